@@ -1,0 +1,123 @@
+"""Reserve, release and confirm holds: the ledger, the counters and the vouchers move together.
+
+Ending holds takes the same few statements for one hold as for thousands. A counter that cannot
+cover its holds is an error; it is never clamped.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from django.db.models import Case, F, PositiveIntegerField, Q, QuerySet, When
+
+from commerce.models import Hold, Movement, Stock, Voucher
+from sweeps import Context
+from sweeps.problems import Problem
+from sweeps.sql import among, insert_from
+
+
+class OutOfStock(Problem):
+    """Reserving would go beyond what is on hand."""
+
+
+class StockDrift(Problem):
+    """A stock counter disagrees with its holds."""
+
+
+def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
+    """Take stock for holds that were just created, as of their `created_at`."""
+    holds, wanted = _lock(holds)
+    for stock, quantity in wanted.items():
+        if quantity > stock.available:
+            raise OutOfStock(
+                f"Cannot reserve {quantity} of {stock.sku!r}: only {stock.available} available."
+            )
+    _write_ledger(holds, Movement.Kind.ORDER_RESERVE, note, at=F("created_at"))
+    _counters(wanted).update(reserved=F("reserved") + _per_stock(wanted))
+    if any(stock.pooled for stock in wanted):
+        for hold in holds.filter(stock__pooled=True).select_related("stock").order_by("pk"):
+            _assign_vouchers(hold)
+
+
+def release_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
+    holds, held = _end(holds, Hold.Status.RELEASED)
+    _write_ledger(holds, Movement.Kind.ORDER_RELEASE, note, at=context.now)
+    _counters(held).update(reserved=F("reserved") - _per_stock(held))
+    Voucher.objects.filter(hold__in=holds).update(status=Voucher.Status.AVAILABLE, hold=None)
+
+
+def confirm_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
+    holds, held = _end(holds, Hold.Status.CONFIRMED)
+    _write_ledger(holds, Movement.Kind.ORDER_CONFIRM, note, at=context.now)
+    gone = _per_stock(held)
+    _counters(held).update(reserved=F("reserved") - gone, on_hand=F("on_hand") - gone)
+    Voucher.objects.filter(hold__in=holds).update(status=Voucher.Status.ISSUED)
+
+
+def lock_stock(stock: QuerySet[Stock]) -> list[Stock]:
+    # The weaker lock lets others go on inserting rows that refer to these.
+    return list(stock.order_by("pk").select_for_update(no_key=True, of=("self",)))
+
+
+def _lock(holds: QuerySet[Hold]) -> tuple[QuerySet[Hold], dict[Stock, int]]:
+    """Lock the active holds, then their stock. Return them, and their quantity per stock item."""
+    active = holds.filter(status=Hold.Status.ACTIVE).order_by("pk").select_for_update(of=("self",))
+    rows = list(active.values_list("pk", "workspace", "stock", "quantity"))
+    totals: Counter[tuple[int, int]] = Counter()
+    for _, workspace_id, stock_id, quantity in rows:
+        totals[workspace_id, stock_id] += quantity
+    stock = lock_stock(Stock.objects.filter(among("pk", {pk for _, pk in totals})))
+    quantities = {each: totals.pop((each.workspace_id, each.pk), 0) for each in stock}
+    if totals:
+        raise StockDrift("A hold refers to stock that is not in its workspace.")
+    return Hold.objects.filter(among("pk", (row[0] for row in rows))), quantities
+
+
+def _end(holds: QuerySet[Hold], status: str) -> tuple[QuerySet[Hold], dict[Stock, int]]:
+    holds, held = _lock(holds)
+    for stock, quantity in held.items():
+        if quantity > stock.reserved:
+            raise StockDrift(
+                f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {quantity} are "
+                "held here. Recount its reserved stock, then retry."
+            )
+    holds.update(status=status)
+    return holds, held
+
+
+def _write_ledger(holds: QuerySet[Hold], kind: str, note: str, at: object) -> None:
+    insert_from(
+        Movement,
+        holds.order_by("pk"),
+        workspace=F("workspace"),
+        stock=F("stock"),
+        hold=F("pk"),
+        quantity=F("quantity"),
+        kind=kind,
+        note=note,
+        at=at,
+    )
+
+
+def _counters(quantities: Mapping[Stock, int]) -> QuerySet[Stock]:
+    return Stock.objects.filter(among("pk", (stock.pk for stock in quantities)))
+
+
+def _per_stock(quantities: Mapping[Stock, int]) -> Case:
+    """One branch per distinct quantity, of which there are far fewer than stock items."""
+    ids = defaultdict(list)
+    for stock, quantity in quantities.items():
+        ids[quantity].append(stock.pk)
+    branches = (When(among("pk", pks), then=quantity) for quantity, pks in ids.items())
+    return Case(*branches, default=0, output_field=PositiveIntegerField())
+
+
+def _assign_vouchers(hold: Hold) -> None:
+    missing = hold.quantity - hold.vouchers.count()
+    pool = hold.stock.vouchers.filter(hold=None).order_by("pk")
+    # Vouchers that were imported as reserved are waiting for their hold, so they go first.
+    for wanted in (Q(status=Voucher.Status.RESERVED), Q(status=Voucher.Status.AVAILABLE)):
+        if missing:
+            chosen = Voucher.objects.filter(pk__in=pool.filter(wanted).values("pk")[:missing])
+            missing -= chosen.update(status=Voucher.Status.RESERVED, hold=hold)
+    if missing:
+        raise OutOfStock(f"The pool of {hold.stock.sku!r} is {missing} short of vouchers.")

@@ -1,0 +1,58 @@
+"""A reported payment is always recorded, however late. Nothing is oversold to honor it."""
+
+from contextlib import suppress
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from commerce.actions.holds import OutOfStock
+from commerce.actions.orders import confirm_orders, flag_refunds, revive_orders
+from commerce.balances import NET, REQUIRED
+from commerce.models import Order, Payment
+from sweeps import Context, events
+from sweeps.problems import Problem
+from sweeps.sql import locked
+
+
+def report_payment(reported: Payment, context: Context) -> bool:
+    """Record a new payment, or move a known one forward. False if the report held no news."""
+    order = locked(Order.objects.filter(pk=reported.order_id))
+    known = Payment.objects.filter(workspace=reported.workspace_id, ref=reported.ref).first()
+    if known is None:
+        reported.save()
+    elif not _advance(known, reported):
+        return False
+    payment = known or reported
+    news = {"payment": payment.ref, "status": payment.status}
+    amounts = {"amount": payment.amount, "refunded": payment.refunded}
+    events.record(order, "payment.reported", context, news | amounts)
+    if payment.status in Payment.RECEIVED:
+        confirm_orders(order, context)
+        _revive_if_paid(order, context)
+    flag_refunds(order, context)
+    return True
+
+
+def _advance(known: Payment, reported: Payment) -> bool:
+    if known.order_id != reported.order_id:
+        raise Problem(f"Payment {known.ref!r} belongs to order {known.order.ref!r}.")
+    changes: dict[str, object] = {}
+    if known.can_become(reported.status):
+        # A capture may be for less than was authorized.
+        changes = {"status": reported.status, "amount": reported.amount, "at": reported.at}
+    if known.refunded < reported.refunded <= (reported if changes else known).amount:
+        changes["refunded"] = reported.refunded
+    if reported.provider_ref and not known.provider_ref:
+        changes["provider_ref"] = reported.provider_ref
+    for name, value in changes.items():
+        setattr(known, name, value)
+    known.save(update_fields=changes)
+    return bool(changes)
+
+
+def _revive_if_paid(order: QuerySet[Order], context: Context) -> None:
+    lapsed = order.filter(status=Order.Status.VOID, void_reason=Order.LAPSED)
+    paid = lapsed.alias(net=NET).filter(net__gte=REQUIRED)
+    if paid.exists():
+        with suppress(OutOfStock), transaction.atomic():
+            revive_orders(paid, context)

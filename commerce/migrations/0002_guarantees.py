@@ -1,0 +1,23 @@
+from django.db import migrations
+
+from sweeps.tenancy.operations import ForbidUpdates, SealWorkspaces
+
+
+class Migration(migrations.Migration):
+    dependencies = [("commerce", "0001_initial")]
+
+    operations = [
+        SealWorkspaces(
+            "cart",
+            "cartitem",
+            "grant",
+            "hold",
+            "movement",
+            "order",
+            "orderline",
+            "payment",
+            "stock",
+            "voucher",
+        ),
+        ForbidUpdates("movement"),
+    ]

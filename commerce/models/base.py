@@ -1,0 +1,26 @@
+from django.db import models
+
+from sweeps.models import Workspace
+
+NAME_LENGTH = 200
+
+
+class Owned(models.Model):
+    """Every business record belongs to a workspace."""
+
+    # Unindexed: rows are found through a parent, or an index that starts with the workspace.
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        abstract = True
+
+
+def unique_ref(table: str, field: str = "ref") -> models.UniqueConstraint:
+    return models.UniqueConstraint(fields=["workspace", field], name=f"commerce_{table}_{field}")
+
+
+def one_of(table: str, field: str, choices: type[models.TextChoices]) -> models.CheckConstraint:
+    """A misspelled status would hide a record from every pass."""
+    return models.CheckConstraint(
+        condition=models.Q(**{f"{field}__in": choices.values}), name=f"commerce_{table}_{field}"
+    )

@@ -1,0 +1,44 @@
+from django.db import models
+from django.db.models import Q
+
+from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
+from commerce.models.stock import Stock
+
+
+class CartStatus(models.TextChoices):
+    OPEN = "open"
+    ABANDONED = "abandoned"
+    ORDERED = "ordered"
+
+
+class Cart(Owned):
+    Status = CartStatus
+
+    ref = models.CharField(max_length=NAME_LENGTH)
+    status = models.CharField(max_length=16, choices=Status, default=Status.OPEN)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [unique_ref("cart"), one_of("cart", "status", CartStatus)]
+        indexes = [
+            # Read by `abandon_expired_carts`.
+            models.Index(
+                fields=["workspace", "expires_at", "id"],
+                condition=Q(status="open"),
+                name="commerce_cart_expiring",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.ref
+
+
+class CartItem(Owned):
+    cart = models.ForeignKey(Cart, models.PROTECT, related_name="items")
+    stock = models.ForeignKey(Stock, models.PROTECT, related_name="+", db_index=False)
+    quantity = models.PositiveIntegerField()
+    stale = models.BooleanField(default=False)  # Its hold lapsed while the cart was still open.
+
+    def __str__(self) -> str:
+        return f"{self.quantity} of {self.stock}"

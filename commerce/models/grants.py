@@ -1,0 +1,34 @@
+from django.db import models
+from django.db.models import Q
+
+from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
+
+
+class GrantStatus(models.TextChoices):
+    ACTIVE = "active"
+    EXPIRED = "expired"
+
+
+class Grant(Owned):
+    """Access until `valid_until`, or with none, for good."""
+
+    Status = GrantStatus
+
+    ref = models.CharField(max_length=NAME_LENGTH)
+    status = models.CharField(max_length=16, choices=Status, default=Status.ACTIVE)
+    holder = models.TextField()
+    valid_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [unique_ref("grant"), one_of("grant", "status", GrantStatus)]
+        indexes = [
+            # Read by `expire_grants`.
+            models.Index(
+                fields=["workspace", "valid_until", "id"],
+                condition=Q(status="active"),
+                name="commerce_grant_lapsing",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.ref

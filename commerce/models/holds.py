@@ -1,0 +1,99 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q, Value
+from django.db.models.functions import Coalesce, Concat
+
+from commerce.models.base import Owned, one_of
+from commerce.models.carts import CartItem
+from commerce.models.orders import OrderLine
+from commerce.models.stock import Stock
+
+
+class HoldStatus(models.TextChoices):
+    ACTIVE = "active"
+    RELEASED = "released"
+    CONFIRMED = "confirmed"
+
+
+class HoldQuerySet(models.QuerySet["Hold"]):
+    def active(self) -> Self:
+        return self.filter(status=HoldStatus.ACTIVE)
+
+
+class Hold(Owned):
+    """Stock set aside for a cart item, or, once placed, for an order line."""
+
+    Status = HoldStatus
+
+    # A hold has no ref of its own, so people know it by its owner's and its SKU.
+    NAME = Concat(Coalesce("item__cart__ref", "line__order__ref"), Value(" / "), "stock__sku")
+
+    stock = models.ForeignKey(Stock, models.PROTECT, related_name="holds")
+    quantity = models.PositiveIntegerField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.ACTIVE)
+    item = models.ForeignKey(CartItem, models.PROTECT, null=True, blank=True, related_name="holds")
+    line = models.ForeignKey(OrderLine, models.PROTECT, null=True, blank=True, related_name="holds")
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True, blank=True)  # Means nothing once it is placed.
+
+    objects = HoldQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            one_of("hold", "status", HoldStatus),
+            models.CheckConstraint(
+                condition=Q(item__isnull=False, line__isnull=True, expires_at__isnull=False)
+                | Q(item__isnull=True, line__isnull=False),
+                name="commerce_hold_one_owner",
+            ),
+        ]
+        indexes = [
+            # Read by `expire_unplaced_holds`.
+            models.Index(
+                fields=["workspace", "expires_at", "id"],
+                condition=Q(status="active", line__isnull=True),
+                name="commerce_hold_expiring",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Hold of {self.quantity} {self.stock}"
+
+
+class MovementKind(models.TextChoices):
+    ORDER_RESERVE = "ORDER_RESERVE"
+    ORDER_CONFIRM = "ORDER_CONFIRM"
+    ORDER_RELEASE = "ORDER_RELEASE"
+    ADJUST = "ADJUST"
+
+
+class Movement(Owned):
+    """The stock ledger. The database refuses to update a row."""
+
+    Kind = MovementKind
+
+    stock = models.ForeignKey(Stock, models.PROTECT, related_name="movements")
+    hold = models.ForeignKey(
+        Hold, models.PROTECT, null=True, blank=True, related_name="movements", db_index=False
+    )
+    kind = models.CharField(max_length=16, choices=Kind)
+    quantity = models.IntegerField()  # The hold's; for ADJUST, the change to `on_hand`.
+    note = models.TextField(blank=True)
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            one_of("movement", "kind", MovementKind),
+            models.UniqueConstraint(
+                fields=["hold"], condition=Q(kind="ORDER_RESERVE"), name="commerce_reserve_once"
+            ),
+            models.UniqueConstraint(
+                fields=["hold"],
+                condition=Q(kind__in=["ORDER_CONFIRM", "ORDER_RELEASE"]),
+                name="commerce_confirm_or_release_once",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.quantity} {self.stock}"

@@ -1,0 +1,64 @@
+from django.db import models
+from django.db.models import F, Q
+
+from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
+
+
+class Stock(Owned):
+    sku = models.CharField(max_length=NAME_LENGTH)
+    on_hand = models.PositiveIntegerField(default=0)
+    reserved = models.PositiveIntegerField(default=0)
+    # Backed by voucher rows: `on_hand` is then the number that have not been issued.
+    pooled = models.BooleanField(default=False)
+    supplier = models.CharField(max_length=NAME_LENGTH, blank=True)
+    grant_days = models.PositiveIntegerField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "stock item"
+        constraints = [
+            unique_ref("stock", "sku"),
+            models.CheckConstraint(
+                condition=Q(reserved__lte=F("on_hand")), name="commerce_stock_not_oversold"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.sku
+
+    @property
+    def available(self) -> int:
+        return self.on_hand - self.reserved
+
+
+class VoucherStatus(models.TextChoices):
+    AVAILABLE = "available"
+    RESERVED = "reserved"
+    ISSUED = "issued"
+
+
+class Voucher(Owned):
+    Status = VoucherStatus
+
+    stock = models.ForeignKey(Stock, models.PROTECT, related_name="vouchers", db_index=False)
+    code = models.CharField(max_length=NAME_LENGTH)
+    status = models.CharField(max_length=16, choices=Status, default=Status.AVAILABLE)
+    hold = models.ForeignKey(
+        "commerce.Hold", models.PROTECT, null=True, blank=True, related_name="vouchers"
+    )
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["stock", "code"], name="commerce_voucher_code"),
+            one_of("voucher", "status", VoucherStatus),
+        ]
+        indexes = [
+            # Read by `reserve_holds`.
+            models.Index(
+                fields=["stock", "id"],
+                condition=Q(status="available"),
+                name="commerce_voucher_free",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Voucher {self.pk}"  # Not its code, which is as good as money.

@@ -1,0 +1,90 @@
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from django.db.models import QuerySet
+from pydantic import Field, StrictBool, model_validator
+
+from commerce import actions
+from commerce.models import Cart, CartItem
+from commerce.models.carts import CartStatus
+from commerce.models.holds import HoldStatus
+from commerce.records import holdings
+from commerce.records.holdings import MOST_LINES, Holding, HoldingRecord
+from sweeps import events
+from sweeps.records.fields import WORD, Deadline, Name, Shape, Time
+from sweeps.records.formats import Entry, Importable, Load
+
+
+class ItemRecord(HoldingRecord):
+    hold_expires_at: Deadline | None = None
+    stale: StrictBool = False
+
+
+class CartRecord(Shape):
+    ref: Name
+    status: Annotated[CartStatus, WORD]
+    created_at: Time | None = None
+    expires_at: Deadline
+    items: Annotated[list[ItemRecord], Field(max_length=MOST_LINES)] = []
+
+    @model_validator(mode="after")
+    def _closed_carts_hold_nothing(self) -> Self:
+        if self.status != CartStatus.OPEN and any(i.hold == HoldStatus.ACTIVE for i in self.items):
+            raise ValueError(f"items: a cart that is {self.status} cannot have an active hold")
+        return self
+
+
+class Carts(Importable[Cart, CartRecord]):
+    name = "cart"
+    model = Cart
+    shape = CartRecord
+
+    def rows(self) -> QuerySet[Cart]:
+        return Cart.objects.prefetch_related(holdings.prefetch("items", CartItem))
+
+    def dump(self, row: Cart) -> CartRecord:
+        return CartRecord.of(row, items=[_dump_item(item) for item in row.items.all()])
+
+    def create(self, entries: Sequence[Entry[CartRecord]], load: Load) -> None:
+        carts = Cart.objects.bulk_create(_cart(entry.record, load) for entry in entries)
+        wanted = [
+            _holding(entry.place, index, item, cart)
+            for entry, cart in zip(entries, carts, strict=True)
+            for index, item in enumerate(entry.record.items)
+        ]
+        holdings.create(wanted, load)
+        created = self.find([entry.record for entry in entries], load)
+        events.record(created.order_by("pk"), "cart.imported", load.context)
+
+    def advance(self, entry: Entry[CartRecord], row: Cart, load: Load) -> None:
+        close = {
+            CartStatus.ABANDONED: actions.abandon_carts,
+            CartStatus.ORDERED: actions.mark_ordered,
+        }
+        if load.update and entry.record.status in close:
+            with load.blaming(entry.place, "status"):
+                close[entry.record.status](Cart.objects.filter(pk=row.pk), load.context)
+
+
+def _dump_item(item: CartItem) -> ItemRecord:
+    hold = holdings.latest_hold(item)
+    return ItemRecord.of(item, hold_expires_at=hold and hold.expires_at, **holdings.dumped(item))
+
+
+def _cart(record: CartRecord, load: Load) -> Cart:
+    return Cart(
+        workspace=load.workspace,
+        ref=record.ref,
+        status=record.status,
+        created_at=record.created_at or min(load.context.now, record.expires_at),
+        expires_at=record.expires_at,
+    )
+
+
+def _holding(place: str, index: int, item: ItemRecord, cart: Cart) -> Holding:
+    usual = HoldStatus.ACTIVE if cart.status == CartStatus.OPEN else HoldStatus.RELEASED
+    row = CartItem(workspace=cart.workspace, cart=cart, quantity=item.quantity, stale=item.stale)
+    expires_at = item.hold_expires_at or cart.expires_at
+    return Holding(
+        place, f"items[{index}]", item, row, item.hold or usual, cart.created_at, expires_at
+    )

@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from commerce import actions
+from commerce.models import Grant
+from commerce.models.grants import GrantStatus
+from sweeps import events
+from sweeps.records.fields import WORD, Deadline, Name, Shape, Text
+from sweeps.records.formats import Entry, Importable, Load
+
+
+class GrantRecord(Shape):
+    ref: Name
+    status: Annotated[GrantStatus, WORD]
+    holder: Text
+    valid_until: Deadline | None = None
+
+
+class Grants(Importable[Grant, GrantRecord]):
+    name = "grant"
+    model = Grant
+    shape = GrantRecord
+
+    def dump(self, row: Grant) -> GrantRecord:
+        return GrantRecord.of(row)
+
+    def create(self, entries: Sequence[Entry[GrantRecord]], load: Load) -> None:
+        records = [entry.record for entry in entries]
+        Grant.objects.bulk_create(Grant(workspace=load.workspace, **dict(each)) for each in records)
+        events.record(self.find(records, load).order_by("pk"), "grant.imported", load.context)
+
+    def advance(self, entry: Entry[GrantRecord], row: Grant, load: Load) -> None:
+        if load.update and entry.record.status == GrantStatus.EXPIRED:
+            actions.expire_grants(Grant.objects.filter(pk=row.pk), load.context)

@@ -1,0 +1,144 @@
+"""What cart items and order lines share: a quantity of a SKU, and its hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from django.db.models import Prefetch
+from pydantic import model_validator
+
+from commerce import actions
+from commerce.actions.holds import lock_stock
+from commerce.models import CartItem, Hold, OrderLine, Stock, Voucher
+from commerce.models.holds import HoldStatus
+from commerce.records.stock import NOTE, stock_named
+from sweeps.problems import Problem
+from sweeps.records.fields import WORD, Name, Quantity, Shape
+from sweeps.records.formats import Load
+from sweeps.sql import among
+from sweeps.text import unknown
+
+MOST_LINES = 1000
+
+
+class HoldingRecord(Shape):
+    sku: Name
+    quantity: Quantity
+    hold: Annotated[HoldStatus, WORD] | None = None
+    codes: list[Name] = []  # The vouchers that are reserved for it, or were issued.
+
+    @model_validator(mode="after")
+    def _codes_fit(self) -> Self:
+        if len(set(self.codes)) != len(self.codes) or len(self.codes) > self.quantity:
+            raise ValueError("codes must all differ, and be no more than the quantity")
+        return self
+
+
+@dataclass(frozen=True)
+class Holding:
+    """An unsaved item or line, with what its hold needs."""
+
+    place: str
+    field: str  # Such as "items[0]".
+    record: HoldingRecord
+    row: CartItem | OrderLine
+    status: HoldStatus
+    created_at: datetime
+    expires_at: datetime | None = None
+
+
+def prefetch(name: str, model: type[CartItem] | type[OrderLine]) -> Prefetch:  # type: ignore[type-arg]
+    rows = model.objects.select_related("stock").prefetch_related("holds__vouchers")
+    return Prefetch(name, rows.order_by("pk"))
+
+
+def latest_hold(row: CartItem | OrderLine) -> Hold | None:
+    return max(row.holds.all(), key=lambda hold: hold.pk, default=None)
+
+
+def dumped(row: CartItem | OrderLine) -> dict[str, Any]:
+    """The fields of `HoldingRecord` that are not the row's own."""
+    hold = latest_hold(row)
+    return {
+        "sku": row.stock.sku,
+        "hold": hold.status if hold else HoldStatus.RELEASED,
+        "codes": sorted(voucher.code for voucher in hold.vouchers.all()) if hold else [],
+    }
+
+
+def create(holdings: Sequence[Holding], load: Load) -> None:
+    """Save the items or lines with their holds, and reserve stock for the active ones."""
+    if not (holdings := _stocked(holdings, load)):
+        return
+    rows: list[Any] = [each.row for each in holdings]
+    type(rows[0]).objects.bulk_create(rows)
+    holds = Hold.objects.bulk_create(
+        Hold(
+            workspace=load.workspace,
+            stock=each.row.stock,
+            quantity=each.row.quantity,
+            status=each.status,
+            created_at=each.created_at,
+            expires_at=each.expires_at,
+            **{"item" if isinstance(each.row, CartItem) else "line": each.row},
+        )
+        for each in holdings
+    )
+    for each, hold in zip(holdings, holds, strict=True):
+        if each.record.codes:
+            with load.blaming(each.place, f"{each.field}.codes"):
+                _attach_codes(hold, each.record.codes)
+    with load.blaming(holdings[0].place, holdings[0].field):
+        actions.reserve_holds(Hold.objects.filter(among("pk", (hold.pk for hold in holds))), NOTE)
+
+
+def _stocked(holdings: Sequence[Holding], load: Load) -> list[Holding]:
+    """Those whose stock exists and suffices. The rest are reported, each on its own line."""
+    skus = {each.record.sku for each in holdings}
+    stock = {each.sku: each for each in lock_stock(stock_named(skus, load))}
+    available = {sku: each.available for sku, each in stock.items()}
+    fitting = []
+    for each in holdings:
+        sku, quantity = each.record.sku, each.record.quantity
+        if sku not in stock:
+            load.outcome.errors.add(each.place, f"{each.field}.sku: {_unknown_sku(sku, load)}")
+        elif each.status == HoldStatus.ACTIVE and quantity > available[sku]:
+            load.outcome.errors.add(
+                each.place,
+                f"{each.field}.quantity: cannot reserve {quantity} of {sku!r}: only "
+                f"{available[sku]} of the {stock[sku].on_hand} on hand are left",
+            )
+        else:
+            available[sku] -= quantity if each.status == HoldStatus.ACTIVE else 0
+            each.row.stock = stock[sku]
+            fitting.append(each)
+    return fitting
+
+
+def _unknown_sku(sku: str, load: Load) -> str:
+    if load.outcome.errors.full:
+        return ""  # It would not be shown, and finding the nearest name is slow.
+    known = Stock.objects.filter(workspace=load.workspace).values_list("sku", flat=True)
+    return unknown("SKU", sku, known[:5000])
+
+
+def _attach_codes(hold: Hold, codes: list[str]) -> None:
+    if hold.status == HoldStatus.RELEASED:
+        raise Problem("a released hold has no vouchers")
+    pool = hold.stock.vouchers.filter(code__in=codes)
+    if hold.status == HoldStatus.ACTIVE:
+        free = pool.filter(hold=None).exclude(status=Voucher.Status.ISSUED)
+        attached = free.update(status=Voucher.Status.RESERVED, hold=hold)
+        needed = "a voucher of this SKU that is not issued, and that nothing else holds"
+    else:
+        # Old orders often carry codes that the pool no longer lists.
+        issued = {"workspace_id": hold.workspace_id, "status": Voucher.Status.ISSUED}
+        Voucher.objects.bulk_create(
+            (Voucher(stock=hold.stock, code=code, **issued) for code in codes),
+            ignore_conflicts=True,
+        )
+        attached = pool.filter(hold=None, status=Voucher.Status.ISSUED).update(hold=hold)
+        needed = "an issued voucher that no other line carries"
+    if attached != len(codes):
+        raise Problem(f"each code must be {needed}")

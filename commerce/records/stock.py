@@ -1,0 +1,154 @@
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated
+
+from django.db.models import F, QuerySet
+
+from commerce import actions
+from commerce.models import Movement, Stock, Voucher
+from commerce.models.stock import VoucherStatus
+from sweeps import events
+from sweeps.records.fields import WORD, Count, Label, Name, Quantity, Shape
+from sweeps.records.formats import Entry, Format, Importable, Load
+from sweeps.sql import among, insert_from
+
+NOTE = "imported"
+
+
+class StockRecord(Shape):
+    sku: Name
+    on_hand: Count
+    reserved: Count | None = None  # Exported. An import derives it from the holds.
+    supplier: Label = ""
+    grant_days: Quantity | None = None
+
+
+class StockItems(Importable[Stock, StockRecord]):
+    name = "stock"
+    model = Stock
+    shape = StockRecord
+    derived = ("reserved",)
+
+    def dump(self, row: Stock) -> StockRecord:
+        return StockRecord.of(row)
+
+    def key(self, record: StockRecord) -> str:
+        return record.sku
+
+    def find(self, records: Sequence[StockRecord], load: Load) -> QuerySet[Stock]:
+        return stock_named({record.sku for record in records}, load)
+
+    def create(self, entries: Sequence[Entry[StockRecord]], load: Load) -> None:
+        Stock.objects.bulk_create(
+            Stock(workspace=load.workspace, **entry.record.model_dump(exclude={"reserved"}))
+            for entry in entries
+        )
+        created = self.find([entry.record for entry in entries], load).order_by("pk")
+        events.record(created, "stock.imported", load.context)
+        insert_from(
+            Movement,
+            created.exclude(on_hand=0),
+            workspace=F("workspace"),
+            stock=F("pk"),
+            quantity=F("on_hand"),
+            kind=Movement.Kind.ADJUST,
+            note=NOTE,
+            at=load.context.now,
+        )
+
+    def advance(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
+        # A rise comes first, for the new holds to use. A fall waits for `finish`, because the
+        # orders that the same file reports fulfilled are about to lower the count themselves.
+        if entry.record.on_hand > row.on_hand:
+            self.finish([entry], load)
+
+    def finish(self, entries: Sequence[Entry[StockRecord]], load: Load) -> None:
+        if not load.update:
+            return
+        stored = {row.sku: row for row in self.find([entry.record for entry in entries], load)}
+        for entry in entries:
+            row, count = stored[entry.record.sku], entry.record.on_hand
+            if row.on_hand != count and not row.pooled:
+                with load.blaming(entry.place, "on_hand"):
+                    actions.set_on_hand(Stock.objects.filter(pk=row.pk), count, NOTE, load.context)
+
+
+class VoucherRecord(Shape):
+    sku: Name
+    code: Name
+    status: Annotated[VoucherStatus, WORD] = VoucherStatus.AVAILABLE
+
+
+class Vouchers(Importable[Voucher, VoucherRecord]):
+    name = "voucher"
+    model = Voucher
+    shape = VoucherRecord
+
+    def rows(self) -> QuerySet[Voucher]:
+        return Voucher.objects.select_related("stock")
+
+    def dump(self, row: Voucher) -> VoucherRecord:
+        return VoucherRecord.of(row, sku=row.stock.sku)
+
+    def key(self, record: VoucherRecord) -> tuple[str, str]:
+        return record.sku, record.code
+
+    def find(self, records: Sequence[VoucherRecord], load: Load) -> QuerySet[Voucher]:
+        pools = stock_named({record.sku for record in records}, load)
+        return self.rows().filter(among("code", (each.code for each in records)), stock__in=pools)
+
+    def create(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
+        places = {entry.record.sku: entry.place for entry in reversed(entries)}
+        Stock.objects.bulk_create(
+            (Stock(workspace=load.workspace, sku=sku) for sku in sorted(places)),
+            ignore_conflicts=True,
+        )
+        pools = {stock.sku: stock for stock in stock_named(places, load)}
+        Voucher.objects.bulk_create(
+            Voucher(
+                workspace=load.workspace,
+                stock=pools[entry.record.sku],
+                code=entry.record.code,
+                status=entry.record.status,
+            )
+            for entry in entries
+        )
+        for sku, stock in pools.items():
+            with load.blaming(places[sku], "sku"):
+                actions.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
+
+    def finish(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
+        unheld = self.find([entry.record for entry in entries], load).filter(hold=None)
+        stored = {self.key(self.dump(row)): row for row in unheld}
+        for entry in entries:
+            if (row := stored.get(self.key(entry.record))) is None:
+                continue
+            if row.status == VoucherStatus.RESERVED:
+                problem = "status: it is reserved, but no open cart or unfinished order holds it"
+                load.outcome.errors.add(entry.place, problem)
+            elif load.update and entry.record.status == VoucherStatus.ISSUED != row.status:
+                with load.blaming(entry.place, "status"):
+                    actions.issue_vouchers(Voucher.objects.filter(pk=row.pk), load.context)
+
+
+class MovementRecord(Shape):
+    kind: str
+    sku: str
+    quantity: int
+    note: str
+    at: datetime
+
+
+class Movements(Format[Movement]):
+    name = "movement"
+    model = Movement
+
+    def rows(self) -> QuerySet[Movement]:
+        return Movement.objects.select_related("stock")
+
+    def dump(self, row: Movement) -> MovementRecord:
+        return MovementRecord.of(row, sku=row.stock.sku)
+
+
+def stock_named(skus: Iterable[str], load: Load) -> QuerySet[Stock]:
+    return Stock.objects.filter(among("sku", skus), workspace=load.workspace)

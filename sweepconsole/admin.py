@@ -1,0 +1,14 @@
+from django.apps import apps
+from django.contrib import admin
+
+admin.site.site_header = admin.site.site_title = "Sweep Console"
+
+# django-q2's pages let staff name any callable, and resubmit one with view rights alone.
+# Schedules are edited through the sweeps app, which offers only an interval and a switch.
+admin.site.unregister(
+    [
+        model
+        for model in apps.get_app_config("django_q").get_models()
+        if admin.site.is_registered(model)
+    ]
+)

@@ -1,0 +1,76 @@
+"""Feeds the demo through the real importer, and breaks a few records for real."""
+
+import logging
+import random
+import time
+from datetime import datetime, timedelta
+
+from django.db import Error, transaction
+from django.utils import timezone
+
+from commerce.models import Stock
+from sweepconsole.demo.shops import SHOPS, Record, Storefront
+from sweepconsole.transfer.importer import Importer
+from sweepconsole.transfer.validation import validate
+from sweeps.engine.faults import Blameless
+from sweeps.models import Workspace
+from sweeps.problems import Problem
+from sweeps.records.formats import Notes
+
+logger = logging.getLogger(__name__)
+
+VISIT_SECONDS = 3
+
+
+class Traffic:
+    def __init__(self) -> None:
+        self.dice = random.Random()
+        self.storefronts = [Storefront(shop, self.dice) for shop in SHOPS]
+        self.visit_at = 0.0
+
+    @transaction.atomic
+    def open_shops(self) -> None:
+        """The first time only: the catalogs, three hours that nobody swept, and the faults."""
+        if Workspace.objects.filter(slug=SHOPS[0].slug).exists():
+            return
+        now = timezone.now()
+        for front in self.storefronts:
+            visits = 8 if front.shop.observing else 90
+            past = (now - timedelta(minutes=self.dice.uniform(0, 180)) for _ in range(visits))
+            _load([*front.catalog(), *map(front.visit, past)])
+            if front.shop.rare:
+                self._go_wrong(front, now - timedelta(minutes=45))
+
+    def tick(self) -> None:
+        if time.monotonic() < self.visit_at:
+            return
+        self.visit_at = time.monotonic() + VISIT_SECONDS
+        front = self.dice.choice([each for each in self.storefronts if not each.shop.observing])
+        try:
+            _load([front.visit(timezone.now())])
+        except (Problem, Error, Blameless) as error:
+            logger.warning("A demo visitor gave up: %s", error)
+
+    def stop(self) -> None:
+        """There is nothing to stop: visitors arrive only on a tick."""
+
+    def _go_wrong(self, front: Storefront, at: datetime) -> None:
+        first, *others = ([{"sku": sku, "quantity": 3}] for sku in front.shop.rare)
+        _load(
+            [
+                front.cart(at, first),
+                *(front.order(at, paid=0, basket=basket) for basket in others),
+                front.order(at, paid=0.4),  # It will be voided with money owed back.
+            ]
+        )
+        # A warehouse script overwrites the counters, so these holds cannot be released.
+        Stock.objects.filter(workspace__slug=front.shop.slug, sku__in=front.shop.rare).update(
+            reserved=1
+        )
+
+
+def _load(records: list[Record]) -> None:
+    errors = Notes()
+    source = validate((("demo", record) for record in records), None, errors)
+    if errors.count or (errors := Importer().run(source).errors).count:
+        raise Problem(errors.first[0])

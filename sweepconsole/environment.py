@@ -1,0 +1,81 @@
+"""Turn environment variables into settings, or say which one is wrong."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+import dj_database_url
+from django.core.exceptions import ImproperlyConfigured
+
+
+def home() -> Path:
+    folder = Path(os.environ.get("SWEEPCONSOLE_HOME") or ".data").expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"SWEEPCONSOLE_HOME: cannot use {folder}: {error}") from None
+    return folder
+
+
+def secret_key() -> str:
+    if key := os.environ.get("SECRET_KEY"):
+        return key
+    path = home() / "secret_key"
+    try:
+        if not path.exists():
+            # Linking a finished file means that two first starts agree on one whole key.
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                print(secrets.token_urlsafe(50), file=draft, flush=True)
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot keep the secret key in {path}: {error}") from None
+
+
+def database() -> dict[str, Any]:
+    return postgresql("DATABASE_URL") or {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": home() / "db.sqlite3",
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+        },
+    }
+
+
+def postgresql(variable: str) -> dict[str, Any] | None:
+    if not (url := os.environ.get(variable)):
+        return None
+    config: dict[str, Any] = {}
+    with suppress(ValueError):
+        config = dict(
+            dj_database_url.parse(
+                url, conn_max_age=60, conn_health_checks=True, disable_server_side_cursors=True
+            )
+        )
+    if config.get("ENGINE") != "django.db.backends.postgresql" or not config["NAME"]:
+        # The value is not repeated, since it may hold a password.
+        raise ImproperlyConfigured(
+            f"{variable} must look like postgres://user:password@host:5432/database, "
+            "with any special characters percent-encoded."
+        )
+    config.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+    return config
+
+
+def public_url() -> SplitResult | None:
+    if not (url := os.environ.get("SWEEPCONSOLE_URL")):
+        return None
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/"):
+            return parts
+    raise ImproperlyConfigured(
+        f"SWEEPCONSOLE_URL must look like https://sweeps.example.com, with no path, not {url!r}."
+    )

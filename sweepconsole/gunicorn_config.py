@@ -1,0 +1,26 @@
+"""How `serve` and `up` run gunicorn. `GUNICORN_CMD_ARGS` overrides any of it."""
+
+import os
+import signal
+import threading
+import time
+
+wsgi_app = "sweepconsole.wsgi"
+workers = 2
+threads = 4
+preload_app = True
+graceful_timeout = 3
+loglevel = "warning"
+control_socket_disable = True
+
+
+def when_ready(_: object) -> None:
+    """Stop if the command that started us is killed, instead of keeping its port."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,74 @@
+from argparse import ArgumentParser
+from itertools import chain
+from typing import Any, NoReturn
+
+from django.core.management import CommandError
+
+from sweepconsole.transfer import IMPORTABLE, WORKSPACE, reading
+from sweepconsole.transfer.importer import Importer
+from sweepconsole.transfer.validation import validate
+from sweepconsole.transfer.workspaces import probable_typo_of
+from sweeps.engine import preflight
+from sweeps.management import base
+from sweeps.records.formats import Notes, Outcome
+from sweeps.text import counted, storable
+
+
+class Command(base.Command):
+    help = "Import JSON Lines files: all of their records, or with any error, none."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("files", nargs="+", metavar="FILE", help="A JSON Lines file, or - for standard input.")
+        add("--workspace", metavar="SLUG", help="The workspace of records that name none.")
+        add("--dry-run", action="store_true", help="Check everything, and keep nothing.")
+        add("--observe", action="store_true", help="New workspaces start out observing.")
+        add("--update", action="store_true", help="Apply stock counts and forward status changes.")
+
+    def handle(self, files: list[str], workspace: str | None, **options: Any) -> None:
+        preflight.require_migrated()
+        if workspace and (meant := probable_typo_of(workspace)):
+            raise base.BadUsage(
+                f"Unknown workspace {workspace!r}. Did you mean {meant!r}? "
+                "To create it anyway, first import a workspace record for it."
+            )
+        errors = Notes()
+        with base.progress_bar() as bar:
+            objects = chain.from_iterable(reading.objects(name, errors) for name in files)
+            source = validate(bar.track(objects, description="Reading"), workspace, errors)
+            if errors.count:
+                _refuse(errors)
+            task = bar.add_task("Importing", total=len(source))
+            outcome = Importer(
+                update=options["update"],
+                observe=options["observe"],
+                dry_run=options["dry_run"],
+                progress=lambda loaded: bar.update(task, completed=loaded),
+            ).run(source)
+        if outcome.errors.count:
+            _refuse(outcome.errors)
+        self.stdout.write(_summary(outcome, dry_run=options["dry_run"]))
+
+
+def _refuse(errors: Notes) -> NoReturn:
+    raise CommandError(f"Nothing was imported: {counted(errors.count, 'error')}.\n{_list(errors)}")
+
+
+def _summary(outcome: Outcome, *, dry_run: bool) -> str:
+    lines = ["Dry run: nothing was kept."] if dry_run else []
+    for name in (WORKSPACE, *IMPORTABLE):
+        fates = ((outcome.counts[name, fate], fate) for fate in ("created", "updated", "unchanged"))
+        if told := ", ".join(f"{count:,} {fate}" for count, fate in fates if count):
+            lines.append(f"{name}: {told}")
+    if not outcome.counts:
+        lines.append("The input has no records.")
+    if outcome.ignored.count:
+        lines.append(f"Ignored {counted(outcome.ignored.count, 'difference')} from what is stored:")
+        lines.append(_list(outcome.ignored))
+    return "\n".join(lines)
+
+
+def _list(notes: Notes) -> str:
+    rest = notes.count - len(notes.first)
+    lines = [*notes.first, f"... and {rest:,} more"] if rest else notes.first
+    return "\n".join(f"  {storable(line)}" for line in lines)

@@ -1,0 +1,55 @@
+"""Django's `migrate`, run as the owner when there is one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.core.management.commands import migrate
+from django.db import DatabaseError, connection
+
+from sweeps.engine import preflight
+
+
+class Command(migrate.Command):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return self._migrate(*args, **options)
+        except DatabaseError as error:
+            raise CommandError(preflight.database_problem(error)) from error
+
+    def _migrate(self, *args: Any, **options: Any) -> Any:
+        if settings.DATABASE_OWNER is None:
+            return super().execute(*args, **options)
+        if connection.vendor != "postgresql":
+            raise CommandError("DATABASE_OWNER_URL is set, but DATABASE_URL is not. Set both.")
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT current_user")
+            [role] = cursor.fetchone()
+        with _connected_as(settings.DATABASE_OWNER):
+            super().execute(*args, **options)
+            grant_to(role)
+        return None
+
+
+def grant_to(role: str) -> None:
+    """Let the application's role use the tables, which it must not own."""
+    quote = connection.ops.quote_name
+    tables = connection.introspection.django_table_names(only_existing=True)
+    with connection.cursor() as cursor:
+        listed = ", ".join(map(quote, [*tables, "django_migrations"]))
+        cursor.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {listed} TO {quote(role)}")
+
+
+@contextmanager
+def _connected_as(database: dict[str, Any]) -> Iterator[None]:
+    # The same alias, so that data migrations and post-migrate handlers act as the owner too.
+    usual = connection.settings_dict.copy()
+    connection.close()
+    connection.settings_dict.update(database)
+    try:
+        yield
+    finally:
+        connection.close()
+        connection.settings_dict.update(usual)

@@ -1,0 +1,21 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from sweepconsole.web import Web, add_address_arguments
+from sweepconsole.welcome import welcome
+from sweeps.engine import preflight
+from sweeps.management import base
+from sweeps.runner.processes import supervise
+
+
+class Command(base.Command):
+    help = "Serve the console with gunicorn, without a runner."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_address_arguments(parser)
+
+    def handle(self, host: str, port: int, **options: Any) -> None:
+        web = Web(host, port)
+        preflight.require_migrated()
+        self.say(welcome(web))
+        supervise(web)

@@ -1,0 +1,49 @@
+import os
+import shlex
+import sys
+from argparse import ArgumentParser
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.core.management import call_command
+
+from sweepconsole import environment
+from sweepconsole.demo.traffic import Traffic
+from sweepconsole.web import Web, add_address_arguments
+from sweepconsole.welcome import welcome
+from sweeps.management import base
+from sweeps.runner.processes import supervise
+from sweeps.runner.supervisor import Supervisor
+
+
+class Command(base.Command):
+    help = "Migrate the database, then start the console and the runner."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--demo", action="store_true", help="Run a demo shop, in its own folder."
+        )
+        add_address_arguments(parser)
+
+    def handle(self, host: str, port: int, demo: bool, **options: Any) -> None:
+        if demo and not settings.DEMO:
+            _restart_in_demo_folder()
+        web = Web(host, port)
+        call_command("migrate", verbosity=0, interactive=False)
+        if demo:
+            traffic = Traffic()
+            traffic.open_shops()
+            home = shlex.quote(str(environment.home()))
+            self.say(f"This is a demo, with data of its own in {home}.")
+            self.say(welcome(web, manage=f"SWEEPCONSOLE_HOME={home} ./manage.py"))
+            supervise(web, Supervisor(), traffic)
+        else:
+            self.say(welcome(web))
+            supervise(web, Supervisor())
+
+
+def _restart_in_demo_folder() -> NoReturn:
+    """The demo never touches real data, and settings cannot change once they are loaded."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("DATABASE_")}
+    env |= {"SWEEPCONSOLE_HOME": str(environment.home() / "demo"), "SWEEPCONSOLE_DEMO": "1"}
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], env)

@@ -1,0 +1,109 @@
+"""Everything that varies comes from the environment. With nothing set, every command works."""
+
+import os
+from pathlib import Path
+
+from csp.constants import NONE, SELF
+
+from sweepconsole import environment
+from sweeps import runner
+
+DEBUG = False
+SECRET_KEY = environment.secret_key()
+DEMO = os.environ.get("SWEEPCONSOLE_DEMO") == "1"  # Set by `up --demo` for its own processes.
+
+DATABASES = {"default": environment.database()}
+DATABASE_OWNER = environment.postgresql("DATABASE_OWNER_URL")
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "django_q",
+    "commerce",  # Sweeps run in this order, so the business comes before the housekeeping.
+    "sweeps",
+    "sweepconsole",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "sweeps.tenancy.middleware.workspace_scope",
+]
+ROOT_URLCONF = "sweepconsole.urls"
+Q_CLUSTER = {"name": "sweepconsole", **runner.OPTIONS}
+
+# A checkout keeps pages and assets in two top folders. The wheel has them inside their apps.
+_ROOT = Path(__file__).resolve().parent.parent
+_CHECKOUT = [_ROOT] if (_ROOT / "templates" / "sweeps").is_dir() else []
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [root / "templates" for root in _CHECKOUT],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [root / "static" for root in _CHECKOUT]
+WHITENOISE_USE_FINDERS = True  # So there is no collectstatic step.
+
+TIME_ZONE = "UTC"
+USE_TZ = True
+USE_I18N = False
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "sweeps:overview"
+LOGOUT_REDIRECT_URL = "login"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if _url := environment.public_url():
+    ALLOWED_HOSTS.append(f"[{_url.hostname}]" if _url.netloc[0] == "[" else str(_url.hostname))
+    CSRF_TRUSTED_ORIGINS = [f"{_url.scheme}://{_url.netloc}"]
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _url.scheme == "https"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "plain": {
+            "format": "%(asctime)s %(levelname)s %(message)s",
+            "datefmt": "%Y-%m-%d %H:%M:%SZ",
+        }
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "sweeps.runner": {"level": "INFO"},
+    },
+}

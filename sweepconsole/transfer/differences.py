@@ -1,0 +1,43 @@
+"""Say how an imported record differs from the stored one, in the fields that it gave."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from sweeps.records.fields import Shape
+
+
+def differences(given: Shape, stored: Shape, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each differing field's path, with the two values in words."""
+    for name, ours in given:
+        if name in given.model_fields_set:
+            yield from _compare(ours, getattr(stored, name), prefix + name)
+
+
+def _compare(given: Any, stored: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(given, list) and any(isinstance(each, Shape) for each in (*given, *stored)):
+        yield from _compare_children(given, stored, path)
+    elif isinstance(given, list):
+        if sorted(given) != sorted(stored):
+            yield path, "differs from what is stored"  # Voucher codes stay off the screen.
+    elif given != stored:
+        yield path, f"is {_shown(given)} here, and stays {_shown(stored)}"
+
+
+def _compare_children(given: list[Any], stored: list[Any], path: str) -> Iterator[tuple[str, str]]:
+    if all(hasattr(each, "ref") for each in (*given, *stored)):
+        # Children with a ref may come in any order, and a file may list only the new ones.
+        by_ref = {each.ref: each for each in stored}
+        stored = [by_ref[each.ref] for each in given if each.ref in by_ref]
+    if len(given) != len(stored):
+        yield path, f"has {len(given)} here, and keeps its {len(stored)}"
+        return
+    for index, (ours, theirs) in enumerate(zip(given, stored, strict=True)):
+        yield from differences(ours, theirs, f"{path}[{index}].")
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "empty"
+    text = value.isoformat() if isinstance(value, datetime) else str(value)
+    return repr(text[:60])

@@ -1,0 +1,133 @@
+"""Write validated records in one transaction: all of them, or with any error, none.
+
+Nothing here calls a service or undoes a sweep's work. A record that exists is only moved
+forward, through its domain's actions, and whatever else differs is listed as ignored.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from sweepconsole.transfer import IMPORTABLE
+from sweepconsole.transfer.differences import differences
+from sweepconsole.transfer.spool import Spool
+from sweepconsole.transfer.validation import Input
+from sweepconsole.transfer.workspaces import WorkspaceRecord
+from sweeps import Context
+from sweeps.engine.faults import patiently
+from sweeps.records.fields import Shape
+from sweeps.records.formats import Entry, Importable, Load, Outcome
+from sweeps.tenancy import scope
+
+ACTOR = "import"
+CHUNK = 500
+MOST_BUFFERED = 5000
+
+
+@dataclass
+class Chunk:
+    """Records of one type and workspace, no two with the same key."""
+
+    type_name: str
+    slug: str
+    entries: dict[Any, Entry[Any]] = field(default_factory=dict)
+    before: dict[Any, Shape] = field(default_factory=dict)  # Those that were already stored.
+
+    @property
+    def type(self) -> Importable[Any, Any]:
+        return IMPORTABLE[self.type_name]
+
+    def stored(self, keys: Iterable[Any], load: Load) -> dict[Any, tuple[Any, Shape]]:
+        records = [self.entries[key].record for key in keys]
+        rows = self.type.find(records, load) if records else ()
+        found = ((row, self.type.dump(row)) for row in rows)
+        return {self.type.key(record): (row, record) for row, record in found}
+
+
+@dataclass(frozen=True)
+class Importer:
+    update: bool = False
+    observe: bool = False
+    dry_run: bool = False
+    progress: Callable[[int], None] = lambda loaded: None
+
+    def run(self, source: Input) -> Outcome:
+        # A deadlock with a running sweep just starts the import again.
+        return patiently(lambda: self._transact(source))
+
+    @transaction.atomic
+    def _transact(self, source: Input) -> Outcome:
+        outcome = Outcome()
+        context = Context(timezone.now(), actor=ACTOR)
+        workspaces = source.workspaces.create(outcome, context, observe=self.observe)
+        for entry in source.workspaces.entries:
+            _list_ignored(entry, WorkspaceRecord.of(workspaces[entry.record.slug]), (), outcome)
+
+        def apply(step: Callable[[Chunk, Load], None], chunk: Chunk) -> None:
+            with scope.within(workspaces[chunk.slug].pk):
+                step(chunk, Load(workspaces[chunk.slug], context, self.update, outcome))
+
+        loaded: Spool[Chunk] = Spool()
+        count = 0
+        for chunk in _chunks(source):
+            apply(_load, chunk)
+            loaded.append(chunk)
+            self.progress(count := count + len(chunk.entries))
+        for chunk in () if outcome.errors.count else loaded:
+            apply(_finish, chunk)
+        transaction.set_rollback(self.dry_run or outcome.errors.count > 0)
+        return outcome
+
+
+def _chunks(source: Input) -> Iterator[Chunk]:
+    for name, entries in source.entries.items():
+        filling: dict[str, Chunk] = {}
+        for number, (slug, entry) in enumerate(entries, 1):
+            key = IMPORTABLE[name].key(entry.record)
+            # A repeated key starts a new chunk, where it is a record that already exists.
+            if (chunk := filling.get(slug)) and (
+                key in chunk.entries or len(chunk.entries) == CHUNK
+            ):
+                yield filling.pop(slug)
+            filling.setdefault(slug, Chunk(name, slug)).entries[key] = entry
+            if number % MOST_BUFFERED == 0:
+                yield from filling.values()
+                filling.clear()
+        yield from filling.values()
+
+
+def _load(chunk: Chunk, load: Load) -> None:
+    stored = chunk.stored(chunk.entries, load)
+    new = []
+    for key, entry in chunk.entries.items():
+        if key not in stored:
+            new.append(entry)
+            continue
+        row, chunk.before[key] = stored[key]
+        if any(differences(entry.record, chunk.before[key])):
+            chunk.type.advance(entry, row, load)
+    if new:
+        chunk.type.create(new, load)
+        load.outcome.counts[chunk.type_name, "created"] += len(new)
+
+
+def _finish(chunk: Chunk, load: Load) -> None:
+    chunk.type.finish(list(chunk.entries.values()), load)
+    after = chunk.stored(chunk.before, load)
+    for key, before in chunk.before.items():
+        _, now = after[key]
+        derived = chunk.type.derived
+        changed = any(path not in derived for path, _ in differences(now, before))
+        load.outcome.counts[chunk.type_name, "updated" if changed else "unchanged"] += 1
+        _list_ignored(chunk.entries[key], now, derived, load.outcome)
+
+
+def _list_ignored(
+    entry: Entry[Any], stored: Shape, derived: tuple[str, ...], outcome: Outcome
+) -> None:
+    for path, difference in differences(entry.record, stored):
+        if path not in derived:
+            outcome.ignored.add(entry.place, f"{path} {difference}")

@@ -1,0 +1,98 @@
+"""Read JSON Lines as editors and shells really save them, one line at a time."""
+
+import codecs
+import io
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from decimal import Decimal
+from pathlib import Path
+from typing import IO, Any, NoReturn
+
+from sweeps.problems import Problem
+from sweeps.records.formats import Notes
+
+LONGEST_LINE = 4_000_000
+
+# Longest first: the mark of UTF-32 begins like that of UTF-16.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    b"{\0": "utf-16-le",
+    b"\0{": "utf-16-be",
+}
+
+
+def objects(name: str, errors: Notes) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each line's place and object. A line that is not one goes to `errors`."""
+    label = "standard input" if name == "-" else name
+    first = True
+    for number, line in _lines(name):
+        place = f"{label}:{number}"
+        if first and (line in ("{", "[") or line[0] not in '{"' or line[0] == "["):
+            problem = "this is not JSON Lines, which has one whole JSON object on each line"
+            hint = ". Convert it with: jq -c '.[]'" if line[0] == "[" else ""
+            errors.add(place, problem + hint)
+            return
+        first = False
+        try:
+            yield place, _parse(line)
+        except ValueError as error:
+            errors.add(place, str(error))
+
+
+def _lines(name: str) -> Iterator[tuple[int, str]]:
+    try:
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as raw:
+            text = _decoded(raw)
+            for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
+                if len(line) > LONGEST_LINE:
+                    raise Problem(f"{name}:{number}: the line is over {LONGEST_LINE:,} characters.")
+                # Files that were joined with `cat` have a byte order mark in the middle.
+                if line := line.strip().strip("\ufeff\x1a").strip():
+                    yield number, line
+            text.detach()
+    except OSError as error:
+        raise Problem(f"Cannot read {name}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise Problem(f"Cannot read {name}: its text is damaged ({error}).") from error
+
+
+def _decoded(raw: IO[bytes]) -> io.TextIOWrapper:
+    buffered = raw if isinstance(raw, io.BufferedReader) else io.BufferedReader(raw)  # type: ignore[type-var]
+    start = buffered.peek(4)
+    encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8")
+    # A byte that is not UTF-8 is kept, so that the error can name its line.
+    return io.TextIOWrapper(buffered, encoding, errors="surrogateescape")
+
+
+def _parse(line: str) -> dict[str, Any]:
+    try:
+        line.encode()
+        data = json.loads(
+            line, parse_float=Decimal, parse_constant=_no_constant, object_pairs_hook=_no_repeats
+        )
+    except UnicodeEncodeError as error:
+        raise ValueError(f"column {error.start + 1} is not UTF-8. Save the file as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error.msg} (column {error.colno})") from None
+    except (RecursionError, ArithmeticError):
+        raise ValueError("the JSON is nested too deeply, or has an enormous number") from None
+    if not isinstance(data, dict):
+        raise ValueError("each line must be a JSON object")
+    return data
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"not valid JSON: {name} is not a number")
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for name, value in pairs:
+        if data.setdefault(name, value) != value:
+            raise ValueError(f"{name}: is given twice, with different values")
+    return data

@@ -1,0 +1,102 @@
+"""Sort and validate an import's input before anything is written.
+
+Records are spooled to disk by type, so memory stays flat and they may come in any order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from sweepconsole.transfer import IMPORTABLE, READ_ONLY, WORKSPACE
+from sweepconsole.transfer.spool import Spool
+from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
+from sweeps.records.fields import Shape
+from sweeps.records.formats import Entry, Notes
+from sweeps.text import unknown
+
+S = TypeVar("S", bound=Shape)
+
+_SLUG = TypeAdapter(Slug)
+
+
+@dataclass(frozen=True)
+class Input:
+    workspaces: Workspaces
+    entries: dict[str, Spool[tuple[str, Entry[Any]]]]  # By type, each with its workspace's slug.
+
+    def __len__(self) -> int:
+        return sum(map(len, self.entries.values()))
+
+
+def validate(
+    objects: Iterable[tuple[str, dict[str, Any]]], default_workspace: str | None, errors: Notes
+) -> Input:
+    workspaces = Workspaces()
+    unchecked: dict[str, Spool[tuple[str, str, dict[str, Any]]]] = defaultdict(Spool)
+    for place, data in objects:
+        try:
+            name = _type_of(data.pop("type", None))
+            if name == WORKSPACE:
+                workspaces.declare(Entry(place, WorkspaceRecord.model_validate(data)))
+            else:
+                slug = _slug_of(data.pop("workspace", None), default_workspace)
+                workspaces.mention(slug)
+                unchecked[name].append((slug, place, data))
+        except ValueError as error:
+            _report(error, place, errors)
+
+    # Only now is each workspace's zone known, and times without an offset need it.
+    entries: dict[str, Spool[tuple[str, Entry[Any]]]] = {}
+    for name in filter(unchecked.__contains__, IMPORTABLE):
+        entries[name] = Spool()
+        for slug, place, data in unchecked[name]:
+            try:
+                context = {"zone": workspaces.zone(slug)}
+                record = IMPORTABLE[name].shape.model_validate(data, context=context)
+            except ValueError as error:
+                _report(error, place, errors)
+            else:
+                entries[name].append((slug, Entry(place, record)))
+    return Input(workspaces, entries)
+
+
+def _type_of(given: object) -> str:
+    if given is None:
+        raise ValueError("type: is required")
+    name = str(given).strip().lower()
+    if name in READ_ONLY:
+        raise ValueError(f"type: {name} records can be exported, but not imported")
+    if name != WORKSPACE and name not in IMPORTABLE:
+        raise ValueError(f"type: {unknown('type', name, [WORKSPACE, *IMPORTABLE])}")
+    return name
+
+
+def _slug_of(given: object, default: str | None) -> str:
+    if given is None and default is None:
+        raise ValueError("workspace: is required. Name one here, or pass --workspace")
+    try:
+        return _SLUG.validate_python(default if given is None else given)
+    except ValidationError as error:
+        raise ValueError(f"workspace: {next(_causes(error))}") from None
+
+
+def _report(error: ValueError, place: str, errors: Notes) -> None:
+    for cause in _causes(error) if isinstance(error, ValidationError) else [str(error)]:
+        errors.add(place, cause)
+
+
+def _causes(error: ValidationError) -> Iterator[str]:
+    for each in error.errors():
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in each["loc"])
+        if each["type"] == "missing":
+            cause = "is required"
+        elif each["type"] == "value_error":
+            cause = str(each["ctx"]["error"])
+        else:
+            wanted = "should be an object" if each["type"] == "model_type" else each["msg"]
+            wanted = wanted.removeprefix("Input ").removeprefix("String ").removeprefix("List ")
+            cause = f"{wanted} (got {str(each['input'])[:60]!r})"
+        yield f"{path.lstrip('.')}: {cause}" if path else cause

@@ -1,0 +1,90 @@
+"""The `workspace` record, and the workspaces that an import names."""
+
+import re
+from datetime import UTC, tzinfo
+from difflib import get_close_matches
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from django.core.exceptions import ValidationError
+from pydantic import AfterValidator, StrictBool
+
+from sweeps import Context, events
+from sweeps.models import Workspace
+from sweeps.models.workspaces import validate_time_zone
+from sweeps.records.fields import Label, Name, Shape
+from sweeps.records.formats import Entry, Outcome
+from sweeps.tenancy import scope
+
+
+def check_slug(slug: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", slug):
+        raise ValueError(f"{slug[:80]!r} is not a slug: use up to 64 letters, digits, - and _")
+    return slug
+
+
+def _time_zone(name: str) -> str:
+    try:
+        validate_time_zone(name)
+    except ValidationError as error:
+        raise ValueError(error.message) from None
+    return name
+
+
+Slug = Annotated[Name, AfterValidator(check_slug)]
+
+
+class WorkspaceRecord(Shape):
+    slug: Slug
+    name: Label = ""
+    time_zone: Annotated[Name, AfterValidator(_time_zone)] | None = None
+    observing: StrictBool = False
+
+
+def probable_typo_of(slug: str) -> str | None:
+    """An existing slug that this new one is suspiciously like. `shop2` beside `shop1` is not."""
+    slugs = Workspace.objects.values_list("slug", flat=True)
+    if slug in slugs:
+        return None
+    unnumbered = re.sub(r"\d", "", slug)
+    others = (each for each in slugs if re.sub(r"\d", "", each) != unnumbered)
+    return next(iter(get_close_matches(slug.lower(), others, n=1, cutoff=0.75)), None)
+
+
+class Workspaces:
+    """Those that the input declares or merely names. A stored one is never changed."""
+
+    def __init__(self) -> None:
+        self.stored = Workspace.objects.in_bulk(field_name="slug")
+        self.entries: list[Entry[WorkspaceRecord]] = []
+        self.wanted: dict[str, WorkspaceRecord | None] = {}
+
+    def declare(self, entry: Entry[WorkspaceRecord]) -> None:
+        self.entries.append(entry)
+        self.wanted[entry.record.slug] = self.wanted.get(entry.record.slug) or entry.record
+
+    def mention(self, slug: str) -> None:
+        self.wanted.setdefault(slug, None)
+
+    def zone(self, slug: str) -> tzinfo:
+        if slug in self.stored:
+            return self.stored[slug].zone
+        declared = self.wanted[slug]
+        return ZoneInfo(declared.time_zone) if declared and declared.time_zone else UTC
+
+    def create(self, outcome: Outcome, context: Context, *, observe: bool) -> dict[str, Workspace]:
+        rows = {}
+        for slug, declared in self.wanted.items():
+            record = declared or WorkspaceRecord(slug=slug)
+            defaults = {
+                "name": record.name,
+                "time_zone": record.time_zone or "UTC",
+                "observing": record.observing or observe,
+            }
+            rows[slug], created = Workspace.objects.get_or_create(slug=slug, defaults=defaults)
+            if created:
+                with scope.within(rows[slug].pk):
+                    events.record_one(rows[slug], "workspace.created", context, defaults)
+            if created or declared:
+                outcome.counts["workspace", "created" if created else "unchanged"] += 1
+        return rows

@@ -1,0 +1,15 @@
+from django.contrib import admin
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import include, path
+
+urlpatterns = [
+    path(
+        "accounts/login/", LoginView.as_view(template_name="sweepconsole/login.html"), name="login"
+    ),
+    path("accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("admin/", admin.site.urls),
+    path("", include("sweeps.urls")),
+]
+
+handler403 = "sweeps.views.errors.forbidden"
+handler404 = "sweeps.views.errors.not_found"

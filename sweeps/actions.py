@@ -1,0 +1,175 @@
+"""What a person can do from the console. Each is audited, and raises `Problem` if it cannot be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps import events, exceptions
+from sweeps.context import Context
+from sweeps.controls import Controls
+from sweeps.declarations import Pass, Sweep, all_passes, find_pass
+from sweeps.engine import brake, breaker, remote, requests, selection
+from sweeps.models import Backoff, Release, Run, Schedule, SweepException
+from sweeps.problems import Problem
+from sweeps.registry import find_record_type
+from sweeps.sql import insert_from
+from sweeps.tenancy import scope
+
+
+def run_now(sweep: Sweep, workspace_id: int | None, context: Context) -> None:
+    """Ask the runner for a run of one workspace, or with None, of all."""
+    if not Controls().enabled(sweep):
+        raise Problem(f"{sweep.name} is paused. Resume it first.")
+    with scope.within(workspace_id):
+        requests.file(sweep, Run.Trigger.CONSOLE, context, workspace_id)
+
+
+def set_enabled(sweep: Sweep, enabled: bool, context: Context) -> None:
+    with scope.within(None):
+        schedule, _ = Schedule.objects.get_or_create(sweep=sweep.name)
+        if Schedule.objects.filter(pk=sweep.name, enabled=not enabled).update(enabled=enabled):
+            events.record_one(schedule, "sweep.resumed" if enabled else "sweep.paused", context)
+            if enabled:
+                run_now(sweep, None, context)
+
+
+def retry(exception: SweepException, context: Context) -> None:
+    """Ask the runner to try again now: the record, or for a failed pass or service, its sweeps."""
+    with _locked(exception):
+        passes = retried_by(exception)
+        if not passes:
+            raise Problem("No pass failed here, so there is nothing to retry.")
+        if obstacle := retry_obstacle(exception):
+            raise Problem(obstacle)
+        if exception.kind == SweepException.RECORD_FAILED:
+            trigger, about = Run.Trigger.RETRY, exception
+        else:
+            trigger, about = Run.Trigger.CONSOLE, None
+        sweeps = {pass_.sweep for pass_ in passes}
+        filed = [requests.file(s, trigger, context, exception.workspace_id, about) for s in sweeps]
+        if any(filed):
+            events.record_one(exception, "exception.retried", context)
+
+
+def retried_by(exception: SweepException) -> list[Pass]:
+    if exception.kind == SweepException.SERVICE_UNAVAILABLE:
+        return [pass_ for pass_ in all_passes() if pass_.service.name == exception.record_id]
+    failure = exception.kind in (SweepException.RECORD_FAILED, SweepException.PASS_FAILED)
+    pass_ = find_pass(exception.pass_name)
+    return [pass_] if failure and pass_ else []
+
+
+def retry_obstacle(exception: SweepException) -> str:
+    controls = Controls()
+    halts = [controls.halt(pass_) for pass_ in retried_by(exception)]
+    if halts and all(halts):
+        return f"It cannot be retried while its pass is {halts[0]}."
+    if exception.workspace and exception.workspace.observing:
+        return "It cannot be retried while its workspace is observing."
+    return ""
+
+
+def resolve(exception: SweepException, context: Context) -> bool:
+    """Close it and clear any parking. True if the record is still due, and will be tried again."""
+    with _locked(exception) as this:
+        if obstacle := resolve_obstacle(exception, context):
+            raise Problem(obstacle)
+        events.record_one(exception, "exception.resolved", context)
+        if exception.kind == SweepException.SERVICE_UNAVAILABLE:
+            breaker.reset(exception.record_id, context.reason, context)
+        exceptions.close(this, context.reason, context)
+        if exception.kind != SweepException.RECORD_FAILED:
+            return False
+
+        due = still_due(exception, context)
+        if not due:
+            # The person has taken over a call whose outcome the engine could not learn.
+            calls = remote.unfinished(exception.pass_name, exception.record_id)
+            calls.update(finished_at=context.now)
+        Backoff.objects.filter(pass_name=exception.pass_name, record_id=exception.record_id).update(
+            failures=0, next_try_at=context.now, unavailable_since=None, why="Resolved by a person."
+        )
+        return due
+
+
+def resolve_obstacle(exception: SweepException, context: Context) -> str:
+    pass_ = find_pass(exception.pass_name)
+    if pass_ and exception.kind == SweepException.BRAKE_HELD:
+        return "The brake lifts when the count falls, or when you release what it holds."
+    if pass_ and exception.kind == pass_.finding and still_due(exception, context):
+        return "The record still matches this watch. Fix the record, or snooze the exception."
+    return ""
+
+
+def still_due(exception: SweepException, context: Context) -> bool:
+    pass_ = find_pass(exception.pass_name)
+    if pass_ is None:
+        return False
+    due = pass_.due.records(Controls().context(pass_, context.now))
+    return due.filter(pass_.record_type.by_keys([exception.record_id])).exists()
+
+
+def snooze(exception: SweepException, length: timedelta, context: Context) -> None:
+    with _locked(exception) as this:
+        until = context.now + length
+        this.update(snoozed_until=until)
+        events.record_one(exception, "exception.snoozed", context, {"until": until.isoformat()})
+
+
+def held_by(exception: SweepException, context: Context) -> QuerySet[Any] | None:
+    """What a brake's exception holds, oldest first; None for any other exception."""
+    pass_ = find_pass(exception.pass_name)
+    if pass_ is None or exception.kind != SweepException.BRAKE_HELD:
+        return None
+    held = brake.unreleased(pass_, Controls().context(pass_, context.now))
+    return selection.oldest_first(pass_, pass_.record_type.within(held, exception.workspace_id))
+
+
+def release(exception: SweepException, count: int, context: Context) -> None:
+    """Let exactly the `count` oldest held records through. Whatever falls due later is not."""
+    with _locked(exception) as this:
+        pass_, held = find_pass(exception.pass_name), held_by(exception, context)
+        if pass_ is None or held is None:
+            raise Problem("No brake holds anything here.")
+        if count > (total := held.count()):
+            raise Problem(f"The brake holds only {total:,}. Check them again, then release those.")
+        insert_from(
+            Release,
+            pass_.due.model._default_manager.filter(pk__in=held.values("pk")[:count]),
+            workspace=exception.workspace_id,
+            pass_name=pass_.full_name,
+            record_id=pass_.record_type.key_sql,
+        )
+        events.record_one(exception, "brake.released", context, {"count": count, "of": total})
+        if count == total:
+            exceptions.close(this, context.reason, context)
+        else:
+            released = exception.payload.get("released", 0) + count
+            this.update(payload=exception.payload | {"released": released})
+        requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
+
+
+def perform(exception: SweepException, label: str, context: Context) -> None:
+    """Run one of the actions that the record's model registered."""
+    type_ = find_record_type(exception.record_type)
+    if type_ is None or label not in type_.actions:
+        raise Problem(f"There is no action {label!r} for this record.")
+    with scope.within(exception.workspace_id):
+        records = type_.within(type_.records([exception.record_id]), exception.workspace_id)
+        if not records.exists():
+            raise Problem("The record no longer exists.")
+        type_.actions[label](records, context)
+        events.record_one(exception, "exception.acted_on", context, {"action": label})
+
+
+@contextmanager
+def _locked(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
+    with scope.within(exception.workspace_id):
+        this = SweepException.objects.filter(pk=exception.pk)
+        exception.refresh_from_db(from_queryset=this.select_for_update())
+        if not exception.is_open:
+            raise Problem(f"It was already closed by {exception.closed_by}: {exception.resolution}")
+        yield this

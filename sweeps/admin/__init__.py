@@ -1,0 +1,3 @@
+from sweeps.admin import controls, workspaces
+
+__all__ = ["controls", "workspaces"]

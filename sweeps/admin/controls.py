@@ -1,0 +1,118 @@
+"""Schedules and pass settings. Rows come from the code, so nobody can name a callable here."""
+
+import re
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import models
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from sweeps import Context, controls
+from sweeps.admin.audit import AuditedAdmin
+from sweeps.declarations import Pass, all_passes, catalog, find_pass, find_sweep
+from sweeps.models import PassSetting, Schedule
+from sweeps.text import counted, duration
+
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+class PeriodField(forms.DurationField):
+    """Insists on a unit. To Django a bare 30 is seconds, which as a retention would delete all."""
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, timedelta):
+            return value
+        seconds = int(value.total_seconds())
+        unit = next(unit for unit, size in _UNITS.items() if seconds % size == 0)
+        return counted(seconds // _UNITS[unit], unit)
+
+    def to_python(self, value: Any) -> timedelta | None:
+        if value in self.empty_values or isinstance(value, timedelta):
+            return value if isinstance(value, timedelta) else None
+        match = re.fullmatch(r"\s*(\d[\d,]{0,8})\s*([a-z]+?)s?\s*", value.lower())
+        if match and (unit := next((u for u in _UNITS if u.startswith(match[2])), None)):
+            return timedelta(seconds=int(match[1].replace(",", "")) * _UNITS[unit])
+        raise forms.ValidationError("Write a number and a unit, such as 90 minutes or 30 days.")
+
+
+class DeclaredAdmin(AuditedAdmin):
+    formfield_overrides = {models.DurationField: {"form_class": PeriodField}}
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        controls.seed()
+        return super().changelist_view(request, extra_context)
+
+
+@admin.register(Schedule)
+class ScheduleAdmin(DeclaredAdmin):
+    event = "schedule"
+    fields = ("sweep", "enabled", "minutes", "default_interval")
+    readonly_fields = ("sweep", "default_interval")
+    list_display = ("sweep", "enabled", "interval")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Schedule]:
+        return Schedule.objects.filter(pk__in=[sweep.name for sweep in catalog])
+
+    def default_interval(self, schedule: Schedule) -> str:
+        sweep = find_sweep(schedule.sweep)
+        return duration(sweep.every) if sweep else ""
+
+    def interval(self, schedule: Schedule) -> str:
+        if schedule.minutes:
+            return counted(schedule.minutes, "minute")
+        return f"{self.default_interval(schedule)} (default)"
+
+
+@admin.register(PassSetting)
+class PassSettingAdmin(DeclaredAdmin):
+    event = "pass"
+    readonly_fields = ("name", "purpose")
+    list_display = ("name", "mode", "overrides")
+    figures = (
+        *("after", "limit", "limit_per_workspace", "attempts"),
+        *("brake_floor", "stranded_after", "waiting_limit"),
+    )
+    fieldsets = (
+        (None, {"fields": ("name", "purpose", "mode")}),
+        ("Overrides", {"fields": figures, "description": "An empty field keeps the default."}),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[PassSetting]:
+        return PassSetting.objects.filter(pk__in=[pass_.full_name for pass_ in all_passes()])
+
+    def get_form(self, request: HttpRequest, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, *args, **kwargs)
+        if obj and (pass_ := find_pass(obj.name)):
+            for name, default in _defaults(pass_).items():
+                if field := form.base_fields.get(name):
+                    field.help_text = f"{field.help_text} Default: {default}."
+        return form
+
+    def purpose(self, setting: PassSetting) -> str:
+        pass_ = find_pass(setting.name)
+        return pass_.summary if pass_ else ""
+
+    def overrides(self, setting: PassSetting) -> str:
+        values = ((name, getattr(setting, name)) for name in self.figures)
+        return ", ".join(f"{name}: {_worded(value)}" for name, value in values if value is not None)
+
+
+def _defaults(pass_: Pass) -> dict[str, str]:
+    worded = {name: _worded(value) for name, value in vars(pass_.defaults).items()}
+    worded["after"] = _worded(pass_.due.grace(Context(timezone.now())) or None)
+    if pass_.defaults.stranded_after is None:
+        worded["stranded_after"] = "three intervals, and at least 10 minutes"
+    return worded
+
+
+def _worded(value: timedelta | int | None) -> str:
+    if value is None:
+        return "none"
+    return str(PeriodField().prepare_value(value))

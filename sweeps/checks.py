@@ -1,0 +1,130 @@
+"""Bad declarations fail Django's system checks. Advice on settings is only a warning."""
+
+import inspect
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+from django.db import DEFAULT_DB_ALIAS, router
+from django.db.models import CompositePrimaryKey, DateField
+from django.utils import timezone
+
+from sweeps.context import Context
+from sweeps.declarations import Pass, Sweep, catalog
+from sweeps.due import AT
+from sweeps.exceptions import describe
+from sweeps.models import Severity
+from sweeps.models.controls import LONGEST_INTERVAL
+from sweeps.registry import RecordType, follow, registered
+
+MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
+
+
+@checks.register()
+def check_declarations(**_: Any) -> list[checks.CheckMessage]:
+    found = [(sweep.name, "E001", text) for sweep in catalog for text in _sweep_faults(sweep)]
+    for pass_ in (each for sweep in catalog for each in sweep.passes):
+        found += [(pass_.full_name, "E002", text) for text in _body_faults(pass_)]
+        found += [(pass_.full_name, "E003", text) for text in _guarded(_rule_faults(pass_))]
+    for type_ in registered.values():
+        found += [(type_.label, "E004", text) for text in _guarded(_type_faults(type_))]
+    return [checks.Error(text, obj=name, id=f"sweeps.{code}") for name, code, text in found]
+
+
+@checks.register()
+def check_settings(**_: Any) -> list[checks.CheckMessage]:
+    advice = []
+    if not settings.USE_TZ:
+        advice.append(("W001", "Set USE_TZ = True: sweeps compare times across machines."))
+    if "postgresql" in settings.DATABASES["default"]["ENGINE"]:
+        if MIDDLEWARE not in settings.MIDDLEWARE:
+            advice.append(("W002", f"Add {MIDDLEWARE!r} to MIDDLEWARE, after authentication."))
+    elif settings.DATABASES["default"].get("OPTIONS", {}).get("transaction_mode") != "IMMEDIATE":
+        advice.append(("W003", "Set SQLite's transaction_mode to IMMEDIATE, or writes will clash."))
+    return [checks.Warning(text, id=f"sweeps.{code}") for code, text in advice]
+
+
+def _sweep_faults(sweep: Sweep) -> Iterator[str]:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", sweep.name):
+        yield "A sweep's name is up to 64 lowercase letters, digits and underscores."
+    if sum(other.name == sweep.name for other in catalog) > 1:
+        yield "Two sweeps have this name. To add a pass to a sweep, import it."
+    minute = timedelta(minutes=1)
+    every = sweep.every
+    if (
+        not isinstance(every, timedelta)
+        or every % minute
+        or not minute <= every <= LONGEST_INTERVAL
+    ):
+        yield "`every` must be a timedelta of whole minutes, from a minute to a week."
+    for name, count in Counter(pass_.name for pass_ in sweep.passes).items():
+        if count > 1:
+            yield f"Two passes are named {name}."
+
+
+def _body_faults(pass_: Pass) -> Iterator[str]:
+    if pass_.kind == "remote":
+        for step, arguments in (("prepare", 3), ("call", 2), ("settle", 5)):
+            if not _takes(getattr(pass_.body, step, None), arguments):
+                yield f"A remote pass is a class whose `{step}` takes {arguments - 1} arguments."
+    elif not _takes(pass_.body, 2):
+        yield "A pass is a plain function of two arguments: the records, and the context."
+    if pass_.on_parked and not _takes(pass_.on_parked, 3):
+        yield "`on_parked` takes three arguments: the record, the error and the context."
+    if pass_.kind == "watch" and pass_.severity not in Severity.values:
+        yield f"`severity` must be one of {', '.join(Severity.values)}."
+    for name in ("limit", "limit_per_workspace", "attempts", "brake_floor"):
+        figure = getattr(pass_.defaults, name)
+        if figure is not None and (not isinstance(figure, int) or figure < 1):
+            yield f"`{name}` must be a whole number, 1 or more."
+
+
+def _rule_faults(pass_: Pass) -> Iterator[str]:
+    due, model = pass_.due, pass_.due.model
+    if isinstance(model._meta.pk, CompositePrimaryKey):
+        yield "A model with a composite primary key cannot be swept."
+    if router.db_for_write(model) != DEFAULT_DB_ALIAS:
+        yield "The model must live in the default database, beside the engine's tables."
+    query = due.records(Context(timezone.now(), settings=pass_.defaults)).query
+    if not isinstance(query.annotations[AT].output_field, DateField):
+        yield "`at` must be a date or a time."
+    joins: Any = query.alias_map.values()
+    for link in (getattr(join, "join_field", None) for join in joins):
+        if link is not None and link.one_to_many:
+            yield f"The rule joins to many {link.name} rows. Use Exists or Subquery instead."
+    if due.lock:
+        parent = follow(model, due.lock)
+        if not (parent.many_to_one or parent.one_to_one):
+            yield "`lock` must name a foreign key."
+
+
+def _type_faults(type_: RecordType) -> Iterator[str]:
+    records = type_.model._default_manager.annotate(sweeps_ref=type_.ref_sql)
+    type_.matching(type_.within(records, None), "anything")
+    for name in type_.value or ():
+        type_.model._meta.get_field(name)
+    for label, action in type_.actions.items():
+        if not _takes(action, 2):
+            yield f"The action {label!r} takes two arguments: a queryset, and the context."
+
+
+def _guarded(faults: Iterator[str]) -> Iterator[str]:
+    """Building a query from a bad declaration can raise anything; that is the fault to show."""
+    try:
+        yield from faults
+    except Exception as error:  # noqa: BLE001
+        yield describe(error)
+
+
+def _takes(function: Any, count: int) -> bool:
+    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        return False
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,54 @@
+"""Defaults from code, with people's overrides applied."""
+
+from dataclasses import fields, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from sweeps.context import Context, Tuning
+from sweeps.declarations import Pass, Sweep, all_passes, catalog
+from sweeps.models import PassResult, PassSetting, Schedule
+
+SHORTEST_STRANDING = timedelta(minutes=10)
+
+
+class Controls:
+    """The overrides as they stood when this object was made."""
+
+    def __init__(self) -> None:
+        self._schedules = Schedule.objects.in_bulk()
+        self._settings = PassSetting.objects.in_bulk()
+
+    def enabled(self, sweep: Sweep) -> bool:
+        return self._schedules.get(sweep.name, Schedule()).enabled
+
+    def interval(self, sweep: Sweep) -> timedelta:
+        minutes = self._schedules.get(sweep.name, Schedule()).minutes
+        return timedelta(minutes=minutes) if minutes else sweep.every
+
+    def halt(self, pass_: Pass) -> PassResult.Status | None:
+        """Why the pass may not change anything, if it may not."""
+        mode = self._settings.get(pass_.full_name, PassSetting()).mode
+        if mode == PassSetting.Mode.PAUSED or not self.enabled(pass_.sweep):
+            return PassResult.Status.PAUSED
+        if not pass_.service.configured():
+            return PassResult.Status.UNCONFIGURED
+        if mode == PassSetting.Mode.OBSERVING:
+            return PassResult.Status.OBSERVING
+        return None
+
+    def context(self, pass_: Pass, now: datetime, **who: Any) -> Context:
+        setting = self._settings.get(pass_.full_name, PassSetting())
+        stored = {field.name: getattr(setting, field.name) for field in fields(Tuning)}
+        tuning = replace(pass_.defaults, **{k: v for k, v in stored.items() if v is not None})
+        if tuning.stranded_after is None:
+            allowed = max(3 * self.interval(pass_.sweep), SHORTEST_STRANDING)
+            tuning = replace(tuning, stranded_after=allowed)
+        return Context(now, settings=tuning, **who)
+
+
+def seed() -> None:
+    """Give every declared sweep and pass a row to edit in Django admin."""
+    schedules = [Schedule(sweep=sweep.name) for sweep in catalog]
+    settings = [PassSetting(name=pass_.full_name) for pass_ in all_passes()]
+    Schedule.objects.bulk_create(schedules, ignore_conflicts=True)
+    PassSetting.objects.bulk_create(settings, ignore_conflicts=True)

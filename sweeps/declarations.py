@@ -1,0 +1,139 @@
+"""Sweeps, their four kinds of pass, and the catalog of all that have been declared."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+from django.db.models import QuerySet
+
+from sweeps.context import Context, Tuning
+from sweeps.due import Due
+from sweeps.outcomes import Later
+from sweeps.registry import RecordType, record_type
+from sweeps.services import Service, Steps
+from sweeps.sql import M
+
+Kind: TypeAlias = Literal["bulk", "each", "remote", "watch"]
+BulkBody: TypeAlias = Callable[[QuerySet[M], Context], Later | None]
+EachBody: TypeAlias = Callable[[M, Context], Later | None]
+WatchBody: TypeAlias = Callable[[M, Context], str]
+OnParked: TypeAlias = Callable[[Any, Exception, Context], None]
+
+catalog: list[Sweep] = []
+
+
+class Options(TypedDict, total=False):
+    limit: int
+    limit_per_workspace: int
+    attempts: int
+    brake_floor: int
+    stranded_after: timedelta
+    waiting_limit: timedelta
+    service: Service
+    on_parked: OnParked
+    audit: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    sweep: Sweep
+    kind: Kind
+    due: Due[Any]
+    body: Any
+    defaults: Tuning
+    service: Service
+    on_parked: OnParked | None
+    audit: bool  # Whether the engine writes an event per record when the body wrote none.
+    finding: str = ""  # The kind and severity of the exceptions that a watch opens.
+    severity: str = ""
+
+    @property
+    def name(self) -> str:
+        return str(self.body.__name__)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.sweep.name}.{self.name}"
+
+    @property
+    def summary(self) -> str:
+        return " ".join(inspect.cleandoc(self.body.__doc__ or "").partition("\n\n")[0].split())
+
+    @cached_property
+    def record_type(self) -> RecordType:
+        return record_type(self.due.model)
+
+
+class Sweep:
+    """An ordered list of passes with a schedule. Declare it in an app's `passes.py`."""
+
+    def __init__(self, name: str, *, every: timedelta) -> None:
+        self.name = name
+        self.every = every
+        self.passes: list[Pass] = []
+        catalog.append(self)
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.name}>"
+
+    def bulk(self, due: Due[M], **options: Unpack[Options]) -> Callable[[BulkBody[M]], BulkBody[M]]:
+        """The function gets a queryset of one workspace's locked, still-due records."""
+        return self._declare("bulk", due, **options)
+
+    def each(self, due: Due[M], **options: Unpack[Options]) -> Callable[[EachBody[M]], EachBody[M]]:
+        """The function gets one locked, still-due record."""
+        return self._declare("each", due, **options)
+
+    def remote(
+        self, due: Due[M], **options: Unpack[Options]
+    ) -> Callable[[type[Steps[M]]], type[Steps[M]]]:
+        """The class has the three steps `prepare`, `call` and `settle`."""
+        return self._declare("remote", due, **options)
+
+    def watch(
+        self, due: Due[M], *, kind: str, severity: str = "warning", **options: Unpack[Options]
+    ) -> Callable[[WatchBody[M]], WatchBody[M]]:
+        """An exception of `kind` is open while a record matches; the function words it."""
+        return self._declare("watch", due, finding=kind, severity=severity, **options)
+
+    def _declare(
+        self,
+        kind: Kind,
+        due: Due[Any],
+        *,
+        service: Service | None = None,
+        on_parked: OnParked | None = None,
+        audit: bool = True,
+        finding: str = "",
+        severity: str = "",
+        **figures: Any,
+    ) -> Callable[[Any], Any]:
+        defaults = Tuning(**figures)
+
+        def decorator(body: Any) -> Any:
+            # A pass that names no service has a breaker to itself.
+            calls = service or Service(f"{self.name}.{body.__name__}")
+            self.passes.append(
+                Pass(self, kind, due, body, defaults, calls, on_parked, audit, finding, severity)
+            )
+            return body
+
+        return decorator
+
+
+def all_passes() -> Iterator[Pass]:
+    for sweep in catalog:
+        yield from sweep.passes
+
+
+def find_sweep(name: str) -> Sweep | None:
+    return next((sweep for sweep in catalog if sweep.name == name), None)
+
+
+def find_pass(full_name: str) -> Pass | None:
+    return next((pass_ for pass_ in all_passes() if pass_.full_name == full_name), None)

@@ -1,0 +1,60 @@
+"""The one declaration behind a pass's candidates, order, backlog, lateness and preview."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import date, datetime, time, timedelta
+from typing import Generic, TypeAlias
+
+from django.db.models import DateTimeField, F, Q, QuerySet, Value
+from django.db.models.expressions import BaseExpression
+from django.utils.timezone import make_aware
+
+from sweeps.context import Context
+from sweeps.sql import M, Sql
+
+Condition: TypeAlias = Q | BaseExpression
+
+AT = "sweeps_at"  # The alias under which `Due.records` offers the rule's time.
+
+
+@dataclass(frozen=True, eq=False)
+class Due(Generic[M]):
+    """A record is due once `at + after <= now` and every named condition holds.
+
+    `lock` names a parent row to claim before the record itself.
+    """
+
+    model: type[M]
+    _: KW_ONLY
+    at: str | Sql | None = None
+    after: timedelta | Callable[[Context], timedelta] = timedelta(0)
+    when: Mapping[str, Condition | Callable[[Context], Condition]] = field(default_factory=dict)
+    lock: str | None = None
+
+    def records(self, context: Context) -> QuerySet[M]:
+        records = self.model._default_manager.order_by()
+        for condition in self.when.values():
+            records = records.filter(condition(context) if callable(condition) else condition)
+        if self.at is None:
+            return records.alias(**{AT: Value(None, output_field=DateTimeField())})
+        at = F(self.at) if isinstance(self.at, str) else self.at
+        return records.alias(**{AT: at}).filter(self.late_by(timedelta(0), context))
+
+    def late_by(self, delay: timedelta, context: Context) -> Q:
+        """Matches those of `records` that have been due for at least `delay`."""
+        if self.at is None:
+            return Q(pk__in=[])
+        # The arithmetic stays on our side of the comparison, so an index on `at` is usable.
+        return Q(**{f"{AT}__lte": context.now - self.grace(context) - delay})
+
+    def grace(self, context: Context) -> timedelta:
+        if context.settings.after is not None:
+            return context.settings.after
+        return self.after(context) if callable(self.after) else self.after
+
+    def since(self, at: date | None, context: Context) -> datetime | None:
+        """When a record with this value of `at` fell due."""
+        if at is None:
+            return None
+        moment = at if isinstance(at, datetime) else make_aware(datetime.combine(at, time.min))
+        return moment + self.grace(context)

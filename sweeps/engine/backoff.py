@@ -1,0 +1,103 @@
+"""Remember how each try ended, in the transaction of the caller.
+
+A record that is not done gets a `Backoff` row. A failure also opens its exception, which the
+record's success closes.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any
+
+from sweeps import events, exceptions
+from sweeps.context import Context
+from sweeps.engine.job import Job, Tally
+from sweeps.models import Backoff, Release, SweepException
+from sweeps.models.progress import BackoffQuerySet
+from sweeps.outcomes import GiveUp, Later
+from sweeps.sql import among
+from sweeps.text import storable
+
+FIRST_DELAY = timedelta(minutes=1)
+LONGEST_DELAY = timedelta(hours=1)
+NEXT_RUN = timedelta(microseconds=1)  # Just past what the current pass selects.
+
+
+class StillDue(Exception):
+    """The pass reported a record done, but its rule still matches."""
+
+
+def rows(job: Job, keys: Collection[str]) -> BackoffQuerySet:
+    return Backoff.objects.filter(among("record_id", keys), pass_name=job.pass_.full_name)
+
+
+def conclude(
+    job: Job, workspace_id: int | None, refs: dict[str, str], outcome: object, context: Context
+) -> Tally:
+    """Act on what the pass returned for these locked records."""
+    if isinstance(outcome, Later):
+        until = max(outcome.until, context.now + NEXT_RUN)
+        postpone(job, workspace_id, refs, until, outcome.why, unavailable_since=None)
+        rows(job, refs).filter(waiting_since__isnull=True).update(waiting_since=context.now)
+        return Tally(waiting=len(refs))
+
+    pass_ = job.pass_
+    to_pk = pass_.due.model._meta.pk.to_python
+    if job.still_due([to_pk(key) for key in refs], context):
+        raise StillDue(
+            f"{pass_.name} finished, but the {pass_.record_type.noun} is still due. "
+            "A pass must change what its rule tests, or return Later."
+        )
+    if pass_.audit and pass_.kind != "watch" and not context.events:
+        events.record_named(pass_.record_type, workspace_id, refs, pass_.full_name, context)
+    if rows(job, refs).delete()[0]:
+        _close_failures(job, refs, context)
+    released, _ = Release.objects.filter(
+        among("record_id", refs), pass_name=pass_.full_name
+    ).delete()
+    return Tally(done=len(refs), released=released)
+
+
+def postpone(
+    job: Job,
+    workspace_id: int | None,
+    keys: Collection[str],
+    until: datetime | None,
+    why: str,
+    **more: Any,
+) -> None:
+    """Set when these records are next tried; None parks them."""
+    values = {"next_try_at": until, "why": storable(why), **more}
+    pass_name = job.pass_.full_name
+    Backoff.objects.bulk_create(
+        [
+            Backoff(workspace_id=workspace_id, pass_name=pass_name, record_id=key, **values)
+            for key in keys
+        ],
+        update_conflicts=True,
+        unique_fields=["pass_name", "record_id"],
+        update_fields=["workspace", *values],
+    )
+
+
+def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context: Context) -> bool:
+    """Spend one of the record's attempts, and say whether that has just parked it."""
+    before = rows(job, [key]).first()
+    failures = before.failures + 1 if before else 1
+    parked = isinstance(error, GiveUp) or failures >= context.settings.attempts
+    delay = min(FIRST_DELAY * 2 ** min(failures - 1, 10), LONGEST_DELAY)
+    until = None if parked else context.now + delay
+    why = exceptions.describe(error)
+    postpone(job, workspace_id, [key], until, why, failures=failures, waiting_since=None)
+    ref = job.pass_.record_type.refs(job.records(workspace_id, [key])).get(key, key)
+    subject = job.subject(SweepException.RECORD_FAILED, workspace_id, key)
+    exceptions.report_error(subject, error, context, ref=ref)
+    return parked and not (before and before.next_try_at is None)
+
+
+def _close_failures(job: Job, keys: Collection[str], context: Context) -> None:
+    failures = SweepException.objects.open().filter(
+        among("record_id", keys), kind=SweepException.RECORD_FAILED, pass_name=job.pass_.full_name
+    )
+    for exception in failures:
+        exceptions.add_attempt(exception, context, succeeded=True)
+    exceptions.close(failures, "Repaired.", context)

@@ -1,0 +1,80 @@
+"""A mistake is not executed at scale.
+
+When far more is due than a pass has ever had to do, the workspaces responsible are held until
+the count falls, or until a person releases a frozen set of their records.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, timedelta
+from typing import Any
+
+from django.db.models import F, QuerySet, Sum
+from django.db.models.functions import TruncHour
+
+from sweeps import exceptions
+from sweeps.context import Context
+from sweeps.declarations import Pass
+from sweeps.engine import selection
+from sweeps.models import PassResult, Release, SweepException
+from sweeps.text import counted
+
+HISTORY = timedelta(days=7)
+MULTIPLE = 10
+
+
+@dataclass(frozen=True)
+class Verdict:
+    normal: int = 0  # The most that may be due without a hold.
+    held: dict[int | None, int] = field(default_factory=dict)  # Unreleased records per workspace.
+    flagged: frozenset[int | None] = frozenset()  # The workspaces that were held before.
+
+
+def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Verdict:
+    holds = SweepException.objects.open().filter(
+        kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
+    )
+    # A trial release still weighs on the count, or it could tip the rest under the threshold.
+    trials = {hold.workspace_id: hold.payload.get("released", 0) for hold in holds}
+    flagged = frozenset(trials)
+    floor = context.settings.brake_floor
+    if floor is None or sum(due.values()) + sum(trials.values()) <= floor:
+        return Verdict(flagged=flagged)
+
+    normal = max(floor, MULTIPLE * _busiest_hour(pass_, context))
+    backlogs = selection.backlogs(pass_, unreleased(pass_, context))
+    counts = {pk: backlog.count for pk, backlog in backlogs.items() if pk in due}
+    weights = Counter(trials) + Counter(counts)
+    if sum(weight for weight in weights.values() if weight <= normal) > normal:
+        return Verdict(normal, counts, flagged)
+    return Verdict(normal, {pk: n for pk, n in counts.items() if weights[pk] > normal}, flagged)
+
+
+def announce(pass_: Pass, verdict: Verdict, workspace_id: int | None, context: Context) -> None:
+    """Keep a workspace's exception open for as long as the brake holds it."""
+    subject = exceptions.Subject(SweepException.BRAKE_HELD, workspace_id, pass_.full_name)
+    if count := verdict.held.get(workspace_id):
+        message = (
+            f"The brake holds {counted(count, pass_.record_type.noun)}, because more than "
+            f"{verdict.normal:,} due at once is abnormal for this pass."
+        )
+        payload = {"held": count, "normal": verdict.normal}
+        exceptions.report(subject, message, context, payload=payload)
+    else:
+        exceptions.close(subject.open_exceptions(), "The count is back to normal.", context)
+
+
+def unreleased(pass_: Pass, context: Context) -> QuerySet[Any]:
+    return selection.pending(pass_, context).filter(~selection.has(pass_, Release.objects.all()))
+
+
+def _busiest_hour(pass_: Pass, context: Context) -> int:
+    results = PassResult.objects.filter(
+        pass_name=pass_.full_name,
+        done__gt=0,
+        run__started_at__range=(context.now - HISTORY, context.now),
+    )
+    hours = results.values(hour=TruncHour("run__started_at", tzinfo=UTC))
+    work = hours.annotate(work=Sum(F("done") - F("released"))).values_list("work", flat=True)
+    return int(max(work, default=0))

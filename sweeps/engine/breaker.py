@@ -1,0 +1,77 @@
+"""An outage is one problem.
+
+Three different records in a row that find a service unavailable open its breaker. From then on
+each run sends one probe, there is one exception, and no record spends an attempt.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from sweeps import exceptions
+from sweeps.context import Context
+from sweeps.engine.job import Job
+from sweeps.models import Breaker, SweepException
+from sweeps.outcomes import Unavailable
+
+STRIKES = 3
+PATIENCE = timedelta(hours=1)  # Unavailable for this long while others are served: its own fault.
+
+
+class Circuit:
+    """One pass's view of its service's breaker, for one run."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.service = job.pass_.service.name
+        self.state = Breaker.objects.filter(pk=self.service).first() or Breaker(self.service)
+        self.probed = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.state.is_open
+
+    @property
+    def blocks(self) -> bool:
+        quiet = self.state.quiet_until is not None and self.state.quiet_until > timezone.now()
+        return self.is_open and (self.probed or quiet)
+
+    def answered(self) -> None:
+        if self.state.strikes:
+            self.reset("The service answered again.")
+
+    def reset(self, resolution: str) -> None:
+        self.state = self.job.write(None, lambda context: reset(self.service, resolution, context))
+
+    def struck(self, keys: Collection[str], error: Unavailable) -> None:
+        def change(context: Context) -> Breaker:
+            state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
+            label = self.job.pass_.record_type.label
+            strikes = dict.fromkeys([*state.strikes, *(f"{label}:{key}" for key in keys)])
+            state.strikes = list(strikes)[-STRIKES:]
+            state.is_open = len(state.strikes) == STRIKES
+            state.quiet_until = context.now + error.retry_after if error.retry_after else None
+            state.save()
+            if state.is_open:
+                exceptions.report_error(_subject(self.service), error, context, ref=self.service)
+            return state
+
+        self.state = self.job.write(None, change)
+        self.probed = self.is_open
+
+    def blames(self, unavailable_since: datetime, now: datetime) -> bool:
+        since = max(unavailable_since, self.state.closed_at or unavailable_since)
+        return not self.is_open and now - since >= PATIENCE
+
+
+def reset(service: str, resolution: str, context: Context) -> Breaker:
+    state, _ = Breaker.objects.select_for_update().get_or_create(service=service)
+    state = Breaker(service, closed_at=context.now if state.is_open else state.closed_at)
+    state.save()
+    exceptions.close(_subject(service).open_exceptions(), resolution, context)
+    return state
+
+
+def _subject(service: str) -> exceptions.Subject:
+    return exceptions.Subject(SweepException.SERVICE_UNAVAILABLE, record_id=service)

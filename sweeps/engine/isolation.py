@@ -1,0 +1,101 @@
+"""A failing record never stops another.
+
+A batch that raises is rolled back and halved, each half in a transaction of its own, because a
+deferred constraint fails at commit, where no savepoint can catch it. Only a record that fails
+alone is blamed.
+"""
+
+import logging
+from functools import partial
+
+from sweeps import exceptions
+from sweeps.context import Context
+from sweeps.engine import backoff, local, remote
+from sweeps.engine.breaker import Circuit
+from sweeps.engine.faults import Blameless
+from sweeps.engine.job import Job, Tally
+from sweeps.outcomes import Refused, Unavailable
+
+logger = logging.getLogger(__name__)
+
+MOST_SPLITS = 64  # Enough to find about ten bad records among 500.
+
+
+class Batch:
+    """Some records of one workspace, tried together for as long as that works."""
+
+    def __init__(self, job: Job, circuit: Circuit, workspace_id: int | None) -> None:
+        self.job = job
+        self.circuit = circuit
+        self.workspace_id = workspace_id
+        self.splits = 0
+
+    def attempt(self, keys: list[str]) -> Tally:
+        attempt = remote.attempt if self.job.pass_.kind == "remote" else local.attempt
+        try:
+            return attempt(self.job, self.circuit, self.workspace_id, keys)
+        except Blameless as error:
+            return self._set_aside(keys, f"The database could not take the change: {error}")
+        except Unavailable as error:
+            return self._wait_for_service(keys, error)
+        except Exception as error:  # noqa: BLE001
+            if len(keys) == 1:
+                return self._blame(keys[0], error)
+        if self.splits == MOST_SPLITS:
+            return self._set_aside(keys, "Its batch failed, so it will be tried alone.")
+        self.splits += 1
+        middle = len(keys) // 2
+        return self.attempt(keys[:middle]) + self.attempt(keys[middle:])
+
+    def _set_aside(self, keys: list[str], why: str) -> Tally:
+        """Several records come back singly later in this run; a single one waits for the next."""
+        alone = len(keys) == 1
+
+        def change(context: Context) -> None:
+            until = context.now + backoff.NEXT_RUN if alone else self.job.context.now
+            backoff.postpone(self.job, self.workspace_id, keys, until, why)
+
+        self.job.write(self.workspace_id, change)
+        return Tally(waiting=int(alone))
+
+    def _wait_for_service(self, keys: list[str], error: Unavailable) -> Tally:
+        self.circuit.struck(keys, error)
+
+        def change(context: Context) -> bool:
+            rows = backoff.rows(self.job, keys)
+            since = rows.values_list("unavailable_since", flat=True).first()
+            if since and self.circuit.blames(since, context.now):
+                return True
+            until = context.now + max(error.retry_after or backoff.NEXT_RUN, backoff.NEXT_RUN)
+            backoff.postpone(self.job, self.workspace_id, keys, until, exceptions.describe(error))
+            rows.filter(unavailable_since__isnull=True).update(unavailable_since=context.now)
+            return False
+
+        # Only a record that has waited before can be blamed, and those are tried singly.
+        if self.job.write(self.workspace_id, change):
+            return self._blame(keys[0], error)
+        return Tally(waiting=len(keys))
+
+    def _blame(self, key: str, error: Exception) -> Tally:
+        name = self.job.pass_.full_name
+        logger.warning("%s failed for record %s: %s", name, key, exceptions.describe(error))
+        if isinstance(error, Refused):
+            self.circuit.answered()
+        try:
+            self.job.write(self.workspace_id, partial(self._fail_and_react, key, error))
+        except Exception as second:
+            if self.job.pass_.on_parked is None:
+                raise
+            # A broken reaction must not keep the record from being parked and shown.
+            error.add_note(f"on_parked failed too: {exceptions.describe(second)}")
+            self.job.write(
+                self.workspace_id, partial(backoff.fail, self.job, self.workspace_id, key, error)
+            )
+        return Tally(failed=1)
+
+    def _fail_and_react(self, key: str, error: Exception, context: Context) -> None:
+        job, react = self.job, self.job.pass_.on_parked
+        locked = job.lock_records(self.workspace_id, [key], skip_locked=False) if react else []
+        parked = backoff.fail(job, self.workspace_id, key, error, context)
+        if react and parked and job.still_due(locked, context):
+            react(job.records(self.workspace_id, [key]).get(), error, context)

@@ -1,0 +1,106 @@
+"""At most one run holds a sweep's lock, across hosts.
+
+A thread renews it while the run lives. Every write transaction ends by checking the token, so a
+run that outlived its lock commits nothing, and cannot free its successor's.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+from uuid import UUID, uuid4
+
+from django.db import Error, connection
+from django.db.models.functions import Now
+
+from sweeps.engine.faults import Blameless, patiently
+from sweeps.models import RunLock
+from sweeps.models.runs import LOCK_LIFETIME
+from sweeps.problems import Problem
+from sweeps.tenancy import scope
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+RENEW_SECONDS = 5
+# A suspended run gives up its rows before it loses the lock, so its successor finds them free.
+IDLE_TIMEOUT = "20s"
+# Longer than PostgreSQL takes to find a deadlock; short enough that a held row delays no others.
+ROW_WAIT = "2s"
+
+
+class Busy(Problem):
+    """Another run holds the lock."""
+
+
+class LockLost(BaseException):
+    """Like a cancellation, this passes through every `except Exception`, a pass's own included."""
+
+
+@dataclass(frozen=True)
+class Lock:
+    sweep: str
+    token: UUID = field(default_factory=uuid4)
+
+    def write(self, workspace_id: int | None, change: Callable[[], T]) -> T:
+        """Commit `change` in one workspace, if this run still holds the lock."""
+
+        def transact() -> T:
+            with scope.within(workspace_id):
+                _bound_waiting()
+                result = change()
+                # Last, so that the lock's row is held only for the moment of the commit.
+                if not self.renew():
+                    raise LockLost
+                return result
+
+        return patiently(transact)
+
+    def renew(self) -> bool:
+        mine = RunLock.objects.filter(sweep=self.sweep, token=self.token)
+        return mine.update(expires_at=Now() + LOCK_LIFETIME) == 1
+
+
+@contextmanager
+def hold(sweep: str) -> Iterator[Lock]:
+    lock = Lock(sweep)
+    RunLock.objects.bulk_create([RunLock(sweep=sweep)], ignore_conflicts=True)
+    free = RunLock.objects.filter(sweep=sweep).free()
+    if not free.update(token=lock.token, expires_at=Now() + LOCK_LIFETIME):
+        raise Busy(f"Another run of {sweep} holds its lock. Try again when it has finished.")
+    released = threading.Event()
+    heartbeat = threading.Thread(target=_keep, args=(lock, released), daemon=True)
+    heartbeat.start()
+    try:
+        yield lock
+    finally:
+        released.set()
+        heartbeat.join(RENEW_SECONDS)
+        mine = RunLock.objects.filter(sweep=sweep, token=lock.token)
+        try:
+            patiently(lambda: mine.update(token=None, expires_at=None))
+        except Blameless as error:
+            logger.warning("The lock of %s is left to expire: %s", sweep, error)
+
+
+def _keep(lock: Lock, released: threading.Event) -> None:
+    while not released.wait(RENEW_SECONDS):
+        try:
+            if not lock.renew():
+                break
+        except Error as error:
+            logger.warning("Could not renew the lock of %s: %s", lock.sweep, error)
+            connection.close()
+    connection.close()
+
+
+def _bound_waiting() -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT set_config('idle_in_transaction_session_timeout', %s, true),"
+                " set_config('lock_timeout', %s, true)",
+                [IDLE_TIMEOUT, ROW_WAIT],
+            )

@@ -1,0 +1,51 @@
+"""Conditions under which no run may start."""
+
+from datetime import datetime, timedelta
+
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from sweeps.problems import Problem
+from sweeps.text import counted, duration
+
+LARGEST_SKEW = timedelta(minutes=1)
+
+
+def database_problem(error: Exception) -> Problem:
+    database = connection.settings_dict
+    place = f" on {database['HOST']}" if database["HOST"] else ""
+    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    return Problem(f"Cannot use the database {str(database['NAME'])!r}{place}: {reason}.")
+
+
+def require_migrated() -> None:
+    try:
+        executor = MigrationExecutor(connection)
+        pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    except DatabaseError as error:
+        raise database_problem(error) from error
+    if pending:
+        raise Problem(
+            f"The database is not migrated ({counted(len(pending), 'migration')} pending). "
+            "Run `manage.py migrate`."
+        )
+
+
+def database_clock() -> datetime:
+    if connection.vendor == "sqlite":
+        return timezone.now()  # It has no clock of its own.
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT clock_timestamp()")
+        moment: datetime = cursor.fetchone()[0]
+        return moment
+
+
+def require_true_clock() -> None:
+    skew = timezone.now() - database_clock()
+    if abs(skew) > LARGEST_SKEW:
+        direction = "ahead of" if skew > timedelta(0) else "behind"
+        raise Problem(
+            f"This machine's clock is {duration(skew)} {direction} the database's. "
+            "Nothing is swept until they agree to within a minute."
+        )

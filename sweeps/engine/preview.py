@@ -1,0 +1,42 @@
+"""A dry run: what a run would find, now or later. It writes nothing and calls nobody."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sweeps import exceptions
+from sweeps.context import Context
+from sweeps.controls import Controls
+from sweeps.declarations import Pass
+from sweeps.engine import selection
+from sweeps.engine.runs import Plan
+from sweeps.engine.survey import Survey
+from sweeps.models import PassResult, Workspace
+from sweeps.tenancy import scope
+
+SAMPLE = 5
+
+
+@dataclass(frozen=True)
+class Preview:
+    result: PassResult
+    first: list[str] = field(default_factory=list)  # The oldest due records, by name.
+
+
+def preview(plan: Plan, at: datetime) -> list[Preview]:
+    controls = Controls()
+    return [_look(each, controls.context(each, at), plan.only_workspace) for each in plan.passes]
+
+
+def _look(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
+    try:
+        with scope.discovery():
+            survey = Survey.take(pass_, context, only)
+            oldest = selection.oldest_first(pass_, survey.records())
+            first = oldest.values_list(pass_.record_type.ref_sql, flat=True)[:SAMPLE]
+            return Preview(survey.result(), list(first))
+    except Exception as error:  # noqa: BLE001
+        failed = PassResult.Status.FAILED
+        note = exceptions.describe(error)
+        return Preview(
+            PassResult(pass_name=pass_.full_name, status=failed, crashed=True, note=note)
+        )

@@ -1,0 +1,184 @@
+"""Remote effects happen once.
+
+A call and its key are committed before it is sent, and its answer is stored before it is
+applied, so after a crash the next run carries on from the stored step. A call with no stored
+answer is unknown: it is looked up if the pass can, and only ever sent again under the same key.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+from uuid import uuid4
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from sweeps import exceptions
+from sweeps.context import Context
+from sweeps.engine import backoff
+from sweeps.engine.breaker import Circuit
+from sweeps.engine.faults import patiently
+from sweeps.engine.job import Job, Tally
+from sweeps.models import Operation
+from sweeps.outcomes import GiveUp, Refused
+from sweeps.services import Call
+from sweeps.tenancy import scope
+
+MOST_STEPS = 20  # Per record and run; it stops a protocol that goes round in circles.
+
+
+@dataclass(frozen=True)
+class Step:
+    call: Call
+    operation: Operation | None = None  # None for a lookup.
+    resumed: bool = False  # An earlier run may have sent it.
+    withdrawn: bool = False  # Since then, someone else took the record out of the rule.
+
+
+def unfinished(pass_name: str, key: str) -> QuerySet[Operation]:
+    return Operation.objects.unfinished().filter(pass_name=pass_name, record_id=key)
+
+
+def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str]) -> Tally:
+    [key] = keys
+    return Conversation(job, circuit, workspace_id, key).hold()
+
+
+class Conversation:
+    """One record's exchange with a service, until it is done, waits or raises."""
+
+    def __init__(self, job: Job, circuit: Circuit, workspace_id: int | None, key: str) -> None:
+        self.job = job
+        self.circuit = circuit
+        self.workspace_id = workspace_id
+        self.key = key
+        self.steps = job.pass_.body()
+        self.record = job.records(workspace_id, [key])
+        self.operations = unfinished(job.pass_.full_name, key)
+
+    def hold(self) -> Tally:
+        step = self.job.write(self.workspace_id, self._begin)
+        for _ in range(MOST_STEPS):
+            if isinstance(step, Tally):
+                return step
+            step = self._take(step)
+        raise GiveUp(f"The pass took {MOST_STEPS} steps without finishing.")
+
+    def _begin(self, context: Context) -> Step | Tally:
+        locked = self.job.lock_records(self.workspace_id, [self.key])
+        due = self.job.still_due(locked, context)
+        if operation := self.operations.first():
+            if locked:
+                withdrawn = operation.was_due and not due
+                return Step(operation.call, operation, resumed=True, withdrawn=withdrawn)
+            if not self.record.exists():
+                raise GiveUp(f"The record was deleted before its call {operation} was settled.")
+        if not due:
+            return Tally(skipped=1)
+        return self._advance(self.steps.prepare(self.record.get(), context), due, context)
+
+    def _advance(self, outcome: object, refs: dict[str, str], context: Context) -> Step | Tally:
+        if not isinstance(outcome, Call):
+            return backoff.conclude(self.job, self.workspace_id, refs, outcome, context)
+        if outcome.lookup:
+            return Step(outcome)
+        operation = Operation.objects.create(
+            workspace_id=self.workspace_id,
+            pass_name=self.job.pass_.full_name,
+            record_id=self.key,
+            step=outcome.step,
+            key=outcome.key or str(uuid4()),
+            request=_as_json(outcome.request),
+            was_due=bool(
+                self.job.still_due(list(self.record.values_list("pk", flat=True)), context)
+            ),
+            prepared_at=context.now,
+        )
+        # This row is how a later run finds the operation, whether or not the record is still due.
+        soon = context.now + backoff.NEXT_RUN
+        backoff.postpone(self.job, self.workspace_id, refs, soon, f"Calling {outcome.step}.")
+        return Step(operation.call, operation)
+
+    def _take(self, step: Step) -> Step | Tally:
+        operation = step.operation
+        if operation is None:
+            answer = self._ask(self.steps.call, step.call)
+            self.circuit.answered()
+        else:
+            if operation.answered_at is None:
+                wanted = self._resolve(step, operation)
+                self.circuit.answered()
+                if not wanted:
+                    self.job.write(self.workspace_id, self._finish)
+                    return Tally(skipped=1)
+            if operation.refused:
+                self.job.write(self.workspace_id, self._finish)
+                raise Refused(operation.answer)
+            answer = operation.answer
+        return self.job.write(self.workspace_id, partial(self._settle, step, answer))
+
+    def _resolve(self, step: Step, operation: Operation) -> bool:
+        """Get and store the operation's answer. False if it never arrived and is not wanted."""
+        look_up = getattr(self.steps, "look_up", None) if step.resumed else None
+        if look_up and (answer := self._ask(look_up, step.call)) is not None:
+            self._store(operation, answer)
+            return True
+        service = self.job.pass_.service
+        if step.resumed and timezone.now() - operation.prepared_at >= service.remembers_keys_for:
+            self._hand_over(operation, f"{service.name} may have forgotten its key")
+        if step.withdrawn:
+            if look_up:
+                return False
+            self._hand_over(operation, "the record has changed since")
+        try:
+            self._store(operation, self._ask(self.steps.call, step.call))
+        except Refused as refusal:
+            self._store(operation, exceptions.describe(refusal), refused=True)
+        return True
+
+    def _hand_over(self, operation: Operation, because: str) -> NoReturn:
+        raise GiveUp(
+            f"The outcome of {operation.step} (key {operation.key}) is unknown, and {because}, "
+            "so it is not sent again. Check it at the service."
+        )
+
+    def _ask(self, function: Any, call: Call) -> Any:
+        with connection.execute_wrapper(_forbid_queries):
+            answer = function(call)
+        return _as_json(answer)
+
+    def _store(self, operation: Operation, answer: Any, *, refused: bool = False) -> None:
+        """The one write that does not check the run's lock: an answer is never thrown away."""
+
+        def transact() -> None:
+            with scope.within(self.workspace_id):
+                unanswered = Operation.objects.filter(pk=operation.pk, answered_at__isnull=True)
+                unanswered.update(answered_at=timezone.now(), answer=answer, refused=refused)
+                operation.refresh_from_db()
+
+        patiently(transact)
+
+    def _settle(self, step: Step, answer: Any, context: Context) -> Step | Tally:
+        if not self.job.lock_records(self.workspace_id, [self.key], skip_locked=False):
+            if step.operation is None:
+                return Tally(skipped=1)
+            raise GiveUp(f"The record was deleted before its call {step.operation} was settled.")
+        refs = self.job.pass_.record_type.refs(self.record)
+        self._finish(context)
+        outcome = self.steps.settle(self.record.get(), step.call, answer, context)
+        return self._advance(outcome, refs, context)
+
+    def _finish(self, context: Context) -> None:
+        self.operations.update(finished_at=context.now)
+
+
+def _as_json(value: Any) -> Any:
+    """So that a step sees the same value whether or not it came back from the database."""
+    return json.loads(json.dumps(value, cls=DjangoJSONEncoder))
+
+
+def _forbid_queries(*_: Any) -> NoReturn:
+    raise RuntimeError("A remote call may not use the database. Put what it needs in its request.")

@@ -1,0 +1,93 @@
+"""Runs that are owed. They wait in our own table, so no queue or restart can lose one."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from sweeps.context import Context
+from sweeps.declarations import Sweep, find_pass
+from sweeps.engine import faults, locks, preflight, runs
+from sweeps.models import Backoff, PassResult, Run, RunLock, RunRequest, SweepException
+from sweeps.problems import Problem
+
+
+def file(
+    sweep: Sweep,
+    trigger: Run.Trigger,
+    context: Context,
+    workspace_id: int | None = None,
+    exception: SweepException | None = None,
+) -> bool:
+    """Ask for a run. False if the same one has been asked for and has not finished."""
+    same = _unfinished().filter(workspace=workspace_id)
+    asked = {"trigger": trigger, "actor": context.actor, "requested_at": context.now}
+    _, created = same.get_or_create(
+        sweep=sweep.name, exception=exception, defaults={"workspace_id": workspace_id, **asked}
+    )
+    return created
+
+
+def sweeps_owed() -> set[str]:
+    """The names of the sweeps that have a request, and a free lock to serve it under."""
+    owed = _unfinished().exclude(sweep__in=RunLock.objects.held().values("sweep"))
+    return faults.discover(lambda: set(owed.values_list("sweep", flat=True)))
+
+
+def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
+    """Make the runs that were owed when this was called. Raises `Busy` like any run."""
+    owed = _unfinished().filter(sweep=sweep.name).select_related("workspace", "exception")
+    if not faults.discover(owed.exists):
+        return
+    preflight.require_migrated()
+    with locks.hold(sweep.name) as lock:
+        for request in faults.discover(lambda: list(owed.order_by("pk"))):
+            if stopping():
+                return
+            if request.started_at:
+                # Trying again unasked could kill one worker after another.
+                result = "Interrupted: the process stopped before it finished."
+            else:
+                _update(lock, request, started_at=timezone.now())
+                result = _run(lock, sweep, request, stopping)
+            _update(lock, request, finished_at=timezone.now(), result=result)
+
+
+def _unfinished() -> QuerySet[RunRequest]:
+    return RunRequest.objects.filter(finished_at__isnull=True)
+
+
+def _update(lock: locks.Lock, request: RunRequest, **values: Any) -> None:
+    lock.write(request.workspace_id, lambda: _unfinished().filter(pk=request.pk).update(**values))
+
+
+def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable[[], bool]) -> str:
+    trigger = Run.Trigger(request.trigger)
+    plan = partial(runs.Plan, sweep, trigger, request.actor, only_workspace=request.workspace)
+    try:
+        if request.exception is None:
+            return f"The run ended as {runs.run_under(lock, plan(stopping=stopping)).status}."
+        if (pass_ := find_pass(request.exception.pass_name)) is None:
+            return "Not tried: its pass no longer exists."
+        retry = plan(only_passes=[pass_], only_record=request.exception.record_id)
+        return _outcome(runs.run_under(lock, retry).results.first(), request.exception)
+    except Problem as problem:
+        return str(problem)
+
+
+def _outcome(result: PassResult | None, exception: SweepException) -> str:
+    if result is None or result.crashed:
+        return "Not tried: the pass itself failed."
+    if result.done:
+        return "Repaired."
+    if result.failed:
+        return "Failed again."
+    backoff = Backoff.objects.filter(pass_name=exception.pass_name, record_id=exception.record_id)
+    why = faults.discover(backoff.values_list("why", flat=True).first)
+    if result.skipped:
+        return "Not tried: somebody else has it locked." if why else "It was no longer due."
+    if result.status in (PassResult.Status.OK, PassResult.Status.SKIPPED):
+        return f"Waiting: {why}"
+    return f"Not tried: the pass is {result.status}."

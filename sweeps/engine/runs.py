@@ -1,0 +1,153 @@
+"""One invocation of a sweep: its lock, its time budget and its stored result."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from sweeps.context import SYSTEM
+from sweeps.controls import Controls
+from sweeps.declarations import Pass, Sweep
+from sweeps.engine import locks, preflight
+from sweeps.engine.faults import Blameless
+from sweeps.engine.job import Job
+from sweeps.engine.work import Work
+from sweeps.exceptions import describe
+from sweeps.models import PassResult, Run, Workspace
+from sweeps.problems import Problem
+
+logger = logging.getLogger(__name__)
+
+BUDGET_SHARE = 0.75  # Of the interval, so that a busy run ends before the next is due.
+LONGEST_BUDGET = timedelta(minutes=4)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to run. The defaults are a whole run within the sweep's limits and budget."""
+
+    sweep: Sweep
+    trigger: Run.Trigger = Run.Trigger.COMMAND
+    actor: str = SYSTEM
+    only_passes: Sequence[Pass] | None = None
+    only_workspace: Workspace | None = None
+    only_record: str | None = None
+    drain: bool = False  # No limits and no budget: every due record is tried once.
+    stopping: Callable[[], bool] = lambda: False
+    progress: Callable[[Work], None] = lambda work: None
+
+    @property
+    def passes(self) -> list[Pass]:
+        chosen = self.only_passes
+        return [pass_ for pass_ in self.sweep.passes if chosen is None or pass_ in chosen]
+
+    @property
+    def whole(self) -> bool:
+        return self.passes == self.sweep.passes and not (self.only_workspace or self.only_record)
+
+
+def run(plan: Plan) -> Run:
+    """Raises `Busy` if another run holds the lock, and `Problem` if no run may start."""
+    preflight.require_migrated()
+    with locks.hold(plan.sweep.name) as lock:
+        return run_under(lock, plan)
+
+
+def run_under(lock: locks.Lock, plan: Plan) -> Run:
+    record = lock.write(None, lambda: _begin(plan))
+    results: list[PassResult] = []
+    try:
+        preflight.require_true_clock()
+        results = _work_through(lock, plan, record)
+        record.status = status_of(results)
+    except Problem as refusal:
+        record.status, record.error = Run.Status.REFUSED, str(refusal)
+        raise
+    except locks.LockLost:
+        raise Problem(f"This run of {plan.sweep.name} lost its lock, and has stopped.") from None
+    except BaseException as error:
+        record.status, record.error = Run.Status.INTERRUPTED, describe(error)
+        raise
+    finally:
+        _end(lock, record, results)
+    return record
+
+
+def status_of(results: Sequence[PassResult]) -> Run.Status:
+    statuses = {result.status for result in results}
+    if PassResult.Status.FAILED in statuses:
+        return Run.Status.FAILED
+    if PassResult.Status.BRAKED in statuses:
+        return Run.Status.BRAKED
+    return Run.Status.PAUSED if statuses == {PassResult.Status.PAUSED} else Run.Status.OK
+
+
+def _begin(plan: Plan) -> Run:
+    # We hold the lock, so any other run that still says "running" has died.
+    Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING).update(
+        status=Run.Status.INTERRUPTED, error="The process died, or lost its lock."
+    )
+    return Run.objects.create(
+        sweep=plan.sweep.name,
+        trigger=plan.trigger,
+        actor=plan.actor,
+        host=socket.gethostname(),
+        whole=plan.whole,
+        started_at=preflight.database_clock(),
+    )
+
+
+def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]:
+    """Give each pass an equal share of the time left, then go round again with what remains."""
+    controls = Controls()
+    budget = min(controls.interval(plan.sweep) * BUDGET_SHARE, LONGEST_BUDGET)
+    deadline = float("inf") if plan.drain else time.monotonic() + budget.total_seconds()
+    started: dict[Pass, tuple[Work, Iterator[None]]] = {}
+
+    def start(pass_: Pass) -> tuple[Work, Iterator[None]]:
+        context = controls.context(pass_, timezone.now(), actor=plan.actor, run=record)
+        work = Work(Job(pass_, lock, context), plan.only_workspace, limited=not plan.drain)
+        if plan.only_record is None:
+            return work, work.steps()
+        return work, work.retry(plan.only_record)
+
+    def has_more_after(pass_: Pass, share: float) -> bool:
+        until = time.monotonic() + share
+        if pass_ not in started:
+            started[pass_] = start(pass_)
+        work, steps = started[pass_]
+        for _ in steps:
+            plan.progress(work)
+            if time.monotonic() >= until or plan.stopping():
+                return True
+        return False
+
+    unfinished = plan.passes
+    while unfinished:
+        unfinished = [
+            pass_
+            for place, pass_ in enumerate(unfinished)
+            if has_more_after(pass_, (deadline - time.monotonic()) / (len(unfinished) - place))
+        ]
+        if time.monotonic() >= deadline or plan.stopping():
+            break
+    return [work.finish() for work, _ in started.values()]
+
+
+def _end(lock: locks.Lock, record: Run, results: list[PassResult]) -> None:
+    def store() -> None:
+        record.finished_at = preflight.database_clock()
+        record.save()
+        for result in results:
+            result.pk, result.run = None, record
+        PassResult.objects.bulk_create(results)
+
+    try:
+        lock.write(None, store)
+    except (locks.LockLost, Blameless) as error:
+        # The next run marks this one as interrupted.
+        logger.warning("Could not store the result of %s: %s", record, describe(error))

@@ -1,0 +1,46 @@
+"""Read which records a pass should take. Nothing here writes or locks."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
+
+from sweeps.context import Context
+from sweeps.declarations import Pass
+from sweeps.due import AT
+from sweeps.models import SweepException
+
+
+@dataclass(frozen=True)
+class Backlog:
+    count: int
+    oldest: date | None  # The earliest value of the rule's `at`.
+
+
+def pending(pass_: Pass, context: Context) -> QuerySet[Any]:
+    """The due records. For a watch, those that have no exception yet."""
+    due = pass_.due.records(context).alias(sweeps_own_key=pass_.record_type.key_sql)
+    if pass_.kind != "watch":
+        return due
+    return due.filter(~has(pass_, SweepException.objects.open().filter(kind=pass_.finding)))
+
+
+def has(pass_: Pass, rows: QuerySet[Any]) -> Q:
+    """Matches the `pending` records that have one of these engine rows, for this pass."""
+    return Q(Exists(rows.filter(pass_name=pass_.full_name, record_id=OuterRef("sweeps_own_key"))))
+
+
+def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:
+    """Count due records per workspace, in one query."""
+    homes = records.values(sweeps_home=pass_.record_type.workspace_sql)
+    rows = homes.annotate(sweeps_count=Count("*"), sweeps_oldest=Min(F(AT)))
+    return {
+        row["sweeps_home"]: Backlog(row["sweeps_count"], row["sweeps_oldest"])
+        for row in rows
+        if row["sweeps_count"]
+    }
+
+
+def oldest_first(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any]:
+    return records.order_by("pk") if pass_.due.at is None else records.order_by(AT, "pk")

@@ -1,0 +1,81 @@
+"""Look before writing: what is due, and whether the pass may act on it.
+
+A real run and a dry run start from this same survey, so they cannot disagree.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps.context import Context
+from sweeps.controls import Controls
+from sweeps.declarations import Pass
+from sweeps.engine import brake, selection
+from sweeps.models import Backoff, PassResult, Workspace
+from sweeps.text import counted
+
+
+@dataclass(frozen=True)
+class Survey:
+    pass_: Pass
+    context: Context
+    only: Workspace | None
+    halt: PassResult.Status | None
+    observing: set[int]
+    backlogs: dict[int | None, selection.Backlog]
+    verdict: brake.Verdict
+
+    @classmethod
+    def take(cls, pass_: Pass, context: Context, only: Workspace | None = None) -> "Survey":
+        halt = Controls().halt(pass_)
+        observing = observing_workspaces()
+        if only and only.pk in observing:
+            halt = halt or PassResult.Status.OBSERVING
+        backlogs = selection.backlogs(pass_, selection.pending(pass_, context))
+        # The brake sees every workspace, so that running them one by one does not get around it.
+        live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
+        verdict = brake.Verdict() if halt else brake.judge(pass_, context, live)
+        if only:
+            backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
+        return cls(pass_, context, only, halt, observing, backlogs, verdict)
+
+    def covers(self, workspace_id: int | None) -> bool:
+        """Whether this run may write in the workspace."""
+        chosen = self.only is None or self.only.pk == workspace_id
+        return chosen and not self.halt and workspace_id not in self.observing
+
+    def records(self) -> QuerySet[Any]:
+        pending = selection.pending(self.pass_, self.context)
+        return self.pass_.record_type.within(pending, self.only.pk) if self.only else pending
+
+    def result(self) -> PassResult:
+        """The pass's result as it stands before any record is tried."""
+        result = PassResult(pass_name=self.pass_.full_name)
+        result.status, result.note = self._standing()
+        result.due = sum(backlog.count for backlog in self.backlogs.values())
+        times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
+        result.oldest_due_at = self.pass_.due.since(min(times, default=None), self.context)
+        if result.due:
+            not_yet = Backoff.objects.exclude(next_try_at__lte=self.context.now)
+            result.waiting = self.records().filter(selection.has(self.pass_, not_yet)).count()
+        return result
+
+    def _standing(self) -> tuple[PassResult.Status, str]:
+        if self.halt:
+            return self.halt, ""
+        if held := sum(n for pk, n in self.verdict.held.items() if pk in self.backlogs):
+            return PassResult.Status.BRAKED, (
+                f"The brake holds {counted(held, 'record')}: more than {self.verdict.normal:,} "
+                "is abnormal. Review and release them in the console."
+            )
+        observed = [self.backlogs[pk].count for pk in self.observing if pk in self.backlogs]
+        if not observed:
+            return PassResult.Status.OK, ""
+        note = f"{counted(sum(observed), 'record')} left alone in observing workspaces."
+        everything = len(observed) == len(self.backlogs)
+        return PassResult.Status.OBSERVING if everything else PassResult.Status.OK, note
+
+
+def observing_workspaces() -> set[int]:
+    return set(Workspace.objects.filter(observing=True).order_by().values_list("pk", flat=True))

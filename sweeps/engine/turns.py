@@ -1,0 +1,87 @@
+"""No starvation: untried records go before retries, and workspaces take turns, oldest first.
+
+Each workspace's records stand in a line that is read a turn at a time, by keyset, so memory
+stays flat and a record that somebody else has locked is passed once, not met again.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
+
+from sweeps.due import AT
+from sweeps.engine import selection
+from sweeps.engine.survey import Survey
+from sweeps.models import Backoff, Operation, PassResult, Release
+
+
+@dataclass
+class Line:
+    workspace_id: int | None
+    rows: QuerySet[Any]  # Annotated with `sweeps_place` and `sweeps_key`; may span workspaces.
+    home: Q
+    # Never more than was counted, so nothing that arrived after the brake looked is taken.
+    left: int
+    beyond: Q | None = None
+
+    def take(self, count: int) -> list[str]:
+        rows = self.rows.filter(self.home, self.beyond or Q()).order_by("sweeps_place", "pk")
+        wanted = min(count, self.left)
+        taken = list(rows.values_list("sweeps_place", "pk", "sweeps_key")[:wanted])
+        self.left = self.left - wanted if len(taken) == wanted else 0
+        if taken:
+            place, pk, _ = taken[-1]
+            self.beyond = Q(sweeps_place__gte=place) & (Q(sweeps_place__gt=place) | Q(pk__gt=pk))
+        return [key for _, _, key in taken]
+
+
+def untried(survey: Survey) -> deque[Line]:
+    if not survey.backlogs:
+        return deque()
+    pass_, type_ = survey.pass_, survey.pass_.record_type
+    records = survey.records().filter(~selection.has(pass_, Backoff.objects.all()))
+    everything = records.annotate(
+        sweeps_place=F("pk") if pass_.due.at is None else F(AT), sweeps_key=type_.key_sql
+    ).alias(sweeps_workspace=type_.workspace_sql)
+    released = everything.filter(selection.has(pass_, Release.objects.all()))
+
+    backlogs = selection.backlogs(pass_, records)
+    lines = []
+    for pk in sorted(backlogs, key=lambda pk: (backlogs[pk].oldest or 0, pk or 0)):
+        if survey.covers(pk) and pk in survey.backlogs:
+            rows = released if pk in survey.verdict.held else everything
+            count = min(backlogs[pk].count, survey.backlogs[pk].count)
+            lines.append(Line(pk, rows, Q(sweeps_workspace=pk), count))
+    if len(lines) > 1:
+        turns = {pk: place for place, pk in enumerate(_previous_turns(pass_.full_name))}
+        lines.sort(key=lambda line: turns.get(line.workspace_id, len(turns)))
+    return deque(lines)
+
+
+def returning(survey: Survey) -> deque[Line]:
+    """The records whose back-off has ended, those that have waited longest first."""
+    pass_name = survey.pass_.full_name
+    ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
+    everything = ready.annotate(sweeps_place=F("next_try_at"), sweeps_key=F("record_id"))
+    released = past_the_brake(everything)
+    homes = ready.values("workspace").annotate(count=Count("*"), first=Min("next_try_at"))
+    return deque(
+        Line(pk, released if pk in survey.verdict.held else everything, Q(workspace=pk), count)
+        for pk, count in homes.order_by("first").values_list("workspace", "count")
+        if survey.covers(pk)
+    )
+
+
+def past_the_brake(backoffs: QuerySet[Any]) -> QuerySet[Any]:
+    """Those that a brake does not hold: the released, and those with a call under way."""
+    same = {"pass_name": OuterRef("pass_name"), "record_id": OuterRef("record_id")}
+    return backoffs.filter(
+        Exists(Release.objects.filter(**same))
+        | Exists(Operation.objects.unfinished().filter(**same))
+    )
+
+
+def _previous_turns(pass_name: str) -> list[int | None]:
+    results = PassResult.objects.filter(pass_name=pass_name, run__whole=True).order_by("-id")
+    return results.values_list("turns", flat=True).first() or []

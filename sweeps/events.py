@@ -1,0 +1,63 @@
+"""Write the audit log, in the transaction of the change that it describes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Model, QuerySet
+
+from sweeps.context import Context
+from sweeps.models import Event
+from sweeps.registry import RecordType, record_type
+from sweeps.sql import insert_from
+
+
+def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = None) -> None:
+    """Write an event per record, in the queryset's order and in one statement.
+
+    `payload` is a dictionary, or an expression over the records such as `JSONObject`.
+    """
+    type_ = record_type(records.model)
+    insert_from(
+        Event,
+        records,
+        workspace=type_.workspace_sql,
+        record_type=type_.label,
+        record_id=type_.key_sql,
+        record_ref=type_.ref_sql,
+        payload=payload or {},
+        run=context.run and context.run.pk,
+        **_common(kind, context),
+    )
+
+
+def record_one(instance: Model, kind: str, context: Context, payload: Any = None) -> None:
+    record(type(instance)._base_manager.filter(pk=instance.pk), kind, context, payload)
+
+
+def record_named(
+    type_: RecordType,
+    workspace_id: int | None,
+    refs: Mapping[str, str],
+    kind: str,
+    context: Context,
+    payload: Any = None,
+) -> None:
+    """Write an event per key in `refs`, for records that may no longer exist."""
+    common = _common(kind, context)
+    Event.objects.bulk_create(
+        Event(
+            workspace_id=workspace_id,
+            record_type=type_.label,
+            record_id=key,
+            record_ref=ref,
+            payload=payload or {},
+            run=context.run,
+            **common,
+        )
+        for key, ref in refs.items()
+    )
+
+
+def _common(kind: str, context: Context) -> dict[str, Any]:
+    context.events.append(kind)
+    return {"kind": kind, "at": context.now, "actor": context.actor, "reason": context.reason}

@@ -1,0 +1,182 @@
+"""Open and close exceptions, keeping their causes' totals in step.
+
+At most one exception is open per kind, pass and record; a unique constraint holds that. Every
+function here runs in its caller's transaction.
+"""
+
+import hashlib
+import re
+import traceback
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from sweeps.context import Context
+from sweeps.models import Attempt, Cause, Severity, SweepException
+from sweeps.models.exceptions import SweepExceptionQuerySet
+from sweeps.registry import record_type
+from sweeps.sql import among, insert_from
+from sweeps.text import storable
+
+# Quoted text, and any word with a digit in it: what differs between records with one cause.
+_PARTICULARS = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|[\w-]*\d(?:[\w-]|[.,:]\d)*""")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What an exception is about."""
+
+    kind: str
+    workspace_id: int | None = None
+    pass_name: str = ""
+    record_type: str = ""
+    record_id: str = ""
+
+    def open_exceptions(self) -> SweepExceptionQuerySet:
+        return SweepException.objects.open().filter(**asdict(self))
+
+
+def open_for(
+    records: QuerySet[Any],
+    kind: str,
+    message: str,
+    context: Context,
+    *,
+    severity: str = Severity.WARNING,
+    payload: Any = None,
+) -> None:
+    """Open an exception for each record that has none of this kind, set-based.
+
+    `payload` is a dictionary, or an expression over the records such as `JSONObject`.
+    """
+    type_ = record_type(records.model)
+    homes = records.order_by().annotate(sweeps_home=type_.workspace_sql)
+    for workspace_id in homes.values_list("sweeps_home", flat=True).distinct():
+        cause = _cause(Subject(kind, workspace_id), severity, "", message, context)
+        opened = insert_from(
+            SweepException,
+            type_.within(records, workspace_id),
+            ignore_conflicts=True,
+            workspace=workspace_id,
+            kind=kind,
+            severity=severity,
+            record_type=type_.label,
+            record_id=type_.key_sql,
+            record_ref=type_.ref_sql,
+            cause=cause.pk,
+            message=message,
+            payload=payload or {},
+            opened_at=context.now,
+            last_seen_at=context.now,
+        )
+        _count(cause, opened, context)
+
+
+def close_for(records: QuerySet[Any], kind: str, resolution: str, context: Context) -> None:
+    type_ = record_type(records.model)
+    keys = records.order_by().annotate(sweeps_key=type_.key_sql).values("sweeps_key")
+    about = SweepException.objects.filter(kind=kind, record_type=type_.label, record_id__in=keys)
+    close(about, resolution, context)
+
+
+def report(
+    subject: Subject,
+    message: str,
+    context: Context,
+    *,
+    ref: str = "",
+    severity: str = Severity.ERROR,
+    error_type: str = "",
+    payload: dict[str, Any] | None = None,
+) -> SweepException:
+    """Open the subject's exception, or bring the open one up to date."""
+    message = storable(message)
+    exception = subject.open_exceptions().select_for_update().first() or SweepException(
+        **asdict(subject), record_ref=ref, severity=severity, opened_at=context.now
+    )
+    general = re.sub(rf"(?<!\w){re.escape(ref)}(?!\w)", "…", message) if ref else message
+    cause = _cause(subject, severity, error_type, general, context)
+    moved = exception.cause_id != cause.pk
+    if moved and exception.pk:
+        _discount(exception.cause_id, 1)
+    _count(cause, int(moved), context)
+    exception.cause = cause
+    exception.message = message
+    exception.payload |= payload or {}
+    exception.last_seen_at = context.now
+    exception.save()
+    return exception
+
+
+def report_error(subject: Subject, error: Exception, context: Context, *, ref: str = "") -> None:
+    """Report a failure, and keep this attempt with its traceback."""
+    message, error_type = describe(error), type(error).__name__
+    payload = {"error": message, "error_type": error_type}
+    exception = report(subject, message, context, ref=ref, error_type=error_type, payload=payload)
+    trace = storable("".join(traceback.format_exception(error)), limit=20_000)
+    add_attempt(exception, context, error=f"{error_type}: {message}", traceback=trace)
+
+
+def add_attempt(exception: SweepException, context: Context, **outcome: Any) -> None:
+    Attempt.objects.create(
+        workspace_id=exception.workspace_id,
+        exception=exception,
+        run=context.run,
+        at=context.now,
+        actor=context.actor,
+        **outcome,
+    )
+
+
+def close(exceptions: QuerySet[SweepException], resolution: str, context: Context) -> int:
+    """Close those that are still open, and return how many that was."""
+    still_open = exceptions.filter(closed_at__isnull=True).order_by("pk").select_for_update()
+    causes = dict(still_open.values_list("pk", "cause"))
+    if causes:
+        SweepException.objects.filter(among("pk", causes)).update(
+            closed_at=context.now, closed_by=context.actor, resolution=resolution
+        )
+    for cause_id, count in sorted(Counter(causes.values()).items()):
+        _discount(cause_id, count)
+    return len(causes)
+
+
+def describe(error: BaseException) -> str:
+    """An error's own words, or failing that its type. Safe even if its `__str__` is broken."""
+    words = str(traceback.TracebackException.from_exception(error, lookup_lines=False))
+    return storable(words.strip()) or type(error).__name__
+
+
+def _cause(
+    subject: Subject, severity: str, error_type: str, message: str, context: Context
+) -> Cause:
+    pattern = _PARTICULARS.sub("…", message.partition("\n")[0][:300])
+    identity = "\n".join([subject.kind, subject.pass_name, error_type, pattern])
+    # The lock keeps housekeeping from pruning the cause before its new exception commits.
+    causes = Cause.objects.filter(workspace=subject.workspace_id).select_for_update(no_key=True)
+    cause, _ = causes.get_or_create(
+        fingerprint=hashlib.sha256(identity.encode()).hexdigest(),
+        defaults={
+            "workspace_id": subject.workspace_id,
+            "kind": subject.kind,
+            "severity": severity,
+            "pass_name": subject.pass_name,
+            "error_type": error_type,
+            "pattern": pattern,
+            "first_seen_at": context.now,
+            "last_seen_at": context.now,
+        },
+    )
+    return cause
+
+
+def _count(cause: Cause, opened: int, context: Context) -> None:
+    Cause.objects.filter(pk=cause.pk).update(
+        open_count=F("open_count") + opened, total=F("total") + opened, last_seen_at=context.now
+    )
+
+
+def _discount(cause_id: int, closed: int) -> None:
+    Cause.objects.filter(pk=cause_id).update(open_count=F("open_count") - closed)

@@ -1,0 +1,124 @@
+"""Silence is an alarm. Health is read from finished runs, so it is true when the runner is dead."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from sweeps.controls import Controls
+from sweeps.declarations import Pass, Sweep, catalog
+from sweeps.models import PassResult, Run, RunLock
+
+FAILURES_IN_A_ROW = 3
+LEEWAY = timedelta(minutes=1)  # The scheduler looks twice a minute, and clocks differ a little.
+
+
+class State(StrEnum):
+    HEALTHY = "healthy"
+    NEVER_RUN = "never run"
+    LATE = "late"
+    FAILING = "failing"
+    BRAKED = "braked"
+    PAUSED = "paused"
+    OBSERVING = "observing"
+    UNCONFIGURED = "unconfigured"
+
+
+@dataclass(frozen=True)
+class PassHealth:
+    pass_: Pass
+    state: State
+    results: list[PassResult]  # From the latest whole runs, newest first.
+
+    @property
+    def keeps_failing(self) -> bool:
+        crashes = sum(result.crashed for result in self.results)
+        return self.state != State.PAUSED and crashes == FAILURES_IN_A_ROW
+
+
+@dataclass(frozen=True)
+class SweepHealth:
+    sweep: Sweep
+    state: State
+    enabled: bool
+    interval: timedelta
+    running: bool
+    last_run: Run | None  # The latest whole run that finished its work.
+    trouble: str  # Why the latest run did not, if it did not.
+    passes: list[PassHealth]
+
+    @property
+    def silent(self) -> bool:
+        return self.state in (State.NEVER_RUN, State.LATE)
+
+    @property
+    def alarming(self) -> bool:
+        return self.silent or any(each.keeps_failing for each in self.passes)
+
+
+def check(now: datetime) -> list[SweepHealth]:
+    controls = Controls()
+    running = set(RunLock.objects.held().values_list("sweep", flat=True))
+    return [_sweep(sweep, controls, sweep.name in running, now) for sweep in catalog]
+
+
+def _sweep(sweep: Sweep, controls: Controls, running: bool, now: datetime) -> SweepHealth:
+    # A run from the future was made under a wrong clock, and must not vouch for the present.
+    runs = Run.objects.filter(sweep=sweep.name, whole=True, started_at__lte=now + LEEWAY)
+    finished = runs.filter(status__in=[Run.Status.OK, Run.Status.FAILED, Run.Status.BRAKED])
+    recent = list(finished.order_by("-id").prefetch_related("results")[:FAILURES_IN_A_ROW])
+    interval = controls.interval(sweep)
+
+    silence = None
+    if not recent:
+        silence = State.NEVER_RUN
+    elif now - (recent[0].finished_at or now) > 2 * interval + LEEWAY:
+        silence = State.LATE
+    results = [result for run in recent for result in run.results.all()]
+    passes = [
+        _pass(pass_, controls, silence, [r for r in results if r.pass_name == pass_.full_name])
+        for pass_ in sweep.passes
+    ]
+    enabled = controls.enabled(sweep)
+    return SweepHealth(
+        sweep=sweep,
+        state=_overall({each.state for each in passes}, silence) if enabled else State.PAUSED,
+        enabled=enabled,
+        interval=interval,
+        running=running,
+        last_run=recent[0] if recent else None,
+        trouble=_trouble(runs.order_by("-id").first(), running),
+        passes=passes,
+    )
+
+
+def _pass(
+    pass_: Pass, controls: Controls, silence: State | None, results: list[PassResult]
+) -> PassHealth:
+    if halt := controls.halt(pass_):
+        state = State(halt.value)
+    elif silence or not results:
+        state = silence or State.NEVER_RUN
+    elif results[0].crashed:
+        state = State.FAILING
+    elif results[0].status in (PassResult.Status.BRAKED, PassResult.Status.OBSERVING):
+        state = State(results[0].status)
+    else:
+        state = State.HEALTHY
+    return PassHealth(pass_, state, results)
+
+
+def _overall(states: set[State], silence: State | None) -> State:
+    if states == {State.PAUSED}:
+        return State.PAUSED
+    if silence:
+        return silence
+    telling = (State.FAILING, State.BRAKED, State.HEALTHY, State.OBSERVING, State.UNCONFIGURED)
+    return next((state for state in telling if state in states), State.HEALTHY)
+
+
+def _trouble(latest: Run | None, running: bool) -> str:
+    if latest is None:
+        return ""
+    if latest.status == Run.Status.RUNNING and not running:
+        return "The last run died before it finished."
+    return latest.error and f"The last run was {latest.status}: {latest.error}"

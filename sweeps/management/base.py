@@ -1,0 +1,61 @@
+"""What every command shares: one clear message for bad input, and never a traceback for it."""
+
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+from django.db import InterfaceError, OperationalError
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from sweeps.engine import preflight
+from sweeps.engine.faults import Blameless
+from sweeps.models import Workspace
+from sweeps.problems import Problem
+from sweeps.text import unknown
+
+FAILED, BAD_USAGE, LOCKED, INTERRUPTED = 1, 2, 3, 130
+
+
+class BadUsage(CommandError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, returncode=BAD_USAGE)
+
+
+class Command(BaseCommand):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except Problem as problem:
+            raise CommandError(problem) from problem
+        except (OperationalError, InterfaceError, Blameless) as error:
+            raise CommandError(preflight.database_problem(error)) from error
+        except KeyboardInterrupt:
+            raise CommandError("Interrupted.", returncode=INTERRUPTED) from None
+
+    def say(self, text: str) -> None:
+        """Print at once, even into a pipe, since the command may now run for months."""
+        self.stdout.write(text)
+        self.stdout.flush()
+
+
+def find_workspace(slug: str | None) -> Workspace | None:
+    if slug is None:
+        return None
+    workspaces = Workspace.objects.in_bulk(field_name="slug")
+    if slug not in workspaces:
+        raise BadUsage(unknown("workspace", slug, workspaces))
+    return workspaces[slug]
+
+
+def progress_bar(*, enabled: bool = True) -> Progress:
+    """Draws on standard error, and only if that is a terminal."""
+    console = Console(stderr=True)
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (enabled and console.is_terminal),
+    )

@@ -1,0 +1,98 @@
+"""How `manage.py sweep` words its results, for people and as JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import ClassVar
+
+from sweeps.declarations import Pass, Sweep
+from sweeps.engine.preview import Preview
+from sweeps.engine.runs import status_of
+from sweeps.health import SweepHealth
+from sweeps.models import PassResult
+from sweeps.text import duration
+
+
+@dataclass(frozen=True)
+class Report:
+    LOCKED: ClassVar[str] = "locked"
+
+    sweep: Sweep
+    status: str
+    results: list[PassResult] = field(default_factory=list)
+    samples: dict[str, list[str]] | None = None  # Only for a dry run.
+
+    @classmethod
+    def of_preview(cls, sweep: Sweep, previews: list[Preview]) -> "Report":
+        results = [each.result for each in previews]
+        samples = {each.result.name: each.first for each in previews}
+        return cls(sweep, status_of(results), results, samples)
+
+
+def as_json(reports: Sequence[Report]) -> str:
+    def pass_(result: PassResult) -> dict[str, object]:
+        counts = {name: getattr(result, name) for name in PassResult.COUNTS}
+        return {"name": result.name, "status": result.status, **counts}
+
+    runs = [
+        {"sweep": each.sweep.name, "status": each.status, "passes": [*map(pass_, each.results)]}
+        for each in reports
+    ]
+    return json.dumps({"runs": runs})
+
+
+def table(reports: Sequence[Report]) -> str:
+    width = max((len(each.name) for report in reports for each in report.results), default=0)
+
+    def row(name: str, status: str, counts: Sequence[str]) -> str:
+        return f"  {name:<{width}}  {status:<12}" + "".join(f"{count:>9}" for count in counts)
+
+    blocks = []
+    for report in reports:
+        dry = "" if report.samples is None else " (dry run: nothing was changed)"
+        lines = [f"{report.sweep.name}: {report.status}{dry}"]
+        if report.results:
+            lines.append(row("pass", "status", PassResult.COUNTS))
+        for result in report.results:
+            counts = [f"{getattr(result, name):,}" for name in PassResult.COUNTS]
+            lines.append(row(result.name, result.status, counts))
+            lines += [f"      {note}" for note in _notes(report, result) if note]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def _notes(report: Report, result: PassResult) -> list[str]:
+    if report.samples is not None:
+        first = report.samples[result.name]
+        more = ", ..." if result.due > len(first) else ""
+        return [result.note, f"Oldest first: {', '.join(map(repr, first))}{more}" if first else ""]
+    left = result.due - result.done - result.skipped - result.waiting - result.failed
+    if left > 0 and not result.note and result.status in ("ok", "failed"):
+        return [f"{left:,} left for the next run. --drain does them all."]
+    return [result.note]
+
+
+def listing(
+    sweeps: Sequence[SweepHealth], chosen: Mapping[Sweep, list[Pass]], *, as_json: bool
+) -> str:
+    described, lines = [], []
+    for each in sweeps:
+        passes = [one for one in each.passes if one.pass_ in chosen[each.sweep]]
+        described.append(
+            {
+                "sweep": each.sweep.name,
+                "state": each.state,
+                "every_minutes": each.interval // timedelta(minutes=1),
+                "passes": [
+                    {"name": one.pass_.name, "kind": one.pass_.kind, "state": one.state}
+                    for one in passes
+                ],
+            }
+        )
+        lines.append(f"{each.sweep.name}, every {duration(each.interval)}: {each.state}")
+        width = max((len(one.pass_.name) for one in passes), default=0)
+        for one in passes:
+            state = "" if one.state == each.state else f"({one.state}) "
+            lines.append(f"  {one.pass_.name:<{width}}  {state}{one.pass_.summary}")
+    return json.dumps({"sweeps": described}) if as_json else "\n".join(lines)

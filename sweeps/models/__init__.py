@@ -1,0 +1,27 @@
+from sweeps.models.controls import PassSetting, Schedule
+from sweeps.models.events import Event
+from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException
+from sweeps.models.progress import Backoff, Breaker, Operation, Release
+from sweeps.models.runs import PassResult, Run, RunLock, Runner, RunRequest
+from sweeps.models.workspaces import Membership, Workspace
+
+__all__ = [
+    "Attempt",
+    "Backoff",
+    "Breaker",
+    "Cause",
+    "Event",
+    "Membership",
+    "Operation",
+    "PassResult",
+    "PassSetting",
+    "Release",
+    "Run",
+    "RunLock",
+    "RunRequest",
+    "Runner",
+    "Schedule",
+    "Severity",
+    "SweepException",
+    "Workspace",
+]

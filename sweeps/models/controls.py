@@ -1,0 +1,80 @@
+"""What people override in Django admin. A missing row or an empty field means the default."""
+
+from datetime import timedelta
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+LONGEST_INTERVAL = timedelta(days=7)
+
+_AT_LEAST_ONE = [MinValueValidator(1)]
+_PERIOD = [MinValueValidator(timedelta(0)), MaxValueValidator(timedelta(days=36500))]
+
+
+class Schedule(models.Model):
+    sweep = models.CharField(primary_key=True, max_length=64, editable=False)
+    enabled = models.BooleanField(default=True, help_text="Turned off, the sweep is paused.")
+    minutes = models.PositiveIntegerField(
+        "interval in minutes",
+        null=True,
+        blank=True,
+        validators=[*_AT_LEAST_ONE, MaxValueValidator(LONGEST_INTERVAL // timedelta(minutes=1))],
+    )
+
+    class Meta:
+        ordering = ["sweep"]
+
+    def __str__(self) -> str:
+        return self.sweep
+
+
+class PassSetting(models.Model):
+    class Mode(models.TextChoices):
+        LIVE = "live"
+        OBSERVING = "observing"
+        PAUSED = "paused"
+
+    name = models.CharField(primary_key=True, max_length=200, editable=False)
+    mode = models.CharField(
+        max_length=16,
+        choices=Mode,
+        default=Mode.LIVE,
+        help_text="An observing pass counts what is due, but changes and sends nothing.",
+    )
+    after = models.DurationField(
+        "grace period",
+        null=True,
+        blank=True,
+        validators=_PERIOD,
+        help_text="How long past its time a record is left alone.",
+    )
+    limit = models.PositiveIntegerField(
+        null=True, blank=True, validators=_AT_LEAST_ONE, help_text="Records tried per run."
+    )
+    limit_per_workspace = models.PositiveIntegerField(
+        null=True, blank=True, validators=_AT_LEAST_ONE, help_text="The same, for each workspace."
+    )
+    attempts = models.PositiveSmallIntegerField(
+        null=True, blank=True, validators=_AT_LEAST_ONE, help_text="Failures before parking."
+    )
+    brake_floor = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Up to this many due records never trip the brake."
+    )
+    stranded_after = models.DurationField(
+        null=True,
+        blank=True,
+        validators=_PERIOD,
+        help_text="A record due for longer than this is stranded.",
+    )
+    waiting_limit = models.DurationField(
+        null=True,
+        blank=True,
+        validators=_PERIOD,
+        help_text="A record that the pass keeps postponing for longer than this is stranded.",
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name

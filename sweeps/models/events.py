@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.db import models
+
+from sweeps.models.workspaces import Scoped
+
+
+def run_link() -> "models.ForeignKey[Any, Any]":
+    """A run's number, which stays on a row after the run itself is pruned."""
+    return models.ForeignKey(
+        "sweeps.Run",
+        models.DO_NOTHING,
+        null=True,
+        blank=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+
+
+class Event(Scoped):
+    """Who changed which record, when, in which run. The database refuses to update one."""
+
+    kind = models.CharField(max_length=200)
+    at = models.DateTimeField(db_index=True)
+    actor = models.TextField()
+    run = run_link()
+    record_type = models.CharField(max_length=200)
+    record_id = models.TextField()
+    record_ref = models.TextField()
+    reason = models.TextField(blank=True)
+    payload = models.JSONField(default=dict, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.record_ref}"

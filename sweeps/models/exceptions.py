@@ -1,0 +1,138 @@
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import OuterRef, Q, Subquery
+from django.db.models.expressions import Exists
+from django.urls import reverse
+
+from sweeps.models.events import run_link
+from sweeps.models.progress import Backoff
+from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
+
+
+class Severity(models.TextChoices):
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class Cause(Scoped):
+    """A workspace's exceptions with one fingerprint. Its totals outlive their retention."""
+
+    fingerprint = models.CharField(max_length=64)
+    kind = models.CharField(max_length=64)
+    severity = models.CharField(max_length=16, choices=Severity)
+    pass_name = models.CharField(max_length=200, blank=True)
+    error_type = models.TextField(blank=True)
+    pattern = models.TextField()
+    open_count = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    first_seen_at = models.DateTimeField()
+    last_seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("fingerprint", WORKSPACE_OR_ZERO, name="sweeps_one_cause")
+        ]
+
+    def __str__(self) -> str:
+        return self.pattern
+
+
+class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
+    def open(self) -> Self:
+        return self.filter(closed_at__isnull=True)
+
+    def pressing(self, now: datetime) -> Self:
+        """Open, more than informational, and not snoozed."""
+        return self.open().exclude(severity=Severity.INFO).exclude(snoozed_until__gt=now)
+
+    def with_backoff(self) -> Self:
+        backoff = Backoff.objects.filter(
+            pass_name=OuterRef("pass_name"), record_id=OuterRef("record_id")
+        )
+        return self.annotate(
+            parked=Exists(backoff.parked()), next_try_at=Subquery(backoff.values("next_try_at"))
+        )
+
+
+class SweepException(Scoped):
+    """A stored fact that something needs a look. Only `sweeps.exceptions` opens or closes one."""
+
+    # The engine's own kinds. Watches and actions name theirs.
+    RECORD_FAILED = "record_failed"
+    PASS_FAILED = "pass_failed"
+    BRAKE_HELD = "brake_held"
+    SERVICE_UNAVAILABLE = "service_unavailable"
+
+    kind = models.CharField(max_length=64)
+    severity = models.CharField(max_length=16, choices=Severity)
+    pass_name = models.CharField(max_length=200, blank=True)
+    record_type = models.CharField(max_length=200, blank=True)
+    record_id = models.TextField(blank=True)
+    record_ref = models.TextField(blank=True)
+    cause = models.ForeignKey(Cause, models.PROTECT, related_name="exceptions")
+    message = models.TextField()
+    payload = models.JSONField(default=dict, blank=True)
+    opened_at = models.DateTimeField()
+    last_seen_at = models.DateTimeField()
+    snoozed_until = models.DateTimeField(null=True, blank=True)
+    closed_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    closed_by = models.TextField(blank=True)
+    resolution = models.TextField(blank=True)
+
+    objects = SweepExceptionQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = "exception"
+        constraints = [
+            models.UniqueConstraint(
+                "record_id",
+                "record_type",
+                "kind",
+                "pass_name",
+                WORKSPACE_OR_ZERO,
+                condition=Q(closed_at__isnull=True),
+                name="sweeps_one_open_exception",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "-id"], name="sweeps_exception_list"),
+            # Read by each run, to close what has cleared.
+            models.Index(
+                fields=["pass_name", "kind"],
+                condition=Q(closed_at__isnull=True),
+                name="sweeps_exception_of_pass",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.subject}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweeps:exception", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_at is None
+
+    @property
+    def subject(self) -> str:
+        noun = self.record_type.partition(".")[2].capitalize()
+        return f"{noun} {self.record_ref}".strip() or self.pass_name
+
+
+class Attempt(Scoped):
+    """One try at something that has an exception: a failure, or the success that closed it."""
+
+    exception = models.ForeignKey(SweepException, models.CASCADE, related_name="attempts")
+    run = run_link()
+    at = models.DateTimeField(db_index=True)
+    actor = models.TextField()
+    succeeded = models.BooleanField(default=False)
+    error = models.TextField(blank=True)
+    traceback = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.error or "Succeeded"

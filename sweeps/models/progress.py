@@ -1,0 +1,110 @@
+"""What the engine remembers between runs, kept out of the business tables."""
+
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+
+from sweeps.models.workspaces import Scoped
+from sweeps.services import Call
+
+
+class Progress(Scoped):
+    """A row about one record in one pass."""
+
+    pass_name = models.CharField(max_length=200)
+    record_id = models.TextField()
+
+    class Meta:
+        abstract = True
+
+
+class BackoffQuerySet(models.QuerySet["Backoff"]):
+    def ready(self, now: datetime) -> Self:
+        return self.filter(next_try_at__lte=now)
+
+    def parked(self) -> Self:
+        return self.filter(next_try_at__isnull=True)
+
+
+class Backoff(Progress):
+    """A record that was tried and is not done. It goes after the untried ones, and alone."""
+
+    next_try_at = models.DateTimeField(null=True)  # None while parked.
+    failures = models.PositiveIntegerField(default=0)
+    why = models.TextField(blank=True)
+    waiting_since = models.DateTimeField(null=True)  # The first of an unbroken series of `Later`.
+    unavailable_since = models.DateTimeField(null=True)
+
+    objects = BackoffQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["pass_name", "record_id"], name="sweeps_one_backoff")
+        ]
+        indexes = [models.Index(fields=["pass_name", "next_try_at"], name="sweeps_backoff_ready")]
+
+    def __str__(self) -> str:
+        return f"{self.pass_name} {self.record_id}"
+
+
+class Release(Progress):
+    """A record that a person let past the brake."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["pass_name", "record_id"], name="sweeps_one_release")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.pass_name} {self.record_id}"
+
+
+class OperationQuerySet(models.QuerySet["Operation"]):
+    def unfinished(self) -> Self:
+        return self.filter(finished_at__isnull=True)
+
+
+class Operation(Progress):
+    """A call that changes something at a service: committed first, then sent, then settled."""
+
+    step = models.TextField()
+    key = models.TextField()
+    request = models.JSONField(null=True)
+    # False if preparing the call itself took the record out of the rule.
+    was_due = models.BooleanField()
+    prepared_at = models.DateTimeField()
+    answered_at = models.DateTimeField(null=True)
+    answer = models.JSONField(null=True)
+    refused = models.BooleanField(default=False)
+    finished_at = models.DateTimeField(null=True, db_index=True)
+
+    objects = OperationQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["pass_name", "record_id"],
+                condition=Q(finished_at__isnull=True),
+                name="sweeps_one_unfinished_operation",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.step} {self.key}"
+
+    @property
+    def call(self) -> Call:
+        return Call(self.step, self.request, key=self.key)
+
+
+class Breaker(models.Model):
+    service = models.CharField(primary_key=True, max_length=200)
+    strikes = models.JSONField(default=list)  # The records in a row that found it unavailable.
+    is_open = models.BooleanField(default=False)
+    closed_at = models.DateTimeField(null=True)
+    quiet_until = models.DateTimeField(null=True)  # The service's own Retry-After.
+
+    def __str__(self) -> str:
+        return self.service

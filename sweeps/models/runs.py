@@ -1,0 +1,165 @@
+from datetime import datetime, timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Coalesce, Now
+
+from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
+
+LOCK_LIFETIME = timedelta(seconds=30)
+
+
+class Run(models.Model):
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        OK = "ok"
+        FAILED = "failed"
+        BRAKED = "braked"
+        PAUSED = "paused"
+        INTERRUPTED = "interrupted"
+        REFUSED = "refused"
+
+    class Trigger(models.TextChoices):
+        SCHEDULE = "schedule"
+        COMMAND = "command"
+        CONSOLE = "console"
+        RETRY = "retry"
+
+    sweep = models.CharField(max_length=64)
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    actor = models.TextField()
+    host = models.TextField()
+    # A run of one pass, workspace or record says nothing about the sweep's health.
+    whole = models.BooleanField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
+    error = models.TextField(blank=True)
+    started_at = models.DateTimeField(db_index=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["sweep", "-id"], name="sweeps_run_latest"),
+            # Read by each new run, to find those that died.
+            models.Index(fields=["sweep"], condition=Q(status="running"), name="sweeps_run_open"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.sweep} run {self.pk}"
+
+    @property
+    def totals(self) -> dict[str, int]:
+        results = self.results.all()
+        return {name: sum(getattr(each, name) for each in results) for name in PassResult.COUNTS}
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.finished_at - self.started_at).total_seconds() if self.finished_at else None
+
+
+class PassResult(models.Model):
+    class Status(models.TextChoices):
+        OK = "ok"
+        FAILED = "failed"
+        SKIPPED = "skipped"
+        PAUSED = "paused"
+        OBSERVING = "observing"
+        UNCONFIGURED = "unconfigured"
+        BRAKED = "braked"
+
+    COUNTS = ("due", "done", "skipped", "waiting", "failed")
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="results")
+    pass_name = models.CharField(max_length=200)
+    status = models.CharField(max_length=16, choices=Status, default=Status.OK)
+    crashed = models.BooleanField(default=False)  # The pass itself failed, not one of its records.
+    note = models.TextField(blank=True)
+    due = models.PositiveIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
+    waiting = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    released = models.PositiveIntegerField(default=0)  # The part of `done` let past the brake.
+    oldest_due_at = models.DateTimeField(null=True, blank=True)
+    # The workspaces still in line when the run ended, so the next run can carry on there.
+    turns = models.JSONField(default=list, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest")]
+
+    def __str__(self) -> str:
+        return f"{self.pass_name}: {self.status}"
+
+    @property
+    def name(self) -> str:
+        return self.pass_name.partition(".")[2]
+
+
+class RunLockQuerySet(models.QuerySet["RunLock"]):
+    # The upper bound frees a lock that was taken while the clock was wrong.
+    HELD = Q(expires_at__gt=Now(), expires_at__lt=Now() + 2 * LOCK_LIFETIME)
+
+    def held(self) -> Self:
+        return self.filter(self.HELD)
+
+    def free(self) -> Self:
+        return self.exclude(self.HELD)
+
+
+class RunLock(models.Model):
+    sweep = models.CharField(primary_key=True, max_length=64)
+    token = models.UUIDField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    objects = RunLockQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.sweep
+
+
+class RunRequest(Scoped):
+    """A run that is owed: somebody clicked Run now or Retry, or a tick found the lock taken."""
+
+    sweep = models.CharField(max_length=64)
+    trigger = models.CharField(max_length=16, choices=Run.Trigger)
+    exception = models.ForeignKey(
+        "sweeps.SweepException", models.CASCADE, null=True, blank=True, related_name="requests"
+    )
+    actor = models.TextField()
+    requested_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    result = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            # A double click makes one request.
+            models.UniqueConstraint(
+                "sweep",
+                WORKSPACE_OR_ZERO,
+                Coalesce("exception", 0, output_field=models.BigIntegerField()),
+                condition=Q(finished_at__isnull=True),
+                name="sweeps_one_unfinished_request",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.trigger} request for {self.sweep}"
+
+
+class RunnerQuerySet(models.QuerySet["Runner"]):
+    def alive(self, now: datetime) -> Self:
+        margin = timedelta(seconds=45)
+        return self.filter(seen_at__range=(now - margin, now + margin))
+
+
+class Runner(models.Model):
+    """A supervisor's word that its cluster has just completed a task."""
+
+    name = models.TextField(primary_key=True)
+    seen_at = models.DateTimeField()
+
+    objects = RunnerQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name

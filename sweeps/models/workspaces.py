@@ -1,0 +1,77 @@
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from sweeps.text import unknown
+
+# NULLs never collide in a unique index, so constraints count "no workspace" as workspace 0.
+WORKSPACE_OR_ZERO = Coalesce("workspace", 0, output_field=models.BigIntegerField())
+
+_zones = cache(available_timezones)
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in _zones():
+        raise ValidationError(unknown("time zone", name, _zones()))
+
+
+class Workspace(models.Model):
+    slug = models.SlugField(unique=True, max_length=64)
+    name = models.CharField(max_length=200, blank=True)
+    time_zone = models.CharField(
+        max_length=64,
+        default="UTC",
+        validators=[validate_time_zone],
+        help_text="Such as Europe/Berlin. Imported times without an offset are read in it.",
+    )
+    observing = models.BooleanField(
+        default=False, help_text="Sweeps count what is due here, but change and send nothing."
+    )
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.name or self.slug
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+
+class Membership(models.Model):
+    class Role(models.TextChoices):
+        VIEWER = "viewer"
+        OPERATOR = "operator"
+        ADMIN = "admin"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="sweeps_memberships"
+    )
+    role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "user"], name="sweeps_one_membership")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} is {self.role} of {self.workspace}"
+
+
+class Scoped(models.Model):
+    """One of the engine's rows: a workspace's, or with none, the installation's."""
+
+    workspace = models.ForeignKey(
+        Workspace, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
+
+    class Meta:
+        abstract = True

@@ -1,0 +1,37 @@
+"""What a pass can say about a record, besides returning nothing for "done"."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils.timezone import is_naive
+
+
+@dataclass(frozen=True)
+class Later:
+    """Returned to commit, and to wait until `until` without spending an attempt."""
+
+    until: datetime
+    why: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.until, datetime) or is_naive(self.until):
+            raise TypeError("Later needs a time with a zone, such as context.now plus a delay.")
+
+
+class GiveUp(Exception):
+    """Raised to roll back and park the record at once, because trying again cannot help."""
+
+
+class Unavailable(Exception):
+    """Raised to roll back and blame the outside service. The record keeps its attempts."""
+
+    def __init__(self, message: str = "", *, retry_after: timedelta | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Refused(Exception):
+    """Raised by a remote `call` when the service definitely did not act.
+
+    It blames the record, and it is the only failure after which the record gets a new key.
+    """

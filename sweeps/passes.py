@@ -1,0 +1,98 @@
+"""The engine's own history is bounded. Each retention is a grace period, tunable in admin."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from sweeps import Context, Due, Sweep, exceptions, register
+from sweeps.models import (
+    Attempt,
+    Cause,
+    Event,
+    Operation,
+    PassSetting,
+    Run,
+    RunRequest,
+    Schedule,
+    Severity,
+    SweepException,
+    Workspace,
+)
+from sweeps.runner.history import OLD_TASKS
+
+register(Workspace, ref="slug", workspace="slug")
+register(Schedule, ref="sweep")
+register(PassSetting, ref="name")
+
+housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
+
+
+@housekeeping.bulk(
+    Due(
+        SweepException,
+        at="opened_at",
+        after=timedelta(days=7),
+        when={"It is open and informational": Q(closed_at=None, severity=Severity.INFO)},
+    ),
+    audit=False,
+)
+def close_informational_exceptions(notices: QuerySet[SweepException], context: Context) -> None:
+    """Close informational exceptions once they are old news."""
+    exceptions.close(notices, "Informational, and old.", context)
+
+
+def _prune(name: str, summary: str, due: Due[Any]) -> None:
+    def delete(rows: QuerySet[Any], context: Context) -> None:
+        rows.delete()
+
+    delete.__name__, delete.__doc__ = name, summary
+    # An event for each pruned row would itself grow without bound.
+    housekeeping.bulk(due, audit=False)(delete)
+
+
+_LATER_ATTEMPT = Attempt.objects.filter(exception=OuterRef("exception"), pk__gt=OuterRef("pk"))
+_ITS_EXCEPTIONS = SweepException.objects.filter(cause=OuterRef("pk"))
+
+_prune(
+    "prune_runs",
+    "Delete old runs. The brake reads the last week of them.",
+    Due(Run, at="started_at", after=timedelta(days=30)),
+)
+_prune(
+    "prune_attempts",
+    "Delete old attempts, except each exception's latest.",
+    Due(
+        Attempt,
+        at="at",
+        after=timedelta(days=30),
+        when={"A later attempt exists": Exists(_LATER_ATTEMPT)},
+    ),
+)
+_prune(
+    "prune_exceptions",
+    "Delete exceptions that closed long ago. Open ones are never pruned.",
+    Due(SweepException, at="closed_at", after=timedelta(days=90)),
+)
+_prune(
+    "prune_causes",
+    "Delete causes whose exceptions are all gone.",
+    Due(
+        Cause,
+        at="last_seen_at",
+        after=timedelta(days=90),
+        when={"It has no exceptions": ~Exists(_ITS_EXCEPTIONS)},
+    ),
+)
+_prune("prune_events", "Delete old events.", Due(Event, at="at", after=timedelta(days=400)))
+_prune(
+    "prune_operations",
+    "Delete calls to outside services that were settled long ago.",
+    Due(Operation, at="finished_at", after=timedelta(days=90)),
+)
+_prune(
+    "prune_requests",
+    "Delete served requests for a run or a retry.",
+    Due(RunRequest, at="finished_at", after=timedelta(days=30)),
+)
+_prune("prune_failed_tasks", "Delete the failures that django-q2 keeps forever.", OLD_TASKS)

@@ -1,0 +1,134 @@
+"""The field types of records. Each accepts what users really write, and guesses at nothing."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Self, cast
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    StringConstraints,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
+
+from sweeps.text import unknown
+from sweeps.times import parse_time
+
+LARGEST_COUNT = 1_000_000_000
+LARGEST_AMOUNT = Decimal(10**12)
+DEEPEST_METADATA = 32
+
+
+class Shape(BaseModel):
+    """Null means left out. An unknown field is an error, as it may be a misspelled deadline."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def of(cls, row: object, **given: Any) -> Self:
+        """A stored row's record: the fields given, and the row's own attributes for the rest.
+
+        It is not validated, so that whatever is stored can always be exported.
+        """
+        own = {name: getattr(row, name) for name in cls.model_fields if name not in given}
+        return cast(Self, cls.model_construct(**own, **given))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for name in data:
+            if name not in cls.model_fields:
+                raise ValueError(unknown("field", name, cls.model_fields))
+        return {name: value for name, value in data.items() if value is not None}
+
+    @model_serializer(mode="wrap")
+    def _without_blanks(self, dump: Callable[[Self], dict[str, Any]]) -> Any:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in dump(self).items()
+            if fields[name].is_required() or value not in (None, "")
+        }
+
+
+def _storable(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("contains a NUL or half of a surrogate pair, which cannot be stored")
+    return text
+
+
+def _id_as_text(value: Any) -> Any:
+    if type(value) is int:
+        return str(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number, not true or false")
+    return value
+
+
+def _amount(value: Any) -> Decimal:
+    text = str(value).strip()
+    if isinstance(value, bool) or not re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", text):
+        raise ValueError(f'{text[:40]!r} is not an amount. Write it like "1234.50", with no sign')
+    if Decimal(text) >= LARGEST_AMOUNT:
+        raise ValueError(f"must be less than {LARGEST_AMOUNT:,}")
+    return Decimal(text)
+
+
+def _time(value: Any, info: ValidationInfo, *, is_deadline: bool = False) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if not isinstance(value, str):
+        raise ValueError('must be text, such as "2027-03-01T09:00:00Z"')
+    return parse_time(value, (info.context or {}).get("zone", UTC), is_deadline=is_deadline)
+
+
+def _deadline(value: Any, info: ValidationInfo) -> datetime:
+    return _time(value, info, is_deadline=True)
+
+
+def _plain_json(value: Any, depth: int = 0) -> Any:
+    """The reader keeps fractions exact for the sake of money; elsewhere they are floats."""
+    if depth > DEEPEST_METADATA:
+        raise ValueError(f"is nested more than {DEEPEST_METADATA} levels deep")
+    if isinstance(value, dict):
+        return {_storable(key): _plain_json(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain_json(each, depth + 1) for each in value]
+    if isinstance(value, Decimal):
+        if value.adjusted() > 300:
+            raise ValueError(f"holds the number {value}, which is too large")
+        return float(value)
+    return _storable(value) if isinstance(value, str) else value
+
+
+WORD = BeforeValidator(_word)  # For a choice, such as a status: `Annotated[Status, WORD]`.
+_AS_TEXT = BeforeValidator(_id_as_text)
+_STORABLE = AfterValidator(_storable)
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _STORABLE]
+Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _STORABLE]
+Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, _STORABLE]
+Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
+Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
+Amount = Annotated[Decimal, BeforeValidator(_amount), PlainSerializer("{:f}".format)]
+Time = Annotated[datetime, BeforeValidator(_time)]
+Deadline = Annotated[datetime, BeforeValidator(_deadline)]
+Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]

@@ -1,0 +1,115 @@
+"""What a domain implements to make a type of record importable and exportable."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from django.db import transaction
+from django.db.models import Model, QuerySet
+
+from sweeps.context import Context
+from sweeps.models import Workspace
+from sweeps.problems import Problem
+from sweeps.records.fields import Shape
+
+S = TypeVar("S", bound=Shape)
+M = TypeVar("M", bound=Model)
+
+MOST_LISTED = 50
+
+
+@dataclass
+class Notes:
+    """Remarks about lines of the input. All are counted, and the first few kept."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    @property
+    def full(self) -> bool:
+        return len(self.first) >= MOST_LISTED
+
+    def add(self, place: str, text: str) -> None:
+        self.count += 1
+        if not self.full:
+            self.first.append(f"{place}: {text}")
+
+
+@dataclass
+class Outcome:
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By type and fate.
+    errors: Notes = field(default_factory=Notes)
+    ignored: Notes = field(default_factory=Notes)
+
+
+@dataclass(frozen=True)
+class Entry(Generic[S]):
+    place: str  # The file and line.
+    record: S
+
+
+@dataclass(frozen=True)
+class Load:
+    """An import's work in one workspace."""
+
+    workspace: Workspace
+    context: Context
+    update: bool
+    outcome: Outcome
+
+    @contextmanager
+    def blaming(self, place: str, field: str) -> Iterator[None]:
+        """Turn an action's refusal into an error on that line, and go on to find the others."""
+        try:
+            with transaction.atomic():
+                yield
+        except Problem as problem:
+            self.outcome.errors.add(place, f"{field}: {problem}")
+
+
+class Format(Generic[M]):
+    """A type of record that can be exported."""
+
+    name: ClassVar[str]
+    model: type[M]
+
+    def rows(self) -> QuerySet[M]:
+        """Every row, with whatever `dump` reads fetched along."""
+        return self.model._default_manager.all()
+
+    def dump(self, row: M) -> Shape:
+        raise NotImplementedError
+
+
+class Importable(Format[M], Generic[M, S]):
+    """A type that can also be imported. Importing a record that exists never undoes anything."""
+
+    shape: type[S]
+    derived: ClassVar[tuple[str, ...]] = ()  # Exported fields that an import does not compare.
+
+    def key(self, record: S) -> Any:
+        return record.ref  # type: ignore[attr-defined]
+
+    def find(self, records: Sequence[S], load: Load) -> QuerySet[M]:
+        """At least the stored rows that these records name."""
+        refs = [self.key(record) for record in records]
+        return self.rows().filter(workspace=load.workspace, ref__in=refs)
+
+    def create(self, entries: Sequence[Entry[S]], load: Load) -> None:
+        raise NotImplementedError
+
+    def advance(self, entry: Entry[S], row: M, load: Load) -> None:
+        """Apply whatever in the record may be applied to a stored row, through the actions."""
+
+    def finish(self, entries: Sequence[Entry[S]], load: Load) -> None:
+        """Called for every record again, once all types have been loaded."""
+
+
+def pages(rows: QuerySet[M], size: int = 1000) -> Iterator[M]:
+    """Stream a queryset by keyset, since server-side cursors do not survive a pooler."""
+    page = list(rows.order_by("pk")[:size])
+    while page:
+        yield from page
+        page = list(rows.filter(pk__gt=page[-1].pk).order_by("pk")[:size])

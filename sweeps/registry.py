@@ -1,0 +1,139 @@
+"""What the engine and the console know about other apps' models."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from django.apps import apps
+from django.db import models
+from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Cast, Coalesce, Replace
+
+from sweeps import money
+from sweeps.context import Context
+from sweeps.sql import Sql, among
+
+Action: TypeAlias = Callable[[QuerySet[Any], Context], object]
+
+registered: dict[type[Model], "RecordType"] = {}
+
+
+@dataclass(frozen=True)
+class RecordType:
+    model: type[Model]
+    ref: str | Sql | None = None
+    workspace: str | None = None
+    search: Sequence[str] = ()
+    value: tuple[str, str] | None = None
+    actions: Mapping[str, Action] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return self.model._meta.label_lower
+
+    @property
+    def noun(self) -> str:
+        return str(self.model._meta.verbose_name)
+
+    @cached_property
+    def key_sql(self) -> Sql:
+        """A record's id as the engine's tables store it.
+
+        Keys are only ever made here, by the database, because Python and the two databases
+        each spell some ids differently.
+        """
+        key = Cast("pk", TextField())
+        pk: Any = self.model._meta.pk
+        while pk.is_relation:
+            pk = pk.target_field
+        if isinstance(pk, models.UUIDField):
+            return Replace(key, Value("-"), Value(""), output_field=TextField())
+        return key
+
+    @cached_property
+    def ref_sql(self) -> Sql:
+        if self.ref is None:
+            return self.key_sql
+        return Coalesce(Cast(self.ref, TextField()), self.key_sql)
+
+    @cached_property
+    def workspace_sql(self) -> Sql:
+        """The id of a record's workspace; NULL for one that belongs to the installation."""
+        workspaces = apps.get_model("sweeps", "Workspace")
+        links = (each.name for each in self.model._meta.fields if each.related_model is workspaces)
+        path = self.workspace or next(links, None)
+        if path is None:
+            return Cast(Value(None), models.BigIntegerField())
+        if follow(self.model, path).related_model is workspaces:
+            return F(path)
+        return Subquery(workspaces._default_manager.filter(slug=OuterRef(path)).values("pk"))
+
+    def by_keys(self, keys: Iterable[str]) -> Q:
+        return among("pk", map(self.model._meta.pk.to_python, keys))
+
+    def records(self, keys: Iterable[str]) -> QuerySet[Any]:
+        return self.model._default_manager.filter(self.by_keys(keys))
+
+    def within(self, records: QuerySet[Any], *workspace_ids: int | None) -> QuerySet[Any]:
+        inside = Q(sweeps_workspace__in=[pk for pk in workspace_ids if pk is not None])
+        if None in workspace_ids:
+            inside |= Q(sweeps_workspace__isnull=True)
+        return records.alias(sweeps_workspace=self.workspace_sql).filter(inside)
+
+    def refs(self, records: QuerySet[Any]) -> dict[str, str]:
+        """Each record's key, with the name that people know it by."""
+        named = records.annotate(sweeps_key=self.key_sql, sweeps_ref=self.ref_sql)
+        return dict(named.values_list("sweeps_key", "sweeps_ref"))
+
+    def matching(self, records: QuerySet[Any], text: str) -> QuerySet[Any]:
+        found = Q(sweeps_name__icontains=text)
+        for name in self.search:
+            found |= Q(**{f"{name}__icontains": text})
+        return records.alias(sweeps_name=self.ref_sql).filter(found)
+
+    def worth(self, record: Model) -> str:
+        if self.value is None:
+            return ""
+        amount, currency = (getattr(record, name) for name in self.value)
+        return "" if amount is None else money.display(amount, currency)
+
+
+def register(
+    model: type[Model],
+    *,
+    ref: str | Sql | None = None,
+    workspace: str | None = None,
+    search: Sequence[str] = (),
+    value: tuple[str, str] | None = None,
+    actions: Mapping[str, Action] | None = None,
+) -> None:
+    """Describe a model once. A pass works without this, and names records by their ids.
+
+    ref: the field or expression that people know a record by.
+    workspace: the path to a foreign key to `Workspace`, or to a workspace's slug. The default
+        is the model's own foreign key to `Workspace`, if it has one.
+    search: more fields that the console's filter looks in.
+    value: the fields that hold an amount (integer minor units, or a decimal) and its currency.
+    actions: buttons for a record's exceptions, as {label: function(queryset, context)}.
+    """
+    registered[model] = RecordType(model, ref, workspace, search, value, actions or {})
+
+
+def record_type(model: type[Model]) -> RecordType:
+    return registered.get(model) or RecordType(model)
+
+
+def find_record_type(label: str) -> RecordType | None:
+    """None if the label is empty, or its model has since been removed."""
+    try:
+        return record_type(apps.get_model(label))
+    except (LookupError, ValueError):
+        return None
+
+
+def follow(model: type[Model], path: str) -> Any:
+    """The field at the end of a lookup path such as `item__cart`."""
+    name, _, rest = path.partition("__")
+    found: Any = model._meta.get_field(name)
+    return follow(found.related_model, rest) if rest else found

@@ -1,0 +1,57 @@
+"""django-q2's ORM broker, made safe for work that repeats."""
+
+import time
+from typing import Any
+
+from django.utils import timezone
+from django_q.brokers.orm import ORM
+from django_q.models import OrmQ
+from django_q.signing import SignedPackage
+from django_q.tasks import async_task
+
+from sweeps.runner import CLUSTER
+
+TASKS = "sweeps.runner.tasks."
+PING_SECONDS = 3
+
+
+def enqueue(task: str, sweep: str) -> None:
+    async_task(TASKS + task, sweep, broker=SweepBroker(CLUSTER), sync=False, cached=False)
+
+
+class SweepBroker(ORM):  # type: ignore[misc]
+    pinged_at = float("-inf")
+
+    def enqueue(self, task: str) -> Any:
+        """Keep at most one waiting task per sweep, so stuck workers cause no pile-up."""
+        if purpose := _purpose(task):
+            for row in self.get_connection().filter(key=self.list_key, lock__lte=timezone.now()):
+                if _purpose(row.payload) == purpose:
+                    return row.pk
+        return super().enqueue(task)
+
+    def dequeue(self) -> list[tuple[int | None, str]]:
+        if time.monotonic() - self.pinged_at >= PING_SECONDS:
+            # Made here, not stored, so that no other cluster can answer for this one.
+            self.pinged_at = time.monotonic()
+            return [(None, _ping())]
+        return [self._taken(pk, payload) for pk, payload in super().dequeue() or ()]
+
+    def _taken(self, pk: int, payload: str) -> tuple[int | None, str]:
+        """Acknowledge our tasks at once. The next tick replaces one that dies with its worker."""
+        if _purpose(payload) is None:
+            return pk, payload
+        self.acknowledge(pk)
+        return None, payload
+
+
+def _purpose(payload: str) -> tuple[str, Any] | None:
+    """None for a task that is not ours, or that was signed with another key."""
+    task = OrmQ(payload=payload).task
+    function = str(task.get("func"))
+    return (function, task["args"]) if function.startswith(TASKS) else None
+
+
+def _ping() -> str:
+    task = {"id": "ping", "name": "ping", "func": TASKS + "ping", "args": (), "kwargs": {}}
+    return str(SignedPackage.dumps(task | {"save": False, "started": timezone.now()}))

@@ -1,0 +1,20 @@
+"""The cluster's process, as the supervisor starts it: `python -m sweeps.runner.launch FD N`.
+
+django-q2 reads its settings once, on import, so they are put in place before Django is set up.
+"""
+
+import sys
+from importlib import import_module
+
+import django
+from django.conf import settings
+
+from sweeps.runner import OPTIONS
+
+if __name__ == "__main__":
+    pulse, workers = map(int, sys.argv[1:])
+    # The project's name signs the tasks, so it has to match the supervisor's.
+    name = getattr(settings, "Q_CLUSTER", {}).get("name", "default")
+    settings.Q_CLUSTER = OPTIONS | {"name": name, "workers": workers}
+    django.setup()
+    import_module("sweeps.runner.cluster").serve(pulse)

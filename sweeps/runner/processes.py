@@ -1,0 +1,67 @@
+"""Start child processes, and leave none behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+GRACE_SECONDS = 8
+TICK_SECONDS = 0.25
+
+
+class Child:
+    """A Python process that leads its own group, so Ctrl-C reaches only us and not its workers."""
+
+    def __init__(
+        self, *arguments: str, fds: Sequence[int] = (), env: Mapping[str, str] | None = None
+    ) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, *arguments],
+            stdin=subprocess.DEVNULL,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **(env or {})},
+            pass_fds=fds,
+            start_new_session=True,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
+
+    def stop(self) -> None:
+        """Ask the leader alone, which lets it drain; then end what is left of the group."""
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(GRACE_SECONDS + 1)
+        self.kill()
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Part(Protocol):
+    def tick(self) -> None:
+        """Start or restart whatever should be running. Must not block for long."""
+
+    def stop(self) -> None: ...
+
+
+def supervise(*parts: Part) -> None:
+    """Keep the parts going until Ctrl-C, SIGTERM or a hang-up, then stop them all."""
+    received: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda number, _: received.append(number))
+    try:
+        while not received:
+            for part in parts:
+                part.tick()
+            time.sleep(TICK_SECONDS)
+    finally:
+        for part in parts:
+            part.stop()

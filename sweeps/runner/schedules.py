@@ -1,0 +1,55 @@
+"""Keep django-q2's schedule rows true to the declared sweeps and their settings.
+
+All due schedules share one transaction, so a single malformed row would stop them all, and a
+row can name any callable. Nobody edits these rows: they are derived, and repaired.
+"""
+
+import logging
+from datetime import datetime, timedelta
+
+from django_q.models import Schedule
+
+from sweeps.controls import Controls
+from sweeps.declarations import catalog
+from sweeps.runner import CLUSTER
+from sweeps.runner.broker import TASKS
+
+logger = logging.getLogger(__name__)
+
+
+def sync(now: datetime) -> None:
+    controls = Controls()
+    rows = Schedule.objects.filter(cluster=CLUSTER)
+    # If two supervisors each made a row, both keep the older.
+    by_name = {row.name: row for row in rows.order_by("-pk")}
+    kept = []
+    for sweep in catalog:
+        interval = controls.interval(sweep)
+        wanted = {
+            "func": TASKS + "run_sweep",
+            "args": repr((sweep.name,)),
+            "kwargs": None,
+            "hook": None,
+            "cron": None,
+            "intended_date_kwarg": None,
+            "schedule_type": Schedule.MINUTES,
+            "minutes": interval // timedelta(minutes=1),
+            "repeats": -1 if controls.enabled(sweep) else 0,
+        }
+        row = by_name.get(sweep.name) or rows.create(
+            name=sweep.name, cluster=CLUSTER, next_run=now + interval, **wanted
+        )
+        kept.append(row.pk)
+        if changes := {name: v for name, v in wanted.items() if getattr(row, name) != v}:
+            rows.filter(pk=row.pk).update(**changes)
+        # The next run is otherwise left alone, so saving settings never delays a sweep. The
+        # margin allows for a tick that another cluster has made since `now`.
+        if row.next_run is None or row.next_run > now + interval + timedelta(seconds=30):
+            rows.filter(pk=row.pk).update(next_run=now)
+
+    for stray in rows.exclude(pk__in=kept):
+        if stray.func.startswith(TASKS):
+            stray.delete()
+        elif stray.repeats:
+            rows.filter(pk=stray.pk).update(repeats=0)
+            logger.warning("Turned off the schedule %r: this cluster runs only sweeps.", stray.name)

@@ -1,0 +1,98 @@
+"""Keep one working django-q2 cluster alive.
+
+A cluster can wedge while its own status says that it is working, so the only proof that counts
+is a completed task. Without one for a while, the whole process group is replaced.
+"""
+
+import logging
+import os
+import socket
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import Error, connection
+from django.utils import timezone
+
+from sweeps import controls
+from sweeps.declarations import catalog
+from sweeps.engine import requests
+from sweeps.engine.faults import Blameless
+from sweeps.models import Runner
+from sweeps.runner import broker, schedules
+from sweeps.runner.processes import Child
+
+logger = logging.getLogger(__name__)
+
+SILENCE_SECONDS = 30
+RESTART_SECONDS = 3
+SYNC_SECONDS = 5
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        self.cluster: Child | None = None
+        self.pulse, self.pulse_source = os.pipe()
+        os.set_blocking(self.pulse, False)
+        self.heard_at = self.start_at = self.sync_at = self.vouch_at = 0.0
+        self.database_is_down = False
+
+    def tick(self) -> None:
+        beating = self._watch()
+        try:
+            if time.monotonic() >= self.sync_at:
+                schedules.sync(timezone.now())
+                self.sync_at = time.monotonic() + SYNC_SECONDS
+            if self.cluster is None and time.monotonic() >= self.start_at:
+                self._start()
+            if beating and time.monotonic() >= self.vouch_at:
+                Runner(self.name, seen_at=timezone.now()).save()
+                self.vouch_at = time.monotonic() + SYNC_SECONDS
+            for name in requests.sweeps_owed() & {sweep.name for sweep in catalog}:
+                broker.enqueue("serve_requests", name)
+        except (Error, Blameless) as error:
+            if not self.database_is_down:
+                logger.error("Waiting for the database: %s", str(error).partition("\n")[0])
+            self.database_is_down = True
+            connection.close()
+        else:
+            if self.database_is_down:
+                logger.info("The database is back.")
+            self.database_is_down = False
+
+    def stop(self) -> None:
+        if self.cluster:
+            self.cluster.stop()
+        with suppress(Error):
+            Runner.objects.filter(name=self.name).delete()
+
+    def _start(self) -> None:
+        controls.seed()
+        Runner.objects.filter(seen_at__lt=timezone.now() - timedelta(hours=1)).delete()
+        # django-q2's scheduler first looks half a minute after it starts.
+        current = controls.Controls()
+        for sweep in filter(current.enabled, catalog):
+            broker.enqueue("run_sweep", sweep.name)
+        workers = len(catalog) + 1  # One per sweep, and one that is always free for the pings.
+        arguments = ("-m", "sweeps.runner.launch", str(self.pulse_source), str(workers))
+        self.cluster = Child(*arguments, fds=[self.pulse_source])
+        self.heard_at = time.monotonic()
+
+    def _watch(self) -> bool:
+        """Replace a dead or silent cluster. True if it has just completed a task."""
+        if self.cluster is None:
+            return False
+        with suppress(BlockingIOError):
+            if os.read(self.pulse, 4096):
+                self.heard_at = time.monotonic()
+                return True
+        if not self.cluster.alive:
+            logger.error("The cluster exited. Starting a new one.")
+        elif time.monotonic() - self.heard_at > SILENCE_SECONDS:
+            logger.error("The cluster has stopped completing tasks. Starting a new one.")
+        else:
+            return False
+        self.cluster.kill()
+        self.cluster, self.start_at = None, time.monotonic() + RESTART_SECONDS
+        return False

@@ -1,0 +1,61 @@
+"""The only callables that the cluster's schedules and the supervisor ever queue."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.sharedctypes import RawValue
+
+from django.utils import timezone
+
+from sweeps.context import Context
+from sweeps.declarations import find_sweep
+from sweeps.engine import requests, runs
+from sweeps.engine.locks import Busy
+from sweeps.models import Run
+from sweeps.problems import Problem
+from sweeps.tenancy import scope
+
+logger = logging.getLogger(__name__)
+
+# Shared with the forked workers, so that a shutdown ends a run after its current batch.
+stopping = RawValue("b", 0)
+
+
+def run_sweep(name: str) -> None:
+    if (sweep := find_sweep(name)) is None or _is_stopping():
+        return
+    with _reported():
+        try:
+            run = runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, stopping=_is_stopping))
+        except Busy:
+            # The holder may be a retry, or dead. Either way the sweep is still owed this run.
+            with scope.within(None):
+                requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
+            return
+        if (totals := run.totals)["due"]:
+            counts = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count)
+            logger.info("%s: %s (%s)", run, run.status, counts)
+
+
+def serve_requests(name: str) -> None:
+    if sweep := find_sweep(name):
+        with _reported():
+            requests.serve(sweep, _is_stopping)
+
+
+def ping() -> None:
+    """Does nothing. Its completion shows that this cluster still takes tasks to the end."""
+
+
+def _is_stopping() -> bool:
+    return bool(stopping.value)
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except Busy:
+        logger.debug("The lock is taken, so the request waits.")
+    except Problem as problem:
+        logger.error("%s", problem)

@@ -1,0 +1,58 @@
+"""How a remote pass describes an outside service and its calls."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
+from typing import Any, Protocol, TypeVar
+
+from django.db.models import Model
+
+from sweeps.context import Context
+from sweeps.outcomes import Later
+
+M_contra = TypeVar("M_contra", bound=Model, contravariant=True)
+
+
+@dataclass(frozen=True)
+class Service:
+    """An outside service. Passes that name the same one share its breaker."""
+
+    name: str
+    _: KW_ONLY
+    configured: Callable[[], bool] = lambda: True
+    # An hour short of the day after which payment gateways may forget an idempotency key.
+    remembers_keys_for: timedelta = timedelta(hours=23)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request to a service. `request` and the answer must be JSON.
+
+    The engine stores the call, with `key` or a random one, before it is sent. A `lookup`
+    changes nothing at the service, so it is not stored and has no key.
+    """
+
+    step: str
+    request: Any = None
+    _: KW_ONLY
+    key: str = ""
+    lookup: bool = False
+
+
+class Steps(Protocol[M_contra]):
+    """The body of a remote pass.
+
+    It may also define `look_up(call)`, which asks the service what became of a call whose
+    outcome is unknown, and returns that call's answer, or None if it never arrived.
+    """
+
+    def prepare(self, record: M_contra, context: Context, /) -> Call | Later | None:
+        """Under the record's lock, decide what to send."""
+
+    def call(self, call: Call, /) -> Any:
+        """Send it and return the answer. The database is out of bounds."""
+
+    def settle(
+        self, record: M_contra, call: Call, answer: Any, context: Context, /
+    ) -> Call | Later | None:
+        """Under the record's lock, apply the answer. Return a `Call` to take another step."""

@@ -1,0 +1,83 @@
+"""Set-based SQL that the ORM cannot write, for SQLite and PostgreSQL alike.
+
+This is the only module that relies on Django's query compiler; tests pin what it needs.
+"""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TypeAlias, TypeVar
+
+from django.db import connection
+from django.db.models import Expression, F, Lookup, Model, Q, QuerySet, Value
+
+M = TypeVar("M", bound=Model)
+Sql: TypeAlias = Expression | F
+
+
+class _Among(Lookup):
+    prepare_rhs = False
+
+    def _operands(self, compiler: Any, connection: Any) -> tuple[str, list[Any], list[Any]]:
+        column, params = compiler.compile(self.lhs)
+        prepare = self.lhs.output_field.get_db_prep_value
+        return column, list(params), [prepare(value, connection) for value in self.rhs.values]
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        column, params, values = self._operands(compiler, connection)
+        kind = self.lhs.output_field.cast_db_type(connection)
+        return f"{column} = ANY(%s::{kind}[])", [*params, values]
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        column, params, values = self._operands(compiler, connection)
+        listed = json.dumps(values, default=str)
+        return f"{column} IN (SELECT value FROM json_each(%s))", [*params, listed]
+
+
+class _Opaque:
+    """Keeps the ORM from walking a long list each time it copies the query."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values = list(values)
+
+
+def among(field: str, values: Iterable[Any]) -> Q:
+    """Like `field__in`, with the values as one parameter: quicker, and of any length."""
+    return Q(_Among(F(field), _Opaque(values)))
+
+
+def insert_from(
+    model: type[Model], source: QuerySet[Any], *, ignore_conflicts: bool = False, **values: Any
+) -> int:
+    """Insert a row of `model` per row of `source` in one statement, and return how many.
+
+    A value is a constant or an expression over `source`. Other fields get their defaults.
+    """
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    selected = {}
+    for field in fields:
+        value = values.pop(field.name) if field.name in values else field.get_default()
+        if not hasattr(value, "resolve_expression"):
+            value = Value(value, output_field=getattr(field, "target_field", field))
+        selected[f"new_{field.name}"] = value
+    if values:
+        raise TypeError(f"{model.__name__} has no field named {', '.join(values)}.")
+    if source.query.is_empty():
+        return 0
+
+    rows = source.annotate(**selected).values_list(*selected)
+    select, params = rows.query.get_compiler(connection=connection, elide_empty=False).as_sql()
+    quote = connection.ops.quote_name
+    columns = ", ".join(quote(str(field.column)) for field in fields)
+    statement = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) {select}"
+    with connection.cursor() as cursor:
+        cursor.execute(statement + (" ON CONFLICT DO NOTHING" if ignore_conflicts else ""), params)
+        return int(cursor.rowcount)
+
+
+def locked(rows: QuerySet[M]) -> QuerySet[M]:
+    """Lock the rows in id order, and return a queryset that names them by id alone.
+
+    Unlike the original, it still matches them after they have been changed.
+    """
+    ours = rows.order_by("pk").select_for_update(of=("self",)).values_list("pk", flat=True)
+    return rows.model._default_manager.filter(among("pk", ours))

@@ -1,0 +1,61 @@
+"""How the console words times, counts and states."""
+
+from datetime import UTC, datetime, timedelta
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.text import capfirst
+
+from sweeps import text
+from sweeps.stranded import MOST_COUNTED
+
+register = template.Library()
+
+_TONES = {
+    "good": ("healthy", "ok", "closed", "succeeded"),
+    "warn": ("warning", "braked", "skipped", "interrupted"),
+    "bad": ("error", "failed", "failing", "late", "never run", "parked", "refused"),
+    "busy": ("running", "queued"),
+}
+
+register.filter("duration", text.duration)
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    """A relative time, with the exact one on hover."""
+    if moment is None:
+        return "–"  # noqa: RUF001
+    age = timezone.now() - moment
+    relative = f"{text.duration(age)} ago" if age > timedelta(0) else f"in {text.duration(age)}"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(),
+        f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
+        "just now" if abs(age) < timedelta(seconds=2) else relative,
+    )
+
+
+@register.filter
+def figure(count: int) -> str:
+    return f"{count:,}"
+
+
+@register.filter
+def bounded(count: int) -> str:
+    """For a count that stops at `MOST_COUNTED`."""
+    return f"{MOST_COUNTED:,}+" if count >= MOST_COUNTED else f"{count:,}"
+
+
+@register.filter
+def words(name: str) -> str:
+    """`cart.abandoned` and `refund_due`, as a person would write them."""
+    return str(capfirst(name.replace("_", " ").replace(".", " ")))
+
+
+@register.filter
+def badge(state: str) -> str:
+    """A state as a word with a shape, so that color is never the only signal."""
+    tone = next((tone for tone, states in _TONES.items() if state in states), "idle")
+    return format_html('<span class="badge {}">{}</span>', tone, words(state))

@@ -1,0 +1,1 @@
+"""Workspaces are sealed: the application scopes each query, and PostgreSQL enforces it too."""

@@ -1,0 +1,61 @@
+"""What one signed-in person may see and do."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from sweeps.models import Membership, Workspace
+from sweeps.registry import record_type
+
+Rows = TypeVar("Rows", bound=QuerySet[Any])
+
+
+@dataclass(frozen=True)
+class Access:
+    """A member has a role per workspace, staff have the installation, a superuser has all."""
+
+    name: str
+    roles: dict[int, str]
+    is_staff: bool
+    is_superuser: bool
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> "Access":
+        if "_sweeps_access" not in vars(request):
+            user: Any = request.user
+            superuser = getattr(user, "is_superuser", False)
+            vars(request)["_sweeps_access"] = cls(
+                name=user.get_username(),
+                roles=dict(Membership.objects.filter(user=user).values_list("workspace", "role")),
+                is_staff=superuser or getattr(user, "is_staff", False),
+                is_superuser=superuser,
+            )
+        access: Access = vars(request)["_sweeps_access"]
+        return access
+
+    @property
+    def workspace_ids(self) -> list[int | None] | None:
+        """None for all. In the list, None stands for the installation's own rows."""
+        if self.is_superuser:
+            return None
+        return [*self.roles, None] if self.is_staff else [*self.roles]
+
+    @property
+    def operated_ids(self) -> list[int]:
+        return [pk for pk, role in self.roles.items() if role != Membership.Role.VIEWER]
+
+    def workspaces(self) -> QuerySet[Workspace]:
+        workspaces = Workspace.objects.all()
+        return workspaces if self.is_superuser else workspaces.filter(pk__in=self.roles)
+
+    def visible(self, rows: Rows) -> Rows:
+        if self.workspace_ids is None:
+            return rows
+        return record_type(rows.model).within(rows, *self.workspace_ids)  # type: ignore[return-value]
+
+    def can_operate(self, workspace_id: int | None) -> bool:
+        if workspace_id is None:
+            return self.is_staff
+        return self.is_superuser or workspace_id in self.operated_ids

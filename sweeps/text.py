@@ -1,0 +1,38 @@
+"""Wording that commands, pages and stored errors share."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from difflib import get_close_matches
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` does not exist, and offer the nearest one that does."""
+    names = sorted(known)
+    problem = f"Unknown {what} {name[:80]!r}."
+    spellings = {each.lower(): each for each in names}
+    if nearest := get_close_matches(name[:200].lower(), spellings, n=1):
+        return f"{problem} Did you mean {spellings[nearest[0]]!r}?"
+    if not names:
+        return f"{problem} There are none yet."
+    return f"{problem} Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(length: timedelta) -> str:
+    """In the largest unit that fits exactly or at least twice: "1 hour", "90 minutes"."""
+    seconds = round(abs(length).total_seconds())
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size or seconds == size:
+            return counted(seconds // size, unit)
+    return counted(seconds, "second")
+
+
+def storable(text: str, limit: int = 2000) -> str:
+    """Text that either database accepts, so that reporting a failure cannot itself fail."""
+    text = text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]} … {text[-limit // 2 :]}"

@@ -1,0 +1,127 @@
+"""What every page of the console shares: sign-in, the frame around it, and how a click ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
+
+from sweeps import health, stranded
+from sweeps.context import Context
+from sweeps.models import Runner, SweepException
+from sweeps.models.exceptions import SweepExceptionQuerySet
+from sweeps.problems import Problem
+from sweeps.tenancy.access import Access
+
+F = TypeVar("F", bound=forms.Form)
+View = Callable[..., HttpResponse]
+
+
+@dataclass
+class Console:
+    """One request's view of the installation. Each figure is read once, when first needed."""
+
+    request: HttpRequest
+    access: Access
+    now: datetime = field(default_factory=timezone.now)
+
+    @cached_property
+    def health(self) -> list[health.SweepHealth]:
+        return health.check(self.now)
+
+    @cached_property
+    def backlogs(self) -> list[stranded.Backlog]:
+        return stranded.backlogs(self.access, self.now)
+
+    @cached_property
+    def has_runner(self) -> bool:
+        return Runner.objects.alive(self.now).exists()
+
+    @cached_property
+    def pressing(self) -> int:
+        return self.exceptions().pressing(self.now)[: stranded.MOST_COUNTED].count()
+
+    @property
+    def stranded(self) -> int:
+        return sum(backlog.stranded for backlog in self.backlogs)
+
+    @property
+    def silent(self) -> list[str]:
+        return [each.sweep.name for each in self.health if each.silent]
+
+    def exceptions(self) -> SweepExceptionQuerySet:
+        return self.access.visible(SweepException.objects.all())
+
+    def context(self, reason: str = "") -> Context:
+        return Context(self.now, actor=self.access.name, reason=reason)
+
+    def queued(self, what: str) -> str:
+        if self.has_runner:
+            return f"{what} is queued."
+        return f"{what} is queued, but no runner is up. It waits for one, or for `manage.py sweep`."
+
+    def submitted(self, form_class: type[F]) -> F:
+        form = form_class(self.request.POST)
+        if not form.is_valid():
+            raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
+        return form
+
+    def render(self, template: str, **values: Any) -> HttpResponse:
+        """The whole page, or for htmx, the part of it that refreshes."""
+        frame = "sweeps/fragment.html" if _from_htmx(self.request) else "sweeps/frame.html"
+        return render(
+            self.request, f"sweeps/{template}", {"console": self, "frame": frame, **values}
+        )
+
+
+def page(view: View) -> View:
+    """A page for signed-in people. The view gets a `Console` in place of the request."""
+    return require_safe(_signed_in(view))
+
+
+def click(view: Callable[..., str]) -> View:
+    """A button. The view returns a sentence or raises `Problem`, and the person goes back."""
+
+    @wraps(view)
+    def clicked(console: Console, **kwargs: Any) -> HttpResponse:
+        request = console.request
+        try:
+            messages.success(request, view(console, **kwargs))
+        except Problem as problem:
+            messages.error(request, str(problem))
+        back = request.POST.get("next", "")
+        is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
+        return redirect(back if is_ours else "sweeps:overview")
+
+    return require_POST(_signed_in(clicked))
+
+
+def _signed_in(view: View) -> View:
+    @never_cache
+    @csrf_protect
+    @wraps(view)
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        if request.user.is_authenticated:
+            return view(Console(request, Access.of(request)), **kwargs)
+        if _from_htmx(request):
+            return HttpResponseClientRefresh()
+        # After signing in, a click's address would be fetched with GET, so go to its page.
+        return redirect_to_login(request.POST.get("next") or request.get_full_path())
+
+    return guarded
+
+
+def _from_htmx(request: HttpRequest) -> bool:
+    return request.headers.get("HX-Request") == "true"

@@ -1,0 +1,46 @@
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpResponse
+
+from sweeps import actions
+from sweeps.declarations import Sweep, find_sweep
+from sweeps.models import Run, RunRequest
+from sweeps.views.console import Console, click, page
+
+
+@page
+def sweep_list(console: Console) -> HttpResponse:
+    backlogs = {backlog.pass_: backlog for backlog in console.backlogs}
+    owed = console.access.visible(RunRequest.objects.filter(finished_at=None, exception=None))
+    # A run's totals span workspaces, so they are for staff.
+    runs = Run.objects.all() if console.access.is_staff else Run.objects.none()
+    return console.render(
+        "sweeps.html",
+        sweeps=[(each, [(p, backlogs[p.pass_]) for p in each.passes]) for each in console.health],
+        queued=set(owed.values_list("sweep", flat=True)),
+        running={each.sweep.name for each in console.health if each.running},
+        runs=runs.order_by("-pk").prefetch_related("results")[:15],
+    )
+
+
+@click
+def run_now(console: Console, name: str) -> str:
+    access, sweep = console.access, _find(name)
+    if not (access.is_staff or access.operated_ids):
+        raise PermissionDenied("Viewers cannot start a run.")
+    for workspace_id in [None] if access.is_staff else access.operated_ids:
+        actions.run_now(sweep, workspace_id, console.context())
+    return console.queued(f"A run of {name}{'' if access.is_staff else ' for your workspaces'}")
+
+
+@click
+def set_enabled(console: Console, name: str, enabled: bool) -> str:
+    if not console.access.is_staff:
+        raise PermissionDenied("A pause affects every workspace, so it is for staff.")
+    actions.set_enabled(_find(name), enabled, console.context())
+    return f"Resumed {name}." if enabled else f"Paused {name}. It changes nothing until resumed."
+
+
+def _find(name: str) -> Sweep:
+    if (sweep := find_sweep(name)) is None:
+        raise Http404
+    return sweep
