@@ -41,6 +41,7 @@ def database() -> dict[str, Any]:
     return postgresql("DATABASE_URL") or {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": home() / "db.sqlite3",
+        "CONN_MAX_AGE": 60,
         "OPTIONS": {
             "init_command": "PRAGMA journal_mode=WAL",
             "transaction_mode": "IMMEDIATE",

@@ -4,15 +4,13 @@ import errno
 import logging
 import os
 import socket
-import time
 from argparse import ArgumentParser, ArgumentTypeError
 
 from sweeps.problems import Problem
-from sweeps.runner.processes import Child
+from sweeps.runner.processes import Child, Every
 
 logger = logging.getLogger(__name__)
 
-RESTART_SECONDS = 3
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -47,14 +45,14 @@ class Web:
         if host in EVERY_INTERFACE and self.url == own_url:
             self.advice = "To reach it from another machine, set SWEEPCONSOLE_URL to its address."
         self.server: Child | None = None
-        self.start_at = 0.0
+        self.starting = Every(3)
 
     def tick(self) -> None:
         if self.server and not self.server.alive:
             logger.error("The web server exited. Starting a new one.")
             self.server.kill()
-            self.server, self.start_at = None, time.monotonic() + RESTART_SECONDS
-        if self.server is None and time.monotonic() >= self.start_at:
+            self.server = None
+        if self.server is None and self.starting.due():
             fd = self.socket.fileno()
             self.server = Child(
                 *("-m", "gunicorn", "--config", "python:sweepconsole.gunicorn_config"),

@@ -2,11 +2,12 @@
 
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from sweeps.context import Context, Tuning
 from sweeps.declarations import Pass, Sweep, all_passes, catalog
-from sweeps.models import PassResult, PassSetting, Schedule
+from sweeps.models import PassResult, PassSetting, Schedule, Workspace
 
 SHORTEST_STRANDING = timedelta(minutes=10)
 
@@ -17,6 +18,10 @@ class Controls:
     def __init__(self) -> None:
         self._schedules = Schedule.objects.in_bulk()
         self._settings = PassSetting.objects.in_bulk()
+
+    @cached_property
+    def all_observing(self) -> bool:
+        return set(Workspace.objects.order_by().values_list("observing").distinct()) == {(True,)}
 
     def enabled(self, sweep: Sweep) -> bool:
         return self._schedules.get(sweep.name, Schedule()).enabled

@@ -35,10 +35,9 @@ class Due(Generic[M]):
         records = self.model._default_manager.order_by()
         for condition in self.when.values():
             records = records.filter(condition(context) if callable(condition) else condition)
-        if self.at is None:
-            return records.alias(**{AT: Value(None, output_field=DateTimeField())})
         at = F(self.at) if isinstance(self.at, str) else self.at
-        return records.alias(**{AT: at}).filter(self.late_by(timedelta(0), context))
+        timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
+        return timed.filter(self.late_by(timedelta(0), context)) if at else timed
 
     def late_by(self, delay: timedelta, context: Context) -> Q:
         """Matches those of `records` that have been due for at least `delay`."""

@@ -11,7 +11,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F, OuterRef, QuerySet, Subquery
 
 from sweeps.context import Context
 from sweeps.models import Attempt, Cause, Severity, SweepException
@@ -49,9 +49,14 @@ def open_for(
 ) -> None:
     """Open an exception for each record that has none of this kind, set-based.
 
-    `payload` is a dictionary, or an expression over the records such as `JSONObject`.
+    `payload` is a dictionary, or an expression over the records such as `JSONObject`. It also
+    replaces the payload of those that are open already.
     """
     type_ = record_type(records.model)
+    if payload:
+        own = records.alias(sweeps_key=type_.key_sql).filter(sweeps_key=OuterRef("record_id"))
+        fresh = payload if isinstance(payload, dict) else Subquery(own.values_list(payload))
+        _about(records, kind).update(payload=fresh, last_seen_at=context.now)
     homes = records.order_by().annotate(sweeps_home=type_.workspace_sql)
     for workspace_id in homes.values_list("sweeps_home", flat=True).distinct():
         cause = _cause(Subject(kind, workspace_id), severity, "", message, context)
@@ -75,10 +80,7 @@ def open_for(
 
 
 def close_for(records: QuerySet[Any], kind: str, resolution: str, context: Context) -> None:
-    type_ = record_type(records.model)
-    keys = records.order_by().annotate(sweeps_key=type_.key_sql).values("sweeps_key")
-    about = SweepException.objects.filter(kind=kind, record_type=type_.label, record_id__in=keys)
-    close(about, resolution, context)
+    close(_about(records, kind), resolution, context)
 
 
 def report(
@@ -147,6 +149,14 @@ def describe(error: BaseException) -> str:
     """An error's own words, or failing that its type. Safe even if its `__str__` is broken."""
     words = str(traceback.TracebackException.from_exception(error, lookup_lines=False))
     return storable(words.strip()) or type(error).__name__
+
+
+def _about(records: QuerySet[Any], kind: str) -> SweepExceptionQuerySet:
+    type_ = record_type(records.model)
+    keys = records.order_by().values_list(type_.key_sql)
+    return SweepException.objects.open().filter(
+        kind=kind, record_type=type_.label, record_id__in=keys
+    )
 
 
 def _cause(

@@ -100,8 +100,10 @@ def _pass(
         state = silence or State.NEVER_RUN
     elif results[0].crashed:
         state = State.FAILING
-    elif results[0].status in (PassResult.Status.BRAKED, PassResult.Status.OBSERVING):
-        state = State(results[0].status)
+    elif results[0].status == PassResult.Status.BRAKED:
+        state = State.BRAKED
+    elif pass_.record_type.needs_workspace and controls.all_observing:
+        state = State.OBSERVING
     else:
         state = State.HEALTHY
     return PassHealth(pass_, state, results)

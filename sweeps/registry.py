@@ -58,11 +58,19 @@ class RecordType:
         return Coalesce(Cast(self.ref, TextField()), self.key_sql)
 
     @cached_property
-    def workspace_sql(self) -> Sql:
-        """The id of a record's workspace; NULL for one that belongs to the installation."""
+    def workspace_path(self) -> str | None:
         workspaces = apps.get_model("sweeps", "Workspace")
         links = (each.name for each in self.model._meta.fields if each.related_model is workspaces)
-        path = self.workspace or next(links, None)
+        return self.workspace or next(links, None)
+
+    @cached_property
+    def needs_workspace(self) -> bool:
+        return self.workspace_path is not None and not follow(self.model, self.workspace_path).null
+
+    @cached_property
+    def workspace_sql(self) -> Sql:
+        """The id of a record's workspace; NULL for one that belongs to the installation."""
+        workspaces, path = apps.get_model("sweeps", "Workspace"), self.workspace_path
         if path is None:
             return Cast(Value(None), models.BigIntegerField())
         if follow(self.model, path).related_model is workspaces:
@@ -79,7 +87,8 @@ class RecordType:
         inside = Q(sweeps_workspace__in=[pk for pk in workspace_ids if pk is not None])
         if None in workspace_ids:
             inside |= Q(sweeps_workspace__isnull=True)
-        return records.alias(sweeps_workspace=self.workspace_sql).filter(inside)
+        records = records.alias(sweeps_workspace=self.workspace_sql)
+        return records.filter(inside)
 
     def refs(self, records: QuerySet[Any]) -> dict[str, str]:
         """Each record's key, with the name that people know it by."""
@@ -90,7 +99,8 @@ class RecordType:
         found = Q(sweeps_name__icontains=text)
         for name in self.search:
             found |= Q(**{f"{name}__icontains": text})
-        return records.alias(sweeps_name=self.ref_sql).filter(found)
+        records = records.alias(sweeps_name=self.ref_sql)
+        return records.filter(found)
 
     def worth(self, record: Model) -> str:
         if self.value is None:

@@ -4,14 +4,15 @@ This is the only module that relies on Django's query compiler; tests pin what i
 """
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar
 
 from django.db import connection
-from django.db.models import Expression, F, Lookup, Model, Q, QuerySet, Value
+from django.db.models import Expression, F, Lookup, Model, Q, QuerySet, Subquery, Value
 
 M = TypeVar("M", bound=Model)
-Sql: TypeAlias = Expression | F
+Sql: TypeAlias = Expression | Subquery | F
 
 
 class _Among(Lookup):
@@ -24,7 +25,8 @@ class _Among(Lookup):
 
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         column, params, values = self._operands(compiler, connection)
-        kind = self.lhs.output_field.cast_db_type(connection)
+        # Without its length, or the cast would cut a long value down to one that matches.
+        kind = re.sub(r"\(.*\)", "", self.lhs.output_field.cast_db_type(connection))
         return f"{column} = ANY(%s::{kind}[])", [*params, values]
 
     def as_sqlite(self, compiler: Any, connection: Any) -> Any:

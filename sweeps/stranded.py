@@ -86,7 +86,8 @@ def explain(pass_: Pass, context: Context, records: QuerySet[Any]) -> list[Stran
         if workspace and workspace.observing:
             return "Its workspace is observing."
         if backoff:
-            return f"{'Waiting' if backoff.next_try_at else 'Parked'}: {backoff.why}"
+            failing = "Failing" if backoff.next_try_at else "Parked"
+            return f"{failing if backoff.failures else 'Waiting'}: {backoff.why}"
         return "The brake holds it." if held else "No run has reached it."
 
     return [
@@ -109,9 +110,10 @@ def listed(pass_: Pass, context: Context, access: Access, search: str = "") -> Q
     records = access.visible(stranded(pass_, context))
     if search:
         records = type_.matching(records, search)
-    return selection.oldest_first(pass_, records).annotate(
+    records = records.annotate(
         sweeps_key=type_.key_sql,
         sweeps_ref=type_.ref_sql,
         sweeps_home=type_.workspace_sql,
         sweeps_time=F(AT),
     )
+    return selection.oldest_first(pass_, records)

@@ -22,12 +22,16 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(length: timedelta) -> str:
-    """In the largest unit that fits exactly or at least twice: "1 hour", "90 minutes"."""
+    """Rounded down, in the largest unit that fits once exactly or twice: "90 minutes"."""
     seconds = round(abs(length).total_seconds())
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * size or seconds == size:
             return counted(seconds // size, unit)
     return counted(seconds, "second")
+
+
+def every(interval: timedelta) -> str:
+    return f"every {duration(interval).removeprefix('1 ')}"
 
 
 def storable(text: str, limit: int = 2000) -> str:

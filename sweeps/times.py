@@ -12,14 +12,14 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
 
     A bare date is the start of that day, or for a deadline, its close.
     """
-    text = text.strip().upper()
+    text = text.strip()
     with suppress(ValueError):
         day = date.fromisoformat(text)
         if is_deadline and day < date.max:
             day += timedelta(days=1)
         return _bounded(datetime.combine(day, time.min, zone))
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.upper())
     except ValueError:
         raise ValueError(
             f"{text[:60]!r} is not a time. Write it like 2027-03-01T09:00:00Z or 2027-03-01"

@@ -38,6 +38,8 @@ def _advance(known: Payment, reported: Payment) -> bool:
         raise Problem(f"Payment {known.ref!r} belongs to order {known.order.ref!r}.")
     changes: dict[str, object] = {}
     if known.can_become(reported.status):
+        if reported.amount < known.refunded:
+            raise Problem(f"Payment {known.ref!r} cannot be for less than was refunded of it.")
         # A capture may be for less than was authorized.
         changes = {"status": reported.status, "amount": reported.amount, "at": reported.at}
     if known.refunded < reported.refunded <= (reported if changes else known).amount:

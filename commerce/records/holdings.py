@@ -130,7 +130,10 @@ def _attach_codes(hold: Hold, codes: list[str]) -> None:
     if hold.status == HoldStatus.ACTIVE:
         free = pool.filter(hold=None).exclude(status=Voucher.Status.ISSUED)
         attached = free.update(status=Voucher.Status.RESERVED, hold=hold)
-        needed = "a voucher of this SKU that is not issued, and that nothing else holds"
+        needed = (
+            "an unissued voucher of this SKU that nothing else holds. A hold that names no codes "
+            "takes the first free ones, so name them on every line of this SKU, or on none"
+        )
     else:
         # Old orders often carry codes that the pool no longer lists.
         issued = {"workspace_id": hold.workspace_id, "status": Voucher.Status.ISSUED}

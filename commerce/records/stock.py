@@ -27,7 +27,10 @@ class StockItems(Importable[Stock, StockRecord]):
     name = "stock"
     model = Stock
     shape = StockRecord
-    derived = ("reserved",)
+    sorted_by = "sku"
+
+    def derived(self, row: Stock) -> tuple[str, ...]:
+        return ("reserved", "on_hand") if row.pooled else ("reserved",)
 
     def dump(self, row: Stock) -> StockRecord:
         return StockRecord.of(row)
@@ -60,17 +63,22 @@ class StockItems(Importable[Stock, StockRecord]):
         # A rise comes first, for the new holds to use. A fall waits for `finish`, because the
         # orders that the same file reports fulfilled are about to lower the count themselves.
         if entry.record.on_hand > row.on_hand:
-            self.finish([entry], load)
+            self._count(entry, row, load)
 
     def finish(self, entries: Sequence[Entry[StockRecord]], load: Load) -> None:
-        if not load.update:
-            return
         stored = {row.sku: row for row in self.find([entry.record for entry in entries], load)}
         for entry in entries:
             row, count = stored[entry.record.sku], entry.record.on_hand
-            if row.on_hand != count and not row.pooled:
-                with load.blaming(entry.place, "on_hand"):
-                    actions.set_on_hand(Stock.objects.filter(pk=row.pk), count, NOTE, load.context)
+            self._count(entry, row, load)
+            if row.pooled and count not in (0, row.on_hand):
+                remark = f"on_hand is {count} here, but its vouchers make it {row.on_hand}"
+                load.outcome.ignored.add(entry.place, remark)
+
+    def _count(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
+        count = entry.record.on_hand
+        if load.update and row.on_hand != count and not row.pooled:
+            with load.blaming(entry.place, "on_hand"):
+                actions.set_on_hand(Stock.objects.filter(pk=row.pk), count, NOTE, load.context)
 
 
 class VoucherRecord(Shape):
@@ -83,6 +91,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
     name = "voucher"
     model = Voucher
     shape = VoucherRecord
+    sorted_by = "pk"  # The order in which they are handed out.
 
     def rows(self) -> QuerySet[Voucher]:
         return Voucher.objects.select_related("stock")

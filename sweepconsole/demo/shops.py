@@ -65,13 +65,17 @@ class Storefront:
         self.shop = shop
         self.dice = dice
 
-    def catalog(self) -> list[Record]:
+    def workspace(self) -> Record:
         shop = self.shop
         settings = {"name": shop.name, "time_zone": shop.time_zone, "observing": shop.observing}
+        return {"type": "workspace", "slug": shop.slug, **settings}
+
+    def delivery(self) -> list[Record]:
+        """Fills the shelves, with more than an hour of visitors can take."""
+        shop = self.shop
         counted = [sku for sku in (*shop.prices, *shop.rare) if sku != GIFT_CARD]
-        codes = [self._ref("GC") for _ in range(ON_HAND if GIFT_CARD in shop.prices else 0)]
+        codes = [self._ref("GC") for _ in range(ON_HAND // 4 if GIFT_CARD in shop.prices else 0)]
         return [
-            {"type": "workspace", "slug": shop.slug, **settings},
             *(self._record("stock", sku=sku, on_hand=ON_HAND) for sku in counted),
             *(self._record("voucher", sku=GIFT_CARD, code=code) for code in codes),
         ]

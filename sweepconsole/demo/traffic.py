@@ -2,7 +2,6 @@
 
 import logging
 import random
-import time
 from datetime import datetime, timedelta
 
 from django.db import Error, transaction
@@ -16,17 +15,16 @@ from sweeps.engine.faults import Blameless
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.records.formats import Notes
+from sweeps.runner.processes import Every
 
 logger = logging.getLogger(__name__)
-
-VISIT_SECONDS = 3
 
 
 class Traffic:
     def __init__(self) -> None:
         self.dice = random.Random()
         self.storefronts = [Storefront(shop, self.dice) for shop in SHOPS]
-        self.visit_at = 0.0
+        self.visiting, self.restocking = Every(3), Every(3600)
 
     @transaction.atomic
     def open_shops(self) -> None:
@@ -37,17 +35,17 @@ class Traffic:
         for front in self.storefronts:
             visits = 8 if front.shop.observing else 90
             past = (now - timedelta(minutes=self.dice.uniform(0, 180)) for _ in range(visits))
-            _load([*front.catalog(), *map(front.visit, past)])
+            _load([front.workspace(), *front.delivery(), *map(front.visit, past)])
             if front.shop.rare:
                 self._go_wrong(front, now - timedelta(minutes=45))
 
     def tick(self) -> None:
-        if time.monotonic() < self.visit_at:
-            return
-        self.visit_at = time.monotonic() + VISIT_SECONDS
-        front = self.dice.choice([each for each in self.storefronts if not each.shop.observing])
+        open_for_business = [each for each in self.storefronts if not each.shop.observing]
         try:
-            _load([front.visit(timezone.now())])
+            if self.restocking.due():
+                _load([record for front in open_for_business for record in front.delivery()])
+            if self.visiting.due():
+                _load([self.dice.choice(open_for_business).visit(timezone.now())])
         except (Problem, Error, Blameless) as error:
             logger.warning("A demo visitor gave up: %s", error)
 
@@ -72,5 +70,5 @@ class Traffic:
 def _load(records: list[Record]) -> None:
     errors = Notes()
     source = validate((("demo", record) for record in records), None, errors)
-    if errors.count or (errors := Importer().run(source).errors).count:
+    if errors.count or (errors := Importer(update=True).run(source).errors).count:
         raise Problem(errors.first[0])

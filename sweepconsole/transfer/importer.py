@@ -118,8 +118,8 @@ def _finish(chunk: Chunk, load: Load) -> None:
     chunk.type.finish(list(chunk.entries.values()), load)
     after = chunk.stored(chunk.before, load)
     for key, before in chunk.before.items():
-        _, now = after[key]
-        derived = chunk.type.derived
+        row, now = after[key]
+        derived = chunk.type.derived(row)
         changed = any(path not in derived for path, _ in differences(now, before))
         load.outcome.counts[chunk.type_name, "updated" if changed else "unchanged"] += 1
         _list_ignored(chunk.entries[key], now, derived, load.outcome)

@@ -33,9 +33,10 @@ class PeriodField(forms.DurationField):
     def to_python(self, value: Any) -> timedelta | None:
         if value in self.empty_values or isinstance(value, timedelta):
             return value if isinstance(value, timedelta) else None
-        match = re.fullmatch(r"\s*(\d[\d,]{0,8})\s*([a-z]+?)s?\s*", value.lower())
-        if match and (unit := next((u for u in _UNITS if u.startswith(match[2])), None)):
-            return timedelta(seconds=int(match[1].replace(",", "")) * _UNITS[unit])
+        match = re.fullmatch(r"\s*(\d[\d,]{0,8})\s*([a-z]+)\s*", value.lower())
+        for unit, size in _UNITS.items():
+            if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
+                return timedelta(seconds=int(match[1].replace(",", "")) * size)
         raise forms.ValidationError("Write a number and a unit, such as 90 minutes or 30 days.")
 
 

@@ -4,6 +4,7 @@ A record that is not done gets a `Backoff` row. A failure also opens its excepti
 record's success closes.
 """
 
+import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,6 +17,8 @@ from sweeps.models.progress import BackoffQuerySet
 from sweeps.outcomes import GiveUp, Later
 from sweeps.sql import among
 from sweeps.text import storable
+
+logger = logging.getLogger(__name__)
 
 FIRST_DELAY = timedelta(minutes=1)
 LONGEST_DELAY = timedelta(hours=1)
@@ -91,6 +94,7 @@ def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context
     ref = job.pass_.record_type.refs(job.records(workspace_id, [key])).get(key, key)
     subject = job.subject(SweepException.RECORD_FAILED, workspace_id, key)
     exceptions.report_error(subject, error, context, ref=ref)
+    logger.warning("%s failed for %r: %s", job.pass_.full_name, ref, why)
     return parked and not (before and before.next_try_at is None)
 
 

@@ -5,7 +5,6 @@ deferred constraint fails at commit, where no savepoint can catch it. Only a rec
 alone is blamed.
 """
 
-import logging
 from functools import partial
 
 from sweeps import exceptions
@@ -15,8 +14,6 @@ from sweeps.engine.breaker import Circuit
 from sweeps.engine.faults import Blameless
 from sweeps.engine.job import Job, Tally
 from sweeps.outcomes import Refused, Unavailable
-
-logger = logging.getLogger(__name__)
 
 MOST_SPLITS = 64  # Enough to find about ten bad records among 500.
 
@@ -77,8 +74,6 @@ class Batch:
         return Tally(waiting=len(keys))
 
     def _blame(self, key: str, error: Exception) -> Tally:
-        name = self.job.pass_.full_name
-        logger.warning("%s failed for record %s: %s", name, key, exceptions.describe(error))
         if isinstance(error, Refused):
             self.circuit.answered()
         try:

@@ -75,6 +75,8 @@ def hold(sweep: str) -> Iterator[Lock]:
     heartbeat.start()
     try:
         yield lock
+    except LockLost:
+        raise Problem(f"This run of {sweep} lost its lock, and has stopped.") from None
     finally:
         released.set()
         heartbeat.join(RENEW_SECONDS)

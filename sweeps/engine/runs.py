@@ -1,9 +1,9 @@
 """One invocation of a sweep: its lock, its time budget and its stored result."""
 
-import logging
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -19,8 +19,6 @@ from sweeps.engine.work import Work
 from sweeps.exceptions import describe
 from sweeps.models import PassResult, Run, Workspace
 from sweeps.problems import Problem
-
-logger = logging.getLogger(__name__)
 
 BUDGET_SHARE = 0.75  # Of the interval, so that a busy run ends before the next is due.
 LONGEST_BUDGET = timedelta(minutes=4)
@@ -59,21 +57,19 @@ def run(plan: Plan) -> Run:
 
 def run_under(lock: locks.Lock, plan: Plan) -> Run:
     record = lock.write(None, lambda: _begin(plan))
-    results: list[PassResult] = []
     try:
         preflight.require_true_clock()
         results = _work_through(lock, plan, record)
-        record.status = status_of(results)
-    except Problem as refusal:
-        record.status, record.error = Run.Status.REFUSED, str(refusal)
-        raise
-    except locks.LockLost:
-        raise Problem(f"This run of {plan.sweep.name} lost its lock, and has stopped.") from None
     except BaseException as error:
-        record.status, record.error = Run.Status.INTERRUPTED, describe(error)
+        refused = isinstance(error, Problem)
+        record.status = Run.Status.REFUSED if refused else Run.Status.INTERRUPTED
+        record.error = describe(error)
+        # If even this cannot be stored, the next run marks this one as interrupted.
+        with suppress(locks.LockLost, Blameless):
+            lock.write(None, lambda: _end(record, []))
         raise
-    finally:
-        _end(lock, record, results)
+    record.status = status_of(results)
+    lock.write(None, lambda: _end(record, results))
     return record
 
 
@@ -138,16 +134,9 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
     return [work.finish() for work, _ in started.values()]
 
 
-def _end(lock: locks.Lock, record: Run, results: list[PassResult]) -> None:
-    def store() -> None:
-        record.finished_at = preflight.database_clock()
-        record.save()
-        for result in results:
-            result.pk, result.run = None, record
-        PassResult.objects.bulk_create(results)
-
-    try:
-        lock.write(None, store)
-    except (locks.LockLost, Blameless) as error:
-        # The next run marks this one as interrupted.
-        logger.warning("Could not store the result of %s: %s", record, describe(error))
+def _end(record: Run, results: list[PassResult]) -> None:
+    record.finished_at = preflight.database_clock()
+    record.save()
+    for result in results:
+        result.pk, result.run = None, record
+    PassResult.objects.bulk_create(results)

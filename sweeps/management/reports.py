@@ -11,7 +11,7 @@ from sweeps.engine.preview import Preview
 from sweeps.engine.runs import status_of
 from sweeps.health import SweepHealth
 from sweeps.models import PassResult
-from sweeps.text import duration
+from sweeps.text import every
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def listing(
                 ],
             }
         )
-        lines.append(f"{each.sweep.name}, every {duration(each.interval)}: {each.state}")
+        lines.append(f"{each.sweep.name}, {every(each.interval)}: {each.state}")
         width = max((len(one.pass_.name) for one in passes), default=0)
         for one in passes:
             state = "" if one.state == each.state else f"({one.state}) "

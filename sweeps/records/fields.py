@@ -68,8 +68,10 @@ def _storable(text: str) -> str:
 
 
 def _id_as_text(value: Any) -> Any:
-    if type(value) is int:
-        return str(value)
+    return str(value) if type(value) is int else value
+
+
+def _trimmed(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
@@ -121,10 +123,14 @@ def _plain_json(value: Any, depth: int = 0) -> Any:
 
 WORD = BeforeValidator(_word)  # For a choice, such as a status: `Annotated[Status, WORD]`.
 _AS_TEXT = BeforeValidator(_id_as_text)
+_TRIMMED = BeforeValidator(_trimmed)
 _STORABLE = AfterValidator(_storable)
 
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _STORABLE]
-Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _STORABLE]
+# An identifier loses the spaces around it. Free text is kept exactly.
+Name = Annotated[
+    str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _TRIMMED, _STORABLE
+]
+Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, _STORABLE]
 Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, _STORABLE]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]

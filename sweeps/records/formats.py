@@ -87,7 +87,11 @@ class Importable(Format[M], Generic[M, S]):
     """A type that can also be imported. Importing a record that exists never undoes anything."""
 
     shape: type[S]
-    derived: ClassVar[tuple[str, ...]] = ()  # Exported fields that an import does not compare.
+    sorted_by: ClassVar[str] = "ref"  # Unique within a workspace.
+
+    def derived(self, row: M) -> tuple[str, ...]:
+        """The exported fields that follow from other records, so an import does not compare."""
+        return ()
 
     def key(self, record: S) -> Any:
         return record.ref  # type: ignore[attr-defined]
@@ -107,9 +111,10 @@ class Importable(Format[M], Generic[M, S]):
         """Called for every record again, once all types have been loaded."""
 
 
-def pages(rows: QuerySet[M], size: int = 1000) -> Iterator[M]:
+def pages(rows: QuerySet[M], by: str = "pk", size: int = 1000) -> Iterator[M]:
     """Stream a queryset by keyset, since server-side cursors do not survive a pooler."""
-    page = list(rows.order_by("pk")[:size])
-    while page:
+    page = list(rows.order_by(by)[:size])
+    yield from page
+    while len(page) == size:
+        page = list(rows.filter(**{f"{by}__gt": getattr(page[-1], by)}).order_by(by)[:size])
         yield from page
-        page = list(rows.filter(pk__gt=page[-1].pk).order_by("pk")[:size])

@@ -1,6 +1,5 @@
 """django-q2's ORM broker, made safe for work that repeats."""
 
-import time
 from typing import Any
 
 from django.utils import timezone
@@ -10,9 +9,9 @@ from django_q.signing import SignedPackage
 from django_q.tasks import async_task
 
 from sweeps.runner import CLUSTER
+from sweeps.runner.processes import Every
 
 TASKS = "sweeps.runner.tasks."
-PING_SECONDS = 3
 
 
 def enqueue(task: str, sweep: str) -> None:
@@ -20,7 +19,7 @@ def enqueue(task: str, sweep: str) -> None:
 
 
 class SweepBroker(ORM):  # type: ignore[misc]
-    pinged_at = float("-inf")
+    pinging = Every(3)
 
     def enqueue(self, task: str) -> Any:
         """Keep at most one waiting task per sweep, so stuck workers cause no pile-up."""
@@ -31,9 +30,8 @@ class SweepBroker(ORM):  # type: ignore[misc]
         return super().enqueue(task)
 
     def dequeue(self) -> list[tuple[int | None, str]]:
-        if time.monotonic() - self.pinged_at >= PING_SECONDS:
+        if self.pinging.due():
             # Made here, not stored, so that no other cluster can answer for this one.
-            self.pinged_at = time.monotonic()
             return [(None, _ping())]
         return [self._taken(pk, payload) for pk, payload in super().dequeue() or ()]
 

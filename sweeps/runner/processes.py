@@ -44,6 +44,20 @@ class Child:
         self.process.wait()
 
 
+class Every:
+    """Paces something that a loop would otherwise do on every tick."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.next_at = float("-inf")
+
+    def due(self) -> bool:
+        if (now := time.monotonic()) < self.next_at:
+            return False
+        self.next_at = now + self.seconds
+        return True
+
+
 class Part(Protocol):
     def tick(self) -> None:
         """Start or restart whatever should be running. Must not block for long."""

@@ -20,13 +20,11 @@ from sweeps.engine import requests
 from sweeps.engine.faults import Blameless
 from sweeps.models import Runner
 from sweeps.runner import broker, schedules
-from sweeps.runner.processes import Child
+from sweeps.runner.processes import Child, Every
 
 logger = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 30
-RESTART_SECONDS = 3
-SYNC_SECONDS = 5
 
 
 class Supervisor:
@@ -35,31 +33,31 @@ class Supervisor:
         self.cluster: Child | None = None
         self.pulse, self.pulse_source = os.pipe()
         os.set_blocking(self.pulse, False)
-        self.heard_at = self.start_at = self.sync_at = self.vouch_at = 0.0
+        self.heard_at = 0.0
+        self.starting, self.syncing, self.vouching = Every(3), Every(5), Every(5)
+        self.dispatching = Every(1)
         self.database_is_down = False
 
     def tick(self) -> None:
         beating = self._watch()
         try:
-            if time.monotonic() >= self.sync_at:
+            if self.syncing.due():
                 schedules.sync(timezone.now())
-                self.sync_at = time.monotonic() + SYNC_SECONDS
-            if self.cluster is None and time.monotonic() >= self.start_at:
+            if self.cluster is None and self.starting.due():
                 self._start()
-            if beating and time.monotonic() >= self.vouch_at:
+            if beating and self.vouching.due():
                 Runner(self.name, seen_at=timezone.now()).save()
-                self.vouch_at = time.monotonic() + SYNC_SECONDS
-            for name in requests.sweeps_owed() & {sweep.name for sweep in catalog}:
-                broker.enqueue("serve_requests", name)
+            if self.dispatching.due():
+                for name in requests.sweeps_owed() & {sweep.name for sweep in catalog}:
+                    broker.enqueue("serve_requests", name)
+                if self.database_is_down:
+                    logger.info("The database is back.")
+                self.database_is_down = False
         except (Error, Blameless) as error:
             if not self.database_is_down:
                 logger.error("Waiting for the database: %s", str(error).partition("\n")[0])
             self.database_is_down = True
             connection.close()
-        else:
-            if self.database_is_down:
-                logger.info("The database is back.")
-            self.database_is_down = False
 
     def stop(self) -> None:
         if self.cluster:
@@ -94,5 +92,5 @@ class Supervisor:
         else:
             return False
         self.cluster.kill()
-        self.cluster, self.start_at = None, time.monotonic() + RESTART_SECONDS
+        self.cluster = None
         return False

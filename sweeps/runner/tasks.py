@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.sharedctypes import RawValue
 
+from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from sweeps.context import Context
 from sweeps.declarations import find_sweep
-from sweeps.engine import requests, runs
+from sweeps.engine import preflight, requests, runs
+from sweeps.engine.faults import Blameless
 from sweeps.engine.locks import Busy
 from sweeps.models import Run
 from sweeps.problems import Problem
@@ -59,3 +61,5 @@ def _reported() -> Iterator[None]:
         logger.debug("The lock is taken, so the request waits.")
     except Problem as problem:
         logger.error("%s", problem)
+    except (OperationalError, InterfaceError, Blameless) as error:
+        logger.error("%s", preflight.database_problem(error))

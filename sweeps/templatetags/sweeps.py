@@ -20,6 +20,7 @@ _TONES = {
 }
 
 register.filter("duration", text.duration)
+register.filter("every", text.every)
 
 
 @register.filter
@@ -51,7 +52,12 @@ def bounded(count: int) -> str:
 @register.filter
 def words(name: str) -> str:
     """`cart.abandoned` and `refund_due`, as a person would write them."""
-    return str(capfirst(name.replace("_", " ").replace(".", " ")))
+    return "OK" if name == "ok" else str(capfirst(name.replace("_", " ").replace(".", " ")))
+
+
+@register.filter
+def pass_words(full_name: str) -> str:
+    return full_name.partition(".")[2].replace("_", " ")
 
 
 @register.filter

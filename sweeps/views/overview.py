@@ -5,7 +5,7 @@ from django.db.models import Count, Max
 from django.http import HttpResponse
 
 from sweeps.health import State
-from sweeps.models import Cause, Event
+from sweeps.models import Event
 from sweeps.stranded import MOST_COUNTED
 from sweeps.text import counted
 from sweeps.views.console import Console, page
@@ -20,15 +20,14 @@ class Verdict:
 @page
 def overview(console: Console) -> HttpResponse:
     pressing = console.exceptions().pressing(console.now).values("cause")
-    worst = list(
-        pressing.annotate(count=Count("*"), last=Max("pk")).order_by("-count", "-last")[:6]
-    )
-    causes = Cause.objects.select_related("workspace").in_bulk(row["cause"] for row in worst)
+    worst = pressing.annotate(count=Count("*"), last=Max("pk")).order_by("-count", "-last")
+    counts = dict(worst.values_list("last", "count")[:6])
+    latest = console.exceptions().select_related("workspace").in_bulk(counts)
     swept = console.access.visible(Event.objects.filter(run__isnull=False))
     return console.render(
         "overview.html",
         verdict=_verdict(console),
-        causes=[(causes[row["cause"]], row["count"]) for row in worst],
+        causes=[(latest[pk], count) for pk, count in counts.items()],
         due=sum(backlog.due for backlog in console.backlogs),
         changed=swept.filter(at__gte=console.now - timedelta(days=1))[:MOST_COUNTED].count(),
         events=swept.select_related("workspace").order_by("-pk")[:10],
