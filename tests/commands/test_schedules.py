@@ -1,0 +1,124 @@
+"""django-q2's own scheduler and broker, driven in this process so that time can be moved."""
+
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from django_q.models import OrmQ
+from django_q.models import Schedule as Tick
+from django_q.scheduler import scheduler
+from django_q.tasks import async_task
+
+from sweeps.engine import locks, requests
+from sweeps.models import Run, Schedule
+from sweeps.runner import CLUSTER, broker, schedules, tasks
+from tests.support.product import serve
+
+
+def tick():
+    """What the supervisor and the scheduler do. Returns the sweeps that were queued."""
+    schedules.sync(timezone.now())
+    scheduler()
+    queued = [row.task["args"][0] for row in OrmQ.objects.all()]
+    OrmQ.objects.all().delete()
+    return queued
+
+
+def test_schedules_are_seeded_from_the_registry():
+    tick(), tick()
+    rows = {(row.name, row.minutes, row.func) for row in Tick.objects.all()}
+    run_sweep = "sweeps.runner.tasks.run_sweep"
+    assert rows == {("checkout", 1, run_sweep), ("housekeeping", 60, run_sweep)}
+
+
+def test_after_six_hours_off_each_sweep_runs_once(travel):
+    tick()
+    travel(hours=6, seconds=5)
+    assert (sorted(tick()), tick()) == (["checkout", "housekeeping"], [])
+
+
+def test_after_a_clock_jump_the_schedule_is_not_stuck_in_tomorrow(travel):
+    tick()
+    travel(days=1)
+    tick()
+    travel(days=-1)
+    assert sorted(tick()) == ["checkout", "housekeeping"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"args": "(("},
+        {"kwargs": "[1]"},
+        {"schedule_type": "C", "cron": "nonsense"},
+        {"func": "os.getpid", "hook": "os.getpid"},
+        {"next_run": None},
+    ],
+)
+def test_a_malformed_row_is_repaired_and_stops_no_sweep(travel, damage):
+    tick()
+    Tick.objects.filter(name="checkout").update(**damage)
+    Tick.objects.create(name="stray", cluster=CLUSTER, func="os.getpid", args="((")
+    travel(minutes=61)
+    assert sorted(tick()) == ["checkout", "housekeeping"]
+    assert Tick.objects.values_list("func", "hook").get(name="checkout")[1] is None
+    assert Tick.objects.get(name="stray").repeats == 0
+
+
+def test_settings_saved_every_minute_do_not_delay_a_five_minute_sweep(travel):
+    queued = Counter()
+    for _ in range(16):
+        Schedule(sweep="checkout", minutes=5).save()
+        queued.update(tick())
+        travel(minutes=1, seconds=1)
+    assert queued == {"checkout": 3}
+
+
+def test_a_shorter_interval_and_turning_off_take_effect(travel):
+    tick()
+    Schedule.objects.create(sweep="checkout", enabled=False)
+    Schedule.objects.create(sweep="housekeeping", minutes=2)
+    travel(minutes=3)
+    assert tick() == ["housekeeping"]
+
+
+def test_rows_of_removed_sweeps_and_duplicates_go_and_other_clusters_are_left_alone():
+    tick()
+    for name in ("checkout", "removed"):
+        Tick.objects.create(name=name, cluster=CLUSTER, func="sweeps.runner.tasks.run_sweep")
+    Tick.objects.create(name="theirs", func="os.getpid")
+    assert tick() == []
+    names = Tick.objects.filter(repeats=-1).values_list("name", flat=True)
+    assert sorted(names) == ["checkout", "housekeeping", "theirs"]
+
+
+def test_with_workers_stuck_one_task_waits_per_sweep(travel):
+    schedules.sync(timezone.now())
+    for _ in range(70):
+        travel(minutes=1, seconds=1)
+        scheduler()
+    assert OrmQ.objects.count() == 2
+
+
+def test_a_task_that_kills_its_worker_is_not_delivered_again_but_other_tasks_are(travel):
+    broker.enqueue("run_sweep", "checkout")
+    async_task("os.getpid")
+    travel(seconds=1)
+    taker = broker.SweepBroker(CLUSTER)
+    for _ in range(4):
+        taker.dequeue()
+    assert [
+        row.task["func"]
+        for row in OrmQ.objects.filter(lock__gt=timezone.now() + timedelta(minutes=1))
+    ] == ["os.getpid"]
+    assert OrmQ.objects.count() == 1
+
+
+def test_a_tick_that_finds_the_lock_taken_is_owed_once():
+    with locks.hold("checkout"):
+        tasks.run_sweep("checkout"), tasks.run_sweep("checkout")
+        assert requests.sweeps_owed() == set()
+    assert requests.sweeps_owed() == {"checkout"}
+    serve()
+    assert (Run.objects.get().trigger, requests.sweeps_owed()) == ("schedule", set())

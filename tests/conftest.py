@@ -1,0 +1,158 @@
+import os
+import threading
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.contrib.auth.models import User
+from django.db import connection
+from django.utils import timezone
+
+from sweepconsole.management.commands.migrate import grant_to
+from sweeps import Sweep
+from sweeps.declarations import catalog
+from sweeps.engine import preflight, turns
+from sweeps.models import Membership
+from tests.support.gateway import Gateway
+from tests.support.installation import Installation, shared_database
+from tests.support.postgres import APPLICATION
+from tests.support.product import ApplicationClient, in_thread
+from tests.support.tickets import WorkspaceFactory
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # The engine commits for real, so no test may be wrapped in a transaction.
+        item.add_marker(pytest.mark.django_db(transaction=True))
+        for vendor in ("postgresql", "sqlite"):
+            if item.get_closest_marker(vendor) and connection.vendor != vendor:
+                item.add_marker(pytest.mark.skip(f"Needs {vendor}. `make test` runs both."))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"NO_SKIPS is set: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """The settings already give each process a database of its own."""
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    if connection.vendor == "postgresql":
+        with django_db_blocker.unblock():
+            grant_to(APPLICATION)
+
+
+@pytest.fixture
+def lab():
+    """An empty sweep. It, and any other that the test declares, is forgotten afterwards."""
+    declared = list(catalog)
+    yield Sweep("lab", every=timedelta(minutes=1))
+    catalog[:] = declared
+
+
+@pytest.fixture
+def travel(monkeypatch):
+    """Move the clock, and the database's with it."""
+    monkeypatch.setattr(preflight, "database_clock", timezone.now)
+    with time_machine.travel(timezone.now()) as traveller:
+        yield lambda **delta: traveller.shift(timedelta(**delta))
+
+
+@pytest.fixture
+def gateway():
+    with Gateway() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.may_reply.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def sign_in():
+    """A client for a superuser, for staff, or for a member with the given role."""
+
+    def client(role="superuser", workspace="acme", *, staff=False):
+        user = User.objects.create_user(
+            f"{role}-{User.objects.count()}",
+            is_superuser=role == "superuser",
+            is_staff=staff or role in ("superuser", "staff"),
+        )
+        if role in Membership.Role.values:
+            home = WorkspaceFactory(slug=workspace)
+            Membership.objects.create(user=user, workspace=home, role=role)
+        browser = ApplicationClient()
+        browser.force_login(user)
+        browser.user = user
+        return browser
+
+    return client
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """Real processes on the test's own database."""
+    product = Installation(tmp_path, shared_database())
+    yield product
+    product.close()
+
+
+@pytest.fixture
+def staged(installation, gateway, tmp_path):
+    """The same, with the lab's `staged` sweep."""
+    lab = {"LAB_STAGE": str(tmp_path), "LAB_GATEWAY": gateway.url}
+    installation.env |= lab | {"DJANGO_SETTINGS_MODULE": "tests.lab.settings"}
+    return installation
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """Real processes on a new machine: an empty folder, and nothing else set."""
+    product = Installation(tmp_path, {"SWEEPCONSOLE_HOME": str(tmp_path / "home")})
+    yield product
+    product.close()
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """Commit a change on another connection, after a pass selects and before it claims."""
+
+    def arrange(change):
+        take, changes = turns.Line.take, [change]
+
+        def take_then_change(line, count):
+            keys = take(line, count)
+            if keys and changes:
+                in_thread(changes.pop())()
+            return keys
+
+        monkeypatch.setattr(turns.Line, "take", take_then_change)
+
+    return arrange
+
+
+@pytest.fixture
+def rejecting():
+    """Make the database itself reject any update to the row with a given ref."""
+    cursor = connection.cursor
+
+    def freeze(table, ref):
+        head = (
+            f"CREATE TRIGGER frozen BEFORE UPDATE ON {table} FOR EACH ROW WHEN (OLD.ref = '{ref}')"
+        )
+        if connection.vendor == "sqlite":
+            cursor().execute(f"{head} BEGIN SELECT RAISE(ABORT, 'This row is frozen'); END")
+        else:
+            body = "$$ BEGIN RAISE 'This row is frozen'; END $$"
+            cursor().execute(f"CREATE FUNCTION frozen() RETURNS trigger LANGUAGE plpgsql AS {body}")
+            cursor().execute(f"{head} EXECUTE FUNCTION frozen()")
+
+    yield freeze
+    on_sqlite = connection.vendor == "sqlite"
+    cursor().execute("DROP TRIGGER frozen" if on_sqlite else "DROP FUNCTION frozen CASCADE")

@@ -1,0 +1,113 @@
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import Permission
+
+from sweeps.controls import Controls
+from sweeps.declarations import find_sweep
+from sweeps.models import Event, Membership, PassSetting, Schedule, Workspace
+from tests.support.product import load, run
+from tests.support.records import grant
+from tests.support.tickets import WorkspaceFactory
+
+SCHEDULE = "/admin/sweeps/schedule/checkout/change/"
+GRANTS = "/admin/sweeps/passsetting/checkout.expire_5Fgrants/change/"
+
+
+@pytest.fixture
+def client(sign_in):
+    superuser = sign_in()
+    assert "checkout" in superuser.get("/admin/sweeps/schedule/").text
+    return superuser
+
+
+def test_a_schedule_offers_only_its_interval_and_a_switch(client):
+    assert list(client.get(SCHEDULE).context["adminform"].form.fields) == ["enabled", "minutes"]
+    client.post(SCHEDULE, {"minutes": 7, "sweep": "other", "func": "os.system"})
+    controls, checkout = Controls(), find_sweep("checkout")
+    assert (controls.interval(checkout), controls.enabled(checkout)) == (
+        timedelta(minutes=7),
+        False,
+    )
+    event = Event.objects.get(kind="schedule.changed")
+    assert (event.actor, event.record_ref) == (client.user.username, "checkout")
+    assert event.payload == {"enabled": [True, False], "minutes": [None, 7]}
+
+
+@pytest.mark.parametrize("minutes", [0, -1, 10**6, "often"])
+def test_an_impossible_interval_is_refused(client, minutes):
+    assert client.post(SCHEDULE, {"enabled": "on", "minutes": minutes}).context["errors"]
+    assert Schedule.objects.get(pk="checkout").minutes is None
+
+
+def test_nobody_can_name_a_callable_or_add_a_schedule(client):
+    for model in ("schedule", "failure", "success", "ormq"):
+        assert client.get(f"/admin/django_q/{model}/").status_code == 404
+    for path in ("schedule/add", "passsetting/add", "schedule/checkout/delete"):
+        assert client.post(f"/admin/sweeps/{path}/").status_code == 403
+
+
+def test_a_tuned_pass_behaves_so(client):
+    load(grant("a", -120), grant("b", -100), grant("within grace", -80))
+    assert "Default: 5." in client.get(GRANTS).text
+    client.post(GRANTS, {"mode": "live", "after": "90 minutes", "limit": 1})
+    result = run()["expire_grants"]
+    assert (result.due, result.done) == (2, 1)
+    assert 'value="90 minutes"' in client.get(GRANTS).text
+    assert "after: 90 minutes, limit: 1" in client.get("/admin/sweeps/passsetting/").text
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("1 day", timedelta(days=1)),
+        ("2h", timedelta(hours=2)),
+        ("45 secs", timedelta(seconds=45)),
+        ("0 minutes", timedelta(0)),
+        ("30", None),
+        ("3 months", None),
+        ("5 ms", None),
+        ("-1 day", None),
+        ("999999999 days", None),
+    ],
+)
+def test_a_period_needs_a_unit(client, typed, meant):
+    response = client.post(GRANTS, {"mode": "live", "after": typed})
+    assert PassSetting.objects.get(pk="checkout.expire_grants").after == meant
+    assert response.status_code == (200 if meant is None else 302)
+
+
+def test_view_only_staff_change_nothing(client, sign_in):
+    staff = sign_in("staff")
+    staff.user.user_permissions.add(Permission.objects.get(codename="view_passsetting"))
+    assert (staff.get(GRANTS).status_code, staff.post(GRANTS, {"mode": "paused"}).status_code) == (
+        200,
+        403,
+    )
+
+
+def members(*rows):
+    form = {"memberships-TOTAL_FORMS": len(rows), "memberships-INITIAL_FORMS": 0}
+    for n, (user, role) in enumerate(rows):
+        form |= {f"memberships-{n}-user": user.pk, f"memberships-{n}-role": role}
+    return form
+
+
+def test_a_superuser_creates_a_workspace_with_a_valid_zone(client):
+    form = {"slug": "acme", "time_zone": "Mars/Olympus", **members()}
+    assert "Unknown time zone" in client.post("/admin/sweeps/workspace/add/", form).text
+    client.post("/admin/sweeps/workspace/add/", form | {"time_zone": "Asia/Tokyo"})
+    assert Event.objects.get(kind="workspace.created").workspace == Workspace.objects.get()
+
+
+def test_a_workspaces_admin_turns_it_live_and_adds_members_but_only_there(sign_in):
+    ours, theirs = WorkspaceFactory(observing=True), WorkspaceFactory(slug="bolt", observing=True)
+    admin, newcomer = sign_in("admin", staff=True), sign_in("nobody").user
+    for workspace in (ours, theirs):
+        form = {"time_zone": "UTC", **members((newcomer, "operator"))}
+        admin.post(f"/admin/sweeps/workspace/{workspace.pk}/change/", form)
+    assert dict(Workspace.objects.values_list("slug", "observing")) == {"acme": False, "bolt": True}
+    assert Membership.objects.get(user=newcomer).workspace == ours
+    kinds = set(Event.objects.filter(workspace=ours).values_list("kind", flat=True))
+    assert kinds == {"workspace.changed", "workspace.members_changed"}
+    assert sign_in("operator", staff=True).get("/admin/sweeps/workspace/").status_code == 403

@@ -1,0 +1,110 @@
+"""Guarantee 8: silence is an alarm."""
+
+from datetime import timedelta
+
+import pytest
+from django.db.models import Q
+from django.utils import timezone
+
+from sweeps import Due, Service
+from sweeps.declarations import catalog
+from sweeps.models import Run, Schedule
+from tests.lab.models import Ticket
+from tests.support.product import ApplicationClient, run, tune
+from tests.support.tickets import WorkspaceFactory, closing, tickets
+
+
+@pytest.fixture
+def only_lab(lab):
+    catalog[:] = [lab]
+    return lab
+
+
+def health(name="lab"):
+    response = ApplicationClient().get("/healthz/sweeps")
+    return response.status_code, response.json()["sweeps"][name]
+
+
+def test_a_sweep_goes_from_never_run_to_healthy_to_late(only_lab, travel):
+    closing(only_lab)
+    assert health() == (503, "never run")
+    run(only_lab)
+    travel(minutes=2)
+    assert health() == (200, "healthy")
+    travel(minutes=2)
+    assert health() == (503, "late")
+
+
+def test_lateness_follows_the_interval_set_in_admin(only_lab, travel):
+    closing(only_lab)
+    Schedule.objects.create(sweep="lab", minutes=30)
+    run(only_lab)
+    travel(minutes=45)
+    assert health() == (200, "healthy")
+
+
+def test_only_a_whole_finished_run_counts(only_lab):
+    closing(only_lab)
+    run(only_lab, only_workspace=WorkspaceFactory())
+    Run.objects.create(sweep="lab", whole=True, started_at=timezone.now())
+    assert health() == (503, "never run")
+
+
+def test_a_run_made_under_tomorrows_clock_does_not_vouch_for_today(only_lab, travel):
+    closing(only_lab)
+    travel(days=1)
+    run(only_lab)
+    travel(days=-1)
+    assert health()[0] == 503
+
+
+def test_a_paused_sweep_raises_no_alarm(only_lab):
+    closing(only_lab)
+    Schedule.objects.create(sweep="lab", enabled=False)
+    assert health() == (200, "paused")
+
+
+def test_observing_and_unconfigured_are_states_of_their_own_that_can_still_be_late(
+    only_lab, travel
+):
+    configured = [True]
+    closing(only_lab, service=Service("post", configured=lambda: bool(configured)))
+    tune("lab.close_tickets", mode="observing")
+    run(only_lab)
+    assert health() == (200, "observing")
+    configured.clear()
+    assert health() == (200, "unconfigured")
+    travel(hours=1)
+    assert health() == (503, "late")
+
+
+def test_a_sweep_is_observing_while_every_workspace_is():
+    WorkspaceFactory(observing=True)
+    run("checkout")
+    assert health("checkout")[1] == "observing"
+    WorkspaceFactory(slug="live")
+    assert health("checkout")[1] == "healthy"
+
+
+def test_a_pass_that_fails_outright_three_runs_in_a_row_raises_the_alarm(only_lab):
+    grace = [None]
+    closing(only_lab, Due(Ticket, at="due_at", after=lambda _: grace[0], when={"": Q(state="a")}))
+    states = [run(only_lab) and health() for _ in range(3)]
+    assert states == [(200, "failing"), (200, "failing"), (503, "failing")]
+    grace[0] = timedelta(0)
+    run(only_lab)
+    assert health() == (200, "healthy")
+
+
+def test_failing_records_are_exceptions_and_not_an_unhealthy_sweep(only_lab, travel):
+    tickets(1)
+    closing(only_lab, bad={"t0"})
+    for _ in range(3):
+        travel(minutes=5)
+        run(only_lab)
+    assert health() == (200, "healthy")
+
+
+def test_the_process_route_answers_whatever_the_sweeps_do():
+    response = ApplicationClient().get("/healthz")
+    assert (response.status_code, response.json()) == (200, {"status": "ok"})

@@ -1,0 +1,87 @@
+"""Chromium against real gunicorn and a real runner."""
+
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from commerce.models import Cart, Stock
+from sweeps.models import Schedule, SweepException
+from tests.support import browser
+from tests.support.product import load
+from tests.support.records import cart, counters, item, minutes, order, payment, stock
+
+pytestmark = pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
+expect.set_options(timeout=60_000)
+
+
+@contextmanager
+def signed_in(up, **options):
+    """Django refuses queries inside this block, because Playwright runs an event loop."""
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=browser.chromium(), args=browser.QUIET
+        )
+        page = chromium.new_page(base_url=up.url, **options)
+        page.complaints = []
+        page.on("console", lambda message: page.complaints.append(message.text))
+        page.on("pageerror", lambda error: page.complaints.append(str(error)))
+        page.goto("/")
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(up.password)
+        page.get_by_role("button", name="Sign in").click()
+        yield page
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True).first
+
+
+def test_an_operator_clicks_retry_and_sees_the_record_repaired(installation):
+    load(stock(), cart("c-77", items=[item(quantity=3, hold_expires_at=minutes(60))]))
+    Stock.objects.update(reserved=1)
+    Schedule.objects.create(sweep="checkout", minutes=600)  # So that only the click can repair it.
+    with signed_in(installation.up()) as page:
+        page.get_by_role("link", name="Record failed").click()  # It appears by itself.
+        page.get_by_role("link", name="Cart c-77").click()
+        button(page, "Retry").click()
+        expect(page.get_by_text("Failed again.")).to_be_visible()
+
+        page.get_by_label("Reason").fill("A sync overwrote the counter")
+        button(page, "Recount reserved stock").click()
+        expect(page.get_by_text("Recount reserved stock: done.")).to_be_visible()
+        button(page, "Retry").click()
+        expect(page.get_by_text("by admin: Repaired.")).to_be_visible()
+        expect(page.get_by_text("Cart abandoned")).to_be_visible()
+        expect(page.locator("#nav-exceptions")).to_have_text("Exceptions")
+        assert page.complaints == []
+    assert (Cart.objects.get().status, counters()) == ("abandoned", (10, 0))
+
+
+def test_resolve_and_pause_work_on_a_phone_without_javascript(installation):
+    load(stock(), order(status="void", payments=[payment()]))
+    phone = {"java_script_enabled": False, "viewport": {"width": 375, "height": 700}}
+    with signed_in(installation.up(command="serve"), **phone) as page:
+        page.get_by_role("link", name="Exceptions 1").click()
+        page.get_by_role("link", name="Order o1").click()
+        page.get_by_label("Note").fill("Refunded at the bank")
+        button(page, "Resolve").click()
+        expect(page.get_by_text("by admin: Refunded at the bank")).to_be_visible()
+        page.get_by_role("link", name="Sweeps", exact=True).click()
+        button(page, "Pause").click()
+        expect(button(page, "Resume")).to_be_visible()
+        button(page, "Sign out").click()
+        expect(page.get_by_label("Password")).to_be_visible()
+    assert SweepException.objects.get().resolution == "Refunded at the bank"
+    assert not Schedule.objects.get(sweep="checkout").enabled
+
+
+@pytest.mark.sqlite
+def test_a_page_says_when_it_has_lost_the_server(installation):
+    serve = installation.up(command="serve")
+    with signed_in(serve) as page:
+        warning = page.get_by_text("The server is not answering")
+        expect(page.get_by_text("Latest repairs")).to_be_visible()
+        expect(warning).to_be_hidden()
+        serve.terminate()
+        expect(warning).to_be_visible()

@@ -1,0 +1,22 @@
+"""The product's settings, plus the lab app, on a database that is the test process's own."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in ("DATABASE_URL", "DATABASE_OWNER_URL", "SWEEPCONSOLE_URL", "SECRET_KEY"):
+    os.environ.pop(name, None)  # Never the user's real database.
+if url := os.environ.get("TEST_DATABASE_URL"):
+    os.environ["DATABASE_URL"] = url
+HOME = os.environ["SWEEPCONSOLE_HOME"] = tempfile.mkdtemp(prefix="sweepconsole-tests-")
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+
+from tests.lab.settings import *  # noqa: E402, F403
+from tests.lab.settings import DATABASES  # noqa: E402
+
+# On SQLite a file, not memory, so that other threads and processes can share it.
+DATABASES["default"]["TEST"] = {
+    "NAME": f"test_{os.getpid()}" if url else DATABASES["default"]["NAME"]
+}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

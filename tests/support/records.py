@@ -1,0 +1,68 @@
+"""Commerce records as a user would import them. Times are minutes from now."""
+
+from datetime import timedelta
+
+from django.db.models import Sum
+from django.utils import timezone
+
+from commerce.models import Hold, Stock, Voucher
+
+
+def minutes(count):
+    return (timezone.now() + timedelta(minutes=count)).isoformat()
+
+
+def record(type_, **fields):
+    return {"type": type_, "workspace": "acme", **fields}
+
+
+def stock(sku="MUG", on_hand=10, **more):
+    return record("stock", sku=sku, on_hand=on_hand, **more)
+
+
+def voucher(code, **more):
+    return record("voucher", **{"sku": "GIFT", "code": code, **more})
+
+
+def item(sku="MUG", quantity=1, **more):
+    return {"sku": sku, "quantity": quantity, **more}
+
+
+def cart(ref="c1", expires=-1, **more):
+    usual = {"status": "open", "expires_at": minutes(expires), "items": [item()]}
+    return record("cart", ref=ref, **usual | more)
+
+
+def order(ref="o1", due=-1, **more):
+    usual = {"status": "pending", "terms": "pay_now", "currency": "USD", "total": "40.00"}
+    times = {"created_at": minutes(-60), "pay_by": minutes(due), "lines": [item()]}
+    return record("order", ref=ref, **usual | times | more)
+
+
+def payment(status="succeeded", amount="40.00", ref="p1", **more):
+    return {"ref": ref, "status": status, "amount": amount, "at": minutes(-5), **more}
+
+
+def grant(ref="g1", until=-1, **more):
+    usual = {"status": "active", "holder": "customer-7", "valid_until": minutes(until)}
+    return record("grant", ref=ref, **usual | more)
+
+
+def counters(sku="MUG"):
+    return Stock.objects.values_list("on_hand", "reserved").get(sku=sku)
+
+
+def assert_stock_is_conserved():
+    """The counters, the holds, the ledger and the vouchers all tell one story."""
+    for each in Stock.objects.all():
+        ledger = dict(each.movements.values_list("kind").annotate(Sum("quantity")))
+        reserved, confirmed, released, adjusted = (
+            ledger.get(kind, 0)
+            for kind in ("ORDER_RESERVE", "ORDER_CONFIRM", "ORDER_RELEASE", "ADJUST")
+        )
+        held = sum(hold.quantity for hold in Hold.objects.active().filter(stock=each))
+        assert each.reserved == held == reserved - confirmed - released
+        assert each.on_hand == adjusted - confirmed
+        if each.pooled:
+            assert each.vouchers.filter(status=Voucher.Status.RESERVED).count() == held
+            assert each.vouchers.exclude(status=Voucher.Status.ISSUED).count() == each.on_hand

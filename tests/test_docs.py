@@ -1,0 +1,44 @@
+"""The documentation's examples run, and its links lead somewhere."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+
+from commerce.models import Order
+from sweeps import registry
+from sweeps.declarations import all_passes
+from tests.lab.models import Ticket
+from tests.support.product import manage, run
+from tests.support.tickets import open_exceptions, refs, tickets
+
+DOCS = Path("docs")
+
+
+def test_the_sample_file_imports_and_is_swept():
+    assert manage("import_records", DOCS / "example.jsonl").code == 0
+    assert [result.done for result in run().values()] == [1, 0, 1, 1]
+    assert (Order.objects.get().status, len(open_exceptions(kind="refund_due"))) == ("void", 1)
+
+
+def test_the_sample_pass_works(lab, monkeypatch):
+    monkeypatch.setitem(registry.registered, Ticket, registry.registered[Ticket])
+    source = re.search(r"```python\n(.*?)```", (DOCS / "passes.md").read_text(), re.S)[1]
+    exec(source.replace("helpdesk.models", "tests.lab.models"), {})
+    tickets(1, "silent", age=timedelta(days=8)), tickets(1, "recent")
+    assert manage("sweep", "helpdesk").code == 0
+    assert refs("closed") == {"silent0"}
+
+
+def test_every_pass_is_documented():
+    text = (DOCS / "sweeps.md").read_text()
+    assert [pass_.name for pass_ in all_passes() if f"`{pass_.name}`" not in text] == []
+
+
+def test_links_lead_to_files_and_headings():
+    for page in [Path("README.md"), *DOCS.glob("*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file
+            assert target.exists(), f"{page}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[`,]", "", each).replace(" ", "-") for each in headings]

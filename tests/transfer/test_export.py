@@ -1,0 +1,100 @@
+import io
+
+import pytest
+from django.core.management import call_command
+
+from commerce.models import Stock
+from sweepconsole.transfer import exporter
+from tests.support.product import as_application, export, in_thread, load, manage, run
+from tests.support.records import (
+    assert_stock_is_conserved,
+    cart,
+    grant,
+    item,
+    minutes,
+    order,
+    payment,
+    stock,
+    voucher,
+)
+
+ODD = '<b>"é"</b>\n=1+1 \u2028 %s 🧹'
+
+
+@pytest.fixture
+def shop():
+    load(
+        {"type": "workspace", "slug": "acme", "name": "Acme", "time_zone": "Asia/Tokyo"},
+        {"type": "workspace", "slug": "bolt", "observing": True},
+        *(stock(supplier="north", grant_days=30), stock(workspace="bolt"), *map(voucher, "ABC")),
+        voucher("USED", status="issued"),
+        cart("expired"),
+        cart("open", 60, items=[item(hold_expires_at=minutes(-1)), item("GIFT", 2)]),
+        order("lapsed", payments=[payment(amount="5", provider_ref="pi_1")]),
+        order("done", status="fulfilled", lines=[item("GIFT", codes=["USED"])]),
+        order(ODD, 60, customer=ODD, metadata={ODD: [1.5, None, {"a": ""}]}, deposit="0"),
+        *(grant(), grant("permanent", valid_until=None, holder="")),
+    )
+    run()
+
+
+def test_an_export_imports_into_an_empty_database_as_the_same_records(shop):
+    before = export()
+    call_command("flush", interactive=False, stdout=io.StringIO())
+    assert "Ignored" not in load(*before).out
+    assert export() == before
+    assert_stock_is_conserved()
+
+
+def test_it_carries_what_the_sweeps_did_and_users_text_unchanged(shop):
+    records = {
+        each.get("ref") or each.get("code") or each.get("sku"): each
+        for each in export("--workspace", "acme")
+    }
+    assert (records["MUG"]["reserved"], records["GIFT"]["reserved"]) == (1, 2)
+    holds = [(i["hold"], i["stale"], i["codes"]) for i in records["open"]["items"]]
+    assert holds == [("released", True, []), ("active", False, ["A", "B"])]
+    assert (records["lapsed"]["status"], records["lapsed"]["voided_by"]) == ("void", "system")
+    assert records["done"]["lines"][0]["codes"] == ["USED"]
+    assert records[ODD]["metadata"] == {ODD: [1.5, None, {"a": ""}]}
+
+
+def test_the_read_only_types_come_only_when_named(shop):
+    assert {each["type"] for each in export()} == set(exporter.DEFAULT_TYPES)
+    refund = export("--type", "exception")[1]
+    expected = {"kind": "refund_due", "severity": "error", "status": "open", "workspace": "acme"}
+    expected |= {"record_type": "order", "record_ref": "lapsed"}
+    assert refund.items() >= expected.items()
+    assert refund["payload"] == {"amount": 500, "currency": "USD"}
+    release = {"kind": "ORDER_RELEASE", "sku": "MUG", "quantity": 1, "note": "order voided"}
+    assert export("--type", "movement")[-1].items() >= release.items()
+    assert export("--type", "event")[-1]["kind"] == "grant.expired"
+
+
+def test_a_workspace_and_types_can_be_chosen(shop):
+    chosen = export("--workspace", "bolt", "--type", "stock", "--type", "cart")
+    assert [(each["type"], each["workspace"]) for each in chosen] == [("stock", "bolt")]
+
+
+@pytest.mark.parametrize(
+    ("flag", "typo", "meant"), [("--type", "orders", "order"), ("--workspace", "acm", "acme")]
+)
+def test_an_unknown_name_gets_the_nearest(shop, flag, typo, meant):
+    ended = manage("export_records", flag, typo)
+    assert (ended.code, ended.out) == (2, "")
+    assert f"Did you mean {meant!r}?" in ended.error
+
+
+def test_an_export_is_one_moment_and_blocks_no_writer():
+    load(stock())
+    with as_application():
+        records = exporter.export(exporter.DEFAULT_TYPES, None)
+        next(records)
+        in_thread(lambda: Stock.objects.update(on_hand=99))()
+        assert [each["on_hand"] for each in records] == [10]
+
+
+def test_more_than_one_page_is_exported():
+    refs = [f"g{n:04}" for n in range(2100)]
+    load(*map(grant, reversed(refs)))
+    assert [each["ref"] for each in export("--type", "grant")] == refs
