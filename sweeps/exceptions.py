@@ -153,10 +153,9 @@ def describe(error: BaseException) -> str:
 
 def _about(records: QuerySet[Any], kind: str) -> SweepExceptionQuerySet:
     type_ = record_type(records.model)
-    keys = records.order_by().values_list(type_.key_sql)
-    return SweepException.objects.open().filter(
-        kind=kind, record_type=type_.label, record_id__in=keys
-    )
+    # Read first: as a subquery, stale statistics can have it run once per open exception.
+    theirs = among("record_id", records.order_by().values_list(type_.key_sql, flat=True))
+    return SweepException.objects.open().filter(theirs, kind=kind, record_type=type_.label)
 
 
 def _cause(

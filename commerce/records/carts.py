@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from django.db.models import QuerySet
 from pydantic import Field, StrictBool, model_validator
@@ -42,8 +42,8 @@ class Carts(Importable[Cart, CartRecord]):
     def rows(self) -> QuerySet[Cart]:
         return Cart.objects.prefetch_related(holdings.prefetch("items", CartItem))
 
-    def dump(self, row: Cart) -> CartRecord:
-        return CartRecord.of(row, items=[_dump_item(item) for item in row.items.all()])
+    def dump(self, row: Any) -> CartRecord:
+        return CartRecord.of(row, items=[_dump_item(item) for item in row.listed])
 
     def create(self, entries: Sequence[Entry[CartRecord]], load: Load) -> None:
         carts = Cart.objects.bulk_create(_cart(entry.record, load) for entry in entries)

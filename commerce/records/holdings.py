@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from django.db.models import Prefetch
+from django.db.models import F, Prefetch
 from pydantic import model_validator
 
 from commerce import actions
@@ -49,21 +49,23 @@ class Holding:
 
 
 def prefetch(name: str, model: type[CartItem] | type[OrderLine]) -> Prefetch:  # type: ignore[type-arg]
-    rows = model.objects.select_related("stock").prefetch_related("holds__vouchers")
-    return Prefetch(name, rows.order_by("pk"))
+    """Leaves a list in `listed`. Plain lists are several times quicker than related managers."""
+    vouchers = Prefetch("vouchers", Voucher.objects.order_by("code"), to_attr="listed")
+    holds = Prefetch("holds", Hold.objects.order_by("pk").prefetch_related(vouchers), "listed")
+    rows = model.objects.annotate(sku=F("stock__sku")).prefetch_related(holds)
+    return Prefetch(name, rows.order_by("pk"), to_attr="listed")
 
 
-def latest_hold(row: CartItem | OrderLine) -> Hold | None:
-    return max(row.holds.all(), key=lambda hold: hold.pk, default=None)
+def latest_hold(row: Any) -> Any:
+    return row.listed[-1] if row.listed else None
 
 
-def dumped(row: CartItem | OrderLine) -> dict[str, Any]:
-    """The fields of `HoldingRecord` that are not the row's own."""
+def dumped(row: Any) -> dict[str, Any]:
+    """The fields of `HoldingRecord` that a prefetched item or line gets from its hold."""
     hold = latest_hold(row)
     return {
-        "sku": row.stock.sku,
         "hold": hold.status if hold else HoldStatus.RELEASED,
-        "codes": sorted(voucher.code for voucher in hold.vouchers.all()) if hold else [],
+        "codes": [voucher.code for voucher in hold.listed] if hold else [],
     }
 
 

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 
@@ -31,10 +32,10 @@ class Orders(Importable[Order, OrderRecord]):
     shape = OrderRecord
 
     def rows(self) -> QuerySet[Order]:
-        payments = Prefetch("payments", Payment.objects.order_by("pk"))
+        payments = Prefetch("payments", Payment.objects.order_by("pk"), "listed_payments")
         return Order.objects.prefetch_related(holdings.prefetch("lines", OrderLine), payments)
 
-    def dump(self, row: Order) -> OrderRecord:
+    def dump(self, row: Any) -> OrderRecord:
         def major(minor: int) -> Decimal:
             return money.to_major(minor, row.currency)
 
@@ -42,10 +43,10 @@ class Orders(Importable[Order, OrderRecord]):
             row,
             total=major(row.total),
             deposit=None if row.deposit is None else major(row.deposit),
-            lines=[HoldingRecord.of(line, **holdings.dumped(line)) for line in row.lines.all()],
+            lines=[HoldingRecord.of(line, **holdings.dumped(line)) for line in row.listed],
             payments=[
                 PaymentRecord.of(each, amount=major(each.amount), refunded=major(each.refunded))
-                for each in row.payments.all()
+                for each in row.listed_payments
             ],
         )
 

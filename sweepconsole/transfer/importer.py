@@ -34,7 +34,7 @@ class Chunk:
     type_name: str
     slug: str
     entries: dict[Any, Entry[Any]] = field(default_factory=dict)
-    before: dict[Any, Shape] = field(default_factory=dict)  # Those that were already stored.
+    before: dict[Any, Shape] = field(default_factory=dict)  # Stored already, and different.
 
     @property
     def type(self) -> Importable[Any, Any]:
@@ -106,9 +106,12 @@ def _load(chunk: Chunk, load: Load) -> None:
         if key not in stored:
             new.append(entry)
             continue
-        row, chunk.before[key] = stored[key]
-        if any(differences(entry.record, chunk.before[key])):
+        row, before = stored[key]
+        if any(differences(entry.record, before)):
+            chunk.before[key] = before
             chunk.type.advance(entry, row, load)
+        else:
+            load.outcome.counts[chunk.type_name, "unchanged"] += 1
     if new:
         chunk.type.create(new, load)
         load.outcome.counts[chunk.type_name, "created"] += len(new)
