@@ -5,11 +5,18 @@ it, and leaves alone whatever is no longer in a state that it applies to. Locks 
 in one order: the cart or order, its children, then stock by id.
 """
 
-from commerce.actions.carts import abandon_carts, expire_holds, mark_ordered
-from commerce.actions.grants import expire_grants
+from commerce.actions.carts import (
+    abandon_carts,
+    expire_holds,
+    extend_carts,
+    extend_holds,
+    mark_ordered,
+)
+from commerce.actions.grants import expire_grants, extend_grants
 from commerce.actions.holds import OutOfStock, StockDrift, reserve_holds
 from commerce.actions.orders import (
     confirm_orders,
+    extend_orders,
     flag_orders,
     flag_refunds,
     mark_fulfilled,
@@ -26,6 +33,10 @@ __all__ = [
     "count_pools",
     "expire_grants",
     "expire_holds",
+    "extend_carts",
+    "extend_grants",
+    "extend_holds",
+    "extend_orders",
     "flag_orders",
     "flag_refunds",
     "issue_vouchers",

@@ -1,4 +1,6 @@
-from django.db.models import QuerySet
+from datetime import datetime
+
+from django.db.models import F, QuerySet
 
 from commerce.actions.holds import release_holds
 from commerce.models import Cart, CartItem, Hold
@@ -15,13 +17,32 @@ def mark_ordered(carts: QuerySet[Cart], context: Context) -> None:
     _close(carts, Cart.Status.ORDERED, context)
 
 
+def extend_carts(carts: QuerySet[Cart], until: datetime, context: Context) -> None:
+    """Holds that were to last as long as their cart still do."""
+    carts = locked(carts.filter(status=Cart.Status.OPEN, expires_at__lt=until))
+    lasting = Hold.objects.filter(item__cart__in=carts, expires_at__gte=F("item__cart__expires_at"))
+    extend_holds(lasting, until, context)
+    carts.update(expires_at=until)
+    events.record(carts, "cart.extended", context, {"until": until.isoformat()})
+
+
+def extend_holds(holds: QuerySet[Hold], until: datetime, context: Context) -> None:
+    holds = _lock_unplaced(holds.filter(expires_at__lt=until))
+    holds.update(expires_at=until)
+    events.record(holds, "hold.extended", context, {"until": until.isoformat()})
+
+
 def expire_holds(holds: QuerySet[Hold], context: Context) -> None:
     """Release unplaced holds. Their items stay in the cart, marked stale."""
-    locked(Cart.objects.filter(pk__in=holds.values("item__cart")))
-    holds = locked(holds.filter(status=Hold.Status.ACTIVE, line=None))
+    holds = _lock_unplaced(holds)
     CartItem.objects.filter(pk__in=holds.values("item")).update(stale=True)
     events.record(holds.order_by("expires_at", "pk"), "hold.expired", context)
     release_holds(holds, "hold expired", context)
+
+
+def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:
+    locked(Cart.objects.filter(pk__in=holds.values("item__cart")))
+    return locked(holds.filter(status=Hold.Status.ACTIVE, line=None))
 
 
 def _close(carts: QuerySet[Cart], status: str, context: Context) -> None:

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.db.models.functions import JSONObject
 
@@ -17,6 +19,12 @@ def confirm_orders(orders: QuerySet[Order], context: Context) -> None:
     orders = locked(orders.filter(status=Order.Status.INITIATED))
     orders.update(status=Order.Status.PENDING)
     events.record(orders, "order.confirmed", context)
+
+
+def extend_orders(orders: QuerySet[Order], until: datetime, context: Context) -> None:
+    orders = locked(orders.filter(status__in=Order.UNFINISHED, pay_by__lt=until))
+    orders.update(pay_by=until)
+    events.record(orders, "order.extended", context, {"until": until.isoformat()})
 
 
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:

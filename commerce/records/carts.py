@@ -56,14 +56,23 @@ class Carts(Importable[Cart, CartRecord]):
         created = self.find([entry.record for entry in entries], load)
         events.record(created.order_by("pk"), "cart.imported", load.context)
 
-    def advance(self, entry: Entry[CartRecord], row: Cart, load: Load) -> None:
-        close = {
-            CartStatus.ABANDONED: actions.abandon_carts,
-            CartStatus.ORDERED: actions.mark_ordered,
-        }
-        if load.update and entry.record.status in close:
+    def advance(self, entry: Entry[CartRecord], row: Any, load: Load) -> None:
+        if not load.update:
+            return
+        record, cart = entry.record, Cart.objects.filter(pk=row.pk)
+        if record.status != CartStatus.OPEN:
+            close = (
+                actions.mark_ordered
+                if record.status == CartStatus.ORDERED
+                else actions.abandon_carts
+            )
             with load.blaming(entry.place, "status"):
-                close[entry.record.status](Cart.objects.filter(pk=row.pk), load.context)
+                close(cart, load.context)
+            return
+        actions.extend_carts(cart, record.expires_at, load.context)
+        for item, stored in zip(record.items, row.listed, strict=False):
+            if item.hold_expires_at and item.sku == stored.sku:
+                actions.extend_holds(stored.holds.all(), item.hold_expires_at, load.context)
 
 
 def _dump_item(item: CartItem) -> ItemRecord:

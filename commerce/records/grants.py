@@ -30,5 +30,8 @@ class Grants(Importable[Grant, GrantRecord]):
         events.record(self.find(records, load).order_by("pk"), "grant.imported", load.context)
 
     def advance(self, entry: Entry[GrantRecord], row: Grant, load: Load) -> None:
+        grant = Grant.objects.filter(pk=row.pk)
+        if load.update and entry.record.valid_until:
+            actions.extend_grants(grant, entry.record.valid_until, load.context)
         if load.update and entry.record.status == GrantStatus.EXPIRED:
-            actions.expire_grants(Grant.objects.filter(pk=row.pk), load.context)
+            actions.expire_grants(grant, load.context)

@@ -71,9 +71,12 @@ class Orders(Importable[Order, OrderRecord]):
                         f"It is in {record.currency}, but the order is in {row.currency}."
                     )
                 actions.report_payment(_payment(payment, record, row), load.context)
+        order = Order.objects.filter(pk=row.pk)
+        if load.update and record.pay_by:
+            actions.extend_orders(order, record.pay_by, load.context)
         if load.update and record.status != row.status:
             with load.blaming(entry.place, "status"):
-                _move_forward(Order.objects.filter(pk=row.pk), record, load)
+                _move_forward(order, record, load)
 
 
 def _move_forward(order: QuerySet[Order], record: OrderRecord, load: Load) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Count
 from django.utils import timezone
 
 from sweepconsole.transfer import IMPORTABLE
@@ -18,6 +19,7 @@ from sweepconsole.transfer.validation import Input
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps import Context
 from sweeps.engine.faults import patiently
+from sweeps.models import SweepException
 from sweeps.records.fields import Shape
 from sweeps.records.formats import Entry, Importable, Load, Outcome
 from sweeps.tenancy import scope
@@ -78,6 +80,9 @@ class Importer:
             self.progress(count := count + len(chunk.entries))
         for chunk in () if outcome.errors.count else loaded:
             apply(_finish, chunk)
+        with scope.discovery():
+            opened = SweepException.objects.open().filter(opened_at=context.now)
+            outcome.opened.update(dict(opened.values_list("kind").annotate(n=Count("*"))))
         transaction.set_rollback(self.dry_run or outcome.errors.count > 0)
         return outcome
 

@@ -66,6 +66,12 @@ class Workspaces:
     def mention(self, slug: str) -> None:
         self.wanted.setdefault(slug, None)
 
+    def live(self) -> list[str]:
+        """Those that existed before the import, and are not observing."""
+        return [
+            slug for slug in self.wanted if slug in self.stored and not self.stored[slug].observing
+        ]
+
     def zone(self, slug: str) -> tzinfo:
         if slug in self.stored:
             return self.stored[slug].zone
@@ -83,6 +89,7 @@ class Workspaces:
             }
             rows[slug], created = Workspace.objects.get_or_create(slug=slug, defaults=defaults)
             if created:
+                outcome.new_workspaces.append(slug)
                 with scope.within(rows[slug].pk):
                     events.record_one(rows[slug], "workspace.created", context, defaults)
             if created or declared:

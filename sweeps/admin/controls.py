@@ -17,7 +17,7 @@ from sweeps.declarations import Pass, all_passes, catalog, find_pass, find_sweep
 from sweeps.models import PassSetting, Schedule
 from sweeps.text import counted, duration
 
-_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_UNITS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 class PeriodField(forms.DurationField):
@@ -37,7 +37,7 @@ class PeriodField(forms.DurationField):
         for unit, size in _UNITS.items():
             if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
                 return timedelta(seconds=int(match[1].replace(",", "")) * size)
-        raise forms.ValidationError("Write a number and a unit, such as 90 minutes or 30 days.")
+        raise forms.ValidationError("Write a number of seconds, minutes, hours, days or weeks.")
 
 
 class DeclaredAdmin(AuditedAdmin):

@@ -30,6 +30,13 @@ class Verdict:
     held: dict[int | None, int] = field(default_factory=dict)  # Unreleased records per workspace.
     flagged: frozenset[int | None] = frozenset()  # The workspaces that were held before.
 
+    def explain(self, held: int, noun: str) -> str:
+        together = "" if held > self.normal else ", counting other workspaces and trial releases"
+        return (
+            f"The brake holds {counted(held, noun)}. More than {self.normal:,} fell due at once"
+            f"{together}, which is abnormal for this pass."
+        )
+
 
 def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Verdict:
     holds = SweepException.objects.open().filter(
@@ -55,10 +62,7 @@ def announce(pass_: Pass, verdict: Verdict, workspace_id: int | None, context: C
     """Keep a workspace's exception open for as long as the brake holds it."""
     subject = exceptions.Subject(SweepException.BRAKE_HELD, workspace_id, pass_.full_name)
     if count := verdict.held.get(workspace_id):
-        message = (
-            f"The brake holds {counted(count, pass_.record_type.noun)}, because more than "
-            f"{verdict.normal:,} due at once is abnormal for this pass."
-        )
+        message = verdict.explain(count, pass_.record_type.noun)
         payload = {"held": count, "normal": verdict.normal}
         exceptions.report(subject, message, context, payload=payload)
     else:

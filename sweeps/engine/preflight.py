@@ -12,7 +12,7 @@ from sweeps.text import counted, duration
 LARGEST_SKEW = timedelta(minutes=1)
 
 
-def database_problem(error: Exception) -> Problem:
+def database_problem(error: BaseException) -> Problem:
     database = connection.settings_dict
     place = f" on {database['HOST']}" if database["HOST"] else ""
     reason = str(error).strip().partition("\n")[0].rstrip(".")

@@ -65,10 +65,8 @@ class Survey:
         if self.halt:
             return self.halt, ""
         if held := sum(n for pk, n in self.verdict.held.items() if pk in self.backlogs):
-            return PassResult.Status.BRAKED, (
-                f"The brake holds {counted(held, 'record')}: more than {self.verdict.normal:,} "
-                "is abnormal. Review and release them in the console."
-            )
+            why = self.verdict.explain(held, self.pass_.record_type.noun)
+            return PassResult.Status.BRAKED, f"{why} Review them in the console."
         observed = [self.backlogs[pk].count for pk in self.observing if pk in self.backlogs]
         if not observed:
             return PassResult.Status.OK, ""

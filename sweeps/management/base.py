@@ -1,5 +1,6 @@
 """What every command shares: one clear message for bad input, and never a traceback for it."""
 
+import signal
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
@@ -16,12 +17,16 @@ from sweeps.text import unknown
 FAILED, BAD_USAGE, LOCKED, INTERRUPTED = 1, 2, 3, 130
 
 
-class BadUsage(CommandError):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, returncode=BAD_USAGE)
+def bad_usage(message: str) -> CommandError:
+    return CommandError(message, returncode=BAD_USAGE)
 
 
 class Command(BaseCommand):
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Like Ctrl-C, SIGTERM then rolls back the current transaction and frees the run's lock.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        super().run_from_argv(argv)
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)
@@ -29,6 +34,10 @@ class Command(BaseCommand):
             raise CommandError(problem) from problem
         except (OperationalError, InterfaceError, Blameless) as error:
             raise CommandError(preflight.database_problem(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise CommandError(f"Could not read or write: {error}") from error
         except KeyboardInterrupt:
             raise CommandError("Interrupted.", returncode=INTERRUPTED) from None
 
@@ -43,7 +52,7 @@ def find_workspace(slug: str | None) -> Workspace | None:
         return None
     workspaces = Workspace.objects.in_bulk(field_name="slug")
     if slug not in workspaces:
-        raise BadUsage(unknown("workspace", slug, workspaces))
+        raise bad_usage(unknown("workspace", slug, workspaces))
     return workspaces[slug]
 
 

@@ -134,7 +134,7 @@ Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, _S
 Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, _STORABLE]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
-Amount = Annotated[Decimal, BeforeValidator(_amount), PlainSerializer("{:f}".format)]
+Amount = Annotated[Decimal, BeforeValidator(_amount), PlainSerializer(lambda amount: f"{amount:f}")]
 Time = Annotated[datetime, BeforeValidator(_time)]
 Deadline = Annotated[datetime, BeforeValidator(_deadline)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]

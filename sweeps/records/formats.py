@@ -42,6 +42,8 @@ class Outcome:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By type and fate.
     errors: Notes = field(default_factory=Notes)
     ignored: Notes = field(default_factory=Notes)
+    new_workspaces: list[str] = field(default_factory=list)
+    opened: Counter[str] = field(default_factory=Counter)  # Exceptions, by kind.
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,18 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
 from django_q.cluster import Cluster
 from django_q.signals import post_execute
 
 from sweeps.runner import tasks
 from sweeps.runner.processes import GRACE_SECONDS
+
+
+def _not_the_database(record: logging.LogRecord) -> bool:
+    """The supervisor reports an outage once. django-q2 would, with a traceback, on every poll."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, OperationalError | InterfaceError)
 
 
 def serve(pulse: int) -> None:
@@ -24,7 +31,9 @@ def serve(pulse: int) -> None:
     def stop(*_: Any) -> None:
         tasks.stopping.value = 1
 
-    logging.getLogger("django-q").setLevel(logging.WARNING)  # Or each ping is logged twice.
+    logger = logging.getLogger("django-q")
+    logger.setLevel(logging.WARNING)  # Or each ping is logged twice.
+    logger.addFilter(_not_the_database)
     os.set_blocking(pulse, False)
     post_execute.connect(beat, weak=False)
     supervisor = os.getppid()

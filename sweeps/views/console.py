@@ -54,6 +54,11 @@ class Console:
         return self.exceptions().pressing(self.now)[: stranded.MOST_COUNTED].count()
 
     @property
+    def may_pause(self) -> bool:
+        """The same switch as in Django admin, so it takes the same permission."""
+        return self.access.is_staff and self.request.user.has_perm("sweeps.change_schedule")
+
+    @property
     def stranded(self) -> int:
         return sum(backlog.stranded for backlog in self.backlogs)
 
@@ -69,8 +74,8 @@ class Console:
 
     def queued(self, what: str) -> str:
         if self.has_runner:
-            return f"{what} is queued."
-        return f"{what} is queued, but no runner is up. It waits for one, or for `manage.py sweep`."
+            return f"Asked the runner for {what}."
+        return f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
 
     def submitted(self, form_class: type[F]) -> F:
         form = form_class(self.request.POST)

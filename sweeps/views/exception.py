@@ -38,7 +38,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         retry=retry,
         retrying=retry and retry.finished_at is None,
         can_operate=console.access.can_operate(exception.workspace_id),
-        actions=list(type_.actions) if type_ and record else [],
+        actions=list(type_.actions) if type_ and record and exception.pass_name else [],
         **(_choices(exception, console) if exception.is_open else {}),
     )
 
@@ -67,7 +67,7 @@ def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
 def retry(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     actions.retry(exception, console.context())
-    return console.queued(f"A retry of {exception.subject}")
+    return console.queued(f"a retry of {exception.subject}")
 
 
 @click
@@ -92,7 +92,7 @@ def release(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     data = console.submitted(ReleaseForm).cleaned_data
     actions.release(exception, data["count"], console.context(data["note"]))
-    return f"Released {counted(data['count'], 'record')}. {console.queued('A run')}"
+    return f"Released {counted(data['count'], 'record')}. {console.queued('a run')}"
 
 
 @click

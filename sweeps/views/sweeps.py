@@ -29,13 +29,15 @@ def run_now(console: Console, name: str) -> str:
         raise PermissionDenied("Viewers cannot start a run.")
     for workspace_id in [None] if access.is_staff else access.operated_ids:
         actions.run_now(sweep, workspace_id, console.context())
-    return console.queued(f"A run of {name}{'' if access.is_staff else ' for your workspaces'}")
+    return console.queued(f"a run of {name}{'' if access.is_staff else ' for your workspaces'}")
 
 
 @click
 def set_enabled(console: Console, name: str, enabled: bool) -> str:
-    if not console.access.is_staff:
-        raise PermissionDenied("A pause affects every workspace, so it is for staff.")
+    if not console.may_pause:
+        raise PermissionDenied(
+            "A pause affects every workspace: it is for staff who may change schedules."
+        )
     actions.set_enabled(_find(name), enabled, console.context())
     return f"Resumed {name}." if enabled else f"Paused {name}. It changes nothing until resumed."
 

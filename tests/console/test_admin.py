@@ -61,6 +61,7 @@ def test_a_tuned_pass_behaves_so(client):
     ("typed", "meant"),
     [
         ("1 day", timedelta(days=1)),
+        ("1 week", timedelta(days=7)),
         ("2h", timedelta(hours=2)),
         ("45 secs", timedelta(seconds=45)),
         ("0 minutes", timedelta(0)),

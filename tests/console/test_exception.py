@@ -41,7 +41,7 @@ def test_retry_repairs_that_record_alone_in_the_operators_name(parked, sign_in):
 def test_a_double_click_makes_one_attempt_and_a_failure_stays_parked(parked, sign_in):
     client = sign_in("operator")
     click(client, parked, "retry")
-    assert "retry is queued" in click(client, parked, "retry")
+    assert "s retry is queued" in click(client, parked, "retry")
     serve(), serve()
     assert (parked.attempts.count(), len(open_exceptions(parked=True))) == (2, 1)
     assert "Failed again." in client.get(parked.get_absolute_url()).text

@@ -1,3 +1,5 @@
+from django.contrib.auth.models import Permission
+
 from commerce.models import Grant
 from sweeps.models import Event, Run, RunRequest
 from tests.support.product import load, run, serve
@@ -31,6 +33,7 @@ def test_an_operators_run_covers_only_their_workspaces(sign_in):
 def test_a_pause_stops_the_sweep_and_resuming_runs_it(sign_in):
     load(grant())
     client = sign_in("staff")
+    client.user.user_permissions.add(Permission.objects.get(codename="change_schedule"))
     assert ">Resume<" in click(client, "pause").text
     assert "Resume it first" in click(client, "run").text
     run()
@@ -42,8 +45,8 @@ def test_a_pause_stops_the_sweep_and_resuming_runs_it(sign_in):
     assert [event.kind for event in audit] == ["sweep.paused", "sweep.resumed"]
 
 
-def test_pausing_is_for_staff(sign_in):
-    assert click(sign_in("admin"), "pause").status_code == 403
+def test_pausing_is_for_staff_who_may_change_schedules(sign_in):
+    assert click(sign_in("admin", staff=True), "pause").status_code == 403
 
 
 def test_an_unknown_sweep_is_not_found(sign_in):

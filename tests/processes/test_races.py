@@ -59,6 +59,14 @@ def test_a_second_process_exits_3_while_the_first_is_at_work(staged):
     assert (first.wait(60), touched()) == (0, {1})
 
 
+def test_sigterm_rolls_the_batch_back_and_frees_the_lock(staged):
+    tickets(3)
+    process, _ = stopped_at(staged, "t1")
+    process.terminate()
+    assert (process.wait(60), process.output()) == (130, "CommandError: Interrupted.\n")
+    assert (refs("closed"), RunLock.objects.held().count()) == ({"t0"}, 0)
+
+
 def test_a_run_killed_mid_pass_is_shown_and_finished_with_no_duplicates(staged, sign_in):
     tickets(5)
     victim, gate = stopped_at(staged, "t2")

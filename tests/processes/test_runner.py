@@ -89,6 +89,7 @@ def test_a_shutdown_lets_the_current_record_commit_and_frees_the_lock(staged):
 def test_sweeps_resume_unaided_after_the_database_restarts(fresh):
     with postgres.Server() as server:
         fresh.env["DATABASE_URL"] = server.url(postgres.APPLICATION)
+        assert "Set DATABASE_OWNER_URL" in fresh.manage("migrate").error
         fresh.env["DATABASE_OWNER_URL"] = server.url(postgres.OWNER)
         up = fresh.up()
         eventually(lambda: status(f"{up.url}/healthz/sweeps") == 200)
@@ -100,7 +101,7 @@ def test_sweeps_resume_unaided_after_the_database_restarts(fresh):
         eventually(lambda: "1 due, 1 done" in up.output(), seconds=180)
         assert fresh.manage("export_records", "--type", "grant").records[0]["status"] == "expired"
         assert fresh.manage("export_records", "--type", "exception").records == []
-        assert status(f"{up.url}/healthz") == 200
+        assert (status(f"{up.url}/healthz"), "Traceback" in up.output()) == (200, False)
 
         with psycopg.connect(server.url(postgres.APPLICATION)) as plain:
             assert plain.execute("SELECT count(*) FROM commerce_grant").fetchone() == (0,)

@@ -1,7 +1,8 @@
+import errno
 import io
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from commerce.models import Stock
 from sweepconsole.transfer import exporter
@@ -92,6 +93,16 @@ def test_an_export_is_one_moment_and_blocks_no_writer():
         next(records)
         in_thread(lambda: Stock.objects.update(on_hand=99))()
         assert [each["on_hand"] for each in records] == [10]
+
+
+def test_a_full_disk_is_a_clear_error():
+    class Full(io.StringIO):
+        def write(self, text):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    load(grant())
+    with pytest.raises(CommandError, match="No space left"):
+        call_command("export_records", stdout=Full())
 
 
 def test_more_than_one_page_is_exported():

@@ -12,6 +12,7 @@ from tests.support.records import (
     counters,
     grant,
     item,
+    minutes,
     order,
     payment,
     stock,
@@ -37,7 +38,10 @@ def test_open_carts_and_unfinished_orders_reserve_stock_as_of_their_creation():
     ).out
     assert counters() == (10, 5)
     assert Movement.objects.get(kind="ORDER_RESERVE", quantity=2).at == utc(2026, 3, 1, 9)
-    assert out == "workspace: 1 created\nstock: 1 created\ncart: 2 created\norder: 3 created\n"
+    assert out.splitlines() == [
+        *("workspace: 1 created", "stock: 1 created", "cart: 2 created", "order: 3 created"),
+        "New workspaces: acme",
+    ]
     assert_stock_is_conserved()
 
 
@@ -137,6 +141,31 @@ def test_update_applies_stock_counts_and_forward_changes_through_the_actions():
     assert_stock_is_conserved()
 
 
+def test_update_extends_deadlines_so_that_sweeps_leave_the_records_alone():
+    def records(due):
+        own_time = cart("own", 600, items=[item(hold_expires_at=minutes(due))])
+        return cart(expires=due), own_time, order(due=due), grant(until=due)
+
+    load(stock(), *records(-1))
+    assert "--update applies" in load(*records(60)).out
+    assert "Ignored" not in load(*records(60), flags=["--update"]).out
+    assert (sum(result.due for result in run().values()), counters()) == (0, (10, 3))
+
+
+def test_update_neither_shortens_a_deadline_nor_extends_what_a_sweep_has_ended():
+    load(stock(), cart(), order(), grant(), cart("live", 60), order("live", 60), grant("live", 60))
+    run()
+    before = export()
+    later = cart(expires=60), order(due=60), grant(until=60)
+    load(*later, cart("live"), order("live"), grant("live"), flags=["--update"])
+    assert export() == before
+
+
+def test_an_import_says_which_exceptions_it_opened():
+    out = load(order(status="void", lines=[], payments=[payment()])).out
+    assert "Opened 1 refund_due exception." in out
+
+
 def test_update_cannot_count_fewer_than_are_reserved():
     load(stock(), cart(items=[item(quantity=4)]))
     ended = try_import([stock(on_hand=3)], "--update")
@@ -185,7 +214,8 @@ def test_a_voucher_is_never_held_twice():
 
 def test_observe_applies_to_new_workspaces_only():
     load(grant())
-    load(grant("g2"), grant(workspace="bolt"), flags=["--observe"])
+    out = load(grant("g2"), grant(workspace="bolt"), flags=["--observe"]).out
+    assert "Not observing, because they were live already: acme." in out
     assert dict(Workspace.objects.values_list("slug", "observing")) == {"acme": False, "bolt": True}
 
 

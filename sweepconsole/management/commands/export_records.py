@@ -25,9 +25,10 @@ class Command(base.Command):
     def handle(self, types: list[str] | None, workspace: str | None, **options: Any) -> None:
         for name in types or ():
             if name not in ALL_TYPES:
-                raise base.BadUsage(unknown("type", name, ALL_TYPES))
+                raise base.bad_usage(unknown("type", name, ALL_TYPES))
         preflight.require_migrated()
         records = export(types or DEFAULT_TYPES, base.find_workspace(workspace))
         with closing(records), base.progress_bar(enabled=not self.stdout.isatty()) as bar:
             for record in bar.track(records, description="Exporting"):
                 self.stdout.write(json.dumps(record, separators=(",", ":")))
+        self.stdout.flush()  # So that a full disk is this command's error.

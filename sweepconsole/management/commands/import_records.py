@@ -23,12 +23,16 @@ class Command(base.Command):
         add("--workspace", metavar="SLUG", help="The workspace of records that name none.")
         add("--dry-run", action="store_true", help="Check everything, and keep nothing.")
         add("--observe", action="store_true", help="New workspaces start out observing.")
-        add("--update", action="store_true", help="Apply stock counts and forward status changes.")
+        add(
+            "--update",
+            action="store_true",
+            help="Apply stock counts, and later deadlines and statuses.",
+        )
 
     def handle(self, files: list[str], workspace: str | None, **options: Any) -> None:
         preflight.require_migrated()
         if workspace and (meant := probable_typo_of(workspace)):
-            raise base.BadUsage(
+            raise base.bad_usage(
                 f"Unknown workspace {workspace!r}. Did you mean {meant!r}? "
                 "To create it anyway, first import a workspace record for it."
             )
@@ -47,25 +51,39 @@ class Command(base.Command):
             ).run(source)
         if outcome.errors.count:
             _refuse(outcome.errors)
-        self.stdout.write(_summary(outcome, dry_run=options["dry_run"]))
+        lines = ["Dry run: nothing was kept."] if options["dry_run"] else []
+        lines += _summary(outcome)
+        if outcome.ignored.count and not options["update"]:
+            lines.append("--update applies stock counts, later deadlines and later statuses.")
+        if options["observe"] and (live := source.workspaces.live()):
+            lines.append(f"Not observing, because they were live already: {_few(live)}.")
+        self.stdout.write("\n".join(lines))
 
 
 def _refuse(errors: Notes) -> NoReturn:
     raise CommandError(f"Nothing was imported: {counted(errors.count, 'error')}.\n{_list(errors)}")
 
 
-def _summary(outcome: Outcome, *, dry_run: bool) -> str:
-    lines = ["Dry run: nothing was kept."] if dry_run else []
+def _summary(outcome: Outcome) -> list[str]:
+    lines = []
     for name in (WORKSPACE, *IMPORTABLE):
         fates = ((outcome.counts[name, fate], fate) for fate in ("created", "updated", "unchanged"))
         if told := ", ".join(f"{count:,} {fate}" for count, fate in fates if count):
             lines.append(f"{name}: {told}")
+    if outcome.new_workspaces:
+        lines.append(f"New workspaces: {_few(outcome.new_workspaces)}")
+    for kind, count in outcome.opened.items():
+        lines.append(f"Opened {counted(count, f'{kind} exception')}. See the console.")
     if not outcome.counts:
         lines.append("The input has no records.")
     if outcome.ignored.count:
         lines.append(f"Ignored {counted(outcome.ignored.count, 'difference')} from what is stored:")
         lines.append(_list(outcome.ignored))
-    return "\n".join(lines)
+    return lines
+
+
+def _few(slugs: list[str]) -> str:
+    return ", ".join(slugs[:10]) + (f" and {len(slugs) - 10:,} more" if len(slugs) > 10 else "")
 
 
 def _list(notes: Notes) -> str:

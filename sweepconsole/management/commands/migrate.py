@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.core.management.commands import migrate
 from django.db import DatabaseError, connection
+from django.db.migrations.exceptions import MigrationSchemaMissing
 
 from sweeps.engine import preflight
 
@@ -17,7 +18,10 @@ class Command(migrate.Command):
         try:
             return self._migrate(*args, **options)
         except DatabaseError as error:
-            raise CommandError(preflight.database_problem(error)) from error
+            denied = "permission denied" in str(error) or "must be owner" in str(error)
+            hint = " Set DATABASE_OWNER_URL to the role that owns the tables." if denied else ""
+            cause = error.__context__ if isinstance(error, MigrationSchemaMissing) else error
+            raise CommandError(f"{preflight.database_problem(cause or error)}{hint}") from error
 
     def _migrate(self, *args: Any, **options: Any) -> Any:
         if settings.DATABASE_OWNER is None:

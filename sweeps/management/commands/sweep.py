@@ -41,7 +41,7 @@ class Command(base.Command):
     def handle(self, names: list[str], **options: Any) -> None:
         chosen = _choose(names)
         if options["at"] is not None and not options["dry_run"]:
-            raise base.BadUsage("--at needs --dry-run: a real run always uses the real time.")
+            raise base.bad_usage("--at needs --dry-run: a real run always uses the real time.")
         preflight.require_migrated()
         workspace = base.find_workspace(options["workspace"])
         if options["list"]:
@@ -72,11 +72,11 @@ def _choose(names: list[str]) -> dict[Sweep, list[Pass]]:
         elif pass_ := find_pass(name):
             chosen.setdefault(pass_.sweep, []).append(pass_)
         elif meant := [each.full_name for each in all_passes() if each.name == name]:
-            raise base.BadUsage(f"Unknown sweep {name!r}. Did you mean {meant[0]!r}?")
+            raise base.bad_usage(f"Unknown sweep {name!r}. Did you mean {meant[0]!r}?")
         elif "." in name:
-            raise base.BadUsage(unknown("pass", name, (each.full_name for each in all_passes())))
+            raise base.bad_usage(unknown("pass", name, (each.full_name for each in all_passes())))
         else:
-            raise base.BadUsage(unknown("sweep", name, (each.name for each in catalog)))
+            raise base.bad_usage(unknown("sweep", name, (each.name for each in catalog)))
     return chosen or {sweep: sweep.passes for sweep in catalog}
 
 
@@ -86,7 +86,7 @@ def _moment(text: str | None, workspace: Workspace | None) -> datetime:
     try:
         return parse_time(text, workspace.zone if workspace else UTC)
     except ValueError as error:
-        raise base.BadUsage(f"--at: {error}") from error
+        raise base.bad_usage(f"--at: {error}") from error
 
 
 def _run(plan: runs.Plan) -> Report:
