@@ -5,17 +5,18 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from sweeps import events, exceptions
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep, all_passes, find_pass
 from sweeps.engine import brake, breaker, remote, requests, selection
-from sweeps.models import Backoff, Release, Run, Schedule, SweepException
+from sweeps.models import Backoff, Operation, Release, Run, Schedule, SweepException
+from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type
-from sweeps.sql import insert_from
+from sweeps.sql import insert_from, locked
 from sweeps.tenancy import scope
 
 
@@ -73,7 +74,7 @@ def retry_obstacle(exception: SweepException) -> str:
 
 
 def resolve(exception: SweepException, context: Context) -> bool:
-    """Close it and clear any parking. True if the record is still due, and will be tried again."""
+    """Close it and clear any parking. True if the record will be tried again."""
     with _locked(exception) as this:
         if obstacle := resolve_obstacle(exception, context):
             raise Problem(obstacle)
@@ -85,14 +86,37 @@ def resolve(exception: SweepException, context: Context) -> bool:
             return False
 
         due = still_due(exception, context)
-        if not due:
-            # The person has taken over a call whose outcome the engine could not learn.
-            calls = remote.unfinished(exception.pass_name, exception.record_id)
+        calls = remote.unfinished(exception.pass_name, exception.record_id)
+        if not _record(exception).exists():
             calls.update(finished_at=context.now)
-        Backoff.objects.filter(pass_name=exception.pass_name, record_id=exception.record_id).update(
-            failures=0, next_try_at=context.now, unavailable_since=None, why="Resolved by a person."
-        )
-        return due
+        elif not due:
+            # The person has taken these over. An answer that is stored still gets settled.
+            given_up = Q(refused=True) | Q(was_due=True, answered_at=None)
+            calls.filter(given_up).update(finished_at=context.now)
+        _unpark(exception, "Resolved by a person.", context)
+        return due or calls.exists()
+
+
+def unknown_call(exception: SweepException) -> Operation | None:
+    """The call that a parked record made and never got an answer to, if there is one."""
+    if exception.kind != SweepException.RECORD_FAILED or not _backoff(exception).parked().exists():
+        return None
+    calls = remote.unfinished(exception.pass_name, exception.record_id)
+    return calls.filter(answered_at=None).first()
+
+
+def drop_call(exception: SweepException, context: Context) -> None:
+    """The person vouches that an unanswered call took no effect, so the record may start anew."""
+    with _locked(exception) as this:
+        if (call := unknown_call(exception)) is None:
+            raise Problem("No call with an unknown outcome is parked here.")
+        if exception.requests.filter(finished_at=None).exists():
+            raise Problem("A retry is under way. Wait for its result.")
+        Operation.objects.filter(pk=call.pk).update(finished_at=context.now)
+        dropped = {"step": call.step, "key": call.key}
+        events.record_one(exception, "exception.call_dropped", context, dropped)
+        exceptions.close(this, context.reason, context)
+        _unpark(exception, "A person dropped its call.", context)
 
 
 def resolve_obstacle(exception: SweepException, context: Context) -> str:
@@ -144,11 +168,10 @@ def release(exception: SweepException, count: int, context: Context) -> None:
             record_id=pass_.record_type.key_sql,
         )
         events.record_one(exception, "brake.released", context, {"count": count, "of": total})
+        released = exception.payload.get("released", 0) + count
+        this.update(payload=exception.payload | {"released": released})
         if count == total:
             exceptions.close(this, context.reason, context)
-        else:
-            released = exception.payload.get("released", 0) + count
-            this.update(payload=exception.payload | {"released": released})
         requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
 
 
@@ -158,18 +181,37 @@ def perform(exception: SweepException, label: str, context: Context) -> None:
     if type_ is None or label not in type_.actions:
         raise Problem(f"There is no action {label!r} for this record.")
     with scope.within(exception.workspace_id):
-        records = type_.within(type_.records([exception.record_id]), exception.workspace_id)
-        if not records.exists():
+        _require_open(exception)
+        if not (records := _record(exception)).exists():
             raise Problem("The record no longer exists.")
         type_.actions[label](records, context)
         events.record_one(exception, "exception.acted_on", context, {"action": label})
 
 
+def _record(exception: SweepException) -> QuerySet[Any]:
+    if (type_ := find_record_type(exception.record_type)) is None:
+        return SweepException.objects.none()
+    return type_.within(type_.records([exception.record_id]), exception.workspace_id)
+
+
+def _backoff(exception: SweepException) -> BackoffQuerySet:
+    return Backoff.objects.filter(pass_name=exception.pass_name, record_id=exception.record_id)
+
+
+def _unpark(exception: SweepException, why: str, context: Context) -> None:
+    _backoff(exception).update(failures=0, next_try_at=context.now, unavailable_since=None, why=why)
+
+
+def _require_open(exception: SweepException) -> None:
+    if not exception.is_open:
+        raise Problem(f"It was already closed by {exception.closed_by}: {exception.resolution}")
+
+
 @contextmanager
 def _locked(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
     with scope.within(exception.workspace_id):
+        locked(_backoff(exception))  # First, as a run does, or the two could deadlock.
         this = SweepException.objects.filter(pk=exception.pk)
         exception.refresh_from_db(from_queryset=this.select_for_update())
-        if not exception.is_open:
-            raise Problem(f"It was already closed by {exception.closed_by}: {exception.resolution}")
+        _require_open(exception)
         yield this

@@ -10,6 +10,7 @@ urlpatterns = [
     path("exceptions/<int:pk>/", exception.detail, name="exception"),
     path("exceptions/<int:pk>/retry/", exception.retry, name="retry"),
     path("exceptions/<int:pk>/resolve/", exception.resolve, name="resolve"),
+    path("exceptions/<int:pk>/drop-call/", exception.drop_call, name="drop_call"),
     path("exceptions/<int:pk>/snooze/", exception.snooze, name="snooze"),
     path("exceptions/<int:pk>/release/", exception.release, name="release"),
     path("exceptions/<int:pk>/act/", exception.act, name="act"),

@@ -22,7 +22,7 @@ from commerce.actions.orders import (
     mark_fulfilled,
     void_orders,
 )
-from commerce.actions.payments import report_payment
+from commerce.actions.payments import report_payments
 from commerce.actions.stock import count_pools, issue_vouchers, recount_reserved, set_on_hand
 
 __all__ = [
@@ -43,7 +43,7 @@ __all__ = [
     "mark_fulfilled",
     "mark_ordered",
     "recount_reserved",
-    "report_payment",
+    "report_payments",
     "reserve_holds",
     "set_on_hand",
     "void_orders",

@@ -5,7 +5,7 @@ cover its holds is an error; it is never clamped.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from django.db.models import Case, F, PositiveIntegerField, Q, QuerySet, When
 
@@ -35,7 +35,7 @@ def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
     _counters(wanted).update(reserved=F("reserved") + _per_stock(wanted))
     if any(stock.pooled for stock in wanted):
         for hold in holds.filter(stock__pooled=True).select_related("stock").order_by("pk"):
-            _assign_vouchers(hold)
+            assign_vouchers(hold)
 
 
 def release_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
@@ -111,7 +111,19 @@ def _per_stock(quantities: Mapping[Stock, int]) -> Case:
     return Case(*branches, default=0, output_field=PositiveIntegerField())
 
 
-def _assign_vouchers(hold: Hold) -> None:
+def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:
+    """Give an active hold these very codes. A hold that had one of them gets another."""
+    chosen = hold.stock.vouchers.filter(code__in=codes).exclude(status=Voucher.Status.ISSUED)
+    if chosen.count() != len(codes):
+        raise Problem(f"Each code must be a voucher of {hold.stock.sku!r} that is not issued yet.")
+    displaced = list(Hold.objects.filter(pk__in=chosen.values("hold")).exclude(pk=hold.pk))
+    hold.vouchers.update(status=Voucher.Status.AVAILABLE, hold=None)
+    chosen.update(status=Voucher.Status.RESERVED, hold=hold)
+    for each in (hold, *displaced):
+        assign_vouchers(each)
+
+
+def assign_vouchers(hold: Hold) -> None:
     missing = hold.quantity - hold.vouchers.count()
     pool = hold.stock.vouchers.filter(hold=None).order_by("pk")
     # Vouchers that were imported as reserved are waiting for their hold, so they go first.

@@ -1,11 +1,18 @@
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import JSONObject
 
-from commerce.actions.holds import confirm_holds, release_holds, reserve_holds
+from commerce.actions.holds import (
+    choose_vouchers,
+    confirm_holds,
+    lock_stock,
+    release_holds,
+    reserve_holds,
+)
 from commerce.balances import REFUNDABLE
-from commerce.models import Hold, Order, OrderLine
+from commerce.models import Hold, Order, OrderLine, Stock
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity
 from sweeps.sql import insert_from, locked
@@ -28,7 +35,9 @@ def extend_orders(orders: QuerySet[Order], until: datetime, context: Context) ->
 
 
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
-    orders = locked(orders.filter(status__in=Order.UNFINISHED))
+    """A void for any other reason also replaces a lapse, so that no late payment undoes it."""
+    lapsed = Q() if reason == Order.LAPSED else Q(void_reason=Order.LAPSED)
+    orders = locked(orders.filter(Q(status__in=Order.UNFINISHED) | lapsed))
     orders.update(
         status=Order.Status.VOID, voided_at=context.now, voided_by=context.actor, void_reason=reason
     )
@@ -52,13 +61,23 @@ def revive_orders(orders: QuerySet[Order], context: Context) -> None:
     exceptions.close_for(orders, Order.LAPSED, "A late payment revived the order.", context)
 
 
-def mark_fulfilled(orders: QuerySet[Order], context: Context) -> None:
-    """The shop delivered these orders by itself, so their stock leaves the shelf."""
+def mark_fulfilled(
+    orders: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
+) -> None:
+    """The shop delivered these orders by itself, so their stock leaves the shelf.
+
+    `codes` are the vouchers that it handed out, by the id of their line.
+    """
     orders = locked(orders.filter(status__in=Order.UNFINISHED))
     orders.update(status=Order.Status.FULFILLED)
     _lines(orders).update(obligation=OrderLine.Obligation.FULFILLED)
     _hold_again(orders, "order fulfilled", context)
-    confirm_holds(Hold.objects.filter(line__order__in=orders), "order fulfilled", context)
+    holds = Hold.objects.active().filter(line__order__in=orders)
+    lock_stock(Stock.objects.filter(pk__in=holds.values("stock")))
+    for line_id, chosen in (codes or {}).items():
+        for hold in holds.filter(line=line_id):
+            choose_vouchers(hold, chosen)
+    confirm_holds(holds, "order fulfilled", context)
     events.record(orders, "order.fulfilled", context)
     exceptions.close_for(orders, NEEDS_ATTENTION, "The order was fulfilled.", context)
 

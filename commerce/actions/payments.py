@@ -1,5 +1,6 @@
 """A reported payment is always recorded, however late. Nothing is oversold to honor it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db import transaction
@@ -7,16 +8,28 @@ from django.db.models import QuerySet
 
 from commerce.actions.holds import OutOfStock
 from commerce.actions.orders import confirm_orders, flag_refunds, revive_orders
-from commerce.balances import NET, REQUIRED
+from commerce.balances import NET, RECEIVED, REQUIRED
 from commerce.models import Order, Payment
 from sweeps import Context, events
 from sweeps.problems import Problem
 from sweeps.sql import locked
 
 
-def report_payment(reported: Payment, context: Context) -> bool:
-    """Record a new payment, or move a known one forward. False if the report held no news."""
-    order = locked(Order.objects.filter(pk=reported.order_id))
+def report_payments(order: QuerySet[Order], reports: Iterable[Payment], context: Context) -> None:
+    """Record an order's new payments and move its known ones forward, then weigh them together."""
+    order = locked(order)
+    counted = order.values_list(RECEIVED, flat=True)
+    before = counted.get()
+    news = [reported for reported in reports if _record(order, reported, context)]
+    if counted.get() > before:
+        confirm_orders(order, context)
+        _revive_if_paid(order, context)
+    if news:
+        flag_refunds(order, context)
+
+
+def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool:
+    """False if the report held no news."""
     known = Payment.objects.filter(workspace=reported.workspace_id, ref=reported.ref).first()
     if known is None:
         reported.save()
@@ -26,10 +39,6 @@ def report_payment(reported: Payment, context: Context) -> bool:
     news = {"payment": payment.ref, "status": payment.status}
     amounts = {"amount": payment.amount, "refunded": payment.refunded}
     events.record(order, "payment.reported", context, news | amounts)
-    if payment.status in Payment.RECEIVED:
-        confirm_orders(order, context)
-        _revive_if_paid(order, context)
-    flag_refunds(order, context)
     return True
 
 
@@ -37,7 +46,7 @@ def _advance(known: Payment, reported: Payment) -> bool:
     if known.order_id != reported.order_id:
         raise Problem(f"Payment {known.ref!r} belongs to order {known.order.ref!r}.")
     changes: dict[str, object] = {}
-    if known.can_become(reported.status):
+    if known.can_become(reported.status, reported.at):
         if reported.amount < known.refunded:
             raise Problem(f"Payment {known.ref!r} cannot be for less than was refunded of it.")
         # A capture may be for less than was authorized.

@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet, Sum
 
-from commerce.actions.holds import OutOfStock, StockDrift, lock_stock
+from commerce.actions.holds import OutOfStock, StockDrift, assign_vouchers, lock_stock
 from commerce.models import Hold, Movement, Stock, Voucher
 from sweeps import Context, events
 from sweeps.sql import locked
@@ -30,12 +30,15 @@ def count_pools(stock: QuerySet[Stock], note: str, context: Context) -> None:
 
 
 def issue_vouchers(vouchers: QuerySet[Voucher], context: Context) -> None:
-    """Record that available vouchers were handed out without an order."""
+    """Record that vouchers were handed out without an order. A hold on one gets another."""
     stock = Stock.objects.filter(pk__in=vouchers.values("stock"))
     lock_stock(stock)
-    vouchers = locked(vouchers.filter(status=Voucher.Status.AVAILABLE))
+    vouchers = locked(vouchers.exclude(status=Voucher.Status.ISSUED))
+    displaced = list(Hold.objects.filter(pk__in=vouchers.values("hold")))
     events.record(vouchers, "voucher.issued", context)
-    vouchers.update(status=Voucher.Status.ISSUED)
+    vouchers.update(status=Voucher.Status.ISSUED, hold=None)
+    for hold in displaced:
+        assign_vouchers(hold)
     count_pools(Stock.objects.filter(pk__in=vouchers.values("stock")), "voucher issued", context)
 
 

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models import F, Q
 
@@ -115,10 +117,13 @@ class Payment(Owned):
     def __str__(self) -> str:
         return self.ref
 
-    def can_become(self, status: str) -> bool:
+    def can_become(self, status: str, at: datetime) -> bool:
         """Reports arrive out of order, so a payment only moves forward. Succeeded is final."""
         if self.status in self.IN_FLIGHT:
             return status not in (self.status, PaymentStatus.PENDING)
         if self.status == PaymentStatus.AUTHORIZED:
             return status not in (self.status, *self.IN_FLIGHT)
-        return status == PaymentStatus.SUCCEEDED != self.status
+        if self.status == PaymentStatus.SUCCEEDED:
+            return False
+        # A buyer may try a declined payment again. An older authorization is stale news.
+        return status == PaymentStatus.SUCCEEDED or (status in self.RECEIVED and at > self.at)

@@ -45,6 +45,9 @@ class Carts(Importable[Cart, CartRecord]):
     def dump(self, row: Any) -> CartRecord:
         return CartRecord.of(row, items=[_dump_item(item) for item in row.listed])
 
+    def goes_first(self, record: CartRecord) -> bool:
+        return record.status != CartStatus.OPEN
+
     def create(self, entries: Sequence[Entry[CartRecord]], load: Load) -> None:
         carts = Cart.objects.bulk_create(_cart(entry.record, load) for entry in entries)
         wanted = [

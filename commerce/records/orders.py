@@ -50,6 +50,9 @@ class Orders(Importable[Order, OrderRecord]):
             ],
         )
 
+    def goes_first(self, record: OrderRecord) -> bool:
+        return record.status == OrderStatus.VOID
+
     def create(self, entries: Sequence[Entry[OrderRecord]], load: Load) -> None:
         orders = Order.objects.bulk_create(_order(entry.record, load) for entry in entries)
         pairs = list(zip(entries, orders, strict=True))
@@ -63,33 +66,50 @@ class Orders(Importable[Order, OrderRecord]):
         actions.flag_refunds(created, load.context)
 
     def advance(self, entry: Entry[OrderRecord], row: Order, load: Load) -> None:
-        record = entry.record
-        for index, payment in enumerate(record.payments):
-            with load.blaming(entry.place, f"payments[{index}]"):
+        record, order = entry.record, Order.objects.filter(pk=row.pk)
+        # Whether an order has lapsed is the sweep's to say: it may have been paid since. The
+        # shop's own void comes before the payments, which would otherwise revive the order.
+        if load.update and record.status == OrderStatus.VOID and record.void_reason != Order.LAPSED:
+            with load.blaming(entry.place, "status"):
+                reason = record.void_reason or "reported by the shop"
+                actions.void_orders(order, reason, load.context)
+        if record.payments:
+            with load.blaming(entry.place, "payments"):
                 if record.currency != row.currency:
                     raise Problem(
-                        f"It is in {record.currency}, but the order is in {row.currency}."
+                        f"They are in {record.currency}, but the order is in {row.currency}."
                     )
-                actions.report_payment(_payment(payment, record, row), load.context)
-        order = Order.objects.filter(pk=row.pk)
+                reports = [_payment(payment, record, row) for payment in record.payments]
+                actions.report_payments(order, reports, load.context)
         if load.update and record.pay_by:
             actions.extend_orders(order, record.pay_by, load.context)
         if load.update and record.status != row.status:
             with load.blaming(entry.place, "status"):
-                _move_forward(order, record, load)
+                _move_forward(row, record, load)
 
 
-def _move_forward(order: QuerySet[Order], record: OrderRecord, load: Load) -> None:
+def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
+    order = Order.objects.filter(pk=row.pk)
     match record.status:
         case OrderStatus.PENDING:
             actions.confirm_orders(order, load.context)
         case OrderStatus.NEEDS_ATTENTION:
             actions.flag_orders(order, FLAGGED, load.context)
         case OrderStatus.FULFILLED:
-            actions.mark_fulfilled(order, load.context)
-        case OrderStatus.VOID if record.void_reason != Order.LAPSED:
-            # Whether an order has lapsed is the sweep's to say: it may have been paid since.
-            actions.void_orders(order, record.void_reason or "reported by the shop", load.context)
+            actions.mark_fulfilled(order, load.context, _codes(row.listed, record.lines))
+
+
+def _codes(stored: list[Any], reported: list[HoldingRecord]) -> dict[int, list[str]]:
+    """The reported codes by the id of their stored line, which the SKU finds."""
+    lines, codes = list(stored), {}
+    for each in reported:
+        if line := next((line for line in lines if line.sku == each.sku), None):
+            lines.remove(line)
+        if each.codes and (line is None or len(each.codes) > line.quantity):
+            raise Problem(f"The order has no line for {len(each.codes)} codes of {each.sku!r}.")
+        if each.codes and line:
+            codes[line.pk] = each.codes
+    return codes
 
 
 def _order(record: OrderRecord, load: Load) -> Order:

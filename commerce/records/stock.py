@@ -29,6 +29,9 @@ class StockItems(Importable[Stock, StockRecord]):
     shape = StockRecord
     sorted_by = "sku"
 
+    def goes_first(self, record: StockRecord) -> bool:
+        return True
+
     def derived(self, row: Stock) -> tuple[str, ...]:
         return ("reserved", "on_hand") if row.pooled else ("reserved",)
 
@@ -96,6 +99,9 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
     def rows(self) -> QuerySet[Voucher]:
         return Voucher.objects.select_related("stock")
 
+    def goes_first(self, record: VoucherRecord) -> bool:
+        return True
+
     def dump(self, row: Voucher) -> VoucherRecord:
         return VoucherRecord.of(row, sku=row.stock.sku)
 
@@ -127,12 +133,11 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
                 actions.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
 
     def finish(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
-        unheld = self.find([entry.record for entry in entries], load).filter(hold=None)
-        stored = {self.key(self.dump(row)): row for row in unheld}
+        rows = self.find([entry.record for entry in entries], load)
+        stored = {self.key(self.dump(row)): row for row in rows}
         for entry in entries:
-            if (row := stored.get(self.key(entry.record))) is None:
-                continue
-            if row.status == VoucherStatus.RESERVED:
+            row = stored[self.key(entry.record)]
+            if row.status == VoucherStatus.RESERVED and row.hold_id is None:
                 problem = "status: it is reserved, but no open cart or unfinished order holds it"
                 load.outcome.errors.add(entry.place, problem)
             elif load.update and entry.record.status == VoucherStatus.ISSUED != row.status:

@@ -74,7 +74,7 @@ class Importer:
 
         loaded: Spool[Chunk] = Spool()
         count = 0
-        for chunk in _chunks(source):
+        for chunk in self._in_order(source):
             apply(_load, chunk)
             loaded.append(chunk)
             self.progress(count := count + len(chunk.entries))
@@ -86,9 +86,16 @@ class Importer:
         transaction.set_rollback(self.dry_run or outcome.errors.count > 0)
         return outcome
 
+    def _in_order(self, source: Input) -> Iterator[Chunk]:
+        for first in (True, False) if self.update else (None,):
+            yield from _chunks(source, first)
 
-def _chunks(source: Input) -> Iterator[Chunk]:
-    for name, entries in source.entries.items():
+
+def _chunks(source: Input, first: bool | None) -> Iterator[Chunk]:
+    """Chunks of the records that go first, of those that do not, or with None, of all."""
+    for name, spool in source.entries.items():
+        goes_first = IMPORTABLE[name].goes_first
+        entries = (each for each in spool if first in (None, goes_first(each[1].record)))
         filling: dict[str, Chunk] = {}
         for number, (slug, entry) in enumerate(entries, 1):
             key = IMPORTABLE[name].key(entry.record)

@@ -14,7 +14,7 @@ from sweeps.context import Context
 from sweeps.engine.job import Job, Tally
 from sweeps.models import Backoff, Release, SweepException
 from sweeps.models.progress import BackoffQuerySet
-from sweeps.outcomes import GiveUp, Later
+from sweeps.outcomes import GiveUp, Later, Unavailable
 from sweeps.sql import among
 from sweeps.text import storable
 
@@ -90,7 +90,10 @@ def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context
     delay = min(FIRST_DELAY * 2 ** min(failures - 1, 10), LONGEST_DELAY)
     until = None if parked else context.now + delay
     why = exceptions.describe(error)
-    postpone(job, workspace_id, [key], until, why, failures=failures, waiting_since=None)
+    ended = {"waiting_since": None}
+    if not isinstance(error, Unavailable):
+        ended["unavailable_since"] = None
+    postpone(job, workspace_id, [key], until, why, failures=failures, **ended)
     ref = job.pass_.record_type.refs(job.records(workspace_id, [key])).get(key, key)
     subject = job.subject(SweepException.RECORD_FAILED, workspace_id, key)
     exceptions.report_error(subject, error, context, ref=ref)

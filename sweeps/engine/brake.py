@@ -5,7 +5,7 @@ the count falls, or until a person releases a frozen set of their records.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 from typing import Any
@@ -17,7 +17,7 @@ from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import selection
-from sweeps.models import PassResult, Release, SweepException
+from sweeps.models import Backoff, PassResult, Release, SweepException
 from sweeps.text import counted
 
 HISTORY = timedelta(days=7)
@@ -39,23 +39,55 @@ class Verdict:
 
 
 def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Verdict:
-    holds = SweepException.objects.open().filter(
+    announced = SweepException.objects.filter(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
     )
+    holds = list(announced.open().select_related("workspace"))
     # A trial release still weighs on the count, or it could tip the rest under the threshold.
     trials = {hold.workspace_id: hold.payload.get("released", 0) for hold in holds}
     flagged = frozenset(trials)
     floor = context.settings.brake_floor
-    if floor is None or sum(due.values()) + sum(trials.values()) <= floor:
+    if floor is None or not (holds or sum(due.values()) > floor):
         return Verdict(flagged=flagged)
 
     normal = max(floor, MULTIPLE * _busiest_hour(pass_, context))
-    backlogs = selection.backlogs(pass_, unreleased(pass_, context))
-    counts = {pk: backlog.count for pk, backlog in backlogs.items() if pk in due}
-    weights = Counter(trials) + Counter(counts)
-    if sum(weight for weight in weights.values() if weight <= normal) > normal:
+    waiting = unreleased(pass_, context)
+    counts = _count(pass_, waiting, due)
+    # Records that have failed got past the brake once, and must not hold up the healthy.
+    failing = selection.has(pass_, Backoff.objects.filter(failures__gt=0))
+    weights = Counter(trials) + _count(pass_, waiting.filter(~failing), due)
+    if _together(weights, normal) > normal:
         return Verdict(normal, counts, flagged)
-    return Verdict(normal, {pk: n for pk, n in counts.items() if weights[pk] > normal}, flagged)
+    still = flagged if _together(weights + _set_aside(announced, holds), normal) > normal else ()
+    held = {pk: n for pk, n in counts.items() if weights[pk] > normal or pk in still}
+    return Verdict(normal, held, flagged)
+
+
+def _count(pass_: Pass, records: QuerySet[Any], live: Container[int | None]) -> Counter[int | None]:
+    backlogs = selection.backlogs(pass_, records)
+    return Counter({pk: backlog.count for pk, backlog in backlogs.items() if pk in live})
+
+
+def _together(weights: Counter[int | None], normal: int) -> int:
+    """The weight of the workspaces that are not abnormal by themselves."""
+    return sum(weight for weight in weights.values() if weight <= normal)
+
+
+def _set_aside(
+    announced: QuerySet[SweepException], holds: list[SweepException]
+) -> Counter[int | None]:
+    """What was held along with `holds`, and has since been released or set to observing.
+
+    That was one workspace's decision, which says nothing about the others' records.
+    """
+    weights: Counter[int | None] = Counter()
+    if holds:
+        for ended in announced.filter(closed_at__gte=min(hold.opened_at for hold in holds)):
+            weights[ended.workspace_id] += ended.payload.get("released", 0)
+    for hold in holds:
+        if hold.workspace and hold.workspace.observing:
+            weights[hold.workspace_id] += hold.payload["held"]
+    return weights
 
 
 def announce(pass_: Pass, verdict: Verdict, workspace_id: int | None, context: Context) -> None:

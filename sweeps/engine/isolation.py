@@ -78,6 +78,8 @@ class Batch:
             self.circuit.answered()
         try:
             self.job.write(self.workspace_id, partial(self._fail_and_react, key, error))
+        except Blameless as obstacle:
+            return self._set_aside([key], f"The database could not take the change: {obstacle}")
         except Exception as second:
             if self.job.pass_.on_parked is None:
                 raise

@@ -61,11 +61,12 @@ class Conversation:
 
     def hold(self) -> Tally:
         step = self.job.write(self.workspace_id, self._begin)
-        for _ in range(MOST_STEPS):
-            if isinstance(step, Tally):
-                return step
+        taken = 0
+        while not isinstance(step, Tally):
+            if (taken := taken + 1) > MOST_STEPS:
+                raise GiveUp(f"The pass took {MOST_STEPS} steps without finishing.")
             step = self._take(step)
-        raise GiveUp(f"The pass took {MOST_STEPS} steps without finishing.")
+        return step
 
     def _begin(self, context: Context) -> Step | Tally:
         locked = self.job.lock_records(self.workspace_id, [self.key])
@@ -92,15 +93,16 @@ class Conversation:
             step=outcome.step,
             key=outcome.key or str(uuid4()),
             request=_as_json(outcome.request),
-            was_due=bool(
-                self.job.still_due(list(self.record.values_list("pk", flat=True)), context)
-            ),
+            was_due=self._is_due(context),
             prepared_at=context.now,
         )
         # This row is how a later run finds the operation, whether or not the record is still due.
         soon = context.now + backoff.NEXT_RUN
         backoff.postpone(self.job, self.workspace_id, refs, soon, f"Calling {outcome.step}.")
         return Step(operation.call, operation)
+
+    def _is_due(self, context: Context) -> bool:
+        return bool(self.job.still_due(list(self.record.values_list("pk", flat=True)), context))
 
     def _take(self, step: Step) -> Step | Tally:
         operation = step.operation
@@ -112,11 +114,10 @@ class Conversation:
                 wanted = self._resolve(step, operation)
                 self.circuit.answered()
                 if not wanted:
-                    self.job.write(self.workspace_id, self._finish)
+                    self.job.write(self.workspace_id, partial(_finish, operation))
                     return Tally(skipped=1)
             if operation.refused:
-                self.job.write(self.workspace_id, self._finish)
-                raise Refused(operation.answer)
+                self._refuse(operation)
             answer = operation.answer
         return self.job.write(self.workspace_id, partial(self._settle, step, answer))
 
@@ -139,10 +140,25 @@ class Conversation:
             self._store(operation, exceptions.describe(refusal), refused=True)
         return True
 
+    def _refuse(self, operation: Operation) -> NoReturn:
+        def finish(context: Context) -> bool:
+            """Unless that would leave the record out of the rule, where no run would show it."""
+            if ends := operation.was_due or self._is_due(context):
+                _finish(operation, context)
+            return ends
+
+        if self.job.write(self.workspace_id, finish):
+            raise Refused(operation.answer)
+        raise GiveUp(
+            f"{operation.answer} The pass changed the record before it made this call, and will "
+            "not take it again. Put the record right, then resolve this."
+        )
+
     def _hand_over(self, operation: Operation, because: str) -> NoReturn:
         raise GiveUp(
             f"The outcome of {operation.step} (key {operation.key}) is unknown, and {because}, "
-            "so it is not sent again. Check it at the service."
+            "so it is not sent again. Check it at the service, and drop the call if it never "
+            "took effect."
         )
 
     def _ask(self, function: Any, call: Call) -> Any:
@@ -167,12 +183,16 @@ class Conversation:
                 return Tally(skipped=1)
             raise GiveUp(f"The record was deleted before its call {step.operation} was settled.")
         refs = self.job.pass_.record_type.refs(self.record)
-        self._finish(context)
+        if step.operation and not _finish(step.operation, context):
+            # This is a repeat of a transaction that did commit, though we never heard so.
+            return Tally(skipped=1)
         outcome = self.steps.settle(self.record.get(), step.call, answer, context)
         return self._advance(outcome, refs, context)
 
-    def _finish(self, context: Context) -> None:
-        self.operations.update(finished_at=context.now)
+
+def _finish(operation: Operation, context: Context) -> bool:
+    this = Operation.objects.unfinished().filter(pk=operation.pk)
+    return this.update(finished_at=context.now) == 1
 
 
 def _as_json(value: Any) -> Any:

@@ -21,8 +21,8 @@ def file(
     workspace_id: int | None = None,
     exception: SweepException | None = None,
 ) -> bool:
-    """Ask for a run. False if the same one has been asked for and has not finished."""
-    same = _unfinished().filter(workspace=workspace_id)
+    """Ask for a run. False if the same one is waiting already, or for a retry, is running."""
+    same = RunRequest.objects.filter(RunRequest.COVERS_A_REPEAT, workspace=workspace_id)
     asked = {"trigger": trigger, "actor": context.actor, "requested_at": context.now}
     _, created = same.get_or_create(
         sweep=sweep.name, exception=exception, defaults={"workspace_id": workspace_id, **asked}

@@ -1,10 +1,13 @@
 """Read which records a pass should take. Nothing here writes or locks."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
+from django.db import connection
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from sweeps.context import Context
 from sweeps.declarations import Pass
@@ -34,12 +37,22 @@ def has(pass_: Pass, rows: QuerySet[Any]) -> Q:
 def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:
     """Count due records per workspace, in one query."""
     homes = records.values(sweeps_home=pass_.record_type.workspace_sql)
-    rows = homes.annotate(sweeps_count=Count("*"), sweeps_oldest=Min(F(AT)))
+    rows = homes.annotate(sweeps_count=Count("*"), sweeps_oldest=Cast(Min(F(AT)), TextField()))
     return {
-        row["sweeps_home"]: Backlog(row["sweeps_count"], row["sweeps_oldest"])
+        row["sweeps_home"]: Backlog(row["sweeps_count"], _readable(row["sweeps_oldest"]))
         for row in rows
         if row["sweeps_count"]
     }
+
+
+def _readable(text: str | None) -> date | None:
+    """Times are fetched as text, because one like `-infinity` would fail the whole query."""
+    with suppress(ValueError):
+        return date.fromisoformat(text or "")
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text or "")
+        return moment if moment.tzinfo else moment.replace(tzinfo=connection.timezone)
+    return None
 
 
 def oldest_first(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any]:

@@ -6,9 +6,11 @@ stays flat and a record that somebody else has locked is passed once, not met ag
 
 from collections import deque
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models.functions import Cast
 
 from sweeps.due import AT
 from sweeps.engine import selection
@@ -28,10 +30,12 @@ class Line:
     def take(self, count: int) -> list[str]:
         rows = self.rows.filter(self.home, self.beyond or Q()).order_by("sweeps_place", "pk")
         wanted = min(count, self.left)
-        taken = list(rows.values_list("sweeps_place", "pk", "sweeps_key")[:wanted])
+        # As text, which the database takes back unchanged even where Python cannot read the time.
+        as_text = Cast("sweeps_place", TextField())
+        taken = list(rows.values_list(as_text, "pk", "sweeps_key")[:wanted])
         self.left = self.left - wanted if len(taken) == wanted else 0
         if taken:
-            place, pk, _ = taken[-1]
+            place, pk = Value(taken[-1][0]), taken[-1][1]
             self.beyond = Q(sweeps_place__gte=place) & (Q(sweeps_place__gt=place) | Q(pk__gt=pk))
         return [key for _, _, key in taken]
 
@@ -41,14 +45,15 @@ def untried(survey: Survey) -> deque[Line]:
         return deque()
     pass_, type_ = survey.pass_, survey.pass_.record_type
     records = survey.records().filter(~selection.has(pass_, Backoff.objects.all()))
-    everything = records.annotate(
-        sweeps_place=F("pk") if pass_.due.at is None else F(AT), sweeps_key=type_.key_sql
-    ).alias(sweeps_workspace=type_.workspace_sql)
+    everything = records.annotate(sweeps_key=type_.key_sql).alias(
+        sweeps_place=F("pk") if pass_.due.at is None else F(AT),
+        sweeps_workspace=type_.workspace_sql,
+    )
     released = everything.filter(selection.has(pass_, Release.objects.all()))
 
     backlogs = selection.backlogs(pass_, records)
     lines = []
-    for pk in sorted(backlogs, key=lambda pk: (backlogs[pk].oldest or 0, pk or 0)):
+    for pk in sorted(backlogs, key=lambda pk: (_oldest_first(backlogs[pk]), pk or 0)):
         if survey.covers(pk) and pk in survey.backlogs:
             rows = released if pk in survey.verdict.held else everything
             count = min(backlogs[pk].count, survey.backlogs[pk].count)
@@ -80,6 +85,10 @@ def past_the_brake(backoffs: QuerySet[Any]) -> QuerySet[Any]:
         Exists(Release.objects.filter(**same))
         | Exists(Operation.objects.unfinished().filter(**same))
     )
+
+
+def _oldest_first(backlog: selection.Backlog) -> tuple[date, ...]:
+    return (backlog.oldest,) if backlog.oldest else ()
 
 
 def _previous_turns(pass_name: str) -> list[int | None]:

@@ -714,7 +714,12 @@ class Migration(migrations.Migration):
                 django.db.models.functions.comparison.Coalesce(
                     "exception", 0, output_field=models.BigIntegerField()
                 ),
-                condition=models.Q(("finished_at__isnull", True)),
+                condition=models.Q(
+                    ("finished_at__isnull", True),
+                    models.Q(
+                        ("started_at__isnull", True), ("exception__isnull", False), _connector="OR"
+                    ),
+                ),
                 name="sweeps_one_unfinished_request",
             ),
         ),

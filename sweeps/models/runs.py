@@ -117,8 +117,16 @@ class RunLock(models.Model):
         return self.sweep
 
 
+# A run that has started may be past the records that a new request is about. A retry cannot be.
+_COVERS_A_REPEAT = Q(finished_at__isnull=True) & (
+    Q(started_at__isnull=True) | Q(exception__isnull=False)
+)
+
+
 class RunRequest(Scoped):
     """A run that is owed: somebody clicked Run now or Retry, or a tick found the lock taken."""
+
+    COVERS_A_REPEAT = _COVERS_A_REPEAT
 
     sweep = models.CharField(max_length=64)
     trigger = models.CharField(max_length=16, choices=Run.Trigger)
@@ -138,7 +146,7 @@ class RunRequest(Scoped):
                 "sweep",
                 WORKSPACE_OR_ZERO,
                 Coalesce("exception", 0, output_field=models.BigIntegerField()),
-                condition=Q(finished_at__isnull=True),
+                condition=_COVERS_A_REPEAT,
                 name="sweeps_one_unfinished_request",
             )
         ]

@@ -95,6 +95,10 @@ class Importable(Format[M], Generic[M, S]):
         """The exported fields that follow from other records, so an import does not compare."""
         return ()
 
+    def goes_first(self, record: S) -> bool:
+        """Whether an update loads it before the rest, which may need what it supplies or frees."""
+        return False
+
     def key(self, record: S) -> Any:
         return record.ref  # type: ignore[attr-defined]
 

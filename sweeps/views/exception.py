@@ -55,6 +55,7 @@ def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
         "retryable": actions.retried_by(exception),
         "retry_obstacle": actions.retry_obstacle(exception),
         "resolve_obstacle": actions.resolve_obstacle(exception, context),
+        "unknown_call": actions.unknown_call(exception),
         "snoozes": SNOOZES,
     }
     if (held := actions.held_by(exception, context)) is not None:
@@ -77,6 +78,13 @@ def resolve(console: Console, pk: int) -> str:
     if actions.resolve(exception, console.context(note)):
         return "Resolved. The record is still due, so the next run will try it again."
     return "Resolved."
+
+
+@click
+def drop_call(console: Console, pk: int) -> str:
+    exception = _operated(console, pk)
+    actions.drop_call(exception, console.context(console.submitted(NoteForm).cleaned_data["note"]))
+    return "Dropped. If the record is still due, the next run will make a new call."
 
 
 @click

@@ -114,7 +114,7 @@ def test_a_payment_that_commits_between_selection_and_write_keeps_the_order(mean
     def pay():
         paid = Payment(workspace=row.workspace, order=row, status=state, amount=4000, at=row.pay_by)
         with scope.within(row.workspace_id):
-            return actions.report_payment(paid, Context(timezone.now()))
+            actions.report_payments(Order.objects.all(), [paid], Context(timezone.now()))
 
     meanwhile(pay)
     assert counts(run()[VOID]) == {"due": 1, "skipped": 1}
@@ -213,4 +213,4 @@ def test_a_payment_only_moves_forward(first, second, kept):
 def test_a_report_that_contradicts_a_recorded_refund_is_an_error_on_its_line():
     load(stock(), order(payments=[payment("authorized", refunded="30.00")]))
     ended = try_import([order(payments=[payment(amount="20.00")])])
-    assert "input:1: payments[0]: Payment 'p1' cannot be for less than" in ended.error
+    assert "input:1: payments: Payment 'p1' cannot be for less than" in ended.error

@@ -10,7 +10,7 @@ from tests.support.tickets import open_exceptions
 
 OPEN_TO_ALL = {"healthz", "healthz_sweeps"}
 PAGES = {"overview", "exceptions", "exception", "stranded", "sweeps"}
-CLICKS = {"retry", "resolve", "snooze", "release", "act", "run_now", "pause", "resume"}
+CLICKS = {"retry", "resolve", "drop_call", "snooze", "release", "act", "run_now", "pause", "resume"}
 FORM = {"note": "Why", "hours": 1, "count": 1, "action": "Recount reserved stock"}
 
 

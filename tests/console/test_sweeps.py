@@ -33,7 +33,8 @@ def test_an_operators_run_covers_only_their_workspaces(sign_in):
 def test_a_pause_stops_the_sweep_and_resuming_runs_it(sign_in):
     load(grant())
     client = sign_in("staff")
-    client.user.user_permissions.add(Permission.objects.get(codename="change_schedule"))
+    ours = Permission.objects.filter(content_type__app_label="sweeps")
+    client.user.user_permissions.add(ours.get(codename="change_schedule"))
     assert ">Resume<" in click(client, "pause").text
     assert "Resume it first" in click(client, "run").text
     run()

@@ -195,3 +195,26 @@ def test_a_run_refuses_to_start_while_migrations_are_pending(sweep):
     finally:
         recorder.record_applied("lab", "0001_initial")
     assert refs("closed") == set()
+
+
+def test_releasing_one_workspace_does_not_free_another_that_was_held_with_it(lab, sweep, sign_in):
+    tickets(9, "a", "acme"), tickets(9, "b", "bolt")
+    sweep()
+    [hold] = open_exceptions(workspace__slug="acme")
+    sign_in("operator").post(f"/exceptions/{hold.pk}/release/", {"count": 9, "note": "Ours only"})
+    serve(lab), tickets(1, "anew", "acme"), sweep()
+    assert ({ref[0] for ref in refs("closed")}, {ref[0] for ref in refs("open")}) == ({"a"}, {"b"})
+    assert [hold.workspace.slug for hold in open_exceptions()] == ["bolt"]
+
+
+def test_observing_in_one_workspace_does_not_free_another_that_was_held_with_it(sweep):
+    tickets(9, "a", "acme"), tickets(9, "b", "bolt")
+    sweep()
+    Workspace.objects.filter(slug="acme").update(observing=True)
+    assert (sweep().status, refs("closed")) == ("braked", set())
+
+
+def test_failing_records_do_not_trip_the_brake_for_healthy_ones(lab):
+    closing(lab, brake_floor=10, bad={f"t{n}" for n in range(10)})
+    tickets(10), run(lab), tickets(1, "good"), run(lab)
+    assert refs("closed") == {"good0"}

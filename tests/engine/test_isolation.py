@@ -98,6 +98,16 @@ def test_a_workspace_that_cannot_be_read_stops_no_other(lab, monkeypatch):
     assert [exception.kind for exception in open_exceptions()] == ["pass_failed"]
 
 
+@pytest.mark.parametrize(("kind", "done"), [("bulk", 3), ("each", 2)])
+def test_a_date_that_python_cannot_read_stops_no_other_record(lab, kind, done):
+    tickets(1, "bad"), tickets(1, "a"), tickets(1, "b", "bolt")
+    junk = "-infinity" if connection.vendor == "postgresql" else "0000-00-00 00:00:00"
+    connection.cursor().execute("UPDATE lab_ticket SET due_at = %s WHERE ref = 'bad0'", [junk])
+    closing(lab, kind=kind)
+    result = run(lab)["close_tickets"]
+    assert (result.done, result.failed, result.crashed) == (done, 3 - done, False)
+
+
 def cut_the_connection():
     connection.cursor().execute("RESET ROLE; SELECT pg_terminate_backend(pg_backend_pid())")
 

@@ -1,17 +1,18 @@
 """Guarantee 5: remote effects happen once. Charges are counted in the gateway's own books."""
 
+from contextlib import ExitStack
 from datetime import timedelta
 from uuid import uuid4
 
 import pytest
-from django.db import connection
+from django.db import InterfaceError, connection, connections
 
-from sweeps import Call, Later, Service
+from sweeps import Call, GiveUp, Later, Service
 from sweeps.models import Event, Operation, RunLock, SweepException
 from sweeps.problems import Problem
 from tests.lab.models import Ticket
 from tests.support.gateway import charging, send
-from tests.support.product import counts, in_thread, run
+from tests.support.product import counts, in_thread, locked_elsewhere, run
 from tests.support.tickets import OPEN, open_exceptions, refs, tickets
 
 GATEWAY = Service("gateway")
@@ -210,11 +211,7 @@ def test_without_a_lookup_that_call_goes_to_a_person_who_can_resolve_it(charge, 
 
 
 def test_a_call_is_carried_through_if_preparing_it_took_the_record_out_of_the_rule(charge, gateway):
-    def prepare(self, ticket, context):
-        Ticket.objects.update(state="charging")
-        return Call("charge", {"ref": ticket.ref})
-
-    sweep = charge(prepare=prepare)
+    sweep = charge(prepare=leave_the_rule)
     gateway.down = True
     sweep()
     gateway.down = False
@@ -229,3 +226,93 @@ def test_an_unsettled_call_of_a_deleted_record_is_shown_to_a_person(charge, gate
     Ticket.objects.all().delete()
     sweep(), sweep()
     assert "was deleted" in open_exceptions(parked=True)[0].message
+
+
+def leave_the_rule(self, ticket, context):
+    Ticket.objects.update(state="charging")
+    return Call("charge", {"ref": ticket.ref})
+
+
+def click(sign_in, button):
+    [exception] = open_exceptions()
+    url = f"/exceptions/{exception.pk}/{button}/"
+    return sign_in("operator").post(url, {"note": "Checked"}, follow=True)
+
+
+def test_a_refusal_that_leaves_its_record_out_of_the_rule_stays_open(charge, gateway, sign_in):
+    sweep = charge(prepare=leave_the_rule)
+    gateway.refuses = {"t0"}
+    sweep(), sweep()
+    assert "The card was declined." in open_exceptions(parked=True)[0].message
+    click(sign_in, "resolve")
+    sweep()
+    assert (open_exceptions(), len(gateway.requests)) == ([], 1)
+
+
+def test_resolving_never_discards_a_stored_answer(charge, gateway, sign_in):
+    faults = [RuntimeError("settle broke")]
+
+    def settle(self, ticket, call, answer, context):
+        if faults:
+            raise faults.pop()
+        Ticket.objects.update(state="paid")
+
+    sweep = charge(prepare=leave_the_rule, settle=settle)
+    sweep()
+    click(sign_in, "resolve")
+    sweep()
+    assert (gateway.charges, refs("paid")) == (["t0"], {"t0"})
+
+
+def test_only_dropping_a_call_with_a_forgotten_key_lets_a_new_one_go(
+    charge, gateway, sign_in, travel
+):
+    sweep = charge(can_look_up=True)
+    gateway.down = True
+    sweep()
+    gateway.down = False
+    travel(hours=25)
+    sweep(), click(sign_in, "resolve"), sweep()
+    assert gateway.charges == []
+    assert "Drop the call" in sign_in().get(open_exceptions()[0].get_absolute_url()).text
+    click(sign_in, "drop-call"), sweep()
+    assert (gateway.charges, refs("paid"), open_exceptions()) == (["t0"], {"t0"}, [])
+    assert Event.objects.get(kind="exception.call_dropped").reason == "Checked"
+
+
+def test_a_call_that_is_still_being_retried_cannot_be_dropped(charge, sign_in):
+    charge(call=lambda self, call: 1 / 0)()
+    assert "No call with an unknown outcome" in click(sign_in, "drop-call").text
+    assert Operation.objects.unfinished().count() == 1
+
+
+def test_an_answer_is_settled_once_when_the_reply_to_its_commit_is_lost(charge, monkeypatch):
+    database = connections["default"]
+    commit, losses = database.commit, [InterfaceError("connection lost")]
+
+    def commit_unheard():
+        commit()
+        if losses and in_thread(lambda: refs("paid"))():
+            raise losses.pop()
+
+    monkeypatch.setattr(database, "commit", commit_unheard)
+    charge()()
+    assert (losses, Ticket.objects.get().touched) == ([], 1)
+
+
+@pytest.mark.postgresql
+def test_a_reaction_to_parking_is_not_lost_to_a_held_row(lab):
+    tickets(1)
+    reacted, holders = [], [locked_elsewhere(Ticket.objects.all())]
+
+    class charge(charging("")):
+        def call(self, call):
+            if holders:
+                others.enter_context(holders.pop())
+            raise GiveUp("No")
+
+    lab.remote(OPEN, on_parked=lambda *_: reacted.append(True))(charge)
+    with ExitStack() as others:
+        assert counts(run(lab)["charge"]) == {"due": 1, "waiting": 1}
+    run(lab)
+    assert (reacted, len(open_exceptions(parked=True))) == ([True], 1)

@@ -9,7 +9,9 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
+from commerce.actions import void_orders
 from commerce.models import Cart, Order, Stock
+from sweeps import Context
 from sweeps.models import Event, Operation, Run, RunLock, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import eventually, load
@@ -133,17 +135,23 @@ def test_a_sweep_and_a_checkout_touch_two_skus_in_opposite_order(installation):
     assert (Cart.objects.get().status, SweepException.objects.count()) == ("abandoned", 0)
 
 
-def test_payments_racing_the_void_never_lose_a_paid_order(installation):
-    names = [f"o{n}" for n in range(120)]
-    load(stock(on_hand=120), *map(order, names))
-    files = [installation.folder / f"{n}.jsonl" for n in range(3)]
-    for n, file in enumerate(files):
-        paid = (order(ref, payments=[payment(ref=ref)]) for ref in names[n::4])
-        file.write_text("\n".join(map(json.dumps, paid)))
-    processes = [installation.start("import_records", file) for file in files]
-    processes.append(installation.start("sweep", "checkout"))
-    assert [each.wait(120) for each in processes] == [0] * 4, [each.output() for each in processes]
-    installation.manage("sweep", "checkout")
-    assert {each.ref for each in Order.objects.filter(status="void")} == set(names[3::4])
-    assert counters() == (120, 90)
+def test_a_void_passes_over_an_order_whose_payment_is_being_recorded(installation):
+    load(stock(), order("paid"), order("unpaid"))
+    with transaction.atomic():
+        load(order("paid", payments=[payment()]))
+        sweep = installation.manage("sweep", "checkout.void_elapsed_orders", "--json")
+    assert json.loads(sweep.out)["runs"][0]["passes"][0]["skipped"] == 1
+    assert [event.record_ref for event in Event.objects.filter(kind="order.voided")] == ["unpaid"]
+
+
+def test_a_payment_waits_for_a_void_in_progress_and_then_revives_the_order(installation):
+    load(stock(), order())
+    file = installation.folder / "paid.jsonl"
+    file.write_text(json.dumps(order(payments=[payment()])))
+    with transaction.atomic():
+        void_orders(Order.objects.all(), Order.LAPSED, Context(timezone.now()))
+        importing = installation.start("import_records", file)
+        eventually(waiting_for_a_lock)
+    assert importing.wait(60) == 0, importing.output()
+    assert (Order.objects.get().status, counters()) == ("pending", (10, 1))
     assert_stock_is_conserved()

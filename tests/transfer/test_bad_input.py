@@ -51,7 +51,7 @@ BAD = {
     "refunded (41) is more than the amount": order(payments=[payment(refunded="41")]),
     "payments: two have the same ref": order(payments=[payment(), payment()]),
     "payments[0].ref: 'taken' belongs to order 'first'": order(payments=[payment(ref="taken")]),
-    "payments[0]: It is in EUR": order("first", currency="EUR", payments=[payment()]),
+    "payments: They are in EUR": order("first", currency="EUR", payments=[payment()]),
     "status: it is reserved, but no open cart": voucher("A", status="reserved"),
     "lines[0].codes: each code must be": order(lines=[item(codes=["NOPE"])]),
     "metadata: is nested more than": order(metadata={"a": json.loads("[" * 40 + "]" * 40)}),

@@ -142,9 +142,11 @@ def test_update_applies_stock_counts_and_forward_changes_through_the_actions():
 
 
 def test_update_extends_deadlines_so_that_sweeps_leave_the_records_alone():
+    placed = minutes(-60)
+
     def records(due):
         own_time = cart("own", 600, items=[item(hold_expires_at=minutes(due))])
-        return cart(expires=due), own_time, order(due=due), grant(until=due)
+        return cart(expires=due), own_time, order(due=due, created_at=placed), grant(until=due)
 
     load(stock(), *records(-1))
     assert "--update applies" in load(*records(60)).out
