@@ -27,7 +27,7 @@ lint: install
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 lock:
 	$(LOCK) --extra dev -o requirements-dev.lock $(ARGS)
-	$(LOCK) --constraint requirements-dev.lock -o requirements.lock
+	$(LOCK) --extra stripe --constraint requirements-dev.lock -o requirements.lock
 
 .venv/%.installed: %.lock | $(BIN)/pip
 	@echo "Installing $< into .venv"

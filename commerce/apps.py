@@ -1,6 +1,17 @@
+from importlib import import_module
+
 from django.apps import AppConfig
+from django.conf import settings
+from django.core import checks
+
+from sweeps.text import conceal
 
 
 class CommerceConfig(AppConfig):
     name = "commerce"
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        conceal(*settings.COMMERCE_SECRETS)
+        import_module("commerce.registrations")
+        checks.register(import_module("commerce.services.checks").check_services)

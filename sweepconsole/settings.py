@@ -5,7 +5,7 @@ from pathlib import Path
 
 from csp.constants import NONE, SELF
 
-from sweepconsole import environment
+from sweepconsole import environment, service_settings
 from sweeps import runner
 
 DEBUG = False
@@ -15,6 +15,10 @@ DEMO = os.environ.get("SWEEPCONSOLE_DEMO") == "1"  # Set by `up --demo` for its 
 DATABASES = {"default": environment.database()}
 DATABASE_OWNER = environment.postgresql("DATABASE_OWNER_URL")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+COMMERCE_SERVICES = service_settings.services()
+COMMERCE_SECRETS = service_settings.secrets()
+STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
 
 INSTALLED_APPS = [
     "django.contrib.admin",

@@ -9,6 +9,7 @@ urlpatterns = [
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("admin/", admin.site.urls),
     path("", include("sweeps.urls")),
+    path("", include("commerce.urls")),
 ]
 
 handler403 = "sweeps.views.errors.forbidden"

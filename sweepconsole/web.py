@@ -16,10 +16,10 @@ EVERY_INTERFACE = ("0.0.0.0", "::")
 
 def add_address_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="Default: %(default)s.")
-    parser.add_argument("--port", type=_port, default=8000, help="Default: %(default)s.")
+    parser.add_argument("--port", type=port_number, default=8000, help="Default: %(default)s.")
 
 
-def _port(text: str) -> int:
+def port_number(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
     return int(text)

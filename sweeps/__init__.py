@@ -4,10 +4,11 @@ from sweeps.context import Context
 from sweeps.declarations import Sweep
 from sweeps.due import Due
 from sweeps.outcomes import GiveUp, Later, Refused, Unavailable
-from sweeps.registry import register
+from sweeps.registry import Action, register
 from sweeps.services import Call, Service
 
 __all__ = [
+    "Action",
     "Call",
     "Context",
     "Due",

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from sweeps import events, exceptions
+from sweeps import events, exceptions, record_actions
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep, all_passes, find_pass
@@ -39,6 +40,10 @@ def set_enabled(sweep: Sweep, enabled: bool, context: Context) -> None:
 
 def retry(exception: SweepException, context: Context) -> None:
     """Ask the runner to try again now: the record, or for a failed pass or service, its sweeps."""
+    if label := record_actions.retrying(exception):
+        _require_open(exception)
+        record_actions.perform(_record(exception), label, replace(context, retrying=exception))
+        return
     with _locked(exception):
         passes = retried_by(exception)
         if not passes:
@@ -46,11 +51,11 @@ def retry(exception: SweepException, context: Context) -> None:
         if obstacle := retry_obstacle(exception):
             raise Problem(obstacle)
         if exception.kind == SweepException.RECORD_FAILED:
-            trigger, about = Run.Trigger.RETRY, exception
+            about = exception.workspace_id, exception, exception.pass_name
+            filed = [requests.file(passes[0].sweep, Run.Trigger.RETRY, context, *about)]
         else:
-            trigger, about = Run.Trigger.CONSOLE, None
-        sweeps = {pass_.sweep for pass_ in passes}
-        filed = [requests.file(s, trigger, context, exception.workspace_id, about) for s in sweeps]
+            sweeps = {pass_.sweep for pass_ in passes}
+            filed = [requests.file(sweep, Run.Trigger.CONSOLE, context) for sweep in sweeps]
         if any(filed):
             events.record_one(exception, "exception.retried", context)
 
@@ -123,6 +128,8 @@ def resolve_obstacle(exception: SweepException, context: Context) -> str:
     pass_ = find_pass(exception.pass_name)
     if pass_ and exception.kind == SweepException.BRAKE_HELD:
         return "The brake lifts when the count falls, or when you release what it holds."
+    if pass_ and exception.kind == pass_.finding and not exception.record_id:
+        return "It closes by itself once the pass that is responsible is at work again."
     if pass_ and exception.kind == pass_.finding and still_due(exception, context):
         return "The record still matches this watch. Fix the record, or snooze the exception."
     return ""
@@ -173,19 +180,6 @@ def release(exception: SweepException, count: int, context: Context) -> None:
         if count == total:
             exceptions.close(this, context.reason, context)
         requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
-
-
-def perform(exception: SweepException, label: str, context: Context) -> None:
-    """Run one of the actions that the record's model registered."""
-    type_ = find_record_type(exception.record_type)
-    if type_ is None or label not in type_.actions:
-        raise Problem(f"There is no action {label!r} for this record.")
-    with scope.within(exception.workspace_id):
-        _require_open(exception)
-        if not (records := _record(exception)).exists():
-            raise Problem("The record no longer exists.")
-        type_.actions[label](records, context)
-        events.record_one(exception, "exception.acted_on", context, {"action": label})
 
 
 def _record(exception: SweepException) -> QuerySet[Any]:

@@ -14,7 +14,7 @@ from django.db.models import CompositePrimaryKey, DateField
 from django.utils import timezone
 
 from sweeps.context import Context
-from sweeps.declarations import Pass, Sweep, catalog
+from sweeps.declarations import Pass, Sweep, catalog, find_pass
 from sweeps.due import AT
 from sweeps.exceptions import describe
 from sweeps.models import Severity
@@ -29,6 +29,7 @@ def check_declarations(**_: Any) -> list[checks.CheckMessage]:
     found = [(sweep.name, "E001", text) for sweep in catalog for text in _sweep_faults(sweep)]
     for pass_ in (each for sweep in catalog for each in sweep.passes):
         found += [(pass_.full_name, "E002", text) for text in _body_faults(pass_)]
+        found += [(pass_.full_name, "E002", text) for text in _option_faults(pass_)]
         found += [(pass_.full_name, "E003", text) for text in _guarded(_rule_faults(pass_))]
     for type_ in registered.values():
         found += [(type_.label, "E004", text) for text in _guarded(_type_faults(type_))]
@@ -75,8 +76,16 @@ def _body_faults(pass_: Pass) -> Iterator[str]:
         yield "A pass is a plain function of two arguments: the records, and the context."
     if pass_.on_parked and not _takes(pass_.on_parked, 3):
         yield "`on_parked` takes three arguments: the record, the error and the context."
+
+
+def _option_faults(pass_: Pass) -> Iterator[str]:
     if pass_.kind == "watch" and pass_.severity not in Severity.values:
         yield f"`severity` must be one of {', '.join(Severity.values)}."
+    for name in pass_.responsible:
+        if (other := find_pass(name)) is None or other.due.model is not pass_.due.model:
+            yield f"`responsible` must name passes over the same model, which {name} is not."
+    if pass_.scan is not None and pass_.scan < 1:
+        yield "`scan` must be 1 or more."
     for name in ("limit", "limit_per_workspace", "attempts", "brake_floor"):
         figure = getattr(pass_.defaults, name)
         if figure is not None and (not isinstance(figure, int) or figure < 1):
@@ -106,9 +115,10 @@ def _type_faults(type_: RecordType) -> Iterator[str]:
     records = type_.model._default_manager.annotate(sweeps_ref=type_.ref_sql)
     type_.matching(type_.within(records, None), "anything")
     for name in type_.value or ():
-        type_.model._meta.get_field(name)
+        follow(type_.model, name)
     for label, action in type_.actions.items():
-        if not _takes(action, 2):
+        type_.model._default_manager.filter(action.when)
+        if not (action.form or _takes(action.run, 2)):
             yield f"The action {label!r} takes two arguments: a queryset, and the context."
 
 

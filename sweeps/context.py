@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sweeps.models import Run
+    from sweeps.models import Run, SweepException
 
 SYSTEM = "system"
 
@@ -32,5 +32,6 @@ class Context:
     run: "Run | None" = None
     settings: Tuning = Tuning()
     reason: str = ""  # A person's own words, kept on every event.
+    retrying: "SweepException | None" = None  # Set while a person's Retry runs an action.
     # The kinds written so far, which tells the engine whether a pass audited its own work.
     events: list[str] = field(default_factory=list, init=False, repr=False, compare=False)

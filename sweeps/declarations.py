@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -51,6 +51,8 @@ class Pass:
     audit: bool  # Whether the engine writes an event per record when the body wrote none.
     finding: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
+    responsible: Sequence[str] = ()  # The passes that should keep a watch's records from matching.
+    scan: int | None = None  # How many records a watch looks at per run, if not all.
 
     @property
     def name(self) -> str:
@@ -96,21 +98,28 @@ class Sweep:
         return self._declare("remote", due, **options)
 
     def watch(
-        self, due: Due[M], *, kind: str, severity: str = "warning", **options: Unpack[Options]
+        self,
+        due: Due[M],
+        *,
+        kind: str,
+        severity: str = "warning",
+        responsible: Sequence[str] = (),
+        scan: int | None = None,
+        **options: Unpack[Options],
     ) -> Callable[[WatchBody[M]], WatchBody[M]]:
         """An exception of `kind` is open while a record matches; the function words it."""
-        return self._declare("watch", due, finding=kind, severity=severity, **options)
+        watching = {"finding": kind, "severity": severity, "responsible": responsible, "scan": scan}
+        return self._declare("watch", due, watching, **options)
 
     def _declare(
         self,
         kind: Kind,
         due: Due[Any],
+        watching: Mapping[str, Any] | None = None,
         *,
         service: Service | None = None,
         on_parked: OnParked | None = None,
         audit: bool = True,
-        finding: str = "",
-        severity: str = "",
         **figures: Any,
     ) -> Callable[[Any], Any]:
         defaults = Tuning(**figures)
@@ -119,7 +128,7 @@ class Sweep:
             # A pass that names no service has a breaker to itself.
             calls = service or Service(f"{self.name}.{body.__name__}")
             self.passes.append(
-                Pass(self, kind, due, body, defaults, calls, on_parked, audit, finding, severity)
+                Pass(self, kind, due, body, defaults, calls, on_parked, audit, **watching or {})
             )
             return body
 

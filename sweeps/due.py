@@ -7,6 +7,7 @@ from typing import Generic, TypeAlias
 
 from django.db.models import DateTimeField, F, Q, QuerySet, Value
 from django.db.models.expressions import BaseExpression
+from django.db.models.functions import Coalesce
 from django.utils.timezone import make_aware
 
 from sweeps.context import Context
@@ -21,7 +22,8 @@ AT = "sweeps_at"  # The alias under which `Due.records` offers the rule's time.
 class Due(Generic[M]):
     """A record is due once `at + after <= now` and every named condition holds.
 
-    `lock` names a parent row to claim before the record itself.
+    `sooner` names a time field that, while it is set, stands in for `at + after`. `lock` names a
+    parent row to claim before the record itself.
     """
 
     model: type[M]
@@ -29,6 +31,7 @@ class Due(Generic[M]):
     at: str | Sql | None = None
     after: timedelta | Callable[[Context], timedelta] = timedelta(0)
     when: Mapping[str, Condition | Callable[[Context], Condition]] = field(default_factory=dict)
+    sooner: str | None = None
     lock: str | None = None
 
     def records(self, context: Context) -> QuerySet[M]:
@@ -36,6 +39,8 @@ class Due(Generic[M]):
         for condition in self.when.values():
             records = records.filter(condition(context) if callable(condition) else condition)
         at = F(self.at) if isinstance(self.at, str) else self.at
+        if at and self.sooner:
+            at = Coalesce(F(self.sooner) - self.grace(context), at, output_field=DateTimeField())
         timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
         return timed.filter(self.late_by(timedelta(0), context)) if at else timed
 

@@ -50,13 +50,13 @@ def open_for(
     """Open an exception for each record that has none of this kind, set-based.
 
     `payload` is a dictionary, or an expression over the records such as `JSONObject`. It also
-    replaces the payload of those that are open already.
+    replaces the payload and message of those that are open already.
     """
-    type_ = record_type(records.model)
+    type_, message = record_type(records.model), storable(message)
     if payload:
         own = records.alias(sweeps_key=type_.key_sql).filter(sweeps_key=OuterRef("record_id"))
         fresh = payload if isinstance(payload, dict) else Subquery(own.values_list(payload))
-        _about(records, kind).update(payload=fresh, last_seen_at=context.now)
+        _about(records, kind).update(payload=fresh, message=message, last_seen_at=context.now)
     homes = records.order_by().annotate(sweeps_home=type_.workspace_sql)
     for workspace_id in homes.values_list("sweeps_home", flat=True).distinct():
         cause = _cause(Subject(kind, workspace_id), severity, "", message, context)

@@ -1,22 +1,43 @@
 """What the engine and the console know about other apps' models."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from operator import attrgetter
+from typing import Any
 
 from django.apps import apps
 from django.db import models
 from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.expressions import BaseExpression
 from django.db.models.functions import Cast, Coalesce, Replace
+from django.forms import BaseForm
 
 from sweeps import money
 from sweeps.context import Context
 from sweeps.sql import Sql, among
 
-Action: TypeAlias = Callable[[QuerySet[Any], Context], object]
-
 registered: dict[type[Model], "RecordType"] = {}
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button on a record. `run(queryset, context)` may return a sentence, or raise `Problem`.
+
+    when: the records that it applies to.
+    form: `form(record, data=, prefix=)`, whose cleaned data become keyword arguments of `run`.
+    retries: the kinds of exception whose Retry button runs it.
+    """
+
+    run: Callable[..., object]
+    _: KW_ONLY
+    when: Q | BaseExpression = field(default_factory=Q)
+    form: Callable[..., BaseForm] | None = None
+    retries: Collection[str] = ()
+
+    @property
+    def summary(self) -> str:
+        return " ".join((self.run.__doc__ or "").split())
 
 
 @dataclass(frozen=True)
@@ -27,6 +48,7 @@ class RecordType:
     search: Sequence[str] = ()
     value: tuple[str, str] | None = None
     actions: Mapping[str, Action] = field(default_factory=dict)
+    page: str | None = None
 
     @property
     def label(self) -> str:
@@ -35,6 +57,10 @@ class RecordType:
     @property
     def noun(self) -> str:
         return str(self.model._meta.verbose_name)
+
+    @property
+    def plural(self) -> str:
+        return str(self.model._meta.verbose_name_plural)
 
     @cached_property
     def key_sql(self) -> Sql:
@@ -102,10 +128,16 @@ class RecordType:
         records = records.alias(sweeps_name=self.ref_sql)
         return records.filter(found)
 
+    def actions_for(self, record: Model) -> dict[str, Action]:
+        this = self.model._default_manager.filter(pk=record.pk)
+        return {
+            label: each for label, each in self.actions.items() if this.filter(each.when).exists()
+        }
+
     def worth(self, record: Model) -> str:
         if self.value is None:
             return ""
-        amount, currency = (getattr(record, name) for name in self.value)
+        amount, currency = (attrgetter(path.replace("__", "."))(record) for path in self.value)
         return "" if amount is None else money.display(amount, currency)
 
 
@@ -116,7 +148,8 @@ def register(
     workspace: str | None = None,
     search: Sequence[str] = (),
     value: tuple[str, str] | None = None,
-    actions: Mapping[str, Action] | None = None,
+    actions: Mapping[str, Action | Callable[[QuerySet[Any], Context], object]] | None = None,
+    page: str | None = None,
 ) -> None:
     """Describe a model once. A pass works without this, and names records by their ids.
 
@@ -125,9 +158,14 @@ def register(
         is the model's own foreign key to `Workspace`, if it has one.
     search: more fields that the console's filter looks in.
     value: the fields that hold an amount (integer minor units, or a decimal) and its currency.
-    actions: buttons for a record's exceptions, as {label: function(queryset, context)}.
+    actions: a record's buttons by label, each an `Action` or just its function.
+    page: the name of the URL that lists these records, for the console's menu.
     """
-    registered[model] = RecordType(model, ref, workspace, search, value, actions or {})
+    buttons = {
+        label: each if isinstance(each, Action) else Action(each)
+        for label, each in (actions or {}).items()
+    }
+    registered[model] = RecordType(model, ref, workspace, search, value, buttons, page)
 
 
 def record_type(model: type[Model]) -> RecordType:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
 from django.db.models import Model
@@ -29,13 +29,15 @@ class Call:
     """One request to a service. `request` and the answer must be JSON.
 
     The engine stores the call, with `key` or a random one, before it is sent. A `lookup`
-    changes nothing at the service, so it is not stored and has no key.
+    changes nothing at the service, so it is not stored and has no key. `sent_at` says that the
+    key may have been used before, such as by the system that the record was imported from.
     """
 
     step: str
     request: Any = None
     _: KW_ONLY
     key: str = ""
+    sent_at: datetime | None = None
     lookup: bool = False
 
 

@@ -25,7 +25,7 @@ class Backlog:
 
     pass_: Pass
     context: Context
-    due: int = 0
+    due: int | None = 0  # None for a watch that is never late, whose rule may need a scan.
     stranded: int = 0
     error: str = ""
 
@@ -58,6 +58,8 @@ def backlogs(access: Access, now: datetime) -> list[Backlog]:
 
 
 def _count(pass_: Pass, context: Context, access: Access) -> Backlog:
+    if pass_.kind == "watch" and pass_.due.at is None:
+        return Backlog(pass_, context, due=None)
     try:
         with scope.savepoint():
             due = access.visible(selection.pending(pass_, context))[:MOST_COUNTED].count()

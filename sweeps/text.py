@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
 
+_secrets: set[str] = set()
+
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` does not exist, and offer the nearest one that does."""
@@ -34,8 +36,15 @@ def every(interval: timedelta) -> str:
     return f"every {duration(interval).removeprefix('1 ')}"
 
 
+def conceal(*secrets: str) -> None:
+    """Keep these out of whatever is stored or logged, should an error repeat one."""
+    _secrets.update(filter(None, secrets))
+
+
 def storable(text: str, limit: int = 2000) -> str:
     """Text that either database accepts, so that reporting a failure cannot itself fail."""
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
     text = text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
     if len(text) <= limit:
         return text

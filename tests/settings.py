@@ -5,8 +5,12 @@ import os
 import shutil
 import tempfile
 
+from sweepconsole import service_settings
+
 for name in ("DATABASE_URL", "DATABASE_OWNER_URL", "SWEEPCONSOLE_URL", "SECRET_KEY"):
     os.environ.pop(name, None)  # Never the user's real database.
+for name in [name for name in os.environ if name.startswith(service_settings.PREFIXES)]:
+    del os.environ[name]  # Nor their real services.
 if url := os.environ.get("TEST_DATABASE_URL"):
     os.environ["DATABASE_URL"] = url
 HOME = os.environ["SWEEPCONSOLE_HOME"] = tempfile.mkdtemp(prefix="sweepconsole-tests-")

@@ -32,12 +32,12 @@ def extend_holds(holds: QuerySet[Hold], until: datetime, context: Context) -> No
     events.record(holds, "hold.extended", context, {"until": until.isoformat()})
 
 
-def expire_holds(holds: QuerySet[Hold], context: Context) -> None:
+def expire_holds(holds: QuerySet[Hold], context: Context, note: str = "hold expired") -> None:
     """Release unplaced holds. Their items stay in the cart, marked stale."""
     holds = _lock_unplaced(holds)
     CartItem.objects.filter(pk__in=holds.values("item")).update(stale=True)
     events.record(holds.order_by("expires_at", "pk"), "hold.expired", context)
-    release_holds(holds, "hold expired", context)
+    release_holds(holds, note, context)
 
 
 def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:

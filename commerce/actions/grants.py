@@ -1,9 +1,10 @@
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from commerce.models import Grant
 from sweeps import Context, events
+from sweeps.problems import Problem
 from sweeps.sql import locked
 
 
@@ -11,6 +12,22 @@ def extend_grants(grants: QuerySet[Grant], until: datetime, context: Context) ->
     grants = locked(grants.filter(status=Grant.Status.ACTIVE, valid_until__lt=until))
     grants.update(valid_until=until)
     events.record(grants, "grant.extended", context, {"until": until.isoformat()})
+
+
+def renew_grants(grants: QuerySet[Grant], until: datetime, context: Context) -> None:
+    """Like extending, but it also brings back a grant that has expired."""
+    grants = locked(grants.filter(valid_until__lt=until))
+    grants.update(status=Grant.Status.ACTIVE, valid_until=until)
+    events.record(grants, "grant.renewed", context, {"until": until.isoformat()})
+
+
+def use_grants(grants: QuerySet[Grant], context: Context) -> None:
+    """It checks the date as well as the status, so a dead runner extends nothing."""
+    grants = locked(grants)
+    over = Q(status=Grant.Status.EXPIRED) | Q(valid_until__lte=context.now)
+    if lapsed := grants.filter(over).first():
+        raise Problem(f"Grant {lapsed.ref!r} has lapsed, so it cannot be used. Renew it first.")
+    events.record(grants, "grant.used", context)
 
 
 def expire_grants(grants: QuerySet[Grant], context: Context) -> None:

@@ -7,12 +7,22 @@ cover its holds is an error; it is never clamped.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from django.db.models import Case, F, PositiveIntegerField, Q, QuerySet, When
+from django.db.models import (
+    Case,
+    Exists,
+    F,
+    OuterRef,
+    PositiveIntegerField,
+    Q,
+    QuerySet,
+    Value,
+    When,
+)
 
-from commerce.models import Hold, Movement, Stock, Voucher
+from commerce.models import Hold, Movement, OrderLine, Stock, Voucher
 from sweeps import Context
 from sweeps.problems import Problem
-from sweeps.sql import among, insert_from
+from sweeps.sql import among, insert_from, locked
 
 
 class OutOfStock(Problem):
@@ -36,6 +46,27 @@ def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
     if any(stock.pooled for stock in wanted):
         for hold in holds.filter(stock__pooled=True).select_related("stock").order_by("pk"):
             assign_vouchers(hold)
+
+
+def hold_again(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
+    """Reserve for each line whose holds were all released."""
+    bare = locked(without_holds(lines))
+    insert_from(
+        Hold,
+        bare,
+        workspace=F("workspace"),
+        stock=F("stock"),
+        quantity=F("quantity"),
+        line=F("pk"),
+        lease=Case(When(stock__supplier="", then=Value("")), default=Value(Hold.Lease.PENDING)),
+        created_at=context.now,
+    )
+    reserve_holds(Hold.objects.filter(line__in=bare), note)
+
+
+def without_holds(lines: QuerySet[OrderLine]) -> QuerySet[OrderLine]:
+    standing = Hold.objects.filter(line=OuterRef("pk")).exclude(status=Hold.Status.RELEASED)
+    return lines.filter(~Exists(standing))
 
 
 def release_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:

@@ -4,33 +4,61 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, Q, QuerySet
 
+from commerce.actions.billing import flag_mirrors, follow_installment
+from commerce.actions.flags import flag_orders, flag_refunds
 from commerce.actions.holds import OutOfStock
-from commerce.actions.orders import confirm_orders, flag_refunds, revive_orders
-from commerce.balances import NET, RECEIVED, REQUIRED
+from commerce.actions.obligations import mark_stale
+from commerce.actions.orders import confirm_orders, revive_orders
+from commerce.facts import orders as facts
 from commerce.models import Order, Payment
-from sweeps import Context, events
+from sweeps import Context, coordination, events, exceptions
+from sweeps.models import Severity
 from sweeps.problems import Problem
 from sweeps.sql import locked
+
+PAYMENT_LOST = "payment_lost"
 
 
 def report_payments(order: QuerySet[Order], reports: Iterable[Payment], context: Context) -> None:
     """Record an order's new payments and move its known ones forward, then weigh them together."""
     order = locked(order)
-    counted = order.values_list(RECEIVED, flat=True)
-    before = counted.get()
-    news = [reported for reported in reports if _record(order, reported, context)]
-    if counted.get() > before:
+    received = order.values_list(facts.RECEIVED, flat=True)
+    before = received.get()
+    if not [reported for reported in reports if _record(order, reported, context)]:
+        return
+    if (change := received.get() - before) > 0:
         confirm_orders(order, context)
-        _revive_if_paid(order, context)
-    if news:
-        flag_refunds(order, context)
+        _honor_late_payment(order, context)
+        exceptions.close_for(order.filter(facts.COVERED), PAYMENT_LOST, "It was paid.", context)
+    elif change < 0:
+        unpaid = order.filter(~facts.COVERED, status=Order.Status.FULFILLED)
+        message = "The order was fulfilled, but its authorization was not captured in full."
+        exceptions.open_for(unpaid, PAYMENT_LOST, message, context, severity=Severity.ERROR)
+    mark_stale(order, context)
+    flag_mirrors(order, context)
+    flag_refunds(order, context)
+
+
+def check_payments(payments: QuerySet[Payment], context: Context) -> None:
+    """Have them looked up at the provider now, whatever their status."""
+    locked(Order.objects.filter(pk__in=payments.values("order")))
+    payments = locked(payments)
+    payments.update(check_at=context.now)
+    coordination.prompt("checkout.recover_uncertain_payments", payments, context)
+
+
+def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
+    message = "The buyer disputes this payment. Answer the dispute at the provider."
+    disputed = payments.filter(disputed=True)
+    exceptions.open_for(disputed, "payment_disputed", message, context, severity=Severity.ERROR)
 
 
 def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool:
     """False if the report held no news."""
     known = Payment.objects.filter(workspace=reported.workspace_id, ref=reported.ref).first()
+    was_disputed = known is not None and known.disputed
     if known is None:
         reported.save()
     elif not _advance(known, reported):
@@ -39,6 +67,9 @@ def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool
     news = {"payment": payment.ref, "status": payment.status}
     amounts = {"amount": payment.amount, "refunded": payment.refunded}
     events.record(order, "payment.reported", context, news | amounts)
+    follow_installment(payment, context)
+    if payment.disputed and not was_disputed:
+        flag_disputes(Payment.objects.filter(pk=payment.pk), context)
     return True
 
 
@@ -53,17 +84,27 @@ def _advance(known: Payment, reported: Payment) -> bool:
         changes = {"status": reported.status, "amount": reported.amount, "at": reported.at}
     if known.refunded < reported.refunded <= (reported if changes else known).amount:
         changes["refunded"] = reported.refunded
-    if reported.provider_ref and not known.provider_ref:
-        changes["provider_ref"] = reported.provider_ref
+    for name in ("provider_ref", "capture_before", "disputed"):
+        if getattr(reported, name) and not getattr(known, name):
+            changes[name] = getattr(reported, name)
     for name, value in changes.items():
         setattr(known, name, value)
     known.save(update_fields=changes)
     return bool(changes)
 
 
-def _revive_if_paid(order: QuerySet[Order], context: Context) -> None:
-    lapsed = order.filter(status=Order.Status.VOID, void_reason=Order.LAPSED)
-    paid = lapsed.alias(net=NET).filter(net__gte=REQUIRED)
-    if paid.exists():
+def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
+    released = Q(released_at__isnull=False)
+    leaving = Exists(facts.PAYMENTS.filter(status=Payment.Status.AUTHORIZED, cancelling=True))
+    deserving = order.filter(
+        released | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
+        facts.MEETS_TERMS | facts.ON_ACCOUNT,
+        ~facts.REFUNDING,
+        ~leaving,
+    )
+    if deserving.exists():
         with suppress(OutOfStock), transaction.atomic():
-            revive_orders(paid, context)
+            revive_orders(deserving, context)
+    if (stuck := order.filter(released, facts.UNDER_WAY)).exists():
+        why = "Money came in after the order's stock was released. It is too little, or too late."
+        flag_orders(stuck, why, context)

@@ -1,8 +1,9 @@
 """Restocking and repairs. Each writes an ADJUST movement."""
 
-from django.db.models import QuerySet, Sum
+from django.db.models import QuerySet
 
 from commerce.actions.holds import OutOfStock, StockDrift, assign_vouchers, lock_stock
+from commerce.facts import stock as facts
 from commerce.models import Hold, Movement, Stock, Voucher
 from sweeps import Context, events
 from sweeps.sql import locked
@@ -14,7 +15,14 @@ def set_on_hand(stock: QuerySet[Stock], count: int, note: str, context: Context)
             raise OutOfStock(
                 f"{each.sku!r} cannot have {count} on hand while {each.reserved} are reserved."
             )
-        _adjust(each, note, context, on_hand=count, reserved=each.reserved)
+        _adjust(
+            each,
+            note,
+            context,
+            on_hand=count,
+            reserved=each.reserved,
+            quantity=count - each.on_hand,
+        )
 
 
 def count_pools(stock: QuerySet[Stock], note: str, context: Context) -> None:
@@ -42,32 +50,47 @@ def issue_vouchers(vouchers: QuerySet[Voucher], context: Context) -> None:
     count_pools(Stock.objects.filter(pk__in=vouchers.values("stock")), "voucher issued", context)
 
 
-def recount_reserved(stock: QuerySet[Stock], context: Context) -> int:
-    """Set `reserved` to what the active holds add up to, and return how many items that changed."""
-    changed = 0
+def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | None = None) -> None:
+    """Bring the counters and the ledger into line with the holds.
+
+    Only a person can say what is on the shelf, so without `on_hand` that is left as it is.
+    """
+    # A hold that the ledger has ended is over, whatever its own row says.
+    for kind, status in (("ORDER_RELEASE", "released"), ("ORDER_CONFIRM", "confirmed")):
+        Hold.objects.active().filter(facts.ledger_ended(kind), stock__in=stock).update(
+            status=status
+        )
     for each in lock_stock(stock):
-        held = Hold.objects.active().filter(stock=each).aggregate(n=Sum("quantity"))["n"] or 0
-        if held > each.on_hand:
+        found = facts.figures(each)
+        counted = found["unissued"] if each.pooled else on_hand
+        shelf = each.on_hand if counted is None else counted
+        if found["held"] > shelf:
             raise StockDrift(
-                f"{held} of {each.sku!r} are held, but only {each.on_hand} are on hand. "
-                "Correct the count with `import_records --update` first."
+                f"{found['held']} of {each.sku!r} are held, but only {shelf} are on hand. "
+                "Repair its drift with the true count, or release some holds."
             )
-        if held != each.reserved:
-            note = f"reserved recounted from {each.reserved} to {held}"
-            _adjust(each, note, context, on_hand=each.on_hand, reserved=held)
-            changed += 1
-    return changed
+        _adjust(
+            each,
+            f"reserved recounted from {each.reserved} to {found['held']}",
+            context,
+            on_hand=shelf,
+            reserved=found["held"],
+            quantity=0 if counted is None else counted - found["ledger_on_hand"],
+            reserved_change=found["held"] - found["ledger_reserved"],
+        )
 
 
-def _adjust(stock: Stock, note: str, context: Context, *, on_hand: int, reserved: int) -> None:
+def _adjust(
+    stock: Stock, note: str, context: Context, *, on_hand: int, reserved: int, **entry: int
+) -> None:
     Stock.objects.filter(pk=stock.pk).update(on_hand=on_hand, reserved=reserved)
     Movement.objects.create(
         workspace_id=stock.workspace_id,
         stock=stock,
         kind=Movement.Kind.ADJUST,
-        quantity=on_hand - stock.on_hand,
         note=note,
         at=context.now,
+        **entry,
     )
     change = {"on_hand": [stock.on_hand, on_hand], "reserved": [stock.reserved, reserved]}
     events.record_one(stock, "stock.adjusted", context, change)

@@ -110,6 +110,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Notice",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("event_id", models.CharField(max_length=255, unique=True)),
+                ("provider_ref", models.CharField(db_index=True, max_length=255)),
+                ("aliases", models.JSONField(blank=True, null=True)),
+                ("received_at", models.DateTimeField(db_index=True)),
+                ("match_at", models.DateTimeField(blank=True, null=True)),
+                ("reported", models.BooleanField(default=False)),
+            ],
+            options={
+                "verbose_name": "provider notice",
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("match_at__isnull", False)),
+                        fields=["match_at", "id"],
+                        name="commerce_notice_unmatched",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Order",
             fields=[
                 (
@@ -155,6 +182,16 @@ class Migration(migrations.Migration):
                 ("voided_at", models.DateTimeField(blank=True, null=True)),
                 ("voided_by", models.TextField(blank=True)),
                 ("void_reason", models.TextField(blank=True)),
+                ("released_at", models.DateTimeField(blank=True, null=True)),
+                ("fulfill_at", models.DateTimeField(blank=True, null=True)),
+                ("fulfillment_key", models.CharField(blank=True, max_length=200)),
+                ("fulfillment_sent_at", models.DateTimeField(blank=True, null=True)),
+                ("fulfilled_at", models.DateTimeField(blank=True, null=True)),
+                ("billed", models.BooleanField(default=False)),
+                ("billing_account", models.CharField(blank=True, max_length=200)),
+                ("balance", models.PositiveBigIntegerField(blank=True, null=True)),
+                ("balance_at", models.DateTimeField(blank=True, null=True)),
+                ("balance_due_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -162,6 +199,60 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="sweeps.workspace",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Bill",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("invoice", "Invoice"), ("installment", "Installment")],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("scheduled", "Scheduled"),
+                            ("accepted", "Accepted"),
+                            ("refused", "Refused"),
+                        ],
+                        default="scheduled",
+                        max_length=16,
+                    ),
+                ),
+                ("amount", models.PositiveBigIntegerField()),
+                ("due_at", models.DateTimeField()),
+                ("retry_at", models.DateTimeField(blank=True, null=True)),
+                ("refusals", models.PositiveSmallIntegerField(default=0)),
+                ("key", models.CharField(blank=True, max_length=200)),
+                ("sent_at", models.DateTimeField(blank=True, null=True)),
+                ("provider_ref", models.CharField(blank=True, max_length=255)),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="bills",
+                        to="commerce.order",
                     ),
                 ),
             ],
@@ -189,6 +280,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("stale_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "order",
                     models.ForeignKey(
@@ -207,9 +299,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="Hold",
@@ -235,6 +324,20 @@ class Migration(migrations.Migration):
                 ),
                 ("created_at", models.DateTimeField()),
                 ("expires_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "lease",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("pending", "Pending"),
+                            ("confirmed", "Confirmed"),
+                            ("refused", "Refused"),
+                            ("returned", "Returned"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("lease_key", models.CharField(blank=True, max_length=200)),
                 (
                     "item",
                     models.ForeignKey(
@@ -294,6 +397,10 @@ class Migration(migrations.Migration):
                 ("refunded", models.PositiveBigIntegerField(default=0)),
                 ("at", models.DateTimeField()),
                 ("provider_ref", models.CharField(blank=True, max_length=255)),
+                ("capture_before", models.DateTimeField(blank=True, null=True)),
+                ("check_at", models.DateTimeField(blank=True, null=True)),
+                ("cancelling", models.BooleanField(default=False)),
+                ("disputed", models.BooleanField(default=False)),
                 (
                     "order",
                     models.ForeignKey(
@@ -302,6 +409,95 @@ class Migration(migrations.Migration):
                         to="commerce.order",
                     ),
                 ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Adjustment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("ref", models.CharField(max_length=200)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("refund", "Refund"), ("credit", "Credit")],
+                        default="refund",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("in_progress", "In Progress"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                        ],
+                        default="in_progress",
+                        max_length=16,
+                    ),
+                ),
+                ("amount", models.PositiveBigIntegerField()),
+                ("refunded_before", models.PositiveBigIntegerField()),
+                ("created_at", models.DateTimeField()),
+                ("send_at", models.DateTimeField(blank=True, null=True)),
+                ("key", models.CharField(blank=True, max_length=200)),
+                ("sent_at", models.DateTimeField(blank=True, null=True)),
+                ("provider_ref", models.CharField(blank=True, max_length=255)),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="adjustments",
+                        to="commerce.order",
+                    ),
+                ),
+                (
+                    "payment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="adjustments",
+                        to="commerce.payment",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="RequestKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=200)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("expires_at", models.DateTimeField()),
+                ("completed_at", models.DateTimeField(blank=True, db_index=True, null=True)),
+                ("answer", models.JSONField(blank=True, default=dict)),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -340,6 +536,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "stock item",
+                "verbose_name_plural": "stock",
             },
         ),
         migrations.AddField(
@@ -374,6 +571,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("quantity", models.IntegerField()),
+                ("reserved_change", models.IntegerField(default=0)),
                 ("note", models.TextField(blank=True)),
                 ("at", models.DateTimeField()),
                 (
@@ -527,6 +725,22 @@ class Migration(migrations.Migration):
                 name="commerce_order_elapsing",
             ),
         ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                condition=models.Q(("status", "needs_attention")),
+                fields=["workspace"],
+                name="commerce_order_flagged",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                condition=models.Q(("balance_due_at__isnull", False)),
+                fields=["workspace", "balance_due_at", "id"],
+                name="commerce_order_mirrored",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="order",
             constraint=models.UniqueConstraint(
@@ -548,6 +762,60 @@ class Migration(migrations.Migration):
                 condition=models.Q(("terms__in", ["pay_now", "deposit", "on_account"])),
                 name="commerce_order_terms",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="bill",
+            index=models.Index(
+                condition=models.Q(("status", "scheduled")),
+                fields=["workspace", "due_at", "id"],
+                name="commerce_bill_scheduled",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="bill",
+            index=models.Index(fields=["provider_ref"], name="commerce_bill_provider"),
+        ),
+        migrations.AddConstraint(
+            model_name="bill",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("kind__in", ["invoice", "installment"])),
+                name="commerce_bill_kind",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="bill",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("status__in", ["scheduled", "accepted", "refused"])),
+                name="commerce_bill_status",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="bill",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("kind", "invoice")),
+                fields=("order",),
+                name="commerce_one_invoice",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="payment",
+            index=models.Index(
+                condition=models.Q(("status__in", ["pending", "uncertain", "authorized"])),
+                fields=["workspace", "at", "id"],
+                name="commerce_payment_unsettled",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="payment",
+            index=models.Index(
+                condition=models.Q(("check_at__isnull", False)),
+                fields=["check_at"],
+                name="commerce_payment_to_check",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="payment",
+            index=models.Index(fields=["provider_ref"], name="commerce_payment_provider"),
         ),
         migrations.AddConstraint(
             model_name="payment",
@@ -575,6 +843,48 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="adjustment",
+            constraint=models.UniqueConstraint(
+                fields=("workspace", "ref"), name="commerce_adjustment_ref"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="adjustment",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("kind__in", ["refund", "credit"])),
+                name="commerce_adjustment_kind",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="adjustment",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("status__in", ["in_progress", "succeeded", "failed"])),
+                name="commerce_adjustment_status",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="adjustment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("status", "in_progress")),
+                fields=("payment",),
+                name="commerce_one_adjustment_at_a_time",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="requestkey",
+            index=models.Index(
+                condition=models.Q(("completed_at__isnull", True)),
+                fields=["expires_at"],
+                name="commerce_request_claimed",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="requestkey",
+            constraint=models.UniqueConstraint(
+                fields=("workspace", "key"), name="commerce_requestkey_key"
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="stock",
             constraint=models.UniqueConstraint(
                 fields=("workspace", "sku"), name="commerce_stock_sku"
@@ -585,6 +895,14 @@ class Migration(migrations.Migration):
             constraint=models.CheckConstraint(
                 condition=models.Q(("reserved__lte", models.F("on_hand"))),
                 name="commerce_stock_not_oversold",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="orderline",
+            index=models.Index(
+                condition=models.Q(("stale_at__isnull", False)),
+                fields=["workspace", "stale_at", "id"],
+                name="commerce_line_stale",
             ),
         ),
         migrations.AddConstraint(
@@ -620,11 +938,33 @@ class Migration(migrations.Migration):
                 name="commerce_hold_expiring",
             ),
         ),
+        migrations.AddIndex(
+            model_name="hold",
+            index=models.Index(
+                condition=models.Q(("lease", ""), _negated=True),
+                fields=["status", "lease"],
+                name="commerce_hold_leased",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="hold",
             constraint=models.CheckConstraint(
                 condition=models.Q(("status__in", ["active", "released", "confirmed"])),
                 name="commerce_hold_status",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="hold",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    ("lease", ""),
+                    models.Q(
+                        ("lease__in", ["pending", "confirmed", "refused", "returned"]),
+                        ("line__isnull", False),
+                    ),
+                    _connector="OR",
+                ),
+                name="commerce_hold_lease",
             ),
         ),
         migrations.AddConstraint(

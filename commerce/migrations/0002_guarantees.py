@@ -8,6 +8,8 @@ class Migration(migrations.Migration):
 
     operations = [
         SealWorkspaces(
+            "adjustment",
+            "bill",
             "cart",
             "cartitem",
             "grant",
@@ -16,6 +18,7 @@ class Migration(migrations.Migration):
             "order",
             "orderline",
             "payment",
+            "requestkey",
             "stock",
             "voucher",
         ),

@@ -1,18 +1,26 @@
+from commerce.models.bills import Bill
 from commerce.models.carts import Cart, CartItem
 from commerce.models.grants import Grant
 from commerce.models.holds import Hold, Movement
-from commerce.models.orders import Order, OrderLine, Payment
+from commerce.models.notices import Notice
+from commerce.models.orders import Order, OrderLine
+from commerce.models.payments import Adjustment, Payment
+from commerce.models.requests import RequestKey
 from commerce.models.stock import Stock, Voucher
 
 __all__ = [
+    "Adjustment",
+    "Bill",
     "Cart",
     "CartItem",
     "Grant",
     "Hold",
     "Movement",
+    "Notice",
     "Order",
     "OrderLine",
     "Payment",
+    "RequestKey",
     "Stock",
     "Voucher",
 ]

@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 
 from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
 
@@ -32,3 +33,6 @@ class Grant(Owned):
 
     def __str__(self) -> str:
         return self.ref
+
+    def get_absolute_url(self) -> str:
+        return reverse("commerce:grant", args=[self.pk])

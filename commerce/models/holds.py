@@ -1,12 +1,12 @@
-from typing import Self
+from typing import Self, cast
 
 from django.db import models
 from django.db.models import Q, Value
 from django.db.models.functions import Coalesce, Concat
 
-from commerce.models.base import Owned, one_of
-from commerce.models.carts import CartItem
-from commerce.models.orders import OrderLine
+from commerce.models.base import NAME_LENGTH, Owned, one_of
+from commerce.models.carts import Cart, CartItem
+from commerce.models.orders import Order, OrderLine
 from commerce.models.stock import Stock
 
 
@@ -14,6 +14,13 @@ class HoldStatus(models.TextChoices):
     ACTIVE = "active"
     RELEASED = "released"
     CONFIRMED = "confirmed"
+
+
+class LeaseStatus(models.TextChoices):
+    PENDING = "pending"
+    CONFIRMED = "confirmed"
+    REFUSED = "refused"
+    RETURNED = "returned"
 
 
 class HoldQuerySet(models.QuerySet["Hold"]):
@@ -25,6 +32,7 @@ class Hold(Owned):
     """Stock set aside for a cart item, or, once placed, for an order line."""
 
     Status = HoldStatus
+    Lease = LeaseStatus
 
     # A hold has no ref of its own, so people know it by its owner's and its SKU.
     NAME = Concat(Coalesce("item__cart__ref", "line__order__ref"), Value(" / "), "stock__sku")
@@ -36,12 +44,19 @@ class Hold(Owned):
     line = models.ForeignKey(OrderLine, models.PROTECT, null=True, blank=True, related_name="holds")
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True, blank=True)  # Means nothing once it is placed.
+    # A placed hold on a supplier's stock is a lease. Its key names it to the supplier for good.
+    lease = models.CharField(max_length=16, choices=Lease, blank=True)
+    lease_key = models.CharField(max_length=NAME_LENGTH, blank=True)
 
     objects = HoldQuerySet.as_manager()
 
     class Meta:
         constraints = [
             one_of("hold", "status", HoldStatus),
+            models.CheckConstraint(
+                condition=Q(lease="") | Q(lease__in=LeaseStatus.values, line__isnull=False),
+                name="commerce_hold_lease",
+            ),
             models.CheckConstraint(
                 condition=Q(item__isnull=False, line__isnull=True, expires_at__isnull=False)
                 | Q(item__isnull=True, line__isnull=False),
@@ -54,11 +69,22 @@ class Hold(Owned):
                 fields=["workspace", "expires_at", "id"],
                 condition=Q(status="active", line__isnull=True),
                 name="commerce_hold_expiring",
-            )
+            ),
+            # Read by `confirm_placed_leases` and `return_ended_leases`.
+            models.Index(
+                fields=["status", "lease"], condition=~Q(lease=""), name="commerce_hold_leased"
+            ),
         ]
 
     def __str__(self) -> str:
         return f"Hold of {self.quantity} {self.stock}"
+
+    def get_absolute_url(self) -> str:
+        return self.owner.get_absolute_url()
+
+    @property
+    def owner(self) -> Cart | Order:
+        return self.line.order if self.line else cast(CartItem, self.item).cart
 
 
 class MovementKind(models.TextChoices):
@@ -79,6 +105,7 @@ class Movement(Owned):
     )
     kind = models.CharField(max_length=16, choices=Kind)
     quantity = models.IntegerField()  # The hold's; for ADJUST, the change to `on_hand`.
+    reserved_change = models.IntegerField(default=0)  # What a repair adds to the reserved total.
     note = models.TextField(blank=True)
     at = models.DateTimeField()
 

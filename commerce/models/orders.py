@@ -1,7 +1,6 @@
-from datetime import datetime
-
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Q
+from django.urls import reverse
 
 from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
 from commerce.models.stock import Stock
@@ -42,6 +41,20 @@ class Order(Owned):
     voided_at = models.DateTimeField(null=True, blank=True)
     voided_by = models.TextField(blank=True)
     void_reason = models.TextField(blank=True)
+    released_at = models.DateTimeField(null=True, blank=True)  # Set while it lacks its stock.
+
+    fulfill_at = models.DateTimeField(null=True, blank=True)  # Set if it is to go without delay.
+    fulfillment_key = models.CharField(max_length=NAME_LENGTH, blank=True)
+    # Set from the first call to the fulfillment service until its outcome is known.
+    fulfillment_sent_at = models.DateTimeField(null=True, blank=True)
+    fulfilled_at = models.DateTimeField(null=True, blank=True)
+
+    billed = models.BooleanField(default=False)  # It asked to be billed through Accounting.
+    billing_account = models.CharField(max_length=NAME_LENGTH, blank=True)
+    # The mirror: what Accounting last said is outstanding, when, and when to ask again.
+    balance = models.PositiveBigIntegerField(null=True, blank=True)
+    balance_at = models.DateTimeField(null=True, blank=True)
+    balance_due_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         constraints = [
@@ -50,16 +63,48 @@ class Order(Owned):
             one_of("order", "terms", Terms),
         ]
         indexes = [
-            # Read by `void_elapsed_orders`.
+            # Read by `void_elapsed_orders`, and by the passes that fulfill and release orders.
             models.Index(
                 fields=["workspace", "pay_by", "id"],
                 condition=Q(status__in=["initiated", "pending"]),
                 name="commerce_order_elapsing",
-            )
+            ),
+            # Read by `watch_stalled_orders`.
+            models.Index(
+                fields=["workspace"],
+                condition=Q(status="needs_attention"),
+                name="commerce_order_flagged",
+            ),
+            # Read by `refresh_stale_mirrors`.
+            models.Index(
+                fields=["workspace", "balance_due_at", "id"],
+                condition=Q(balance_due_at__isnull=False),
+                name="commerce_order_mirrored",
+            ),
         ]
 
     def __str__(self) -> str:
         return self.ref
+
+    def get_absolute_url(self) -> str:
+        return reverse("commerce:order", args=[self.pk])
+
+
+class OrderPart(Owned):
+    """Something that is shown on its order's page, and changed only under its order's lock."""
+
+    order_id: int
+
+    class Meta:
+        abstract = True
+
+    def get_absolute_url(self) -> str:
+        return reverse("commerce:order", args=[self.order_id])
+
+    @property
+    def order_row(self) -> models.QuerySet[Order]:
+        """The order in the form that actions take."""
+        return Order.objects.filter(pk=self.order_id)
 
 
 class Obligation(models.TextChoices):
@@ -69,7 +114,7 @@ class Obligation(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-class OrderLine(Owned):
+class OrderLine(OrderPart):
     Obligation = Obligation
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="lines")
@@ -77,53 +122,17 @@ class OrderLine(Owned):
     quantity = models.PositiveIntegerField()
     # What the line still owes the buyer.
     obligation = models.CharField(max_length=16, choices=Obligation, default=Obligation.BLOCKED)
-
-    def __str__(self) -> str:
-        return f"{self.quantity} of {self.stock}"
-
-
-class PaymentStatus(models.TextChoices):
-    PENDING = "pending"
-    UNCERTAIN = "uncertain"
-    AUTHORIZED = "authorized"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-
-class Payment(Owned):
-    Status = PaymentStatus
-
-    IN_FLIGHT = (Status.PENDING, Status.UNCERTAIN)
-    RECEIVED = (Status.AUTHORIZED, Status.SUCCEEDED)
-
-    order = models.ForeignKey(Order, models.PROTECT, related_name="payments")
-    ref = models.CharField(max_length=NAME_LENGTH)
-    status = models.CharField(max_length=16, choices=Status)
-    amount = models.PositiveBigIntegerField()  # In its order's currency.
-    refunded = models.PositiveBigIntegerField(default=0)
-    at = models.DateTimeField()
-    provider_ref = models.CharField(max_length=255, blank=True)
+    stale_at = models.DateTimeField(null=True, blank=True)  # When the facts behind it changed.
 
     class Meta:
-        constraints = [
-            unique_ref("payment"),
-            one_of("payment", "status", PaymentStatus),
-            models.CheckConstraint(
-                condition=Q(refunded__lte=F("amount")), name="commerce_refund_within_payment"
-            ),
+        indexes = [
+            # Read by `evaluate_stale_obligations`.
+            models.Index(
+                fields=["workspace", "stale_at", "id"],
+                condition=Q(stale_at__isnull=False),
+                name="commerce_line_stale",
+            )
         ]
 
     def __str__(self) -> str:
-        return self.ref
-
-    def can_become(self, status: str, at: datetime) -> bool:
-        """Reports arrive out of order, so a payment only moves forward. Succeeded is final."""
-        if self.status in self.IN_FLIGHT:
-            return status not in (self.status, PaymentStatus.PENDING)
-        if self.status == PaymentStatus.AUTHORIZED:
-            return status not in (self.status, *self.IN_FLIGHT)
-        if self.status == PaymentStatus.SUCCEEDED:
-            return False
-        # A buyer may try a declined payment again. An older authorization is stale news.
-        return status == PaymentStatus.SUCCEEDED or (status in self.RECEIVED and at > self.at)
+        return f"{self.quantity} of {self.stock}"

@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import F, Q
+from django.urls import reverse
 
 from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
 
@@ -15,6 +16,7 @@ class Stock(Owned):
 
     class Meta:
         verbose_name = "stock item"
+        verbose_name_plural = "stock"
         constraints = [
             unique_ref("stock", "sku"),
             models.CheckConstraint(
@@ -24,6 +26,9 @@ class Stock(Owned):
 
     def __str__(self) -> str:
         return self.sku
+
+    def get_absolute_url(self) -> str:
+        return reverse("commerce:stock_item", args=[self.pk])
 
     @property
     def available(self) -> int:

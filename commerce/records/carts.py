@@ -9,9 +9,9 @@ from commerce.models import Cart, CartItem
 from commerce.models.carts import CartStatus
 from commerce.models.holds import HoldStatus
 from commerce.records import holdings
-from commerce.records.holdings import MOST_LINES, Holding, HoldingRecord
+from commerce.records.holdings import Holding, HoldingRecord
 from sweeps import events
-from sweeps.records.fields import WORD, Deadline, Name, Shape, Time
+from sweeps.records.fields import MOST_CHILDREN, WORD, Deadline, Name, Shape, Time
 from sweeps.records.formats import Entry, Importable, Load
 
 
@@ -25,7 +25,7 @@ class CartRecord(Shape):
     status: Annotated[CartStatus, WORD]
     created_at: Time | None = None
     expires_at: Deadline
-    items: Annotated[list[ItemRecord], Field(max_length=MOST_LINES)] = []
+    items: Annotated[list[ItemRecord], Field(max_length=MOST_CHILDREN)] = []
 
     @model_validator(mode="after")
     def _closed_carts_hold_nothing(self) -> Self:
@@ -65,17 +65,17 @@ class Carts(Importable[Cart, CartRecord]):
         record, cart = entry.record, Cart.objects.filter(pk=row.pk)
         if record.status != CartStatus.OPEN:
             close = (
-                actions.mark_ordered
+                actions.carts.mark_ordered
                 if record.status == CartStatus.ORDERED
-                else actions.abandon_carts
+                else actions.carts.abandon_carts
             )
             with load.blaming(entry.place, "status"):
                 close(cart, load.context)
             return
-        actions.extend_carts(cart, record.expires_at, load.context)
+        actions.carts.extend_carts(cart, record.expires_at, load.context)
         for item, stored in zip(record.items, row.listed, strict=False):
             if item.hold_expires_at and item.sku == stored.sku:
-                actions.extend_holds(stored.holds.all(), item.hold_expires_at, load.context)
+                actions.carts.extend_holds(stored.holds.all(), item.hold_expires_at, load.context)
 
 
 def _dump_item(item: CartItem) -> ItemRecord:

@@ -32,6 +32,6 @@ class Grants(Importable[Grant, GrantRecord]):
     def advance(self, entry: Entry[GrantRecord], row: Grant, load: Load) -> None:
         grant = Grant.objects.filter(pk=row.pk)
         if load.update and entry.record.valid_until:
-            actions.extend_grants(grant, entry.record.valid_until, load.context)
+            actions.grants.extend_grants(grant, entry.record.valid_until, load.context)
         if load.update and entry.record.status == GrantStatus.EXPIRED:
-            actions.expire_grants(grant, load.context)
+            actions.grants.expire_grants(grant, load.context)

@@ -19,8 +19,6 @@ from sweeps.records.formats import Load
 from sweeps.sql import among
 from sweeps.text import unknown
 
-MOST_LINES = 1000
-
 
 class HoldingRecord(Shape):
     sku: Name
@@ -41,11 +39,19 @@ class Holding:
 
     place: str
     field: str  # Such as "items[0]".
-    record: HoldingRecord
+    record: Any  # A `HoldingRecord`.
     row: CartItem | OrderLine
     status: HoldStatus
     created_at: datetime
     expires_at: datetime | None = None
+    lease: str | None = None  # None for the usual: pending, if an order holds a supplier's stock.
+    lease_key: str = ""
+
+    @property
+    def leased(self) -> str:
+        is_placed = isinstance(self.row, OrderLine) and self.status == HoldStatus.ACTIVE
+        usual = Hold.Lease.PENDING if is_placed and self.row.stock.supplier else ""
+        return self.lease or usual
 
 
 def prefetch(name: str, model: type[CartItem] | type[OrderLine]) -> Prefetch:  # type: ignore[type-arg]
@@ -83,6 +89,8 @@ def create(holdings: Sequence[Holding], load: Load) -> None:
             status=each.status,
             created_at=each.created_at,
             expires_at=each.expires_at,
+            lease=each.leased,
+            lease_key=each.lease_key,
             **{"item" if isinstance(each.row, CartItem) else "line": each.row},
         )
         for each in holdings
@@ -92,7 +100,9 @@ def create(holdings: Sequence[Holding], load: Load) -> None:
             with load.blaming(each.place, f"{each.field}.codes"):
                 _attach_codes(hold, each.record.codes)
     with load.blaming(holdings[0].place, holdings[0].field):
-        actions.reserve_holds(Hold.objects.filter(among("pk", (hold.pk for hold in holds))), NOTE)
+        actions.holds.reserve_holds(
+            Hold.objects.filter(among("pk", (hold.pk for hold in holds))), NOTE
+        )
 
 
 def _stocked(holdings: Sequence[Holding], load: Load) -> list[Holding]:

@@ -1,17 +1,35 @@
-"""The record of an order, with its lines and payments, and the rules that it must meet."""
+"""The record of an order, with all its parts, and the rules that it must meet."""
 
+import operator
+import re
 from decimal import Decimal
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from babel.numbers import is_currency
 from pydantic import AfterValidator, Field, model_validator
 
 from commerce.models import Order
-from commerce.models.holds import HoldStatus
-from commerce.models.orders import OrderStatus, PaymentStatus, Terms
-from commerce.records.holdings import MOST_LINES, HoldingRecord
+from commerce.models.bills import BillStatus
+from commerce.models.holds import HoldStatus, LeaseStatus
+from commerce.models.orders import Obligation, OrderStatus, Terms
+from commerce.models.payments import AdjustmentKind, AdjustmentStatus, PaymentStatus
+from commerce.records.holdings import HoldingRecord
 from sweeps import money
-from sweeps.records.fields import WORD, Amount, Deadline, Label, Metadata, Name, Shape, Text, Time
+from sweeps.records.fields import (
+    MOST_CHILDREN,
+    WORD,
+    Amount,
+    Children,
+    Count,
+    Deadline,
+    Flag,
+    Label,
+    Metadata,
+    Name,
+    Shape,
+    Text,
+    Time,
+)
 
 
 def _currency(text: str) -> str:
@@ -21,6 +39,22 @@ def _currency(text: str) -> str:
     return code
 
 
+def _fits_a_header(key: str) -> str:
+    if not re.fullmatch(r"[!-~]*", key):
+        raise ValueError("must be ASCII with no spaces, since it is sent as an HTTP header")
+    return key
+
+
+Key = Annotated[Label, AfterValidator(_fits_a_header)]
+
+
+class LineRecord(HoldingRecord):
+    lease: Annotated[LeaseStatus, WORD] | None = None
+    lease_key: Key = ""
+    obligation: Annotated[Obligation, WORD] | None = None
+    stale_at: Time | None = None
+
+
 class PaymentRecord(Shape):
     ref: Name
     status: Annotated[PaymentStatus, WORD]
@@ -28,12 +62,46 @@ class PaymentRecord(Shape):
     refunded: Amount | None = None
     at: Time
     provider_ref: Label = ""
+    capture_before: Deadline | None = None
+    check_at: Time | None = None
+    cancelling: Flag = False
+    disputed: Flag = False
 
     @model_validator(mode="after")
     def _refund_fits(self) -> Self:
         if self.refunded and self.refunded > self.amount:
             raise ValueError(f"refunded ({self.refunded}) is more than the amount ({self.amount})")
         return self
+
+
+class AdjustmentRecord(Shape):
+    ref: Name
+    payment: Name
+    kind: Annotated[AdjustmentKind, WORD] = AdjustmentKind.REFUND
+    status: Annotated[AdjustmentStatus, WORD] = AdjustmentStatus.IN_PROGRESS
+    amount: Annotated[Amount, Field(gt=0)]
+    created_at: Time
+    refunded_before: Amount | None = None
+    send_at: Time | None = None
+    key: Key = ""
+    sent_at: Time | None = None
+    provider_ref: Label = ""
+
+
+class InvoiceRecord(Shape):
+    amount: Amount | None = None
+    due_at: Time | None = None
+    status: Annotated[BillStatus, WORD] = BillStatus.SCHEDULED
+    retry_at: Time | None = None
+    refusals: Annotated[Count, Field(le=1000, exclude_if=operator.not_)] = 0
+    key: Key = ""
+    sent_at: Time | None = None
+    provider_ref: Label = ""
+
+
+class InstallmentRecord(InvoiceRecord):
+    amount: Annotated[Amount, Field(gt=0)]
+    due_at: Time
 
 
 class OrderRecord(Shape):
@@ -50,31 +118,57 @@ class OrderRecord(Shape):
     voided_at: Time | None = None
     voided_by: Text = ""
     void_reason: Text = ""
-    lines: Annotated[list[HoldingRecord], Field(max_length=MOST_LINES)] = []
-    payments: Annotated[list[PaymentRecord], Field(max_length=MOST_LINES)] = []
+    released_at: Time | None = None
+    fulfill_at: Time | None = None
+    fulfillment_key: Key = ""
+    fulfillment_sent_at: Time | None = None
+    fulfilled_at: Time | None = None
+    billed: Flag = False
+    billing_account: Label = ""
+    balance: Amount | None = None
+    balance_at: Time | None = None
+    balance_due_at: Time | None = None
+    invoice: InvoiceRecord | None = None
+    installments: Children[InstallmentRecord] = []
+    adjustments: Children[AdjustmentRecord] = []
+    lines: Annotated[list[LineRecord], Field(max_length=MOST_CHILDREN)] = []
+    payments: Annotated[list[PaymentRecord], Field(max_length=MOST_CHILDREN)] = []
 
     def minor(self, amount: Decimal | None) -> int:
         return money.to_minor(amount or Decimal(0), self.currency)
 
+    def stored(self, part: Shape, *without: str) -> dict[str, Any]:
+        """The fields of this record or one of its parts, with amounts in minor units."""
+        return {
+            name: self.minor(value) if isinstance(value, Decimal) else value
+            for name, value in part
+            if name not in without
+        }
+
     @model_validator(mode="after")
     def _amounts_fit(self) -> Self:
-        amounts = {"total": self.total, "deposit": self.deposit}
-        for index, payment in enumerate(self.payments):
-            amounts[f"payments[{index}].amount"] = payment.amount
-            amounts[f"payments[{index}].refunded"] = payment.refunded
-        for name, amount in amounts.items():
-            try:
-                self.minor(amount)
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
+        parts: dict[str, Shape | None] = {"": self, "invoice.": self.invoice}
+        for name in ("payments", "adjustments", "installments"):
+            parts |= {f"{name}[{index}].": each for index, each in enumerate(getattr(self, name))}
+        for path, part in parts.items():
+            for name, value in part or ():
+                try:
+                    self.minor(value if isinstance(value, Decimal) else None)
+                except ValueError as error:
+                    raise ValueError(f"{path}{name}: {error}") from None
         if self.deposit and self.deposit > self.total:
             raise ValueError(f"deposit: {self.deposit} is more than the total of {self.total}")
         return self
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if len({payment.ref for payment in self.payments}) != len(self.payments):
-            raise ValueError("payments: two have the same ref")
+        for name, parts in (("payments", self.payments), ("adjustments", self.adjustments)):
+            if len({each.ref for each in parts}) != len(parts):
+                raise ValueError(f"{name}: two have the same ref")
+        if self.invoice and self.installments:
+            raise ValueError("invoice: an order has an invoice or installments, not both")
+        if self.released_at and self.status not in Order.UNFINISHED:
+            raise ValueError(f"released_at: an order that is {self.status} has none")
         holding = any(line.hold == HoldStatus.ACTIVE for line in self.lines)
         if holding and self.status not in Order.UNFINISHED:
             raise ValueError(f"lines: an order that is {self.status} cannot have an active hold")

@@ -1,29 +1,24 @@
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 
 from commerce import actions
-from commerce.models import Order, OrderLine, Payment
-from commerce.models.holds import HoldStatus
+from commerce.models import Adjustment, Bill, Hold, Order, OrderLine, Payment
+from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus
-from commerce.records import holdings
-from commerce.records.holdings import Holding, HoldingRecord
-from commerce.records.order_shapes import OrderRecord, PaymentRecord
-from sweeps import events, money
+from commerce.records import holdings, order_parts
+from commerce.records.holdings import Holding
+from commerce.records.order_shapes import LineRecord, OrderRecord
+from sweeps import events
 from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Importable, Load
 from sweeps.sql import among
 
 FLAGGED = "The shop reported that this order needs attention."
 
-# A line's hold and obligation, where its order's status implies them.
-_FINISHED = {
-    OrderStatus.FULFILLED: (HoldStatus.CONFIRMED, Obligation.FULFILLED),
-    OrderStatus.VOID: (HoldStatus.RELEASED, Obligation.CANCELLED),
-}
-_UNFINISHED = (HoldStatus.ACTIVE, Obligation.BLOCKED)
+_PARTS = ("lines", "payments", "adjustments", "invoice", "installments")
+_HOLDS = {OrderStatus.FULFILLED: HoldStatus.CONFIRMED, OrderStatus.VOID: HoldStatus.RELEASED}
 
 
 class Orders(Importable[Order, OrderRecord]):
@@ -32,23 +27,16 @@ class Orders(Importable[Order, OrderRecord]):
     shape = OrderRecord
 
     def rows(self) -> QuerySet[Order]:
-        payments = Prefetch("payments", Payment.objects.order_by("pk"), "listed_payments")
-        return Order.objects.prefetch_related(holdings.prefetch("lines", OrderLine), payments)
+        return Order.objects.prefetch_related(
+            holdings.prefetch("lines", OrderLine),
+            Prefetch("payments", Payment.objects.order_by("pk"), "listed_payments"),
+            Prefetch("adjustments", Adjustment.objects.order_by("pk"), "listed_adjustments"),
+            Prefetch("bills", Bill.objects.order_by("due_at", "pk"), "listed_bills"),
+        )
 
     def dump(self, row: Any) -> OrderRecord:
-        def major(minor: int) -> Decimal:
-            return money.to_major(minor, row.currency)
-
-        return OrderRecord.of(
-            row,
-            total=major(row.total),
-            deposit=None if row.deposit is None else major(row.deposit),
-            lines=[HoldingRecord.of(line, **holdings.dumped(line)) for line in row.listed],
-            payments=[
-                PaymentRecord.of(each, amount=major(each.amount), refunded=major(each.refunded))
-                for each in row.listed_payments
-            ],
-        )
+        parts = order_parts.dumped(row) | {"lines": [_dump_line(line) for line in row.listed]}
+        return order_parts.dump(OrderRecord, row, row.currency, **parts)
 
     def goes_first(self, record: OrderRecord) -> bool:
         return record.status == OrderStatus.VOID
@@ -56,14 +44,23 @@ class Orders(Importable[Order, OrderRecord]):
     def create(self, entries: Sequence[Entry[OrderRecord]], load: Load) -> None:
         orders = Order.objects.bulk_create(_order(entry.record, load) for entry in entries)
         pairs = list(zip(entries, orders, strict=True))
-        holdings.create([each for pair in pairs for each in _holdings(*pair)], load)
-        _create_payments(pairs, load)
         created = Order.objects.filter(among("pk", (order.pk for order in orders)))
         events.record(created.order_by("pk"), "order.imported", load.context)
-        actions.flag_orders(
-            created.filter(status=OrderStatus.NEEDS_ATTENTION), FLAGGED, load.context
+        wanted = [each for pair in pairs for each in _holdings(*pair)]
+        holdings.create(wanted, load)
+        order_parts.create(pairs, load)
+        flagged = created.filter(status=OrderStatus.NEEDS_ATTENTION)
+        actions.flags.flag_orders(flagged, FLAGGED, load.context)
+        actions.flags.flag_refunds(created, load.context)
+        actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
+        unmirrored = created.filter(balance_at=None, balance_due_at=None)
+        actions.billing.flag_mirrors(unmirrored, load.context)
+        # Lines start out evaluated, except those that were exported while they were stale.
+        stale = among(
+            "pk", (each.row.pk for each in wanted if each.row.pk and each.record.stale_at)
         )
-        actions.flag_refunds(created, load.context)
+        lines = OrderLine.objects.filter(~stale, order__in=created)
+        lines.update(obligation=actions.obligations.CURRENT, stale_at=None)
 
     def advance(self, entry: Entry[OrderRecord], row: Order, load: Load) -> None:
         record, order = entry.record, Order.objects.filter(pk=row.pk)
@@ -72,18 +69,31 @@ class Orders(Importable[Order, OrderRecord]):
         if load.update and record.status == OrderStatus.VOID and record.void_reason != Order.LAPSED:
             with load.blaming(entry.place, "status"):
                 reason = record.void_reason or "reported by the shop"
-                actions.void_orders(order, reason, load.context)
+                actions.orders.void_orders(order, reason, load.context)
         if record.payments:
             with load.blaming(entry.place, "payments"):
                 if record.currency != row.currency:
                     raise Problem(
                         f"They are in {record.currency}, but the order is in {row.currency}."
                     )
-                reports = [_payment(payment, record, row) for payment in record.payments]
-                actions.report_payments(order, reports, load.context)
-        if load.update and record.pay_by:
-            actions.extend_orders(order, record.pay_by, load.context)
-        if load.update and record.status != row.status:
+                reports = [order_parts.payment(each, record, row) for each in record.payments]
+                actions.payments.report_payments(order, reports, load.context)
+        if load.update:
+            self._update(entry, row, load)
+
+    def _update(self, entry: Entry[OrderRecord], row: Any, load: Load) -> None:
+        record = entry.record
+        if record.pay_by:
+            actions.orders.extend_orders(
+                Order.objects.filter(pk=row.pk), record.pay_by, load.context
+            )
+        for index, adjustment in enumerate(record.adjustments):
+            with load.blaming(entry.place, f"adjustments[{index}]"):
+                order_parts.advance_adjustment(adjustment, record, row, load)
+        for line, stored in zip(record.lines, row.listed, strict=False):
+            if line.lease == LeaseStatus.CONFIRMED and line.sku == stored.sku:
+                actions.leases.confirm_leases(stored.holds.all(), load.context)
+        if record.status != row.status:
             with load.blaming(entry.place, "status"):
                 _move_forward(row, record, load)
 
@@ -92,14 +102,16 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
     order = Order.objects.filter(pk=row.pk)
     match record.status:
         case OrderStatus.PENDING:
-            actions.confirm_orders(order, load.context)
+            actions.orders.confirm_orders(order, load.context)
         case OrderStatus.NEEDS_ATTENTION:
-            actions.flag_orders(order, FLAGGED, load.context)
+            actions.flags.flag_orders(order, FLAGGED, load.context)
         case OrderStatus.FULFILLED:
-            actions.mark_fulfilled(order, load.context, _codes(row.listed, record.lines))
+            actions.fulfillment.mark_fulfilled(
+                order, load.context, _codes(row.listed, record.lines)
+            )
 
 
-def _codes(stored: list[Any], reported: list[HoldingRecord]) -> dict[int, list[str]]:
+def _codes(stored: list[Any], reported: list[LineRecord]) -> dict[int, list[str]]:
     """The reported codes by the id of their stored line, which the SKU finds."""
     lines, codes = list(stored), {}
     for each in reported:
@@ -112,15 +124,22 @@ def _codes(stored: list[Any], reported: list[HoldingRecord]) -> dict[int, list[s
     return codes
 
 
+def _dump_line(line: OrderLine) -> LineRecord:
+    hold = holdings.latest_hold(line) or Hold()
+    lease = {"lease": hold.lease or None, "lease_key": hold.lease_key}
+    return LineRecord.of(line, **lease, **holdings.dumped(line))
+
+
 def _order(record: OrderRecord, load: Load) -> Order:
-    fields = {name: value for name, value in record if name not in ("lines", "payments")}
-    fields["total"] = record.minor(record.total)
-    fields["deposit"] = None if record.deposit is None else record.minor(record.deposit)
-    return Order(workspace=load.workspace, **fields)
+    order = Order(workspace=load.workspace, **record.stored(record, *_PARTS))
+    order.fulfillment_sent_at = order.fulfillment_sent_at if order.fulfillment_key else None
+    return order
 
 
 def _holdings(entry: Entry[OrderRecord], order: Order) -> list[Holding]:
-    usual, obligation = _FINISHED.get(entry.record.status, _UNFINISHED)
+    usual = _HOLDS.get(
+        entry.record.status, HoldStatus.RELEASED if order.released_at else HoldStatus.ACTIVE
+    )
     return [
         Holding(
             entry.place,
@@ -130,30 +149,13 @@ def _holdings(entry: Entry[OrderRecord], order: Order) -> list[Holding]:
                 workspace=order.workspace,
                 order=order,
                 quantity=line.quantity,
-                obligation=obligation,
+                obligation=line.obligation or Obligation.BLOCKED,
+                stale_at=line.stale_at,
             ),
             line.hold or usual,
             order.created_at,
+            lease=line.lease,
+            lease_key=line.lease_key,
         )
         for index, line in enumerate(entry.record.lines)
     ]
-
-
-def _payment(payment: PaymentRecord, record: OrderRecord, order: Order) -> Payment:
-    amounts = {"amount": record.minor(payment.amount), "refunded": record.minor(payment.refunded)}
-    return Payment(workspace_id=order.workspace_id, order=order, **dict(payment) | amounts)
-
-
-def _create_payments(pairs: Sequence[tuple[Entry[OrderRecord], Order]], load: Load) -> None:
-    refs = (payment.ref for entry, _ in pairs for payment in entry.record.payments)
-    known = Payment.objects.filter(among("ref", refs), workspace=load.workspace)
-    owners = dict(known.values_list("ref", "order__ref"))
-    payments = []
-    for entry, order in pairs:
-        for index, payment in enumerate(entry.record.payments):
-            if (owner := owners.setdefault(payment.ref, order.ref)) == order.ref:
-                payments.append(_payment(payment, entry.record, order))
-            else:
-                problem = f"payments[{index}].ref: {payment.ref!r} belongs to order {owner!r}"
-                load.outcome.errors.add(entry.place, problem)
-    Payment.objects.bulk_create(payments)

@@ -1,8 +1,10 @@
+import operator
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated
 
 from django.db.models import F, QuerySet
+from pydantic import Field
 
 from commerce import actions
 from commerce.models import Movement, Stock, Voucher
@@ -81,7 +83,9 @@ class StockItems(Importable[Stock, StockRecord]):
         count = entry.record.on_hand
         if load.update and row.on_hand != count and not row.pooled:
             with load.blaming(entry.place, "on_hand"):
-                actions.set_on_hand(Stock.objects.filter(pk=row.pk), count, NOTE, load.context)
+                actions.stock.set_on_hand(
+                    Stock.objects.filter(pk=row.pk), count, NOTE, load.context
+                )
 
 
 class VoucherRecord(Shape):
@@ -130,7 +134,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
         )
         for sku, stock in pools.items():
             with load.blaming(places[sku], "sku"):
-                actions.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
+                actions.stock.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
 
     def finish(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
         rows = self.find([entry.record for entry in entries], load)
@@ -142,13 +146,14 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
                 load.outcome.errors.add(entry.place, problem)
             elif load.update and entry.record.status == VoucherStatus.ISSUED != row.status:
                 with load.blaming(entry.place, "status"):
-                    actions.issue_vouchers(Voucher.objects.filter(pk=row.pk), load.context)
+                    actions.stock.issue_vouchers(Voucher.objects.filter(pk=row.pk), load.context)
 
 
 class MovementRecord(Shape):
     kind: str
     sku: str
     quantity: int
+    reserved_change: Annotated[int, Field(exclude_if=operator.not_)]
     note: str
     at: datetime
 

@@ -2,6 +2,7 @@
 const showOffline = (offline) => (document.getElementById("offline").hidden = !offline);
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  if (document.hidden || !getSelection().isCollapsed) event.preventDefault();
+  const typing = document.activeElement?.closest("details.action[open]");
+  if (document.hidden || typing || !getSelection().isCollapsed) event.preventDefault();
 });
 document.addEventListener("htmx:afterRequest", (event) => showOffline(!event.detail.successful));

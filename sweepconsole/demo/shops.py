@@ -1,7 +1,8 @@
 """The demo's shops, and the records that their storefronts would send."""
 
 import random
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -23,6 +24,7 @@ class Shop:
     prices: dict[str, int]  # In minor units.
     rare: tuple[str, ...] = ()  # Items outside the everyday traffic, whose counters go wrong.
     observing: bool = False
+    extras: Mapping[str, Record] = field(default_factory=dict)  # More about some SKUs' stock.
 
 
 SHOPS = (
@@ -41,13 +43,15 @@ SHOPS = (
         "EUR",
         {"TENT-2P": 32900, "STOVE": 7490, "HEADLAMP": 3990, "SOCKS-WOOL": 1890},
         rare=("PACKRAFT",),
+        extras={"TENT-2P": {"supplier": "Fjellvik Wholesale"}},
     ),
     Shop(
         "kumo-stationery",
         "Kumo Stationery",
         "Asia/Tokyo",
         "JPY",
-        {"NOTEBOOK-A5": 980, "FOUNTAIN-PEN": 12100, "INK-INDIGO": 1650},
+        {"NOTEBOOK-A5": 980, "FOUNTAIN-PEN": 12100, "INK-INDIGO": 1650, "LETTERING-CLASS": 6600},
+        extras={"LETTERING-CLASS": {"grant_days": 30}},
     ),
     Shop(
         "fernhill-books",
@@ -61,8 +65,9 @@ SHOPS = (
 
 
 class Storefront:
-    def __init__(self, shop: Shop, dice: random.Random) -> None:
+    def __init__(self, shop: Shop, dice: random.Random, pay: Callable[[Record], object]) -> None:
         self.shop = shop
+        self.pay = pay  # What a buyer does at the gateway.
         self.dice = dice
 
     def workspace(self) -> Record:
@@ -76,17 +81,22 @@ class Storefront:
         counted = [sku for sku in (*shop.prices, *shop.rare) if sku != GIFT_CARD]
         codes = [self._ref("GC") for _ in range(ON_HAND // 4 if GIFT_CARD in shop.prices else 0)]
         return [
-            *(self._record("stock", sku=sku, on_hand=ON_HAND) for sku in counted),
+            *(
+                self._record("stock", sku=sku, on_hand=ON_HAND, **shop.extras.get(sku, {}))
+                for sku in counted
+            ),
             *(self._record("voucher", sku=GIFT_CARD, code=code) for code in codes),
         ]
 
     def visit(self, at: datetime) -> Record:
         """Most visitors leave a cart behind. Some order, and some of those pay."""
         luck = self.dice.random()
-        if luck < 0.55:
+        if luck < 0.5:
             return self.cart(at)
-        if luck < 0.9:
-            return self.order(at, paid=self.dice.choice([0, 0, 1, 1, 1]))
+        if luck < 0.88:
+            return self.dice.choice([self.order, self.paid_order, self.unheard_order])(at)
+        if luck < 0.93:
+            return self.billed_order(at)
         valid_until = at + timedelta(minutes=self.dice.choice([2, 5, 60 * 24 * 30]))
         return self._record(
             "grant",
@@ -111,15 +121,50 @@ class Storefront:
             items=items,
         )
 
-    def order(self, at: datetime, *, paid: float, basket: list[Record] | None = None) -> Record:
-        """`paid` is the share of the total that came in."""
+    def paid_order(self, at: datetime) -> Record:
+        return self.order(
+            at, paid=1, heard=self.dice.choice(["succeeded", "succeeded", "authorized"])
+        )
+
+    def unheard_order(self, at: datetime) -> Record:
+        """The buyer went to the gateway and mostly paid, but no callback came."""
+        truth = self.dice.choice(["succeeded", "succeeded", "pending"])
+        return self.order(at, paid=1, heard="pending", truth=truth)
+
+    def billed_order(self, at: datetime, account: str = "trade") -> Record:
+        """A trade customer's, on account, and charged in two installments."""
+        order = self.order(at)
+        total = money.to_minor(order["total"], self.shop.currency)
+        installments = [
+            {"due_at": at, "amount": self._amount(total - total // 2)},
+            {"due_at": at + timedelta(minutes=20), "amount": self._amount(total // 2)},
+        ]
+        terms = {"status": "pending", "terms": "on_account", "pay_by": None, "billed": True}
+        return order | terms | {"billing_account": account, "installments": installments}
+
+    def order(
+        self,
+        at: datetime,
+        *,
+        paid: float = 0,
+        heard: str = "succeeded",
+        truth: str = "",
+        basket: list[Record] | None = None,
+    ) -> Record:
+        """`paid` is a share of the total. The gateway may know better than the shop has `heard`."""
         lines = basket or self._basket()
         total = sum(self.shop.prices.get(line["sku"], 8900) * line["quantity"] for line in lines)
-        payment = {"ref": self._ref("P"), "status": "succeeded", "at": at}
+        ref, payment = (
+            self._ref("O"),
+            {"ref": self._ref("P"), "amount": self._amount(int(total * paid))},
+        )
+        if paid:
+            whose = {"workspace": self.shop.slug, "order": ref, "currency": self.shop.currency}
+            self.pay(whose | payment | {"amount": str(payment["amount"]), "status": truth or heard})
         return self._record(
             "order",
-            ref=self._ref("O"),
-            status="fulfilled" if paid == 1 else "pending" if paid else "initiated",
+            ref=ref,
+            status="pending" if paid and heard != "pending" else "initiated",
             terms="pay_now",
             currency=self.shop.currency,
             total=self._amount(total),
@@ -127,7 +172,7 @@ class Storefront:
             created_at=at,
             pay_by=at + timedelta(minutes=2),
             lines=lines,
-            payments=[payment | {"amount": self._amount(int(total * paid))}] if paid else [],
+            payments=[payment | {"status": heard, "at": at}] if paid else [],
         )
 
     def _basket(self) -> list[Record]:

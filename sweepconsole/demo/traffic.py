@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from commerce.models import Stock
 from sweepconsole.demo.shops import SHOPS, Record, Storefront
+from sweepconsole.sandbox.server import Sandbox
 from sweepconsole.transfer.importer import Importer
 from sweepconsole.transfer.validation import validate
 from sweeps.engine.faults import Blameless
@@ -21,9 +22,10 @@ logger = logging.getLogger(__name__)
 
 
 class Traffic:
-    def __init__(self) -> None:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
         self.dice = random.Random()
-        self.storefronts = [Storefront(shop, self.dice) for shop in SHOPS]
+        self.storefronts = [Storefront(shop, self.dice, sandbox.books.pay) for shop in SHOPS]
         self.visiting, self.restocking = Every(3), Every(3600)
 
     @transaction.atomic
@@ -54,10 +56,22 @@ class Traffic:
 
     def _go_wrong(self, front: Storefront, at: datetime) -> None:
         first, *others = ([{"sku": sku, "quantity": 3}] for sku in front.shop.rare)
+        # The oldest, so that the first run gets to it.
+        undeliverable = front.order(
+            at - timedelta(hours=3),
+            paid=1,
+            basket=[{"sku": list(front.shop.prices)[1], "quantity": 1}],
+        )
+        refusal = "The carrier does not deliver to this address."
+        self.sandbox.tell(
+            fault="refuse", path="/fulfillment", order=undeliverable["ref"], times=1, body=refusal
+        )
         _load(
             [
+                undeliverable,
+                front.billed_order(at, account="declines"),
                 front.cart(at, first),
-                *(front.order(at, paid=0, basket=basket) for basket in others),
+                *(front.order(at, basket=basket) for basket in others),
                 front.order(at, paid=0.4),  # It will be voided with money owed back.
             ]
         )

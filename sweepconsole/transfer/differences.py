@@ -17,6 +17,8 @@ def differences(given: Shape, stored: Shape, prefix: str = "") -> Iterator[tuple
 def _compare(given: Any, stored: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(given, list) and any(isinstance(each, Shape) for each in (*given, *stored)):
         yield from _compare_children(given, stored, path)
+    elif isinstance(given, Shape) and isinstance(stored, Shape):
+        yield from differences(given, stored, f"{path}.")
     elif isinstance(given, list):
         if sorted(given) != sorted(stored):
             yield path, "differs from what is stored"  # Voucher codes stay off the screen.

@@ -6,7 +6,6 @@ from typing import Any
 from sweepconsole.transfer import IMPORTABLE, READ_ONLY, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.models import Workspace
-from sweeps.records.fields import Shape
 from sweeps.records.formats import Format, Importable, pages
 from sweeps.tenancy import scope
 
@@ -18,13 +17,12 @@ def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str
     with scope.snapshot():
         workspaces = [only] if only else list(Workspace.objects.all())
         for each in workspaces if WORKSPACE in types else ():
-            yield {"type": WORKSPACE, **_fields(WorkspaceRecord.of(each))}
+            yield {"type": WORKSPACE, **WorkspaceRecord.of(each).as_json()}
         slugs = {each.pk: each.slug for each in workspaces}
         for name in filter(types.__contains__, (*IMPORTABLE, *READ_ONLY)):
             type_ = (IMPORTABLE | READ_ONLY)[name]
             for row in _rows(type_, workspaces, only):
-                slug = slugs.get(row.workspace_id)
-                yield {"type": name, "workspace": slug, **_fields(type_.dump(row))}
+                yield type_.exported(row, slugs.get(row.workspace_id))
 
 
 def _rows(type_: Format[Any], workspaces: list[Workspace], only: Workspace | None) -> Iterator[Any]:
@@ -34,8 +32,3 @@ def _rows(type_: Format[Any], workspaces: list[Workspace], only: Workspace | Non
             yield from pages(type_.rows().filter(workspace=workspace), by=type_.sorted_by)
     else:
         yield from pages(type_.rows().filter(workspace=only) if only else type_.rows())
-
-
-def _fields(record: Shape) -> dict[str, Any]:
-    # A stored choice is plain text, where the shape has an enumeration; it is the same in JSON.
-    return record.model_dump(mode="json", warnings=False)

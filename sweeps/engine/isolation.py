@@ -96,3 +96,7 @@ class Batch:
         parked = backoff.fail(job, self.workspace_id, key, error, context)
         if react and parked and job.still_due(locked, context):
             react(job.records(self.workspace_id, [key]).get(), error, context)
+            if not job.still_due(locked, context):
+                # The reaction has taken the record over, and with it a call that got no answer.
+                calls = remote.unfinished(job.pass_.full_name, key)
+                calls.filter(answered_at=None).update(finished_at=context.now)

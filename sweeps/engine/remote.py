@@ -86,6 +86,8 @@ class Conversation:
             return backoff.conclude(self.job, self.workspace_id, refs, outcome, context)
         if outcome.lookup:
             return Step(outcome)
+        # If the key is in our own records, they already say how its earlier use ended.
+        inherited = outcome.sent_at and not Operation.objects.filter(key=outcome.key).exists()
         operation = Operation.objects.create(
             workspace_id=self.workspace_id,
             pass_name=self.job.pass_.full_name,
@@ -94,12 +96,12 @@ class Conversation:
             key=outcome.key or str(uuid4()),
             request=_as_json(outcome.request),
             was_due=self._is_due(context),
-            prepared_at=context.now,
+            prepared_at=(inherited and outcome.sent_at) or context.now,
         )
         # This row is how a later run finds the operation, whether or not the record is still due.
         soon = context.now + backoff.NEXT_RUN
         backoff.postpone(self.job, self.workspace_id, refs, soon, f"Calling {outcome.step}.")
-        return Step(operation.call, operation)
+        return Step(operation.call, operation, resumed=bool(inherited))
 
     def _is_due(self, context: Context) -> bool:
         return bool(self.job.still_due(list(self.record.values_list("pk", flat=True)), context))
@@ -157,8 +159,7 @@ class Conversation:
     def _hand_over(self, operation: Operation, because: str) -> NoReturn:
         raise GiveUp(
             f"The outcome of {operation.step} (key {operation.key}) is unknown, and {because}, "
-            "so it is not sent again. Check it at the service, and drop the call if it never "
-            "took effect."
+            "so it is not sent again. Check at the service whether it took effect."
         )
 
     def _ask(self, function: Any, call: Call) -> Any:

@@ -20,12 +20,17 @@ def file(
     context: Context,
     workspace_id: int | None = None,
     exception: SweepException | None = None,
+    pass_name: str = "",
 ) -> bool:
     """Ask for a run. False if the same one is waiting already, or for a retry, is running."""
-    same = RunRequest.objects.filter(RunRequest.COVERS_A_REPEAT, workspace=workspace_id)
+    same = RunRequest.objects.filter(
+        RunRequest.COVERS_A_REPEAT, workspace=workspace_id, pass_name=pass_name
+    )
     asked = {"trigger": trigger, "actor": context.actor, "requested_at": context.now}
     _, created = same.get_or_create(
-        sweep=sweep.name, exception=exception, defaults={"workspace_id": workspace_id, **asked}
+        sweep=sweep.name,
+        exception=exception,
+        defaults={"workspace_id": workspace_id, "pass_name": pass_name, **asked},
     )
     return created
 
@@ -67,24 +72,28 @@ def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable
     trigger = Run.Trigger(request.trigger)
     plan = partial(runs.Plan, sweep, trigger, request.actor, only_workspace=request.workspace)
     try:
-        if request.exception is None:
-            return f"The run ended as {runs.run_under(lock, plan(stopping=stopping)).status}."
-        if (pass_ := find_pass(request.exception.pass_name)) is None:
+        pass_ = find_pass(request.pass_name)
+        if request.pass_name and pass_ is None:
             return "Not tried: its pass no longer exists."
-        retry = plan(only_passes=[pass_], only_record=request.exception.record_id)
-        return _outcome(runs.run_under(lock, retry).results.first(), request.exception)
+        passes = [pass_] if pass_ else None
+        if request.exception is None:
+            run = runs.run_under(lock, plan(only_passes=passes, stopping=stopping))
+            return f"The run ended as {run.status}."
+        key = request.exception.record_id
+        run = runs.run_under(lock, plan(only_passes=passes, only_record=key))
+        return _outcome(run.results.first(), key)
     except Problem as problem:
         return str(problem)
 
 
-def _outcome(result: PassResult | None, exception: SweepException) -> str:
+def _outcome(result: PassResult | None, key: str) -> str:
     if result is None or result.crashed:
         return "Not tried: the pass itself failed."
     if result.done:
         return "Repaired."
     if result.failed:
         return "Failed again."
-    backoff = Backoff.objects.filter(pass_name=exception.pass_name, record_id=exception.record_id)
+    backoff = Backoff.objects.filter(pass_name=result.pass_name, record_id=key)
     why = faults.discover(backoff.values_list("why", flat=True).first)
     if result.skipped:
         return "Not tried: somebody else has it locked." if why else "It was no longer due."

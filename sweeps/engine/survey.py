@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass
-from sweeps.engine import brake, selection
+from sweeps.engine import brake, selection, watching
 from sweeps.models import Backoff, PassResult, Workspace
 from sweeps.text import counted
 
@@ -25,33 +25,44 @@ class Survey:
     observing: set[int]
     backlogs: dict[int | None, selection.Backlog]
     verdict: brake.Verdict
+    focus: watching.Focus
 
     @classmethod
-    def take(cls, pass_: Pass, context: Context, only: Workspace | None = None) -> "Survey":
+    def take(
+        cls, pass_: Pass, context: Context, only: Workspace | None = None, *, limited: bool = True
+    ) -> "Survey":
         halt = Controls().halt(pass_)
-        observing = observing_workspaces()
+        observing = selection.observing_workspaces()
         if only and only.pk in observing:
             halt = halt or PassResult.Status.OBSERVING
-        backlogs = selection.backlogs(pass_, selection.pending(pass_, context))
+        focus = watching.focus(pass_, context, sliced=limited and not only)
+        backlogs = selection.backlogs(
+            pass_, selection.pending(pass_, context).filter(focus.records)
+        )
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
         verdict = brake.Verdict() if halt else brake.judge(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
-        return cls(pass_, context, only, halt, observing, backlogs, verdict)
+        return cls(pass_, context, only, halt, observing, backlogs, verdict, focus)
 
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
         chosen = self.only is None or self.only.pk == workspace_id
         return chosen and not self.halt and workspace_id not in self.observing
 
+    @property
+    def observed(self) -> int:
+        """How many of the due records are in observing workspaces."""
+        return sum(self.backlogs[pk].count for pk in self.observing if pk in self.backlogs)
+
     def records(self) -> QuerySet[Any]:
-        pending = selection.pending(self.pass_, self.context)
+        pending = selection.pending(self.pass_, self.context).filter(self.focus.records)
         return self.pass_.record_type.within(pending, self.only.pk) if self.only else pending
 
     def result(self) -> PassResult:
         """The pass's result as it stands before any record is tried."""
-        result = PassResult(pass_name=self.pass_.full_name)
+        result = PassResult(pass_name=self.pass_.full_name, cursor=self.focus.cursor)
         result.status, result.note = self._standing()
         result.due = sum(backlog.count for backlog in self.backlogs.values())
         times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
@@ -67,13 +78,8 @@ class Survey:
         if held := sum(n for pk, n in self.verdict.held.items() if pk in self.backlogs):
             why = self.verdict.explain(held, self.pass_.record_type.noun)
             return PassResult.Status.BRAKED, f"{why} Review them in the console."
-        observed = [self.backlogs[pk].count for pk in self.observing if pk in self.backlogs]
-        if not observed:
+        if not self.observed:
             return PassResult.Status.OK, ""
-        note = f"{counted(sum(observed), 'record')} left alone in observing workspaces."
-        everything = len(observed) == len(self.backlogs)
+        note = f"{counted(self.observed, 'record')} left alone in observing workspaces."
+        everything = self.observing.issuperset(self.backlogs)
         return PassResult.Status.OBSERVING if everything else PassResult.Status.OK, note
-
-
-def observing_workspaces() -> set[int]:
-    return set(Workspace.objects.filter(observing=True).order_by().values_list("pk", flat=True))

@@ -17,11 +17,11 @@ from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import all_passes
-from sweeps.engine import brake, faults, tidying, turns
+from sweeps.engine import brake, faults, selection, tidying, turns, watching
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.isolation import Batch
 from sweeps.engine.job import Job, Tally
-from sweeps.engine.survey import Survey, observing_workspaces
+from sweeps.engine.survey import Survey
 from sweeps.models import Backoff, PassResult, SweepException, Workspace
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ class Work:
     def __init__(self, job: Job, only: Workspace | None, *, limited: bool = True) -> None:
         self.job = job
         self.only = only
+        self.limited = limited
         self.limit = job.context.settings.limit if limited else None
         self.workspace_limit = job.context.settings.limit_per_workspace if limited else None
         self.result = PassResult(pass_name=job.pass_.full_name)
@@ -81,8 +82,10 @@ class Work:
         result = self.result
         for name, count in vars(self.tally).items():
             setattr(result, name, getattr(result, name) + count)
+        untouched = result.due - result.done - result.skipped - result.failed
         if result.status == PassResult.Status.SKIPPED:
-            result.waiting = max(result.due - result.done - result.skipped - result.failed, 0)
+            result.waiting = max(untouched, 0)
+        result.behind = self.ready and untouched - result.waiting > self.survey.observed
         if self.error:
             result.crashed, result.note = True, exceptions.describe(self.error)
         if self.error or result.failed:
@@ -93,7 +96,7 @@ class Work:
     def _prepare(self) -> bool:
         job = self.job
         self.survey = survey = faults.discover(
-            partial(Survey.take, job.pass_, job.context, self.only)
+            partial(Survey.take, job.pass_, job.context, self.only, limited=self.limited)
         )
         self.result = faults.discover(survey.result)
         if survey.halt:
@@ -102,6 +105,9 @@ class Work:
         for pk in survey.verdict.flagged.union(survey.verdict.held):
             if survey.covers(pk):
                 job.write(pk, partial(brake.announce, job.pass_, survey.verdict, pk))
+        for pk in survey.focus.flagged.union(survey.focus.counts):
+            if survey.covers(pk):
+                job.write(pk, partial(watching.announce, job.pass_, survey.focus, pk))
         self.ready = True
         return True
 
@@ -139,7 +145,7 @@ class Work:
         if time.monotonic() - self.checked_at >= CHECKPOINT_SECONDS:
             if connection.vendor == "sqlite":
                 time.sleep(SQLITE_BREATHER)
-            self.survey.observing.update(faults.patiently(observing_workspaces))
+            self.survey.observing.update(faults.patiently(selection.observing_workspaces))
             if halt := faults.patiently(Controls).halt(self.job.pass_):
                 self.result.status, self.ready = halt, False
             self.checked_at = time.monotonic()

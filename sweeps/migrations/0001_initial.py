@@ -259,6 +259,7 @@ class Migration(migrations.Migration):
                             ("command", "Command"),
                             ("console", "Console"),
                             ("retry", "Retry"),
+                            ("change", "Change"),
                         ],
                         max_length=16,
                     ),
@@ -368,10 +369,12 @@ class Migration(migrations.Migration):
                             ("command", "Command"),
                             ("console", "Console"),
                             ("retry", "Retry"),
+                            ("change", "Change"),
                         ],
                         max_length=16,
                     ),
                 ),
+                ("pass_name", models.CharField(blank=True, max_length=200)),
                 ("actor", models.TextField()),
                 ("requested_at", models.DateTimeField()),
                 ("started_at", models.DateTimeField(blank=True, null=True)),
@@ -665,6 +668,8 @@ class Migration(migrations.Migration):
                 ("released", models.PositiveIntegerField(default=0)),
                 ("oldest_due_at", models.DateTimeField(blank=True, null=True)),
                 ("turns", models.JSONField(blank=True, default=list)),
+                ("cursor", models.TextField(blank=True)),
+                ("behind", models.BooleanField(default=False)),
                 (
                     "run",
                     models.ForeignKey(
@@ -708,6 +713,7 @@ class Migration(migrations.Migration):
             model_name="runrequest",
             constraint=models.UniqueConstraint(
                 models.F("sweep"),
+                models.F("pass_name"),
                 django.db.models.functions.comparison.Coalesce(
                     "workspace", 0, output_field=models.BigIntegerField()
                 ),
@@ -728,6 +734,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("pass_name", "record_id"), name="sweeps_one_release"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="operation",
+            index=models.Index(fields=["key"], name="sweeps_operation_key"),
         ),
         migrations.AddConstraint(
             model_name="operation",

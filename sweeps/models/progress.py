@@ -90,6 +90,7 @@ class Operation(Progress):
                 name="sweeps_one_unfinished_operation",
             )
         ]
+        indexes = [models.Index(fields=["key"], name="sweeps_operation_key")]
 
     def __str__(self) -> str:
         return f"{self.step} {self.key}"

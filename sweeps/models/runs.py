@@ -25,6 +25,7 @@ class Run(models.Model):
         COMMAND = "command"
         CONSOLE = "console"
         RETRY = "retry"
+        CHANGE = "change"  # A record became due, and should not wait for the schedule.
 
     sweep = models.CharField(max_length=64)
     trigger = models.CharField(max_length=16, choices=Trigger)
@@ -83,6 +84,8 @@ class PassResult(models.Model):
     oldest_due_at = models.DateTimeField(null=True, blank=True)
     # The workspaces still in line when the run ended, so the next run can carry on there.
     turns = models.JSONField(default=list, blank=True)
+    cursor = models.TextField(blank=True)  # Likewise, where a scanning watch's slice ended.
+    behind = models.BooleanField(default=False)  # A limit or the budget left records untried.
 
     class Meta:
         indexes = [models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest")]
@@ -124,12 +127,13 @@ _COVERS_A_REPEAT = Q(finished_at__isnull=True) & (
 
 
 class RunRequest(Scoped):
-    """A run that is owed: somebody clicked Run now or Retry, or a tick found the lock taken."""
+    """A run that is owed: a click or a change asked for it, or a tick found the lock taken."""
 
     COVERS_A_REPEAT = _COVERS_A_REPEAT
 
     sweep = models.CharField(max_length=64)
     trigger = models.CharField(max_length=16, choices=Run.Trigger)
+    pass_name = models.CharField(max_length=200, blank=True)  # If not the whole sweep.
     exception = models.ForeignKey(
         "sweeps.SweepException", models.CASCADE, null=True, blank=True, related_name="requests"
     )
@@ -144,6 +148,7 @@ class RunRequest(Scoped):
             # A double click makes one request.
             models.UniqueConstraint(
                 "sweep",
+                "pass_name",
                 WORKSPACE_OR_ZERO,
                 Coalesce("exception", 0, output_field=models.BigIntegerField()),
                 condition=_COVERS_A_REPEAT,

@@ -1,10 +1,11 @@
 """The field types of records. Each accepts what users really write, and guesses at nothing."""
 
+import operator
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Self, TypeVar, cast
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    StrictBool,
     StringConstraints,
     ValidationInfo,
     model_serializer,
@@ -25,6 +27,9 @@ from sweeps.times import parse_time
 LARGEST_COUNT = 1_000_000_000
 LARGEST_AMOUNT = Decimal(10**12)
 DEEPEST_METADATA = 32
+MOST_CHILDREN = 1000
+
+T = TypeVar("T")
 
 
 class Shape(BaseModel):
@@ -40,6 +45,10 @@ class Shape(BaseModel):
         """
         own = {name: getattr(row, name) for name in cls.model_fields if name not in given}
         return cast(Self, cls.model_construct(**own, **given))
+
+    def as_json(self) -> dict[str, Any]:
+        # A stored choice is plain text, where the shape has an enumeration; it is the same in JSON.
+        return self.model_dump(mode="json", warnings=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -135,6 +144,9 @@ Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, _STORABLE]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Amount = Annotated[Decimal, BeforeValidator(_amount), PlainSerializer(lambda amount: f"{amount:f}")]
+_OMITTED_IF_EMPTY = Field(exclude_if=operator.not_)
+Flag = Annotated[StrictBool, _OMITTED_IF_EMPTY]
+Children = Annotated[list[T], Field(max_length=MOST_CHILDREN), _OMITTED_IF_EMPTY]
 Time = Annotated[datetime, BeforeValidator(_time)]
 Deadline = Annotated[datetime, BeforeValidator(_deadline)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]

@@ -84,6 +84,9 @@ class Format(Generic[M]):
     def dump(self, row: M) -> Shape:
         raise NotImplementedError
 
+    def exported(self, row: M, slug: str | None) -> dict[str, Any]:
+        return {"type": self.name, "workspace": slug, **self.dump(row).as_json()}
+
 
 class Importable(Format[M], Generic[M, S]):
     """A type that can also be imported. Importing a record that exists never undoes anything."""

@@ -1,26 +1,38 @@
 """How the console words times, counts and states."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
-from sweeps import text
+from sweeps import money, text
 from sweeps.stranded import MOST_COUNTED
 
 register = template.Library()
 
 _TONES = {
-    "good": ("healthy", "ok", "closed", "succeeded"),
-    "warn": ("warning", "braked", "skipped", "interrupted"),
-    "bad": ("error", "failed", "failing", "late", "never run", "parked", "refused"),
-    "busy": ("running", "queued"),
+    "good": ("healthy", "ok", "closed", "succeeded", "fulfilled", "confirmed", "accepted"),
+    "warn": ("warning", "braked", "skipped", "interrupted", "uncertain", "stale", "lapsed"),
+    "bad": (
+        "error",
+        "failed",
+        "failing",
+        "late",
+        "never run",
+        "parked",
+        "refused",
+        "needs_attention",
+        "disputed",
+    ),
+    "busy": ("running", "queued", "open", "active", "pending", "authorized", "in_progress"),
 }
 
 register.filter("duration", text.duration)
 register.filter("every", text.every)
+register.filter("money", money.display)
 
 
 @register.filter
@@ -65,3 +77,18 @@ def badge(state: str) -> str:
     """A state as a word with a shape, so that color is never the only signal."""
     tone = next((tone for tone, states in _TONES.items() if state in states), "idle")
     return format_html('<span class="badge {}">{}</span>', tone, words(state))
+
+
+@register.filter
+def particulars(payload: dict[str, Any], currency: str = "") -> str:
+    """An event's payload in words. With a currency, its amounts are shown as money."""
+
+    def shown(name: str, value: Any) -> str:
+        if currency and name in ("amount", "refunded") and isinstance(value, int):
+            return money.display(value, currency)
+        return " → ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    telling = {name: value for name, value in payload.items() if value and name != "action"}
+    return ", ".join(
+        f"{name.replace('_', ' ')} {shown(name, each)}" for name, each in telling.items()
+    )

@@ -11,6 +11,7 @@ from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
@@ -23,9 +24,10 @@ from sweeps.context import Context
 from sweeps.models import Runner, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
+from sweeps.registry import registered
 from sweeps.tenancy.access import Access
 
-F = TypeVar("F", bound=forms.Form)
+F = TypeVar("F", bound=forms.BaseForm)
 View = Callable[..., HttpResponse]
 
 
@@ -66,6 +68,11 @@ class Console:
     def silent(self) -> list[str]:
         return [each.sweep.name for each in self.health if each.silent]
 
+    @property
+    def lists(self) -> list[tuple[str, str]]:
+        """The name and address of each page that lists a type of record."""
+        return [(each.plural, reverse(each.page)) for each in registered.values() if each.page]
+
     def exceptions(self) -> SweepExceptionQuerySet:
         return self.access.visible(SweepException.objects.all())
 
@@ -78,17 +85,18 @@ class Console:
         return f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
 
     def submitted(self, form_class: type[F]) -> F:
-        form = form_class(self.request.POST)
-        if not form.is_valid():
-            raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
-        return form
+        return valid(form_class(self.request.POST))
 
     def render(self, template: str, **values: Any) -> HttpResponse:
         """The whole page, or for htmx, the part of it that refreshes."""
         frame = "sweeps/fragment.html" if _from_htmx(self.request) else "sweeps/frame.html"
-        return render(
-            self.request, f"sweeps/{template}", {"console": self, "frame": frame, **values}
-        )
+        return render(self.request, template, {"console": self, "frame": frame, **values})
+
+
+def valid(form: F) -> F:
+    if not form.is_valid():
+        raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
+    return form
 
 
 def page(view: View) -> View:

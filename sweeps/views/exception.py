@@ -7,13 +7,14 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from sweeps import actions, money
+from sweeps import actions, money, record_actions
 from sweeps.declarations import find_pass
 from sweeps.models import Event, SweepException
 from sweeps.registry import find_record_type, record_type
 from sweeps.text import counted
 from sweeps.views.console import Console, click, page
-from sweeps.views.forms import SNOOZES, ActionForm, NoteForm, ReleaseForm, SnoozeForm
+from sweeps.views.forms import SNOOZES, NoteForm, ReleaseForm, SnoozeForm
+from sweeps.views.records import buttons
 
 
 @page
@@ -27,7 +28,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     of_exception = events.filter(record_type=record_type(SweepException).label, record_id=pk)
     retry = exception.requests.order_by("-pk").first()
     return console.render(
-        "exception.html",
+        "sweeps/exception.html",
         exception=exception,
         pass_=find_pass(exception.pass_name),
         record=record,
@@ -38,7 +39,9 @@ def detail(console: Console, pk: int) -> HttpResponse:
         retry=retry,
         retrying=retry and retry.finished_at is None,
         can_operate=console.access.can_operate(exception.workspace_id),
-        actions=list(type_.actions) if type_ and record and exception.pass_name else [],
+        buttons=buttons(console, record, without=record_actions.retrying(exception))
+        if record
+        else [],
         **(_choices(exception, console) if exception.is_open else {}),
     )
 
@@ -52,7 +55,7 @@ def _amount(payload: dict[str, Any]) -> str:
 def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
     context = console.context()
     choices: dict[str, Any] = {
-        "retryable": actions.retried_by(exception),
+        "retryable": actions.retried_by(exception) or record_actions.retrying(exception),
         "retry_obstacle": actions.retry_obstacle(exception),
         "resolve_obstacle": actions.resolve_obstacle(exception, context),
         "unknown_call": actions.unknown_call(exception),
@@ -101,14 +104,6 @@ def release(console: Console, pk: int) -> str:
     data = console.submitted(ReleaseForm).cleaned_data
     actions.release(exception, data["count"], console.context(data["note"]))
     return f"Released {counted(data['count'], 'record')}. {console.queued('a run')}"
-
-
-@click
-def act(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
-    data = console.submitted(ActionForm).cleaned_data
-    actions.perform(exception, data["action"], console.context(data["note"]))
-    return f"{data['action']}: done."
 
 
 def _operated(console: Console, pk: int) -> SweepException:

@@ -3,6 +3,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q
 from django.http import HttpResponse
 
+from sweeps import record_actions
 from sweeps.models import RunRequest, Severity, SweepException
 from sweeps.stranded import MOST_COUNTED
 from sweeps.views.console import Console, page
@@ -37,7 +38,7 @@ def exception_list(console: Console) -> HttpResponse:
     retrying = Exists(RunRequest.objects.filter(exception=OuterRef("pk"), finished_at=None))
     rows: list[Any] = list(listed.annotate(retrying=retrying).order_by("-pk")[: PAGE + 1])
     return console.render(
-        "exceptions.html",
+        "sweeps/exceptions.html",
         chosen=chosen,
         show=show,
         tabs=[(key, label, each[:MOST_COUNTED].count()) for key, (label, each) in tabs.items()],
@@ -49,5 +50,5 @@ def exception_list(console: Console) -> HttpResponse:
 
 
 def _can_retry(row: SweepException, console: Console) -> bool:
-    failed = row.is_open and row.kind == SweepException.RECORD_FAILED
-    return failed and console.access.can_operate(row.workspace_id)
+    failed = row.kind == SweepException.RECORD_FAILED or bool(record_actions.retrying(row))
+    return row.is_open and failed and console.access.can_operate(row.workspace_id)

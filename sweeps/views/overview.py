@@ -25,7 +25,7 @@ def overview(console: Console) -> HttpResponse:
     latest = console.exceptions().select_related("workspace").in_bulk(counts)
     swept = console.access.visible(Event.objects.filter(run__isnull=False))
     return console.render(
-        "overview.html",
+        "sweeps/overview.html",
         verdict=_verdict(console),
         causes=[(latest[pk], count) for pk, count in counts.items()],
         due=sum(backlog.due for backlog in console.backlogs),

@@ -20,7 +20,7 @@ def stranded_list(console: Console) -> HttpResponse:
             if rows := stranded.explain(pass_, context, records[start : start + PAGE + 1]):
                 sections.append((backlog, rows[:PAGE], len(rows) > PAGE))
     return console.render(
-        "stranded.html",
+        "sweeps/stranded.html",
         chosen=chosen,
         sections=sections,
         next_page=number + 1,

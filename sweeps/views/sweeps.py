@@ -14,7 +14,7 @@ def sweep_list(console: Console) -> HttpResponse:
     # A run's totals span workspaces, so they are for staff.
     runs = Run.objects.all() if console.access.is_staff else Run.objects.none()
     return console.render(
-        "sweeps.html",
+        "sweeps/sweeps.html",
         sweeps=[(each, [(p, backlogs[p.pass_]) for p in each.passes]) for each in console.health],
         queued=set(owed.values_list("sweep", flat=True)),
         running={each.sweep.name for each in console.health if each.running},

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from commerce.actions import void_orders
+from commerce.actions.orders import void_orders
 from commerce.models import Cart, Order, Stock
 from sweeps import Context
 from sweeps.models import Event, Operation, Run, RunLock, SweepException

@@ -18,7 +18,7 @@ from tests.support.postgres import APPLICATION
 from tests.support.product import Ended, eventually
 
 MANAGE = [sys.executable, os.path.abspath("manage.py")]  # noqa: PTH100
-OURS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_")
+OURS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_")  # The test settings unset the services.
 
 
 def shared_database():

@@ -61,7 +61,8 @@ def assert_stock_is_conserved():
             for kind in ("ORDER_RESERVE", "ORDER_CONFIRM", "ORDER_RELEASE", "ADJUST")
         )
         held = sum(hold.quantity for hold in Hold.objects.active().filter(stock=each))
-        assert each.reserved == held == reserved - confirmed - released
+        repaired = sum(each.movements.values_list("reserved_change", flat=True))
+        assert each.reserved == held == reserved - confirmed - released + repaired
         assert each.on_hand == adjusted - confirmed
         if each.pooled:
             assert each.vouchers.filter(status=Voucher.Status.RESERVED).count() == held

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 from django.conf import settings
 from django.core.management import call_command
 
-from sweepconsole import environment
+from sweepconsole import environment, service_settings
+from sweepconsole.demo.services import Services
 from sweepconsole.demo.traffic import Traffic
 from sweepconsole.web import Web, add_address_arguments
 from sweepconsole.welcome import welcome
@@ -31,19 +32,22 @@ class Command(base.Command):
         web = Web(host, port)
         call_command("migrate", verbosity=0, interactive=False)
         if demo:
-            traffic = Traffic()
+            services = Services(environment.home())
+            traffic = Traffic(services.sandbox)
             traffic.open_shops()
             home = shlex.quote(str(environment.home()))
             self.say(f"This is a demo, with data of its own in {home}.")
+            self.say(f"Its outside services are a sandbox: see {services.sandbox.url}/books")
             self.say(welcome(web, manage=f"SWEEPCONSOLE_HOME={home} ./manage.py"))
-            supervise(web, Supervisor(), traffic)
+            supervise(web, Supervisor(), traffic, services)
         else:
             self.say(welcome(web))
             supervise(web, Supervisor())
 
 
 def _restart_in_demo_folder() -> NoReturn:
-    """The demo never touches real data, and settings cannot change once they are loaded."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("DATABASE_")}
+    """The demo touches no real data or service, and settings cannot change once they are loaded."""
+    real = ("DATABASE_", *service_settings.PREFIXES)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(real)}
     env |= {"SWEEPCONSOLE_HOME": str(environment.home() / "demo"), "SWEEPCONSOLE_DEMO": "1"}
     os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], env)

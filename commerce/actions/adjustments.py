@@ -1,0 +1,87 @@
+"""Refunds and credits. A payment has one in progress at a time, and none beyond what is left."""
+
+from uuid import uuid4
+
+from django.db.models import QuerySet
+
+from commerce.actions.fulfillment import start_fulfillment
+from commerce.actions.obligations import mark_stale
+from commerce.actions.payments import report_payments
+from commerce.models import Adjustment, Order, Payment
+from sweeps import Context, coordination, events, exceptions, money
+from sweeps.models import Severity
+from sweeps.problems import Problem
+from sweeps.sql import locked
+
+REFUND_FAILED = "refund_failed"
+
+
+def start_adjustment(adjustment: Adjustment, context: Context) -> None:
+    """Save a new adjustment. If it has a `send_at`, Accounting gets it now."""
+    order = locked(adjustment.order_row)
+    payment = Payment.objects.select_related("order").get(pk=adjustment.payment_id)
+    if Adjustment.objects.filter(workspace=payment.workspace_id, ref=adjustment.ref).exists():
+        raise Problem(f"Adjustment {adjustment.ref!r} has been made already.")
+    if payment.adjustments.filter(status=Adjustment.Status.IN_PROGRESS).exists():
+        raise Problem(f"A refund of payment {payment.ref!r} is in progress. Let it finish first.")
+    if adjustment.sent_at is None:
+        # Once it has been sent, the payment's own total may include it already.
+        require_refundable(payment, adjustment.amount)
+        adjustment.refunded_before = payment.refunded
+    elif adjustment.refunded_before + adjustment.amount > payment.amount:
+        raise Problem(f"It would refund more than payment {payment.ref!r} was for.")
+    adjustment.save()
+    mark_stale(order, context)
+    this = Adjustment.objects.filter(pk=adjustment.pk)
+    events.record(this, f"{adjustment.kind}.started", context, {"amount": adjustment.amount})
+    if adjustment.send_at:
+        coordination.prompt("reconciler.resume_stale_adjustments", this, context)
+
+
+def require_refundable(payment: Payment, amount: int) -> None:
+    if payment.status != Payment.Status.SUCCEEDED:
+        raise Problem(f"Payment {payment.ref!r} is {payment.status}, so it cannot be refunded.")
+    if amount > (left := payment.amount - payment.refunded):
+        left_over = money.display(left, payment.order.currency)
+        raise Problem(f"Only {left_over} of payment {payment.ref!r} is left to refund.")
+
+
+def prepare_adjustment(adjustment: QuerySet[Adjustment], context: Context) -> str:
+    """Return the key to send it under."""
+    adjustment.filter(key="").update(key=str(uuid4()))
+    adjustment.filter(sent_at=None).update(sent_at=context.now)
+    return adjustment.get().key
+
+
+def complete_adjustments(adjustments: QuerySet[Adjustment], context: Context) -> None:
+    """One that was thought to have failed may still turn out to have succeeded."""
+    locked(Order.objects.filter(pk__in=adjustments.values("order")))
+    for each in locked(adjustments.exclude(status=Adjustment.Status.SUCCEEDED)):
+        _end(each, Adjustment.Status.SUCCEEDED, context)
+        payment = Payment.objects.get(pk=each.payment_id)
+        before = payment.refunded if each.kind == Adjustment.Kind.CREDIT else each.refunded_before
+        payment.refunded = min(before + each.amount, payment.amount)
+        report_payments(each.order_row, [payment], context)
+        exceptions.close_for(each.order_row, REFUND_FAILED, "A later refund succeeded.", context)
+        start_fulfillment(each.order_row, context)
+
+
+def fail_adjustments(adjustments: QuerySet[Adjustment], why: str, context: Context) -> None:
+    locked(Order.objects.filter(pk__in=adjustments.values("order")))
+    for each in locked(adjustments.filter(status=Adjustment.Status.IN_PROGRESS)):
+        _end(each, Adjustment.Status.FAILED, context)
+        exceptions.open_for(
+            each.order_row,
+            REFUND_FAILED,
+            f"A {each.kind} failed, so the buyer has not had the money: {why}",
+            context,
+            severity=Severity.ERROR,
+            payload={"amount": each.amount, "currency": each.order.currency},
+        )
+
+
+def _end(adjustment: Adjustment, status: str, context: Context) -> None:
+    this = Adjustment.objects.filter(pk=adjustment.pk)
+    this.update(status=status, send_at=None)
+    mark_stale(adjustment.order_row, context)
+    events.record(this, f"{adjustment.kind}.{status}", context, {"amount": adjustment.amount})

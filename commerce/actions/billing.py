@@ -1,0 +1,173 @@
+"""Invoices, installments, and the mirror of what Accounting says is outstanding."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from uuid import uuid4
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from commerce.facts.orders import RECEIVED
+from commerce.models import Bill, Order, Payment
+from sweeps import Context, coordination, events, exceptions, money
+from sweeps.models import Severity
+from sweeps.problems import Problem
+from sweeps.sql import locked
+
+BILLING_FAILED = "billing_failed"
+BALANCE_MISMATCH = "balance_mismatch"
+INVOICE_OUTSTANDING = "invoice_outstanding"
+
+MOST_REFUSALS = 3
+AFTER_A_REFUSAL = timedelta(days=1)
+MIRROR_LIFETIME = timedelta(hours=6)
+
+_ACCEPTED = Bill.objects.filter(order=OuterRef("pk"), status=Bill.Status.ACCEPTED)
+
+
+def prepare_bill(bill: Bill, context: Context) -> int:
+    """Give the bill its key, and return what to ask for: never more than the order still owes.
+
+    An installment's payment is uncertain from here on, which keeps any other charge, and the
+    void, waiting until its outcome is known.
+    """
+    owed = max(bill.order_row.values_list(F("total") - RECEIVED, flat=True).get(), 0)
+    if bill.kind == Bill.Kind.INVOICE and bill.sent_at is None:
+        bill.amount = min(bill.order.total, owed)
+    bill.key = bill.key or f"{bill.kind}-{uuid4()}"
+    bill.sent_at = bill.sent_at or context.now
+    bill.save()
+    if bill.kind == Bill.Kind.INVOICE:
+        return bill.amount
+    unknown = {
+        "status": Payment.Status.UNCERTAIN,
+        "amount": min(bill.amount, owed),
+        "at": context.now,
+    }
+    payment, _ = bill.order.payments.get_or_create(
+        workspace_id=bill.workspace_id, ref=bill.key, defaults=unknown
+    )
+    return payment.amount
+
+
+def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> None:
+    orders = locked(Order.objects.filter(pk__in=bills.values("order")))
+    bills = locked(bills.exclude(status=Bill.Status.ACCEPTED))
+    bills.update(status=Bill.Status.ACCEPTED, provider_ref=provider_ref, retry_at=None)
+    events.record(bills, "bill.accepted", context)
+    flag_mirrors(orders, context)
+    stop_billing(orders.filter(status=Order.Status.VOID), context)
+    failing = Bill.objects.filter(order=OuterRef("pk"), refusals__gt=0).exclude(status="accepted")
+    exceptions.close_for(orders.filter(~Exists(failing)), BILLING_FAILED, "It was billed.", context)
+
+
+def refuse_bill(bill: Bill, why: str, context: Context) -> None:
+    """It is tried again under a new key on the following days, and then left to a person."""
+    bill.refusals += 1
+    again = bill.refusals < MOST_REFUSALS
+    bill.status = Bill.Status.SCHEDULED if again else Bill.Status.REFUSED
+    bill.retry_at = context.now + AFTER_A_REFUSAL if again else None
+    bill.key, bill.sent_at, bill.provider_ref = "", None, ""
+    bill.save()
+    events.record_one(bill, "bill.refused", context, {"why": why})
+    exceptions.open_for(
+        bill.order_row.exclude(status=Order.Status.VOID),
+        BILLING_FAILED,
+        f"The {bill.kind} was refused: {why} "
+        + ("It will be tried again a day later." if again else "It will not be tried again."),
+        context,
+        severity=Severity.ERROR,
+        payload={"amount": bill.amount, "currency": bill.order.currency},
+    )
+
+
+def follow_installment(payment: Payment, context: Context) -> None:
+    """If an installment made this payment, it shares the payment's fate."""
+    bill = Bill.objects.filter(order=payment.order_id, key=payment.ref)
+    if payment.status in Payment.IN_FLIGHT or not bill.exists():
+        return
+    if payment.status in Payment.RECEIVED:
+        accept_bills(bill, payment.provider_ref, context)
+    else:
+        refuse_bill(bill.get(), f"Its payment is {payment.status}.", context)
+
+
+def bill_again(orders: QuerySet[Order], context: Context) -> None:
+    refused = Bill.objects.filter(order__in=locked(orders), refusals__gt=0)
+    bills = locked(refused.exclude(status=Bill.Status.ACCEPTED))
+    bills.update(status=Bill.Status.SCHEDULED, retry_at=context.now)
+    coordination.prompt("checkout.recover_billing", bills, context)
+
+
+def stop_billing(voided: QuerySet[Order], context: Context) -> None:
+    invoiced = voided.filter(Exists(_ACCEPTED.filter(kind=Bill.Kind.INVOICE)), ~Q(balance=0))
+    message = "The order is void, but Accounting still asks the buyer to pay. Cancel the invoice."
+    exceptions.open_for(invoiced, INVOICE_OUTSTANDING, message, context)
+    for kind in (BILLING_FAILED, BALANCE_MISMATCH):
+        exceptions.close_for(voided, kind, "The order was voided.", context)
+
+
+def flag_mirrors(orders: QuerySet[Order], context: Context) -> None:
+    orders.filter(Exists(_ACCEPTED), billed=True).update(balance_due_at=context.now)
+
+
+def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> None:
+    """Store Accounting's balance. It is asked again for as long as anything is outstanding."""
+    order = locked(order)
+    this = order.annotate(owed=F("total") - RECEIVED).get()
+    owed, is_void = max(this.owed, 0), this.status == Order.Status.VOID
+    if is_void and not order.filter(Exists(_ACCEPTED.filter(kind=Bill.Kind.INVOICE))).exists():
+        settled = True  # Nothing more will be charged.
+    else:
+        settled = balance == 0 and (is_void or owed == 0)
+    due_at = None if settled else context.now + MIRROR_LIFETIME
+    order.update(balance=balance, balance_at=context.now, balance_due_at=due_at)
+    if balance != this.balance:
+        events.record(order, "order.balance_changed", context, {"amount": balance})
+    if balance == 0 or not is_void:
+        exceptions.close_for(order, INVOICE_OUTSTANDING, "It is no longer outstanding.", context)
+    if is_void or balance == owed:
+        exceptions.close_for(order, BALANCE_MISMATCH, "The balances agree.", context)
+    else:
+        theirs, ours = (money.display(each, this.currency) for each in (balance, owed))
+        message = (
+            f"Accounting says that {theirs} is outstanding, but the payments here leave {ours}."
+        )
+        payload = {"amount": abs(balance - owed), "currency": this.currency}
+        exceptions.open_for(order, BALANCE_MISMATCH, message, context, payload=payload)
+
+
+def synchronize_installments(
+    order: Order, schedule: Sequence[tuple[datetime, int]], context: Context
+) -> None:
+    """Adopt a whole schedule of times and amounts. What has been sent must stay as it is."""
+    stored = list(order.bills.order_by("due_at", "pk"))
+    if sorted(schedule) == sorted((bill.due_at, bill.amount) for bill in stored):
+        return
+    if any(bill.kind == Bill.Kind.INVOICE for bill in stored):
+        raise Problem("The order has an invoice, so it takes no installments.")
+    if problem := installments_fault(order, [amount for _, amount in schedule]):
+        raise Problem(f"The installments {problem}.")
+    begun = [bill for bill in stored if bill.sent_at or bill.refusals or bill.status != "scheduled"]
+    coming = sorted(schedule)
+    for bill in begun:
+        if not (same := [each for each in coming if each[1] == bill.amount]):
+            raise Problem("The new schedule leaves out an installment that has been charged.")
+        coming.remove(same[0])
+    order.bills.exclude(pk__in=[bill.pk for bill in begun]).delete()
+    for due_at, amount in coming:
+        order.bills.create(
+            workspace_id=order.workspace_id,
+            kind=Bill.Kind.INSTALLMENT,
+            due_at=due_at,
+            amount=amount,
+        )
+    events.record_one(order, "order.rescheduled", context, {"installments": len(schedule)})
+
+
+def installments_fault(order: Order, amounts: Sequence[int]) -> str:
+    """Installments add up exactly: to the total, or to what is left of it after the deposit."""
+    wanted = {order.total, order.total - (order.deposit or 0)}
+    if sum(amounts) in wanted:
+        return ""
+    right = " or ".join(money.display(each, order.currency) for each in sorted(wanted))
+    return f"add up to {money.display(sum(amounts), order.currency)}, not {right}"

@@ -1,0 +1,57 @@
+"""The exceptions that actions open on an order, and that close when their cause has gone."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import JSONObject
+
+from commerce.actions.obligations import mark_stale
+from commerce.facts.orders import REFUNDABLE
+from commerce.models import Order
+from sweeps import Context, events, exceptions
+from sweeps.models import Severity
+from sweeps.sql import locked
+
+REFUND_DUE = "refund_due"
+
+# An order that needs attention has an open exception of one of these kinds.
+NEEDS_ATTENTION = "needs_attention"
+FULFILLMENT_FAILED = "fulfillment_failed"
+LEASE_REFUSED = "lease_refused"
+ATTENTION = (NEEDS_ATTENTION, FULFILLMENT_FAILED, LEASE_REFUSED)
+
+
+def flag_orders(
+    orders: QuerySet[Order],
+    why: str,
+    context: Context,
+    *,
+    kind: str = NEEDS_ATTENTION,
+    payload: dict[str, Any] | None = None,
+) -> None:
+    """Hand orders to a person. No sweep voids or fulfills them until that person acts."""
+    orders = locked(orders.filter(status__in=Order.UNFINISHED))
+    orders.update(status=Order.Status.NEEDS_ATTENTION, fulfill_at=None)
+    mark_stale(orders, context)
+    events.record(orders, "order.flagged", context, {"why": why})
+    exceptions.open_for(orders, kind, why, context, severity=Severity.ERROR, payload=payload)
+
+
+def unflag_orders(orders: QuerySet[Order], resolution: str, context: Context) -> None:
+    for kind in ATTENTION:
+        exceptions.close_for(orders, kind, resolution, context)
+
+
+def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
+    """Keep `refund_due` open for just those orders that hold money they have no claim to."""
+    weighed = orders.alias(refundable=REFUNDABLE)
+    exceptions.close_for(weighed.filter(refundable__lte=0), REFUND_DUE, "Nothing is owed.", context)
+    exceptions.open_for(
+        weighed.filter(refundable__gt=0),
+        REFUND_DUE,
+        "The buyer is owed a refund: a payment succeeded, and the order is void, overpaid or "
+        "without its stock.",
+        context,
+        severity=Severity.ERROR,
+        payload=JSONObject(amount=REFUNDABLE, currency="currency"),
+    )

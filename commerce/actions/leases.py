@@ -1,0 +1,50 @@
+from uuid import uuid4
+
+from django.db.models import QuerySet
+
+from commerce.actions.flags import LEASE_REFUSED, flag_orders
+from commerce.actions.fulfillment import start_fulfillment
+from commerce.actions.holds import release_holds
+from commerce.actions.obligations import mark_stale
+from commerce.models import Hold, Order
+from sweeps import Context, events
+from sweeps.sql import locked
+
+
+def prepare_lease(lease: QuerySet[Hold]) -> None:
+    lease.filter(lease_key="").update(lease_key=str(uuid4()))
+
+
+def confirm_leases(leases: QuerySet[Hold], context: Context) -> None:
+    start_fulfillment(_answer(leases, Hold.Lease.CONFIRMED, context), context)
+
+
+def refuse_leases(leases: QuerySet[Hold], why: str, context: Context) -> None:
+    orders = _answer(leases, Hold.Lease.REFUSED, context)
+    flag_orders(orders, f"The supplier refused a lease: {why}", context, kind=LEASE_REFUSED)
+
+
+def return_leases(leases: QuerySet[Hold], context: Context) -> None:
+    """The supplier knows that we no longer want these."""
+    leases = locked(leases.filter(status=Hold.Status.RELEASED))
+    leases.update(lease=Hold.Lease.RETURNED)
+    events.record(leases, "lease.returned", context)
+
+
+def release_placed_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
+    orders = locked(Order.objects.filter(pk__in=holds.values("line__order")))
+    holds = locked(holds.filter(status=Hold.Status.ACTIVE, line__isnull=False))
+    mark_stale(orders, context)
+    events.record(holds, "hold.released", context)
+    release_holds(holds, note, context)
+
+
+def _answer(leases: QuerySet[Hold], status: str, context: Context) -> QuerySet[Order]:
+    """Returns the orders that still hold one of these."""
+    locked(Order.objects.filter(pk__in=leases.values("line__order")))
+    leases = locked(leases.filter(lease=Hold.Lease.PENDING))
+    leases.update(lease=status)
+    events.record(leases, f"lease.{status}", context)
+    orders = Order.objects.filter(pk__in=leases.filter(status="active").values("line__order"))
+    mark_stale(orders, context)
+    return orders

@@ -1,0 +1,67 @@
+"""A provider's notice only ever marks a payment or a mirror to be read again."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from commerce.actions.billing import flag_mirrors
+from commerce.actions.payments import check_payments
+from commerce.models import Bill, Notice, Order, Payment
+from sweeps import Context, coordination, exceptions
+from sweeps.models import Severity
+from sweeps.sql import locked
+from sweeps.tenancy import scope
+
+PAYMENT_UNMATCHED = "payment_unmatched"
+
+REPORT_AFTER = timedelta(minutes=10)  # The notice often beats the shop's own report.
+GIVE_UP_AFTER = timedelta(days=30)
+
+
+def receive_notice(event_id: str, provider_ref: str, context: Context) -> None:
+    """A repeat of an event changes nothing."""
+    new = {"provider_ref": provider_ref, "received_at": context.now, "match_at": context.now}
+    notice, created = Notice.objects.get_or_create(event_id=event_id, defaults=new)
+    if created:
+        coordination.prompt("checkout.match_provider_notices", _row(notice), context)
+
+
+def match_notice(notice: Notice, context: Context) -> bool:
+    """Mark whatever the notice is about, in each one's own workspace. False if we know nothing."""
+    refs = [notice.provider_ref, *(notice.aliases or ())]
+    payments = Payment.objects.filter(provider_ref__in=refs)
+    invoices = Bill.objects.filter(provider_ref__in=refs, kind=Bill.Kind.INVOICE)
+    with scope.discovery():
+        homes = {pk for rows in (payments, invoices) for (pk,) in rows.values_list("workspace")}
+    for home in homes:
+        with scope.within(home):
+            check_payments(payments.filter(workspace=home), context)
+            invoiced = Order.objects.filter(pk__in=invoices.filter(workspace=home).values("order"))
+            flag_mirrors(locked(invoiced), context)
+            coordination.prompt("checkout.refresh_stale_mirrors", invoiced, context)
+    if homes:
+        exceptions.close_for(_row(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context)
+        dismiss_notice(notice)
+    return bool(homes)
+
+
+def dismiss_notice(notice: Notice) -> None:
+    _row(notice).update(match_at=None)
+
+
+def leave_unmatched(notice: Notice, context: Context) -> None:
+    """Money came in that no order claims. Say so once, and go on looking ever more rarely."""
+    same = Notice.objects.filter(provider_ref=notice.provider_ref)
+    age = context.now - notice.received_at
+    if age >= REPORT_AFTER and not same.filter(reported=True).exists():
+        _row(notice).update(reported=True)
+        message = "The provider holds a payment that no order here has. Import it, or refund it."
+        exceptions.open_for(
+            _row(notice), PAYMENT_UNMATCHED, message, context, severity=Severity.ERROR
+        )
+    wait = min(max(age / 4, timedelta(minutes=1)), timedelta(hours=6))
+    _row(notice).update(match_at=context.now + wait if age < GIVE_UP_AFTER else None)
+
+
+def _row(notice: Notice) -> QuerySet[Notice]:
+    return Notice.objects.filter(pk=notice.pk)

@@ -1,0 +1,1 @@
+"""What is true of a record, as expressions that rules, actions and pages share."""

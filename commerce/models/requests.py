@@ -1,0 +1,28 @@
+from django.db import models
+from django.db.models import Q
+
+from commerce.models.base import NAME_LENGTH, Owned, unique_ref
+
+
+class RequestKey(Owned):
+    """The request ledger: a claim on an idempotency key, and once completed, the stored answer."""
+
+    key = models.CharField(max_length=NAME_LENGTH)
+    fingerprint = models.CharField(max_length=64, blank=True)  # Of the request that it was for.
+    expires_at = models.DateTimeField()  # Of the claim, in case its request dies.
+    completed_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    answer = models.JSONField(default=dict, blank=True)
+
+    class Meta:
+        constraints = [unique_ref("requestkey", "key")]
+        indexes = [
+            # Read by `purge_request_ledger`.
+            models.Index(
+                fields=["expires_at"],
+                condition=Q(completed_at__isnull=True),
+                name="commerce_request_claimed",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.key

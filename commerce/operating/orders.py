@@ -1,0 +1,100 @@
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from commerce import actions, services
+from commerce.models import Adjustment, Order, Payment
+from sweeps import Context
+from sweeps.problems import Problem
+from sweeps.sql import locked
+
+
+def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
+    """Takes new holds and leases where the order has lost its own, and fulfills it once it is
+    paid. The fulfillment service gets the same key again, unless it refused the last one.
+    """
+    actions.fulfillment.resume_order(order, context)
+    return "The order is on its way again."
+
+
+def mark_delivered(order: QuerySet[Order], context: Context) -> None:
+    """For an order that you delivered by hand. Its stock leaves the shelf and its vouchers and
+    grants are issued, and the fulfillment service is not called.
+    """
+    if not locked(order).filter(status__in=Order.UNFINISHED).exists():
+        raise Problem("The order has just been fulfilled or voided.")
+    actions.fulfillment.record_delivery(order, context)
+
+
+def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None:
+    """The order is not voided before then."""
+    actions.orders.extend_orders(order, until, context)
+
+
+def void(order: QuerySet[Order], context: Context) -> None:
+    """Releases its stock, unless it may have been delivered. No later payment revives it, and
+    money that it holds becomes a refund due.
+    """
+    reason = context.reason if context.reason != Order.LAPSED else f"“{context.reason}”"
+    actions.orders.void_orders(order, reason, context)
+
+
+def refund(
+    order: QuerySet[Order], context: Context, *, ref: str, payment: Payment, amount: int, how: str
+) -> str:
+    """Returns money from one payment. It does not void the order."""
+    adjustment = Adjustment(
+        workspace_id=payment.workspace_id,
+        order_id=payment.order_id,
+        payment=payment,
+        ref=ref,
+        kind=Adjustment.Kind.CREDIT if how == "credit" else Adjustment.Kind.REFUND,
+        amount=amount,
+        created_at=context.now,
+        send_at=None if how == "made" else context.now,
+    )
+    actions.adjustments.start_adjustment(adjustment, context)
+    if adjustment.send_at:
+        return f"The {how} has been started. The runner sends it to Accounting."
+    actions.adjustments.complete_adjustments(Adjustment.objects.filter(pk=adjustment.pk), context)
+    return "The refund is recorded."
+
+
+def bill_again(order: QuerySet[Order], context: Context) -> str:
+    """Sends the refused invoice or installment now, under a new key."""
+    _require_accounting()
+    actions.billing.bill_again(order, context)
+    return "The runner will send it to Accounting."
+
+
+def check_payment(payment: QuerySet[Payment], context: Context) -> str:
+    """Asks Accounting what became of it, and records the answer."""
+    _require_accounting()
+    actions.payments.check_payments(payment, context)
+    return "The runner will ask Accounting about it."
+
+
+def record_payment(
+    payment: QuerySet[Payment], context: Context, *, status: str, amount: int
+) -> None:
+    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    order = locked(Order.objects.filter(pk__in=payment.values("order")))
+    report = payment.get()
+    if not report.can_become(status, context.now):
+        raise Problem(f"The payment is {report.status} by now, so it cannot become {status}.")
+    report.status, report.amount, report.at = status, amount, context.now
+    actions.payments.report_payments(order, [report], context)
+    actions.fulfillment.start_fulfillment(order, context)
+
+
+def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, status: str) -> None:
+    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    if status == Adjustment.Status.SUCCEEDED:
+        actions.adjustments.complete_adjustments(adjustment, context)
+    else:
+        actions.adjustments.fail_adjustments(adjustment, context.reason, context)
+
+
+def _require_accounting() -> None:
+    if not services.configured("accounting"):
+        raise Problem("No Accounting is configured. Set ACCOUNTING_URL or STRIPE_API_KEY.")

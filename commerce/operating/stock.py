@@ -1,0 +1,62 @@
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from commerce import actions
+from commerce.facts.stock import MISCOUNTED
+from commerce.models import Cart, Grant, Hold, Stock
+from sweeps import Action, Context
+
+
+def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | None = None) -> None:
+    """Sets the reserved count to the sum of the active holds, and writes an adjustment that
+    brings the ledger into line.
+    """
+    actions.stock.repair_drift(stock, context, on_hand=on_hand)
+
+
+def set_count(stock: QuerySet[Stock], context: Context, *, on_hand: int) -> None:
+    """For a delivery, a return or a stock-take."""
+    actions.stock.set_on_hand(stock, on_hand, context.reason, context)
+
+
+def recounting(owner: str) -> Action:
+    """For a record whose holds, found by the path `owner`, a wrong counter keeps from ending."""
+    holds, miscounted = Hold.objects.active(), Stock.objects.filter(MISCOUNTED)
+
+    def recount(records: QuerySet[Any], context: Context) -> None:
+        """Sets the reserved count of its stock to the sum of the active holds."""
+        theirs = holds.filter(**{f"{owner}__in": records}).values("stock")
+        actions.stock.repair_drift(miscounted.filter(pk__in=theirs), context)
+
+    wrong = Exists(miscounted.filter(pk=OuterRef("stock")))
+    return Action(recount, when=Exists(holds.filter(wrong, **{owner: OuterRef("pk")})))
+
+
+def release_hold(hold: QuerySet[Hold], context: Context) -> None:
+    """Puts its stock back on sale. An order cannot be fulfilled without it, until someone
+    retries its fulfillment.
+    """
+    actions.carts.expire_holds(hold, context, note=context.reason)
+    actions.leases.release_placed_holds(hold, context.reason, context)
+
+
+def confirm_lease(hold: QuerySet[Hold], context: Context) -> None:
+    """For a lease that the supplier has confirmed to you directly."""
+    actions.leases.confirm_leases(hold, context)
+
+
+def extend_cart(cart: QuerySet[Cart], context: Context, *, until: datetime) -> None:
+    """Holds that were to last as long as the cart still do."""
+    actions.carts.extend_carts(cart, until, context)
+
+
+def renew_grant(grant: QuerySet[Grant], context: Context, *, until: datetime) -> None:
+    """An expired grant becomes active again."""
+    actions.grants.renew_grants(grant, until, context)
+
+
+def use_grant(grant: QuerySet[Grant], context: Context) -> None:
+    """Checks that the grant is valid at this moment, and notes the use in its history."""
+    actions.grants.use_grants(grant, context)

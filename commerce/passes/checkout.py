@@ -1,0 +1,188 @@
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import LessThan
+
+from commerce import actions
+from commerce.facts import orders as facts
+from commerce.models import Bill, Cart, Grant, Hold, Notice, Order, OrderLine, Payment, RequestKey
+from commerce.remote import ACCOUNTING, SUPPLIER, billing, leases, notices, payments
+from sweeps import Context, Due, Sweep
+
+KEYS_ARE_KEPT = timedelta(days=7)
+
+checkout = Sweep("checkout", every=timedelta(minutes=1))
+
+_ACTIVE = {"The hold is active": Q(status=Hold.Status.ACTIVE)}
+_ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
+
+
+@checkout.bulk(Due(Cart, at="expires_at", when={"The cart is open": Q(status=Cart.Status.OPEN)}))
+def abandon_expired_carts(carts: QuerySet[Cart], context: Context) -> None:
+    """Abandon open carts past their expiry and release their holds."""
+    actions.carts.abandon_carts(carts, context)
+
+
+@checkout.bulk(
+    Due(
+        Hold,
+        at="expires_at",
+        when={**_ACTIVE, "It has not been placed on an order": Q(line=None)},
+        lock="item__cart",
+    )
+)
+def expire_unplaced_holds(holds: QuerySet[Hold], context: Context) -> None:
+    """Release holds past their expiry and mark their cart items stale."""
+    actions.carts.expire_holds(holds, context)
+
+
+@checkout.remote(
+    Due(
+        Hold,
+        at="created_at",
+        when={**_ACTIVE, "Its lease is pending": Q(lease=Hold.Lease.PENDING)},
+        lock="line__order",
+    ),
+    service=SUPPLIER,
+)
+class confirm_placed_leases(leases.Confirm):
+    """Ask suppliers to confirm the leases that orders have placed."""
+
+
+@checkout.bulk(
+    Due(
+        Order,
+        at="pay_by",
+        when={**facts.LAPSING, "No payment is pending or uncertain": ~facts.PAYING},
+    ),
+    brake_floor=200,
+)
+def void_elapsed_orders(orders: QuerySet[Order], context: Context) -> None:
+    """Void orders that were not paid by their deadline and release their holds."""
+    actions.orders.void_orders(orders, Order.LAPSED, context)
+
+
+@checkout.bulk(Due(OrderLine, at="stale_at", lock="order"), audit=False)
+def evaluate_stale_obligations(lines: QuerySet[OrderLine], context: Context) -> None:
+    """Work out what an order line still owes, after its order, payments or leases changed."""
+    actions.obligations.evaluate_obligations(lines, context)
+
+
+@checkout.remote(
+    Due(
+        Payment,
+        at=Coalesce("order__voided_at", "order__fulfilled_at", "at"),
+        when={
+            "The payment is authorized": Q(status=Payment.Status.AUTHORIZED),
+            "Its order is fulfilled or void": ~Q(order__status__in=Order.UNFINISHED),
+        },
+        lock="order",
+    ),
+    service=ACCOUNTING,
+)
+class settle_overdue_authorizations(payments.Settle):
+    """Capture the authorizations of fulfilled orders, and cancel those of void ones."""
+
+
+@checkout.remote(
+    Due(
+        Bill,
+        at="due_at",
+        sooner="retry_at",
+        when={
+            "Accounting has not accepted it": Q(status=Bill.Status.SCHEDULED),
+            "Its order asked to be billed": Q(order__billed=True),
+            "Its order is not void": ~Q(order__status=Order.Status.VOID),
+            "Its order is not paid yet": Q(sent_at__isnull=False)
+            | Q(Exists(_ITS_ORDER.filter(LessThan(facts.RECEIVED, F("total"))))),
+            "No other payment is pending or uncertain": ~Exists(
+                Payment.objects.filter(
+                    order=OuterRef("order"), status__in=Payment.IN_FLIGHT
+                ).exclude(ref=OuterRef("key"))
+            ),
+        },
+        lock="order",
+    ),
+    service=ACCOUNTING,
+)
+class recover_billing(billing.Send):
+    """Send the invoices and charge the due installments that Accounting has not accepted."""
+
+
+@checkout.remote(Due(Notice, at="match_at"), service=ACCOUNTING, audit=False)
+class match_provider_notices(notices.Match):
+    """Find the payment that each of Stripe's webhooks is about, and have it read again."""
+
+
+@checkout.remote(
+    Due(
+        Payment,
+        at="at",
+        after=timedelta(minutes=2),
+        sooner="check_at",
+        when={
+            "It is pending or uncertain, or a check was asked for": Q(status__in=Payment.IN_FLIGHT)
+            | Q(check_at__isnull=False)
+        },
+        lock="order",
+    ),
+    service=ACCOUNTING,
+    audit=False,
+)
+class recover_uncertain_payments(payments.Recover):
+    """Look up payments whose outcome is unknown, and cancel those that hold up a void."""
+
+
+@checkout.remote(
+    Due(Order, at="balance_due_at", when={"The order is billed": Q(billed=True)}),
+    service=ACCOUNTING,
+    audit=False,
+)
+class refresh_stale_mirrors(billing.Mirror):
+    """Copy each billed order's balance, payments and installments from Accounting."""
+
+
+@checkout.bulk(
+    Due(Grant, at="valid_until", when={"The grant is active": Q(status=Grant.Status.ACTIVE)})
+)
+def expire_grants(grants: QuerySet[Grant], context: Context) -> None:
+    """Expire grants whose time is up."""
+    actions.grants.expire_grants(grants, context)
+
+
+def _latest_three_oclock(now: datetime) -> datetime:
+    """Measuring from here makes the purge daily, and catch up after downtime, with no state."""
+    shifted = now.astimezone(UTC) - timedelta(hours=3)
+    return shifted.replace(hour=3, minute=0, second=0, microsecond=0)
+
+
+def _outlived(context: Context) -> Q:
+    purge = _latest_three_oclock(context.now)
+    kept_for = context.settings.after or KEYS_ARE_KEPT
+    return Q(completed_at__lt=purge - kept_for) | Q(completed_at=None, expires_at__lt=purge)
+
+
+@checkout.bulk(
+    Due(RequestKey, when={"At 03:00 UTC it was a week old, or an expired claim": _outlived}),
+    audit=False,
+)
+def purge_request_ledger(keys: QuerySet[RequestKey], context: Context) -> None:
+    """Each day, delete idempotency keys completed over a week ago, and claims that expired."""
+    keys.delete()
+
+
+@checkout.remote(
+    Due(
+        Hold,
+        when={
+            "The hold was released": Q(status=Hold.Status.RELEASED),
+            "The supplier may still be holding it for us": ~Q(lease_key="")
+            & Q(lease__in=[Hold.Lease.PENDING, Hold.Lease.CONFIRMED]),
+        },
+        lock="line__order",
+    ),
+    service=SUPPLIER,
+)
+class return_ended_leases(leases.Return):
+    """Tell suppliers about the leases that void and released orders no longer need."""

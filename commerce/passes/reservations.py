@@ -1,0 +1,34 @@
+from datetime import timedelta
+
+from django.db.models import Exists, Q, QuerySet
+
+from commerce import actions
+from commerce.facts import orders as facts
+from commerce.models import Order, Payment
+from sweeps import Context, Due, Sweep
+
+reservations = Sweep("reservations", every=timedelta(minutes=5))
+
+# Not a pending one: a callback that never came is the very case that this sweep is for.
+_PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
+
+
+@reservations.bulk(
+    Due(
+        Order,
+        at="created_at",
+        after=timedelta(minutes=30),
+        when={
+            # The wider test lets the database use the index of unfinished orders.
+            "The order is still initiated": facts.UNDER_WAY & Q(status=Order.Status.INITIATED),
+            "It is not payable": ~facts.PAYABLE,
+            "Nothing is received or uncertain": ~Exists(
+                facts.PAYMENTS.filter(status__in=_PROTECTING)
+            ),
+            "It still reserves stock": Exists(facts.ACTIVE_HOLDS),
+        },
+    )
+)
+def release_stale_reservations(orders: QuerySet[Order], context: Context) -> None:
+    """Take back the stock and vouchers of checkouts that were never finished."""
+    actions.orders.release_orders(orders, "stale-reservation sweep", context)

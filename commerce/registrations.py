@@ -1,0 +1,136 @@
+"""How the engine and the console name commerce's records, and the buttons that each has."""
+
+from django.db.models import Exists, OuterRef, Q, Value
+from django.db.models.functions import Concat
+
+from commerce.actions import billing, flags
+from commerce.facts import orders as facts
+from commerce.facts.stock import DRIFTED
+from commerce.models import (
+    Adjustment,
+    Bill,
+    Cart,
+    Grant,
+    Hold,
+    Notice,
+    Order,
+    OrderLine,
+    Payment,
+    RequestKey,
+    Stock,
+)
+from commerce.operating import forms, orders, stock
+from sweeps import Action, register
+
+RECOUNT = "Recount reserved stock"
+
+_UNFINISHED = Q(status__in=Order.UNFINISHED)
+_REFUSED = Bill.objects.filter(order=OuterRef("pk"), refusals__gt=0, sent_at=None)
+
+register(
+    Order,
+    ref="ref",
+    search=["customer"],
+    value=("total", "currency"),
+    page="commerce:orders",
+    actions={
+        "Retry fulfillment": Action(
+            orders.retry_fulfillment,
+            when=Q(status=Order.Status.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE),
+            retries=flags.ATTENTION,
+        ),
+        "Bill again": Action(
+            orders.bill_again,
+            when=Q(Exists(_REFUSED), ~Q(status=Order.Status.VOID)),
+            retries=[billing.BILLING_FAILED],
+        ),
+        RECOUNT: stock.recounting("line__order"),
+        "Extend the deadline": Action(
+            orders.extend, when=_UNFINISHED & Q(pay_by__isnull=False), form=forms.DeadlineForm
+        ),
+        "Refund": Action(
+            orders.refund,
+            when=Exists(facts.PAYMENTS.filter(Payment.HAS_MONEY)),
+            form=forms.RefundForm,
+        ),
+        "Mark as delivered": Action(orders.mark_delivered, when=_UNFINISHED),
+        "Void": Action(orders.void, when=_UNFINISHED),
+    },
+)
+register(
+    Cart,
+    ref="ref",
+    page="commerce:carts",
+    actions={
+        RECOUNT: stock.recounting("item__cart"),
+        "Extend the deadline": Action(
+            stock.extend_cart, when=Q(status=Cart.Status.OPEN), form=forms.DeadlineForm
+        ),
+    },
+)
+register(
+    Stock,
+    ref="sku",
+    search=["supplier"],
+    page="commerce:stock",
+    actions={
+        "Repair stock drift": Action(stock.repair_drift, when=DRIFTED, form=forms.CountForm),
+        "Set the count": Action(
+            stock.set_count, when=Q(pooled=False) & ~DRIFTED, form=forms.CountForm
+        ),
+    },
+)
+register(
+    Grant,
+    ref="ref",
+    search=["holder"],
+    page="commerce:grants",
+    actions={
+        "Extend the deadline": Action(
+            stock.renew_grant, when=Q(valid_until__isnull=False), form=forms.DeadlineForm
+        ),
+        "Record a use": Action(stock.use_grant, when=Q(status=Grant.Status.ACTIVE)),
+    },
+)
+register(
+    Hold,
+    ref=Hold.NAME,
+    actions={
+        RECOUNT: stock.recounting("pk"),
+        "Confirm the lease": Action(
+            stock.confirm_lease, when=Q(status=Hold.Status.ACTIVE, lease=Hold.Lease.PENDING)
+        ),
+        "Release the hold": Action(stock.release_hold, when=Q(status=Hold.Status.ACTIVE)),
+    },
+)
+register(
+    Payment,
+    ref="ref",
+    search=["order__ref", "provider_ref"],
+    value=("amount", "order__currency"),
+    actions={
+        "Check the payment now": orders.check_payment,
+        "Record the outcome": Action(
+            orders.record_payment,
+            when=~Q(status=Payment.Status.SUCCEEDED),
+            form=forms.PaymentOutcomeForm,
+        ),
+    },
+)
+register(
+    Adjustment,
+    ref="ref",
+    search=["order__ref"],
+    value=("amount", "order__currency"),
+    actions={
+        "Record the outcome": Action(
+            orders.record_adjustment,
+            when=Q(status=Adjustment.Status.IN_PROGRESS),
+            form=forms.AdjustmentOutcomeForm,
+        )
+    },
+)
+register(Bill, ref=Concat("order__ref", Value(" / "), "kind"), value=("amount", "order__currency"))
+register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"))
+register(Notice, ref="provider_ref")
+register(RequestKey, ref="key")

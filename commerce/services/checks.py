@@ -1,0 +1,32 @@
+"""A service's class is tried when a command starts, not when the first payment needs it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+
+from commerce import services
+from commerce.services.interfaces import Accounting, Fulfillment, Supplier
+from sweeps.exceptions import describe
+
+INTERFACES = {"accounting": Accounting, "fulfillment": Fulfillment, "supplier": Supplier}
+
+
+def check_services(**_: Any) -> list[checks.CheckMessage]:
+    return [
+        checks.Error(f"{described['class']} {fault}", obj=name, id="commerce.E001")
+        for name, described in settings.COMMERCE_SERVICES.items()
+        for fault in _faults(name)
+    ]
+
+
+def _faults(name: str) -> Iterator[str]:
+    try:
+        adapter = services.adapter(name)
+    except Exception as error:  # noqa: BLE001  It is the user's code, and this is its report.
+        yield f"cannot be used: {describe(error)}"
+        return
+    methods = [each for each in vars(INTERFACES[name]) if not each.startswith("_")]
+    if missing := [each for each in methods if not callable(getattr(adapter, each, None))]:
+        yield f"lacks {', '.join(missing)}."

@@ -1,0 +1,58 @@
+"""What a class must offer to stand for a service.
+
+A method that takes a `key` may be called again with it, and must then act only once. One that
+finds nothing returns None.
+"""
+
+from typing import Any, Protocol
+
+from commerce.services.messages import (
+    InvoiceRequest,
+    InvoiceState,
+    LeaseRequest,
+    LeaseState,
+    PaymentRequest,
+    PaymentState,
+    RefundRequest,
+    RefundState,
+    Statement,
+    StatementRequest,
+)
+
+
+class Accounting(Protocol):
+    def find_payment(self, payment: PaymentRequest) -> PaymentState | None: ...
+
+    def capture(self, payment: PaymentRequest, key: str) -> PaymentState:
+        """Returns the payment as it now stands, even if it was too late to capture."""
+
+    def cancel(self, payment: PaymentRequest, key: str) -> PaymentState:
+        """Returns the payment as it now stands, even if it was too late to cancel."""
+
+    def charge(self, payment: PaymentRequest, key: str) -> PaymentState: ...
+
+    def confirm(self, payment: PaymentRequest, key: str) -> PaymentState:
+        """Called only after a charge that answered `needs_confirmation`."""
+
+    def refund(self, refund: RefundRequest, key: str) -> RefundState: ...
+
+    def find_refund(self, refund: RefundRequest) -> RefundState | None: ...
+
+    def send_invoice(self, invoice: InvoiceRequest, key: str) -> InvoiceState: ...
+
+    def find_invoice(self, invoice: InvoiceRequest) -> InvoiceState | None: ...
+
+    def statement(self, order: StatementRequest) -> Statement: ...
+
+
+class Fulfillment(Protocol):
+    def deliver(self, order: dict[str, Any], key: str) -> None:
+        """`order` is the order's record, as it is exported."""
+
+
+class Supplier(Protocol):
+    """A lease's key names it for good: once it is released, it cannot be confirmed."""
+
+    def confirm(self, lease: LeaseRequest, key: str) -> LeaseState: ...
+
+    def release(self, lease: LeaseRequest, key: str) -> None: ...

@@ -1,0 +1,158 @@
+"""What is said to a service, and what it may answer. Amounts are decimals in major units."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
+
+from sweeps.records.fields import Amount, Label, Name
+from sweeps.text import storable
+
+Reason = Annotated[str, AfterValidator(lambda text: storable(text, limit=300))]
+Currency = Annotated[str, Field(max_length=3), AfterValidator(str.upper)]
+
+
+class BadAnswer(Exception):
+    """The service's answer cannot be trusted, so nothing is changed on its word."""
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    workspace: str
+    order: str
+
+
+class PaymentRequest(Request):
+    ref: str
+    provider_ref: str
+    status: str  # As we last knew it.
+    amount: Decimal
+    currency: str
+    account: str  # The order's `billing_account`.
+
+
+class RefundRequest(Request):
+    ref: str
+    provider_ref: str
+    kind: str
+    amount: Decimal
+    currency: str
+    payment: PaymentRequest
+
+
+class InvoiceRequest(Request):
+    ref: str
+    amount: Decimal
+    currency: str
+    account: str
+    customer: str
+    issued_at: datetime
+    due_at: datetime | None
+
+
+class StatementRequest(Request):
+    total: Decimal
+    currency: str
+    invoice: str  # Its id at Accounting; empty for an order that is billed in installments.
+    payments: Sequence[PaymentRequest]
+
+
+class LeaseRequest(Request):
+    supplier: str
+    sku: str
+    quantity: int
+
+
+class Answer(BaseModel):
+    """Fields that we do not know are ignored."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_left_out(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+    @classmethod
+    def read(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "The answer"
+        got = "" if first["type"] == "missing" else f" (got {storable(str(first['input']), 60)!r})"
+        raise BadAnswer(f"The service's answer is malformed. {field}: {first['msg']}{got}")
+
+
+class Sum(Answer):
+    id: Name
+    amount: Amount
+    currency: Currency
+
+    def matching(self, asked: PaymentRequest | RefundRequest | InvoiceRequest) -> Self:
+        if (self.amount, self.currency) != (asked.amount, asked.currency):
+            raise BadAnswer(
+                f"The service answered for {self.amount:f} {self.currency}, "
+                f"but {asked.ref} is for {asked.amount:f} {asked.currency}."
+            )
+        return self
+
+
+class PaymentState(Sum):
+    status: Literal["pending", "authorized", "succeeded", "failed", "cancelled"]
+    ref: Label = ""  # Ours. A statement gives it for the payments that came from us.
+    refunded: Amount = Decimal(0)  # In all, without credits.
+    disputed: StrictBool = False
+    capture_before: AwareDatetime | None = None
+    needs_confirmation: StrictBool = False  # A charge that moves no money until it is confirmed.
+
+    @model_validator(mode="after")
+    def _refund_fits(self) -> Self:
+        if self.refunded > self.amount:
+            raise ValueError("more is refunded than was paid")
+        return self
+
+
+class RefundState(Sum):
+    status: Literal["pending", "succeeded", "failed"]
+    reason: Reason = ""
+
+
+class InvoiceState(Sum):
+    pass
+
+
+class Installment(Answer):
+    due_at: AwareDatetime
+    amount: Annotated[Amount, Field(gt=0)]
+
+
+class Statement(Answer):
+    currency: Currency
+    balance: Amount
+    payments: Annotated[list[PaymentState], Field(max_length=1000)] = []
+    installments: Annotated[list[Installment], Field(max_length=1000)] | None = None
+
+
+class LeaseState(Answer):
+    status: Literal["pending", "confirmed", "refused"]
+    reason: Reason = ""
+
+
+class Trace(Answer):
+    """What a provider knows about the payment that one of its notices named."""
+
+    aliases: list[Name] = []
+    holds_money: StrictBool

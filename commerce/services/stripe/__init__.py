@@ -1,0 +1,1 @@
+"""Accounting on Stripe, through its official SDK, which is an optional dependency."""

@@ -1,0 +1,35 @@
+"""Verify an event from Stripe, and read from it only which object it is about."""
+
+import json
+
+import stripe
+
+from sweeps.problems import Problem
+
+TOLERANCE_SECONDS = 300
+
+_NAMED_BY_ID = ("payment_intent", "checkout.session", "invoice")
+_NAMED_BY_INTENT = ("charge", "refund", "dispute")
+
+
+def read_event(body: bytes, signature: str, secret: str) -> tuple[str, str | None]:
+    """The event's id, and the id of its payment or invoice, if it has one."""
+    try:
+        stripe.WebhookSignature.verify_header(body.decode(), signature, secret, TOLERANCE_SECONDS)
+    except (stripe.SignatureVerificationError, ValueError, TypeError):
+        # The SDK's own message gives away the end of the secret.
+        raise Problem("The signature is missing, wrong, or over five minutes old.") from None
+    try:
+        event = json.loads(body)
+        about = event.get("data", {}).get("object", {})
+        field = "id" if about.get("object") in _NAMED_BY_ID else "payment_intent"
+        ref = about.get(field) if about.get("object") in _NAMED_BY_ID + _NAMED_BY_INTENT else None
+        if _is_id(event["id"]) and (ref is None or _is_id(ref)):
+            return event["id"], ref
+    except (ValueError, KeyError, AttributeError):
+        pass
+    raise Problem("The body is not a Stripe event.")
+
+
+def _is_id(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= 255 and value.isprintable()

@@ -1,0 +1,96 @@
+"""One HTTP exchange, bounded in time and in size, whose errors never repeat the address."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+import httpx
+from django.utils import timezone
+
+from commerce.services.messages import BadAnswer
+from sweeps import Unavailable
+
+LARGEST_BODY = 1_000_000
+LONGEST_RETRY_AFTER = timedelta(hours=1)
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+@dataclass(frozen=True)
+class Reply:
+    service: str
+    status: int
+    headers: Mapping[str, str]
+    start: bytes  # The body, up to a little over the largest that we accept.
+
+    @property
+    def text(self) -> str:
+        if len(self.start) > LARGEST_BODY:
+            raise BadAnswer(f"{self.service} answered with more than {LARGEST_BODY:,} bytes.")
+        return self.start.decode(errors="replace")
+
+    def unavailable(self, detail: str = "") -> Unavailable:
+        message = f"{self.service} answered {self.status}{detail and ': '}{detail}".rstrip(".")
+        return Unavailable(f"{message}.", retry_after=_wait(self.headers.get("retry-after", "")))
+
+
+class Transport:
+    def __init__(self, service: str, url: str, timeout: float) -> None:
+        self.service = service
+        self.timeout = timeout
+        self.may_proxy = urlsplit(url).hostname not in LOOPBACK
+        self.client: httpx.Client | None = None
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        content: str | None,
+        *,
+        success_has_body: bool = True,
+    ) -> Reply:
+        if self.client is None or self.client.is_closed:
+            self.client = httpx.Client(timeout=self.timeout, trust_env=self.may_proxy)
+        client = self.client
+        # httpx's time-out is per read, which a service that trickles its answer never reaches.
+        watchdog = threading.Timer(self.timeout, client.close)
+        watchdog.daemon = True
+        watchdog.start()
+        plain = {**headers, "Accept-Encoding": "identity"}  # So that no body inflates.
+        try:
+            with client.stream(method, url, headers=plain, content=content) as response:
+                wanted = success_has_body or not response.is_success
+                body = _read(response) if wanted else b""
+        except httpx.TransportError as error:
+            if client.is_closed or isinstance(error, httpx.TimeoutException):
+                trouble = f"did not answer within {self.timeout:g} seconds"
+            elif isinstance(error, httpx.ConnectError):
+                trouble = f"cannot be reached: {error}"
+            else:
+                trouble = "dropped the connection without a whole answer"
+            raise Unavailable(f"{self.service} {trouble}.") from None
+        finally:
+            watchdog.cancel()
+        return Reply(self.service, response.status_code, response.headers, body)
+
+
+def _read(response: httpx.Response) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_raw():
+        body += chunk
+        if len(body) > LARGEST_BODY:
+            break
+    return bytes(body)
+
+
+def _wait(retry_after: str) -> timedelta | None:
+    """The header gives seconds, or a date."""
+    with suppress(ValueError, TypeError, OverflowError):
+        if retry_after.isdecimal():
+            return timedelta(seconds=min(int(retry_after), LONGEST_RETRY_AFTER.total_seconds()))
+        return min(parsedate_to_datetime(retry_after) - timezone.now(), LONGEST_RETRY_AFTER)
+    return None

@@ -1,0 +1,29 @@
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from commerce.models import Cart, Hold
+from sweeps.views import records
+from sweeps.views.console import Console, page
+
+TABS = {status: Q(status=status) for status in Cart.Status.values}
+
+
+@page
+def cart_list(console: Console) -> HttpResponse:
+    listed = records.listing(console, Cart.objects.prefetch_related("items__stock"), TABS)
+    return console.render("commerce/carts.html", hint="Reference", **listed)
+
+
+@page
+def detail(console: Console, pk: int) -> HttpResponse:
+    this = console.access.visible(Cart.objects.filter(pk=pk))
+    cart = get_object_or_404(this)
+    holds = Hold.objects.filter(item__cart=cart).select_related("stock", "item").order_by("pk")
+    return console.render(
+        "commerce/cart.html",
+        cart=cart,
+        holds=records.with_buttons(console, holds),
+        buttons=records.buttons(console, cart),
+        **records.history(console, this, holds),
+    )

@@ -1,0 +1,39 @@
+from django.db.models import F, Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from commerce.facts.stock import FIGURES
+from commerce.models import Stock
+from sweeps.views import records
+from sweeps.views.console import Console, page
+
+LISTED = 25
+TABS = {
+    "reserved": Q(reserved__gt=0),
+    "sold_out": Q(reserved=F("on_hand")),
+    "vouchers": Q(pooled=True),
+    "leased": ~Q(supplier=""),
+}
+
+
+@page
+def stock_list(console: Console) -> HttpResponse:
+    listed = records.listing(console, Stock.objects.all(), TABS)
+    return console.render("commerce/stock.html", hint="SKU or supplier", **listed)
+
+
+@page
+def detail(console: Console, pk: int) -> HttpResponse:
+    this = console.access.visible(Stock.objects.filter(pk=pk))
+    item = get_object_or_404(this.annotate(**FIGURES))
+    holds = item.holds.active().select_related("item__cart", "line__order").order_by("pk")
+    movements = item.movements.select_related("hold__item__cart", "hold__line__order")
+    return console.render(
+        "commerce/stock_item.html",
+        item=item,
+        holds=holds[:LISTED],
+        hold_count=holds.count(),
+        movements=movements.order_by("-pk")[:LISTED],
+        buttons=records.buttons(console, item),
+        **records.history(console, this),
+    )

@@ -1,0 +1,28 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Fault(BaseModel):
+    """A way to misbehave, and the requests that it applies to."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    fault: Literal["down", "slow", "refuse", "lose_reply", "answer"]
+    path: str = "/"  # The start of the path, such as /accounting.
+    order: str | None = None
+    times: Annotated[int, Field(ge=1)] | None = None  # With none, until it is cleared.
+    seconds: Annotated[float, Field(ge=0, le=3600)] = 30  # How slow.
+    retry_after: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
+    # For "answer": a status and body to send without acting, or fields to change after acting.
+    status: Annotated[int, Field(ge=200, le=599)] = 200
+    body: str = ""
+    change: dict[str, Any] | None = None
+
+    def strikes(self, path: str, asked: dict[str, Any]) -> bool:
+        order = asked.get("order")
+        name = order.get("ref") if isinstance(order, dict) else order
+        if self.times == 0 or not path.startswith(self.path) or self.order not in (None, name):
+            return False
+        self.times = self.times and self.times - 1
+        return True

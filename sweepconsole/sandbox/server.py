@@ -1,0 +1,156 @@
+"""The sandbox's HTTP side: credentials, idempotency keys, faults, and the routes that steer it."""
+
+import json
+import threading
+from collections import deque
+from dataclasses import asdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from pydantic import ValidationError
+
+from sweepconsole.sandbox.books import Books, Json, Refusal
+from sweepconsole.sandbox.faults import Fault
+
+SERVICES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
+
+
+class Sandbox(ThreadingHTTPServer):
+    def __init__(self, port: int = 0, token: str = "", books: Books | None = None) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.token = token
+        self.books = books or Books()
+        self.faults: list[Fault] = []
+        self.answers: dict[tuple[str, str], str] = {}  # By path and idempotency key.
+        self.requests: deque[Json] = deque(maxlen=1000)
+        self.lock = threading.RLock()
+        self.stopping = threading.Event()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point the product here."""
+        env = {f"{name}_URL": f"{self.url}/{name.lower()}" for name in SERVICES}
+        return env | {f"{name}_TOKEN": self.token for name in SERVICES if self.token}
+
+    def start(self) -> None:
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self.shutdown()
+        self.server_close()
+
+    def tell(self, **fault: Any) -> Fault:
+        with self.lock:
+            self.faults.append(Fault(**fault))
+            return self.faults[-1]
+
+    def recover(self) -> None:
+        with self.lock:
+            self.faults.clear()
+
+    def forget_keys(self) -> None:
+        with self.lock:
+            self.answers.clear()
+
+    def act(self, path: str, asked: Json, key: str) -> str:
+        with self.lock:
+            if answer := self.answers.get((path, key)):
+                return answer
+            answer = json.dumps(self.books.routes()[path](asked, key))
+            if key and not path.startswith("/supplier"):  # A lease is named by its key anyway.
+                self.answers[path, key] = answer
+            return answer
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that gives up on a slow answer is no news."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Sandbox
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        if self.path != "/books":
+            return self.fail(404, "There is only /books to GET.")
+        with self.server.lock:
+            books = asdict(self.server.books) | {"requests": list(self.server.requests)}
+        return self.reply(200, json.dumps(books, indent=1))
+
+    def do_POST(self) -> None:
+        try:
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+            path = self.path.partition("?")[0]
+            if "Origin" in self.headers:
+                self.fail(403, "Web pages may not use the sandbox.")
+            elif path in self.server.books.routes():
+                self.serve(path, asked)
+            else:
+                self.steer(path, asked)
+        except Refusal as refusal:
+            self.fail(422, str(refusal))
+        except ValidationError as error:
+            self.fail(400, "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors()))
+        except KeyError as error:
+            self.fail(400, f"The body has no {error}.")
+        except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
+            self.fail(400, f"The body must be a JSON object as the manual describes: {error}")
+
+    def steer(self, path: str, asked: Json) -> None:
+        sandbox, answer = self.server, {}
+        match path:
+            case "/faults":
+                sandbox.tell(**asked)
+            case "/recover":
+                sandbox.recover()
+            case "/forget-keys":
+                sandbox.forget_keys()
+            case "/pay":
+                with sandbox.lock:
+                    answer = sandbox.books.pay(asked)
+            case _:
+                return self.fail(404, f"There is no route {path}.")
+        return self.reply(200, json.dumps(answer))
+
+    def serve(self, path: str, asked: Json) -> None:
+        sandbox, key = self.server, self.headers.get("Idempotency-Key", "")
+        if sandbox.token and self.headers["Authorization"] != f"Bearer {sandbox.token}":
+            return self.fail(401, "The token is missing or wrong.")
+        with sandbox.lock:
+            sandbox.requests.append({"path": path, "key": key})
+            fault = next((each for each in sandbox.faults if each.strikes(path, asked)), None)
+        match fault:
+            case Fault(fault="down"):
+                return self.fail(503, "The sandbox was told to be down.", fault.retry_after)
+            case Fault(fault="refuse"):
+                return self.fail(422, fault.body or "The sandbox was told to refuse.")
+            case Fault(fault="answer", change=None):
+                return self.reply(fault.status, fault.body, fault.retry_after)
+        answer = sandbox.act(path, asked, key)
+        match fault:
+            case Fault(fault="lose_reply"):
+                self.close_connection = True
+                return None
+            case Fault(fault="slow"):
+                sandbox.stopping.wait(fault.seconds)
+            case Fault(change=dict(change)):
+                answer = json.dumps((json.loads(answer) or {}) | change)
+        return self.reply(200, answer)
+
+    def fail(self, status: int, error: str, retry_after: str | None = None) -> None:
+        self.reply(status, json.dumps({"error": error}), retry_after)
+
+    def reply(self, status: int, text: str, retry_after: str | None = None) -> None:
+        body = text.encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        if retry_after:
+            self.send_header("Retry-After", retry_after)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The requests are at /books."""

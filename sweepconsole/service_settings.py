@@ -1,0 +1,103 @@
+"""Turn the outside services' environment variables into settings, or say which one is wrong."""
+
+import math
+import os
+import re
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
+PREFIXES = (*(f"{name}_" for name in NAMES), "STRIPE_")
+
+SHORTEST_SECRET = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
+LONGEST_TIMEOUT = 120
+
+
+def services() -> dict[str, dict[str, Any]]:
+    found = {}
+    for name in NAMES:
+        ways = [f"{name}_URL", f"{name}_CLASS", *(["STRIPE_API_KEY"] * (name == "ACCOUNTING"))]
+        match [variable for variable in ways if os.environ.get(variable)]:
+            case [first, second, *_]:
+                raise ImproperlyConfigured(f"Set either {first} or {second}, not both.")
+            case ["STRIPE_API_KEY"]:
+                found["accounting"] = _stripe()
+            case [variable] if variable.endswith("_CLASS"):
+                found[name.lower()] = {"class": os.environ[variable]}
+            case [variable]:
+                found[name.lower()] = {
+                    "class": f"commerce.services.http.Http{name.title()}",
+                    "url": _url(variable),
+                    "token": _credential(f"{name}_TOKEN"),
+                    "timeout": _timeout(),
+                }
+    return found
+
+
+def stripe_webhook_secret() -> str:
+    secret = _credential("STRIPE_WEBHOOK_SECRET")
+    if secret and not os.environ.get("STRIPE_API_KEY"):
+        raise ImproperlyConfigured("STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY as well.")
+    return secret
+
+
+def secrets() -> list[str]:
+    found = [_credential(each) for each in ("STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET")]
+    for name in NAMES:
+        url = urlsplit(os.environ.get(f"{name}_URL", ""))
+        in_url = [
+            url.password or "",
+            unquote(url.password or ""),
+            *dict(parse_qsl(url.query)).values(),
+        ]
+        found += [_credential(f"{name}_TOKEN"), *(s for s in in_url if len(s) >= SHORTEST_SECRET)]
+    return list(filter(None, found))
+
+
+def _stripe() -> dict[str, Any]:
+    if find_spec("stripe") is None:
+        raise ImproperlyConfigured(
+            "STRIPE_API_KEY needs the `stripe` extra: pip install '.[stripe]'"
+        )
+    return {
+        "class": "commerce.services.stripe.accounting.StripeAccounting",
+        "api_key": _credential("STRIPE_API_KEY"),
+        "timeout": _timeout(),
+        **({"url": _url("STRIPE_API_URL")} if os.environ.get("STRIPE_API_URL") else {}),
+    }
+
+
+def _url(variable: str) -> str:
+    url = os.environ[variable].strip()
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and _plain(url):
+            return url
+    # The value is not repeated, since it may hold a credential.
+    raise ImproperlyConfigured(f"{variable} must be an address like https://example.com/path.")
+
+
+def _credential(variable: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not _plain(value):
+        raise ImproperlyConfigured(f"{variable} must be ASCII, with no spaces or line breaks.")
+    return value
+
+
+def _plain(text: str) -> bool:
+    return bool(re.fullmatch(r"[!-~]*", text))
+
+
+def _timeout() -> float:
+    text, seconds = os.environ.get("SERVICE_TIMEOUT") or "10", math.nan
+    with suppress(ValueError):
+        seconds = float(text)
+    if not 0 < seconds <= LONGEST_TIMEOUT:
+        raise ImproperlyConfigured(
+            f"SERVICE_TIMEOUT must be a number of seconds up to {LONGEST_TIMEOUT}, not {text!r}."
+        )
+    return seconds

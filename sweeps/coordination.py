@@ -1,0 +1,49 @@
+"""What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from sweeps.context import Context
+from sweeps.controls import Controls
+from sweeps.declarations import Pass, find_pass
+from sweeps.engine import requests, watching
+from sweeps.models import Backoff, Run
+from sweeps.sql import among
+from sweeps.tenancy import scope
+
+
+def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
+    """Have a pass take these records now: end their back-off, and ask the runner for it.
+
+    Only haste is lost if the request is, since the schedule still finds whatever is due.
+    """
+    pass_ = _named(pass_name)
+    keys = list(records.values_list(pass_.record_type.key_sql, flat=True))
+    if not keys:
+        return
+    waiting = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
+    waiting.update(next_try_at=context.now)
+    retried = context.retrying
+    if retried and retried.record_type == pass_.record_type.label:
+        home = retried.workspace_id
+        requests.file(pass_.sweep, Run.Trigger.RETRY, context, home, retried, pass_name)
+    elif not Controls().halt(pass_):
+        transaction.on_commit(lambda: _ask_for(pass_, Context(context.now)), robust=True)
+
+
+def is_held_back(pass_name: str) -> bool:
+    """Whether a pause, observing or its brake keeps the pass from acting."""
+    return bool(watching.standstill(_named(pass_name), Controls()))
+
+
+def _ask_for(pass_: Pass, context: Context) -> None:
+    with scope.within(None):
+        requests.file(pass_.sweep, Run.Trigger.CHANGE, context, pass_name=pass_.full_name)
+
+
+def _named(pass_name: str) -> Pass:
+    if (pass_ := find_pass(pass_name)) is None:
+        raise LookupError(f"No pass is named {pass_name}.")
+    return pass_

@@ -1,0 +1,36 @@
+"""Run the actions that a model registered. Each is audited, with the person's reason."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps import events
+from sweeps.context import Context
+from sweeps.models import SweepException, Workspace
+from sweeps.problems import Problem
+from sweeps.registry import find_record_type, record_type
+from sweeps.tenancy import scope
+
+
+def perform(record: QuerySet[Any], label: str, context: Context, **given: Any) -> str:
+    """Run an action on a queryset of one record, and return what to tell the person."""
+    type_ = record_type(record.model)
+    if (found := record.values_list("pk", type_.workspace_sql).first()) is None:
+        raise Problem("The record no longer exists.")
+    record, home = type_.model._default_manager.filter(pk=found[0]), found[1]
+    if Workspace.objects.filter(pk=home, observing=True).exists():
+        raise Problem("Its workspace is observing, so nothing may be changed from here.")
+    action = type_.actions[label]
+    with scope.within(home):
+        if not record.filter(action.when).exists():
+            raise Problem(f"“{label}” no longer applies to this {type_.noun}: it has changed.")
+        events.record(record, "operator.acted", context, {"action": label})
+        said = action.run(record, context, **given)
+    return said if isinstance(said, str) else f"{label}: done."
+
+
+def retrying(exception: SweepException) -> str | None:
+    """The label of the action that this exception's Retry button runs, if there is one."""
+    type_ = find_record_type(exception.record_type)
+    actions = type_.actions.items() if type_ else ()
+    return next((label for label, action in actions if exception.kind in action.retries), None)
