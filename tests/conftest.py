@@ -8,8 +8,9 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.utils import timezone
 
+from sweepconsole import service_settings
 from sweepconsole.management.commands.migrate import grant_to
-from sweeps import Sweep
+from sweeps import Sweep, text
 from sweeps.declarations import catalog
 from sweeps.engine import preflight, turns
 from sweeps.models import Membership
@@ -17,6 +18,7 @@ from tests.support.gateway import Gateway
 from tests.support.installation import Installation, shared_database
 from tests.support.postgres import APPLICATION
 from tests.support.product import ApplicationClient, in_thread
+from tests.support.services import TOKEN, Services
 from tests.support.tickets import WorkspaceFactory
 
 
@@ -72,6 +74,30 @@ def gateway():
         yield server
         server.may_reply.set()
         server.shutdown()
+
+
+@pytest.fixture
+def configure(settings, monkeypatch):
+    """Set the services' environment variables, and read them as a starting process does."""
+
+    def export(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+        settings.COMMERCE_SERVICES = service_settings.services()
+        settings.STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
+        text.conceal(*service_settings.secrets())
+
+    return export
+
+
+@pytest.fixture
+def sandbox(configure):
+    """All three services, over real HTTP."""
+    server = Services(token=TOKEN)
+    server.start()
+    configure(**server.environment)
+    yield server
+    server.stop()
 
 
 @pytest.fixture

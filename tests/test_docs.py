@@ -16,7 +16,8 @@ DOCS = Path("docs")
 
 def test_the_sample_file_imports_and_is_swept():
     assert manage("import_records", DOCS / "example.jsonl").code == 0
-    assert [result.done for result in run().values()] == [1, 0, 1, 1]
+    done = {name: result.done for name, result in run().items() if result.done}
+    assert done == {"abandon_expired_carts": 1, "void_elapsed_orders": 1, "expire_grants": 1}
     assert (Order.objects.get().status, len(open_exceptions(kind="refund_due"))) == ("void", 1)
 
 

@@ -28,7 +28,7 @@ def overview(console: Console) -> HttpResponse:
         "sweeps/overview.html",
         verdict=_verdict(console),
         causes=[(latest[pk], count) for pk, count in counts.items()],
-        due=sum(backlog.due for backlog in console.backlogs),
+        due=sum(backlog.due or 0 for backlog in console.backlogs),
         changed=swept.filter(at__gte=console.now - timedelta(days=1))[:MOST_COUNTED].count(),
         events=swept.select_related("workspace").order_by("-pk")[:10],
         workspaces=console.access.workspaces(),

@@ -15,6 +15,8 @@ from sweeps.models import Run, Schedule
 from sweeps.runner import CLUSTER, broker, schedules, tasks
 from tests.support.product import serve
 
+SWEEPS = ["checkout", "fulfillment", "housekeeping", "reconciler", "reservations"]
+
 
 def tick():
     """What the supervisor and the scheduler do. Returns the sweeps that were queued."""
@@ -27,15 +29,20 @@ def tick():
 
 def test_schedules_are_seeded_from_the_registry():
     tick(), tick()
-    rows = {(row.name, row.minutes, row.func) for row in Tick.objects.all()}
-    run_sweep = "sweeps.runner.tasks.run_sweep"
-    assert rows == {("checkout", 1, run_sweep), ("housekeeping", 60, run_sweep)}
+    assert sorted(Tick.objects.values_list("name", "minutes")) == [
+        ("checkout", 1),
+        ("fulfillment", 1),
+        ("housekeeping", 60),
+        ("reconciler", 1),
+        ("reservations", 5),
+    ]
+    assert {row.func for row in Tick.objects.all()} == {"sweeps.runner.tasks.run_sweep"}
 
 
 def test_after_six_hours_off_each_sweep_runs_once(travel):
     tick()
     travel(hours=6, seconds=5)
-    assert (sorted(tick()), tick()) == (["checkout", "housekeeping"], [])
+    assert (sorted(tick()), tick()) == (SWEEPS, [])
 
 
 def test_after_a_clock_jump_the_schedule_is_not_stuck_in_tomorrow(travel):
@@ -43,7 +50,7 @@ def test_after_a_clock_jump_the_schedule_is_not_stuck_in_tomorrow(travel):
     travel(days=1)
     tick()
     travel(days=-1)
-    assert sorted(tick()) == ["checkout", "housekeeping"]
+    assert sorted(tick()) == SWEEPS
 
 
 @pytest.mark.parametrize(
@@ -61,7 +68,7 @@ def test_a_malformed_row_is_repaired_and_stops_no_sweep(travel, damage):
     Tick.objects.filter(name="checkout").update(**damage)
     Tick.objects.create(name="stray", cluster=CLUSTER, func="os.getpid", args="((")
     travel(minutes=61)
-    assert sorted(tick()) == ["checkout", "housekeeping"]
+    assert sorted(tick()) == SWEEPS
     assert Tick.objects.values_list("func", "hook").get(name="checkout")[1] is None
     assert Tick.objects.get(name="stray").repeats == 0
 
@@ -72,7 +79,7 @@ def test_settings_saved_every_minute_do_not_delay_a_five_minute_sweep(travel):
         Schedule(sweep="checkout", minutes=5).save()
         queued.update(tick())
         travel(minutes=1, seconds=1)
-    assert queued == {"checkout": 3}
+    assert queued["checkout"] == 3
 
 
 def test_a_shorter_interval_and_turning_off_take_effect(travel):
@@ -80,7 +87,7 @@ def test_a_shorter_interval_and_turning_off_take_effect(travel):
     Schedule.objects.create(sweep="checkout", enabled=False)
     Schedule.objects.create(sweep="housekeeping", minutes=2)
     travel(minutes=3)
-    assert tick() == ["housekeeping"]
+    assert sorted(tick()) == ["fulfillment", "housekeeping", "reconciler"]
 
 
 def test_rows_of_removed_sweeps_and_duplicates_go_and_other_clusters_are_left_alone():
@@ -90,7 +97,7 @@ def test_rows_of_removed_sweeps_and_duplicates_go_and_other_clusters_are_left_al
     Tick.objects.create(name="theirs", func="os.getpid")
     assert tick() == []
     names = Tick.objects.filter(repeats=-1).values_list("name", flat=True)
-    assert sorted(names) == ["checkout", "housekeeping", "theirs"]
+    assert sorted(names) == [*SWEEPS, "theirs"]
 
 
 def test_with_workers_stuck_one_task_waits_per_sweep(travel):
@@ -98,7 +105,7 @@ def test_with_workers_stuck_one_task_waits_per_sweep(travel):
     for _ in range(70):
         travel(minutes=1, seconds=1)
         scheduler()
-    assert OrmQ.objects.count() == 2
+    assert OrmQ.objects.count() == len(SWEEPS)
 
 
 def test_a_task_that_kills_its_worker_is_not_delivered_again_but_other_tasks_are(travel):

@@ -36,10 +36,8 @@ def test_a_pass_that_prints_does_not_spoil_standard_output(lab, capsys):
 def test_with_no_name_every_sweep_runs_once():
     load(grant())
     out = manage("sweep").out
-    assert list(Run.objects.order_by("pk").values_list("sweep")) == [
-        ("checkout",),
-        ("housekeeping",),
-    ]
+    ran = list(Run.objects.order_by("pk").values_list("sweep", flat=True))
+    assert ran == ["checkout", "reconciler", "fulfillment", "reservations", "housekeeping"]
     assert "expire_grants ok 1 1 0 0 0" in " ".join(out.split())
 
 
@@ -99,7 +97,7 @@ def test_a_held_lock_exits_3_and_the_other_sweeps_still_run():
         ended = manage("sweep", "--json")
     assert (ended.code, [run["status"] for run in ended.records[0]["runs"]]) == (
         3,
-        ["locked", "ok"],
+        ["locked", "ok", "ok", "ok", "ok"],
     )
 
 
@@ -125,7 +123,7 @@ def test_it_serves_retries_where_there_is_no_runner(sign_in):
     ("arguments", "message"),
     [
         (["checkout", "chekout"], "Unknown sweep 'chekout'. Did you mean 'checkout'?"),
-        (["zzz"], "Choose from: checkout, housekeeping."),
+        (["zzz"], "Choose from: checkout, fulfillment, housekeeping, reconciler, reservations."),
         (["checkout.expire_grant"], "Did you mean 'checkout.expire_grants'?"),
         (["expire_grants"], "Did you mean 'checkout.expire_grants'?"),
         (["--workspace", "acm"], "Unknown workspace 'acm'. Did you mean 'acme'?"),

@@ -14,21 +14,14 @@ from tests.support.records import (
     item,
     order,
     payment,
+    status,
     stock,
     voucher,
 )
-from tests.support.tickets import open_exceptions
+from tests.support.tickets import kinds, open_exceptions
 
 VOID = "void_elapsed_orders"
 DEPOSIT = {"terms": "deposit", "deposit": "10.00"}
-
-
-def status(ref="o1"):
-    return Order.objects.get(ref=ref).status
-
-
-def kinds():
-    return sorted(exception.kind for exception in open_exceptions())
 
 
 def test_an_unpaid_order_is_voided_with_who_and_why():
@@ -141,7 +134,7 @@ def test_a_late_payment_revives_the_order_with_new_holds():
     load(order(payments=[payment()]))
     run()
     assert (status(), counters(), counters("GIFT"), kinds()) == ("pending", (10, 1), (1, 1), [])
-    assert {line.obligation for line in OrderLine.objects.all()} == {"blocked"}
+    assert {line.obligation for line in OrderLine.objects.all()} == {"ready"}
     assert_stock_is_conserved()
 
 

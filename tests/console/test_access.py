@@ -11,12 +11,16 @@ from tests.support.tickets import open_exceptions
 OPEN_TO_ALL = {"healthz", "healthz_sweeps"}
 PAGES = {"overview", "exceptions", "exception", "stranded", "sweeps"}
 CLICKS = {"retry", "resolve", "drop_call", "snooze", "release", "act", "run_now", "pause", "resume"}
-FORM = {"note": "Why", "hours": 1, "count": 1, "action": "Recount reserved stock"}
+
+
+def form(exception):
+    recount = {"record": exception.record_id, "action": "Recount reserved stock"}
+    return {"note": "Why", "hours": 1, "count": 1, **recount}
 
 
 def url(name, exception):
     [route] = [each for each in urlpatterns if each.name == name]
-    known = {"pk": exception.pk, "name": "checkout"}
+    known = {"pk": exception.pk, "name": "checkout", "label": exception.record_type}
     return reverse(f"sweeps:{name}", kwargs={key: known[key] for key in route.pattern.converters})
 
 
@@ -38,7 +42,7 @@ def test_these_tests_know_every_route():
 def test_without_signing_in_only_health_answers(parked):
     client, before = ApplicationClient(), state()
     responses = [client.get(url(name, parked)) for name in PAGES]
-    responses += [client.post(url(name, parked), FORM) for name in CLICKS]
+    responses += [client.post(url(name, parked), form(parked)) for name in CLICKS]
     assert all(each.url.startswith("/accounts/login/?next=") for each in responses)
     assert state() == before
     for name in OPEN_TO_ALL:
@@ -54,7 +58,7 @@ def test_a_viewer_sees_every_page_but_no_traceback_and_cannot_act(parked, sign_i
     shown = "".join(each.text for each in pages)
     assert "stuck-cart" in shown
     assert not any(word in shown for word in ("Traceback", ">Retry<", ">Run now<", "Latest runs"))
-    assert {client.post(url(name, parked), FORM).status_code for name in CLICKS} == {403}
+    assert {client.post(url(name, parked), form(parked)).status_code for name in CLICKS} == {403}
     assert state() == before
 
 
@@ -65,7 +69,7 @@ def test_an_outsider_sees_and_changes_nothing_of_a_workspace(parked, sign_in, ro
         shown = client.get(url(name, parked)).text
         assert not any(word in shown for word in ("stuck-cart", "acme", "MUG"))
     for name in CLICKS - {"run_now", "pause", "resume"}:
-        assert client.post(url(name, parked), FORM).status_code == 404
+        assert client.post(url(name, parked), form(parked)).status_code == 404
     assert state() == before
 
 
@@ -88,7 +92,7 @@ def test_the_installations_exceptions_are_for_staff(lab, sign_in):
 def test_every_change_is_a_post_with_a_csrf_token(parked, sign_in):
     client, before = Client(enforce_csrf_checks=True), state()
     client.force_login(sign_in().user)
-    assert {client.post(url(name, parked), FORM).status_code for name in CLICKS} == {403}
+    assert {client.post(url(name, parked), form(parked)).status_code for name in CLICKS} == {403}
     assert {client.get(url(name, parked)).status_code for name in CLICKS} == {405}
     assert state() == before
 

@@ -2,7 +2,7 @@ from django.utils import timezone
 
 from commerce.models import Cart, Movement, Stock
 from sweeps.models import Event, Run, RunRequest, Schedule, Workspace
-from tests.support.product import load, run, serve
+from tests.support.product import act, load, run, serve
 from tests.support.records import assert_stock_is_conserved, cart, order, payment, stock
 from tests.support.tickets import open_exceptions
 
@@ -104,13 +104,13 @@ def test_the_second_person_to_resolve_is_told_of_the_first(parked, sign_in):
 
 
 def test_a_registered_action_fixes_the_cause_with_an_audit_trail(parked, sign_in):
-    client, recount = sign_in("operator"), {"action": "Recount reserved stock", "note": "Bad sync"}
-    click(client, parked, "act", **recount)
+    client, stuck = sign_in("operator"), Cart.objects.get()
+    act(client, stuck, "Recount reserved stock", note="Bad sync")
     assert Movement.objects.last().note == "reserved recounted from 1 to 3"
     assert Event.objects.get(kind="stock.adjusted").reason == "Bad sync"
     assert_stock_is_conserved()
-    assert "already agree" in click(client, parked, "act", **recount)
-    assert "no action" in click(client, parked, "act", action="delete", note="x")
+    assert "no longer applies" in act(client, stuck, "Recount reserved stock")
+    assert "no action" in act(client, stuck, "delete")
 
 
 def test_users_text_stays_text(sign_in):

@@ -65,4 +65,4 @@ def test_one_broken_rule_does_not_take_the_page_down(lab, sign_in):
     load(grant("stranded", -60))
     page = sign_in().get("/stranded/")
     assert "cannot be read" in page.text
-    assert "<code>stranded</code>" in page.text
+    assert ">stranded</a>" in page.text

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from django.core.management import CommandError, call_command
 from django.db import Error, connection, connections, transaction
 from django.test import Client
+from django.utils.text import slugify
 
 from sweeps.declarations import find_sweep
 from sweeps.engine import requests, runs
@@ -53,10 +54,25 @@ def run(sweep="checkout", **plan):
     return {result.name: result for result in record.results.order_by("pk")}
 
 
+def run_all(rounds=1, **plan):
+    """Each commerce sweep in turn. No pass may crash."""
+    for sweep in ["checkout", "reconciler", "fulfillment", "reservations"] * rounds:
+        assert [each.note for each in run(sweep, **plan).values() if each.crashed] == []
+
+
 def serve(sweep="checkout"):
     """Do what the runner does when somebody has clicked."""
     with as_application():
         requests.serve(find_sweep(sweep) if isinstance(sweep, str) else sweep)
+
+
+def act(client, record, action, note="Because", **fields):
+    """Submit one of a record's action forms. Returns what the person is told."""
+    prefix = slugify(f"{record._meta.model_name} {record.pk} {action}")
+    form = {f"{prefix}-{name}": value for name, value in fields.items()}
+    form |= {"record": record.pk, "action": action, "note": note}
+    page = client.post(f"/records/{record._meta.label_lower}/act/", form, follow=True)
+    return " ".join(map(str, page.context["messages"]))
 
 
 def counts(result):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import Sum
 from django.utils import timezone
 
-from commerce.models import Hold, Stock, Voucher
+from commerce.models import Hold, Order, Payment, Stock, Voucher
 
 
 def minutes(count):
@@ -43,9 +43,33 @@ def payment(status="succeeded", amount="40.00", ref="p1", **more):
     return {"ref": ref, "status": status, "amount": amount, "at": minutes(-5), **more}
 
 
+def paid_order(ref="o1", **more):
+    """Paid five minutes ago, so the safety net is due to fulfill it."""
+    return order(ref, **{"due": 60, "payments": [payment(ref=f"{ref}-paid")]} | more)
+
+
+def billed_order(ref="o1", *installments, **more):
+    """Billed by invoice, or by installments that are given as (minutes from now, amount)."""
+    schedule = [{"due_at": minutes(due), "amount": amount} for due, amount in installments]
+    usual = {"terms": "deposit", "deposit": "0", "billed": True, "billing_account": "cus_1"}
+    return order(ref, **usual | {"pay_by": None, "installments": schedule} | more)
+
+
+def adjustment(amount="10.00", ref="r1", **more):
+    return {"ref": ref, "payment": "p1", "amount": amount, "created_at": minutes(-6), **more}
+
+
 def grant(ref="g1", until=-1, **more):
     usual = {"status": "active", "holder": "customer-7", "valid_until": minutes(until)}
     return record("grant", ref=ref, **usual | more)
+
+
+def status(ref="o1"):
+    return Order.objects.get(ref=ref).status
+
+
+def payments():
+    return list(Payment.objects.order_by("pk").values_list("status", "amount", "refunded"))
 
 
 def counters(sku="MUG"):

@@ -67,3 +67,8 @@ def refs(state):
 
 def open_exceptions(**filters):
     return list(SweepException.objects.open().with_backoff().filter(**filters).order_by("pk"))
+
+
+def kinds():
+    """Of the open exceptions."""
+    return sorted(SweepException.objects.open().values_list("kind", flat=True))

@@ -6,18 +6,23 @@ from django.core.management import CommandError, call_command
 
 from commerce.models import Stock
 from sweepconsole.transfer import exporter
-from tests.support.product import as_application, export, in_thread, load, manage, run
+from tests.support.product import as_application, export, in_thread, load, manage, run, run_all
 from tests.support.records import (
+    adjustment,
     assert_stock_is_conserved,
+    billed_order,
     cart,
     grant,
     item,
     minutes,
     order,
+    paid_order,
     payment,
+    record,
     stock,
     voucher,
 )
+from tests.support.tickets import kinds
 
 ODD = '<b>"é"</b>\n=1+1 \u2028 %s 🧹'
 
@@ -35,6 +40,7 @@ def shop():
         order("done", status="fulfilled", lines=[item("GIFT", codes=["USED"])]),
         order(ODD, 60, customer=ODD, metadata={ODD: [1.5, None, {"a": ""}]}, deposit="0"),
         *(grant(), grant("permanent", valid_until=None, holder="")),
+        record("request_key", key="k", expires_at=minutes(5), answer={"status": 201}),
     )
     run()
 
@@ -109,3 +115,25 @@ def test_more_than_one_page_is_exported():
     refs = [f"g{n:04}" for n in range(2100)]
     load(*map(grant, reversed(refs)))
     assert [each["ref"] for each in export("--type", "grant")] == refs
+
+
+def test_calls_in_flight_move_to_another_database_and_are_not_repeated(sandbox, travel):
+    refunding = {"status": "fulfilled", "payments": [payment()], "adjustments": [adjustment()]}
+    load(stock(), stock("BED", supplier="north"), order(**refunding), paid_order("sent"))
+    load(billed_order("charged", (-1, "40.00")), billed_order("invoiced"))
+    load(order("leased", 60, lines=[item("BED")]))
+    sandbox.pay()
+    sandbox.tell(fault="lose_reply")
+    run_all()
+    assert len([key for key in sandbox.keys("") if key]) == 5
+    before = export()
+    call_command("flush", interactive=False, stdout=io.StringIO())
+    load(*before)
+    assert export() == before
+
+    sandbox.recover()
+    travel(minutes=2)
+    run_all(2)
+    books = sandbox.books
+    assert list(map(len, (books.charges, books.invoices, books.refunds, books.leases))) == [1] * 4
+    assert (sorted(sandbox.delivered), kinds()) == (["charged", "sent"], [])
