@@ -5,6 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from commerce.models import Order
+from commerce.records import order_shapes
+from sweepconsole.sandbox.books import Books
 from sweeps import registry
 from sweeps.declarations import all_passes
 from tests.lab.models import Ticket
@@ -33,6 +35,16 @@ def test_the_sample_pass_works(lab, monkeypatch):
 def test_every_pass_is_documented():
     text = (DOCS / "sweeps.md").read_text()
     assert [pass_.name for pass_ in all_passes() if f"`{pass_.name}`" not in text] == []
+
+
+def test_every_route_action_and_order_field_is_documented():
+    routes = [f"`/{path.split('/', 2)[2]}`" for path in Books().routes() if path.count("/") > 1]
+    actions = [label for type_ in registry.registered.values() for label in type_.actions]
+    shapes = [each for name, each in vars(order_shapes).items() if name.endswith("Record")]
+    fields = [f"`{name}`" for shape in shapes for name in shape.model_fields]
+    for page, names in {"services": routes, "operating": actions, "records": fields}.items():
+        text = (DOCS / f"{page}.md").read_text()
+        assert [name for name in names if name not in text] == []
 
 
 def test_links_lead_to_files_and_headings():

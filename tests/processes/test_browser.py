@@ -47,7 +47,7 @@ def test_an_operator_clicks_retry_and_sees_the_record_repaired(installation):
         button(page, "Retry").click()
         expect(page.get_by_text("Failed again.")).to_be_visible()
 
-        page.get_by_label("Reason").fill("A sync overwrote the counter")
+        page.get_by_label("Reason").first.fill("A sync overwrote the counter")
         button(page, "Recount reserved stock").click()
         expect(page.get_by_text("Recount reserved stock: done.")).to_be_visible()
         button(page, "Retry").click()

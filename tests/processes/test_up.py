@@ -81,7 +81,8 @@ def test_the_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(fresh):
     assert sum(each["type"] == "workspace" for each in records) == 4
     assert {"abandoned", "void", "expired", "fulfilled"} <= {each.get("status") for each in records}
     kinds = {each["kind"] for each in export("--type", "exception")}
-    assert kinds == {"record_failed", "refund_due", "window_expired"}
+    planted = {"record_failed", "stock_drift", "billing_failed", "fulfillment_failed", "refund_due"}
+    assert kinds - {"hold_stranded", "payment_unresolved"} == planted | {"window_expired"}
     eventually(lambda: len(export()) > len(records))
     assert "gave up" not in up.output()
 
@@ -147,5 +148,7 @@ def test_standard_input_is_imported_and_standard_output_is_only_json(fresh):
     assert fresh.manage("import_records", "-", stdin=json.dumps(grant())).code == 0
     ended = fresh.manage("sweep", "--json")
     assert (ended.code, ended.error) == (0, "")
-    assert json.loads(ended.out)["runs"][0]["passes"][-1]["done"] == 1
+    assert [each["name"] for each in ended.records[0]["runs"][0]["passes"] if each["done"]] == [
+        "expire_grants"
+    ]
     assert fresh.manage("sweep", "--drain", "--dry-run").code == 2
