@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 from datetime import timedelta
@@ -29,6 +30,10 @@ def pytest_collection_modifyitems(items):
         for vendor in ("postgresql", "sqlite"):
             if item.get_closest_marker(vendor) and connection.vendor != vendor:
                 item.add_marker(pytest.mark.skip(f"Needs {vendor}. `make test` runs both."))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection walks every module, which is a sixth of the suite's time.
 
 
 @pytest.hookimpl(wrapper=True)

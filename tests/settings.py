@@ -23,4 +23,6 @@ from tests.lab.settings import DATABASES  # noqa: E402
 DATABASES["default"]["TEST"] = {
     "NAME": f"test_{os.getpid()}" if url else DATABASES["default"]["NAME"]
 }
+if not url:
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

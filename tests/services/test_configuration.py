@@ -6,6 +6,8 @@ from sweeps import Refused
 from tests.support.product import load, run
 from tests.support.records import paid_order, status
 
+pytestmark = pytest.mark.sqlite  # These are about the adapters, which touch no database.
+
 
 class Warehouse:
     """A user's own class."""

@@ -19,6 +19,8 @@ from tests.support.records import (
 from tests.support.stripe import KEY, notify
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite  # These are about the adapters, which touch no database.
+
 
 @pytest.fixture(autouse=True)
 def shelf():
