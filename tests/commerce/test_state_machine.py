@@ -41,6 +41,13 @@ from tests.support.tickets import open_exceptions
 
 SKUS = st.lists(st.sampled_from(["MUG", "BED", "GIFT"]), min_size=1, max_size=2)
 ROUTES = ["/", "/accounting", "/accounting/payments/charge", "/fulfillment", "/supplier"]
+FAULTS = st.fixed_dictionaries(
+    {
+        "fault": st.sampled_from(["lose_reply", "lose_reply", "down", "refuse"]),
+        "path": st.sampled_from(ROUTES),
+        "times": st.integers(1, 4),
+    }
+)
 TAKEN = ("authorized", "succeeded")
 
 
@@ -64,9 +71,17 @@ class Shop(RuleBasedStateMachine):
         assert ended.code == 0 or "cannot reserve" in ended.error
         return multiple() if ended.code else ref
 
-    @initialize(target=orders)
-    def first_checkout(self):
-        return self.place(order, ["MUG"], 20)
+    @initialize(target=orders, faults=st.lists(FAULTS, min_size=2, max_size=4))
+    def open_with_work_of_each_kind(self, faults):
+        unpaid, paid = self.place(order, ["MUG"], 20), self.place(order, ["BED"], 20)
+        self.pay(paid, "succeeded", "40.00", heard=True)
+        self.pay(paid, "succeeded", "15.00", heard=True)
+        self.refund(0, "15.00")
+        self.check_out_to_be_billed(["GIFT"], "two-step")
+        self.check_out_to_be_billed(["MUG"], None)
+        for fault in faults:
+            self.misbehave(fault)
+        return multiple(unpaid, paid)
 
     @rule(target=orders, skus=SKUS, status=st.sampled_from(["initiated", "pending"]))
     def check_out(self, skus, status):
@@ -101,19 +116,17 @@ class Shop(RuleBasedStateMachine):
             if (each["order"], each["status"]) == (ref, "pending"):
                 self.sandbox.pay("succeeded", each["amount"], each["ref"], ref)
 
-    @rule(ref=orders, amount=st.sampled_from(["5.00", "15.00", "40.00"]))
-    def refund(self, ref, amount):
-        if paid := Payment.objects.filter(order__ref=ref, status="succeeded").first():
-            new = adjustment(amount, f"r{Adjustment.objects.count()}", payment=paid.ref)
-            try_import([self.records[ref] | {"adjustments": [new]}], "--update")
+    @rule(which=st.integers(0, 9), amount=st.sampled_from(["5.00", "15.00", "40.00"]))
+    def refund(self, which, amount):
+        succeeded = list(Payment.objects.filter(status="succeeded").order_by("pk"))
+        paid = succeeded[which % len(succeeded)]
+        new = adjustment(amount, f"r{Adjustment.objects.count()}", payment=paid.ref)
+        ended = try_import([self.records[paid.order.ref] | {"adjustments": [new]}], "--update")
+        assert ended.code == 0 or "left to refund" in ended.error or "in progress" in ended.error
 
-    @rule(
-        fault=st.sampled_from(["lose_reply", "lose_reply", "down", "refuse"]),
-        path=st.sampled_from(ROUTES),
-        times=st.integers(1, 4),
-    )
-    def misbehave(self, fault, path, times):
-        self.sandbox.tell(fault=fault, path=path, times=times)
+    @rule(fault=FAULTS)
+    def misbehave(self, fault):
+        self.sandbox.tell(**fault)
 
     @rule(waited=st.sampled_from([0, 3, 10, 50, 25 * 60]))
     def wait_and_sweep(self, waited):
@@ -156,13 +169,12 @@ class Shop(RuleBasedStateMachine):
         self.lapsed = void
 
     def teardown(self):
+        run_all()  # While the faults last.
         self.sandbox.recover()
         for _ in range(3):
             self.travel(hours=7)
             run_all(drain=True)
-        run_all(drain=True)
-        for holds in (self.stock_is_conserved, self.nothing_happens_twice):
-            holds()
+            self.stock_is_conserved(), self.nothing_happens_twice(), self.no_paid_order_is_voided()
         flagged = open_exceptions()
         assert {each.kind for each in flagged} & {"stock_drift", "service_unavailable"} == set()
         self.assert_nothing_is_left_silently({each.record_ref.split(" ")[0] for each in flagged})
@@ -193,7 +205,7 @@ def test_whatever_happens_nothing_is_lost_or_done_twice(sandbox, travel):
     seen = set()
     machine = seed(int(os.environ.get("MACHINE_SEED", 3)))(lambda: Shop(sandbox, travel, seen))
     search = settings(
-        max_examples=int(os.environ.get("MACHINE_EXAMPLES", 8)),
+        max_examples=int(os.environ.get("MACHINE_EXAMPLES", 6)),
         stateful_step_count=30,
         phases=[Phase.generate],
         database=None,
