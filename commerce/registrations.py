@@ -1,6 +1,6 @@
 """How the engine and the console name commerce's records, and the buttons that each has."""
 
-from django.db.models import Exists, OuterRef, Q, Value
+from django.db.models import Exists, Q, Value
 from django.db.models.functions import Concat
 
 from commerce.actions import billing, flags
@@ -25,7 +25,7 @@ from sweeps import Action, register
 RECOUNT = "Recount reserved stock"
 
 _UNFINISHED = Q(status__in=Order.UNFINISHED)
-_REFUSED = Bill.objects.filter(order=OuterRef("pk"), refusals__gt=0, sent_at=None)
+_REFUSED = facts.BILLS.filter(~Q(status=Bill.Status.ACCEPTED), refusals__gt=0, sent_at=None)
 
 register(
     Order,
@@ -54,6 +54,10 @@ register(
             form=forms.RefundForm,
         ),
         "Mark as delivered": Action(orders.mark_delivered, when=_UNFINISHED),
+        "Mark as not delivered": Action(
+            orders.mark_undelivered,
+            when=Q(status=Order.Status.NEEDS_ATTENTION, fulfillment_sent_at__isnull=False),
+        ),
         "Void": Action(orders.void, when=_UNFINISHED),
     },
 )

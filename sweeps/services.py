@@ -39,6 +39,7 @@ class Call:
     key: str = ""
     sent_at: datetime | None = None
     lookup: bool = False
+    repeat: bool = False  # Set by the engine: an earlier try may have arrived.
 
 
 class Steps(Protocol[M_contra]):

@@ -20,7 +20,10 @@ def test_the_sample_file_imports_and_is_swept():
     assert manage("import_records", DOCS / "example.jsonl").code == 0
     done = {name: result.done for name, result in run().items() if result.done}
     assert done == {"abandon_expired_carts": 1, "void_elapsed_orders": 1, "expire_grants": 1}
-    assert (Order.objects.get().status, len(open_exceptions(kind="refund_due"))) == ("void", 1)
+    assert (Order.objects.get(ref="order-88").status, len(open_exceptions(kind="refund_due"))) == (
+        "void",
+        1,
+    )
 
 
 def test_the_sample_pass_works(lab, monkeypatch):

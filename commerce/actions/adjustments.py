@@ -59,8 +59,7 @@ def complete_adjustments(adjustments: QuerySet[Adjustment], context: Context) ->
     for each in locked(adjustments.exclude(status=Adjustment.Status.SUCCEEDED)):
         _end(each, Adjustment.Status.SUCCEEDED, context)
         payment = Payment.objects.get(pk=each.payment_id)
-        before = payment.refunded if each.kind == Adjustment.Kind.CREDIT else each.refunded_before
-        payment.refunded = min(before + each.amount, payment.amount)
+        payment.refunded = min(each.refunded_before + each.amount, payment.amount)
         report_payments(each.order_row, [payment], context)
         exceptions.close_for(each.order_row, REFUND_FAILED, "A later refund succeeded.", context)
         start_fulfillment(each.order_row, context)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, Q, QuerySet
 
-from commerce.facts.orders import RECEIVED
+from commerce.facts.orders import BILLS, EXCESSIVE, RECEIVED
 from commerce.models import Bill, Order, Payment
 from sweeps import Context, coordination, events, exceptions, money
 from sweeps.models import Severity
@@ -21,7 +21,7 @@ MOST_REFUSALS = 3
 AFTER_A_REFUSAL = timedelta(days=1)
 MIRROR_LIFETIME = timedelta(hours=6)
 
-_ACCEPTED = Bill.objects.filter(order=OuterRef("pk"), status=Bill.Status.ACCEPTED)
+_ACCEPTED = BILLS.filter(status=Bill.Status.ACCEPTED)
 
 
 def prepare_bill(bill: Bill, context: Context) -> int:
@@ -33,8 +33,10 @@ def prepare_bill(bill: Bill, context: Context) -> int:
     owed = max(bill.order_row.values_list(F("total") - RECEIVED, flat=True).get(), 0)
     if bill.kind == Bill.Kind.INVOICE and bill.sent_at is None:
         bill.amount = min(bill.order.total, owed)
-    bill.key = bill.key or f"{bill.kind}-{uuid4()}"
-    bill.sent_at = bill.sent_at or context.now
+    if not (bill.key and bill.sent_at):
+        reported = bill.order.payments.filter(provider_ref=bill.provider_ref).first()
+        bill.key = reported.ref if reported and bill.provider_ref else f"{bill.kind}-{uuid4()}"
+        bill.sent_at = context.now
     bill.save()
     if bill.kind == Bill.Kind.INVOICE:
         return bill.amount
@@ -42,6 +44,7 @@ def prepare_bill(bill: Bill, context: Context) -> int:
         "status": Payment.Status.UNCERTAIN,
         "amount": min(bill.amount, owed),
         "at": context.now,
+        "provider_ref": bill.provider_ref,
     }
     payment, _ = bill.order.payments.get_or_create(
         workspace_id=bill.workspace_id, ref=bill.key, defaults=unknown
@@ -56,7 +59,7 @@ def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> 
     events.record(bills, "bill.accepted", context)
     flag_mirrors(orders, context)
     stop_billing(orders.filter(status=Order.Status.VOID), context)
-    failing = Bill.objects.filter(order=OuterRef("pk"), refusals__gt=0).exclude(status="accepted")
+    failing = BILLS.filter(refusals__gt=0).exclude(status=Bill.Status.ACCEPTED)
     exceptions.close_for(orders.filter(~Exists(failing)), BILLING_FAILED, "It was billed.", context)
 
 
@@ -66,7 +69,7 @@ def refuse_bill(bill: Bill, why: str, context: Context) -> None:
     again = bill.refusals < MOST_REFUSALS
     bill.status = Bill.Status.SCHEDULED if again else Bill.Status.REFUSED
     bill.retry_at = context.now + AFTER_A_REFUSAL if again else None
-    bill.key, bill.sent_at, bill.provider_ref = "", None, ""
+    bill.sent_at, bill.provider_ref = None, ""
     bill.save()
     events.record_one(bill, "bill.refused", context, {"why": why})
     exceptions.open_for(
@@ -87,7 +90,10 @@ def follow_installment(payment: Payment, context: Context) -> None:
         return
     if payment.status in Payment.RECEIVED:
         accept_bills(bill, payment.provider_ref, context)
-    else:
+    elif Payment.objects.filter(EXCESSIVE, pk=payment.pk).exists():
+        # Other money came in first, so this is no refusal. Any rest is charged afresh.
+        bill.update(status=Bill.Status.SCHEDULED, key="", sent_at=None, provider_ref="")
+    elif bill.exclude(sent_at=None).exists():
         refuse_bill(bill.get(), f"Its payment is {payment.status}.", context)
 
 
@@ -119,8 +125,12 @@ def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> No
         settled = True  # Nothing more will be charged.
     else:
         settled = balance == 0 and (is_void or owed == 0)
-    due_at = None if settled else context.now + MIRROR_LIFETIME
-    order.update(balance=balance, balance_at=context.now, balance_due_at=due_at)
+    due_at = context.now + MIRROR_LIFETIME
+    if this.pay_by and this.pay_by > context.now:
+        due_at = min(due_at, this.pay_by)  # The void waits for this reading.
+    order.update(
+        balance=balance, balance_at=context.now, balance_due_at=None if settled else due_at
+    )
     if balance != this.balance:
         events.record(order, "order.balance_changed", context, {"amount": balance})
     if balance == 0 or not is_void:

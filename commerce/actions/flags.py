@@ -13,6 +13,7 @@ from sweeps.models import Severity
 from sweeps.sql import locked
 
 REFUND_DUE = "refund_due"
+DELIVERED_AFTER_VOID = "delivered_after_void"
 
 # An order that needs attention has an open exception of one of these kinds.
 NEEDS_ATTENTION = "needs_attention"
@@ -54,4 +55,21 @@ def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
         context,
         severity=Severity.ERROR,
         payload=JSONObject(amount=REFUNDABLE, currency="currency"),
+    )
+
+
+def flag_void_deliveries(orders: QuerySet[Order], context: Context, *, certain: bool) -> None:
+    message = (
+        "The order is void, but it was delivered. Recover it or bill it, and check the stock."
+        if certain
+        else "The order was voided while its delivery was unknown, so its stock was taken off the "
+        "shelf. If nothing went out, set the count again."
+    )
+    exceptions.open_for(
+        orders,
+        DELIVERED_AFTER_VOID,
+        message,
+        context,
+        severity=Severity.ERROR,
+        payload={"certain": certain},
     )

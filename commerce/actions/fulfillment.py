@@ -23,8 +23,7 @@ from commerce.actions.obligations import mark_stale
 from commerce.facts.orders import FULFILLABLE
 from commerce.models import Grant, Hold, Order, OrderLine, Stock
 from commerce.models.base import NAME_LENGTH
-from sweeps import Context, coordination, events, exceptions
-from sweeps.models import Severity
+from sweeps import Context, coordination, events
 from sweeps.problems import Problem
 from sweeps.sql import locked
 from sweeps.times import LATEST
@@ -62,8 +61,7 @@ def record_delivery(order: QuerySet[Order], context: Context) -> None:
     """The order has been handed over on our behalf, so its holds and grants follow."""
     order = locked(order)
     if (void := order.filter(status=Order.Status.VOID)).exists():
-        message = "The order was delivered while it was being voided. Recover it, or bill it."
-        exceptions.open_for(void, "delivered_after_void", message, context, severity=Severity.ERROR)
+        flags.flag_void_deliveries(void, context, certain=True)
         order.update(fulfillment_sent_at=None)
         return
     _issue_grants(order.get(), context)
@@ -104,9 +102,15 @@ def fail_fulfillment(
     """Only a definite refusal frees the key. After anything else, the order may have gone out."""
     order = locked(order)
     if refused:
-        order.update(fulfillment_key="", fulfillment_sent_at=None)
+        forget_delivery(order)
+    in_doubt = order.filter(fulfillment_sent_at__isnull=False).exists()
+    why = f"{error} The order may have been delivered." if in_doubt else error
     payload = {"source": "fulfillment-sweeper", "error": error}
-    flags.flag_orders(order, error, context, kind=flags.FULFILLMENT_FAILED, payload=payload)
+    flags.flag_orders(order, why, context, kind=flags.FULFILLMENT_FAILED, payload=payload)
+
+
+def forget_delivery(order: QuerySet[Order]) -> None:
+    locked(order).update(fulfillment_key="", fulfillment_sent_at=None)
 
 
 def resume_order(order: QuerySet[Order], context: Context) -> None:

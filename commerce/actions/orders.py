@@ -3,7 +3,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from commerce.actions.billing import stop_billing
-from commerce.actions.flags import flag_refunds, unflag_orders
+from commerce.actions.flags import flag_refunds, flag_void_deliveries, unflag_orders
 from commerce.actions.holds import confirm_holds, hold_again, release_holds
 from commerce.actions.obligations import mark_stale
 from commerce.models import Hold, Order, OrderLine
@@ -43,9 +43,11 @@ def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
     events.record(orders.order_by("pay_by", "pk"), "order.voided", context, {"why": reason})
     stop_billing(orders, context)
     holds = Hold.objects.filter(line__order__in=orders)
-    if (in_doubt := holds.filter(line__order__fulfillment_sent_at__isnull=False)).exists():
+    if (in_doubt := orders.filter(fulfillment_sent_at__isnull=False)).exists():
         # What may have been delivered must not be sold again.
-        confirm_holds(in_doubt, "order voided, delivery unknown", context)
+        note = "order voided, delivery unknown"
+        confirm_holds(holds.filter(line__order__in=in_doubt), note, context)
+        flag_void_deliveries(in_doubt, context, certain=False)
     release_holds(holds, "order voided", context)
     if reason == Order.LAPSED:
         message = "The order was voided, because it was not paid by its deadline."

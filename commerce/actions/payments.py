@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db import transaction
-from django.db.models import Exists, Q, QuerySet
+from django.db.models import Q, QuerySet
 
-from commerce.actions.billing import flag_mirrors, follow_installment
+from commerce.actions.billing import BILLING_FAILED, flag_mirrors, follow_installment
 from commerce.actions.flags import flag_orders, flag_refunds
 from commerce.actions.holds import OutOfStock
 from commerce.actions.obligations import mark_stale
@@ -19,6 +19,7 @@ from sweeps.problems import Problem
 from sweeps.sql import locked
 
 PAYMENT_LOST = "payment_lost"
+CHECK_FAILED = "payment_check_failed"
 
 
 def report_payments(order: QuerySet[Order], reports: Iterable[Payment], context: Context) -> None:
@@ -32,6 +33,7 @@ def report_payments(order: QuerySet[Order], reports: Iterable[Payment], context:
         confirm_orders(order, context)
         _honor_late_payment(order, context)
         exceptions.close_for(order.filter(facts.COVERED), PAYMENT_LOST, "It was paid.", context)
+        exceptions.close_for(order.filter(facts.PAID), BILLING_FAILED, "It was paid.", context)
     elif change < 0:
         unpaid = order.filter(~facts.COVERED, status=Order.Status.FULFILLED)
         message = "The order was fulfilled, but its authorization was not captured in full."
@@ -49,6 +51,20 @@ def check_payments(payments: QuerySet[Payment], context: Context) -> None:
     coordination.prompt("checkout.recover_uncertain_payments", payments, context)
 
 
+def check_declined(orders: QuerySet[Order], context: Context) -> None:
+    """At some providers a payment that failed can still be paid, until it is cancelled."""
+    failed = Payment.objects.filter(order__in=orders, status=Payment.Status.FAILED)
+    check_payments(failed.exclude(provider_ref=""), context)
+
+
+def end_check(payment: QuerySet[Payment], context: Context, *, error: str = "") -> None:
+    payment.update(check_at=None)
+    if error:
+        exceptions.open_for(payment, CHECK_FAILED, f"It could not be checked: {error}", context)
+    else:
+        exceptions.close_for(payment, CHECK_FAILED, "Its outcome is known.", context)
+
+
 def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
     message = "The buyer disputes this payment. Answer the dispute at the provider."
     disputed = payments.filter(disputed=True)
@@ -57,7 +73,7 @@ def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
 
 def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool:
     """False if the report held no news."""
-    known = Payment.objects.filter(workspace=reported.workspace_id, ref=reported.ref).first()
+    known = _known_as(reported)
     was_disputed = known is not None and known.disputed
     if known is None:
         reported.save()
@@ -71,6 +87,15 @@ def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool
     if payment.disputed and not was_disputed:
         flag_disputes(Payment.objects.filter(pk=payment.pk), context)
     return True
+
+
+def _known_as(reported: Payment) -> Payment | None:
+    """The shop may report, under a ref of its own, a payment that we found or made ourselves."""
+    payments = Payment.objects.filter(workspace=reported.workspace_id)
+    if (same := payments.filter(ref=reported.ref).first()) or not reported.provider_ref:
+        return same
+    ours = Q(ref=reported.provider_ref) | Q(ref__in=reported.order.bills.values("key"))
+    return payments.filter(ours, order=reported.order, provider_ref=reported.provider_ref).first()
 
 
 def _advance(known: Payment, reported: Payment) -> bool:
@@ -95,12 +120,10 @@ def _advance(known: Payment, reported: Payment) -> bool:
 
 def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
     released = Q(released_at__isnull=False)
-    leaving = Exists(facts.PAYMENTS.filter(status=Payment.Status.AUTHORIZED, cancelling=True))
     deserving = order.filter(
         released | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
         facts.MEETS_TERMS | facts.ON_ACCOUNT,
         ~facts.REFUNDING,
-        ~leaving,
     )
     if deserving.exists():
         with suppress(OutOfStock), transaction.atomic():

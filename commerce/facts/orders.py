@@ -3,16 +3,19 @@
 from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, Sum, When
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import GreaterThanOrEqual, LessThan
+from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThan
 
-from commerce.models import Adjustment, Hold, Order, Payment
+from commerce.models import Adjustment, Bill, Hold, Order, Payment
 
+BILLS = Bill.objects.filter(order=OuterRef("pk"))
 PAYMENTS = Payment.objects.filter(order=OuterRef("pk"))
 ACTIVE_HOLDS = Hold.objects.active().filter(line__order=OuterRef("pk"))
 
 
 def _paid(amount: Combinable, *statuses: str) -> Coalesce:
-    total = PAYMENTS.filter(status__in=statuses).values("order").annotate(sum=Sum(amount))
+    leaving = Q(status=Payment.Status.AUTHORIZED, cancelling=True)
+    counted = PAYMENTS.filter(~leaving, status__in=statuses)
+    total = counted.values("order").annotate(sum=Sum(amount))
     return Coalesce(Subquery(total.values("sum")), 0, output_field=BigIntegerField())
 
 
@@ -30,6 +33,8 @@ REFUNDABLE = Case(When(_HAS_NO_CLAIM, then=_KEPT), default=_KEPT - F("total"))
 
 UNDER_WAY = Q(status__in=Order.UNDER_WAY)
 ON_ACCOUNT = Q(terms=Order.Terms.ON_ACCOUNT)
+PAID = Q(GreaterThanOrEqual(RECEIVED, F("total")))
+COLLECTED = Q(GreaterThanOrEqual(_KEPT, F("total")))
 COVERED = Q(GreaterThanOrEqual(NET, F("total")))
 MEETS_TERMS = Q(GreaterThanOrEqual(NET, REQUIRED))
 SHORT = Q(LessThan(RECEIVED, REQUIRED))
@@ -40,11 +45,22 @@ REFUNDING = Q(
 )
 UNCONFIRMED_LEASE = Q(Exists(ACTIVE_HOLDS.exclude(lease__in=["", Hold.Lease.CONFIRMED])))
 
+# The buyer pays an invoice at Accounting, so it takes a fresh balance to show it unpaid.
+_INVOICED = BILLS.filter(
+    Q(sent_at__isnull=False) | Q(status=Bill.Status.ACCEPTED), kind=Bill.Kind.INVOICE
+)
+KNOWN_UNPAID = ~Exists(_INVOICED) | Q(balance_at__gte=F("pay_by"), balance__gt=0)
+
+# Over payments that have not been received: it is for more than its order still owes.
+_OVERPAID = GreaterThan(RECEIVED + OuterRef("amount"), F("total"))
+EXCESSIVE = Exists(Order.objects.filter(_OVERPAID, pk=OuterRef("order")))
+
 # Named, because rules show their conditions to people.
 LAPSING = {
     "The order is initiated or pending": UNDER_WAY,
     "It is not on account": ~ON_ACCOUNT,
     "Less was received than its terms require": SHORT,
+    "Any invoice was still unpaid after the deadline": KNOWN_UNPAID,
 }
 FULFILLABLE = {
     "The order is initiated or pending": UNDER_WAY,

@@ -32,8 +32,8 @@ class Bill(OrderPart):
     due_at = models.DateTimeField()
     retry_at = models.DateTimeField(null=True, blank=True)
     refusals = models.PositiveSmallIntegerField(default=0)
-    key = models.CharField(max_length=NAME_LENGTH, blank=True)  # Replaced only after a refusal.
-    sent_at = models.DateTimeField(null=True, blank=True)
+    key = models.CharField(max_length=NAME_LENGTH, blank=True)  # Of its latest try.
+    sent_at = models.DateTimeField(null=True, blank=True)  # None again once that try is refused.
     provider_ref = models.CharField(max_length=255, blank=True)
 
     class Meta:

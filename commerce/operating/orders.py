@@ -26,6 +26,13 @@ def mark_delivered(order: QuerySet[Order], context: Context) -> None:
     actions.fulfillment.record_delivery(order, context)
 
 
+def mark_undelivered(order: QuerySet[Order], context: Context) -> None:
+    """For a delivery whose outcome was unknown, once you have checked that nothing went out.
+    Retry then sends it under a new key, and a void puts its stock back on sale.
+    """
+    actions.fulfillment.forget_delivery(order.filter(status=Order.Status.NEEDS_ATTENTION))
+
+
 def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None:
     """The order is not voided before then."""
     actions.orders.extend_orders(order, until, context)
@@ -84,6 +91,7 @@ def record_payment(
         raise Problem(f"The payment is {report.status} by now, so it cannot become {status}.")
     report.status, report.amount, report.at = status, amount, context.now
     actions.payments.report_payments(order, [report], context)
+    actions.payments.end_check(payment, context)
     actions.fulfillment.start_fulfillment(order, context)
 
 

@@ -1,8 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import LessThan
 
 from commerce import actions
 from commerce.facts import orders as facts
@@ -16,6 +15,7 @@ checkout = Sweep("checkout", every=timedelta(minutes=1))
 
 _ACTIVE = {"The hold is active": Q(status=Hold.Status.ACTIVE)}
 _ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
+_IN_FLIGHT = Payment.objects.filter(order=OuterRef("order"), status__in=Payment.IN_FLIGHT)
 
 
 @checkout.bulk(Due(Cart, at="expires_at", when={"The cart is open": Q(status=Cart.Status.OPEN)}))
@@ -61,6 +61,8 @@ class confirm_placed_leases(leases.Confirm):
 def void_elapsed_orders(orders: QuerySet[Order], context: Context) -> None:
     """Void orders that were not paid by their deadline and release their holds."""
     actions.orders.void_orders(orders, Order.LAPSED, context)
+    if ACCOUNTING.configured():
+        actions.payments.check_declined(orders, context)
 
 
 @checkout.bulk(Due(OrderLine, at="stale_at", lock="order"), audit=False)
@@ -82,7 +84,7 @@ def evaluate_stale_obligations(lines: QuerySet[OrderLine], context: Context) -> 
     service=ACCOUNTING,
 )
 class settle_overdue_authorizations(payments.Settle):
-    """Capture the authorizations of fulfilled orders, and cancel those of void ones."""
+    """Capture the authorizations of fulfilled orders, and cancel those that are not needed."""
 
 
 @checkout.remote(
@@ -94,12 +96,12 @@ class settle_overdue_authorizations(payments.Settle):
             "Accounting has not accepted it": Q(status=Bill.Status.SCHEDULED),
             "Its order asked to be billed": Q(order__billed=True),
             "Its order is not void": ~Q(order__status=Order.Status.VOID),
-            "Its order is not paid yet": Q(sent_at__isnull=False)
-            | Q(Exists(_ITS_ORDER.filter(LessThan(facts.RECEIVED, F("total"))))),
+            "Its order is not paid yet": Exists(_ITS_ORDER.filter(~facts.PAID)),
             "No other payment is pending or uncertain": ~Exists(
-                Payment.objects.filter(
-                    order=OuterRef("order"), status__in=Payment.IN_FLIGHT
-                ).exclude(ref=OuterRef("key"))
+                _IN_FLIGHT.exclude(ref=OuterRef("key"))
+            ),
+            "It asks for no more than is owed": ~Exists(
+                _IN_FLIGHT.filter(facts.EXCESSIVE, ref=OuterRef("key"))
             ),
         },
         lock="order",
@@ -128,6 +130,7 @@ class match_provider_notices(notices.Match):
         lock="order",
     ),
     service=ACCOUNTING,
+    on_parked=payments.give_up_check,
     audit=False,
 )
 class recover_uncertain_payments(payments.Recover):

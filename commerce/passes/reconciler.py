@@ -6,10 +6,11 @@ from django.db.models import Case, Exists, F, OuterRef, Q, TextField, When
 from django.db.models.functions import Cast, Coalesce, Least
 
 from commerce import services
+from commerce.actions.billing import BILLING_FAILED
 from commerce.actions.flags import ATTENTION
 from commerce.facts import orders as facts
 from commerce.facts import stock as stock_facts
-from commerce.models import Adjustment, Hold, Order, Payment, Stock
+from commerce.models import Adjustment, Bill, Hold, Order, Payment, Stock
 from commerce.remote import ACCOUNTING, adjustments
 from sweeps import Context, Due, Sweep
 from sweeps.models import Severity, SweepException
@@ -71,11 +72,11 @@ def watch_unresolved_payments(payment: Payment, context: Context) -> str:
 
 def _stalls(context: Context) -> dict[str, Q]:
     """Each way in which an order can be left with nobody to move it, by its explanation."""
-    explained = SweepException.objects.open().filter(
-        record_type=Order._meta.label_lower,
-        record_id=Cast(OuterRef("pk"), TextField()),
-        kind__in=ATTENTION,
+    flagged = SweepException.objects.open().filter(
+        record_type=Order._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
     )
+    explained = flagged.filter(kind__in=ATTENTION)
+    unread = facts.UNDER_WAY & ~facts.ON_ACCOUNT & facts.SHORT & ~facts.KNOWN_UNPAID
     overdue = Q(pay_by=None) | Q(pay_by__lte=context.now)
     stalls = {
         "The order still needs attention, though its exception was closed.": Q(
@@ -84,8 +85,7 @@ def _stalls(context: Context) -> dict[str, Q]:
         "The order was paid and then refunded, so it is neither voided nor fulfilled.": Q(
             facts.UNDER_WAY,
             ~facts.ON_ACCOUNT,
-            ~facts.SHORT,
-            ~facts.MEETS_TERMS,
+            (~facts.SHORT & ~facts.MEETS_TERMS) | (facts.PAID & ~facts.COVERED),
             ~facts.PAYING,
             overdue,
         ),
@@ -95,14 +95,23 @@ def _stalls(context: Context) -> dict[str, Q]:
             status=Order.Status.INITIATED,
             created_at__lte=context.now - CONFIRMATION_TAKES,
         ),
+        "A bill was refused for good, and nothing will ask for that money again.": Q(
+            facts.UNDER_WAY,
+            Exists(facts.BILLS.filter(status=Bill.Status.REFUSED)),
+            ~facts.PAYABLE,
+            ~Exists(flagged.filter(kind=BILLING_FAILED)),
+        ),
         "The supplier refused one of the order's leases.": Q(
             facts.UNDER_WAY, Exists(facts.ACTIVE_HOLDS.filter(lease=Hold.Lease.REFUSED))
         ),
     }
-    if not services.configured("accounting"):
+    if services.configured("accounting"):
+        unread &= Q(Exists(facts.BILLS.filter(status=Bill.Status.ACCEPTED)), balance_due_at=None)
+    else:
         why = "The order waits for a refund, and no Accounting is configured to make it."
         stalls[why] = facts.UNDER_WAY & facts.REFUNDING
-    return stalls
+    why = "The order is overdue, and nothing will ask Accounting whether its invoice was paid."
+    return stalls | {why: unread & Q(pay_by__lte=context.now)}
 
 
 @reconciler.watch(

@@ -124,5 +124,6 @@ def _bills(entry: Entry[OrderRecord], order: Order, load: Load) -> Iterator[Bill
         bill = Bill(workspace_id=order.workspace_id, order=order, kind=kind, **record.stored(part))
         bill.amount = order.total if part.amount is None else bill.amount
         bill.due_at = part.due_at or order.created_at
-        bill.sent_at = bill.sent_at or (min(bill.due_at, load.context.now) if bill.key else None)
+        if bill.key and not (bill.sent_at or bill.refusals):
+            bill.sent_at = min(bill.due_at, load.context.now)
         yield bill

@@ -11,6 +11,7 @@ from commerce.records import holdings, order_parts
 from commerce.records.holdings import Holding
 from commerce.records.order_shapes import LineRecord, OrderRecord
 from sweeps import events
+from sweeps.models import SweepException
 from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Importable, Load
 from sweeps.sql import among
@@ -109,6 +110,15 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
             actions.fulfillment.mark_fulfilled(
                 order, load.context, _codes(row.listed, record.lines)
             )
+            # Once only, since the shop may well send the same record every day.
+            if not _flagged_before(row):
+                void = order.filter(status=OrderStatus.VOID)
+                actions.flags.flag_void_deliveries(void, load.context, certain=True)
+
+
+def _flagged_before(order: Order) -> bool:
+    about = {"record_type": order._meta.label_lower, "record_id": str(order.pk)}
+    return SweepException.objects.filter(kind=actions.flags.DELIVERED_AFTER_VOID, **about).exists()
 
 
 def _codes(stored: list[Any], reported: list[LineRecord]) -> dict[int, list[str]]:
@@ -132,7 +142,11 @@ def _dump_line(line: OrderLine) -> LineRecord:
 
 def _order(record: OrderRecord, load: Load) -> Order:
     order = Order(workspace=load.workspace, **record.stored(record, *_PARTS))
-    order.fulfillment_sent_at = order.fulfillment_sent_at if order.fulfillment_key else None
+    if not order.fulfillment_key:
+        order.fulfillment_sent_at = None
+    elif order.status in Order.UNFINISHED:
+        # A key that the shop has chosen may have been used, as long ago as the order was placed.
+        order.fulfillment_sent_at = order.fulfillment_sent_at or order.created_at
     return order
 
 

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from commerce import actions, services
+from commerce.facts.orders import EXCESSIVE
 from commerce.models import Bill, Order, Payment
 from commerce.remote import talking
 from commerce.services.messages import (
@@ -19,7 +20,12 @@ from sweeps import Call, Context, money
 class Send:
     """Each step is named after the method of Accounting that it calls."""
 
-    def prepare(self, bill: Bill, context: Context) -> Call:
+    def prepare(self, bill: Bill, context: Context) -> Call | None:
+        if bill.kind == Bill.Kind.INVOICE and bill.provider_ref:
+            actions.billing.accept_bills(
+                Bill.objects.filter(pk=bill.pk), bill.provider_ref, context
+            )
+            return None
         earlier, order = bill.sent_at, bill.order
         amount = actions.billing.prepare_bill(bill, context)
         if bill.kind == Bill.Kind.INSTALLMENT:
@@ -40,9 +46,9 @@ class Send:
 
     def call(self, call: Call) -> Any:
         if call.lookup:
-            return _checked(
-                services.accounting().find_payment(PaymentRequest(**call.request)), call
-            )
+            if found := self.look_up(call):
+                return found
+            raise BadAnswer(f"Accounting does not know the payment {call.request['provider_ref']}.")
         send = getattr(services.accounting(), call.step)
         return talking.or_refusal(lambda: _checked(send(_asked(call), call.key), call))
 
@@ -61,7 +67,7 @@ class Send:
     def settle(self, bill: Bill, call: Call, answer: Any, context: Context) -> Call | None:
         asked, this = _asked(call), Bill.objects.filter(pk=bill.pk)
         # An operator may have settled this try by hand, and given the bill to its next one.
-        current = this.filter(key=asked.ref, status=Bill.Status.SCHEDULED)
+        current = this.filter(key=asked.ref, status=Bill.Status.SCHEDULED, sent_at__isnull=False)
         if why := answer.get("refused"):
             if current.exists():
                 actions.billing.refuse_bill(bill, why, context)
@@ -74,11 +80,19 @@ class Send:
             return None
         state = PaymentState.read(answer)
         talking.apply(state, bill.order, asked.ref, context)
-        if not state.needs_confirmation:
+        if state.status in ("failed", "cancelled"):
+            actions.billing.follow_installment(bill.order.payments.get(ref=asked.ref), context)
+        elif not state.needs_confirmation:
             actions.billing.accept_bills(current, state.id, context)
-        elif current.exclude(order__status=Order.Status.VOID).exists():
+        elif current.exclude(order__status=Order.Status.VOID).exists() and _is_owed(
+            bill, asked.ref
+        ):
             return Call("confirm", call.request | {"provider_ref": state.id}, key=f"{asked.ref}-ok")
         return None
+
+
+def _is_owed(bill: Bill, ref: str) -> bool:
+    return bill.order.payments.filter(~EXCESSIVE, ref=ref).exists()
 
 
 def _asked(call: Call) -> InvoiceRequest | PaymentRequest:

@@ -3,7 +3,8 @@ from typing import Any
 from commerce import actions, services
 from commerce.models import Order
 from commerce.records.orders import Orders
-from sweeps import Call, Context, Refused, exceptions
+from commerce.services.messages import TurnedAway
+from sweeps import Call, Context, Refused, Unavailable, exceptions
 
 
 class Deliver:
@@ -18,7 +19,12 @@ class Deliver:
         return Call("deliver", record, key=key, sent_at=order.fulfillment_sent_at)
 
     def call(self, call: Call) -> None:
-        services.fulfillment().deliver(call.request, call.key)
+        try:
+            services.fulfillment().deliver(call.request, call.key)
+        except TurnedAway as error:
+            if call.repeat:
+                raise Unavailable(str(error)) from None
+            raise
 
     def settle(self, order: Order, call: Call, answer: Any, context: Context) -> None:
         actions.fulfillment.record_delivery(Order.objects.filter(pk=order.pk), context)

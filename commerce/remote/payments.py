@@ -1,11 +1,11 @@
 from typing import Any
 
-from commerce import services
-from commerce.facts.orders import LAPSING
+from commerce import actions, services
+from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from commerce.remote import talking
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Call, Context, Later, coordination
+from sweeps import Call, Context, Later, coordination, exceptions
 
 
 class _Asking:
@@ -18,10 +18,6 @@ class _Asking:
         answer = getattr(services.accounting(), call.step)(asked, call.key)
         return talking.checked_payment(answer, asked)
 
-    def look_up(self, call: Call) -> Any:
-        found = self._find(call)
-        return found if found and found["status"] not in ("pending", "authorized") else None
-
     def _find(self, call: Call) -> Any:
         asked = PaymentRequest.model_validate(call.request["payment"])
         found = services.accounting().find_payment(asked)
@@ -32,19 +28,28 @@ class Recover(_Asking):
     def prepare(self, payment: Payment, context: Context) -> Call:
         return Call("find_payment", _request(payment), lookup=True)
 
+    def look_up(self, call: Call) -> Any:
+        """Never None: a cancel is not just repeated, since it may no longer be wanted."""
+        return {"found": self._find(call)}
+
     def settle(
         self, payment: Payment, call: Call, answer: Any, context: Context
     ) -> Call | Later | None:
-        if answer is not None:
+        this, only_looked = Payment.objects.filter(pk=payment.pk), call.lookup
+        if answer and "found" in answer:
+            answer, only_looked = answer["found"], True
+        if answer:
             talking.apply(PaymentState.read(answer), payment.order, payment.ref, context)
-        payment.refresh_from_db()
+        payment = this.get()
         if call.request["check"] != _request(payment)["check"]:
             return Later(context.now, "Another check was asked for during this one.")
-        Payment.objects.filter(pk=payment.pk).update(check_at=None)
-        payment.check_at = None
-        if payment.status not in Payment.IN_FLIGHT:
-            return None
-        if call.lookup and _holds_up_a_void(payment, context):
+        # One that the shop called failed stays due for as long as it could still be paid.
+        lingers = payment.status == Payment.Status.FAILED and _is_pending(answer)
+        if not (lingers and payment.order.status == Order.Status.VOID):
+            actions.payments.end_check(this, context)
+            if (payment := this.get()).status not in Payment.IN_FLIGHT:
+                return None
+        if only_looked and _is_unwanted(payment, context):
             return Call("cancel", _request(payment))
         until, deadline = talking.next_poll(payment.at, context), payment.order.pay_by
         return Later(
@@ -53,13 +58,24 @@ class Recover(_Asking):
         )
 
 
+def give_up_check(payment: Payment, error: Exception, context: Context) -> None:
+    """A payment in flight stays parked. Of any other, only the check has failed."""
+    finished = Payment.objects.filter(pk=payment.pk).exclude(status__in=Payment.IN_FLIGHT)
+    actions.payments.end_check(finished, context, error=exceptions.describe(error))
+
+
 class Settle(_Asking):
     def prepare(self, payment: Payment, context: Context) -> Call:
-        if payment.order.status == Order.Status.FULFILLED:
+        owing = payment.order_row.filter(~facts.COLLECTED, status=Order.Status.FULFILLED)
+        if not payment.cancelling and owing.exists():
             return Call("capture", _request(payment))
-        # Money that is on its way out must not revive the order.
+        # From here on it does not count as received, so it cannot revive the order.
         Payment.objects.filter(pk=payment.pk).update(cancelling=True)
         return Call("cancel", _request(payment))
+
+    def look_up(self, call: Call) -> Any:
+        found = self._find(call)
+        return found if found and found["status"] not in ("pending", "authorized") else None
 
     def call(self, call: Call) -> Any:
         answer = super().call(call)
@@ -80,9 +96,15 @@ def _request(payment: Payment) -> dict[str, Any]:
     return {"payment": asked, "check": payment.check_at and payment.check_at.isoformat()}
 
 
-def _holds_up_a_void(payment: Payment, context: Context) -> bool:
-    if payment.order.status == Order.Status.VOID:
+def _is_pending(answer: Any) -> bool:
+    return bool(answer) and answer["status"] == "pending"
+
+
+def _is_unwanted(payment: Payment, context: Context) -> bool:
+    """Its order is void or about to be, or it is an installment that other money has overtaken."""
+    ours = payment.order.payments.filter(pk=payment.pk, ref__in=payment.order.bills.values("key"))
+    if payment.order.status == Order.Status.VOID or ours.filter(facts.EXCESSIVE).exists():
         return True
     # Cancelling is the void's first half, so whatever stops the one stops the other.
-    lapsed = payment.order_row.filter(*LAPSING.values(), pay_by__lte=context.now)
+    lapsed = payment.order_row.filter(*facts.LAPSING.values(), pay_by__lte=context.now)
     return lapsed.exists() and not coordination.is_held_back("checkout.void_elapsed_orders")

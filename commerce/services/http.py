@@ -21,6 +21,7 @@ from commerce.services.messages import (
     Request,
     Statement,
     StatementRequest,
+    TurnedAway,
 )
 from commerce.services.transport import Reply, Transport
 from sweeps import Refused
@@ -29,8 +30,7 @@ from sweeps.text import storable
 A = TypeVar("A", bound=Answer)
 
 BUSY = (408, 409, 429)
-# A wrong address or credential is no record's fault, and says nothing about an earlier try.
-MISCONFIGURED = (401, 403, 404, 405)
+MISCONFIGURED = (401, 403, 404, 405)  # A wrong address or credential is no record's fault.
 
 
 class Client:
@@ -51,7 +51,8 @@ class Client:
         if reply.status in self.unavailable or reply.status >= 500:
             raise reply.unavailable(_detail(reply))
         if reply.status >= 400:
-            raise Refused(f"{self.name} answered {reply.status}. {_detail(reply)}".strip())
+            refusal = TurnedAway if reply.status in MISCONFIGURED else Refused
+            raise refusal(f"{self.name} answered {reply.status}. {_detail(reply)}".strip())
         if reply.status >= 300:
             raise BadAnswer(f"{self.name} answered {reply.status}. Redirects are not followed.")
         return reply

@@ -27,7 +27,10 @@ class Accounting(Protocol):
         """Returns the payment as it now stands, even if it was too late to capture."""
 
     def cancel(self, payment: PaymentRequest, key: str) -> PaymentState:
-        """Returns the payment as it now stands, even if it was too late to cancel."""
+        """Returns the payment as it now stands, even if it was too late to cancel.
+
+        An authorization is cancelled only if `payment.status` shows that we know of it.
+        """
 
     def charge(self, payment: PaymentRequest, key: str) -> PaymentState: ...
 

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from sweeps import Refused
 from sweeps.records.fields import Amount, Label, Name
 from sweeps.text import storable
 
@@ -25,6 +26,10 @@ Currency = Annotated[str, Field(max_length=3), AfterValidator(str.upper)]
 
 class BadAnswer(Exception):
     """The service's answer cannot be trusted, so nothing is changed on its word."""
+
+
+class TurnedAway(Refused):
+    """Refused for its address or credential, which says nothing about an earlier try."""
 
 
 class Request(BaseModel):

@@ -62,7 +62,7 @@ class Books:
     def cancel(self, asked: Json, key: str) -> Json:
         # Even an unknown payment is written down as cancelled, so that it cannot arrive later.
         payment = _find(self.payments, asked) or self.pay(_named(asked) | {"status": "pending"})
-        if payment["status"] in ("pending", "authorized"):
+        if payment["status"] == "pending" or payment["status"] == asked["status"] == "authorized":
             payment.update(status="cancelled", needs_confirmation=False)
         return payment
 

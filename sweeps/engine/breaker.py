@@ -2,10 +2,14 @@
 
 Three different records in a row that find a service unavailable open its breaker. From then on
 each run sends one probe, there is one exception, and no record spends an attempt.
+
+If the service then answers another record, those three may be at fault themselves. They do not
+open it again, so that their hour of patience can run out.
 """
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.utils import timezone
 
@@ -16,6 +20,7 @@ from sweeps.models import Breaker, SweepException
 from sweeps.outcomes import Unavailable
 
 STRIKES = 3
+MOST_SUSPECTS = 300
 PATIENCE = timedelta(hours=1)  # Unavailable for this long while others are served: its own fault.
 
 
@@ -39,16 +44,18 @@ class Circuit:
 
     def answered(self) -> None:
         if self.state.strikes:
-            self.reset("The service answered again.")
+            self.reset("The service answered again.", self.state.strikes if self.is_open else ())
 
-    def reset(self, resolution: str) -> None:
-        self.state = self.job.write(None, lambda context: reset(self.service, resolution, context))
+    def reset(self, resolution: str, suspects: Collection[str] = ()) -> None:
+        change = partial(reset, self.service, resolution, suspects=suspects)
+        self.state = self.job.write(None, change)
 
     def struck(self, keys: Collection[str], error: Unavailable) -> None:
         def change(context: Context) -> Breaker:
             state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
             label = self.job.pass_.record_type.label
-            strikes = dict.fromkeys([*state.strikes, *(f"{label}:{key}" for key in keys)])
+            new = [name for key in keys if (name := f"{label}:{key}") not in state.suspects]
+            strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
             state.is_open = len(state.strikes) == STRIKES
             state.quiet_until = context.now + error.retry_after if error.retry_after else None
@@ -65,9 +72,15 @@ class Circuit:
         return not self.is_open and now - since >= PATIENCE
 
 
-def reset(service: str, resolution: str, context: Context) -> Breaker:
+def reset(
+    service: str, resolution: str, context: Context, suspects: Collection[str] = ()
+) -> Breaker:
     state, _ = Breaker.objects.select_for_update().get_or_create(service=service)
-    state = Breaker(service, closed_at=context.now if state.is_open else state.closed_at)
+    state = Breaker(
+        service,
+        closed_at=context.now if state.is_open else state.closed_at,
+        suspects=[*state.suspects, *suspects][-MOST_SUSPECTS:],
+    )
     state.save()
     exceptions.close(_subject(service).open_exceptions(), resolution, context)
     return state

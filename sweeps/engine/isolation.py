@@ -98,5 +98,5 @@ class Batch:
             react(job.records(self.workspace_id, [key]).get(), error, context)
             if not job.still_due(locked, context):
                 # The reaction has taken the record over, and with it a call that got no answer.
-                calls = remote.unfinished(job.pass_.full_name, key)
-                calls.filter(answered_at=None).update(finished_at=context.now)
+                # With no row left to say how that ended, a later use of its key keeps its age.
+                remote.unfinished(job.pass_.full_name, key).filter(answered_at=None).delete()

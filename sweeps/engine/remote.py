@@ -6,7 +6,7 @@ answer is unknown: it is looked up if the pass can, and only ever sent again und
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 from uuid import uuid4
@@ -137,7 +137,8 @@ class Conversation:
                 return False
             self._hand_over(operation, "the record has changed since")
         try:
-            self._store(operation, self._ask(self.steps.call, step.call))
+            call = replace(step.call, repeat=step.resumed)
+            self._store(operation, self._ask(self.steps.call, call))
         except Refused as refusal:
             self._store(operation, exceptions.describe(refusal), refused=True)
         return True

@@ -23,6 +23,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("service", models.CharField(max_length=200, primary_key=True, serialize=False)),
                 ("strikes", models.JSONField(default=list)),
+                ("suspects", models.JSONField(default=list)),
                 ("is_open", models.BooleanField(default=False)),
                 ("closed_at", models.DateTimeField(null=True)),
                 ("quiet_until", models.DateTimeField(null=True)),

@@ -130,3 +130,10 @@ def test_an_operator_records_an_adjustments_outcome(sign_in, outcome, refunded):
     delivered(adjustment())
     act(sign_in("operator"), Adjustment.objects.get(), "Record the outcome", status=outcome)
     assert (Adjustment.objects.get().status, payments()[0][2]) == (outcome, refunded)
+
+
+def test_a_credit_that_the_shop_reports_in_two_ways_is_counted_once():
+    delivered(adjustment(kind="credit"))
+    both = {"payments": [payment(refunded="10")], "adjustments": [adjustment(status="succeeded")]}
+    load(order(**both), flags=["--update"])
+    assert payments() == [("succeeded", 4000, 1000)]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from commerce.models import Bill, Order
+from commerce.models import Bill, Order, Payment
 from sweeps.models import Operation
 from tests.support.product import act, counts, load, run, run_all, serve
-from tests.support.records import billed_order, minutes, payment, payments, status, stock
+from tests.support.records import billed_order, minutes, order, payment, payments, status, stock
 from tests.support.tickets import kinds, open_exceptions
 
 BILL, MIRROR = "recover_billing", "refresh_stale_mirrors"
@@ -185,3 +185,72 @@ def test_a_new_schedule_is_adopted_whole_or_not_at_all(sandbox, amounts, stored,
     run()
     assert list(Bill.objects.order_by("due_at").values_list("amount", flat=True)) == stored
     assert [problem in each.message for each in open_exceptions()] == [True] * bool(problem)
+
+
+@pytest.mark.parametrize("account", ["cus_1", "two-step"])
+@pytest.mark.parametrize(("by_card", "charged"), [("40.00", []), ("30.00", ["10.00"])])
+def test_a_charge_that_other_money_overtook_is_cancelled_and_not_repeated(
+    sandbox, travel, account, by_card, charged
+):
+    record = billed_order("o1", (-1, "40.00"), billing_account=account)
+    load(record)
+    step = CHARGE if account == "cus_1" else "/accounting/payments/confirm"
+    sandbox.tell(fault="down", path=step, times=1)
+    run()
+    sandbox.pay(amount=by_card)
+    load(record | {"payments": [payment(amount=by_card)]})
+    travel(minutes=2)
+    run_all(3)
+    assert (sandbox.amounts("charges"), status(), kinds()) == (charged, "fulfilled", [])
+
+
+def test_a_charge_recorded_as_failed_that_had_succeeded_is_not_made_again(sandbox, travel, sign_in):
+    load(billed_order("o1", (-1, "15.00"), (50_000, "25.00")))
+    sandbox.tell(fault="lose_reply", path=CHARGE, times=1)
+    run()
+    act(sign_in(), Payment.objects.get(), "Record the outcome", status="failed", amount="15")
+    for _ in range(2):
+        travel(days=1)
+        run_all()
+    assert (sandbox.amounts("charges"), kinds()) == (["15.00"], [])
+
+
+def test_a_bill_refused_for_good_is_in_sight_even_with_no_exception_of_its_own(sandbox):
+    load(billed_order(installments=[{"due_at": minutes(-1), "amount": "40", "status": "refused"}]))
+    run_all()
+    assert ["refused for good" in each.message for each in open_exceptions()] == [True]
+
+
+@pytest.mark.parametrize(("pays", "end"), [(True, "fulfilled"), (False, "void")])
+def test_an_invoiced_order_is_voided_only_on_a_balance_read_after_its_deadline(
+    sandbox, travel, pays, end
+):
+    load(order(due=120, billed=True))
+    run_all()
+    if pays:
+        sandbox.pay(ref="bank-transfer")
+    travel(minutes=121)
+    assert run()["void_elapsed_orders"].due == 0
+    run_all()
+    assert status() == end
+
+
+def test_a_balance_of_nothing_holds_off_the_void_even_with_no_payment_listed(sandbox):
+    load(order(billed=True, invoice={"status": "accepted"}))
+    sandbox.tell(fault="answer", path="/accounting/statement", change={"balance": "0"})
+    run_all(2)
+    assert (status(), kinds()) == ("pending", ["balance_mismatch"])
+
+
+def test_with_no_accounting_an_overdue_invoice_goes_to_a_person():
+    load(order(billed=True, invoice={"status": "accepted"}))
+    run_all()
+    assert (status(), kinds()) == ("pending", ["order_stalled"])
+
+
+def test_a_payment_that_the_mirror_found_is_not_counted_again_when_the_shop_reports_it(sandbox):
+    load(billed_order())
+    theirs = sandbox.pay(ref="")
+    run_all()
+    load(billed_order(payments=[payment(provider_ref=theirs["id"])]))
+    assert (payments(), kinds()) == ([("succeeded", 4000, 0)], [])

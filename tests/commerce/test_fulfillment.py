@@ -191,3 +191,54 @@ def test_an_order_voided_after_it_was_selected_is_not_sent(sandbox, meanwhile):
     load(paid_order(lines=[]))
     meanwhile(lambda: load(paid_order(lines=[], status="void"), flags=["--update"]))
     assert (sweep(), sandbox.delivered) == ({"due": 1, "skipped": 1}, [])
+
+
+@pytest.mark.parametrize("code", [401, 404])
+def test_being_turned_away_refuses_a_first_try_but_says_nothing_of_a_lost_one(
+    sandbox, travel, code
+):
+    load(stock(), paid_order("first"), paid_order("lost"))
+    sandbox.tell(fault="lose_reply", order="lost", times=1)
+    sandbox.tell(fault="answer", status=code)
+    for _ in range(2):
+        sweep()
+        travel(minutes=2)
+    assert (status("first"), status("lost")) == ("needs_attention", "pending")
+    sandbox.recover()
+    sweep()
+    assert (status("lost"), sandbox.delivered) == ("fulfilled", ["lost"])
+
+
+def test_retry_does_not_send_a_forgotten_key_until_a_person_vouches(sandbox, travel, sign_in):
+    client = sign_in("operator")
+    load(stock(), paid_order())
+    sandbox.tell(fault="down", times=2)
+    sweep(), travel(hours=1), sweep()
+    assert "may have been delivered" in open_exceptions()[0].message
+    travel(hours=23)
+    retry(client), serve("fulfillment")
+    assert ("Check at the service" in open_exceptions()[0].message, sandbox.delivered) == (True, [])
+    act(client, Order.objects.get(), "Mark as not delivered")
+    retry(client), serve("fulfillment")
+    assert (sandbox.delivered, kinds()) == (["o1"], [])
+
+
+def test_a_key_that_the_shop_used_two_days_ago_is_not_sent_blind(sandbox):
+    load(stock(), paid_order(created_at=minutes(-3000), fulfillment_key="the-shops-own"))
+    sweep()
+    assert (status(), list(sandbox.requests)) == ("needs_attention", [])
+
+
+def test_a_void_with_its_delivery_unknown_says_where_the_stock_went(sandbox, sign_in):
+    load(stock(), paid_order(fulfillment_key="the-shops-own"))
+    act(sign_in(), Order.objects.get(), "Void")
+    assert (counters(), kinds()) == ((9, 0), ["delivered_after_void", "refund_due"])
+
+
+def test_a_void_order_that_the_shop_delivered_is_flagged_once(sign_in):
+    load(stock(), order(status="void"))
+    load(order(status="fulfilled"), flags=["--update"])
+    [found] = open_exceptions(kind="delivered_after_void")
+    sign_in().post(f"{found.get_absolute_url()}resolve/", {"note": "Billed"})
+    load(order(status="fulfilled"), flags=["--update"])
+    assert (status(), kinds()) == ("void", [])

@@ -171,3 +171,66 @@ def test_a_payment_found_after_the_void_revives_the_order_and_fulfills_it(sandbo
     run_all()
     assert (status(), sandbox.delivered, counters(), kinds()) == ("fulfilled", ["o1"], (9, 0), [])
     assert_stock_is_conserved()
+
+
+def test_an_authorization_beyond_the_total_is_cancelled_and_not_captured(sandbox):
+    load(stock(), order(payments=[payment(), payment("authorized", ref="p2")]))
+    sandbox.pay("authorized", ref="p2")
+    run_all(2)
+    assert (sandbox.books.charges, payments()[1][0], kinds()) == ([], "cancelled", [])
+
+
+@pytest.mark.parametrize("news", ["authorized", "extended"])
+def test_a_cancel_that_never_arrived_is_not_repeated_once_it_is_unwanted(sandbox, travel, news):
+    load(stock(), order(payments=[payment("pending")]))
+    sandbox.tell(fault="down", path="/accounting/payments/cancel", times=1)
+    run()
+    if news == "authorized":
+        sandbox.pay("authorized")
+    else:
+        load(order(due=600), flags=["--update"])
+    travel(minutes=2)
+    run(), run()
+    assert (status(), len(sandbox.keys("/cancel"))) == ("pending", 1)
+
+
+def test_an_authorization_made_just_before_the_cancel_is_kept(sandbox):
+    load(stock(), order(payments=[payment("pending")]))
+    sandbox.pay("authorized")
+    sandbox.tell(fault="answer", change={"status": "pending"}, times=1)
+    run_all(2)
+    assert (status(), sandbox.amounts("charges")) == ("fulfilled", ["40.00"])
+
+
+@pytest.mark.parametrize(
+    ("there", "end"),
+    [("succeeded", ("fulfilled", "succeeded")), ("pending", ("void", "cancelled"))],
+)
+def test_a_payment_that_the_shop_called_failed_is_checked_at_the_void(sandbox, there, end):
+    theirs = sandbox.pay(there)
+    load(stock(), order(payments=[payment("failed", provider_ref=theirs["id"])]))
+    run_all()
+    assert (status(), theirs["status"]) == end
+    assert counts(run()[RECOVER]) == {}
+
+
+@pytest.mark.parametrize(("late", "end"), [("40.00", "fulfilled"), ("25.00", "void")])
+def test_an_authorization_on_its_way_out_neither_helps_nor_hinders_a_revival(
+    sandbox, travel, late, end
+):
+    load(stock(), order(payments=[payment("authorized", "15.00")]))
+    sandbox.pay("authorized", "15.00")
+    sandbox.tell(fault="down", times=1)
+    run()
+    load(order(payments=[payment(amount=late, ref="p2")]))
+    travel(minutes=2)
+    run_all(2)
+    assert (status(), payments()[0][0], sandbox.books.charges) == (end, "cancelled", [])
+
+
+def test_a_check_of_a_finished_payment_that_keeps_failing_ends(sandbox):
+    load(stock(), order(status="fulfilled", payments=[payment(check_at=minutes(0))]))
+    sandbox.pay(amount="41.00")
+    tune(f"checkout.{RECOVER}", attempts=1)
+    run()
+    assert (counts(run()[RECOVER]), kinds()) == ({}, ["payment_check_failed"])

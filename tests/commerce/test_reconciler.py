@@ -76,6 +76,10 @@ def test_a_payment_that_stays_unresolved_is_reported(state, age, due, capture_by
     ("given", "why"),
     [
         ({"payments": [payment(refunded="40")]}, "paid and then refunded"),
+        (
+            {"payments": [payment(refunded="5")], "terms": "deposit", "deposit": "9"},
+            "then refunded",
+        ),
         ({"terms": "on_account", "status": "initiated"}, "never confirmed it"),
         ({"lines": [item("BED", lease="refused")]}, "supplier refused"),
         ({"payments": [payment()], "adjustments": [adjustment()]}, "no Accounting is configured"),

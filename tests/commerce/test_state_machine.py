@@ -5,7 +5,7 @@ The seed is fixed. For a longer search, set MACHINE_SEED and MACHINE_EXAMPLES.
 
 import io
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from decimal import Decimal
 
 from django.core.management import call_command
@@ -22,7 +22,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from commerce.models import Adjustment, Bill, Cart, Hold, Order, Payment
+from commerce.models import Adjustment, Cart, Hold, Order, Payment
 from sweepconsole.sandbox.books import Books
 from tests.support.product import load, run, run_all, try_import
 from tests.support.records import (
@@ -51,13 +51,26 @@ FAULTS = st.fixed_dictionaries(
 TAKEN = ("authorized", "succeeded")
 
 
+class WatchedBooks(Books):
+    overcharged = False
+
+    def taken(self, order):
+        theirs = (each for each in self.payments if each["order"] == order)
+        return sum(Decimal(each["amount"]) for each in theirs if each["status"] in TAKEN)
+
+    def _take(self, payment, key):
+        super()._take(payment, key)
+        if payment["ref"].startswith("installment") and self.taken(payment["order"]) > 40:
+            self.overcharged = True
+
+
 class Shop(RuleBasedStateMachine):
     orders = Bundle("orders")
 
     def __init__(self, sandbox, travel, seen):
         super().__init__()
         call_command("flush", interactive=False, stdout=io.StringIO())
-        sandbox.books = Books()
+        sandbox.books = WatchedBooks()
         sandbox.recover()
         self.sandbox, self.travel, self.seen = sandbox, travel, seen
         self.records, self.lapsed = {}, set()
@@ -77,20 +90,32 @@ class Shop(RuleBasedStateMachine):
         self.pay(paid, "succeeded", "40.00", heard=True)
         self.pay(paid, "succeeded", "15.00", heard=True)
         self.refund(0, "15.00")
-        self.check_out_to_be_billed(["GIFT"], "two-step")
-        self.check_out_to_be_billed(["MUG"], None)
+        charged = self.check_out_to_be_billed(["GIFT"], "two-step")
+        invoiced = self.check_out_to_be_billed(["MUG"], None)
         for fault in faults:
             self.misbehave(fault)
-        return multiple(unpaid, paid)
+        return multiple(unpaid, paid, charged, invoiced)
 
     @rule(target=orders, skus=SKUS, status=st.sampled_from(["initiated", "pending"]))
     def check_out(self, skus, status):
         return self.place(order, skus, 45, status=status)
 
-    @rule(skus=SKUS, account=st.sampled_from(["cus_1", "two-step", "declines", None]))
+    @rule(
+        target=orders, skus=SKUS, account=st.sampled_from(["cus_1", "two-step", "declines", None])
+    )
     def check_out_to_be_billed(self, skus, account):
         schedule = [(0, "15.00"), (30, "25.00")] if account else []
-        self.place(billed_order, skus, *schedule, billing_account=account or "cus_1")
+        terms = {} if account else {"terms": "pay_now", "pay_by": minutes(100)}
+        return self.place(
+            billed_order, skus, *schedule, billing_account=account or "cus_1", **terms
+        )
+
+    @rule()
+    def pay_an_invoice_unheard(self):
+        on_time = Order.objects.filter(pay_by__gt=timezone.now()).values_list("ref", flat=True)
+        for each in self.sandbox.books.invoices[-1:]:
+            if each["order"] in on_time:
+                self.sandbox.pay("succeeded", each["amount"], each["ref"], each["order"])
 
     @rule(skus=SKUS)
     def fill_a_cart(self, skus):
@@ -146,6 +171,7 @@ class Shop(RuleBasedStateMachine):
     @invariant()
     def nothing_happens_twice(self):
         books = self.sandbox.books
+        assert not books.overcharged
         for entries, name in [
             (books.charges, "key"),
             (books.charges, "ref"),
@@ -155,17 +181,10 @@ class Shop(RuleBasedStateMachine):
         ]:
             assert set(Counter(each[name] for each in entries).values()) <= {1}
 
-    def taken(self):
-        """Per order, in the sandbox's books."""
-        sums = defaultdict(Decimal)
-        for each in self.sandbox.books.payments:
-            sums[each["order"]] += Decimal(each["amount"]) * (each["status"] in TAKEN)
-        return sums
-
     @invariant()
     def no_paid_order_is_voided(self):
         void = set(Order.objects.filter(status="void").values_list("ref", flat=True))
-        assert [ref for ref in void - self.lapsed if self.taken()[ref] >= 40] == []
+        assert [ref for ref in void - self.lapsed if self.sandbox.books.taken(ref) >= 40] == []
         self.lapsed = void
 
     def teardown(self):
@@ -175,7 +194,7 @@ class Shop(RuleBasedStateMachine):
             self.travel(hours=7)
             run_all(drain=True)
             self.stock_is_conserved(), self.nothing_happens_twice(), self.no_paid_order_is_voided()
-        flagged = open_exceptions()
+        flagged = open_exceptions(severity__in=["warning", "error"])
         assert {each.kind for each in flagged} & {"stock_drift", "service_unavailable"} == set()
         self.assert_nothing_is_left_silently({each.record_ref.split(" ")[0] for each in flagged})
         self.seen.update(Order.objects.values_list("status", flat=True))
@@ -196,9 +215,8 @@ class Shop(RuleBasedStateMachine):
         if this.status in ("fulfilled", "void"):
             is_delivered = this.ref in self.sandbox.delivered
             return is_delivered == (this.status == "fulfilled") and kept <= 4000 * is_delivered
-        bills = this.bills.all()
-        waits_for_its_buyer = bills.filter(kind=Bill.Kind.INVOICE, status="accepted")
-        return kept < 4000 and bool(waits_for_its_buyer or bills.filter(due_at__gt=timezone.now()))
+        # Every deadline has passed by now, so only a bill's next try can be waited for.
+        return this.bills.filter(retry_at__gt=timezone.now()).exists()
 
 
 def test_whatever_happens_nothing_is_lost_or_done_twice(sandbox, travel):

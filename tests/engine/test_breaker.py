@@ -90,6 +90,18 @@ def test_that_hour_does_not_count_the_time_when_the_breaker_was_open(sweep, gate
     assert counts(sweep()) == {"due": 4, "done": 3, "waiting": 1}
 
 
+def test_three_records_that_are_always_unavailable_do_not_pass_for_an_outage(
+    sweep, gateway, travel
+):
+    gateway.broken_for = {each.ref for each in tickets(3, "bad")}
+    for n in range(4):
+        tickets(1, f"good{n}")
+        sweep()
+        travel(minutes=31)
+    assert [each.record_ref for each in open_exceptions()] == ["bad0", "bad1", "bad2"]
+    assert SweepException.objects.filter(kind="service_unavailable").count() == 1
+
+
 def test_retry_after_is_heeded(sweep, gateway, travel):
     tickets(5)
     gateway.down, gateway.retry_after = True, 600

@@ -10,6 +10,7 @@ from tests.support.product import load, run, run_all
 from tests.support.records import (
     adjustment,
     billed_order,
+    minutes,
     order,
     payment,
     payments,
@@ -203,3 +204,27 @@ def test_an_adjustment_whose_reply_and_key_are_lost_is_found_by_its_metadata(
     stripe.answers.clear()
     run("reconciler")
     assert ([each["amount"] for each in stripe.all(book)], payments()[0][2]) == ([amount], 1000)
+
+
+def test_an_intent_that_a_session_made_is_ended_through_its_session(stripe):
+    intent = stripe.intent("requires_payment_method")
+    started = session(stripe, payment_intent=intent["id"])
+    paying_by(intent)
+    run_all(2)
+    assert (started["status"], status()) == ("expired", "void")
+
+
+@pytest.mark.parametrize("reported", [False, True])
+def test_an_installment_imported_with_its_intent_is_not_charged_again(stripe, customer, reported):
+    made = {"provider_ref": stripe.intent("succeeded")["id"]}
+    charged = [{"due_at": minutes(-10), "amount": "40.00", **made}]
+    load(billed_order(installments=charged, payments=[payment("failed", **made)] * reported))
+    run_all()
+    assert (stripe.posts, payments(), kinds()) == ([], [("succeeded", 4000, 0)], [])
+
+
+def test_an_invoice_imported_with_its_id_is_not_sent_again(stripe, customer):
+    sent = stripe.add("invoices", status="open", amount_remaining=4000, currency="usd")
+    load(billed_order(invoice={"provider_ref": sent["id"]}))
+    run_all()
+    assert (stripe.posts, Order.objects.get().balance, kinds()) == ([], 4000, [])

@@ -114,12 +114,15 @@ class FakeStripe(ThreadingHTTPServer):
         self.charges.append(intent["amount"])
 
     def cancel(self, intent):
+        if self.all("checkout/sessions", payment_intent=intent["id"]):
+            raise Refusal("It belongs to a Checkout Session.")
         if not intent["status"].startswith("requires_"):
             raise Refusal(f"It is {intent['status']}.")
         intent["status"] = "canceled"
 
     def expire(self, session):
         session["status"] = "expired"
+        self.objects.get(session.get("payment_intent"), {})["status"] = "canceled"
 
     def send(self, invoice):
         invoice.update(status="open", amount_remaining=invoice["subtotal"])

@@ -52,17 +52,13 @@ class Payments:
 
     def cancel(self, payment: PaymentRequest, key: str) -> PaymentState:
         state = self._known(payment)
-        if state.status not in ("pending", "authorized"):
-            return state
-        # While it is being processed, Stripe refuses both of these, and it has to be waited for.
-        if state.status == "pending" and payment.provider_ref.startswith("cs_"):
-            with suppress(Refused):
-                ask(self.api.checkout.sessions.expire, payment.provider_ref, key=key)
-        elif state.status == "pending":
-            with suppress(Refused):
-                ask(self.api.payment_intents.cancel, state.id, key=key)
-        else:
+        if state.status == payment.status == "authorized":
             return self._change(payment, state, self.api.payment_intents.cancel, key)
+        if state.status != "pending":
+            return state
+        # While it is being processed, Stripe refuses to end it, and it has to be waited for.
+        with suppress(Refused):
+            self._end(payment.provider_ref, key)
         return self._known(payment)
 
     def charge(self, payment: PaymentRequest, key: str) -> PaymentState:
@@ -96,10 +92,9 @@ class Payments:
         if not provider_ref.startswith("pi_"):
             # A session that was paid also sends word of its intent, and so does an invoice.
             return Trace(holds_money=False)
-        sessions = ask(self.api.checkout.sessions.list, payment_intent=provider_ref)["data"]
         state = self.state(provider_ref)
         held = state.status in ("authorized", "succeeded") and state.refunded < state.amount
-        return Trace.read({"aliases": [each["id"] for each in sessions], "holds_money": held})
+        return Trace.read({"aliases": self._sessions(provider_ref), "holds_money": held})
 
     def state(self, intent_id: str) -> PaymentState:
         intent = ask(self.api.payment_intents.retrieve, intent_id, expand=["latest_charge"])
@@ -132,6 +127,21 @@ class Payments:
 
     def intent_id(self, payment: PaymentRequest) -> str:
         return self._known(payment).id
+
+    def _end(self, provider_ref: str, key: str) -> None:
+        if provider_ref.startswith("cs_"):
+            ask(self.api.checkout.sessions.expire, provider_ref, key=key)
+            return
+        try:
+            ask(self.api.payment_intents.cancel, provider_ref, key=key)
+        except Refused:
+            # An intent that a Checkout Session made ends only with its session.
+            for session in self._sessions(provider_ref):
+                self._end(session, f"{key}-session")
+
+    def _sessions(self, intent_id: str) -> list[str]:
+        found = ask(self.api.checkout.sessions.list, payment_intent=intent_id)
+        return [each["id"] for each in found["data"]]
 
     def _refunded(self, intent: Data, charge: dict[str, Any]) -> Any:
         """The charge's own total counts refunds that are still pending, and may yet fail."""
