@@ -30,7 +30,7 @@ _REFUSED = facts.BILLS.filter(~Q(status=Bill.Status.ACCEPTED), refusals__gt=0, s
 register(
     Order,
     ref="ref",
-    search=["customer"],
+    search=["customer", "payments__ref", "payments__provider_ref"],
     value=("total", "currency"),
     page="commerce:orders",
     actions={

@@ -22,11 +22,16 @@ def perform(record: QuerySet[Any], label: str, context: Context, **given: Any) -
         raise Problem("Its workspace is observing, so nothing may be changed from here.")
     action = type_.actions[label]
     with scope.within(home):
-        if not record.filter(action.when).exists():
-            raise Problem(f"“{label}” no longer applies to this {type_.noun}: it has changed.")
+        require_applicable(record, label)
         events.record(record, "operator.acted", context, {"action": label})
         said = action.run(record, context, **given)
     return said if isinstance(said, str) else f"{label}: done."
+
+
+def require_applicable(record: QuerySet[Any], label: str) -> None:
+    type_ = record_type(record.model)
+    if not record.filter(type_.actions[label].when).exists():
+        raise Problem(f"“{label}” no longer applies to this {type_.noun}: it has changed.")
 
 
 def retrying(exception: SweepException) -> str | None:

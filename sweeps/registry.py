@@ -124,7 +124,9 @@ class RecordType:
     def matching(self, records: QuerySet[Any], text: str) -> QuerySet[Any]:
         found = Q(sweeps_name__icontains=text)
         for name in self.search:
-            found |= Q(**{f"{name}__icontains": text})
+            # As a subquery, so that a path through children repeats no record.
+            having = self.model._default_manager.filter(**{f"{name}__icontains": text})
+            found |= Q(pk__in=having.values("pk"))
         records = records.alias(sweeps_name=self.ref_sql)
         return records.filter(found)
 

@@ -21,7 +21,7 @@ def start_adjustment(adjustment: Adjustment, context: Context) -> None:
     order = locked(adjustment.order_row)
     payment = Payment.objects.select_related("order").get(pk=adjustment.payment_id)
     if Adjustment.objects.filter(workspace=payment.workspace_id, ref=adjustment.ref).exists():
-        raise Problem(f"Adjustment {adjustment.ref!r} has been made already.")
+        raise Problem(f"This {adjustment.kind} ({adjustment.ref}) has been made already.")
     if payment.adjustments.filter(status=Adjustment.Status.IN_PROGRESS).exists():
         raise Problem(f"A refund of payment {payment.ref!r} is in progress. Let it finish first.")
     if adjustment.sent_at is None:

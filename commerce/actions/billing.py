@@ -75,7 +75,7 @@ def refuse_bill(bill: Bill, why: str, context: Context) -> None:
     exceptions.open_for(
         bill.order_row.exclude(status=Order.Status.VOID),
         BILLING_FAILED,
-        f"The {bill.kind} was refused: {why} "
+        f"The {bill.kind} was refused: {why.rstrip('.')}. "
         + ("It will be tried again a day later." if again else "It will not be tried again."),
         context,
         severity=Severity.ERROR,
@@ -83,7 +83,7 @@ def refuse_bill(bill: Bill, why: str, context: Context) -> None:
     )
 
 
-def follow_installment(payment: Payment, context: Context) -> None:
+def follow_installment(payment: Payment, context: Context, why: str = "") -> None:
     """If an installment made this payment, it shares the payment's fate."""
     bill = Bill.objects.filter(order=payment.order_id, key=payment.ref)
     if payment.status in Payment.IN_FLIGHT or not bill.exists():
@@ -94,7 +94,12 @@ def follow_installment(payment: Payment, context: Context) -> None:
         # Other money came in first, so this is no refusal. Any rest is charged afresh.
         bill.update(status=Bill.Status.SCHEDULED, key="", sent_at=None, provider_ref="")
     elif bill.exclude(sent_at=None).exists():
-        refuse_bill(bill.get(), f"Its payment is {payment.status}.", context)
+        refuse_bill(
+            bill.get(),
+            why
+            or ("The charge failed" if payment.status == "failed" else "The charge was cancelled"),
+            context,
+        )
 
 
 def bill_again(orders: QuerySet[Order], context: Context) -> None:

@@ -32,12 +32,16 @@ def extend_holds(holds: QuerySet[Hold], until: datetime, context: Context) -> No
     events.record(holds, "hold.extended", context, {"until": until.isoformat()})
 
 
-def expire_holds(holds: QuerySet[Hold], context: Context, note: str = "hold expired") -> None:
-    """Release unplaced holds. Their items stay in the cart, marked stale."""
+def expire_holds(holds: QuerySet[Hold], context: Context, *, early: str = "") -> None:
+    """Release unplaced holds, or for the reason `early`, before their time.
+
+    Their items stay in the cart, marked stale.
+    """
     holds = _lock_unplaced(holds)
     CartItem.objects.filter(pk__in=holds.values("item")).update(stale=True)
-    events.record(holds.order_by("expires_at", "pk"), "hold.expired", context)
-    release_holds(holds, note, context)
+    kind = "hold.released" if early else "hold.expired"
+    events.record(holds.order_by("expires_at", "pk"), kind, context)
+    release_holds(holds, early or "hold expired", context)
 
 
 def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import JSONObject
 
 from commerce.actions.obligations import mark_stale
@@ -20,6 +20,13 @@ NEEDS_ATTENTION = "needs_attention"
 FULFILLMENT_FAILED = "fulfillment_failed"
 LEASE_REFUSED = "lease_refused"
 ATTENTION = (NEEDS_ATTENTION, FULFILLMENT_FAILED, LEASE_REFUSED)
+
+_VOID = Q(status=Order.Status.VOID)
+_WHY_OWED = {
+    "a payment succeeded, and the order is void": _VOID,
+    "a payment succeeded after the order's stock was released": ~_VOID & ~Q(released_at=None),
+    "the order is overpaid": ~_VOID & Q(released_at=None),
+}
 
 
 def flag_orders(
@@ -47,15 +54,17 @@ def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
     """Keep `refund_due` open for just those orders that hold money they have no claim to."""
     weighed = orders.alias(refundable=REFUNDABLE)
     exceptions.close_for(weighed.filter(refundable__lte=0), REFUND_DUE, "Nothing is owed.", context)
-    exceptions.open_for(
-        weighed.filter(refundable__gt=0),
-        REFUND_DUE,
-        "The buyer is owed a refund: a payment succeeded, and the order is void, overpaid or "
-        "without its stock.",
-        context,
-        severity=Severity.ERROR,
-        payload=JSONObject(amount=REFUNDABLE, currency="currency"),
-    )
+    if not (owing := locked(weighed.filter(refundable__gt=0))).exists():
+        return
+    for why, theirs in _WHY_OWED.items():
+        exceptions.open_for(
+            owing.filter(theirs),
+            REFUND_DUE,
+            f"The buyer is owed a refund: {why}.",
+            context,
+            severity=Severity.ERROR,
+            payload=JSONObject(amount=REFUNDABLE, currency="currency"),
+        )
 
 
 def flag_void_deliveries(orders: QuerySet[Order], context: Context, *, certain: bool) -> None:

@@ -19,7 +19,7 @@ from commerce.actions.holds import (
     lock_stock,
     without_holds,
 )
-from commerce.actions.obligations import mark_stale
+from commerce.actions.obligations import evaluate_obligations, mark_stale
 from commerce.facts.orders import FULFILLABLE
 from commerce.models import Grant, Hold, Order, OrderLine, Stock
 from commerce.models.base import NAME_LENGTH
@@ -45,6 +45,7 @@ def prepare_delivery(order: QuerySet[Order], context: Context) -> str:
     with transaction.atomic():
         fulfill_order(order, context)
         transaction.set_rollback(True)
+    evaluate_obligations(_lines(order), context)
     order.filter(fulfillment_key="").update(fulfillment_key=str(uuid4()))
     order.filter(fulfillment_sent_at=None).update(fulfillment_sent_at=context.now)
     return order.get().fulfillment_key

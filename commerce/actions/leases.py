@@ -8,6 +8,7 @@ from commerce.actions.holds import release_holds
 from commerce.actions.obligations import mark_stale
 from commerce.models import Hold, Order
 from sweeps import Context, events
+from sweeps.problems import Problem
 from sweeps.sql import locked
 
 
@@ -33,6 +34,10 @@ def return_leases(leases: QuerySet[Hold], context: Context) -> None:
 
 def release_placed_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
     orders = locked(Order.objects.filter(pk__in=holds.values("line__order")))
+    if orders.filter(fulfillment_sent_at__isnull=False).exists():
+        raise Problem(
+            "Its order may have been delivered, so this stock cannot go back on sale yet."
+        )
     holds = locked(holds.filter(status=Hold.Status.ACTIVE, line__isnull=False))
     mark_stale(orders, context)
     events.record(holds, "hold.released", context)

@@ -22,12 +22,17 @@ PAYMENT_LOST = "payment_lost"
 CHECK_FAILED = "payment_check_failed"
 
 
-def report_payments(order: QuerySet[Order], reports: Iterable[Payment], context: Context) -> None:
-    """Record an order's new payments and move its known ones forward, then weigh them together."""
+def report_payments(
+    order: QuerySet[Order], reports: Iterable[Payment], context: Context, *, why: str = ""
+) -> None:
+    """Record an order's new payments and move its known ones forward, then weigh them together.
+
+    `why` is the provider's reason for a failure.
+    """
     order = locked(order)
     received = order.values_list(facts.RECEIVED, flat=True)
     before = received.get()
-    if not [reported for reported in reports if _record(order, reported, context)]:
+    if not [reported for reported in reports if _record(order, reported, why, context)]:
         return
     if (change := received.get() - before) > 0:
         confirm_orders(order, context)
@@ -37,7 +42,7 @@ def report_payments(order: QuerySet[Order], reports: Iterable[Payment], context:
     elif change < 0:
         unpaid = order.filter(~facts.COVERED, status=Order.Status.FULFILLED)
         message = "The order was fulfilled, but its authorization was not captured in full."
-        exceptions.open_for(unpaid, PAYMENT_LOST, message, context, severity=Severity.ERROR)
+        flag_unpaid(unpaid, message, context)
     mark_stale(order, context)
     flag_mirrors(order, context)
     flag_refunds(order, context)
@@ -51,10 +56,11 @@ def check_payments(payments: QuerySet[Payment], context: Context) -> None:
     coordination.prompt("checkout.recover_uncertain_payments", payments, context)
 
 
-def check_declined(orders: QuerySet[Order], context: Context) -> None:
-    """At some providers a payment that failed can still be paid, until it is cancelled."""
-    failed = Payment.objects.filter(order__in=orders, status=Payment.Status.FAILED)
-    check_payments(failed.exclude(provider_ref=""), context)
+def check_payable(voided: QuerySet[Order], context: Context) -> None:
+    """Check what their buyers could still pay. At some providers, that includes a decline."""
+    declined = Q(status=Payment.Status.FAILED) & ~Q(provider_ref="")
+    payable = Payment.objects.filter(declined | Q(status__in=Payment.IN_FLIGHT), order__in=voided)
+    check_payments(payable, context)
 
 
 def end_check(payment: QuerySet[Payment], context: Context, *, error: str = "") -> None:
@@ -65,13 +71,17 @@ def end_check(payment: QuerySet[Payment], context: Context, *, error: str = "") 
         exceptions.close_for(payment, CHECK_FAILED, "Its outcome is known.", context)
 
 
+def flag_unpaid(fulfilled: QuerySet[Order], message: str, context: Context) -> None:
+    exceptions.open_for(fulfilled, PAYMENT_LOST, message, context, severity=Severity.ERROR)
+
+
 def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
     message = "The buyer disputes this payment. Answer the dispute at the provider."
     disputed = payments.filter(disputed=True)
     exceptions.open_for(disputed, "payment_disputed", message, context, severity=Severity.ERROR)
 
 
-def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool:
+def _record(order: QuerySet[Order], reported: Payment, why: str, context: Context) -> bool:
     """False if the report held no news."""
     known = _known_as(reported)
     was_disputed = known is not None and known.disputed
@@ -83,7 +93,7 @@ def _record(order: QuerySet[Order], reported: Payment, context: Context) -> bool
     news = {"payment": payment.ref, "status": payment.status}
     amounts = {"amount": payment.amount, "refunded": payment.refunded}
     events.record(order, "payment.reported", context, news | amounts)
-    follow_installment(payment, context)
+    follow_installment(payment, context, why)
     if payment.disputed and not was_disputed:
         flag_disputes(Payment.objects.filter(pk=payment.pk), context)
     return True

@@ -67,7 +67,7 @@ def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | Non
         if found["held"] > shelf:
             raise StockDrift(
                 f"{found['held']} of {each.sku!r} are held, but only {shelf} are on hand. "
-                "Repair its drift with the true count, or release some holds."
+                "Count the shelf again, or release some holds first."
             )
         _adjust(
             each,

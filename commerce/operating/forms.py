@@ -58,6 +58,8 @@ class DeadlineForm(RecordForm):
             until = parse_time(self.cleaned_data["until"], self.zone, is_deadline=True)
         except ValueError as error:
             raise forms.ValidationError(f"{error}.") from None
+        if until >= LATEST:
+            raise forms.ValidationError(f"Choose a time before {LATEST:%Y-%m-%d}.")
         if until <= self.earliest:
             raise forms.ValidationError("Choose a time after both now and the current deadline.")
         return until
@@ -91,8 +93,19 @@ class PaymentOutcomeForm(RecordForm):
         outcomes = [each for each in Payment.Status if each not in Payment.IN_FLIGHT]
         possible = [each for each in outcomes if record.can_become(each, timezone.now())]
         choices = [("", "Choose"), *((each.value, each.label) for each in possible)]
+        self.expected = money.display(record.amount, record.order.currency)
         self.fields["status"] = forms.ChoiceField(choices=choices, label="Outcome")
         self.fields["amount"] = AmountField(record.order.currency, record.amount)
+        self.fields["differs"] = forms.BooleanField(
+            label=f"The amount really was not {self.expected}", required=False
+        )
+
+    def clean(self) -> None:
+        amount = self.cleaned_data.get("amount", self.record.amount)
+        if not self.cleaned_data.pop("differs") and amount != self.record.amount:
+            raise forms.ValidationError(
+                f"The payment was for {self.expected}. Correct it, or confirm that it differs."
+            )
 
 
 class AdjustmentOutcomeForm(RecordForm):

@@ -3,6 +3,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from commerce import actions, services
+from commerce.facts import orders as facts
 from commerce.models import Adjustment, Order, Payment
 from sweeps import Context
 from sweeps.problems import Problem
@@ -14,16 +15,23 @@ def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
     paid. The fulfillment service gets the same key again, unless it refused the last one.
     """
     actions.fulfillment.resume_order(order, context)
-    return "The order is on its way again."
+    if not order.filter(facts.PAYABLE).exists():
+        return "The order has its stock, but it will not be fulfilled until it is paid in full."
+    return "Asked the runner to fulfill the order."
 
 
 def mark_delivered(order: QuerySet[Order], context: Context) -> None:
     """For an order that you delivered by hand. Its stock leaves the shelf and its vouchers and
-    grants are issued, and the fulfillment service is not called.
+    grants are issued, and the fulfillment service is not called. If it is not paid in full, an
+    exception keeps that in sight.
     """
     if not locked(order).filter(status__in=Order.UNFINISHED).exists():
         raise Problem("The order has just been fulfilled or voided.")
+    unpaid = locked(order.filter(~facts.COVERED, ~facts.ON_ACCOUNT))
     actions.fulfillment.record_delivery(order, context)
+    actions.payments.flag_unpaid(
+        unpaid, "The order was delivered, and is not paid in full.", context
+    )
 
 
 def mark_undelivered(order: QuerySet[Order], context: Context) -> None:
@@ -39,11 +47,13 @@ def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None
 
 
 def void(order: QuerySet[Order], context: Context) -> None:
-    """Releases its stock, unless it may have been delivered. No later payment revives it, and
-    money that it holds becomes a refund due.
+    """Releases its stock, unless it may have been delivered. Accounting is asked to cancel its
+    unfinished payments. No later payment revives it, and money that it holds is a refund due.
     """
     reason = context.reason if context.reason != Order.LAPSED else f"“{context.reason}”"
     actions.orders.void_orders(order, reason, context)
+    if services.configured("accounting"):
+        actions.payments.check_payable(order, context)
 
 
 def refund(
@@ -84,7 +94,9 @@ def check_payment(payment: QuerySet[Payment], context: Context) -> str:
 def record_payment(
     payment: QuerySet[Payment], context: Context, *, status: str, amount: int
 ) -> None:
-    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    """For an outcome that you have seen at the provider. Nothing is sent there. Succeeded is
+    final, and so is its amount.
+    """
     order = locked(Order.objects.filter(pk__in=payment.values("order")))
     report = payment.get()
     if not report.can_become(status, context.now):

@@ -35,10 +35,10 @@ def recounting(owner: str) -> Action:
 
 
 def release_hold(hold: QuerySet[Hold], context: Context) -> None:
-    """Puts its stock back on sale. An order cannot be fulfilled without it, until someone
-    retries its fulfillment.
+    """Puts its stock back on sale. If it is an order's, that order waits until someone retries
+    its fulfillment.
     """
-    actions.carts.expire_holds(hold, context, note=context.reason)
+    actions.carts.expire_holds(hold, context, early=context.reason)
     actions.leases.release_placed_holds(hold, context.reason, context)
 
 

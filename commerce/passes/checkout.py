@@ -62,7 +62,7 @@ def void_elapsed_orders(orders: QuerySet[Order], context: Context) -> None:
     """Void orders that were not paid by their deadline and release their holds."""
     actions.orders.void_orders(orders, Order.LAPSED, context)
     if ACCOUNTING.configured():
-        actions.payments.check_declined(orders, context)
+        actions.payments.check_payable(orders, context)
 
 
 @checkout.bulk(Due(OrderLine, at="stale_at", lock="order"), audit=False)

@@ -5,7 +5,7 @@ from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from commerce.remote import talking
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Call, Context, Later, coordination, exceptions
+from sweeps import Call, Context, Later, coordination, events, exceptions
 
 
 class _Asking:
@@ -43,10 +43,15 @@ class Recover(_Asking):
         payment = this.get()
         if call.request["check"] != _request(payment)["check"]:
             return Later(context.now, "Another check was asked for during this one.")
+        if payment.check_at and only_looked:
+            found = answer["status"] if answer else "nothing"
+            events.record(this, "payment.checked", context, {"found": found})
         # One that the shop called failed stays due for as long as it could still be paid.
         lingers = payment.status == Payment.Status.FAILED and _is_pending(answer)
         if not (lingers and payment.order.status == Order.Status.VOID):
-            actions.payments.end_check(this, context)
+            missing = answer is None and payment.status in Payment.RECEIVED
+            error = "Accounting does not know it." if missing else ""
+            actions.payments.end_check(this, context, error=error)
             if (payment := this.get()).status not in Payment.IN_FLIGHT:
                 return None
         if only_looked and _is_unwanted(payment, context):

@@ -49,6 +49,8 @@ def payment_request(payment: Payment) -> PaymentRequest:
 
 def checked_payment(answer: Any, asked: PaymentRequest) -> dict[str, Any]:
     state = PaymentState.read(answer).matching(asked)
+    if state.ref not in ("", asked.ref):
+        raise BadAnswer(f"The service answered for payment {state.ref!r}, not {asked.ref!r}.")
     minor(state.refunded, state.currency)
     return state.model_dump(mode="json")
 
@@ -83,5 +85,6 @@ def as_report(state: PaymentState, order: Order, ref: str, context: Context) -> 
 
 def apply(state: PaymentState, order: Order, ref: str, context: Context) -> None:
     row = Order.objects.filter(pk=order.pk)
-    actions.payments.report_payments(row, [as_report(state, order, ref, context)], context)
+    report = as_report(state, order, ref, context)
+    actions.payments.report_payments(row, [report], context, why=state.reason)
     actions.fulfillment.start_fulfillment(row, context)

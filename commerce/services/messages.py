@@ -119,6 +119,7 @@ class PaymentState(Sum):
     status: Literal["pending", "authorized", "succeeded", "failed", "cancelled"]
     ref: Label = ""  # Ours. A statement gives it for the payments that came from us.
     refunded: Amount = Decimal(0)  # In all, without credits.
+    reason: Reason = ""  # Why it failed.
     disputed: StrictBool = False
     capture_before: AwareDatetime | None = None
     needs_confirmation: StrictBool = False  # A charge that moves no money until it is confirmed.

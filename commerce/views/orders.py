@@ -13,8 +13,10 @@ TABS = {status: Q(status=status) for status in Order.Status.values}
 
 @page
 def order_list(console: Console) -> HttpResponse:
-    listed = records.listing(console, Order.objects.annotate(net=facts.NET), TABS)
-    return console.render("commerce/orders.html", hint="Reference or customer", **listed)
+    listed = records.listing(
+        console, Order.objects.annotate(net=facts.NET, received=facts.RECEIVED), TABS
+    )
+    return console.render("commerce/orders.html", hint="Reference, customer or payment", **listed)
 
 
 @page

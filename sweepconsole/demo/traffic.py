@@ -36,7 +36,7 @@ class Traffic:
         now = timezone.now()
         for front in self.storefronts:
             visits = 8 if front.shop.observing else 90
-            past = (now - timedelta(minutes=self.dice.uniform(0, 180)) for _ in range(visits))
+            past = sorted(now - timedelta(minutes=self.dice.uniform(0, 180)) for _ in range(visits))
             _load([front.workspace(), *front.delivery(), *map(front.visit, past)])
             if front.shop.rare:
                 self._go_wrong(front, now - timedelta(minutes=45))

@@ -71,7 +71,7 @@ class Books:
             return known
         self.payments.append(payment := _entry("pay", asked, status="pending", refunded="0"))
         if asked["account"] == "declines":
-            payment["status"] = "failed"
+            payment.update(status="failed", reason="The card was declined.")
         elif asked["account"] == "two-step":
             payment["needs_confirmation"] = True
         else:

@@ -1,6 +1,9 @@
+import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from sweepconsole.sandbox.books import Books
 
 
 class Fault(BaseModel):
@@ -18,6 +21,18 @@ class Fault(BaseModel):
     status: Annotated[int, Field(ge=200, le=599)] = 200
     body: str = ""
     change: dict[str, Any] | None = None
+
+    @field_validator("path")
+    @classmethod
+    def _starts_a_route(cls, path: str) -> str:
+        if not any(route.startswith(path) for route in Books().routes()):
+            raise ValueError(f"no route starts with {path!r}")
+        return path
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _as_text(cls, body: Any) -> str:
+        return body if isinstance(body, str) else json.dumps(body)
 
     def strikes(self, path: str, asked: dict[str, Any]) -> bool:
         order = asked.get("order")

@@ -5,15 +5,16 @@ for a record is held up, the record is only counted, in one exception per worksp
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, find_pass
 from sweeps.engine import selection
-from sweeps.models import Backoff, Breaker, PassResult, SweepException
+from sweeps.models import Backoff, Breaker, PassResult, RunLock, SweepException
 from sweeps.text import counted
 
 FLOOD = 100  # With more untried records than this, a pass is behind whatever its last run said.
@@ -38,6 +39,11 @@ def focus(watch: Pass, context: Context, *, sliced: bool) -> Focus:
         if reason := standstill(pass_, controls) or _delay(pass_, theirs, controls):
             excused |= Q(pk__in=pass_.due.records(theirs).values("pk"))
             reasons.append(f"{pass_.name} {reason}")
+        elif (
+            not controls.halt(pass_) and RunLock.objects.held().filter(pk=pass_.sweep.name).exists()
+        ):
+            excused |= Q(pk__in=_untried(pass_, theirs).values("pk"))
+            reasons.append(f"{pass_.name} is still at work")
     backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(excused))
     summaries = SweepException.objects.open().filter(
         kind=watch.finding, pass_name=watch.full_name, record_type=""
@@ -75,11 +81,15 @@ def _delay(pass_: Pass, context: Context, controls: Controls) -> str:
         return ""  # Nothing is configured to take its records, so each one needs a person.
     if Breaker.objects.filter(service=pass_.service.name, is_open=True).exists():
         return f"is cut off from {pass_.service.name}"
-    untried = selection.pending(pass_, context).filter(~selection.has(pass_, Backoff.objects.all()))
-    untried = untried.alias(sweeps_workspace=pass_.record_type.workspace_sql)
+    return "is behind" if _latest(pass_).behind or _untried(pass_, context)[FLOOD:].exists() else ""
+
+
+def _untried(pass_: Pass, context: Context) -> QuerySet[Any]:
+    due = selection.pending(pass_, context).filter(~selection.has(pass_, Backoff.objects.all()))
+    untried: QuerySet[Any] = due.alias(sweeps_workspace=pass_.record_type.workspace_sql)
     if observing := selection.observing_workspaces():
         untried = untried.exclude(sweeps_workspace__in=observing)
-    return "is behind" if _latest(pass_).behind or untried[FLOOD:].exists() else ""
+    return untried
 
 
 def _slice(watch: Pass) -> tuple[Q, str]:

@@ -119,6 +119,8 @@ class SweepException(Scoped):
 
     @property
     def subject(self) -> str:
+        if self.kind == self.SERVICE_UNAVAILABLE:
+            return f"{self.record_ref} is unavailable"
         noun = self.record_type.partition(".")[2].capitalize()
         return f"{noun} {self.record_ref}".strip() or self.pass_name
 

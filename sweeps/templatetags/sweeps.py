@@ -5,6 +5,7 @@ from typing import Any
 
 from django import template
 from django.utils import timezone
+from django.utils.dateparse import parse_datetime
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
@@ -86,9 +87,11 @@ def particulars(payload: dict[str, Any], currency: str = "") -> str:
     def shown(name: str, value: Any) -> str:
         if currency and name in ("amount", "refunded") and isinstance(value, int):
             return money.display(value, currency)
+        if name == "until" and (moment := parse_datetime(str(value))):
+            return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
         return " → ".join(map(str, value)) if isinstance(value, list) else str(value)
 
     telling = {name: value for name, value in payload.items() if value and name != "action"}
-    return ", ".join(
-        f"{name.replace('_', ' ')} {shown(name, each)}" for name, each in telling.items()
-    )
+    why = str(telling.pop("why", ""))
+    facts = [f"{name.replace('_', ' ')} {shown(name, each)}" for name, each in telling.items()]
+    return ", ".join(filter(None, [why.replace("_", " ") if why.isidentifier() else why, *facts]))

@@ -30,6 +30,8 @@ from sweeps.tenancy.access import Access
 F = TypeVar("F", bound=forms.BaseForm)
 View = Callable[..., HttpResponse]
 
+REJECTED = "sweeps_rejected"
+
 
 @dataclass
 class Console:
@@ -54,6 +56,11 @@ class Console:
     @cached_property
     def pressing(self) -> int:
         return self.exceptions().pressing(self.now)[: stranded.MOST_COUNTED].count()
+
+    @cached_property
+    def rejected(self) -> dict[str, Any]:
+        """The action form that was just refused, for the next whole page to show again."""
+        return {} if _from_htmx(self.request) else self.request.session.pop(REJECTED, {})
 
     @property
     def may_pause(self) -> bool:

@@ -16,6 +16,8 @@ from sweeps.views.console import Console, click, page
 from sweeps.views.forms import SNOOZES, NoteForm, ReleaseForm, SnoozeForm
 from sweeps.views.records import buttons
 
+FOLLOW_FOR = timedelta(minutes=2)  # How long the page refreshes after an action on its record.
+
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
@@ -26,6 +28,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     events = console.access.visible(Event.objects.order_by("-pk"))
     of_record = events.filter(record_type=exception.record_type, record_id=exception.record_id)
     of_exception = events.filter(record_type=record_type(SweepException).label, record_id=pk)
+    just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FOLLOW_FOR)
     retry = exception.requests.order_by("-pk").first()
     return console.render(
         "sweeps/exception.html",
@@ -38,6 +41,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         events=(of_record | of_exception)[:30],
         retry=retry,
         retrying=retry and retry.finished_at is None,
+        following=exception.is_open and just_acted.exists(),
         can_operate=console.access.can_operate(exception.workspace_id),
         buttons=buttons(console, record, without=record_actions.retrying(exception))
         if record

@@ -12,12 +12,14 @@ from django.urls import reverse
 from django.utils.text import slugify
 
 from sweeps import record_actions
+from sweeps.controls import Controls
 from sweeps.declarations import all_passes
+from sweeps.engine.remote import unfinished
 from sweeps.models import Backoff, Event, SweepException, Workspace
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type, record_type
 from sweeps.sql import among
-from sweeps.views.console import Console, click, valid
+from sweeps.views.console import REJECTED, Console, click, valid
 from sweeps.views.forms import ActionForm, FilterForm
 
 PAGE = 50
@@ -32,6 +34,8 @@ class Button:
     key: str
     prefix: str  # Keeps the fields of a page's many forms apart.
     form: BaseForm | None
+    note: str = ""
+    error: str = ""
 
 
 def listing(console: Console, records: QuerySet[Any], tabs: Mapping[str, Q]) -> dict[str, Any]:
@@ -75,9 +79,13 @@ def buttons(console: Console, record: Model, *, without: str | None = None) -> l
     url, found = reverse("sweeps:act", args=[type_.label]), []
     for label, action in type_.actions_for(record).items():
         prefix = _prefix(type_.label, key, label)
+        again = console.rejected.get(prefix, {})
         form = action.form(record, data=None, prefix=prefix) if action.form else None
+        if form and again:
+            form.initial = {each.name: again.get(each.html_name) for each in form.visible_fields()}
         if label != without:
-            found.append(Button(label, action.summary, url, key, prefix, form))
+            typed = again.get("note", ""), again.get("error", "")
+            found.append(Button(label, action.summary, url, key, prefix, form, *typed))
     return found
 
 
@@ -100,12 +108,20 @@ def history(console: Console, *records: QuerySet[Any]) -> dict[str, Any]:
     exceptions: Iterable[SweepException] = console.exceptions().filter(about).with_backoff()
     waits = console.access.visible(Backoff.objects.filter(in_passes, failures=0))
     return {
-        "waits": waits,
+        "waits": [each for each in waits if _still_waits(each, console)],
         "events": events[:LATEST_EVENTS],
         "has_older_events": len(events) > LATEST_EVENTS,
         "open_exceptions": [each for each in exceptions if each.is_open],
         "closed_exceptions": [each for each in exceptions if not each.is_open],
     }
+
+
+def _still_waits(wait: Backoff, console: Console) -> bool:
+    """The row itself lasts until its pass next runs."""
+    [pass_] = (each for each in all_passes() if each.full_name == wait.pass_name)
+    due = pass_.due.records(Controls().context(pass_, console.now))
+    calling = unfinished(wait.pass_name, wait.record_id)
+    return due.filter(pass_.record_type.by_keys([wait.record_id])).exists() or calling.exists()
 
 
 @click
@@ -123,11 +139,17 @@ def act(console: Console, label: str) -> str:
     chosen = console.submitted(ActionForm).cleaned_data
     if (action := type_.actions.get(chosen["action"])) is None:
         raise Problem(f"There is no action {chosen['action']!r} for this record.")
-    given = {}
-    if action.form:
-        prefix = _prefix(label, key, chosen["action"])
-        given = valid(action.form(record, data=console.request.POST, prefix=prefix)).cleaned_data
-    return record_actions.perform(this, chosen["action"], console.context(chosen["note"]), **given)
+    posted, prefix = console.request.POST, _prefix(label, key, chosen["action"])
+    context = console.context(chosen["note"])
+    try:
+        record_actions.require_applicable(this, chosen["action"])
+        form = action.form and valid(action.form(record, data=posted, prefix=prefix))
+        given = form.cleaned_data if form else {}
+        return record_actions.perform(this, chosen["action"], context, **given)
+    except Problem as problem:
+        typed = {name: posted[name] for name in posted if name.startswith((prefix, "note"))}
+        console.request.session[REJECTED] = {prefix: typed | {"error": str(problem)}}
+        raise
 
 
 def _prefix(type_label: str, key: str, label: str) -> str:

@@ -123,7 +123,7 @@ def test_a_decline_is_tried_on_three_days_under_new_keys_and_then_left(sandbox, 
         travel(days=1)
     assert len(sandbox.keys(CHARGE)) == len(set(sandbox.keys(CHARGE))) == 3
     [failure] = open_exceptions(kind="billing_failed")
-    assert "will not be tried again" in failure.message
+    assert "The card was declined. It will not be tried again." in failure.message
 
     Order.objects.update(billing_account="cus_2")
     act(sign_in("operator"), Order.objects.get(), "Bill again")

@@ -3,6 +3,7 @@
 import pytest
 
 from commerce.models import Hold, Movement, Stock, Voucher
+from sweeps.engine import locks
 from sweeps.models import Schedule
 from tests.support.product import act, export, load, run, run_all
 from tests.support.records import (
@@ -45,6 +46,13 @@ def test_while_checkout_is_paused_its_holds_are_one_exception_that_says_so():
     Schedule.objects.update(enabled=True)
     run()
     assert watch() == []
+
+
+def test_so_are_those_that_a_run_in_progress_has_yet_to_reach():
+    load(stock(), *(cart(f"c{n}", -11) for n in range(5)))
+    with locks.hold("checkout"):
+        watch()
+    assert ["is still at work: 5 holds" in each.message for each in open_exceptions()] == [True]
 
 
 def test_a_backlog_is_one_exception_too():

@@ -164,3 +164,62 @@ def test_with_the_runner_off_a_lapsed_grant_cannot_be_used(operator):
     )
     act(operator, valid, "Record a use")
     assert Event.objects.get(kind="grant.used").record_ref == "valid"
+
+
+def test_a_refused_form_comes_back_open_with_what_was_typed(operator):
+    load(stock(), order(payments=[payment("uncertain")]))
+    unknown, page = Payment.objects.get(), Order.objects.get().get_absolute_url()
+    typed = {"status": "succeeded", "amount": "400"}
+    assert "confirm that it differs" in act(
+        operator, unknown, "Record the outcome", "Seen", **typed
+    )
+    shown = operator.get(page).text
+    assert all(each in shown for each in ("hx-preserve open>", 'value="400"', 'value="Seen"'))
+    assert ('value="400"' in operator.get(page).text, payments()[0][0]) == (False, "uncertain")
+    act(operator, unknown, "Record the outcome", differs="on", **typed)
+    assert payments() == [("succeeded", 40_000, 0)]
+    assert "no longer applies" in act(operator, unknown, "Record the outcome", **typed)
+
+
+def test_a_void_by_hand_cancels_what_the_buyer_could_still_pay(operator, sandbox):
+    load(stock(), order(due=60, payments=[payment("pending", at=minutes(0))]))
+    act(operator, Order.objects.get(), "Void")
+    serve()
+    assert sandbox.books.payments[0]["status"] == "cancelled"
+
+
+def test_stock_that_may_have_been_delivered_cannot_be_released(operator):
+    load(stock(), order(fulfillment_key="sent"))
+    assert "may have been delivered" in act(operator, Hold.objects.get(), "Release the hold")
+    assert counters() == (10, 1)
+
+
+def test_an_unpaid_order_marked_as_delivered_stays_in_sight_until_it_is_paid(operator):
+    load(stock(), order(status="needs_attention"))
+    assert "until it is paid" in act(operator, Order.objects.get(), "Retry fulfillment")
+    act(operator, Order.objects.get(), "Mark as delivered")
+    assert (status(), kinds()) == ("fulfilled", ["payment_lost"])
+    load(order(payments=[payment()]))
+    assert kinds() == []
+
+
+def test_a_check_that_finds_nothing_says_so(operator, sandbox):
+    load(stock(), order(status="fulfilled", payments=[payment()]))
+    act(operator, Payment.objects.get(), "Check the payment now")
+    serve()
+    shown = operator.get(Order.objects.get().get_absolute_url()).text
+    assert ("Found nothing" in shown, kinds()) == (True, ["payment_check_failed"])
+
+
+def test_a_wait_is_shown_only_while_it_lasts(operator, sandbox):
+    load(stock(), order(due=60, payments=[payment("pending")]))
+    run()
+    page = Order.objects.get().get_absolute_url()
+    assert "The provider does not know it." in operator.get(page).text
+    load(order(payments=[payment()]))
+    assert "The provider does not know it." not in operator.get(page).text
+
+
+def test_an_order_is_found_once_by_its_payments(operator):
+    load(order(lines=[], payments=[payment(ref="card-1"), payment(ref="card-2")]))
+    assert listed(operator, q="card-") == ["o1"]

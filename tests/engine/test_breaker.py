@@ -93,7 +93,7 @@ def test_that_hour_does_not_count_the_time_when_the_breaker_was_open(sweep, gate
 def test_three_records_that_are_always_unavailable_do_not_pass_for_an_outage(
     sweep, gateway, travel
 ):
-    gateway.broken_for = {each.ref for each in tickets(3, "bad")}
+    gateway.broken_for = {each.ref for each in tickets(3, "bad", age=timedelta(hours=1))}
     for n in range(4):
         tickets(1, f"good{n}")
         sweep()

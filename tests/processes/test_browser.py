@@ -58,6 +58,23 @@ def test_an_operator_clicks_retry_and_sees_the_record_repaired(installation):
     assert (Cart.objects.get().status, counters()) == ("abandoned", (10, 0))
 
 
+@pytest.mark.sqlite
+def test_an_operator_refunds_by_double_clicking_and_sees_the_exception_close(installation, sandbox):
+    load(stock(), order(status="void", payments=[payment()]))
+    sandbox.pay()
+    installation.env |= sandbox.environment
+    with signed_in(installation.up()) as page:
+        page.get_by_role("link", name="Refund due").click()
+        page.get_by_role("link", name="Order o1").click()
+        page.locator("summary", has_text="Refund").click()
+        page.get_by_label("Reason").fill("The order is void")
+        button(page, "Refund").dblclick()
+        expect(page.get_by_text("The refund has been started.")).to_be_visible()
+        expect(page.get_by_text("Nothing is owed.")).to_be_visible()
+        assert page.complaints == []
+    assert sandbox.amounts("refunds") == ["40.00"]
+
+
 def test_resolve_and_pause_work_on_a_phone_without_javascript(installation):
     load(stock(), order(status="void", payments=[payment()]))
     phone = {"java_script_enabled": False, "viewport": {"width": 375, "height": 700}}

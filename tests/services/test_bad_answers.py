@@ -34,6 +34,7 @@ BAD = {
     "(got 'settled')": {"change": {"status": "settled"}},
     "for 41.00 USD, but": {"change": {"amount": "41.00"}},
     "for 40.00 EUR, but": {"change": {"currency": "eur"}},
+    "for payment 'p9', not": {"change": {"ref": "p9"}},
     "malformed. amount": {"change": {"amount": "NaN"}},
     "more is refunded than was paid": {"change": {"refunded": "50"}},
     "more than 1,000,000 bytes": {"body": " " * 3_000_000},

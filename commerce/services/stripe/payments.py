@@ -113,6 +113,7 @@ class Payments:
                 "status": status,
                 "ref": ours,
                 "refunded": self._refunded(intent, charge) if status == "succeeded" else None,
+                "reason": (intent.get("last_payment_error") or {}).get("message"),
                 "disputed": charge.get("disputed"),
                 "capture_before": deadline and datetime.fromtimestamp(deadline, UTC),
                 "needs_confirmation": bool(ours) and intent["status"] == "requires_confirmation",
