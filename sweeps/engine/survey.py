@@ -6,13 +6,13 @@ A real run and a dry run start from this same survey, so they cannot disagree.
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
 
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import brake, selection, watching
-from sweeps.models import Backoff, PassResult, Workspace
+from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException, Workspace
 from sweeps.text import counted
 
 
@@ -55,6 +55,20 @@ class Survey:
     def observed(self) -> int:
         """How many of the due records are in observing workspaces."""
         return sum(self.backlogs[pk].count for pk in self.observing if pk in self.backlogs)
+
+    def finds_nothing(self) -> bool:
+        """Nothing is due, and no earlier run left anything to carry on with or to clear."""
+        if self.backlogs or self.focus.counts:
+            return False
+        ours = {"pass_name": self.pass_.full_name}
+        traces = (
+            Backoff.objects.filter(**ours),
+            Release.objects.filter(**ours),
+            SweepException.objects.open().filter(**ours),
+            Breaker.objects.filter(service=self.pass_.service.name, is_open=True),
+        )
+        first, *others = (rows.order_by().values_list(Value(1)) for rows in traces)
+        return not first.union(*others, all=True).exists()
 
     def records(self) -> QuerySet[Any]:
         pending = selection.pending(self.pass_, self.context).filter(self.focus.records)

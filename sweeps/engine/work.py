@@ -53,7 +53,7 @@ class Work:
     def steps(self) -> Iterator[None]:
         """Try the due records, yielding after each transaction's worth."""
         with self._contained():
-            if self._prepare():
+            if faults.discover(self._look) and self._prepare():
                 self.untried = faults.discover(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
                 yield from self._serve(faults.discover(partial(turns.returning, self.survey)))
@@ -62,6 +62,7 @@ class Work:
         """Try one record now, whatever its back-off, unless a pause or the brake forbids it."""
         workspace_id = self.only.pk if self.only else None
         with self._contained():
+            faults.discover(self._look)
             if not self._prepare():
                 return
             mine = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=key)
@@ -93,12 +94,14 @@ class Work:
         result.turns = [line.workspace_id for line in self.untried]
         return result
 
+    def _look(self) -> bool:
+        """Whether there is anything to do. For most passes in most runs, there is not."""
+        self.survey = Survey.take(self.job.pass_, self.job.context, self.only, limited=self.limited)
+        self.result = self.survey.result()
+        return not self.survey.finds_nothing()
+
     def _prepare(self) -> bool:
-        job = self.job
-        self.survey = survey = faults.discover(
-            partial(Survey.take, job.pass_, job.context, self.only, limited=self.limited)
-        )
-        self.result = faults.discover(survey.result)
+        job, survey = self.job, self.survey
         if survey.halt:
             return False
         self.circuit = Circuit(job)

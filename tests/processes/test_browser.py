@@ -41,12 +41,14 @@ def test_an_operator_clicks_retry_and_sees_the_record_repaired(installation):
     load(stock(), cart("c-77", items=[item(quantity=3, hold_expires_at=minutes(60))]))
     Stock.objects.update(reserved=1)
     Schedule.objects.create(sweep="checkout", minutes=600)  # So that only the click can repair it.
+    Schedule.objects.create(sweep="reconciler", enabled=False)  # It would report the drift too.
     with signed_in(installation.up()) as page:
         page.get_by_role("link", name="Record failed").click()  # It appears by itself.
         page.get_by_role("link", name="Cart c-77").click()
         button(page, "Retry").click()
         expect(page.get_by_text("Failed again.")).to_be_visible()
 
+        page.locator("summary", has_text="Recount reserved stock").click()
         page.get_by_label("Reason").first.fill("A sync overwrote the counter")
         button(page, "Recount reserved stock").click()
         expect(page.get_by_text("Recount reserved stock: done.")).to_be_visible()
