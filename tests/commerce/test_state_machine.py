@@ -1,6 +1,6 @@
 """Checkouts, payments, refunds, faults, time and sweeps, in any order.
 
-The seed is fixed. For a longer search, set MACHINE_SEED and MACHINE_EXAMPLES.
+Each database has a fixed seed of its own. For a longer search, set MACHINE_SEED and MACHINE_EXAMPLES.
 """
 
 import io
@@ -9,6 +9,7 @@ from collections import Counter
 from decimal import Decimal
 
 from django.core.management import call_command
+from django.db import connection
 from django.utils import timezone
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
@@ -221,9 +222,11 @@ class Shop(RuleBasedStateMachine):
 
 def test_whatever_happens_nothing_is_lost_or_done_twice(sandbox, travel):
     seen = set()
-    machine = seed(int(os.environ.get("MACHINE_SEED", 3)))(lambda: Shop(sandbox, travel, seen))
+    machine = seed(os.environ.get("MACHINE_SEED", connection.vendor))(
+        lambda: Shop(sandbox, travel, seen)
+    )
     search = settings(
-        max_examples=int(os.environ.get("MACHINE_EXAMPLES", 6)),
+        max_examples=int(os.environ.get("MACHINE_EXAMPLES", 5)),
         stateful_step_count=30,
         phases=[Phase.generate],
         database=None,

@@ -26,6 +26,8 @@ from tests.support.records import (
 from tests.support.services import TOKEN
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite  # These are about the adapters, which touch no database.
+
 BAD = {
     "not JSON: '<h1>Hello'": {"body": "<h1>Hello"},
     "not JSON: '[[[": {"body": "[" * 100_000},
