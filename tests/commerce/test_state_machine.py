@@ -1,6 +1,6 @@
 """Checkouts, payments, refunds, faults, time and sweeps, in any order.
 
-Each database has a fixed seed of its own. For a longer search, set MACHINE_SEED and MACHINE_EXAMPLES.
+Each database has its own fixed seed. To search further, set MACHINE_SEED and MACHINE_EXAMPLES.
 """
 
 import io
