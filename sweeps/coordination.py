@@ -9,7 +9,7 @@ from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, find_pass
 from sweeps.engine import requests, watching
-from sweeps.models import Backoff, Run
+from sweeps.models import Backoff, Operation, Run
 from sweeps.sql import among
 from sweeps.tenancy import scope
 
@@ -36,6 +36,16 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
 def is_held_back(pass_name: str) -> bool:
     """Whether a pause, observing or its brake keeps the pass from acting."""
     return bool(watching.standstill(_named(pass_name), Controls()))
+
+
+def is_calling(pass_name: str, records: QuerySet[Any]) -> bool:
+    """Whether the pass has an unsettled call about one of these records."""
+    keys = records.values_list(_named(pass_name).record_type.key_sql, flat=True)
+    return (
+        Operation.objects.unfinished()
+        .filter(among("record_id", keys), pass_name=pass_name)
+        .exists()
+    )
 
 
 def _ask_for(pass_: Pass, context: Context) -> None:

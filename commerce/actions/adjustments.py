@@ -53,13 +53,20 @@ def prepare_adjustment(adjustment: QuerySet[Adjustment], context: Context) -> st
     return adjustment.get().key
 
 
-def complete_adjustments(adjustments: QuerySet[Adjustment], context: Context) -> None:
-    """One that was thought to have failed may still turn out to have succeeded."""
+def complete_adjustments(
+    adjustments: QuerySet[Adjustment], context: Context, *, by_the_shop: bool = False
+) -> None:
+    """One that was thought to have failed may still turn out to have succeeded.
+
+    The payment's `refunded` may include it already, though only a shop counts credits there.
+    """
     locked(Order.objects.filter(pk__in=adjustments.values("order")))
     for each in locked(adjustments.exclude(status=Adjustment.Status.SUCCEEDED)):
         _end(each, Adjustment.Status.SUCCEEDED, context)
         payment = Payment.objects.get(pk=each.payment_id)
-        payment.refunded = min(each.refunded_before + each.amount, payment.amount)
+        on_top = each.kind == Adjustment.Kind.CREDIT and not by_the_shop
+        before = payment.refunded if on_top else each.refunded_before
+        payment.refunded = min(before + each.amount, payment.amount)
         report_payments(each.order_row, [payment], context)
         exceptions.close_for(each.order_row, REFUND_FAILED, "A later refund succeeded.", context)
         start_fulfillment(each.order_row, context)

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from django.db.models import Exists, F, Q, QuerySet
 
-from commerce.facts.orders import BILLS, EXCESSIVE, RECEIVED
+from commerce.facts.orders import BILLS, EXCESSIVE, INVOICED, RECEIVED
 from commerce.models import Bill, Order, Payment
 from sweeps import Context, coordination, events, exceptions, money
 from sweeps.models import Severity
@@ -34,9 +34,9 @@ def prepare_bill(bill: Bill, context: Context) -> int:
     if bill.kind == Bill.Kind.INVOICE and bill.sent_at is None:
         bill.amount = min(bill.order.total, owed)
     if not (bill.key and bill.sent_at):
-        reported = bill.order.payments.filter(provider_ref=bill.provider_ref).first()
-        bill.key = reported.ref if reported and bill.provider_ref else f"{bill.kind}-{uuid4()}"
-        bill.sent_at = context.now
+        bill.key, bill.sent_at = f"{bill.kind}-{uuid4()}", context.now
+    known = bill.order.payments.exclude(provider_ref="").filter(provider_ref=bill.provider_ref)
+    bill.key = known.values_list("ref", flat=True).first() or bill.key
     bill.save()
     if bill.kind == Bill.Kind.INVOICE:
         return bill.amount
@@ -70,6 +70,8 @@ def refuse_bill(bill: Bill, why: str, context: Context) -> None:
     bill.status = Bill.Status.SCHEDULED if again else Bill.Status.REFUSED
     bill.retry_at = context.now + AFTER_A_REFUSAL if again else None
     bill.sent_at, bill.provider_ref = None, ""
+    # An installment keeps its key until the next try, since its payment may yet succeed.
+    bill.key = bill.key if bill.kind == Bill.Kind.INSTALLMENT else ""
     bill.save()
     events.record_one(bill, "bill.refused", context, {"why": why})
     exceptions.open_for(
@@ -110,7 +112,7 @@ def bill_again(orders: QuerySet[Order], context: Context) -> None:
 
 
 def stop_billing(voided: QuerySet[Order], context: Context) -> None:
-    invoiced = voided.filter(Exists(_ACCEPTED.filter(kind=Bill.Kind.INVOICE)), ~Q(balance=0))
+    invoiced = voided.filter(INVOICED, ~Q(balance=0))
     message = "The order is void, but Accounting still asks the buyer to pay. Cancel the invoice."
     exceptions.open_for(invoiced, INVOICE_OUTSTANDING, message, context)
     for kind in (BILLING_FAILED, BALANCE_MISMATCH):
@@ -126,7 +128,7 @@ def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> No
     order = locked(order)
     this = order.annotate(owed=F("total") - RECEIVED).get()
     owed, is_void = max(this.owed, 0), this.status == Order.Status.VOID
-    if is_void and not order.filter(Exists(_ACCEPTED.filter(kind=Bill.Kind.INVOICE))).exists():
+    if is_void and not order.filter(INVOICED).exists():
         settled = True  # Nothing more will be charged.
     else:
         settled = balance == 0 and (is_void or owed == 0)

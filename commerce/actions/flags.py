@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
-from django.db.models.functions import JSONObject
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast, JSONObject
 
 from commerce.actions.obligations import mark_stale
 from commerce.facts.orders import REFUNDABLE
 from commerce.models import Order
 from sweeps import Context, events, exceptions
-from sweeps.models import Severity
+from sweeps.models import Severity, SweepException
+from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.sql import locked
 
 REFUND_DUE = "refund_due"
@@ -65,6 +66,17 @@ def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
             severity=Severity.ERROR,
             payload=JSONObject(amount=REFUNDABLE, currency="currency"),
         )
+
+
+def exceptions_about_it() -> SweepExceptionQuerySet:
+    """For a subquery over orders."""
+    return SweepException.objects.filter(
+        record_type=Order._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
+    )
+
+
+def ever_delivered_void(**which: Any) -> Exists:
+    return Exists(exceptions_about_it().filter(kind=DELIVERED_AFTER_VOID, **which))
 
 
 def flag_void_deliveries(orders: QuerySet[Order], context: Context, *, certain: bool) -> None:

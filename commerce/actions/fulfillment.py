@@ -110,6 +110,10 @@ def fail_fulfillment(
     flags.flag_orders(order, why, context, kind=flags.FULFILLMENT_FAILED, payload=payload)
 
 
+def is_being_sent(order: QuerySet[Order]) -> bool:
+    return any(coordination.is_calling(name, order) for name in (PROMPTLY, SAFETY_NET))
+
+
 def forget_delivery(order: QuerySet[Order]) -> None:
     locked(order).update(fulfillment_key="", fulfillment_sent_at=None)
 

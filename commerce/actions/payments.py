@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from commerce.actions.billing import BILLING_FAILED, flag_mirrors, follow_installment
-from commerce.actions.flags import flag_orders, flag_refunds
+from commerce.actions.flags import ever_delivered_void, flag_orders, flag_refunds
 from commerce.actions.holds import OutOfStock
 from commerce.actions.obligations import mark_stale
 from commerce.actions.orders import confirm_orders, revive_orders
@@ -138,6 +138,8 @@ def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
     if deserving.exists():
         with suppress(OutOfStock), transaction.atomic():
             revive_orders(deserving, context)
+            why = "The order was paid late, and may have been delivered while it was void."
+            flag_orders(order.filter(ever_delivered_void()), why, context)
     if (stuck := order.filter(released, facts.UNDER_WAY)).exists():
         why = "Money came in after the order's stock was released. It is too little, or too late."
         flag_orders(stuck, why, context)

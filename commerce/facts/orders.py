@@ -35,6 +35,7 @@ UNDER_WAY = Q(status__in=Order.UNDER_WAY)
 ON_ACCOUNT = Q(terms=Order.Terms.ON_ACCOUNT)
 PAID = Q(GreaterThanOrEqual(RECEIVED, F("total")))
 COLLECTED = Q(GreaterThanOrEqual(_KEPT, F("total")))
+CAPTURED = Q(GreaterThanOrEqual(_paid(F("amount"), Payment.Status.SUCCEEDED), F("total")))
 COVERED = Q(GreaterThanOrEqual(NET, F("total")))
 MEETS_TERMS = Q(GreaterThanOrEqual(NET, REQUIRED))
 SHORT = Q(LessThan(RECEIVED, REQUIRED))
@@ -45,11 +46,13 @@ REFUNDING = Q(
 )
 UNCONFIRMED_LEASE = Q(Exists(ACTIVE_HOLDS.exclude(lease__in=["", Hold.Lease.CONFIRMED])))
 
-# The buyer pays an invoice at Accounting, so it takes a fresh balance to show it unpaid.
-_INVOICED = BILLS.filter(
-    Q(sent_at__isnull=False) | Q(status=Bill.Status.ACCEPTED), kind=Bill.Kind.INVOICE
+# A bill is paid at Accounting, so it takes Accounting's word to show that it was not.
+_SENT = Q(sent_at__isnull=False) | ~Q(provider_ref="")
+INVOICED = Exists(BILLS.filter(kind=Bill.Kind.INVOICE, status=Bill.Status.ACCEPTED))
+KNOWN_UNPAID = Q(
+    ~Exists(BILLS.filter(_SENT, status=Bill.Status.SCHEDULED)),
+    ~INVOICED | Q(balance_at__gte=F("pay_by"), balance__gt=F("total") - REQUIRED),
 )
-KNOWN_UNPAID = ~Exists(_INVOICED) | Q(balance_at__gte=F("pay_by"), balance__gt=0)
 
 # Over payments that have not been received: it is for more than its order still owes.
 _OVERPAID = GreaterThan(RECEIVED + OuterRef("amount"), F("total"))
@@ -60,7 +63,6 @@ LAPSING = {
     "The order is initiated or pending": UNDER_WAY,
     "It is not on account": ~ON_ACCOUNT,
     "Less was received than its terms require": SHORT,
-    "Any invoice was still unpaid after the deadline": KNOWN_UNPAID,
 }
 FULFILLABLE = {
     "The order is initiated or pending": UNDER_WAY,

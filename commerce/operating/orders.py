@@ -38,7 +38,10 @@ def mark_undelivered(order: QuerySet[Order], context: Context) -> None:
     """For a delivery whose outcome was unknown, once you have checked that nothing went out.
     Retry then sends it under a new key, and a void puts its stock back on sale.
     """
-    actions.fulfillment.forget_delivery(order.filter(status=Order.Status.NEEDS_ATTENTION))
+    order = locked(order.filter(status=Order.Status.NEEDS_ATTENTION))
+    if actions.fulfillment.is_being_sent(order):
+        raise Problem("Its call is still open. When that shows as an exception, resolve it first.")
+    actions.fulfillment.forget_delivery(order)
 
 
 def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None:

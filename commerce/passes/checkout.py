@@ -54,7 +54,11 @@ class confirm_placed_leases(leases.Confirm):
     Due(
         Order,
         at="pay_by",
-        when={**facts.LAPSING, "No payment is pending or uncertain": ~facts.PAYING},
+        when={
+            **facts.LAPSING,
+            "No payment is pending or uncertain": ~facts.PAYING,
+            "Accounting has shown that any bill is unpaid": facts.KNOWN_UNPAID,
+        },
     ),
     brake_floor=200,
 )

@@ -2,18 +2,18 @@
 
 from datetime import timedelta
 
-from django.db.models import Case, Exists, F, OuterRef, Q, TextField, When
-from django.db.models.functions import Cast, Coalesce, Least
+from django.db.models import Case, Exists, F, Q, When
+from django.db.models.functions import Coalesce, Least
 
 from commerce import services
 from commerce.actions.billing import BILLING_FAILED
-from commerce.actions.flags import ATTENTION
+from commerce.actions.flags import ATTENTION, exceptions_about_it
 from commerce.facts import orders as facts
 from commerce.facts import stock as stock_facts
 from commerce.models import Adjustment, Bill, Hold, Order, Payment, Stock
 from commerce.remote import ACCOUNTING, adjustments
 from sweeps import Context, Due, Sweep
-from sweeps.models import Severity, SweepException
+from sweeps.models import Severity
 
 DAY = timedelta(days=1)
 AUTHORIZATION_LASTS = timedelta(days=7)  # Unless the provider said.
@@ -72,9 +72,7 @@ def watch_unresolved_payments(payment: Payment, context: Context) -> str:
 
 def _stalls(context: Context) -> dict[str, Q]:
     """Each way in which an order can be left with nobody to move it, by its explanation."""
-    flagged = SweepException.objects.open().filter(
-        record_type=Order._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
-    )
+    flagged = exceptions_about_it().open()
     explained = flagged.filter(kind__in=ATTENTION)
     unread = facts.UNDER_WAY & ~facts.ON_ACCOUNT & facts.SHORT & ~facts.KNOWN_UNPAID
     overdue = Q(pay_by=None) | Q(pay_by__lte=context.now)
@@ -106,11 +104,11 @@ def _stalls(context: Context) -> dict[str, Q]:
         ),
     }
     if services.configured("accounting"):
-        unread &= Q(Exists(facts.BILLS.filter(status=Bill.Status.ACCEPTED)), balance_due_at=None)
+        unread &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
     else:
         why = "The order waits for a refund, and no Accounting is configured to make it."
         stalls[why] = facts.UNDER_WAY & facts.REFUNDING
-    why = "The order is overdue, and nothing will ask Accounting whether its invoice was paid."
+    why = "The order is overdue, and nothing will ask Accounting whether its bill was paid."
     return stalls | {why: unread & Q(pay_by__lte=context.now)}
 
 

@@ -75,7 +75,7 @@ def advance_adjustment(
     """Start one that is new and in progress, or end one as the shop reports."""
     known = order.adjustments.filter(ref=part.ref)
     if part.status == Adjustment.Status.SUCCEEDED:
-        actions.adjustments.complete_adjustments(known, load.context)
+        actions.adjustments.complete_adjustments(known, load.context, by_the_shop=True)
     elif part.status == Adjustment.Status.FAILED:
         actions.adjustments.fail_adjustments(known, "The shop reported so.", load.context)
     elif not known.exists():
@@ -118,12 +118,13 @@ def _bills(entry: Entry[OrderRecord], order: Order, load: Load) -> Iterator[Bill
     amounts = [record.minor(each.amount) for each in record.installments]
     if amounts and (fault := actions.billing.installments_fault(order, amounts)):
         load.outcome.errors.add(entry.place, f"installments: they {fault}")
+    ended = {each.ref for each in record.payments if each.status not in Payment.IN_FLIGHT}
     invoiced = [record.invoice or InvoiceRecord()] if record.invoice or record.billed else []
     for part in record.installments or invoiced:
         kind = Bill.Kind.INSTALLMENT if record.installments else Bill.Kind.INVOICE
         bill = Bill(workspace_id=order.workspace_id, order=order, kind=kind, **record.stored(part))
         bill.amount = order.total if part.amount is None else bill.amount
         bill.due_at = part.due_at or order.created_at
-        if bill.key and not (bill.sent_at or bill.refusals):
+        if bill.key and not bill.sent_at and not (bill.refusals and bill.key in ended):
             bill.sent_at = min(bill.due_at, load.context.now)
         yield bill

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import F, Prefetch, Q, QuerySet
 
 from commerce import actions
+from commerce.facts import orders as facts
 from commerce.models import Adjustment, Bill, Hold, Order, OrderLine, Payment
 from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus
@@ -11,10 +12,9 @@ from commerce.records import holdings, order_parts
 from commerce.records.holdings import Holding
 from commerce.records.order_shapes import LineRecord, OrderRecord
 from sweeps import events
-from sweeps.models import SweepException
 from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Importable, Load
-from sweeps.sql import among
+from sweeps.sql import among, locked
 
 FLAGGED = "The shop reported that this order needs attention."
 
@@ -51,6 +51,10 @@ class Orders(Importable[Order, OrderRecord]):
         holdings.create(wanted, load)
         order_parts.create(pairs, load)
         flagged = created.filter(status=OrderStatus.NEEDS_ATTENTION)
+        # A key that the shop has chosen may have been used, as long ago as the order was placed.
+        keyed = created.filter(fulfillment_sent_at=None).exclude(fulfillment_key="")
+        sendable = Q(status=OrderStatus.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE)
+        keyed.filter(sendable).update(fulfillment_sent_at=F("created_at"))
         actions.flags.flag_orders(flagged, FLAGGED, load.context)
         actions.flags.flag_refunds(created, load.context)
         actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
@@ -111,14 +115,9 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
                 order, load.context, _codes(row.listed, record.lines)
             )
             # Once only, since the shop may well send the same record every day.
-            if not _flagged_before(row):
-                void = order.filter(status=OrderStatus.VOID)
-                actions.flags.flag_void_deliveries(void, load.context, certain=True)
-
-
-def _flagged_before(order: Order) -> bool:
-    about = {"record_type": order._meta.label_lower, "record_id": str(order.pk)}
-    return SweepException.objects.filter(kind=actions.flags.DELIVERED_AFTER_VOID, **about).exists()
+            new = ~actions.flags.ever_delivered_void(payload__certain=True)
+            void = order.filter(new, status=OrderStatus.VOID)
+            actions.flags.flag_void_deliveries(locked(void), load.context, certain=True)
 
 
 def _codes(stored: list[Any], reported: list[LineRecord]) -> dict[int, list[str]]:
@@ -142,11 +141,7 @@ def _dump_line(line: OrderLine) -> LineRecord:
 
 def _order(record: OrderRecord, load: Load) -> Order:
     order = Order(workspace=load.workspace, **record.stored(record, *_PARTS))
-    if not order.fulfillment_key:
-        order.fulfillment_sent_at = None
-    elif order.status in Order.UNFINISHED:
-        # A key that the shop has chosen may have been used, as long ago as the order was placed.
-        order.fulfillment_sent_at = order.fulfillment_sent_at or order.created_at
+    order.fulfillment_sent_at = order.fulfillment_sent_at if order.fulfillment_key else None
     return order
 
 

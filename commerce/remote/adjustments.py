@@ -1,7 +1,7 @@
 from typing import Any
 
 from commerce import actions, services
-from commerce.models import Adjustment, Payment
+from commerce.models import Adjustment
 from commerce.remote import talking
 from commerce.services.messages import BadAnswer, RefundRequest, RefundState
 from sweeps import Call, Context, Later
@@ -53,10 +53,6 @@ class Finish:
             actions.adjustments.fail_adjustments(this, state.reason or "No reason given.", context)
         else:
             actions.adjustments.complete_adjustments(this, context)
-            if adjustment.kind == Adjustment.Kind.CREDIT:
-                # It comes on top of any refund that the provider has made since it began.
-                paid = Payment.objects.filter(pk=adjustment.payment_id)
-                actions.payments.check_payments(paid, context)
         return None
 
 

@@ -14,7 +14,7 @@ from commerce.services.messages import (
     Statement,
     StatementRequest,
 )
-from sweeps import Call, Context, money
+from sweeps import Call, Context, Later, money
 
 
 class Send:
@@ -64,7 +64,15 @@ class Send:
             return None
         return _checked(found, call)
 
-    def settle(self, bill: Bill, call: Call, answer: Any, context: Context) -> Call | None:
+    def settle(self, bill: Bill, call: Call, answer: Any, context: Context) -> Call | Later | None:
+        if following := self._apply(bill, call, answer, context):
+            return following
+        bill.refresh_from_db()
+        if bill.status == Bill.Status.SCHEDULED and (bill.retry_at or bill.due_at) <= context.now:
+            return Later(context.now, "That try is over. Whatever is still owed gets another.")
+        return None
+
+    def _apply(self, bill: Bill, call: Call, answer: Any, context: Context) -> Call | None:
         asked, this = _asked(call), Bill.objects.filter(pk=bill.pk)
         # An operator may have settled this try by hand, and given the bill to its next one.
         current = this.filter(key=asked.ref, status=Bill.Status.SCHEDULED, sent_at__isnull=False)

@@ -5,7 +5,7 @@ from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from commerce.remote import talking
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Call, Context, Later, coordination, events, exceptions
+from sweeps import Call, Context, GiveUp, Later, coordination, events, exceptions
 
 
 class _Asking:
@@ -70,13 +70,21 @@ def give_up_check(payment: Payment, error: Exception, context: Context) -> None:
 
 
 class Settle(_Asking):
-    def prepare(self, payment: Payment, context: Context) -> Call:
+    def prepare(self, payment: Payment, context: Context) -> Call | Later:
         owing = payment.order_row.filter(~facts.COLLECTED, status=Order.Status.FULFILLED)
-        if not payment.cancelling and owing.exists():
-            return Call("capture", _request(payment))
-        # From here on it does not count as received, so it cannot revive the order.
-        Payment.objects.filter(pk=payment.pk).update(cancelling=True)
-        return Call("cancel", _request(payment))
+        if payment.cancelling or not owing.exists():
+            # From here on it does not count as received, so it cannot revive the order.
+            Payment.objects.filter(pk=payment.pk).update(cancelling=True)
+            return Call("cancel", _request(payment))
+        if owing.filter(facts.CAPTURED).exists():
+            raise GiveUp(
+                "The order was paid without this authorization, and then refunded. Capture or "
+                "cancel it at the provider, then check the payment."
+            )
+        earlier = payment.order.payments.filter(status=payment.status, pk__lt=payment.pk)
+        if earlier.filter(cancelling=False).exists():
+            return Later(context.now, "An earlier authorization may yet cover the order.")
+        return Call("capture", _request(payment))
 
     def look_up(self, call: Call) -> Any:
         found = self._find(call)

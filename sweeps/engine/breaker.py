@@ -3,8 +3,8 @@
 Three different records in a row that find a service unavailable open its breaker. From then on
 each run sends one probe, there is one exception, and no record spends an attempt.
 
-If the service then answers another record, those three may be at fault themselves. They do not
-open it again, so that their hour of patience can run out.
+If the service then answers another record, those three may be at fault themselves. Until each is
+answered, they do not open it again, so that their hour of patience can run out.
 """
 
 from collections.abc import Collection
@@ -42,9 +42,14 @@ class Circuit:
         quiet = self.state.quiet_until is not None and self.state.quiet_until > timezone.now()
         return self.is_open and (self.probed or quiet)
 
-    def answered(self) -> None:
-        if self.state.strikes:
-            self.reset("The service answered again.", self.state.strikes if self.is_open else ())
+    def answered(self, keys: Collection[str]) -> None:
+        served, state = self._names(keys), self.state
+        passed_over = (
+            state.strikes if state.is_open and not set(served) & set(state.strikes) else []
+        )
+        suspects = [each for each in (*state.suspects, *passed_over) if each not in served]
+        if state.strikes or suspects != state.suspects:
+            self.reset("The service answered again.", suspects[-MOST_SUSPECTS:])
 
     def reset(self, resolution: str, suspects: Collection[str] = ()) -> None:
         change = partial(reset, self.service, resolution, suspects=suspects)
@@ -53,8 +58,7 @@ class Circuit:
     def struck(self, keys: Collection[str], error: Unavailable) -> None:
         def change(context: Context) -> Breaker:
             state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
-            label = self.job.pass_.record_type.label
-            new = [name for key in keys if (name := f"{label}:{key}") not in state.suspects]
+            new = [name for name in self._names(keys) if name not in state.suspects]
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
             state.is_open = len(state.strikes) == STRIKES
@@ -71,6 +75,9 @@ class Circuit:
         since = max(unavailable_since, self.state.closed_at or unavailable_since)
         return not self.is_open and now - since >= PATIENCE
 
+    def _names(self, keys: Collection[str]) -> list[str]:
+        return [f"{self.job.pass_.record_type.label}:{key}" for key in keys]
+
 
 def reset(
     service: str, resolution: str, context: Context, suspects: Collection[str] = ()
@@ -79,7 +86,7 @@ def reset(
     state = Breaker(
         service,
         closed_at=context.now if state.is_open else state.closed_at,
-        suspects=[*state.suspects, *suspects][-MOST_SUSPECTS:],
+        suspects=list(suspects),
     )
     state.save()
     exceptions.close(_subject(service).open_exceptions(), resolution, context)

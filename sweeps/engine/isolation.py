@@ -75,7 +75,7 @@ class Batch:
 
     def _blame(self, key: str, error: Exception) -> Tally:
         if isinstance(error, Refused):
-            self.circuit.answered()
+            self.circuit.answered([key])
         try:
             self.job.write(self.workspace_id, partial(self._fail_and_react, key, error))
         except Blameless as obstacle:

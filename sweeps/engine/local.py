@@ -20,7 +20,7 @@ def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str
 
     tally = job.write(workspace_id, change)
     if tally.tried:
-        circuit.answered()
+        circuit.answered(keys)
     return tally
 
 

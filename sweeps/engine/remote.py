@@ -110,11 +110,11 @@ class Conversation:
         operation = step.operation
         if operation is None:
             answer = self._ask(self.steps.call, step.call)
-            self.circuit.answered()
+            self.circuit.answered([self.key])
         else:
             if operation.answered_at is None:
                 wanted = self._resolve(step, operation)
-                self.circuit.answered()
+                self.circuit.answered([self.key])
                 if not wanted:
                     self.job.write(self.workspace_id, partial(_finish, operation))
                     return Tally(skipped=1)

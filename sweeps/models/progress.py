@@ -103,7 +103,7 @@ class Operation(Progress):
 class Breaker(models.Model):
     service = models.CharField(primary_key=True, max_length=200)
     strikes = models.JSONField(default=list)  # The records in a row that found it unavailable.
-    suspects = models.JSONField(default=list)  # Those that opened it, until another was answered.
+    suspects = models.JSONField(default=list)  # They failed while others were answered.
     is_open = models.BooleanField(default=False)
     closed_at = models.DateTimeField(null=True)
     quiet_until = models.DateTimeField(null=True)  # The service's own Retry-After.

@@ -137,3 +137,10 @@ def test_a_credit_that_the_shop_reports_in_two_ways_is_counted_once():
     both = {"payments": [payment(refunded="10")], "adjustments": [adjustment(status="succeeded")]}
     load(order(**both), flags=["--update"])
     assert payments() == [("succeeded", 4000, 1000)]
+
+
+def test_a_credit_comes_on_top_of_a_refund_made_meanwhile(sign_in):
+    delivered(adjustment(kind="credit"))
+    load(order(payments=[payment(refunded="15")]))
+    act(sign_in(), Adjustment.objects.get(), "Record the outcome", status="succeeded")
+    assert payments() == [("succeeded", 4000, 2500)]

@@ -1,14 +1,14 @@
-"""`recover_billing` and `refresh_stale_mirrors`. Charges are counted in the sandbox's books."""
+"""`recover_billing`. Charges are counted in the sandbox's books."""
 
 import pytest
 
 from commerce.models import Bill, Order, Payment
-from sweeps.models import Operation
+from sweeps.models import Event, Operation
 from tests.support.product import act, counts, load, run, run_all, serve
 from tests.support.records import billed_order, minutes, order, payment, payments, status, stock
 from tests.support.tickets import kinds, open_exceptions
 
-BILL, MIRROR = "recover_billing", "refresh_stale_mirrors"
+BILL = "recover_billing"
 CHARGE = "/accounting/payments/charge"
 
 
@@ -148,45 +148,6 @@ def test_voiding_an_invoiced_order_says_that_the_invoice_still_stands(sandbox, s
     assert kinds() == ["invoice_outstanding"]
 
 
-def test_the_mirror_finds_a_paid_invoice_within_six_hours(sandbox, travel):
-    load(billed_order())
-    run()
-    sandbox.pay(ref="bank-transfer")
-    travel(hours=5)
-    assert counts(run()[MIRROR]) == {}
-    travel(hours=1)
-    run_all()
-    assert (balance(), payments(), status()) == (0, [("succeeded", 4000, 0)], "fulfilled")
-
-
-def test_a_balance_that_the_payments_do_not_explain_is_flagged_until_it_agrees(sandbox, travel):
-    load(billed_order())
-    sandbox.tell(fault="answer", path="/accounting/statement", change={"balance": "0"}, times=1)
-    run_all()
-    assert (status(), kinds()) == ("pending", ["balance_mismatch"])
-    travel(hours=6)
-    run()
-    assert kinds() == []
-
-
-@pytest.mark.parametrize(
-    ("amounts", "stored", "problem"),
-    [
-        (["10.00", "20.00", "10.00"], [1000, 2000, 1000], None),
-        (["10.00", "20.00"], [1000, 3000], "add up to $30.00, not $40.00"),
-        (["20.00", "20.00"], [1000, 3000], "leaves out an installment that has been charged"),
-    ],
-)
-def test_a_new_schedule_is_adopted_whole_or_not_at_all(sandbox, amounts, stored, problem):
-    load(billed_order("o1", (-1, "10.00"), (600, "30.00")))
-    sandbox.books.schedules["o1"] = [
-        {"due_at": minutes(n * 600 - 1), "amount": amount} for n, amount in enumerate(amounts)
-    ]
-    run()
-    assert list(Bill.objects.order_by("due_at").values_list("amount", flat=True)) == stored
-    assert [problem in each.message for each in open_exceptions()] == [True] * bool(problem)
-
-
 @pytest.mark.parametrize("account", ["cus_1", "two-step"])
 @pytest.mark.parametrize(("by_card", "charged"), [("40.00", []), ("30.00", ["10.00"])])
 def test_a_charge_that_other_money_overtook_is_cancelled_and_not_repeated(
@@ -221,36 +182,35 @@ def test_a_bill_refused_for_good_is_in_sight_even_with_no_exception_of_its_own(s
     assert ["refused for good" in each.message for each in open_exceptions()] == [True]
 
 
-@pytest.mark.parametrize(("pays", "end"), [(True, "fulfilled"), (False, "void")])
-def test_an_invoiced_order_is_voided_only_on_a_balance_read_after_its_deadline(
-    sandbox, travel, pays, end
+def test_a_charge_cancelled_while_it_waited_for_the_service_is_followed_by_the_rest(
+    sandbox, travel
 ):
-    load(order(due=120, billed=True))
+    record = billed_order("o1", (-1, "40.00"))
+    load(record)
+    sandbox.tell(fault="down", retry_after="600", times=1)
+    run()
+    sandbox.pay(amount="30.00")
+    load(record | {"payments": [payment(amount="30.00")]})
+    for _ in range(3):
+        travel(minutes=6)
+        run_all()
+    assert (sandbox.amounts("charges"), status(), kinds()) == (["10.00"], "fulfilled", [])
+
+
+@pytest.mark.parametrize("more", [{}, {"refusals": 1}])
+def test_an_overdue_order_imported_with_a_charge_under_way_is_looked_up_first(sandbox, more):
+    sandbox.pay(ref="theirs")
+    sent = [{"due_at": minutes(-10), "amount": "40", "key": "theirs", **more}]
+    load(order(billed=True, installments=sent))
     run_all()
-    if pays:
-        sandbox.pay(ref="bank-transfer")
-    travel(minutes=121)
-    assert run()["void_elapsed_orders"].due == 0
+    assert (status(), sandbox.books.charges, kinds()) == ("fulfilled", [], [])
+    assert not Event.objects.filter(kind="order.voided").exists()
+
+
+def test_an_imported_charge_that_the_shop_also_lists_as_a_payment_is_counted_once(sandbox):
+    theirs = {"provider_ref": sandbox.pay(amount="20.00")["id"]}
+    halves = [{"due_at": minutes(due), "amount": "20"} for due in (-10, 600)]
+    halves[0] |= {"key": "theirs", **theirs}
+    load(billed_order(installments=halves, payments=[payment(amount="20", **theirs)]))
     run_all()
-    assert status() == end
-
-
-def test_a_balance_of_nothing_holds_off_the_void_even_with_no_payment_listed(sandbox):
-    load(order(billed=True, invoice={"status": "accepted"}))
-    sandbox.tell(fault="answer", path="/accounting/statement", change={"balance": "0"})
-    run_all(2)
-    assert (status(), kinds()) == ("pending", ["balance_mismatch"])
-
-
-def test_with_no_accounting_an_overdue_invoice_goes_to_a_person():
-    load(order(billed=True, invoice={"status": "accepted"}))
-    run_all()
-    assert (status(), kinds()) == ("pending", ["order_stalled"])
-
-
-def test_a_payment_that_the_mirror_found_is_not_counted_again_when_the_shop_reports_it(sandbox):
-    load(billed_order())
-    theirs = sandbox.pay(ref="")
-    run_all()
-    load(billed_order(payments=[payment(provider_ref=theirs["id"])]))
-    assert (payments(), kinds()) == ([("succeeded", 4000, 0)], [])
+    assert (status(), payments(), kinds()) == ("pending", [("succeeded", 2000, 0)], [])

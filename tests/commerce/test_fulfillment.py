@@ -242,3 +242,22 @@ def test_a_void_order_that_the_shop_delivered_is_flagged_once(sign_in):
     sign_in().post(f"{found.get_absolute_url()}resolve/", {"note": "Billed"})
     load(order(status="fulfilled"), flags=["--update"])
     assert (status(), kinds()) == ("void", [])
+
+
+def test_a_void_order_that_went_out_is_not_sent_again_when_it_is_paid(sandbox):
+    load(stock(), order(fulfillment_key="not-used-yet"))
+    run()
+    assert counters() == (10, 0)
+    load(order(status="fulfilled"), flags=["--update"])
+    load(order(payments=[payment()]))
+    run_all()
+    assert (status(), sandbox.delivered) == ("needs_attention", [])
+
+
+def test_a_delivery_cannot_be_forgotten_while_its_call_is_open(sandbox, sign_in):
+    load(stock(), paid_order())
+    sandbox.tell(fault="lose_reply")
+    sweep()
+    load(paid_order(status="needs_attention"), flags=["--update"])
+    assert "still open" in act(sign_in(), Order.objects.get(), "Mark as not delivered")
+    assert Order.objects.get().fulfillment_key == sandbox.keys("/fulfillment")[0]

@@ -234,3 +234,21 @@ def test_a_check_of_a_finished_payment_that_keeps_failing_ends(sandbox):
     tune(f"checkout.{RECOVER}", attempts=1)
     run()
     assert (counts(run()[RECOVER]), kinds()) == ({}, ["payment_check_failed"])
+
+
+def test_of_two_full_authorizations_one_is_captured_even_if_its_reply_is_lost(sandbox, travel):
+    both = [payment("authorized", ref=ref) for ref in ("p1", "p2")]
+    load(stock(), order(status="fulfilled", payments=both))
+    sandbox.pay("authorized"), sandbox.pay("authorized", ref="p2")
+    sandbox.tell(fault="lose_reply", times=1)
+    for _ in range(3):
+        run()
+        travel(minutes=2)
+    assert (sandbox.amounts("charges"), payments()[1][0], kinds()) == (["40.00"], "cancelled", [])
+
+
+def test_a_refund_is_not_taken_back_by_capturing_a_spare_authorization(sandbox):
+    made = [payment(refunded="5"), payment("authorized", ref="p2")]
+    load(stock(), order(status="fulfilled", payments=made))
+    run()
+    assert (list(sandbox.requests), len(open_exceptions(parked=True))) == ([], 1)

@@ -189,7 +189,7 @@ def test_a_void_by_hand_cancels_what_the_buyer_could_still_pay(operator, sandbox
 
 
 def test_stock_that_may_have_been_delivered_cannot_be_released(operator):
-    load(stock(), order(fulfillment_key="sent"))
+    load(stock(), order(payments=[payment()], fulfillment_key="sent"))
     assert "may have been delivered" in act(operator, Hold.objects.get(), "Release the hold")
     assert counters() == (10, 1)
 

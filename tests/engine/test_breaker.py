@@ -102,6 +102,17 @@ def test_three_records_that_are_always_unavailable_do_not_pass_for_an_outage(
     assert SweepException.objects.filter(kind="service_unavailable").count() == 1
 
 
+def test_records_that_were_answered_after_one_outage_can_show_the_next(sweep, gateway):
+    tickets(4)
+    for _ in range(2):
+        Ticket.objects.update(state="open")
+        gateway.down = True
+        sweep()
+        assert [each.kind for each in open_exceptions()] == ["service_unavailable"]
+        gateway.down = False
+        assert sweep().done == 4
+
+
 def test_retry_after_is_heeded(sweep, gateway, travel):
     tickets(5)
     gateway.down, gateway.retry_after = True, 600
