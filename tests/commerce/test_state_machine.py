@@ -192,7 +192,7 @@ class Shop(RuleBasedStateMachine):
         run_all()  # While the faults last.
         self.sandbox.recover()
         for _ in range(3):
-            self.travel(hours=7)
+            self.travel(hours=9)  # In all, longer than a payment may stay pending unreported.
             run_all(drain=True)
             self.stock_is_conserved(), self.nothing_happens_twice(), self.no_paid_order_is_voided()
         flagged = open_exceptions(severity__in=["warning", "error"])
