@@ -75,7 +75,7 @@ class Shop(RuleBasedStateMachine):
         sandbox.recover()
         self.sandbox, self.travel, self.seen = sandbox, travel, seen
         self.records, self.lapsed = {}, set()
-        load(stock(on_hand=5), stock("BED", 3, supplier="north"), *map(voucher, "ABC"))
+        load(stock(on_hand=6), stock("BED", 3, supplier="north"), *map(voucher, "ABC"))
 
     def place(self, build, skus, *arguments, **more):
         ref = f"o{len(self.records)}"
@@ -93,6 +93,8 @@ class Shop(RuleBasedStateMachine):
         self.refund(0, "15.00")
         charged = self.check_out_to_be_billed(["GIFT"], "two-step")
         invoiced = self.check_out_to_be_billed(["MUG"], None)
+        self.pay(self.place(order, ["MUG"], 0), "succeeded", "40.00", heard=False)
+        self.pay(self.place(order, ["MUG"], 0), "succeeded", "15.00", heard=True)
         for fault in faults:
             self.misbehave(fault)
         return multiple(unpaid, paid, charged, invoiced)
