@@ -33,7 +33,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    gc.freeze()  # Or each collection walks every module, which is a sixth of the suite's time.
+    # By default, collecting garbage takes a sixth of the suite's time.
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -16,7 +16,7 @@ NO_TESTS = 5  # pytest's exit code when the arguments select nothing for this da
 
 def pytest(markers, output=None, **env):
     # Several tests mostly wait for real processes, so more workers than cores pays.
-    options = ["-q", "-rsfE", "-n", "3", "--dist", "worksteal", "-m", markers]
+    options = ["-q", "-rsfE", "-n", "2", "--dist", "worksteal", "-m", markers]
     inherited = {name: value for name, value in os.environ.items() if name != "TEST_DATABASE_URL"}
     command = [sys.executable, "-m", "pytest", *options, *sys.argv[1:]]
     return subprocess.Popen(command, env=inherited | env, stdout=output, stderr=output)
