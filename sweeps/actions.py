@@ -135,12 +135,12 @@ def resolve_obstacle(exception: SweepException, context: Context) -> str:
     return ""
 
 
-def still_due(exception: SweepException, context: Context) -> bool:
-    pass_ = find_pass(exception.pass_name)
+def still_due(about: SweepException | Backoff, context: Context) -> bool:
+    pass_ = find_pass(about.pass_name)
     if pass_ is None:
         return False
     due = pass_.due.records(Controls().context(pass_, context.now))
-    return due.filter(pass_.record_type.by_keys([exception.record_id])).exists()
+    return due.filter(pass_.record_type.by_keys([about.record_id])).exists()
 
 
 def snooze(exception: SweepException, length: timedelta, context: Context) -> None:

@@ -74,7 +74,7 @@ def _stalls(context: Context) -> dict[str, Q]:
     """Each way in which an order can be left with nobody to move it, by its explanation."""
     flagged = exceptions_about_it().open()
     explained = flagged.filter(kind__in=ATTENTION)
-    unread = facts.UNDER_WAY & ~facts.ON_ACCOUNT & facts.SHORT & ~facts.KNOWN_UNPAID
+    unread = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
     overdue = Q(pay_by=None) | Q(pay_by__lte=context.now)
     stalls = {
         "The order still needs attention, though its exception was closed.": Q(

@@ -88,19 +88,14 @@ class Send:
             return None
         state = PaymentState.read(answer)
         talking.apply(state, bill.order, asked.ref, context)
+        charge = bill.order.payments.filter(ref=asked.ref)
         if state.status in ("failed", "cancelled"):
-            actions.billing.follow_installment(bill.order.payments.get(ref=asked.ref), context)
+            actions.billing.follow_installment(charge.get(), context)
         elif not state.needs_confirmation:
             actions.billing.accept_bills(current, state.id, context)
-        elif current.exclude(order__status=Order.Status.VOID).exists() and _is_owed(
-            bill, asked.ref
-        ):
+        elif current.exclude(order__status=Order.Status.VOID) and charge.filter(~EXCESSIVE):
             return Call("confirm", call.request | {"provider_ref": state.id}, key=f"{asked.ref}-ok")
         return None
-
-
-def _is_owed(bill: Bill, ref: str) -> bool:
-    return bill.order.payments.filter(~EXCESSIVE, ref=ref).exists()
 
 
 def _asked(call: Call) -> InvoiceRequest | PaymentRequest:

@@ -41,7 +41,7 @@ class Recover(_Asking):
         if answer:
             talking.apply(PaymentState.read(answer), payment.order, payment.ref, context)
         payment = this.get()
-        if call.request["check"] != _request(payment)["check"]:
+        if call.request["check"] != _check(payment):
             return Later(context.now, "Another check was asked for during this one.")
         if payment.check_at and only_looked:
             found = answer["status"] if answer else "nothing"
@@ -106,7 +106,11 @@ class Settle(_Asking):
 
 def _request(payment: Payment) -> dict[str, Any]:
     asked = talking.payment_request(payment).model_dump(mode="json")
-    return {"payment": asked, "check": payment.check_at and payment.check_at.isoformat()}
+    return {"payment": asked, "check": _check(payment)}
+
+
+def _check(payment: Payment) -> str | None:
+    return payment.check_at.isoformat() if payment.check_at else None
 
 
 def _is_pending(answer: Any) -> bool:

@@ -11,8 +11,7 @@ from django.http import Http404
 from django.urls import reverse
 from django.utils.text import slugify
 
-from sweeps import record_actions
-from sweeps.controls import Controls
+from sweeps import actions, record_actions
 from sweeps.declarations import all_passes
 from sweeps.engine.remote import unfinished
 from sweeps.models import Backoff, Event, SweepException, Workspace
@@ -118,10 +117,8 @@ def history(console: Console, *records: QuerySet[Any]) -> dict[str, Any]:
 
 def _still_waits(wait: Backoff, console: Console) -> bool:
     """The row itself lasts until its pass next runs."""
-    [pass_] = (each for each in all_passes() if each.full_name == wait.pass_name)
-    due = pass_.due.records(Controls().context(pass_, console.now))
     calling = unfinished(wait.pass_name, wait.record_id)
-    return due.filter(pass_.record_type.by_keys([wait.record_id])).exists() or calling.exists()
+    return actions.still_due(wait, console.context()) or calling.exists()
 
 
 @click
