@@ -43,7 +43,8 @@ def database() -> dict[str, Any]:
         "NAME": home() / "db.sqlite3",
         "CONN_MAX_AGE": 60,
         "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL",
+            # Without the second, a deleted generation's text would stay in the file's free pages.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
         },

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
-PREFIXES = (*(f"{name}_" for name in NAMES), "STRIPE_")
+PREFIXES = (*(f"{name}_" for name in NAMES), "STRIPE_", "EMAIL_URL")
 
 SHORTEST_SECRET = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
 LONGEST_TIMEOUT = 120
@@ -33,7 +33,7 @@ def services() -> dict[str, dict[str, Any]]:
                     "class": f"commerce.services.http.Http{name.title()}",
                     "url": _url(variable),
                     "token": _credential(f"{name}_TOKEN"),
-                    "timeout": _timeout(),
+                    "timeout": timeout(),
                 }
     return found
 
@@ -66,7 +66,7 @@ def _stripe() -> dict[str, Any]:
     return {
         "class": "commerce.services.stripe.accounting.StripeAccounting",
         "api_key": _credential("STRIPE_API_KEY"),
-        "timeout": _timeout(),
+        "timeout": timeout(),
         **({"url": _url("STRIPE_API_URL")} if os.environ.get("STRIPE_API_URL") else {}),
     }
 
@@ -92,7 +92,7 @@ def _plain(text: str) -> bool:
     return bool(re.fullmatch(r"[!-~]*", text))
 
 
-def _timeout() -> float:
+def timeout() -> float:
     text, seconds = os.environ.get("SERVICE_TIMEOUT") or "10", math.nan
     with suppress(ValueError):
         seconds = float(text)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from csp.constants import NONE, SELF
 
-from sweepconsole import environment, service_settings
+from sweepconsole import environment, mail_settings, service_settings
 from sweeps import runner
 
 DEBUG = False
@@ -20,6 +20,9 @@ COMMERCE_SERVICES = service_settings.services()
 COMMERCE_SECRETS = service_settings.secrets()
 STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
 
+EMAIL_IS_CONFIGURED = False
+globals().update(mail_settings.email())
+
 INSTALLED_APPS = [
     "django.contrib.admin",
     "django.contrib.auth",
@@ -29,7 +32,9 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_htmx",
     "django_q",
-    "commerce",  # Sweeps run in this order, so the business comes before the housekeeping.
+    "commerce",
+    "attention",
+    "queries",
     "sweeps",
     "sweepconsole",
 ]
@@ -90,9 +95,11 @@ CONTENT_SECURITY_POLICY = {
 }
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+PUBLIC_URL = ""  # For links in mail.
 if _url := environment.public_url():
+    PUBLIC_URL = f"{_url.scheme}://{_url.netloc}"
     ALLOWED_HOSTS.append(f"[{_url.hostname}]" if _url.netloc[0] == "[" else str(_url.hostname))
-    CSRF_TRUSTED_ORIGINS = [f"{_url.scheme}://{_url.netloc}"]
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _url.scheme == "https"
 
 LOGGING = {

@@ -10,6 +10,8 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("sweeps.urls")),
     path("", include("commerce.urls")),
+    path("", include("attention.urls")),
+    path("", include("queries.urls")),
 ]
 
 handler403 = "sweeps.views.errors.forbidden"

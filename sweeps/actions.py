@@ -55,7 +55,8 @@ def retry(exception: SweepException, context: Context) -> None:
             filed = [requests.file(passes[0].sweep, Run.Trigger.RETRY, context, *about)]
         else:
             sweeps = {pass_.sweep for pass_ in passes}
-            filed = [requests.file(sweep, Run.Trigger.CONSOLE, context) for sweep in sweeps]
+            home = exception.workspace_id
+            filed = [requests.file(sweep, Run.Trigger.CONSOLE, context, home) for sweep in sweeps]
         if any(filed):
             events.record_one(exception, "exception.retried", context)
 

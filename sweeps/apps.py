@@ -3,6 +3,8 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 
+from sweeps.declarations import catalog
+
 
 class SweepsConfig(AppConfig):
     name = "sweeps"
@@ -11,3 +13,6 @@ class SweepsConfig(AppConfig):
     def ready(self) -> None:
         autodiscover_modules("passes")
         import_module("sweeps.checks")
+        # They send and prune what the others make, however early an app imported them.
+        ours = import_module("sweeps.passes")
+        catalog.sort(key=lambda sweep: sweep in (ours.deliveries, ours.housekeeping))

@@ -84,6 +84,8 @@ def _option_faults(pass_: Pass) -> Iterator[str]:
     for name in pass_.responsible:
         if (other := find_pass(name)) is None or other.due.model is not pass_.due.model:
             yield f"`responsible` must name passes over the same model, which {name} is not."
+    if pass_.metered and pass_.kind not in ("bulk", "each"):
+        yield "Only a bulk or an each pass can be `metered`."
     if pass_.scan is not None and pass_.scan < 1:
         yield "`scan` must be 1 or more."
     for name in ("limit", "limit_per_workspace", "attempts", "brake_floor"):

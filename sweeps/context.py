@@ -23,6 +23,26 @@ class Tuning:
     waiting_limit: timedelta = timedelta(days=1)
 
 
+@dataclass
+class Allowance:
+    """A workspace's limit in one run, for a `metered` pass, which counts what it makes."""
+
+    limit: int | None = None
+    used: int = 0
+    ran_out: bool = False
+
+    def take(self, count: int) -> bool:
+        """False once there is no room. The records that the pass leaves due wait for the next run.
+
+        A run's first request is granted whatever its size, or that record would never be done.
+        """
+        if self.limit is not None and self.used and self.used + count > self.limit:
+            self.used, self.ran_out = max(self.used, self.limit), True
+        if not self.ran_out:
+            self.used += count
+        return not self.ran_out
+
+
 @dataclass(frozen=True)
 class Context:
     """Entry points read the clock and make one of these; everything below reads `now`."""
@@ -33,5 +53,6 @@ class Context:
     settings: Tuning = Tuning()
     reason: str = ""  # A person's own words, kept on every event.
     retrying: "SweepException | None" = None  # Set while a person's Retry runs an action.
+    allowance: Allowance = field(default_factory=Allowance)
     # The kinds written so far, which tells the engine whether a pass audited its own work.
     events: list[str] = field(default_factory=list, init=False, repr=False, compare=False)

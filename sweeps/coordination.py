@@ -1,5 +1,6 @@
 """What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
@@ -9,7 +10,7 @@ from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, find_pass
 from sweeps.engine import requests, watching
-from sweeps.models import Backoff, Operation, Run
+from sweeps.models import Backoff, Operation, Run, RunLock
 from sweeps.sql import among
 from sweeps.tenancy import scope
 
@@ -36,6 +37,29 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
 def is_held_back(pass_name: str) -> bool:
     """Whether a pause, observing or its brake keeps the pass from acting."""
     return bool(watching.standstill(_named(pass_name), Controls()))
+
+
+def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Context) -> bool:
+    """Whether one of these passes of a sweep is about to do more in the workspace.
+
+    So it is while the sweep runs, and after a missed run that left it records to take.
+    """
+    controls = Controls()
+    passes = [pass_ for pass_ in map(_named, pass_names) if not controls.halt(pass_)]
+    if not passes:
+        return False
+    sweep = passes[0].sweep
+    if RunLock.objects.held().filter(pk=sweep.name).exists():
+        return True
+    lately = context.now - controls.interval(sweep)
+    if Run.objects.filter(sweep=sweep.name, whole=True, finished_at__gte=lately).exists():
+        return False
+    return any(
+        pass_.record_type.within(
+            pass_.due.records(controls.context(pass_, context.now)), workspace_id
+        ).exists()
+        for pass_ in passes
+    )
 
 
 def is_calling(pass_name: str, records: QuerySet[Any]) -> bool:

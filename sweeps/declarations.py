@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
     service: Service
     on_parked: OnParked
     audit: bool
+    phase: str
+    metered: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,8 @@ class Pass:
     service: Service
     on_parked: OnParked | None
     audit: bool  # Whether the engine writes an event per record when the body wrote none.
+    phase: str = ""  # Passes of one phase are reported together, and share a workspace's limit.
+    metered: bool = False  # That limit counts what the body takes from `context.allowance`.
     finding: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should keep a watch's records from matching.
@@ -72,11 +76,15 @@ class Pass:
 
 
 class Sweep:
-    """An ordered list of passes with a schedule. Declare it in an app's `passes.py`."""
+    """An ordered list of passes with a schedule. Declare it in an app's `passes.py`.
 
-    def __init__(self, name: str, *, every: timedelta) -> None:
+    In a `chained` sweep, a pass that fails outright in a workspace skips the later ones there.
+    """
+
+    def __init__(self, name: str, *, every: timedelta, chained: bool = False) -> None:
         self.name = name
         self.every = every
+        self.chained = chained
         self.passes: list[Pass] = []
         catalog.append(self)
 
@@ -120,6 +128,8 @@ class Sweep:
         service: Service | None = None,
         on_parked: OnParked | None = None,
         audit: bool = True,
+        phase: str = "",
+        metered: bool = False,
         **figures: Any,
     ) -> Callable[[Any], Any]:
         defaults = Tuning(**figures)
@@ -127,9 +137,8 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service has a breaker to itself.
             calls = service or Service(f"{self.name}.{body.__name__}")
-            self.passes.append(
-                Pass(self, kind, due, body, defaults, calls, on_parked, audit, **watching or {})
-            )
+            how = (on_parked, audit, phase, metered)
+            self.passes.append(Pass(self, kind, due, body, defaults, calls, *how, **watching or {}))
             return body
 
         return decorator

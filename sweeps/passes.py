@@ -1,8 +1,12 @@
-"""The engine's own history is bounded. Each retention is a grace period, tunable in admin."""
+"""The engine's two sweeps, to which other apps may add passes.
+
+Its own history is bounded. Each retention is a grace period, tunable in admin.
+"""
 
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sweeps import Context, Due, Sweep, exceptions, register
@@ -10,6 +14,7 @@ from sweeps.models import (
     Attempt,
     Cause,
     Event,
+    Membership,
     Operation,
     PassSetting,
     Run,
@@ -22,9 +27,11 @@ from sweeps.models import (
 from sweeps.runner.history import OLD_TASKS
 
 register(Workspace, ref="slug", workspace="slug")
+register(Membership, ref=f"user__{get_user_model().USERNAME_FIELD}")
 register(Schedule, ref="sweep")
 register(PassSetting, ref="name")
 
+deliveries = Sweep("deliveries", every=timedelta(minutes=1))
 housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
 
 

@@ -49,6 +49,7 @@ class RecordType:
     value: tuple[str, str] | None = None
     actions: Mapping[str, Action] = field(default_factory=dict)
     page: str | None = None
+    confidential: bool = False
 
     @property
     def label(self) -> str:
@@ -152,6 +153,7 @@ def register(
     value: tuple[str, str] | None = None,
     actions: Mapping[str, Action | Callable[[QuerySet[Any], Context], object]] | None = None,
     page: str | None = None,
+    confidential: bool = False,
 ) -> None:
     """Describe a model once. A pass works without this, and names records by their ids.
 
@@ -161,13 +163,16 @@ def register(
     search: more fields that the console's filter looks in.
     value: the fields that hold an amount (integer minor units, or a decimal) and its currency.
     actions: a record's buttons by label, each an `Action` or just its function.
-    page: the name of the URL that lists these records, for the console's menu.
+    page: the name of the URL that lists these records, for the console's menu and search.
+    confidential: its text must not outlive it, so errors about it are kept without their words.
     """
     buttons = {
         label: each if isinstance(each, Action) else Action(each)
         for label, each in (actions or {}).items()
     }
-    registered[model] = RecordType(model, ref, workspace, search, value, buttons, page)
+    registered[model] = RecordType(
+        model, ref, workspace, search, value, buttons, page, confidential
+    )
 
 
 def record_type(model: type[Model]) -> RecordType:

@@ -15,13 +15,18 @@ M_contra = TypeVar("M_contra", bound=Model, contravariant=True)
 
 @dataclass(frozen=True)
 class Service:
-    """An outside service. Passes that name the same one share its breaker."""
+    """An outside service. Passes that name the same one share its breaker.
+
+    `at_least_once` is for one that can neither take a key nor be asked, and where a repeat does
+    less harm than a loss: a call that got no answer is forgotten, and prepared afresh.
+    """
 
     name: str
     _: KW_ONLY
     configured: Callable[[], bool] = lambda: True
     # An hour short of the day after which payment gateways may forget an idempotency key.
     remembers_keys_for: timedelta = timedelta(hours=23)
+    at_least_once: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,15 @@
-"""Read a time that a person wrote, without guessing."""
+"""Read a time or a period that a person wrote, without guessing."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
+from sweeps.text import counted
+
 # Leaves room for a zone's offset and a grace period on either side.
 EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
+
+_UNITS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetime:
@@ -29,6 +34,22 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
         if moment.utcoffset() != moment.replace(fold=1).utcoffset():
             raise ValueError(f"{text} falls in a clock change in {zone}. Add its UTC offset")
     return _bounded(moment)
+
+
+def parse_period(text: str) -> timedelta:
+    """Insists on a unit. To Django a bare 30 is seconds, which as a retention would delete all."""
+    match = re.fullmatch(r"\s*(\d[\d,]{0,7})\s*([a-z]+)\s*", text.lower())
+    for unit, size in _UNITS.items():
+        if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
+            return timedelta(seconds=int(match[1].replace(",", "")) * size)
+    raise ValueError("Write a number of seconds, minutes, hours, days or weeks.")
+
+
+def spell_period(period: timedelta) -> str:
+    """Exactly, so that `parse_period` reads it back."""
+    seconds = int(period.total_seconds())
+    unit = next((unit for unit, size in _UNITS.items() if seconds and seconds % size == 0), "hour")
+    return counted(seconds // _UNITS[unit], unit)
 
 
 def _bounded(moment: datetime) -> datetime:

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from sweeps.views import exception, exceptions, health, overview, records, stranded, sweeps
+from sweeps.views import exception, exceptions, health, overview, records, search, stranded, sweeps
 
 app_name = "sweeps"
 
@@ -14,6 +14,7 @@ urlpatterns = [
     path("exceptions/<int:pk>/snooze/", exception.snooze, name="snooze"),
     path("exceptions/<int:pk>/release/", exception.release, name="release"),
     path("records/<str:label>/act/", records.act, name="act"),
+    path("search/", search.search, name="search"),
     path("stranded/", stranded.stranded_list, name="stranded"),
     path("sweeps/", sweeps.sweep_list, name="sweeps"),
     path("sweeps/<str:name>/run/", sweeps.run_now, name="run_now"),

@@ -22,8 +22,8 @@ from commerce.actions.holds import (
 from commerce.actions.obligations import evaluate_obligations, mark_stale
 from commerce.facts.orders import FULFILLABLE
 from commerce.models import Grant, Hold, Order, OrderLine, Stock
-from commerce.models.base import NAME_LENGTH
 from sweeps import Context, coordination, events
+from sweeps.models.owned import NAME_LENGTH
 from sweeps.problems import Problem
 from sweeps.sql import locked
 from sweeps.times import LATEST

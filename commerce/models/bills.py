@@ -1,8 +1,8 @@
 from django.db import models
 from django.db.models import Q
 
-from commerce.models.base import NAME_LENGTH, one_of
 from commerce.models.orders import Order, OrderPart
+from sweeps.models.owned import NAME_LENGTH, one_of
 
 
 class BillKind(models.TextChoices):

@@ -2,8 +2,8 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from commerce.models.base import NAME_LENGTH, Owned, one_of, unique_ref
 from commerce.models.stock import Stock
+from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
 
 
 class CartStatus(models.TextChoices):

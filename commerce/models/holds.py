@@ -4,10 +4,10 @@ from django.db import models
 from django.db.models import Q, Value
 from django.db.models.functions import Coalesce, Concat
 
-from commerce.models.base import NAME_LENGTH, Owned, one_of
 from commerce.models.carts import Cart, CartItem
 from commerce.models.orders import Order, OrderLine
 from commerce.models.stock import Stock
+from sweeps.models.owned import NAME_LENGTH, Owned, one_of
 
 
 class HoldStatus(models.TextChoices):

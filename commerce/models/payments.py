@@ -3,8 +3,8 @@ from datetime import datetime
 from django.db import models
 from django.db.models import F, Q
 
-from commerce.models.base import NAME_LENGTH, one_of, unique_ref
 from commerce.models.orders import Order, OrderPart
+from sweeps.models.owned import NAME_LENGTH, one_of, unique_ref
 
 
 class PaymentStatus(models.TextChoices):

@@ -3,10 +3,17 @@ const showOffline = (offline) => (document.getElementById("offline").hidden = !o
 
 document.addEventListener("htmx:beforeRequest", (event) => {
   const typing = document.activeElement?.closest("details.action[open]");
+  const choosing = event.target.querySelector("details.menu[open]");
   const drafted = [...event.target.querySelectorAll("textarea")].some((note) => note.value);
-  if (document.hidden || typing || drafted || !getSelection().isCollapsed) event.preventDefault();
+  if (document.hidden || typing || choosing || drafted || !getSelection().isCollapsed) event.preventDefault();
 });
 document.addEventListener("htmx:afterRequest", (event) => showOffline(!event.detail.successful));
+
+// A menu closes on Escape, or a click elsewhere.
+const closeMenus = (except) =>
+  document.querySelectorAll("details.menu[open]").forEach((menu) => (menu.open = menu.contains(except)));
+document.addEventListener("click", (event) => closeMenus(event.target));
+document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
 
 // A double click is one click.
 let submitted = { form: null, at: 0 };

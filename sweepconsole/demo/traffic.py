@@ -8,6 +8,7 @@ from django.db import Error, transaction
 from django.utils import timezone
 
 from commerce.models import Stock
+from sweepconsole.demo.office import Office
 from sweepconsole.demo.shops import SHOPS, Record, Storefront
 from sweepconsole.sandbox.server import Sandbox
 from sweepconsole.transfer.importer import Importer
@@ -26,7 +27,8 @@ class Traffic:
         self.sandbox = sandbox
         self.dice = random.Random()
         self.storefronts = [Storefront(shop, self.dice, sandbox.books.pay) for shop in SHOPS]
-        self.visiting, self.restocking = Every(3), Every(3600)
+        self.offices = [Office(shop, self.dice) for shop in SHOPS if not shop.observing]
+        self.visiting, self.asking, self.restocking = Every(3), Every(30), Every(3600)
 
     @transaction.atomic
     def open_shops(self) -> None:
@@ -40,6 +42,9 @@ class Traffic:
             _load([front.workspace(), *front.delivery(), *map(front.visit, past)])
             if front.shop.rare:
                 self._go_wrong(front, now - timedelta(minutes=45))
+        for office in self.offices:
+            _load([*office.setup(), *office.backlog(now)])
+            office.employ()
 
     def tick(self) -> None:
         open_for_business = [each for each in self.storefronts if not each.shop.observing]
@@ -48,6 +53,8 @@ class Traffic:
                 _load([record for front in open_for_business for record in front.delivery()])
             if self.visiting.due():
                 _load([self.dice.choice(open_for_business).visit(timezone.now())])
+            if self.asking.due():
+                _load(self.dice.choice(self.offices).ask(timezone.now()))
         except (Problem, Error, Blameless) as error:
             logger.warning("A demo visitor gave up: %s", error)
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import attention.records
 import commerce.records
+import queries.records
 from sweeps.records import history
 from sweeps.records.formats import Format, Importable
 
@@ -10,7 +12,9 @@ WORKSPACE = "workspace"
 
 # In the order in which they are loaded and exported.
 IMPORTABLE: dict[str, Importable[Any, Any]] = {
-    each.name: each for each in commerce.records.IMPORTABLE
+    each.name: each
+    for domain in (commerce.records, attention.records, queries.records)
+    for each in domain.IMPORTABLE
 }
 READ_ONLY: dict[str, Format[Any]] = {
     each.name: each

@@ -1,12 +1,13 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Model
+from django.db.models import DurationField, Model
 from django.forms import ModelForm
 from django.http import HttpRequest
 from django.utils import timezone
 
 from sweeps import Context, events
+from sweeps.admin.fields import PeriodField
 from sweeps.tenancy.access import Access
 
 
@@ -18,6 +19,7 @@ class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """Every saved change is an event, with each field's value before and after."""
 
     event: str
+    formfield_overrides = {DurationField: {"form_class": PeriodField}}
 
     def save_model(self, request: HttpRequest, obj: Model, form: ModelForm, change: bool) -> None:  # type: ignore[type-arg]
         super().save_model(request, obj, form, change)

@@ -1,12 +1,9 @@
 """Schedules and pass settings. Rows come from the code, so nobody can name a callable here."""
 
-import re
 from datetime import timedelta
 from typing import Any
 
-from django import forms
 from django.contrib import admin
-from django.db import models
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -16,33 +13,10 @@ from sweeps.admin.audit import AuditedAdmin
 from sweeps.declarations import Pass, all_passes, catalog, find_pass, find_sweep
 from sweeps.models import PassSetting, Schedule
 from sweeps.text import counted, duration
-
-_UNITS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-
-
-class PeriodField(forms.DurationField):
-    """Insists on a unit. To Django a bare 30 is seconds, which as a retention would delete all."""
-
-    def prepare_value(self, value: Any) -> Any:
-        if not isinstance(value, timedelta):
-            return value
-        seconds = int(value.total_seconds())
-        unit = next(unit for unit, size in _UNITS.items() if seconds % size == 0)
-        return counted(seconds // _UNITS[unit], unit)
-
-    def to_python(self, value: Any) -> timedelta | None:
-        if value in self.empty_values or isinstance(value, timedelta):
-            return value if isinstance(value, timedelta) else None
-        match = re.fullmatch(r"\s*(\d[\d,]{0,8})\s*([a-z]+)\s*", value.lower())
-        for unit, size in _UNITS.items():
-            if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
-                return timedelta(seconds=int(match[1].replace(",", "")) * size)
-        raise forms.ValidationError("Write a number of seconds, minutes, hours, days or weeks.")
+from sweeps.times import spell_period
 
 
 class DeclaredAdmin(AuditedAdmin):
-    formfield_overrides = {models.DurationField: {"form_class": PeriodField}}
-
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -116,4 +90,4 @@ def _defaults(pass_: Pass) -> dict[str, str]:
 def _worded(value: timedelta | int | None) -> str:
     if value is None:
         return "none"
-    return str(PeriodField().prepare_value(value))
+    return spell_period(value) if isinstance(value, timedelta) else str(value)

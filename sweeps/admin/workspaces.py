@@ -11,7 +11,7 @@ from sweeps.models import Membership, Workspace
 from sweeps.tenancy.access import Access
 
 
-def _administered(request: HttpRequest) -> QuerySet[Workspace]:
+def administered(request: HttpRequest) -> QuerySet[Workspace]:
     if not request.user.is_authenticated:
         return Workspace.objects.none()
     access = Access.of(request)
@@ -21,16 +21,16 @@ def _administered(request: HttpRequest) -> QuerySet[Workspace]:
     return Workspace.objects.filter(pk__in=ids)
 
 
-def _administers(_: object, request: HttpRequest, obj: Any = None) -> bool:
-    return getattr(request.user, "is_superuser", False) or _administered(request).exists()
+def administers(_: object, request: HttpRequest, obj: Any = None) -> bool:
+    return getattr(request.user, "is_superuser", False) or administered(request).exists()
 
 
 class MembershipInline(admin.TabularInline):  # type: ignore[type-arg]
     model = Membership
     extra = 1
 
-    has_view_permission = has_add_permission = _administers
-    has_change_permission = has_delete_permission = _administers
+    has_view_permission = has_add_permission = administers
+    has_change_permission = has_delete_permission = administers
 
 
 @admin.register(Workspace)
@@ -40,13 +40,13 @@ class WorkspaceAdmin(AuditedAdmin):
     search_fields = ("slug", "name")
     inlines = (MembershipInline,)
 
-    has_module_permission = has_view_permission = has_change_permission = _administers
+    has_module_permission = has_view_permission = has_change_permission = administers
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return getattr(request.user, "is_superuser", False)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Workspace]:
-        return _administered(request)
+        return administered(request)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
         return ("slug",) if obj else ()  # Imports and scripts name a workspace by it.

@@ -76,6 +76,7 @@ class Batch:
     def _blame(self, key: str, error: Exception) -> Tally:
         if isinstance(error, Refused):
             self.circuit.answered([key])
+        error = exceptions.discreet(error, self.job.pass_.record_type)
         try:
             self.job.write(self.workspace_id, partial(self._fail_and_react, key, error))
         except Blameless as obstacle:
@@ -84,6 +85,7 @@ class Batch:
             if self.job.pass_.on_parked is None:
                 raise
             # A broken reaction must not keep the record from being parked and shown.
+            second = exceptions.discreet(second, self.job.pass_.record_type)
             error.add_note(f"on_parked failed too: {exceptions.describe(second)}")
             self.job.write(
                 self.workspace_id, partial(backoff.fail, self.job, self.workspace_id, key, error)

@@ -1,7 +1,8 @@
 """What the steps of one pass in one run share."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 from django.db.models import Q, QuerySet
@@ -39,6 +40,13 @@ class Job:
     pass_: Pass
     lock: Lock
     context: Context  # Its `now` is when the pass began, and bounds what the pass selects.
+    limited: bool = True
+    # What counts toward each workspace's limit so far. The passes of a phase share it.
+    used: Counter[int | None] = field(default_factory=Counter)
+
+    @property
+    def workspace_limit(self) -> int | None:
+        return self.context.settings.limit_per_workspace if self.limited else None
 
     def fresh_context(self) -> Context:
         return replace(self.context, now=max(self.context.now, timezone.now()))

@@ -1,24 +1,32 @@
 """Bulk, each and watch passes: claim, test again, apply and conclude in one transaction."""
 
+from dataclasses import replace
 from typing import Any
 
 from sweeps import exceptions
-from sweeps.context import Context
+from sweeps.context import Allowance, Context
 from sweeps.engine import backoff
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.job import Job, Tally
 
 
 def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str]) -> Tally:
-    def change(context: Context) -> Tally:
-        refs = job.still_due(job.lock_records(workspace_id, keys), context)
-        skipped = Tally(skipped=len(keys) - len(refs))
-        if not refs:
-            return skipped
-        outcome = _apply(job, workspace_id, refs, context)
-        return skipped + backoff.conclude(job, workspace_id, refs, outcome, context)
+    def change(context: Context) -> tuple[Tally, Allowance]:
+        allowance = Allowance(job.workspace_limit, job.used[workspace_id])
+        context = replace(context, allowance=allowance)
+        locked = job.lock_records(workspace_id, keys)
+        refs = job.still_due(locked, context)
+        tally = Tally(skipped=len(keys) - len(refs))
+        outcome = _apply(job, workspace_id, refs, context) if refs else None
+        if allowance.ran_out:
+            left = job.still_due(locked, context)
+            refs = {key: ref for key, ref in refs.items() if key not in left}
+        if refs:
+            tally += backoff.conclude(job, workspace_id, refs, outcome, context)
+        return tally, allowance
 
-    tally = job.write(workspace_id, change)
+    tally, allowance = job.write(workspace_id, change)
+    job.used[workspace_id] = allowance.used
     if tally.tried:
         circuit.answered(keys)
     return tally

@@ -58,17 +58,26 @@ class Conversation:
         self.steps = job.pass_.body()
         self.record = job.records(workspace_id, [key])
         self.operations = unfinished(job.pass_.full_name, key)
+        self.unanswered = self.operations.filter(answered_at=None)
+        self.forgets = job.pass_.service.at_least_once
 
     def hold(self) -> Tally:
         step = self.job.write(self.workspace_id, self._begin)
         taken = 0
-        while not isinstance(step, Tally):
-            if (taken := taken + 1) > MOST_STEPS:
-                raise GiveUp(f"The pass took {MOST_STEPS} steps without finishing.")
-            step = self._take(step)
+        try:
+            while not isinstance(step, Tally):
+                if (taken := taken + 1) > MOST_STEPS:
+                    raise GiveUp(f"The pass took {MOST_STEPS} steps without finishing.")
+                step = self._take(step)
+        except Exception:
+            if self.forgets:
+                self.job.write(self.workspace_id, lambda context: self.unanswered.delete())
+            raise
         return step
 
     def _begin(self, context: Context) -> Step | Tally:
+        if self.forgets:
+            self.unanswered.delete()
         locked = self.job.lock_records(self.workspace_id, [self.key])
         due = self.job.still_due(locked, context)
         if operation := self.operations.first():

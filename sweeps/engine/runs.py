@@ -2,6 +2,7 @@
 
 import socket
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -103,10 +104,12 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
     budget = min(controls.interval(plan.sweep) * BUDGET_SHARE, LONGEST_BUDGET)
     deadline = float("inf") if plan.drain else time.monotonic() + budget.total_seconds()
     started: dict[Pass, tuple[Work, Iterator[None]]] = {}
+    used: dict[str, Counter[int | None]] = defaultdict(Counter)
 
     def start(pass_: Pass) -> tuple[Work, Iterator[None]]:
         context = controls.context(pass_, timezone.now(), actor=plan.actor, run=record)
-        work = Work(Job(pass_, lock, context), plan.only_workspace, limited=not plan.drain)
+        job = Job(pass_, lock, context, not plan.drain, used[pass_.phase or pass_.full_name])
+        work = Work(job, plan.only_workspace, [earlier for earlier, _ in started.values()])
         if plan.only_record is None:
             return work, work.steps()
         return work, work.retry(plan.only_record)

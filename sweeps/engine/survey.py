@@ -3,6 +3,7 @@
 A real run and a dry run start from this same survey, so they cannot disagree.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ class Survey:
     backlogs: dict[int | None, selection.Backlog]
     verdict: brake.Verdict
     focus: watching.Focus
+    cut_off: Callable[[int | None], bool] = lambda workspace_id: False  # By a pass's failure.
 
     @classmethod
     def take(
@@ -49,7 +51,8 @@ class Survey:
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
         chosen = self.only is None or self.only.pk == workspace_id
-        return chosen and not self.halt and workspace_id not in self.observing
+        closed = self.halt or workspace_id in self.observing or self.cut_off(workspace_id)
+        return chosen and not closed
 
     @property
     def observed(self) -> int:

@@ -1,30 +1,27 @@
 """One pass within one run, in steps that the run may stop between.
 
-If the pass itself fails, in one workspace or in all, that becomes one exception. The other
-workspaces and passes go on.
+If the pass itself fails in a workspace, the other workspaces go on. So do the later passes there,
+unless the sweep is chained.
 """
 
-import logging
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from django.db import connection
 
-from sweeps import exceptions
-from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import all_passes
 from sweeps.engine import brake, faults, selection, tidying, turns, watching
 from sweeps.engine.breaker import Circuit
+from sweeps.engine.failures import Failures, find_culprits, without
 from sweeps.engine.isolation import Batch
 from sweeps.engine.job import Job, Tally
 from sweeps.engine.survey import Survey
-from sweeps.models import Backoff, PassResult, SweepException, Workspace
-
-logger = logging.getLogger(__name__)
+from sweeps.models import Backoff, PassResult, Workspace
 
 BULK_TURN = 500
 SINGLE_TURN = 25
@@ -35,25 +32,27 @@ SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwi
 class Work:
     survey: Survey
     circuit: Circuit
+    failures: Failures
 
-    def __init__(self, job: Job, only: Workspace | None, *, limited: bool = True) -> None:
+    def __init__(self, job: Job, only: Workspace | None, earlier: Sequence["Work"] = ()) -> None:
         self.job = job
         self.only = only
-        self.limited = limited
-        self.limit = job.context.settings.limit if limited else None
-        self.workspace_limit = job.context.settings.limit_per_workspace if limited else None
+        self.chain: list[Failures] = [each.failures for each in earlier if job.pass_.sweep.chained]
+        self.limit = job.context.settings.limit if job.limited else None
         self.result = PassResult(pass_name=job.pass_.full_name)
         self.tally = Tally()
         self.tried: Counter[int | None] = Counter()
         self.untried: deque[turns.Line] = deque()
-        self.error: Exception | None = None
+        self.failures = Failures(job.pass_)
+        self.left_out: list[int | None] = []  # The rule's query fails on their records.
+        self.backlogs: dict[int | None, selection.Backlog] = {}
         self.ready = False
         self.checked_at = time.monotonic()
 
     def steps(self) -> Iterator[None]:
         """Try the due records, yielding after each transaction's worth."""
         with self._contained():
-            if faults.discover(self._look) and self._prepare():
+            if self._look() and self._prepare():
                 self.untried = faults.discover(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
                 yield from self._serve(faults.discover(partial(turns.returning, self.survey)))
@@ -62,7 +61,7 @@ class Work:
         """Try one record now, whatever its back-off, unless a pause or the brake forbids it."""
         workspace_id = self.only.pk if self.only else None
         with self._contained():
-            faults.discover(self._look)
+            self._look()
             if not self._prepare():
                 return
             mine = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=key)
@@ -79,25 +78,42 @@ class Work:
             with self._contained():
                 tidying.tidy(self.job, self.survey)
                 self._note_outage()
-        self._report_error()
+        self.failures.report(self.job, self.survey.covers if self.ready else None)
         result = self.result
         for name, count in vars(self.tally).items():
             setattr(result, name, getattr(result, name) + count)
-        untouched = result.due - result.done - result.skipped - result.failed
         if result.status == PassResult.Status.SKIPPED:
-            result.waiting = max(untouched, 0)
-        result.behind = self.ready and untouched - result.waiting > self.survey.observed
-        if self.error:
-            result.crashed, result.note = True, exceptions.describe(self.error)
-        if self.error or result.failed:
+            result.waiting = max(result.due - result.done - result.skipped - result.failed, 0)
+        self._note_skips()
+        result.behind = self.ready and result.untried > self.survey.observed
+        if self.failures:
+            result.crashed, result.note = True, self.failures.note
+        if self.failures or result.failed:
             result.status = PassResult.Status.FAILED
         result.turns = [line.workspace_id for line in self.untried]
         return result
 
     def _look(self) -> bool:
         """Whether there is anything to do. For most passes in most runs, there is not."""
-        self.survey = Survey.take(self.job.pass_, self.job.context, self.only, limited=self.limited)
-        self.result = self.survey.result()
+        try:
+            return faults.discover(self._survey)
+        except faults.Blameless:
+            raise
+        except Exception:
+            if not (culprits := find_culprits(self.job.pass_, self.job.context)):
+                raise
+        for pk, error in culprits.items():
+            if self.only is None or self.only.pk == pk:
+                self.failures.add(pk, error)
+        self.left_out = list(culprits)
+        self.job = replace(self.job, pass_=without(self.job.pass_, self.left_out))
+        return faults.discover(self._survey)
+
+    def _survey(self) -> bool:
+        job = self.job
+        survey = Survey.take(job.pass_, job.context, self.only, limited=job.limited)
+        self.survey = replace(survey, cut_off=self._is_cut_off)
+        self.result, self.backlogs = survey.result(), survey.backlogs
         return not self.survey.finds_nothing()
 
     def _prepare(self) -> bool:
@@ -130,6 +146,8 @@ class Work:
                     tally = Batch(self.job, self.circuit, line.workspace_id).attempt(batch)
                     self.tally += tally
                     self.tried[line.workspace_id] += tally.tried
+                    if not self.job.pass_.metered:
+                        self.job.used[line.workspace_id] += tally.tried
                     yield
 
     def _room(self) -> int | None:
@@ -139,8 +157,8 @@ class Work:
         sizes = [1 if self.circuit.is_open else BULK_TURN if together else SINGLE_TURN]
         if (room := self._room()) is not None:
             sizes.append(max(room // lines, 1))
-        if self.workspace_limit is not None:
-            sizes.append(self.workspace_limit - self.tried[line.workspace_id])
+        if (limit := self.job.workspace_limit) is not None:
+            sizes.append(max(limit - self.job.used[line.workspace_id], 0))
         return min(sizes)
 
     def _may_go_on(self) -> bool:
@@ -166,24 +184,29 @@ class Work:
             self.result.status = PassResult.Status.SKIPPED
             self.result.note = f"{service} is unavailable. One record per run probes it."
 
-    def _report_error(self) -> None:
-        subject = exceptions.Subject(SweepException.PASS_FAILED, pass_name=self.job.pass_.full_name)
+    def _is_cut_off(self, workspace_id: int | None) -> bool:
+        return workspace_id in self.left_out or any(workspace_id in each for each in self.chain)
 
-        def recovered(context: Context) -> None:
-            exceptions.close(subject.open_exceptions(), "The pass ran again.", context)
-
-        if self.error:
-            self.job.write(None, partial(exceptions.report_error, subject, self.error))
-        elif self.ready and not self.only and faults.discover(subject.open_exceptions().exists):
-            self.job.write(None, recovered)
+    def _note_skips(self) -> None:
+        broken = next(filter(None, self.chain), None)
+        if broken is None or self.result.status != PassResult.Status.OK:
+            return
+        self.result.status = PassResult.Status.SKIPPED
+        self.result.note = f"Skipped in {broken.places}, where {broken.pass_.name} failed."
+        self.result.skipped += sum(
+            max(backlog.count - self.tried[pk], 0)
+            for pk, backlog in self.backlogs.items()
+            if self._is_cut_off(pk)
+        )
 
     @contextmanager
     def _contained(self, dropping: turns.Line | None = None) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # noqa: BLE001
-            logger.error("%s failed: %s", self.job.pass_.full_name, exceptions.describe(error))
             faults.reconnect()
-            self.error = self.error or error
             if dropping:
+                self.failures.add(dropping.workspace_id, error)
                 dropping.left = 0
+            else:
+                self.failures.add_everywhere(error)

@@ -1,7 +1,7 @@
 """How `manage.py sweep` words its results, for people and as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import ClassVar
@@ -11,6 +11,7 @@ from sweeps.engine.preview import Preview
 from sweeps.engine.runs import status_of
 from sweeps.health import SweepHealth
 from sweeps.models import PassResult
+from sweeps.phases import Phase, phases
 from sweeps.text import every
 
 
@@ -29,23 +30,32 @@ class Report:
         samples = {each.result.name: each.first for each in previews}
         return cls(sweep, status_of(results), results, samples)
 
+    @property
+    def phases(self) -> list[Phase]:
+        return phases(self.sweep, self.results)
+
 
 def as_json(reports: Sequence[Report]) -> str:
     def pass_(result: PassResult) -> dict[str, object]:
-        counts = {name: getattr(result, name) for name in PassResult.COUNTS}
-        return {"name": result.name, "status": result.status, **counts}
+        return {"name": result.name, "status": result.status, **PassResult.totals([result])}
 
-    runs = [
-        {"sweep": each.sweep.name, "status": each.status, "passes": [*map(pass_, each.results)]}
-        for each in reports
-    ]
-    return json.dumps({"runs": runs})
+    def phase(each: Phase) -> dict[str, object]:
+        passes = [result.name for result in each.results]
+        return {"name": each.name, "status": each.status, **each.counts, "passes": passes}
+
+    def run(report: Report) -> dict[str, object]:
+        passes = [pass_(result) for result in report.results]
+        described = {"sweep": report.sweep.name, "status": report.status, "passes": passes}
+        named = [phase(each) for each in report.phases if each.name]
+        return described | {"phases": named} if named else dict(described)
+
+    return json.dumps({"runs": [run(report) for report in reports]})
 
 
 def table(reports: Sequence[Report]) -> str:
-    width = max((len(each.name) for report in reports for each in report.results), default=0)
+    width = 2 + max((len(each.name) for report in reports for each in report.results), default=0)
 
-    def row(name: str, status: str, counts: Sequence[str]) -> str:
+    def row(name: str, status: str, counts: Iterable[str]) -> str:
         return f"  {name:<{width}}  {status:<12}" + "".join(f"{count:>9}" for count in counts)
 
     blocks = []
@@ -54,12 +64,19 @@ def table(reports: Sequence[Report]) -> str:
         lines = [f"{report.sweep.name}: {report.status}{dry}"]
         if report.results:
             lines.append(row("pass", "status", PassResult.COUNTS))
-        for result in report.results:
-            counts = [f"{getattr(result, name):,}" for name in PassResult.COUNTS]
-            lines.append(row(result.name, result.status, counts))
-            lines += [f"      {note}" for note in _notes(report, result) if note]
+        for phase in report.phases:
+            if phase.name:
+                lines.append(row(f"{phase.name}:", phase.status, _figures(phase.results)))
+            for result in phase.results:
+                name = f"  {result.name}" if phase.name else result.name
+                lines.append(row(name, result.status, _figures([result])))
+                lines += [f"      {note}" for note in _notes(report, result) if note]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
+
+
+def _figures(results: Sequence[PassResult]) -> list[str]:
+    return [f"{count:,}" for count in PassResult.totals(results).values()]
 
 
 def _notes(report: Report, result: PassResult) -> list[str]:
@@ -67,9 +84,8 @@ def _notes(report: Report, result: PassResult) -> list[str]:
         first = report.samples[result.name]
         more = ", ..." if result.due > len(first) else ""
         return [result.note, f"Oldest first: {', '.join(map(repr, first))}{more}" if first else ""]
-    left = result.due - result.done - result.skipped - result.waiting - result.failed
-    if left > 0 and not result.note and result.status in ("ok", "failed"):
-        return [f"{left:,} left for the next run. --drain does them all."]
+    if result.untried > 0 and not result.note and result.status in ("ok", "failed"):
+        return [f"{result.untried:,} left for the next run. --drain does them all."]
     return [result.note]
 
 

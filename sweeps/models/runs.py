@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -50,8 +51,7 @@ class Run(models.Model):
 
     @property
     def totals(self) -> dict[str, int]:
-        results = self.results.all()
-        return {name: sum(getattr(each, name) for each in results) for name in PassResult.COUNTS}
+        return PassResult.totals(list(self.results.all()))
 
     @property
     def seconds(self) -> float | None:
@@ -93,9 +93,17 @@ class PassResult(models.Model):
     def __str__(self) -> str:
         return f"{self.pass_name}: {self.status}"
 
+    @classmethod
+    def totals(cls, results: Sequence["PassResult"]) -> dict[str, int]:
+        return {name: sum(getattr(each, name) for each in results) for name in cls.COUNTS}
+
     @property
     def name(self) -> str:
         return self.pass_name.partition(".")[2]
+
+    @property
+    def untried(self) -> int:
+        return self.due - self.done - self.skipped - self.waiting - self.failed
 
 
 class RunLockQuerySet(models.QuerySet["RunLock"]):

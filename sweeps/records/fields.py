@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Self, TypeVar, cast
 
@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from sweeps.text import unknown
-from sweeps.times import parse_time
+from sweeps.times import parse_period, parse_time, spell_period
 
 LARGEST_COUNT = 1_000_000_000
 LARGEST_AMOUNT = Decimal(10**12)
@@ -115,6 +115,13 @@ def _deadline(value: Any, info: ValidationInfo) -> datetime:
     return _time(value, info, is_deadline=True)
 
 
+def _period(value: Any) -> timedelta:
+    try:
+        return value if isinstance(value, timedelta) else parse_period(str(value))
+    except ValueError:
+        raise ValueError(f'{str(value)[:40]!r} is not a period. Write it like "4 hours"') from None
+
+
 def _plain_json(value: Any, depth: int = 0) -> Any:
     """The reader keeps fractions exact for the sake of money; elsewhere they are floats."""
     if depth > DEEPEST_METADATA:
@@ -133,14 +140,13 @@ def _plain_json(value: Any, depth: int = 0) -> Any:
 WORD = BeforeValidator(_word)  # For a choice, such as a status: `Annotated[Status, WORD]`.
 _AS_TEXT = BeforeValidator(_id_as_text)
 _TRIMMED = BeforeValidator(_trimmed)
-_STORABLE = AfterValidator(_storable)
+STORABLE = AfterValidator(_storable)
 
 # An identifier loses the spaces around it. Free text is kept exactly.
-Name = Annotated[
-    str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _TRIMMED, _STORABLE
-]
-Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, _STORABLE]
-Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, _STORABLE]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
+Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
+Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, STORABLE]
+LongText = Annotated[str, StringConstraints(max_length=100_000), _AS_TEXT, STORABLE]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Amount = Annotated[Decimal, BeforeValidator(_amount), PlainSerializer(lambda amount: f"{amount:f}")]
@@ -149,4 +155,5 @@ Flag = Annotated[StrictBool, _OMITTED_IF_EMPTY]
 Children = Annotated[list[T], Field(max_length=MOST_CHILDREN), _OMITTED_IF_EMPTY]
 Time = Annotated[datetime, BeforeValidator(_time)]
 Deadline = Annotated[datetime, BeforeValidator(_deadline)]
+Period = Annotated[timedelta, BeforeValidator(_period), PlainSerializer(spell_period)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]

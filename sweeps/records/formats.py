@@ -61,6 +61,11 @@ class Load:
     update: bool
     outcome: Outcome
 
+    def decline(self, place: str, type_name: str, why: str) -> None:
+        """Leave a new record out, without failing the import."""
+        self.outcome.ignored.add(place, f"not imported: {why}")
+        self.outcome.counts[type_name, "created"] -= 1  # Every new record is counted as such.
+
     @contextmanager
     def blaming(self, place: str, field: str) -> Iterator[None]:
         """Turn an action's refusal into an error on that line, and go on to find the others."""

@@ -15,10 +15,29 @@ from sweeps.stranded import MOST_COUNTED
 register = template.Library()
 
 _TONES = {
-    "good": ("healthy", "ok", "closed", "succeeded", "fulfilled", "confirmed", "accepted"),
-    "warn": ("warning", "braked", "skipped", "interrupted", "uncertain", "stale", "lapsed"),
+    "good": (
+        "healthy",
+        "ok",
+        "closed",
+        "succeeded",
+        "fulfilled",
+        "confirmed",
+        "accepted",
+        "resolved",
+    ),
+    "warn": (
+        "warning",
+        "braked",
+        "skipped",
+        "interrupted",
+        "uncertain",
+        "stale",
+        "lapsed",
+        "missing",
+    ),
     "bad": (
         "error",
+        "critical",
         "failed",
         "failing",
         "late",
@@ -28,7 +47,16 @@ _TONES = {
         "needs_attention",
         "disputed",
     ),
-    "busy": ("running", "queued", "open", "active", "pending", "authorized", "in_progress"),
+    "busy": (
+        "running",
+        "queued",
+        "open",
+        "active",
+        "pending",
+        "authorized",
+        "in_progress",
+        "working",
+    ),
 }
 
 register.filter("duration", text.duration)

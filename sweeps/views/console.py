@@ -16,7 +16,7 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_protect
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from sweeps import health, stranded
@@ -109,6 +109,11 @@ def valid(form: F) -> F:
 def page(view: View) -> View:
     """A page for signed-in people. The view gets a `Console` in place of the request."""
     return require_safe(_signed_in(view))
+
+
+def form_page(view: View) -> View:
+    """A page whose form posts back to it."""
+    return require_http_methods(["GET", "HEAD", "POST"])(_signed_in(view))
 
 
 def click(view: Callable[..., str]) -> View:

@@ -2,8 +2,11 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
 
 from sweeps import actions
-from sweeps.declarations import Sweep, find_sweep
+from sweeps.declarations import Pass, Sweep, find_sweep
+from sweeps.health import PassHealth, SweepHealth
 from sweeps.models import Run, RunRequest
+from sweeps.phases import Phase, phases
+from sweeps.stranded import Backlog
 from sweeps.views.console import Console, click, page
 
 
@@ -15,11 +18,20 @@ def sweep_list(console: Console) -> HttpResponse:
     runs = Run.objects.all() if console.access.is_staff else Run.objects.none()
     return console.render(
         "sweeps/sweeps.html",
-        sweeps=[(each, [(p, backlogs[p.pass_]) for p in each.passes]) for each in console.health],
+        sweeps=[(each, _rows(each, backlogs)) for each in console.health],
         queued=set(owed.values_list("sweep", flat=True)),
         running={each.sweep.name for each in console.health if each.running},
         runs=runs.order_by("-pk").prefetch_related("results")[:15],
     )
+
+
+def _rows(
+    health: SweepHealth, backlogs: dict[Pass, Backlog]
+) -> list[tuple[PassHealth, Backlog, Phase | None]]:
+    """Each pass with its backlog, and its phase's figures in the last run."""
+    last = phases(health.sweep, health.last_run.results.all() if health.last_run else ())
+    by_name = {phase.name: phase for phase in last}
+    return [(one, backlogs[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes]
 
 
 @click

@@ -34,11 +34,16 @@ class Command(base.Command):
         if demo:
             services = Services(environment.home())
             traffic = Traffic(services.sandbox)
-            traffic.open_shops()
             home = shlex.quote(str(environment.home()))
+            greeting = welcome(web, manage=f"SWEEPCONSOLE_HOME={home} ./manage.py")
+            traffic.open_shops()
+            mail = environment.home() / "mail"
+            os.environ["EMAIL_URL"] = mail.as_uri()
+            os.environ.setdefault("SWEEPCONSOLE_URL", web.url)
             self.say(f"This is a demo, with data of its own in {home}.")
             self.say(f"Its outside services are a sandbox: see {services.sandbox.url}/books")
-            self.say(welcome(web, manage=f"SWEEPCONSOLE_HOME={home} ./manage.py"))
+            self.say(f"Its email is written to files in {shlex.quote(str(mail))}.")
+            self.say(greeting)
             supervise(web, Supervisor(), traffic, services)
         else:
             self.say(welcome(web))

@@ -1,6 +1,8 @@
+"""What the domains' models are built from."""
+
 from django.db import models
 
-from sweeps.models import Workspace
+from sweeps.models.workspaces import Workspace
 
 NAME_LENGTH = 200
 
@@ -16,11 +18,13 @@ class Owned(models.Model):
 
 
 def unique_ref(table: str, field: str = "ref") -> models.UniqueConstraint:
-    return models.UniqueConstraint(fields=["workspace", field], name=f"commerce_{table}_{field}")
+    name = f"%(app_label)s_{table}_{field}"
+    return models.UniqueConstraint(fields=["workspace", field], name=name)
 
 
 def one_of(table: str, field: str, choices: type[models.TextChoices]) -> models.CheckConstraint:
     """A misspelled status would hide a record from every pass."""
     return models.CheckConstraint(
-        condition=models.Q(**{f"{field}__in": choices.values}), name=f"commerce_{table}_{field}"
+        condition=models.Q(**{f"{field}__in": choices.values}),
+        name=f"%(app_label)s_{table}_{field}",
     )

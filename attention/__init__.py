@@ -1,0 +1,1 @@
+"""What people must act on, who they are, and how they get told."""

@@ -1,0 +1,173 @@
+"""An item's life: raised, repeated, acknowledged, escalated, closed."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import IntegrityError, transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import JSONObject
+
+from attention import targets
+from attention.facts import causes, ranks
+from attention.models import Audience, Item, Key, Kind
+from attention.models.items import ItemStatus
+from sweeps import Context, events
+from sweeps.problems import Problem
+from sweeps.sql import insert_from, locked
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A report that something needs a person. With no `seen_at`, it is fresh."""
+
+    key: str
+    kind: Kind
+    title: str
+    details: str = ""
+    audience: Collection[str] = ()
+    due_at: datetime | None = None
+    expires_at: datetime | None = None
+    seen_at: datetime | None = None
+
+
+def raise_item(evidence: Evidence, context: Context) -> Item:
+    """Return the key's latest item: the open one with its count bumped, or a new generation.
+
+    Evidence from before the key's last closing changes nothing, and gets the closed item.
+    """
+    if evidence.kind.retired:
+        raise Problem(f"The kind {evidence.kind.name!r} is retired, so it takes no new items.")
+    try:
+        with transaction.atomic():
+            return _raise(evidence, context)
+    except IntegrityError:  # Somebody else has just opened the key, so this is a repeat.
+        return _raise(evidence, context)
+
+
+def _raise(evidence: Evidence, context: Context) -> Item:
+    seen_at, home = evidence.seen_at or context.now, evidence.kind.workspace_id
+    latest = locked(Item.objects.filter(workspace=home, key=evidence.key, superseded=False))
+    expire_items(latest.filter(expires_at__lte=min(seen_at, context.now)), context)
+    item = latest.first()
+    if item and item.is_open:
+        return _repeat(item, evidence, seen_at, context)
+    if item and evidence.seen_at and evidence.seen_at <= (item.closed_at or item.seen_at):
+        return item
+
+    latest.update(superseded=True)
+    key, _ = Key.objects.select_for_update().get_or_create(
+        workspace_id=home, key=evidence.key, defaults={"touched_at": context.now}
+    )
+    fields = {name: value for name, value in vars(evidence).items() if name != "audience"}
+    item = Item.objects.create(
+        **fields | {"seen_at": seen_at},
+        workspace_id=home,
+        generation=key.generation + 1,
+        raised_at=context.now,
+        remind_at=evidence.due_at and context.now,
+    )
+    Audience.objects.bulk_create(audience_of(item, evidence.audience))
+    Key.objects.filter(pk=key.pk).update(
+        item=item, generation=item.generation, touched_at=context.now
+    )
+    rank_items(Item.objects.filter(pk=item.pk), context)
+    events.record_one(item, "item.raised", context, {"generation": item.generation})
+    return item
+
+
+def _repeat(item: Item, evidence: Evidence, seen_at: datetime, context: Context) -> Item:
+    """The due time, an acknowledgment and snoozes all stand."""
+    item.count += 1
+    if seen_at >= item.seen_at:
+        item.seen_at, item.title = seen_at, evidence.title
+        item.details = evidence.details or item.details
+        if item.expires_at and evidence.expires_at:
+            item.expires_at = max(item.expires_at, evidence.expires_at)
+    item.save(update_fields=["count", "seen_at", "title", "details", "expires_at"])
+    events.record_one(item, "item.repeated", context, {"count": item.count})
+    return item
+
+
+def audience_of(item: Item, given: Collection[str]) -> list[Audience]:
+    return [
+        Audience(workspace_id=item.workspace_id, item=item, target=target)
+        for target in sorted(set(given or targets.DEFAULT_AUDIENCE))
+    ]
+
+
+def rank_items(items: QuerySet[Item], context: Context) -> None:
+    items.update(rank=ranks.rank_at(context.now))
+
+
+def acknowledge(this: QuerySet[Item], context: Context) -> None:
+    """Take the item on. It no longer escalates, and its reminders go to the taker alone."""
+    this, item = still_open(this)
+    if item.acknowledged_by and item.acknowledged_by != context.actor:
+        raise Problem(f"{item.acknowledged_by} has acknowledged it already.")
+    if not item.acknowledged_by:
+        this.update(
+            acknowledged_by=context.actor, acknowledged_at=context.now, remind_at=context.now
+        )
+        events.record(this, "item.acknowledged", context)
+
+
+def hand_back(items: QuerySet[Item], context: Context) -> None:
+    """Undo an acknowledgment: the audience is reminded again, and the item may escalate."""
+    items = locked(items.filter(Item.OPEN).exclude(acknowledged_by=""))
+    events.record(items, "item.handed_back", context, JSONObject(held_by="acknowledged_by"))
+    items.update(acknowledged_by="", acknowledged_at=None, remind_at=context.now)
+
+
+def escalate_items(items: QuerySet[Item], context: Context) -> None:
+    items = locked(items.filter(Item.OPEN, escalated_at=None))
+    items.update(escalated_at=context.now, remind_at=context.now)
+    insert_from(
+        Audience,
+        items,
+        ignore_conflicts=True,
+        workspace=F("workspace"),
+        item=F("pk"),
+        target=F("kind__escalate_to"),
+        by_escalation=True,
+    )
+    events.record(items, "item.escalated", context, JSONObject(to="kind__escalate_to"))
+
+
+def resolve(this: QuerySet[Item], context: Context) -> None:
+    this, _ = still_open(this)
+    if this.filter(causes.FROM_A_CAUSE, ~causes.cleared(context.now)).exists():
+        raise Problem("It closes by itself once its exceptions are dealt with, or snoozed.")
+    close_items(this, ItemStatus.RESOLVED, context.reason, context)
+
+
+def expire_items(items: QuerySet[Item], context: Context) -> None:
+    close_items(items, ItemStatus.EXPIRED, "", context)
+
+
+def close_items(
+    items: QuerySet[Item], status: ItemStatus, resolution: str, context: Context
+) -> None:
+    """Close those that are open, and release their keys."""
+    items = locked(items.filter(Item.OPEN))
+    # However late the sweep comes, evidence from after an expiry is a recurrence.
+    closed_at = F("expires_at") if status == ItemStatus.EXPIRED else context.now
+    closing = {"closed_at": closed_at, "closed_by": context.actor, "resolution": resolution}
+    if items.update(status=status, remind_at=None, **closing):
+        release_keys(Key.objects.filter(item__in=items), context)
+        events.record(items.order_by("closed_at", "pk"), f"item.{status}", context)
+
+
+def release_keys(keys: QuerySet[Key], context: Context) -> None:
+    keys.update(item=None, touched_at=context.now)
+
+
+def still_open(this: QuerySet[Item]) -> tuple[QuerySet[Item], Item]:
+    """Lock one item for a person's click, or tell them that it closed first."""
+    this = locked(this)
+    if not (item := this.get()).is_open:
+        by = (
+            f" by {item.closed_by}" if item.status == ItemStatus.RESOLVED and item.closed_by else ""
+        )
+        raise Problem(f"It had already been closed as {item.status}{by}, and stays closed.")
+    return this, item

@@ -1,0 +1,47 @@
+"""What people decide for themselves. None of it changes what anyone else sees or is sent."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from attention.actions.items import still_open
+from attention.models import Item, Mailbox, Preference, Reminder, Snooze
+from sweeps import Context, coordination, events
+from sweeps.sql import locked
+
+SEND = "deliveries.send_reminders"
+
+
+def snooze(this: QuerySet[Item], until: datetime, context: Context) -> None:
+    this, item = still_open(this)
+    Snooze.objects.update_or_create(
+        workspace_id=item.workspace_id, item=item, person=context.actor, defaults={"until": until}
+    )
+    _planned(item, context).update(send_at=until)
+    events.record(this, "item.snoozed", context, {"until": until.isoformat()})
+
+
+def wake(this: QuerySet[Item], context: Context) -> None:
+    this, item = still_open(this)
+    if item.snoozes.filter(person=context.actor).delete()[0]:
+        _planned(item, context).update(send_at=context.now)
+        events.record(this, "item.unsnoozed", context)
+
+
+def save_preference(preference: Preference, context: Context) -> None:
+    """It takes effect at once, also on a digest that is planned and on mail that is put off."""
+    wishes = {name: getattr(preference, name) for name in Preference.WISHES}
+    Preference.objects.update_or_create(
+        user=preference.user, defaults=wishes | {"saved_at": context.now}
+    )
+    mailboxes = locked(Mailbox.objects.filter(person=preference.user.username))
+    planned = Reminder.objects.filter(Reminder.PLANNED, mailbox__in=mailboxes)
+    digests = planned.filter(item=None)
+    (digests.filter(send_at__gt=context.now) if preference.digest_at else digests).delete()
+    waiting = planned.filter(send_at__lte=context.now).values("mailbox")
+    coordination.prompt(SEND, mailboxes.filter(pk__in=waiting), context)
+
+
+def _planned(item: Item, context: Context) -> QuerySet[Reminder]:
+    mailbox = locked(Mailbox.objects.filter(workspace=item.workspace_id, person=context.actor))
+    return item.reminders.filter(Reminder.PLANNED, mailbox__in=mailbox)

@@ -1,0 +1,30 @@
+"""What Django admin and an import share when they set a workspace up."""
+
+from collections.abc import Collection, Iterable
+
+from attention import targets
+from attention.models import Holder, Responsibility
+from sweeps.problems import Problem
+from sweeps.text import unknown
+
+
+def set_holders(responsibility: Responsibility, people: Collection[str]) -> None:
+    responsibility.holders.exclude(person__in=people).delete()
+    home = responsibility.workspace_id
+    Holder.objects.bulk_create(
+        [Holder(workspace_id=home, responsibility=responsibility, person=each) for each in people],
+        ignore_conflicts=True,
+    )
+
+
+def responsibilities(workspace_id: int) -> set[str]:
+    theirs = Responsibility.objects.filter(workspace=workspace_id)
+    return set(theirs.values_list("name", flat=True))
+
+
+def require_known(audience: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a target that names a responsibility other than the `known` ones."""
+    for target in audience:
+        name = target.removeprefix(targets.RESPONSIBILITY)
+        if target.startswith(targets.RESPONSIBILITY) and name not in known:
+            raise Problem(unknown("responsibility", name, known))

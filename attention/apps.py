@@ -1,0 +1,15 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.conf import settings
+
+from sweeps.text import conceal
+
+
+class AttentionConfig(AppConfig):
+    name = "attention"
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        conceal(settings.EMAIL_HOST_PASSWORD)
+        import_module("attention.registrations")

@@ -1,0 +1,56 @@
+"""Which of the engine's causes need a person, and the item that stands for each."""
+
+from datetime import datetime
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat, Left
+from django.db.models.lookups import Exact
+
+from attention.models import Item
+from sweeps.models import Cause, SweepException
+from sweeps.passes import deliveries
+
+KEY_PREFIX = "sweeps:cause:"
+KIND_PREFIX = "sweep_"  # Then the cause's severity.
+_DIGITS = 16
+
+
+def key_from(fingerprint: F) -> Concat:
+    return Concat(Value(KEY_PREFIX), Left(fingerprint, _DIGITS), output_field=TextField())
+
+
+def key_of(cause: Cause) -> str:
+    return KEY_PREFIX + cause.fingerprint[:_DIGITS]
+
+
+FROM_A_CAUSE = Q(key__startswith=KEY_PREFIX)
+HAS_AN_ITEM = Exists(
+    Item.objects.filter(
+        Item.OPEN, workspace=OuterRef("workspace"), key=key_from(OuterRef("fingerprint"))
+    )
+)
+
+
+def waiting_for_a_person(now: datetime) -> QuerySet[SweepException]:
+    """Not a record that is still being retried, and nothing that went wrong in delivering.
+
+    An item about a failing delivery would itself need delivering, and so keep its cause alive.
+    """
+    pressing = SweepException.objects.pressing(now).with_backoff()
+    unattended = pressing.filter(~Q(kind=SweepException.RECORD_FAILED) | Q(parked=True))
+    return unattended.exclude(pass_name__startswith=f"{deliveries.name}.")
+
+
+def needs_a_person(now: datetime) -> Q:
+    theirs = waiting_for_a_person(now).filter(cause=OuterRef("pk"))
+    return Q(Exists(theirs), open_count__gt=0, workspace__isnull=False)
+
+
+def behind(key: str | OuterRef, workspace: int | OuterRef) -> QuerySet[Cause]:
+    """The cause that an item with this key stands for."""
+    return Cause.objects.filter(Exact(key_from(F("fingerprint")), key), Q(workspace=workspace))
+
+
+def cleared(now: datetime) -> Q:
+    cause = behind(OuterRef("key"), OuterRef("workspace"))
+    return ~Q(Exists(cause.filter(needs_a_person(now))))

@@ -1,0 +1,59 @@
+"""When an item escalates, and when each of its reminders begins."""
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from django.db.models import DateTimeField, ExpressionWrapper, F, Q, Value
+from django.db.models.functions import Least
+
+from attention.models import Item, Policy, Reminder
+
+# Systems write 9999-12-31 for "never", and adding a period to that would overflow.
+_FAR = datetime(9000, 1, 1, tzinfo=UTC)
+
+ESCALATES_AT = ExpressionWrapper(
+    Least("due_at", Value(_FAR)) + F("kind__escalate_after"), output_field=DateTimeField()
+)
+IGNORED = Q(escalated_at=None, acknowledged_by="", due_at__isnull=False)
+
+
+def escalates_at(item: Item) -> datetime | None:
+    delay = item.kind.escalate_after
+    return None if delay is None or item.due_at is None else min(item.due_at, _FAR) + delay
+
+
+class Slot(NamedTuple):
+    type: str
+    number: int
+    begins: datetime
+
+
+class Schedule:
+    """One item's reminders under a policy. A slot that nobody planned in time is passed over."""
+
+    def __init__(self, item: Item, policy: Policy) -> None:
+        def figure(name: str) -> Any:
+            suggested = getattr(item.kind, name) if policy.follow_suggestions else None
+            return getattr(policy, name) if suggested is None else suggested
+
+        self.item = item
+        self.slots: list[Slot] = []
+        if item.due_at is None:
+            return
+        due_at, every = min(item.due_at, _FAR), figure("remind_every")
+        if lead := figure("remind_before"):
+            self.slots.append(Slot(Reminder.Type.DUE_SOON, 1, due_at - lead))
+        for n in range(figure("overdue_reminders")):
+            self.slots.append(Slot(Reminder.Type.OVERDUE, n + 1, due_at + n * every))
+
+    def current(self, now: datetime) -> list[Slot]:
+        """The reminders that each recipient should have by now, however many went before."""
+        overdue = self.item.due_at is not None and self.item.due_at <= now
+        fitting = Reminder.Type.OVERDUE if overdue else Reminder.Type.DUE_SOON
+        slots = [each for each in self.slots if each.type == fitting and each.begins <= now][-1:]
+        if self.item.escalated_at:
+            slots.append(Slot(Reminder.Type.ESCALATION, 1, self.item.escalated_at))
+        return slots
+
+    def following(self, now: datetime) -> Slot | None:
+        return next((each for each in self.slots if each.begins > now), None)

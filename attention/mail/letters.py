@@ -1,0 +1,95 @@
+"""Word one person's message. It is plain text, and users' text cannot pose as any other part."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from email.header import Header
+from email.utils import parseaddr
+from textwrap import indent
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.crypto import salted_hmac
+from django.utils.text import Truncator
+
+from attention.actions.sending import Bundle
+from attention.facts.people import MEMBERS
+from attention.mail.transport import Letter
+from attention.models import Item, Mailbox
+from sweeps.text import counted
+
+MOST_LISTED = 50
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> Letter:
+    member = MEMBERS.get(workspace=mailbox.workspace_id, user__username=mailbox.person)
+    workspace = _one_line(str(mailbox.workspace))
+    parts = list(_listing(f"These need you in {workspace}:", bundle.items, zone, now))
+    if bundle.others is not None:
+        heading = "Also open:" if parts else f"Your open items in {workspace}:"
+        parts += _listing(heading, bundle.others, zone, now)
+    parts.append(f"Acknowledge, snooze or resolve them: {_link(reverse('attention:inbox'))}")
+    parts.append(f"Quiet hours and digest: {_link(reverse('attention:preferences'))}")
+
+    # The same reminders get the same id, so that a mail program shows a repeat only once.
+    identity = salted_hmac("attention.letter", f"{mailbox.pk} {bundle.reminders}").hexdigest()
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    return Letter(
+        to=member.user.email,
+        subject=_literal(f"[{workspace[:40]}] {_gist(bundle, now)}"),
+        body="\n\n".join(parts) + "\n",
+        message_id=f"<{identity}@{domain}>",
+    )
+
+
+def _gist(bundle: Bundle, now: datetime) -> str:
+    count = bundle.items.count()
+    if bundle.others is not None:
+        return f"Daily digest: {counted(count + bundle.others.count(), 'open item')}"
+    if count > 1:
+        return f"{count:,} items need you"
+    item = bundle.items.get()
+    return f"{_urgency(item, now)}: {Truncator(_one_line(item.title)).chars(120)}"
+
+
+def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime) -> Iterator[str]:
+    count = items.count()
+    if count:
+        yield heading
+    for item in items.select_related("kind").order_by(*Item.BY_RANK)[:MOST_LISTED]:
+        facts = [_urgency(item, now), item.kind.severity]
+        if item.due_at:
+            facts.append(f"due {item.due_at.astimezone(zone):%a %d %b %Y, %H:%M %Z}")
+        if item.acknowledged_by:
+            facts.append(f"acknowledged by {_one_line(item.acknowledged_by)}")
+        details = Truncator(_CONTROLS.sub(" ", item.details.replace("\r\n", "\n"))).chars(500)
+        lines = [", ".join(facts), indent(details.strip(), "> ", lambda line: True)]
+        lines.append(_link(item.get_absolute_url()))
+        yield f"* {_one_line(item.title)}\n" + indent("\n".join(filter(None, lines)), "  ")
+    if count > MOST_LISTED:
+        yield f"And {count - MOST_LISTED:,} more."
+
+
+def _urgency(item: Item, now: datetime) -> str:
+    if item.escalated_at:
+        return "Escalated"
+    if item.due_at is None:
+        return "Open"
+    return "Overdue" if item.due_at <= now else "Coming due"
+
+
+def _link(path: str) -> str:
+    return f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else f"{path} in Sweep Console"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(_CONTROLS.sub(" ", text).split())
+
+
+def _literal(subject: str) -> str:
+    """Left as it is, text that looks like an encoded word would be decoded by its reader."""
+    return Header(subject, "utf-8").encode(linesep="") if "=?" in subject else subject

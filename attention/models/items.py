@@ -1,0 +1,143 @@
+from datetime import datetime
+
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+
+from attention import targets
+from attention.models.kinds import Kind
+from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
+
+_OPEN = Q(status="open")
+
+
+class ItemStatus(models.TextChoices):
+    OPEN = "open"
+    RESOLVED = "resolved"
+    EXPIRED = "expired"
+    RETIRED = "retired"  # Along with its kind.
+
+
+class Item(Owned):
+    """Something that a person must act on. A closed item never opens again."""
+
+    Status = ItemStatus
+    OPEN = _OPEN
+    BY_RANK = ("-rank", F("due_at").asc(nulls_last=True), "pk")
+
+    key = models.CharField(max_length=NAME_LENGTH)
+    generation = models.PositiveIntegerField(default=1)  # Only to show: it may start again at 1.
+    superseded = models.BooleanField(default=False)  # The key has had a later item.
+    kind = models.ForeignKey(Kind, models.PROTECT, related_name="items")
+    title = models.TextField()
+    details = models.TextField(blank=True)
+    status = models.CharField(max_length=16, choices=Status, default=Status.OPEN)
+    count = models.PositiveIntegerField(default=1)
+    raised_at = models.DateTimeField()
+    seen_at = models.DateTimeField()  # The time of the latest evidence.
+    due_at = models.DateTimeField(null=True, blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    rank = models.PositiveSmallIntegerField(default=0)
+    remind_at = models.DateTimeField(null=True, blank=True)  # When reminders are next planned.
+    acknowledged_by = models.CharField(max_length=NAME_LENGTH, blank=True)
+    acknowledged_at = models.DateTimeField(null=True, blank=True)
+    escalated_at = models.DateTimeField(null=True, blank=True)
+    closed_at = models.DateTimeField(null=True, blank=True)
+    closed_by = models.TextField(blank=True)
+    resolution = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name = "attention item"
+        constraints = [
+            one_of("item", "status", ItemStatus),
+            # Together: a key has at most one open item.
+            models.UniqueConstraint(
+                fields=["workspace", "key"],
+                condition=Q(superseded=False),
+                name="attention_one_latest_item",
+            ),
+            models.CheckConstraint(
+                condition=~(_OPEN & Q(superseded=True)), name="attention_open_item_is_latest"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "key"], name="attention_item_history"),
+            # Read by the inbox, and by the passes that rank and escalate.
+            models.Index(
+                fields=["workspace", "-rank", "due_at"], condition=_OPEN, name="attention_item_open"
+            ),
+            # Read by `expire_items`.
+            models.Index(
+                fields=["workspace", "expires_at", "id"],
+                condition=_OPEN & Q(expires_at__isnull=False),
+                name="attention_item_expiring",
+            ),
+            # Read by `plan_reminders`.
+            models.Index(
+                fields=["workspace", "remind_at", "id"],
+                condition=_OPEN & Q(remind_at__isnull=False),
+                name="attention_item_reminding",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("attention:item", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == ItemStatus.OPEN
+
+    @staticmethod
+    def live(now: datetime) -> Q:
+        """Open, and not merely because the sweep has yet to close it."""
+        return _OPEN & ~Q(expires_at__lte=now) & Q(kind__retired=False)
+
+
+class Key(Owned):
+    """Counts a dedupe key's generations, and names the item that holds it."""
+
+    key = models.CharField(max_length=NAME_LENGTH)
+    generation = models.PositiveIntegerField(default=0)
+    item = models.OneToOneField(Item, models.SET_NULL, null=True, blank=True, related_name="+")
+    touched_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [unique_ref("key", "key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Audience(Owned):
+    item = models.ForeignKey(Item, models.CASCADE, related_name="audience", db_index=False)
+    target = models.CharField(max_length=targets.LENGTH)
+    by_escalation = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["item", "target", "by_escalation"], name="attention_one_audience"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return targets.describe(self.target)
+
+
+class Snooze(Owned):
+    """Hides an item from one person, and puts off their reminders of it. Nobody else's."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="snoozes", db_index=False)
+    person = models.CharField(max_length=NAME_LENGTH)
+    until = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["item", "person"], name="attention_one_snooze")
+        ]
+
+    def __str__(self) -> str:
+        return self.person

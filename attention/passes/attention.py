@@ -1,0 +1,181 @@
+"""The attention sweep, and its first four phases.
+
+Each rule tests all that it relies on, so a phase that is behind cannot mislead a later one.
+"""
+
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from attention import actions, targets
+from attention.facts import causes, people, ranks, timing
+from attention.models import Item, Kind, Mailbox, Policy, Preference, Reminder
+from sweeps import Context, Due, Sweep
+from sweeps.models import Membership
+
+MOST_ESCALATIONS = 1000
+MOST_REMINDERS = 5000
+
+attention = Sweep("attention", every=timedelta(minutes=15), chained=True)
+
+
+def _is_live(context: Context) -> Q:
+    return Item.live(context.now)
+
+
+IS_OPEN = {"The item is open": Item.OPEN}
+IS_LIVE = {"The item is open, unexpired and of a kind in use": _is_live}
+
+
+@attention.bulk(Due(Item, at="expires_at", when=IS_OPEN), phase="expire")
+def expire_items(items: QuerySet[Item], context: Context) -> None:
+    """Close items past their expiry, and release their keys."""
+    actions.items.expire_items(items, context)
+
+
+@attention.bulk(
+    Due(Item, when=IS_OPEN | {"Its kind is retired": Q(kind__retired=True)}), phase="repair"
+)
+def close_retired_items(items: QuerySet[Item], context: Context) -> None:
+    """Close the open items of retired kinds."""
+    actions.items.close_items(items, Item.Status.RETIRED, "Its kind was retired.", context)
+
+
+_SUPERUSERS = User.objects.filter(is_active=True, is_superuser=True).values("username")
+_TAKER_HAS_LEFT = ~Q(acknowledged_by="") & ~Q(
+    Q(Exists(people.named_by("acknowledged_by"))) | Q(acknowledged_by__in=_SUPERUSERS)
+)
+
+
+@attention.bulk(
+    Due(Item, when=IS_OPEN | {"Whoever acknowledged it has left": _TAKER_HAS_LEFT}), phase="repair"
+)
+def hand_back_abandoned_items(items: QuerySet[Item], context: Context) -> None:
+    """Undo the acknowledgments of people who have left the workspace."""
+    actions.items.hand_back(items, context)
+
+
+def _rank_has_changed(context: Context) -> Q:
+    return ~Q(rank=ranks.rank_at(context.now))
+
+
+@attention.bulk(
+    Due(Item, when=IS_OPEN | {"Its rank has changed": _rank_has_changed}),
+    phase="repair",
+    audit=False,
+)
+def rank_items(items: QuerySet[Item], context: Context) -> None:
+    """Rewrite the ranks that time, or a kind's new severity, has changed."""
+    actions.items.rank_items(items, context)
+
+
+_IGNORED = IS_LIVE | {"Nobody has acknowledged it, and it has not escalated": timing.IGNORED}
+# As part of the rule, so that items with nowhere to go use up none of the limit.
+_HAS_A_TARGET = {"Somebody is there to escalate to": Exists(people.meant_by("kind__escalate_to"))}
+
+
+@attention.bulk(
+    Due(Item, at=timing.ESCALATES_AT, when=_IGNORED | _HAS_A_TARGET),
+    phase="escalate",
+    limit_per_workspace=MOST_ESCALATIONS,
+)
+def escalate_items(items: QuerySet[Item], context: Context) -> None:
+    """Add the kind's escalation target to the audience of items that have been ignored."""
+    actions.items.escalate_items(items, context)
+
+
+# The watches pass over the items that stand for causes, which would keep their own cause alive.
+def _has_items_to_escalate(context: Context) -> Exists:
+    waiting = Due(Item, at=timing.ESCALATES_AT, when=_IGNORED).records(Context(context.now))
+    return Exists(waiting.filter(~causes.FROM_A_CAUSE, kind=OuterRef("pk")))
+
+
+@attention.watch(
+    Due(
+        Kind,
+        when={
+            "Nobody is there to escalate to": ~Q(
+                Q(escalate_to="") | Q(Exists(people.meant_by("escalate_to")))
+            ),
+            "It has items to escalate": _has_items_to_escalate,
+        },
+    ),
+    kind="escalation_blocked",
+    phase="escalate",
+)
+def watch_blocked_escalations(kind: Kind, context: Context) -> str:
+    """Find kinds whose overdue items have nobody to escalate to."""
+    return (
+        f"Overdue items cannot escalate: they go to {targets.describe(kind.escalate_to)}, "
+        "and no active member answers to that. They escalate as soon as one does."
+    )
+
+
+_THEIR = {"workspace": OuterRef("workspace"), "person": OuterRef("user__username")}
+_PLANNED_DIGEST = Reminder.objects.filter(Reminder.PLANNED, mailbox=OuterRef("pk"), item=None)
+_WISH = Preference.objects.filter(user=OuterRef("user"), digest_at__isnull=False)
+
+
+def _needs_a_digest(context: Context) -> Q:
+    served = Q(Exists(_PLANNED_DIGEST)) | Q(digest_from__gt=context.now)
+    return ~Q(Exists(Mailbox.objects.filter(served, **_THEIR)))
+
+
+@attention.each(
+    Due(
+        Membership,
+        when={
+            "The workspace has turned reminders on": people.REMINDERS_ARE_ON,
+            "The person has asked for a digest": Q(Exists(_WISH), user__is_active=True),
+            "None is planned, and today has had none": _needs_a_digest,
+        },
+    ),
+    phase="plan",
+    limit_per_workspace=MOST_REMINDERS,
+    metered=True,
+    audit=False,
+)
+def plan_digests(member: Membership, context: Context) -> None:
+    """Plan each person's next daily digest."""
+    actions.planning.plan_digest(member, context)
+
+
+@attention.bulk(
+    Due(
+        Item,
+        at="remind_at",
+        when=IS_LIVE | {"The workspace has turned reminders on": people.REMINDERS_ARE_ON},
+    ),
+    phase="plan",
+    limit_per_workspace=MOST_REMINDERS,
+    metered=True,
+    audit=False,
+)
+def plan_reminders(items: QuerySet[Item], context: Context) -> None:
+    """Plan the due-soon, overdue and escalation reminders of each item's current recipients."""
+    actions.planning.plan_reminders(items, context)
+
+
+def _has_items_for_nobody(context: Context) -> Exists:
+    items = Item.objects.filter(Item.live(context.now), people.UNADDRESSED, ~causes.FROM_A_CAUSE)
+    return Exists(items.filter(workspace=OuterRef("workspace")))
+
+
+@attention.watch(
+    Due(
+        Policy,
+        when={
+            "Reminders are on": Q(enabled=True),
+            "An open item has nobody in its audience": _has_items_for_nobody,
+        },
+    ),
+    kind="nobody_to_tell",
+    phase="plan",
+)
+def watch_unaddressed_items(policy: Policy, context: Context) -> str:
+    """Find workspaces with items that nobody can be reminded of."""
+    return (
+        "Some open items have no active member in their audience, so nobody is reminded of them. "
+        "Add the missing member or holder, or have somebody acknowledge them."
+    )

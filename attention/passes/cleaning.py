@@ -1,0 +1,75 @@
+"""The attention sweep's last phase. Items themselves are never deleted."""
+
+import calendar
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from attention import actions
+from attention.facts import people
+from attention.models import Item, Key, Mailbox, Reminder, Snooze
+from attention.passes.attention import attention
+from sweeps import Context, Due
+
+PHASE = "clean_up"
+IDLE_MONTHS = 14
+SENT_DIGESTS_STAY = timedelta(days=7)
+
+_ITEM_IS_CLOSED = Q(Exists(Item.objects.filter(~Item.OPEN, pk=OuterRef("item"))))
+
+
+def _reminder_is_spent(context: Context) -> Q:
+    unwanted = Reminder.PLANNED & ~Q(people.REMINDERS_ARE_ON)
+    return _ITEM_IS_CLOSED | unwanted | Q(item=None, sent_at__lte=context.now - SENT_DIGESTS_STAY)
+
+
+@attention.bulk(
+    Due(Reminder, when={"It has no more use": _reminder_is_spent}, lock="mailbox"),
+    phase=PHASE,
+    audit=False,
+)
+def delete_orphan_reminders(reminders: QuerySet[Reminder], context: Context) -> None:
+    """Delete the reminders of closed items, old digests, and what a policy no longer sends."""
+    reminders.delete()
+
+
+def _snooze_is_over(context: Context) -> Q:
+    return _ITEM_IS_CLOSED | Q(until__lte=context.now)
+
+
+@attention.bulk(Due(Snooze, when={"It is over": _snooze_is_over}), phase=PHASE, audit=False)
+def delete_orphan_snoozes(snoozes: QuerySet[Snooze], context: Context) -> None:
+    """Delete snoozes that have ended, or whose item has closed."""
+    snoozes.delete()
+
+
+@attention.bulk(
+    Due(Mailbox, when={"Its person has left": ~Exists(people.named_by("person"))}),
+    phase=PHASE,
+    audit=False,
+)
+def delete_orphan_mailboxes(mailboxes: QuerySet[Mailbox], context: Context) -> None:
+    """Delete what was planned for people who have left the workspace."""
+    mailboxes.delete()
+
+
+@attention.bulk(Due(Key, when={"Its item is closed": _ITEM_IS_CLOSED}, lock="item"), phase=PHASE)
+def release_stale_keys(keys: QuerySet[Key], context: Context) -> None:
+    """Release keys that are still held by an item that is no longer open."""
+    actions.items.release_keys(keys, context)
+
+
+def _idle_period(context: Context) -> timedelta:
+    now = context.now
+    year, month = divmod(now.year * 12 + now.month - 1 - IDLE_MONTHS, 12)
+    day = min(now.day, calendar.monthrange(year, month + 1)[1])
+    return now - now.replace(year=year, month=month + 1, day=day)
+
+
+@attention.bulk(
+    Due(Key, at="touched_at", after=_idle_period, when={"No item holds it": Q(item=None)}),
+    phase=PHASE,
+)
+def delete_idle_keys(keys: QuerySet[Key], context: Context) -> None:
+    """Delete keys that have been closed and idle for 14 months."""
+    keys.delete()

@@ -1,0 +1,137 @@
+"""A key's latest item is one type of record, and its earlier generations are another."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from django.db.models import QuerySet
+
+from attention import actions
+from attention.actions.items import Evidence
+from attention.models import Audience, Item, Key, Kind
+from attention.models.items import ItemStatus
+from attention.records.shapes import ItemRecord, PastItemRecord
+from sweeps import events
+from sweeps.problems import Problem
+from sweeps.records.formats import Entry, Importable, Load
+from sweeps.sql import among
+from sweeps.text import unknown
+
+
+class Items(Importable[Item, ItemRecord]):
+    name = "attention_item"
+    model = Item
+    shape: type[ItemRecord] = ItemRecord
+    sorted_by = "key"
+    superseded = False
+
+    def rows(self) -> QuerySet[Item]:
+        items = Item.objects.filter(superseded=self.superseded)
+        return items.select_related("kind").prefetch_related("audience")
+
+    def dump(self, row: Item) -> ItemRecord:
+        audience = row.audience.all()
+        return self.shape.of(
+            row,
+            kind=row.kind.name,
+            audience=sorted(each.target for each in audience if not each.by_escalation),
+            escalated_to=next((each.target for each in audience if each.by_escalation), ""),
+        )
+
+    def key(self, record: ItemRecord) -> Any:
+        return record.key
+
+    def find(self, records: Sequence[ItemRecord], load: Load) -> QuerySet[Item]:
+        keys = among("key", (record.key for record in records))
+        return self.rows().filter(keys, workspace=load.workspace)
+
+    def create(self, entries: Sequence[Entry[ItemRecord]], load: Load) -> None:
+        valid = _with_kinds(entries, load)
+        items = Item.objects.bulk_create(self._item(*each, load) for each in valid)
+        audiences = []
+        for item, (record, _) in zip(items, valid, strict=True):
+            audiences += actions.items.audience_of(item, record.audience)
+            if target := record.escalated_to:
+                added = {"target": target, "by_escalation": True}
+                audiences.append(Audience(workspace=load.workspace, item=item, **added))
+        Audience.objects.bulk_create(audiences)
+        Key.objects.bulk_create(_key(item) for item in items if not self.superseded)
+        created = Item.objects.filter(among("pk", (item.pk for item in items)))
+        actions.items.rank_items(created, load.context)
+        events.record(created.order_by("pk"), "item.imported", load.context)
+
+    def advance(self, entry: Entry[ItemRecord], row: Item, load: Load) -> None:
+        """With `--update`, newer evidence is a repeat or a recurrence, and `resolved` closes."""
+        if not (valid := _with_kinds([entry], load)) or not load.update or self.superseded:
+            return
+        [(record, kind)] = valid
+        if record.status == ItemStatus.OPEN and record.seen_at and record.seen_at > row.seen_at:
+            given = {field.name: getattr(record, field.name) for field in fields(Evidence)}
+            given["kind"] = kind
+            try:
+                actions.items.raise_item(Evidence(**given), load.context)
+            except Problem as problem:
+                load.outcome.ignored.add(entry.place, str(problem))
+        elif record.status == ItemStatus.RESOLVED and _is_about(record, row):
+            this = Item.objects.filter(pk=row.pk)
+            actions.items.close_items(this, record.status, record.resolution, load.context)
+
+    def _item(self, record: ItemRecord, kind: Kind, load: Load) -> Item:
+        now, is_open = load.context.now, record.status == ItemStatus.OPEN
+        seen_at = record.seen_at or record.raised_at or record.closed_at or now
+        values = dict(record) | {
+            "kind": kind,
+            "seen_at": seen_at,
+            "raised_at": record.raised_at or seen_at,
+            "acknowledged_at": record.acknowledged_at or (now if record.acknowledged_by else None),
+            "closed_at": None if is_open else record.closed_at or seen_at,
+            "remind_at": now if is_open and (record.due_at or record.escalated_at) else None,
+        }
+        del values["audience"], values["escalated_to"]
+        return Item(workspace=load.workspace, superseded=self.superseded, **values)
+
+
+class PastItems(Items):
+    name = "attention_past_item"
+    shape = PastItemRecord
+    sorted_by = "pk"
+    superseded = True
+
+    def key(self, record: ItemRecord) -> Any:
+        return record.key, record.raised_at
+
+
+def _with_kinds(entries: Sequence[Entry[ItemRecord]], load: Load) -> list[tuple[ItemRecord, Kind]]:
+    """The records whose kind and audience exist. The others are errors."""
+    kinds = {kind.name: kind for kind in Kind.objects.filter(workspace=load.workspace)}
+    known, valid = actions.setup.responsibilities(load.workspace.pk), []
+    for entry in entries:
+        record = entry.record
+        if record.kind not in kinds:
+            load.outcome.errors.add(entry.place, f"kind: {unknown('kind', record.kind, kinds)}")
+            continue
+        try:
+            actions.setup.require_known(record.audience, known)
+        except Problem as problem:
+            load.outcome.errors.add(entry.place, f"audience: {problem}")
+        else:
+            valid.append((record, kinds[record.kind]))
+    return valid
+
+
+def _is_about(record: ItemRecord, item: Item) -> bool:
+    """Not if the record's own times or number put it before this item, as in an old file."""
+    last_known = record.closed_at or record.seen_at
+    if last_known and item.generation > 1 and last_known < item.seen_at:
+        return False
+    return "generation" not in record.model_fields_set or record.generation == item.generation
+
+
+def _key(item: Item) -> Key:
+    return Key(
+        workspace_id=item.workspace_id,
+        key=item.key,
+        generation=item.generation,
+        item=item if item.is_open else None,
+        touched_at=item.closed_at or item.raised_at,
+    )

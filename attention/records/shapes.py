@@ -1,0 +1,125 @@
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated, Self
+
+from django.core.exceptions import ValidationError
+from pydantic import AfterValidator, Field, StrictBool, StringConstraints, model_validator
+
+from attention import targets
+from attention.models.items import ItemStatus
+from attention.models.kinds import (
+    MOST_OVERDUE_REMINDERS,
+    Severity,
+    validate_period,
+    validate_repeat,
+)
+from sweeps.records.fields import (
+    STORABLE,
+    WORD,
+    Children,
+    Count,
+    Deadline,
+    Flag,
+    Label,
+    Name,
+    Period,
+    Quantity,
+    Shape,
+    Text,
+    Time,
+)
+
+
+def _checked_by(validate: Callable[[timedelta], None]) -> AfterValidator:
+    def check(period: timedelta) -> timedelta:
+        try:
+            validate(period)
+        except ValidationError as error:
+            raise ValueError(error.messages[0]) from None
+        return period
+
+    return AfterValidator(check)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    return text
+
+
+Target = Annotated[
+    str, StringConstraints(max_length=targets.LENGTH), STORABLE, AfterValidator(targets.parse)
+]
+Delay = Annotated[Period, _checked_by(validate_period)]
+Repeat = Annotated[Period, _checked_by(validate_repeat)]
+Reminders = Annotated[Count, Field(le=MOST_OVERDUE_REMINDERS)]
+
+
+class ResponsibilityRecord(Shape):
+    name: Name
+    holders: Children[Name] = []
+
+
+class KindRecord(Shape):
+    name: Name
+    severity: Annotated[Severity, WORD]
+    retired: Flag = False
+    escalate_after: Delay | None = None
+    escalate_to: Target = ""
+    remind_before: Delay | None = None
+    remind_every: Repeat | None = None
+    overdue_reminders: Reminders | None = None
+
+    @model_validator(mode="after")
+    def _whole_escalation(self) -> Self:
+        if (self.escalate_after is None) == bool(self.escalate_to):
+            raise ValueError("escalate_after and escalate_to: give both, or neither")
+        return self
+
+
+class PolicyRecord(Shape):
+    enabled: StrictBool
+    remind_before: Delay | None = None
+    remind_every: Repeat | None = None
+    overdue_reminders: Reminders | None = None
+    follow_suggestions: StrictBool | None = None
+
+
+class ItemRecord(Shape):
+    key: Name
+    kind: Name
+    title: Annotated[Text, AfterValidator(_not_blank)]
+    status: Annotated[ItemStatus, WORD]
+    details: Text = ""
+    audience: Children[Target] = []
+    due_at: Deadline | None = None
+    expires_at: Deadline | None = None
+    seen_at: Time | None = None
+    generation: Quantity = 1
+    count: Quantity = 1
+    raised_at: Time | None = None
+    acknowledged_by: Label = ""
+    acknowledged_at: Time | None = None
+    escalated_at: Time | None = None
+    escalated_to: Target = ""
+    closed_at: Time | None = None
+    closed_by: Label = ""
+    resolution: Text = ""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.status == ItemStatus.OPEN and self.closed_at:
+            raise ValueError("closed_at: an open item has none")
+        if bool(self.escalated_at) != bool(self.escalated_to):
+            raise ValueError("escalated_at and escalated_to: give both, or neither")
+        return self
+
+
+class PastItemRecord(ItemRecord):
+    raised_at: Time
+
+    @model_validator(mode="after")
+    def _closed(self) -> Self:
+        if self.status == ItemStatus.OPEN:
+            raise ValueError("status: a past item is closed")
+        return self

@@ -1,0 +1,72 @@
+from django.db.models import Exists, Q, QuerySet
+from django.http import HttpResponse
+
+from attention.facts import people
+from attention.facts.outlook import Outlooks
+from attention.models import Item
+from attention.views.forms import InboxFilter
+from attention.views.item import Row, readable
+from sweeps.registry import record_type
+from sweeps.stranded import MOST_COUNTED
+from sweeps.views.console import Console, page
+from sweeps.views.forms import SNOOZES
+
+PAGE = 50
+
+
+@page
+def inbox(console: Console) -> HttpResponse:
+    chosen, tabs = InboxFilter(console.request.GET).chosen(), _tabs(console)
+    usual = "mine" if console.access.roles else "all"
+    show = chosen["show"] if chosen.get("show") in tabs else usual
+    items = console.access.visible(Item.objects.all())
+    if text := chosen.get("q"):
+        items = record_type(Item).matching(items, text)
+    for name, field in (("workspace", "workspace__slug"), ("kind", "kind__name")):
+        if name in chosen:
+            items = items.filter(**{field: chosen[name]})
+
+    listed = items.filter(tabs[show])
+    if show == "closed":
+        listed = listed.order_by("-pk")
+        listed = listed.filter(pk__lt=chosen["after"]) if "after" in chosen else listed
+    else:
+        listed = listed.order_by(*Item.BY_RANK)
+        if "after" in chosen and (last := items.filter(pk=chosen["after"]).first()):
+            listed = listed.filter(_behind(last))
+    found = list(readable(listed, console)[: PAGE + 1])
+    outlooks = Outlooks(found, console.now)
+    return console.render(
+        "attention/inbox.html",
+        chosen=chosen,
+        show=show,
+        tabs=[(name, _count(items, name, condition)) for name, condition in tabs.items()],
+        rows=[Row(outlooks.of(item), console) for item in found[:PAGE]],
+        more=found[PAGE - 1].pk if len(found) > PAGE else None,
+        snoozes=SNOOZES,
+        workspaces=console.access.workspaces(),
+    )
+
+
+def _tabs(console: Console) -> dict[str, Q]:
+    me = console.access.name
+    snoozed = Q(Exists(people.snoozed_by(me).filter(until__gt=console.now)))
+    return {
+        "mine": Item.OPEN & people.belongs_to(me) & ~snoozed,
+        "all": Item.OPEN,
+        "snoozed": Item.OPEN & snoozed,
+        "unaddressed": Item.OPEN & people.UNADDRESSED,
+        "closed": ~Item.OPEN,
+    }
+
+
+def _count(items: QuerySet[Item], tab: str, condition: Q) -> int:
+    return 0 if tab == "closed" else items.filter(condition)[:MOST_COUNTED].count()
+
+
+def _behind(last: Item) -> Q:
+    """Those after it in the order of rank."""
+    later = Q(due_at=last.due_at, pk__gt=last.pk)
+    if last.due_at:
+        later |= Q(due_at__gt=last.due_at) | Q(due_at=None)
+    return Q(rank__lt=last.rank) | (Q(rank=last.rank) & later)

@@ -1,0 +1,33 @@
+from django.conf import settings
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from attention import actions
+from attention.facts.people import REMINDERS_ARE_ON
+from attention.models import Preference
+from attention.views.forms import ZONES, PreferenceForm
+from sweeps.models import Membership
+from sweeps.views.console import Console, form_page
+
+
+@form_page
+def preferences(console: Console) -> HttpResponse:
+    request = console.request
+    theirs = {"user_id": request.user.pk}
+    stored = Preference.objects.filter(**theirs).first() or Preference(**theirs)
+    form = PreferenceForm(request.POST if request.method == "POST" else None, instance=stored)
+    if form.is_valid():
+        with transaction.atomic():
+            actions.personal.save_preference(form.instance, console.context())
+        messages.success(request, "Saved.")
+        return redirect("attention:preferences")
+    memberships = Membership.objects.filter(**theirs).select_related("workspace")
+    return console.render(
+        "attention/preferences.html",
+        form=form,
+        zones=ZONES,
+        memberships=memberships.annotate(reminding=REMINDERS_ARE_ON).order_by("workspace__slug"),
+        can_send=settings.EMAIL_IS_CONFIGURED,
+    )

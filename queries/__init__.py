@@ -1,0 +1,1 @@
+"""Requests to an outside worker to produce a query, and what becomes of them."""

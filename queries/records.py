@@ -1,0 +1,86 @@
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import model_validator
+
+from queries import actions
+from queries.models import RETENTION, Generation, GenerationStatus
+from sweeps import events
+from sweeps.models import Event
+from sweeps.problems import Problem
+from sweeps.records.fields import WORD, Flag, Label, LongText, Name, Shape, Time
+from sweeps.records.formats import Entry, Importable, Load
+
+
+class GenerationRecord(Shape):
+    ref: Name
+    status: Annotated[GenerationStatus, WORD]
+    request: LongText
+    created_at: Time
+    outcome: LongText = ""
+    abandoned: Flag = False
+    finished_at: Time | None = None
+    repeats: Label = ""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.abandoned and self.status != GenerationStatus.FAILED:
+            raise ValueError("abandoned: only a failed generation can be")
+        return self
+
+
+class Generations(Importable[Generation, GenerationRecord]):
+    name = "generation"
+    model = Generation
+    shape = GenerationRecord
+
+    def dump(self, row: Generation) -> GenerationRecord:
+        return GenerationRecord.of(row)
+
+    def create(self, entries: Sequence[Entry[GenerationRecord]], load: Load) -> None:
+        records = _with_one_repeat_each(_never_deleted(entries, load), load)
+        Generation.objects.bulk_create(
+            Generation(workspace=load.workspace, **dict(each)) for each in records
+        )
+        events.record(self.find(records, load).order_by("pk"), "generation.imported", load.context)
+
+    def advance(self, entry: Entry[GenerationRecord], row: Generation, load: Load) -> None:
+        record = entry.record
+        if not load.update or record.status == GenerationStatus.WORKING or record.abandoned:
+            return
+        this = Generation.objects.filter(pk=row.pk)
+        try:
+            actions.settle_generation(this, record.status, record.outcome, load.context)
+        except Problem as lost:
+            load.outcome.ignored.add(entry.place, str(lost))
+
+
+def _never_deleted(
+    entries: Sequence[Entry[GenerationRecord]], load: Load
+) -> list[Entry[GenerationRecord]]:
+    """Importing an old file again must not bring back the text that retention removed."""
+    old = {e.record.ref for e in entries if e.record.created_at <= load.context.now - RETENTION}
+    deletions = Event.objects.filter(workspace=load.workspace, kind=actions.DELETED)
+    gone = set(deletions.filter(record_ref__in=old).values_list("record_ref", flat=True))
+    for entry in entries:
+        if entry.record.ref in gone:
+            load.decline(entry.place, Generations.name, "it was deleted after its retention")
+    return [entry for entry in entries if entry.record.ref not in gone]
+
+
+def _with_one_repeat_each(
+    entries: Sequence[Entry[GenerationRecord]], load: Load
+) -> list[GenerationRecord]:
+    named = {entry.record.repeats for entry in entries} - {""}
+    stored = Generation.objects.filter(workspace=load.workspace, repeats__in=named)
+    taken, records = set(stored.values_list("repeats", flat=True)), []
+    for entry in entries:
+        if (repeats := entry.record.repeats) and repeats in taken:
+            load.outcome.errors.add(entry.place, f"repeats: {repeats!r} has a repeat already")
+        else:
+            taken.add(repeats)
+            records.append(entry.record)
+    return records
+
+
+IMPORTABLE = (Generations(),)

@@ -1,0 +1,31 @@
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from queries.models import Generation
+from sweeps.views import records
+from sweeps.views.console import Console, page
+
+TABS = {status: Q(status=status) for status in Generation.Status.values}
+TABS["abandoned"] = Q(abandoned=True)
+
+
+@page
+def generation_list(console: Console) -> HttpResponse:
+    listed = records.listing(console, Generation.objects.defer("outcome"), TABS)
+    return console.render("queries/generations.html", hint="Reference or request", **listed)
+
+
+@page
+def detail(console: Console, pk: int) -> HttpResponse:
+    this = console.access.visible(Generation.objects.filter(pk=pk))
+    generation = get_object_or_404(this)
+    theirs = Generation.objects.filter(workspace=generation.workspace_id)
+    return console.render(
+        "queries/generation.html",
+        generation=generation,
+        original=theirs.filter(ref=generation.repeats).first(),
+        repeat=theirs.filter(repeats=generation.ref).first(),
+        buttons=records.buttons(console, generation),
+        **records.history(console, this),
+    )
