@@ -1,5 +1,6 @@
 """`manage.py`, which an installed package calls `sweepconsole`."""
 
+import gc
 import os
 import sys
 
@@ -11,6 +12,14 @@ from django.db import OperationalError
 from sweepconsole import __version__
 
 
+def _set_up() -> None:
+    """What is loaded here lives as long as the process, so no collection need ever look at it."""
+    gc.disable()
+    django.setup()
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(f"Sweep Console {__version__}")
@@ -18,7 +27,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sweepconsole.settings")
     try:
         # Django would put off a settings error, and then report the command as unknown.
-        django.setup()
+        _set_up()
         execute_from_command_line()
     except ImproperlyConfigured as error:
         sys.exit(str(error))

@@ -1,5 +1,6 @@
 """Defaults from code, with people's overrides applied."""
 
+import time
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -10,6 +11,7 @@ from sweeps.declarations import Pass, Sweep, all_passes, catalog
 from sweeps.models import PassResult, PassSetting, Schedule, Workspace
 
 SHORTEST_STRANDING = timedelta(minutes=10)
+FRESH_SECONDS = 0.5
 
 
 class Controls:
@@ -18,6 +20,16 @@ class Controls:
     def __init__(self) -> None:
         self._schedules = Schedule.objects.in_bulk()
         self._settings = PassSetting.objects.in_bulk()
+        self._read_at = time.monotonic()
+
+    def refreshed(self) -> "Controls":
+        """A long run asks often, so that a pause or a switch to observing takes effect soon."""
+        return self if time.monotonic() - self._read_at < FRESH_SECONDS else Controls()
+
+    @cached_property
+    def observing(self) -> frozenset[int]:
+        observing = Workspace.objects.filter(observing=True).order_by()
+        return frozenset(observing.values_list("pk", flat=True))
 
     @cached_property
     def all_observing(self) -> bool:

@@ -76,6 +76,20 @@ def insert_from(
         return int(cursor.rowcount)
 
 
+class Probe:
+    """Whether any of some fixed querysets has a row. It is compiled once, and asked often."""
+
+    def __init__(self, *querysets: QuerySet[Any]) -> None:
+        compiled = [rows.order_by().values("pk").query.sql_with_params() for rows in querysets]
+        self.statement = "SELECT " + " OR ".join(f"EXISTS({select})" for select, _ in compiled)
+        self.params = [param for _, params in compiled for param in params]
+
+    def finds(self) -> bool:
+        with connection.cursor() as cursor:
+            cursor.execute(self.statement, self.params)
+            return bool(cursor.fetchone()[0])
+
+
 def locked(rows: QuerySet[M]) -> QuerySet[M]:
     """Lock the rows in id order, and return a queryset that names them by id alone.
 

@@ -57,6 +57,15 @@ def backlogs(access: Access, now: datetime) -> list[Backlog]:
     return [_count(pass_, controls.context(pass_, now), access) for pass_ in all_passes()]
 
 
+def total(access: Access, now: datetime) -> int:
+    """For every page's menu, so it leaves out the passes that cannot have a stranded record."""
+    controls = Controls()
+    postponed = Backoff.objects.filter(waiting_since__isnull=False)
+    postponing = set(postponed.values_list("pass_name", flat=True).distinct())
+    passes = (each for each in all_passes() if each.due.at or each.full_name in postponing)
+    return sum(_count(pass_, controls.context(pass_, now), access).stranded for pass_ in passes)
+
+
 def _count(pass_: Pass, context: Context, access: Access) -> Backlog:
     if pass_.kind == "watch" and pass_.due.at is None:
         return Backlog(pass_, context, due=None)

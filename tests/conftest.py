@@ -7,14 +7,16 @@ import pytest
 import time_machine
 from django.contrib.auth.models import User
 from django.db import connection
+from django.test.utils import setup_databases, teardown_databases
 from django.utils import timezone
 
-from sweepconsole import service_settings
+from sweepconsole import mail_settings, service_settings
 from sweepconsole.management.commands.migrate import grant_to
 from sweeps import Sweep, text
 from sweeps.declarations import catalog
 from sweeps.engine import preflight, turns
 from sweeps.models import Membership
+from tests.support import tables
 from tests.support.gateway import Gateway
 from tests.support.installation import Installation, shared_database
 from tests.support.postgres import APPLICATION
@@ -25,8 +27,6 @@ from tests.support.tickets import WorkspaceFactory
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        # The engine commits for real, so no test may be wrapped in a transaction.
-        item.add_marker(pytest.mark.django_db(transaction=True))
         for vendor in ("postgresql", "sqlite"):
             if item.get_closest_marker(vendor) and connection.vendor != vendor:
                 item.add_marker(pytest.mark.skip(f"Needs {vendor}. `make test` runs both."))
@@ -47,15 +47,21 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def django_db_modify_db_settings():
-    """The settings already give each process a database of its own."""
-
-
-@pytest.fixture(scope="session")
-def django_db_setup(django_db_setup, django_db_blocker):
-    if connection.vendor == "postgresql":
-        with django_db_blocker.unblock():
+def migrated(django_db_blocker):
+    """The settings give each process a database of its own."""
+    with django_db_blocker.unblock():
+        made = setup_databases(verbosity=0, interactive=False, serialized_aliases=())
+        if connection.vendor == "postgresql":
             grant_to(APPLICATION)
+        yield
+        teardown_databases(made, verbosity=0)
+
+
+@pytest.fixture(autouse=True)
+def database(migrated):
+    """The engine commits for real, so no test is wrapped in a transaction."""
+    yield
+    tables.empty()
 
 
 @pytest.fixture
@@ -93,6 +99,8 @@ def configure(settings, monkeypatch):
         settings.COMMERCE_SERVICES = service_settings.services()
         settings.STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
         text.conceal(*service_settings.secrets())
+        for name, value in mail_settings.email().items():
+            setattr(settings, name, value)
 
     return export
 
@@ -175,10 +183,9 @@ def rejecting():
     """Make the database itself reject any update to the row with a given ref."""
     cursor = connection.cursor
 
-    def freeze(table, ref):
-        head = (
-            f"CREATE TRIGGER frozen BEFORE UPDATE ON {table} FOR EACH ROW WHEN (OLD.ref = '{ref}')"
-        )
+    def freeze(table, ref, column="ref"):
+        when = f"WHEN (OLD.{column} = '{ref}')"
+        head = f"CREATE TRIGGER frozen BEFORE UPDATE ON {table} FOR EACH ROW {when}"
         if connection.vendor == "sqlite":
             cursor().execute(f"{head} BEGIN SELECT RAISE(ABORT, 'This row is frozen'); END")
         else:

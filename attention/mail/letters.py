@@ -92,4 +92,6 @@ def _one_line(text: str) -> str:
 
 def _literal(subject: str) -> str:
     """Left as it is, text that looks like an encoded word would be decoded by its reader."""
-    return Header(subject, "utf-8").encode(linesep="") if "=?" in subject else subject
+    if "=?" not in subject:
+        return subject
+    return Header(subject, "utf-8", header_name="Subject").encode(linesep="")

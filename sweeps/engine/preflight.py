@@ -1,9 +1,13 @@
 """Conditions under which no run may start."""
 
 from datetime import datetime, timedelta
+from functools import cache
+from typing import Any
 
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from sweeps.problems import Problem
@@ -21,8 +25,8 @@ def database_problem(error: BaseException) -> Problem:
 
 def require_migrated() -> None:
     try:
-        executor = MigrationExecutor(connection)
-        pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
+        applied = MigrationRecorder(connection).applied_migrations()
+        pending = _pending() if _on_disk() - applied.keys() else ()
     except DatabaseError as error:
         raise database_problem(error) from error
     if pending:
@@ -30,6 +34,18 @@ def require_migrated() -> None:
             f"The database is not migrated ({counted(len(pending), 'migration')} pending). "
             "Run `manage.py migrate`."
         )
+
+
+@cache
+def _on_disk() -> frozenset[tuple[str, str]]:
+    """Read once, like the code that goes with them."""
+    return frozenset(MigrationLoader(None).disk_migrations)
+
+
+def _pending() -> list[Any]:
+    """Slow, but it knows which unapplied migrations were squashed into others."""
+    executor = MigrationExecutor(connection)
+    return executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 
 def database_clock() -> datetime:

@@ -30,7 +30,7 @@ def preview(plan: Plan, at: datetime) -> list[Preview]:
 def _look(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
     try:
         with scope.discovery():
-            survey = Survey.take(pass_, context, only)
+            survey = Survey.take(pass_, context, Controls(), only)
             oldest = selection.oldest_first(pass_, survey.records())
             first = oldest.values_list(pass_.record_type.ref_sql, flat=True)[:SAMPLE]
             return Preview(survey.result(), list(first))

@@ -14,7 +14,7 @@ from sweeps.context import SYSTEM
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep
 from sweeps.engine import locks, preflight
-from sweeps.engine.faults import Blameless
+from sweeps.engine.faults import Blameless, patiently
 from sweeps.engine.job import Job
 from sweeps.engine.work import Work
 from sweeps.exceptions import describe
@@ -107,9 +107,13 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
     used: dict[str, Counter[int | None]] = defaultdict(Counter)
 
     def start(pass_: Pass) -> tuple[Work, Iterator[None]]:
+        nonlocal controls
+        controls = patiently(controls.refreshed)
         context = controls.context(pass_, timezone.now(), actor=plan.actor, run=record)
         job = Job(pass_, lock, context, not plan.drain, used[pass_.phase or pass_.full_name])
-        work = Work(job, plan.only_workspace, [earlier for earlier, _ in started.values()])
+        work = Work(
+            job, controls, plan.only_workspace, [earlier for earlier, _ in started.values()]
+        )
         if plan.only_record is None:
             return work, work.steps()
         return work, work.retry(plan.only_record)

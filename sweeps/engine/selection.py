@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.due import AT
-from sweeps.models import SweepException, Workspace
+from sweeps.models import SweepException
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,3 @@ def _readable(text: str | None) -> date | None:
 
 def oldest_first(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any]:
     return records.order_by("pk") if pass_.due.at is None else records.order_by(AT, "pk")
-
-
-def observing_workspaces() -> set[int]:
-    return set(Workspace.objects.filter(observing=True).order_by().values_list("pk", flat=True))

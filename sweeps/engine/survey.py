@@ -5,15 +5,17 @@ A real run and a dry run start from this same survey, so they cannot disagree.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from django.db.models import QuerySet, Value
+from django.db.models import QuerySet
 
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import brake, selection, watching
 from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException, Workspace
+from sweeps.sql import Probe
 from sweeps.text import counted
 
 
@@ -27,26 +29,35 @@ class Survey:
     backlogs: dict[int | None, selection.Backlog]
     verdict: brake.Verdict
     focus: watching.Focus
+    idle: bool  # Nothing is due, and nothing is left over.
     cut_off: Callable[[int | None], bool] = lambda workspace_id: False  # By a pass's failure.
 
     @classmethod
     def take(
-        cls, pass_: Pass, context: Context, only: Workspace | None = None, *, limited: bool = True
+        cls,
+        pass_: Pass,
+        context: Context,
+        controls: Controls,
+        only: Workspace | None = None,
+        *,
+        limited: bool = True,
     ) -> "Survey":
-        halt = Controls().halt(pass_)
-        observing = selection.observing_workspaces()
+        halt, observing = controls.halt(pass_), set(controls.observing)
         if only and only.pk in observing:
             halt = halt or PassResult.Status.OBSERVING
-        focus = watching.focus(pass_, context, sliced=limited and not only)
+        focus = watching.focus(pass_, context, controls, sliced=limited and not only)
         backlogs = selection.backlogs(
             pass_, selection.pending(pass_, context).filter(focus.records)
         )
+        idle = not (
+            backlogs or focus.counts or _traces(pass_.full_name, pass_.service.name).finds()
+        )
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
-        verdict = brake.Verdict() if halt else brake.judge(pass_, context, live)
+        verdict = brake.Verdict() if halt or idle else brake.judge(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
-        return cls(pass_, context, only, halt, observing, backlogs, verdict, focus)
+        return cls(pass_, context, only, halt, observing, backlogs, verdict, focus, idle)
 
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
@@ -58,20 +69,6 @@ class Survey:
     def observed(self) -> int:
         """How many of the due records are in observing workspaces."""
         return sum(self.backlogs[pk].count for pk in self.observing if pk in self.backlogs)
-
-    def finds_nothing(self) -> bool:
-        """Nothing is due, and no earlier run left anything to carry on with or to clear."""
-        if self.backlogs or self.focus.counts:
-            return False
-        ours = {"pass_name": self.pass_.full_name}
-        traces = (
-            Backoff.objects.filter(**ours),
-            Release.objects.filter(**ours),
-            SweepException.objects.open().filter(**ours),
-            Breaker.objects.filter(service=self.pass_.service.name, is_open=True),
-        )
-        first, *others = (rows.order_by().values_list(Value(1)) for rows in traces)
-        return not first.union(*others, all=True).exists()
 
     def records(self) -> QuerySet[Any]:
         pending = selection.pending(self.pass_, self.context).filter(self.focus.records)
@@ -100,3 +97,14 @@ class Survey:
         note = f"{counted(self.observed, 'record')} left alone in observing workspaces."
         everything = self.observing.issuperset(self.backlogs)
         return PassResult.Status.OBSERVING if everything else PassResult.Status.OK, note
+
+
+@cache
+def _traces(pass_name: str, service: str) -> Probe:
+    """Whatever an earlier run may have left to carry on with, or to clear."""
+    return Probe(
+        Backoff.objects.filter(pass_name=pass_name),
+        Release.objects.filter(pass_name=pass_name),
+        SweepException.objects.open().filter(pass_name=pass_name),
+        Breaker.objects.filter(service=service, is_open=True),
+    )

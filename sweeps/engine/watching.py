@@ -29,11 +29,11 @@ class Focus:
     flagged: frozenset[int | None] = frozenset()  # The workspaces that had a count before.
 
 
-def focus(watch: Pass, context: Context, *, sliced: bool) -> Focus:
+def focus(watch: Pass, context: Context, controls: Controls, *, sliced: bool) -> Focus:
     within, cursor = _slice(watch) if sliced else (Q(), "")
     if not watch.responsible:
         return Focus(within, cursor)
-    controls, excused, reasons = Controls(), Q(pk__in=[]), []
+    excused, reasons = Q(pk__in=[]), []
     for pass_ in filter(None, map(find_pass, watch.responsible)):
         theirs = controls.context(pass_, context.now)
         if reason := standstill(pass_, controls) or _delay(pass_, theirs, controls):
@@ -42,7 +42,7 @@ def focus(watch: Pass, context: Context, *, sliced: bool) -> Focus:
         elif (
             not controls.halt(pass_) and RunLock.objects.held().filter(pk=pass_.sweep.name).exists()
         ):
-            excused |= Q(pk__in=_untried(pass_, theirs).values("pk"))
+            excused |= Q(pk__in=_untried(pass_, theirs, controls).values("pk"))
             reasons.append(f"{pass_.name} is still at work")
     backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(excused))
     summaries = SweepException.objects.open().filter(
@@ -81,13 +81,14 @@ def _delay(pass_: Pass, context: Context, controls: Controls) -> str:
         return ""  # Nothing is configured to take its records, so each one needs a person.
     if Breaker.objects.filter(service=pass_.service.name, is_open=True).exists():
         return f"is cut off from {pass_.service.name}"
-    return "is behind" if _latest(pass_).behind or _untried(pass_, context)[FLOOD:].exists() else ""
+    behind = _latest(pass_).behind or _untried(pass_, context, controls)[FLOOD:].exists()
+    return "is behind" if behind else ""
 
 
-def _untried(pass_: Pass, context: Context) -> QuerySet[Any]:
+def _untried(pass_: Pass, context: Context, controls: Controls) -> QuerySet[Any]:
     due = selection.pending(pass_, context).filter(~selection.has(pass_, Backoff.objects.all()))
     untried: QuerySet[Any] = due.alias(sweeps_workspace=pass_.record_type.workspace_sql)
-    if observing := selection.observing_workspaces():
+    if observing := controls.observing:
         untried = untried.exclude(sweeps_workspace__in=observing)
     return untried
 

@@ -34,8 +34,11 @@ class Work:
     circuit: Circuit
     failures: Failures
 
-    def __init__(self, job: Job, only: Workspace | None, earlier: Sequence["Work"] = ()) -> None:
+    def __init__(
+        self, job: Job, controls: Controls, only: Workspace | None, earlier: Sequence["Work"]
+    ) -> None:
         self.job = job
+        self.controls = controls
         self.only = only
         self.chain: list[Failures] = [each.failures for each in earlier if job.pass_.sweep.chained]
         self.limit = job.context.settings.limit if job.limited else None
@@ -111,10 +114,10 @@ class Work:
 
     def _survey(self) -> bool:
         job = self.job
-        survey = Survey.take(job.pass_, job.context, self.only, limited=job.limited)
+        survey = Survey.take(job.pass_, job.context, self.controls, self.only, limited=job.limited)
         self.survey = replace(survey, cut_off=self._is_cut_off)
         self.result, self.backlogs = survey.result(), survey.backlogs
-        return not self.survey.finds_nothing()
+        return not survey.idle
 
     def _prepare(self) -> bool:
         job, survey = self.job, self.survey
@@ -166,8 +169,9 @@ class Work:
         if time.monotonic() - self.checked_at >= CHECKPOINT_SECONDS:
             if connection.vendor == "sqlite":
                 time.sleep(SQLITE_BREATHER)
-            self.survey.observing.update(faults.patiently(selection.observing_workspaces))
-            if halt := faults.patiently(Controls).halt(self.job.pass_):
+            controls = faults.patiently(Controls)
+            self.survey.observing.update(faults.patiently(lambda: controls.observing))
+            if halt := controls.halt(self.job.pass_):
                 self.result.status, self.ready = halt, False
             self.checked_at = time.monotonic()
         return self.ready and not self.circuit.blocks

@@ -11,7 +11,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from django.db import connection, transaction
 
 _READ = "SELECT current_setting('sweeps.workspaces', true), current_setting('sweeps.all', true)"
-_WRITE = "SELECT set_config('sweeps.workspaces', %s, true), set_config('sweeps.all', %s, true)"
+# With JIT, PostgreSQL can take longer to compile a rule's many subqueries than to run them.
+_WRITE = (
+    "SELECT set_config('sweeps.workspaces', %s, true), set_config('sweeps.all', %s, true),"
+    " set_config('jit', 'off', true)"
+)
 
 
 @contextmanager

@@ -67,8 +67,10 @@ class Console:
         """The same switch as in Django admin, so it takes the same permission."""
         return self.access.is_staff and self.request.user.has_perm("sweeps.change_schedule")
 
-    @property
+    @cached_property
     def stranded(self) -> int:
+        if "backlogs" not in vars(self):
+            return stranded.total(self.access, self.now)
         return sum(backlog.stranded for backlog in self.backlogs)
 
     @property

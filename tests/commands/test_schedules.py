@@ -10,12 +10,13 @@ from django_q.models import Schedule as Tick
 from django_q.scheduler import scheduler
 from django_q.tasks import async_task
 
+from sweeps.declarations import catalog
 from sweeps.engine import locks, requests
 from sweeps.models import Run, Schedule
 from sweeps.runner import CLUSTER, broker, schedules, tasks
 from tests.support.product import serve
 
-SWEEPS = ["checkout", "fulfillment", "housekeeping", "reconciler", "reservations"]
+SWEEPS = sorted(sweep.name for sweep in catalog)
 
 
 def tick():
@@ -30,9 +31,12 @@ def tick():
 def test_schedules_are_seeded_from_the_registry():
     tick(), tick()
     assert sorted(Tick.objects.values_list("name", "minutes")) == [
+        ("attention", 15),
         ("checkout", 1),
+        ("deliveries", 1),
         ("fulfillment", 1),
         ("housekeeping", 60),
+        ("queries", 5),
         ("reconciler", 1),
         ("reservations", 5),
     ]
@@ -87,7 +91,7 @@ def test_a_shorter_interval_and_turning_off_take_effect(travel):
     Schedule.objects.create(sweep="checkout", enabled=False)
     Schedule.objects.create(sweep="housekeeping", minutes=2)
     travel(minutes=3)
-    assert sorted(tick()) == ["fulfillment", "housekeeping", "reconciler"]
+    assert sorted(tick()) == ["deliveries", "fulfillment", "housekeeping", "reconciler"]
 
 
 def test_rows_of_removed_sweeps_and_duplicates_go_and_other_clusters_are_left_alone():

@@ -37,7 +37,16 @@ def test_with_no_name_every_sweep_runs_once():
     load(grant())
     out = manage("sweep").out
     ran = list(Run.objects.order_by("pk").values_list("sweep", flat=True))
-    assert ran == ["checkout", "reconciler", "fulfillment", "reservations", "housekeeping"]
+    assert ran == [
+        "checkout",
+        "reconciler",
+        "fulfillment",
+        "reservations",
+        "attention",
+        "queries",
+        "deliveries",
+        "housekeeping",
+    ]
     assert "expire_grants ok 1 1 0 0 0" in " ".join(out.split())
 
 
@@ -123,7 +132,7 @@ def test_it_serves_retries_where_there_is_no_runner(sign_in):
     ("arguments", "message"),
     [
         (["checkout", "chekout"], "Unknown sweep 'chekout'. Did you mean 'checkout'?"),
-        (["zzz"], "Choose from: checkout, fulfillment, housekeeping, reconciler, reservations."),
+        (["zzz"], "Choose from: attention, checkout, deliveries, fulfillment, housekeeping, "),
         (["checkout.expire_grant"], "Did you mean 'checkout.expire_grants'?"),
         (["expire_grants"], "Did you mean 'checkout.expire_grants'?"),
         (["--workspace", "acm"], "Unknown workspace 'acm'. Did you mean 'acme'?"),

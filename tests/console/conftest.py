@@ -1,7 +1,7 @@
 import pytest
 
 from commerce.models import Stock
-from tests.support.product import load, run, run_all, tune
+from tests.support.product import load, run, run_all, run_the_rest, tune
 from tests.support.records import cart, item, minutes, stock
 from tests.support.tickets import open_exceptions
 
@@ -9,10 +9,10 @@ from tests.support.tickets import open_exceptions
 @pytest.fixture
 def parked():
     """The exception of a cart in acme that is stranded and parked, because its stock drifted."""
-    run_all()  # So that every sweep has run.
+    run_all(), run_the_rest()  # So that every sweep has run.
     load(stock(), cart("stuck-cart", -60, items=[item(quantity=3, hold_expires_at=minutes(60))]))
     Stock.objects.update(reserved=1)
     tune("checkout.abandon_expired_carts", attempts=1)
-    run(), run("housekeeping")
+    run()
     [exception] = open_exceptions(parked=True)
     return exception

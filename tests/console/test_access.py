@@ -9,7 +9,7 @@ from tests.support.records import counters
 from tests.support.tickets import open_exceptions
 
 OPEN_TO_ALL = {"healthz", "healthz_sweeps"}
-PAGES = {"overview", "exceptions", "exception", "stranded", "sweeps"}
+PAGES = {"overview", "exceptions", "exception", "search", "stranded", "sweeps"}
 CLICKS = {"retry", "resolve", "drop_call", "snooze", "release", "act", "run_now", "pause", "resume"}
 
 

@@ -3,7 +3,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from sweeps.models import Runner
-from tests.support.product import load, run, run_all
+from tests.support.product import load, run, run_all, run_the_rest
 from tests.support.records import grant
 from tests.support.tickets import closing, tickets
 
@@ -16,7 +16,7 @@ def test_an_empty_installation_says_what_to_do_next(sign_in):
 
 def test_its_figures_come_from_runs_in_the_persons_own_workspaces(sign_in):
     load(grant("mine"), grant("theirs", workspace="bolt"))
-    run_all(), run("housekeeping")
+    run_all(), run_the_rest()
     Runner.objects.create(name="here", seen_at=timezone.now())
     page = sign_in("viewer").get("/")
     assert (page.context["changed"], "mine" in page.text, "theirs" in page.text) == (1, True, False)
@@ -36,7 +36,7 @@ def test_every_page_warns_when_the_runner_has_died(parked, sign_in, travel):
     travel(minutes=10)
     for path in ("/", "/sweeps/", "/stranded/", "/exceptions/", parked.get_absolute_url()):
         shown = client.get(path).text
-        assert "Records are not being repaired by checkout, reconciler, fulfillment." in shown
+        assert "not being repaired by checkout, reconciler, fulfillment, deliveries." in shown
         assert "No runner is up" in shown
 
 

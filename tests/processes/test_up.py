@@ -15,7 +15,7 @@ from tests.support.postgres import free_port
 from tests.support.product import eventually
 from tests.support.records import grant
 
-pytestmark = pytest.mark.sqlite  # These bring their own database.
+pytestmark = pytest.mark.sqlite  # Most of these bring their own database.
 
 
 def assert_one_clear_line(ended, cause, code=1):
@@ -39,27 +39,26 @@ def test_the_first_start_migrates_sweeps_and_prints_a_password_once(fresh):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
-def test_no_process_is_left_behind(fresh, number):
-    up = fresh.up()
+def test_no_process_is_left_behind(installation, number):
+    up = installation.up()
     eventually(lambda: status(f"{up.url}/healthz/sweeps") == 200)
-    assert len(fresh.processes()) > 5
+    assert len(installation.processes()) > 5
     os.killpg(up.pid, number)  # As a terminal sends it.
     up.wait(60)
     if number == signal.SIGKILL:
-        eventually(lambda: not fresh.processes())
-    assert (fresh.processes(), "Traceback" in up.output()) == ([], False)
+        eventually(lambda: not installation.processes())
+    assert (installation.processes(), "Traceback" in up.output()) == ([], False)
 
 
-def test_a_stop_during_start_up_leaves_nothing_either(fresh):
-    up = fresh.up()
-    eventually(lambda: len(fresh.processes()) > 1)
+def test_a_stop_during_start_up_leaves_nothing_either(installation):
+    up = installation.up()
+    eventually(lambda: len(installation.processes()) > 1)
     up.terminate()
-    assert (up.wait(60), fresh.processes()) == (0, [])
+    assert (up.wait(60), installation.processes()) == (0, [])
 
 
-def test_a_web_server_that_dies_is_replaced(fresh):
-    fresh.manage("migrate")
-    serve = fresh.up(command="serve")
+def test_a_web_server_that_dies_is_replaced(installation):
+    serve = installation.up(command="serve")
     assert status(f"{serve.url}/healthz") == 200
     [master] = psutil.Process(serve.pid).children()
     master.kill()
@@ -82,7 +81,10 @@ def test_the_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(fresh):
     assert {"abandoned", "void", "expired", "fulfilled"} <= {each.get("status") for each in records}
     kinds = {each["kind"] for each in export("--type", "exception")}
     planted = {"record_failed", "stock_drift", "billing_failed", "fulfillment_failed", "refund_due"}
+    planted.add("escalation_blocked")
     assert kinds - {"hold_stranded", "payment_unresolved"} == planted | {"window_expired"}
+    assert any(each.get("abandoned") for each in records if each["type"] == "generation")
+    assert any(each.get("escalated_at") for each in records if each["type"] == "attention_item")
     eventually(lambda: len(export()) > len(records))
     assert "gave up" not in up.output()
 
@@ -132,6 +134,7 @@ def test_a_file_that_is_not_a_database_is_one_message(fresh):
         ("DATABASE_URL", "localhost:5432"),
         ("DATABASE_URL", "postgres://localhost:port/db"),
         ("SWEEPCONSOLE_URL", "sweeps.example.com"),
+        ("EMAIL_URL", "mail.example.com:25"),
         ("SWEEPCONSOLE_HOME", "/dev/null/home"),
     ],
 )
@@ -143,12 +146,11 @@ def test_the_version_is_the_products(fresh):
     assert fresh.manage("--version").out == f"Sweep Console {__version__}\n"
 
 
-def test_standard_input_is_imported_and_standard_output_is_only_json(fresh):
-    fresh.manage("migrate")
-    assert fresh.manage("import_records", "-", stdin=json.dumps(grant())).code == 0
-    ended = fresh.manage("sweep", "--json")
+def test_standard_input_is_imported_and_standard_output_is_only_json(installation):
+    assert installation.manage("import_records", "-", stdin=json.dumps(grant())).code == 0
+    ended = installation.manage("sweep", "--json")
     assert (ended.code, ended.error) == (0, "")
     assert [each["name"] for each in ended.records[0]["runs"][0]["passes"] if each["done"]] == [
         "expire_grants"
     ]
-    assert fresh.manage("sweep", "--drain", "--dry-run").code == 2
+    assert installation.manage("sweep", "--drain", "--dry-run").code == 2

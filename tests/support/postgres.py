@@ -56,7 +56,7 @@ class Server:
         return f"postgres://{role}@127.0.0.1:{self.port}/{database}"
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c autovacuum=off"
         self._run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", options)
 
     def stop(self):

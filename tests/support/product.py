@@ -60,6 +60,11 @@ def run_all(rounds=1, **plan):
         assert [each.note for each in run(sweep, **plan).values() if each.crashed] == []
 
 
+def run_the_rest():
+    for sweep in ("attention", "queries", "deliveries", "housekeeping"):
+        run(sweep)
+
+
 def serve(sweep="checkout"):
     """Do what the runner does when somebody has clicked."""
     with as_application():

@@ -3,7 +3,9 @@
 from datetime import timedelta
 
 import factory
-from django.db.models import F, Q
+from django.db.models import BigIntegerField, Case, F, Q, When
+from django.db.models.functions import Abs
+from django.db.models.lookups import GreaterThan
 from django.utils import timezone
 
 from sweeps import Due
@@ -59,6 +61,14 @@ def closing(sweep, due=OPEN, *, bad=(), error=None, kind="bulk", **options):
 
     getattr(sweep, kind)(due, **options)(close_tickets)
     return seen
+
+
+def unreadable_in(*slugs):
+    """A condition that holds, except that the database fails on these workspaces' rows."""
+    theirs = Q(workspace__in=[WorkspaceFactory(slug=slug).pk for slug in slugs])
+    # Only the lowest 64-bit number has no absolute value.
+    number = Case(When(theirs, then=-(2**63)), default=1, output_field=BigIntegerField())
+    return Q(GreaterThan(Abs(number), 0))
 
 
 def refs(state):

@@ -1,0 +1,241 @@
+"""Reminders as real email, against a server that is up, down, or refuses."""
+
+import pytest
+from aiosmtpd.smtp import AuthResult
+from django.contrib.auth.models import User
+from django.core.exceptions import ImproperlyConfigured
+
+from attention.models import Item, Kind, Policy
+from sweeps.models import Backoff, Event, Membership, Operation, Workspace
+from tests.support.attention import (
+    click,
+    item,
+    kind,
+    member,
+    policy,
+    prefer,
+    reminders,
+    stored,
+    sweep,
+    tick,
+)
+from tests.support.product import counts, load, run, serve, tune
+from tests.support.records import minutes
+from tests.support.smtp import MailServer
+from tests.support.tickets import kinds, open_exceptions
+
+
+@pytest.fixture
+def ops():
+    client = member()
+    load(kind(), policy(), item())
+    return client
+
+
+def sent():
+    return reminders(sent_at__isnull=False)
+
+
+def test_a_reminder_names_the_item_its_local_due_time_and_its_page(smtp, configure, settings):
+    configure(EMAIL_URL=f"{smtp.url}?from=Acme%20Ops%20<ops+sweeps@acme.example>")
+    settings.PUBLIC_URL = "https://sweeps.example.com"
+    prefer(member(), time_zone="Asia/Tokyo")
+    load(kind(), policy(), item(due_at="2020-03-01T00:00Z", details="Call them.\nTwice."))
+    tick(), tick()
+    [message] = smtp.take()
+    assert (message["From"], message["Subject"]) == (
+        "Acme Ops <ops+sweeps@acme.example>",
+        "[acme] Overdue: Chase k",
+    )
+    assert "due Sun 01 Mar 2020, 09:00 JST" in message.text
+    assert f"https://sweeps.example.com/attention/{stored().pk}/" in message.text
+    assert Event.objects.get(kind="item.reminded").payload == {"to": "ops"}
+
+
+def test_with_no_email_url_delivery_is_unconfigured_and_nothing_is_marked_sent(ops):
+    assert (tick()["send_reminders"].status, len(reminders()), sent()) == ("unconfigured", 1, [])
+    assert "email is unconfigured" in ops.get("/attention/").text
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda ops: click(ops, "resolve"),
+        lambda ops: Item.objects.update(expires_at=minutes(-1)),
+        lambda ops: Kind.objects.update(retired=True),
+        lambda ops: Policy.objects.update(enabled=False),
+        lambda ops: Membership.objects.update(role="viewer"),
+        lambda ops: Membership.objects.all().delete(),
+        lambda ops: Workspace.objects.update(observing=True),
+    ],
+    ids=["resolved", "expired", "retired", "off", "demoted", "left", "observing"],
+)
+def test_a_planned_reminder_that_no_longer_holds_is_not_sent(smtp, ops, change):
+    sweep()
+    assert len(reminders()) == 1
+    change(ops)
+    sweep("deliveries")
+    assert (smtp.told(), sent()) == ([], [])
+
+
+def test_a_server_that_is_down_is_one_exception_and_then_each_person_gets_what_still_holds(
+    smtp, ops, travel
+):
+    for name in "abc":
+        member(name)
+    load(item("settled"))
+    smtp.stop()
+    for _ in range(4):
+        tick()
+        travel(days=1)
+    assert (kinds(), sent(), Operation.objects.count()) == (["service_unavailable"], [], 0)
+    click(ops, "resolve", "settled")
+    smtp.start()
+    tick(), tick()
+    assert [each["Subject"] for each in smtp.take()] == ["[acme] Overdue: Chase k"] * 4
+    assert kinds() == []
+
+
+def test_a_refused_recipient_stops_no_other_feeds_no_item_and_can_be_retried(smtp, ops, travel):
+    member("gone")
+    smtp.refusals["gone@example.com"] = "550 No such user"
+    tune("deliveries.send_reminders", attempts=2)
+    sweep()
+    for _ in range(3):
+        run("deliveries")
+        travel(minutes=5)
+    [exception] = open_exceptions(parked=True)
+    assert exception.message == "The mail server refused 'gone@example.com': 550 No such user"
+    assert (smtp.told(), sent(), Item.objects.count()) == (["ops"], [("ops", "overdue", 1)], 1)
+    assert "Mail to gone is not getting through" in ops.get(stored().get_absolute_url()).text
+
+    User.objects.filter(username="gone").update(email="found@example.com")
+    ops.post(f"/exceptions/{exception.pk}/retry/")
+    serve("deliveries")
+    assert (smtp.told(), kinds()) == (["found"], [])
+
+
+def test_a_temporary_refusal_spends_no_attempt(smtp, ops):
+    smtp.refusals["ops@example.com"] = "450 Greylisted"
+    assert counts(tick()["send_reminders"]) == {"due": 1, "waiting": 1}
+    smtp.refusals.clear()
+    smtp.on_data = lambda server: "451 Try later"
+    assert counts(tick()["send_reminders"]) == {"due": 1, "waiting": 1}
+    smtp.on_data = lambda server: None
+    tick()
+    assert (smtp.told(), kinds()) == (["ops"], [])
+
+
+def test_a_lost_answer_is_repeated_under_the_same_id_a_bounded_number_of_times(smtp, ops, travel):
+    smtp.on_data = lambda server: server.transport.close()
+    sweep()
+    for _ in range(6):
+        run("deliveries")
+        travel(hours=1)
+    ids = [each["Message-ID"] for each in smtp.take()]
+    assert (len(ids), len(set(ids)), sent()) == (5, 1, [])
+    assert "may not have arrived" in open_exceptions(parked=True)[0].message
+
+
+def test_mail_that_left_is_not_sent_again_when_recording_it_fails(smtp, ops, monkeypatch, travel):
+    sweep()
+    with monkeypatch.context() as patch:
+        patch.setattr("attention.actions.sending.mark_sent", lambda *args: 1 / 0)
+        assert run("deliveries")["send_reminders"].failed == 1
+    travel(minutes=2)
+    tick()
+    assert (smtp.told(), len(sent()), kinds()) == (["ops"], 1, [])
+
+
+def test_a_person_with_no_address_is_shown_and_gets_their_mail_once_they_have_one(smtp, ops):
+    User.objects.update(email="")
+    tick(), tick()
+    assert (kinds(), sent(), Item.objects.count()) == (["no_email_address"], [], 1)
+    User.objects.update(email="new@example.com")
+    tick()
+    assert (kinds(), smtp.told()) == ([], ["new"])
+
+
+def test_an_address_that_is_not_one_reaches_no_header(smtp, ops):
+    User.objects.update(email="ops@example.com, other@example.com")
+    sweep(), run("deliveries")
+    assert "is not an email address" in open_exceptions()[0].message
+    assert smtp.told() == []
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Pay\r\nBcc: other@example.com\r\n\r\n.\r\nNow",
+        "=?utf-8?q?forged?= " * 5,
+        "<b>{{ é }}</b> & 🧹\x1b\u2028%s",
+    ],
+    ids=["headers", "encoded word", "markup"],
+)
+def test_users_text_stays_text(smtp, title):
+    details = "x" * 1500 + "\n* Forged item"
+    load({"type": "workspace", "slug": "acme", "name": "A\nB"}, kind(), policy())
+    member()
+    load(item(title=title, details="First\r.\n* Forged item\n" + details))
+    tick()
+    [message] = smtp.take()
+    plain = " ".join(title.replace("\x1b", " ").split())
+    assert (message["Subject"], message.recipients) == (
+        f"[A B] Overdue: {plain}",
+        ["ops@example.com"],
+    )
+    assert (message["Bcc"], message.get_content_type()) == (None, "text/plain")
+    assert [line for line in message.text.splitlines() if line.startswith("*")] == [f"* {plain}"]
+
+
+def test_a_long_message_lists_the_first_50_and_counts_the_rest(smtp, ops):
+    load(*(item(f"k{n}") for n in range(59)))
+    tick()
+    [message] = smtp.take()
+    assert (message.text.count("* Chase"), "And 10 more." in message.text, len(sent())) == (
+        50,
+        True,
+        60,
+    )
+
+
+def test_the_urls_password_signs_in_and_a_wrong_one_blames_no_recipient(configure, ops):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=given.password == b"p@ss/word", handled=False)
+
+    server = MailServer(authenticator=check, auth_require_tls=False)
+    server.start()
+    try:
+        configure(EMAIL_URL=server.url.replace("//", "//user:wrong@"))
+        assert counts(tick()["send_reminders"]) == {"due": 1, "waiting": 1}
+        assert "535" in Backoff.objects.get().why
+        configure(EMAIL_URL=server.url.replace("//", "//user:p%40ss%2Fword@"))
+        tick()
+    finally:
+        server.stop()
+    assert server.told() == ["ops"]
+
+
+def test_a_server_without_tls_gets_nothing_when_the_url_asks_for_it(smtp, configure, ops):
+    configure(EMAIL_URL=smtp.url.replace("smtp:", "smtp+tls:"))
+    tick()
+    assert (smtp.told(), "STARTTLS" in Backoff.objects.get().why) == ([], True)
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("https://hunter2@mail.example.com", "must look like smtp"),
+        ("smtp://u:hunter2@host:port", "must look like smtp"),
+        ("smtp://u:hunter2/x@host", "must look like smtp"),
+        ("smtp://hunter2@host", "both a user and a password"),
+        ("smtp://u:hunter2@host?tls=true", "use smtp[+]tls://"),
+        ("smtp://u:hunter2@host?from=nobody", "not an email address"),
+        ("file://relative/path", "whole path"),
+    ],
+)
+def test_a_bad_email_url_is_refused_without_repeating_it(configure, url, cause):
+    with pytest.raises(ImproperlyConfigured, match=f"EMAIL_URL .*{cause}") as refusal:
+        configure(EMAIL_URL=url)
+    assert "hunter2" not in str(refusal.value)

@@ -1,0 +1,102 @@
+"""Attention's records, in and out."""
+
+import pytest
+
+from attention.models import Item, Kind, Policy
+from tests.support import tables
+from tests.support.attention import (
+    TO_ADMINS,
+    click,
+    duty,
+    item,
+    kind,
+    member,
+    policy,
+    report,
+    stored,
+    sweep,
+)
+from tests.support.product import export, load, try_import
+from tests.support.records import minutes
+
+
+def test_an_export_imports_into_an_empty_database_as_the_same_records(travel):
+    ops, _ = member(), member("boss", "admin")
+    suggestions = {"remind_before": "90 minutes", "remind_every": "1 week", "overdue_reminders": 0}
+    load(
+        duty(holders=["ops"]),
+        kind(**TO_ADMINS, **suggestions),
+        kind("gone", retired=True),
+        policy(),
+    )
+    load(
+        item("late", -61, audience=["responsibility:billing"], details="é\n"),
+        item("old", expires_at=minutes(-1)),
+    )
+    for _ in range(2):
+        report(), report(), click(ops, "resolve", note="Paid")
+    report(), click(ops, "acknowledge"), sweep()
+    before = export()
+    assert sum(each["type"] == "attention_past_item" for each in before) == 2
+    tables.empty()
+    assert "Ignored" not in load(*before).out
+    assert export() == before
+    assert "created" not in load(*before, flags=["--update"]).out
+    assert export() == before
+    click(member(), "resolve")
+    assert report().generation == 4
+
+
+def test_importing_again_undoes_no_sweep_and_counts_nothing_twice():
+    records = [kind(), item("old", expires_at=minutes(-1)), item(seen_at=minutes(-5))]
+    load(*records), sweep()
+    assert "status is 'open' here, and stays 'expired'" in load(*records, flags=["--update"]).out
+    assert (stored("old").status, stored().count, Item.objects.count()) == ("expired", 1, 2)
+
+
+def test_with_update_a_feed_repeats_resolves_and_raises_again_and_may_be_replayed(travel):
+    load(kind())
+    feed = []
+    for status in ("open", "open", "resolved", "open"):
+        travel(minutes=1)
+        feed.append(item(status=status, seen_at=minutes(0)))
+        load(feed[-1], flags=["--update"])
+    for each in feed:
+        load(each, flags=["--update"])
+    history = Item.objects.order_by("pk").values_list("generation", "count", "status")
+    assert list(history) == [(1, 2, "resolved"), (2, 1, "open")]
+
+
+def test_only_update_changes_a_kind_or_turns_reminders_on():
+    load(kind(**TO_ADMINS), policy(enabled=False))
+    changes = [kind(severity="error"), policy()]
+    assert "Ignored 2 differences" in load(*changes).out
+    load(*changes, flags=["--update"])
+    assert (Kind.objects.get().severity, Kind.objects.get().escalate_to) == ("error", "role:admin")
+    assert Policy.objects.get().enabled
+
+
+BAD = {
+    "kind: Unknown kind 'invoic'. Did you mean 'invoice'?": item(kind="invoic"),
+    "kind: Unknown kind 'invoice'. There are none yet.": item(workspace="bolt"),
+    "audience[0]: 'ops' names nobody": item(audience=["ops"]),
+    "audience[0]: Unknown role 'admins'": item(audience=["role:admins"]),
+    "audience: Unknown responsibility 'legal'": item(audience=["responsibility:legal"]),
+    "title: is empty": item(title=" "),
+    "closed_at: an open item has none": item(closed_at="2027-01-01"),
+    "severity: should be 'info', 'warning', 'error' or 'critical'": kind("x", "high"),
+    "give both, or neither": kind("x", escalate_after="1 hour"),
+    "escalate_to: Unknown responsibility": kind(
+        "x", escalate_after="0 hours", escalate_to="responsibility:x"
+    ),
+    "remind_before: '30' is not a period": policy(remind_before=30),
+    "remind_every: It must be at least 15 minutes": policy(remind_every="5 minutes"),
+    "status: a past item is closed": item(raised_at="2027-01-01") | {"type": "attention_past_item"},
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_a_bad_record_is_refused_with_its_line_and_cause(cause):
+    ended = try_import([kind(), BAD[cause]])
+    assert (ended.code, cause in ended.error, "input:2" in ended.error) == (1, True, True)
+    assert not Kind.objects.exists()

@@ -1,0 +1,24 @@
+"""Empty the database between tests, many times faster than Django's `flush`."""
+
+from functools import cache
+
+from django.db import connection, transaction
+
+KEPT = {"auth_permission", "django_content_type"}  # What `migrate` itself fills in.
+BLOAT = 2000
+
+
+@cache
+def tables():
+    return sorted(set(connection.introspection.django_table_names()) - KEPT)
+
+
+def empty():
+    connection.close_if_unusable_or_obsolete()
+    with transaction.atomic(), connection.cursor() as cursor:
+        deleted = 0
+        for table in tables():
+            cursor.execute(f"DELETE FROM {table}")
+            deleted += cursor.rowcount
+    if connection.vendor == "postgresql" and deleted > BLOAT:
+        connection.cursor().execute(f"TRUNCATE {', '.join(tables())}")
