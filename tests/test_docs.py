@@ -7,6 +7,7 @@ from pathlib import Path
 from commerce.models import Order
 from commerce.records import order_shapes
 from sweepconsole.sandbox.books import Books
+from sweepconsole.transfer import IMPORTABLE
 from sweeps import registry
 from sweeps.declarations import all_passes
 from tests.lab.models import Ticket
@@ -40,10 +41,11 @@ def test_every_pass_is_documented():
     assert [pass_.name for pass_ in all_passes() if f"`{pass_.name}`" not in text] == []
 
 
-def test_every_route_action_and_order_field_is_documented():
+def test_every_route_action_and_field_is_documented():
     routes = [f"`/{path.split('/', 2)[2]}`" for path in Books().routes() if path.count("/") > 1]
     actions = [label for type_ in registry.registered.values() for label in type_.actions]
     shapes = [each for name, each in vars(order_shapes).items() if name.endswith("Record")]
+    shapes += [each.shape for each in IMPORTABLE.values()]
     fields = [f"`{name}`" for shape in shapes for name in shape.model_fields]
     for page, names in {"services": routes, "operating": actions, "records": fields}.items():
         text = (DOCS / f"{page}.md").read_text()
