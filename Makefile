@@ -31,7 +31,7 @@ lock:
 
 .venv/%.installed: %.lock | $(BIN)/pip
 	@echo "Installing $< into .venv"
-	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement $<
+	@$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --requirement $<
 	@touch $@
 
 $(BIN)/pip:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import Generic, TypeAlias
 
-from django.db.models import DateTimeField, F, Q, QuerySet, Value
+from django.db.models import DateTimeField, F, Manager, Q, QuerySet, Value
 from django.db.models.expressions import BaseExpression
 from django.db.models.functions import Coalesce
 from django.utils.timezone import make_aware
@@ -35,14 +36,28 @@ class Due(Generic[M]):
     lock: str | None = None
 
     def records(self, context: Context) -> QuerySet[M]:
+        # A manager with a `get_queryset` of its own may answer differently each time.
+        plain = type(self.model._default_manager).get_queryset is Manager.get_queryset
+        records = (self._built_once if plain else self._unchanging()).all()
+        for condition in filter(callable, self.when.values()):
+            records = records.filter(condition(context))
+        if self.at and self.sooner:
+            sooner = F(self.sooner) - self.grace(context)
+            records = records.alias(**{AT: Coalesce(sooner, self.at, output_field=DateTimeField())})
+        return records.filter(self.late_by(timedelta(0), context)) if self.at else records
+
+    def _unchanging(self) -> QuerySet[M]:
+        """The part of the query that is the same in any context."""
         records = self.model._default_manager.order_by()
         for condition in self.when.values():
-            records = records.filter(condition(context) if callable(condition) else condition)
+            if not callable(condition):
+                records = records.filter(condition)
         at = F(self.at) if isinstance(self.at, str) else self.at
-        if at and self.sooner:
-            at = Coalesce(F(self.sooner) - self.grace(context), at, output_field=DateTimeField())
         timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
-        return timed.filter(self.late_by(timedelta(0), context)) if at else timed
+        return timed
+
+    # Building a rule's subqueries takes longer than running them, and every page needs them all.
+    _built_once = cached_property(_unchanging)
 
     def late_by(self, delay: timedelta, context: Context) -> Q:
         """Matches those of `records` that have been due for at least `delay`."""

@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("sweeps", "0002_guarantees"),
+        ("sweeps", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -26,6 +26,15 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
                     ),
                 ),
                 (
@@ -87,103 +96,19 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MaxValueValidator(20)],
                     ),
                 ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Item",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=200)),
-                ("generation", models.PositiveIntegerField(default=1)),
-                ("superseded", models.BooleanField(default=False)),
-                ("title", models.TextField()),
-                ("details", models.TextField(blank=True)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("open", "Open"),
-                            ("resolved", "Resolved"),
-                            ("expired", "Expired"),
-                            ("retired", "Retired"),
-                        ],
-                        default="open",
-                        max_length=16,
-                    ),
-                ),
-                ("count", models.PositiveIntegerField(default=1)),
-                ("raised_at", models.DateTimeField()),
-                ("seen_at", models.DateTimeField()),
-                ("due_at", models.DateTimeField(blank=True, null=True)),
-                ("expires_at", models.DateTimeField(blank=True, null=True)),
-                ("rank", models.PositiveSmallIntegerField(default=0)),
-                ("remind_at", models.DateTimeField(blank=True, null=True)),
-                ("acknowledged_by", models.CharField(blank=True, max_length=200)),
-                ("acknowledged_at", models.DateTimeField(blank=True, null=True)),
-                ("escalated_at", models.DateTimeField(blank=True, null=True)),
-                ("closed_at", models.DateTimeField(blank=True, null=True)),
-                ("closed_by", models.TextField(blank=True)),
-                ("resolution", models.TextField(blank=True)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-                (
-                    "kind",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="items",
-                        to="attention.kind",
-                    ),
-                ),
             ],
             options={
-                "verbose_name": "attention item",
-            },
-        ),
-        migrations.CreateModel(
-            name="Mailbox",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "name"), name="attention_kind_name"
                     ),
-                ),
-                ("person", models.CharField(max_length=200)),
-                ("digest_from", models.DateTimeField(blank=True, null=True)),
-                ("held_since", models.DateTimeField(blank=True, null=True)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("severity__in", ["info", "warning", "error", "critical"])
+                        ),
+                        name="attention_kind_severity",
                     ),
-                ),
-            ],
-            options={
-                "verbose_name_plural": "mailboxes",
+                ],
             },
         ),
         migrations.CreateModel(
@@ -193,6 +118,15 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
                     ),
                 ),
                 (
@@ -233,6 +167,24 @@ class Migration(migrations.Migration):
                         default=True, help_text="Where a kind suggests other figures, use those."
                     ),
                 ),
+            ],
+            options={
+                "verbose_name": "reminder policy",
+                "verbose_name_plural": "reminder policies",
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace",), name="attention_one_policy")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Responsibility",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -242,10 +194,20 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="Records address it as responsibility:NAME.", max_length=200
+                    ),
+                ),
             ],
             options={
-                "verbose_name": "reminder policy",
-                "verbose_name_plural": "reminder policies",
+                "verbose_name_plural": "responsibilities",
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "name"), name="attention_responsibility_name"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -255,6 +217,14 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
                 (
@@ -269,18 +239,10 @@ class Migration(migrations.Migration):
                 ("quiet_until", models.TimeField(blank=True, null=True)),
                 ("digest_at", models.TimeField(blank=True, null=True)),
                 ("saved_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "user",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
             ],
         ),
         migrations.CreateModel(
-            name="Reminder",
+            name="Mailbox",
             fields=[
                 (
                     "id",
@@ -289,77 +251,122 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "type",
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("person", models.CharField(max_length=200)),
+                ("digest_from", models.DateTimeField(blank=True, null=True)),
+                ("held_since", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "verbose_name_plural": "mailboxes",
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "person"), name="attention_mailbox_person"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Item",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("key", models.CharField(max_length=200)),
+                ("generation", models.PositiveIntegerField(default=1)),
+                ("superseded", models.BooleanField(default=False)),
+                (
+                    "kind",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="items",
+                        to="attention.kind",
+                    ),
+                ),
+                ("title", models.TextField()),
+                ("details", models.TextField(blank=True)),
+                (
+                    "status",
                     models.CharField(
                         choices=[
-                            ("due_soon", "Due Soon"),
-                            ("overdue", "Overdue"),
-                            ("escalation", "Escalation"),
-                            ("digest", "Digest"),
+                            ("open", "Open"),
+                            ("resolved", "Resolved"),
+                            ("expired", "Expired"),
+                            ("retired", "Retired"),
                         ],
+                        default="open",
                         max_length=16,
                     ),
                 ),
-                ("slot", models.PositiveIntegerField()),
-                ("send_at", models.DateTimeField()),
-                ("sent_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "item",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="reminders",
-                        to="attention.item",
-                    ),
-                ),
-                (
-                    "mailbox",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="reminders",
-                        to="attention.mailbox",
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Responsibility",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "name",
-                    models.CharField(
-                        help_text="Records address it as responsibility:NAME.", max_length=200
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
+                ("count", models.PositiveIntegerField(default=1)),
+                ("raised_at", models.DateTimeField()),
+                ("seen_at", models.DateTimeField()),
+                ("due_at", models.DateTimeField(blank=True, null=True)),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
+                ("rank", models.PositiveSmallIntegerField(default=0)),
+                ("remind_at", models.DateTimeField(blank=True, null=True)),
+                ("acknowledged_by", models.CharField(blank=True, max_length=200)),
+                ("acknowledged_at", models.DateTimeField(blank=True, null=True)),
+                ("escalated_at", models.DateTimeField(blank=True, null=True)),
+                ("closed_at", models.DateTimeField(blank=True, null=True)),
+                ("closed_by", models.TextField(blank=True)),
+                ("resolution", models.TextField(blank=True)),
             ],
             options={
-                "verbose_name_plural": "responsibilities",
+                "verbose_name": "attention item",
+                "indexes": [
+                    models.Index(fields=["workspace", "key"], name="attention_item_history"),
+                    models.Index(
+                        condition=models.Q(("status", "open")),
+                        fields=["workspace", "-rank", "due_at"],
+                        name="attention_item_open",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "open"), ("expires_at__isnull", False)),
+                        fields=["workspace", "expires_at", "id"],
+                        name="attention_item_expiring",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "open"), ("remind_at__isnull", False)),
+                        fields=["workspace", "remind_at", "id"],
+                        name="attention_item_reminding",
+                    ),
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("status__in", ["open", "resolved", "expired", "retired"])
+                        ),
+                        name="attention_item_status",
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("superseded", False)),
+                        fields=("workspace", "key"),
+                        name="attention_one_latest_item",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("status", "open"), ("superseded", True), _negated=True),
+                        name="attention_open_item_is_latest",
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -371,7 +378,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("person", models.CharField(max_length=200)),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -390,26 +396,26 @@ class Migration(migrations.Migration):
                         to="attention.responsibility",
                     ),
                 ),
+                ("person", models.CharField(max_length=200)),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["workspace", "person"], name="attention_holder_duties")
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("responsibility", "person"), name="attention_one_holder"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
-            name="Snooze",
+            name="Key",
             fields=[
                 (
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("person", models.CharField(max_length=200)),
-                ("until", models.DateTimeField()),
-                (
-                    "item",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="snoozes",
-                        to="attention.item",
                     ),
                 ),
                 (
@@ -421,7 +427,25 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                ("key", models.CharField(max_length=200)),
+                ("generation", models.PositiveIntegerField(default=0)),
+                (
+                    "item",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="attention.item",
+                    ),
+                ),
+                ("touched_at", models.DateTimeField(db_index=True)),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "key"), name="attention_key_key")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Audience",
@@ -432,8 +456,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("target", models.CharField(max_length=220)),
-                ("by_escalation", models.BooleanField(default=False)),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -452,6 +474,8 @@ class Migration(migrations.Migration):
                         to="attention.item",
                     ),
                 ),
+                ("target", models.CharField(max_length=220)),
+                ("by_escalation", models.BooleanField(default=False)),
             ],
             options={
                 "constraints": [
@@ -462,25 +486,12 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Key",
+            name="Snooze",
             fields=[
                 (
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=200)),
-                ("generation", models.PositiveIntegerField(default=0)),
-                ("touched_at", models.DateTimeField(db_index=True)),
-                (
-                    "item",
-                    models.OneToOneField(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="attention.item",
                     ),
                 ),
                 (
@@ -492,135 +503,101 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                (
+                    "item",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="snoozes",
+                        to="attention.item",
+                    ),
+                ),
+                ("person", models.CharField(max_length=200)),
+                ("until", models.DateTimeField()),
             ],
             options={
                 "constraints": [
-                    models.UniqueConstraint(fields=("workspace", "key"), name="attention_key_key")
+                    models.UniqueConstraint(fields=("item", "person"), name="attention_one_snooze")
                 ],
             },
         ),
-        migrations.AddConstraint(
-            model_name="kind",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "name"), name="attention_kind_name"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="kind",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("severity__in", ["info", "warning", "error", "critical"])),
-                name="attention_kind_severity",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="item",
-            index=models.Index(fields=["workspace", "key"], name="attention_item_history"),
-        ),
-        migrations.AddIndex(
-            model_name="item",
-            index=models.Index(
-                condition=models.Q(("status", "open")),
-                fields=["workspace", "-rank", "due_at"],
-                name="attention_item_open",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="item",
-            index=models.Index(
-                condition=models.Q(("status", "open"), ("expires_at__isnull", False)),
-                fields=["workspace", "expires_at", "id"],
-                name="attention_item_expiring",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="item",
-            index=models.Index(
-                condition=models.Q(("status", "open"), ("remind_at__isnull", False)),
-                fields=["workspace", "remind_at", "id"],
-                name="attention_item_reminding",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="item",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["open", "resolved", "expired", "retired"])),
-                name="attention_item_status",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="item",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("superseded", False)),
-                fields=("workspace", "key"),
-                name="attention_one_latest_item",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="item",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status", "open"), ("superseded", True), _negated=True),
-                name="attention_open_item_is_latest",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="mailbox",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "person"), name="attention_mailbox_person"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="policy",
-            constraint=models.UniqueConstraint(fields=("workspace",), name="attention_one_policy"),
-        ),
-        migrations.AddIndex(
-            model_name="reminder",
-            index=models.Index(
-                condition=models.Q(("sent_at__isnull", True)),
-                fields=["mailbox", "send_at"],
-                name="attention_reminder_planned",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="reminder",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("type__in", ["due_soon", "overdue", "escalation", "digest"])),
-                name="attention_reminder_type",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="reminder",
-            constraint=models.UniqueConstraint(
-                fields=("item", "mailbox", "type", "slot"), name="attention_one_reminder"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="reminder",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("item", None)),
-                fields=("mailbox", "slot"),
-                name="attention_one_digest",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="responsibility",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "name"), name="attention_responsibility_name"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="holder",
-            index=models.Index(fields=["workspace", "person"], name="attention_holder_duties"),
-        ),
-        migrations.AddConstraint(
-            model_name="holder",
-            constraint=models.UniqueConstraint(
-                fields=("responsibility", "person"), name="attention_one_holder"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="snooze",
-            constraint=models.UniqueConstraint(
-                fields=("item", "person"), name="attention_one_snooze"
-            ),
+        migrations.CreateModel(
+            name="Reminder",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "mailbox",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reminders",
+                        to="attention.mailbox",
+                    ),
+                ),
+                (
+                    "item",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reminders",
+                        to="attention.item",
+                    ),
+                ),
+                (
+                    "type",
+                    models.CharField(
+                        choices=[
+                            ("due_soon", "Due Soon"),
+                            ("overdue", "Overdue"),
+                            ("escalation", "Escalation"),
+                            ("digest", "Digest"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("slot", models.PositiveIntegerField()),
+                ("send_at", models.DateTimeField()),
+                ("sent_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("sent_at__isnull", True)),
+                        fields=["mailbox", "send_at"],
+                        name="attention_reminder_planned",
+                    )
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("type__in", ["due_soon", "overdue", "escalation", "digest"])
+                        ),
+                        name="attention_reminder_type",
+                    ),
+                    models.UniqueConstraint(
+                        fields=("item", "mailbox", "type", "slot"), name="attention_one_reminder"
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("item", None)),
+                        fields=("mailbox", "slot"),
+                        name="attention_one_digest",
+                    ),
+                ],
+            },
         ),
     ]

@@ -11,57 +11,12 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Cart",
+            name="Stock",
             fields=[
                 (
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("ref", models.CharField(max_length=200)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("open", "Open"),
-                            ("abandoned", "Abandoned"),
-                            ("ordered", "Ordered"),
-                        ],
-                        default="open",
-                        max_length=16,
-                    ),
-                ),
-                ("created_at", models.DateTimeField()),
-                ("expires_at", models.DateTimeField()),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="CartItem",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("quantity", models.PositiveIntegerField()),
-                ("stale", models.BooleanField(default=False)),
-                (
-                    "cart",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="items",
-                        to="commerce.cart",
                     ),
                 ),
                 (
@@ -73,66 +28,22 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                ("sku", models.CharField(max_length=200)),
+                ("on_hand", models.PositiveIntegerField(default=0)),
+                ("reserved", models.PositiveIntegerField(default=0)),
+                ("pooled", models.BooleanField(default=False)),
+                ("supplier", models.CharField(blank=True, max_length=200)),
+                ("grant_days", models.PositiveIntegerField(blank=True, null=True)),
             ],
             options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="Grant",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                "verbose_name": "stock item",
+                "verbose_name_plural": "stock",
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "sku"), name="commerce_stock_sku"),
+                    models.CheckConstraint(
+                        condition=models.Q(("reserved__lte", models.F("on_hand"))),
+                        name="commerce_stock_not_oversold",
                     ),
-                ),
-                ("ref", models.CharField(max_length=200)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[("active", "Active"), ("expired", "Expired")],
-                        default="active",
-                        max_length=16,
-                    ),
-                ),
-                ("holder", models.TextField()),
-                ("valid_until", models.DateTimeField(blank=True, null=True)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Notice",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("event_id", models.CharField(max_length=255, unique=True)),
-                ("provider_ref", models.CharField(db_index=True, max_length=255)),
-                ("aliases", models.JSONField(blank=True, null=True)),
-                ("received_at", models.DateTimeField(db_index=True)),
-                ("match_at", models.DateTimeField(blank=True, null=True)),
-                ("reported", models.BooleanField(default=False)),
-            ],
-            options={
-                "verbose_name": "provider notice",
-                "indexes": [
-                    models.Index(
-                        condition=models.Q(("match_at__isnull", False)),
-                        fields=["match_at", "id"],
-                        name="commerce_notice_unmatched",
-                    )
                 ],
             },
         ),
@@ -143,6 +54,15 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
                     ),
                 ),
                 ("ref", models.CharField(max_length=200)),
@@ -192,6 +112,52 @@ class Migration(migrations.Migration):
                 ("balance", models.PositiveBigIntegerField(blank=True, null=True)),
                 ("balance_at", models.DateTimeField(blank=True, null=True)),
                 ("balance_due_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status__in", ["initiated", "pending"])),
+                        fields=["workspace", "pay_by", "id"],
+                        name="commerce_order_elapsing",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "needs_attention")),
+                        fields=["workspace"],
+                        name="commerce_order_flagged",
+                    ),
+                    models.Index(
+                        condition=models.Q(("balance_due_at__isnull", False)),
+                        fields=["workspace", "balance_due_at", "id"],
+                        name="commerce_order_mirrored",
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "ref"), name="commerce_order_ref"),
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            (
+                                "status__in",
+                                ["initiated", "pending", "fulfilled", "needs_attention", "void"],
+                            )
+                        ),
+                        name="commerce_order_status",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("terms__in", ["pay_now", "deposit", "on_account"])),
+                        name="commerce_order_terms",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Cart",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -201,7 +167,212 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                ("ref", models.CharField(max_length=200)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("abandoned", "Abandoned"),
+                            ("ordered", "Ordered"),
+                        ],
+                        default="open",
+                        max_length=16,
+                    ),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField()),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "open")),
+                        fields=["workspace", "expires_at", "id"],
+                        name="commerce_cart_expiring",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "ref"), name="commerce_cart_ref"),
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["open", "abandoned", "ordered"])),
+                        name="commerce_cart_status",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Grant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("ref", models.CharField(max_length=200)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("active", "Active"), ("expired", "Expired")],
+                        default="active",
+                        max_length=16,
+                    ),
+                ),
+                ("holder", models.TextField()),
+                ("valid_until", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "active")),
+                        fields=["workspace", "valid_until", "id"],
+                        name="commerce_grant_lapsing",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "ref"), name="commerce_grant_ref"),
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["active", "expired"])),
+                        name="commerce_grant_status",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("event_id", models.CharField(max_length=255, unique=True)),
+                ("provider_ref", models.CharField(db_index=True, max_length=255)),
+                ("aliases", models.JSONField(blank=True, null=True)),
+                ("received_at", models.DateTimeField(db_index=True)),
+                ("match_at", models.DateTimeField(blank=True, null=True)),
+                ("reported", models.BooleanField(default=False)),
+            ],
+            options={
+                "verbose_name": "provider notice",
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("match_at__isnull", False)),
+                        fields=["match_at", "id"],
+                        name="commerce_notice_unmatched",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="RequestKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("key", models.CharField(max_length=200)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("expires_at", models.DateTimeField()),
+                ("completed_at", models.DateTimeField(blank=True, db_index=True, null=True)),
+                ("answer", models.JSONField(blank=True, default=dict)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("completed_at__isnull", True)),
+                        fields=["expires_at"],
+                        name="commerce_request_claimed",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "key"), name="commerce_requestkey_key"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="OrderLine",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="lines",
+                        to="commerce.order",
+                    ),
+                ),
+                (
+                    "stock",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="commerce.stock",
+                    ),
+                ),
+                ("quantity", models.PositiveIntegerField()),
+                (
+                    "obligation",
+                    models.CharField(
+                        choices=[
+                            ("blocked", "Blocked"),
+                            ("ready", "Ready"),
+                            ("fulfilled", "Fulfilled"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="blocked",
+                        max_length=16,
+                    ),
+                ),
+                ("stale_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("stale_at__isnull", False)),
+                        fields=["workspace", "stale_at", "id"],
+                        name="commerce_line_stale",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Bill",
@@ -210,6 +381,23 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="bills",
+                        to="commerce.order",
                     ),
                 ),
                 (
@@ -238,136 +426,32 @@ class Migration(migrations.Migration):
                 ("key", models.CharField(blank=True, max_length=200)),
                 ("sent_at", models.DateTimeField(blank=True, null=True)),
                 ("provider_ref", models.CharField(blank=True, max_length=255)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-                (
-                    "order",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="bills",
-                        to="commerce.order",
-                    ),
-                ),
             ],
-        ),
-        migrations.CreateModel(
-            name="OrderLine",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "scheduled")),
+                        fields=["workspace", "due_at", "id"],
+                        name="commerce_bill_scheduled",
                     ),
-                ),
-                ("quantity", models.PositiveIntegerField()),
-                (
-                    "obligation",
-                    models.CharField(
-                        choices=[
-                            ("blocked", "Blocked"),
-                            ("ready", "Ready"),
-                            ("fulfilled", "Fulfilled"),
-                            ("cancelled", "Cancelled"),
-                        ],
-                        default="blocked",
-                        max_length=16,
+                    models.Index(fields=["provider_ref"], name="commerce_bill_provider"),
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("kind__in", ["invoice", "installment"])),
+                        name="commerce_bill_kind",
                     ),
-                ),
-                ("stale_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "order",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="lines",
-                        to="commerce.order",
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["scheduled", "accepted", "refused"])),
+                        name="commerce_bill_status",
                     ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
+                    models.UniqueConstraint(
+                        condition=models.Q(("kind", "invoice")),
+                        fields=("order",),
+                        name="commerce_one_invoice",
                     ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Hold",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("quantity", models.PositiveIntegerField()),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("active", "Active"),
-                            ("released", "Released"),
-                            ("confirmed", "Confirmed"),
-                        ],
-                        default="active",
-                        max_length=16,
-                    ),
-                ),
-                ("created_at", models.DateTimeField()),
-                ("expires_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "lease",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("pending", "Pending"),
-                            ("confirmed", "Confirmed"),
-                            ("refused", "Refused"),
-                            ("returned", "Returned"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("lease_key", models.CharField(blank=True, max_length=200)),
-                (
-                    "item",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="holds",
-                        to="commerce.cartitem",
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-                (
-                    "line",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="holds",
-                        to="commerce.orderline",
-                    ),
-                ),
-            ],
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Payment",
@@ -376,6 +460,23 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="payments",
+                        to="commerce.order",
                     ),
                 ),
                 ("ref", models.CharField(max_length=200)),
@@ -401,12 +502,55 @@ class Migration(migrations.Migration):
                 ("check_at", models.DateTimeField(blank=True, null=True)),
                 ("cancelling", models.BooleanField(default=False)),
                 ("disputed", models.BooleanField(default=False)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status__in", ["pending", "uncertain", "authorized"])),
+                        fields=["workspace", "at", "id"],
+                        name="commerce_payment_unsettled",
+                    ),
+                    models.Index(
+                        condition=models.Q(("check_at__isnull", False)),
+                        fields=["check_at"],
+                        name="commerce_payment_to_check",
+                    ),
+                    models.Index(fields=["provider_ref"], name="commerce_payment_provider"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "ref"), name="commerce_payment_ref"
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            (
+                                "status__in",
+                                [
+                                    "pending",
+                                    "uncertain",
+                                    "authorized",
+                                    "succeeded",
+                                    "failed",
+                                    "cancelled",
+                                ],
+                            )
+                        ),
+                        name="commerce_payment_status",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("refunded__lte", models.F("amount"))),
+                        name="commerce_refund_within_payment",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="CartItem",
+            fields=[
                 (
-                    "order",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="payments",
-                        to="commerce.order",
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
                 (
@@ -418,6 +562,25 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                (
+                    "cart",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="items",
+                        to="commerce.cart",
+                    ),
+                ),
+                (
+                    "stock",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="commerce.stock",
+                    ),
+                ),
+                ("quantity", models.PositiveIntegerField()),
+                ("stale", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -427,6 +590,31 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="adjustments",
+                        to="commerce.order",
+                    ),
+                ),
+                (
+                    "payment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="adjustments",
+                        to="commerce.payment",
                     ),
                 ),
                 ("ref", models.CharField(max_length=200)),
@@ -457,132 +645,35 @@ class Migration(migrations.Migration):
                 ("key", models.CharField(blank=True, max_length=200)),
                 ("sent_at", models.DateTimeField(blank=True, null=True)),
                 ("provider_ref", models.CharField(blank=True, max_length=255)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-                (
-                    "order",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="adjustments",
-                        to="commerce.order",
-                    ),
-                ),
-                (
-                    "payment",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="adjustments",
-                        to="commerce.payment",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="RequestKey",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=200)),
-                ("fingerprint", models.CharField(blank=True, max_length=64)),
-                ("expires_at", models.DateTimeField()),
-                ("completed_at", models.DateTimeField(blank=True, db_index=True, null=True)),
-                ("answer", models.JSONField(blank=True, default=dict)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Stock",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("sku", models.CharField(max_length=200)),
-                ("on_hand", models.PositiveIntegerField(default=0)),
-                ("reserved", models.PositiveIntegerField(default=0)),
-                ("pooled", models.BooleanField(default=False)),
-                ("supplier", models.CharField(blank=True, max_length=200)),
-                ("grant_days", models.PositiveIntegerField(blank=True, null=True)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
             ],
             options={
-                "verbose_name": "stock item",
-                "verbose_name_plural": "stock",
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "ref"), name="commerce_adjustment_ref"
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("kind__in", ["refund", "credit"])),
+                        name="commerce_adjustment_kind",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["in_progress", "succeeded", "failed"])),
+                        name="commerce_adjustment_status",
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("status", "in_progress")),
+                        fields=("payment",),
+                        name="commerce_one_adjustment_at_a_time",
+                    ),
+                ],
             },
         ),
-        migrations.AddField(
-            model_name="orderline",
-            name="stock",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to="commerce.stock",
-            ),
-        ),
         migrations.CreateModel(
-            name="Movement",
+            name="Hold",
             fields=[
                 (
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("ORDER_RESERVE", "Order Reserve"),
-                            ("ORDER_CONFIRM", "Order Confirm"),
-                            ("ORDER_RELEASE", "Order Release"),
-                            ("ADJUST", "Adjust"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("quantity", models.IntegerField()),
-                ("reserved_change", models.IntegerField(default=0)),
-                ("note", models.TextField(blank=True)),
-                ("at", models.DateTimeField()),
-                (
-                    "hold",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="movements",
-                        to="commerce.hold",
                     ),
                 ),
                 (
@@ -598,30 +689,103 @@ class Migration(migrations.Migration):
                     "stock",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="movements",
+                        related_name="holds",
                         to="commerce.stock",
                     ),
                 ),
+                ("quantity", models.PositiveIntegerField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("active", "Active"),
+                            ("released", "Released"),
+                            ("confirmed", "Confirmed"),
+                        ],
+                        default="active",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "item",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="holds",
+                        to="commerce.cartitem",
+                    ),
+                ),
+                (
+                    "line",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="holds",
+                        to="commerce.orderline",
+                    ),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "lease",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("pending", "Pending"),
+                            ("confirmed", "Confirmed"),
+                            ("refused", "Refused"),
+                            ("returned", "Returned"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("lease_key", models.CharField(blank=True, max_length=200)),
             ],
-        ),
-        migrations.AddField(
-            model_name="hold",
-            name="stock",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="holds",
-                to="commerce.stock",
-            ),
-        ),
-        migrations.AddField(
-            model_name="cartitem",
-            name="stock",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to="commerce.stock",
-            ),
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("line__isnull", True), ("status", "active")),
+                        fields=["workspace", "expires_at", "id"],
+                        name="commerce_hold_expiring",
+                    ),
+                    models.Index(
+                        condition=models.Q(("lease", ""), _negated=True),
+                        fields=["status", "lease"],
+                        name="commerce_hold_leased",
+                    ),
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["active", "released", "confirmed"])),
+                        name="commerce_hold_status",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("lease", ""),
+                            models.Q(
+                                ("lease__in", ["pending", "confirmed", "refused", "returned"]),
+                                ("line__isnull", False),
+                            ),
+                            _connector="OR",
+                        ),
+                        name="commerce_hold_lease",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            models.Q(
+                                ("expires_at__isnull", False),
+                                ("item__isnull", False),
+                                ("line__isnull", True),
+                            ),
+                            models.Q(("item__isnull", True), ("line__isnull", False)),
+                            _connector="OR",
+                        ),
+                        name="commerce_hold_one_owner",
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Voucher",
@@ -630,6 +794,24 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "stock",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="vouchers",
+                        to="commerce.stock",
                     ),
                 ),
                 ("code", models.CharField(max_length=200)),
@@ -655,13 +837,31 @@ class Migration(migrations.Migration):
                         to="commerce.hold",
                     ),
                 ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "available")),
+                        fields=["stock", "id"],
+                        name="commerce_voucher_free",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("stock", "code"), name="commerce_voucher_code"),
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["available", "reserved", "issued"])),
+                        name="commerce_voucher_status",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Movement",
+            fields=[
                 (
-                    "stock",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="vouchers",
-                        to="commerce.stock",
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
                 (
@@ -673,334 +873,64 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                (
+                    "stock",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="movements",
+                        to="commerce.stock",
+                    ),
+                ),
+                (
+                    "hold",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="movements",
+                        to="commerce.hold",
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("ORDER_RESERVE", "Order Reserve"),
+                            ("ORDER_CONFIRM", "Order Confirm"),
+                            ("ORDER_RELEASE", "Order Release"),
+                            ("ADJUST", "Adjust"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("quantity", models.IntegerField()),
+                ("reserved_change", models.IntegerField(default=0)),
+                ("note", models.TextField(blank=True)),
+                ("at", models.DateTimeField()),
             ],
-        ),
-        migrations.AddIndex(
-            model_name="cart",
-            index=models.Index(
-                condition=models.Q(("status", "open")),
-                fields=["workspace", "expires_at", "id"],
-                name="commerce_cart_expiring",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="cart",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "ref"), name="commerce_cart_ref"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="cart",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["open", "abandoned", "ordered"])),
-                name="commerce_cart_status",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="grant",
-            index=models.Index(
-                condition=models.Q(("status", "active")),
-                fields=["workspace", "valid_until", "id"],
-                name="commerce_grant_lapsing",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="grant",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "ref"), name="commerce_grant_ref"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="grant",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["active", "expired"])),
-                name="commerce_grant_status",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="order",
-            index=models.Index(
-                condition=models.Q(("status__in", ["initiated", "pending"])),
-                fields=["workspace", "pay_by", "id"],
-                name="commerce_order_elapsing",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="order",
-            index=models.Index(
-                condition=models.Q(("status", "needs_attention")),
-                fields=["workspace"],
-                name="commerce_order_flagged",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="order",
-            index=models.Index(
-                condition=models.Q(("balance_due_at__isnull", False)),
-                fields=["workspace", "balance_due_at", "id"],
-                name="commerce_order_mirrored",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="order",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "ref"), name="commerce_order_ref"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="order",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    ("status__in", ["initiated", "pending", "fulfilled", "needs_attention", "void"])
-                ),
-                name="commerce_order_status",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="order",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("terms__in", ["pay_now", "deposit", "on_account"])),
-                name="commerce_order_terms",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="bill",
-            index=models.Index(
-                condition=models.Q(("status", "scheduled")),
-                fields=["workspace", "due_at", "id"],
-                name="commerce_bill_scheduled",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="bill",
-            index=models.Index(fields=["provider_ref"], name="commerce_bill_provider"),
-        ),
-        migrations.AddConstraint(
-            model_name="bill",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("kind__in", ["invoice", "installment"])),
-                name="commerce_bill_kind",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="bill",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["scheduled", "accepted", "refused"])),
-                name="commerce_bill_status",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="bill",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("kind", "invoice")),
-                fields=("order",),
-                name="commerce_one_invoice",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="payment",
-            index=models.Index(
-                condition=models.Q(("status__in", ["pending", "uncertain", "authorized"])),
-                fields=["workspace", "at", "id"],
-                name="commerce_payment_unsettled",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="payment",
-            index=models.Index(
-                condition=models.Q(("check_at__isnull", False)),
-                fields=["check_at"],
-                name="commerce_payment_to_check",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="payment",
-            index=models.Index(fields=["provider_ref"], name="commerce_payment_provider"),
-        ),
-        migrations.AddConstraint(
-            model_name="payment",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "ref"), name="commerce_payment_ref"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="payment",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    (
-                        "status__in",
-                        ["pending", "uncertain", "authorized", "succeeded", "failed", "cancelled"],
-                    )
-                ),
-                name="commerce_payment_status",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="payment",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("refunded__lte", models.F("amount"))),
-                name="commerce_refund_within_payment",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="adjustment",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "ref"), name="commerce_adjustment_ref"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="adjustment",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("kind__in", ["refund", "credit"])),
-                name="commerce_adjustment_kind",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="adjustment",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["in_progress", "succeeded", "failed"])),
-                name="commerce_adjustment_status",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="adjustment",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("status", "in_progress")),
-                fields=("payment",),
-                name="commerce_one_adjustment_at_a_time",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="requestkey",
-            index=models.Index(
-                condition=models.Q(("completed_at__isnull", True)),
-                fields=["expires_at"],
-                name="commerce_request_claimed",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="requestkey",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "key"), name="commerce_requestkey_key"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="stock",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "sku"), name="commerce_stock_sku"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="stock",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("reserved__lte", models.F("on_hand"))),
-                name="commerce_stock_not_oversold",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="orderline",
-            index=models.Index(
-                condition=models.Q(("stale_at__isnull", False)),
-                fields=["workspace", "stale_at", "id"],
-                name="commerce_line_stale",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="movement",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    ("kind__in", ["ORDER_RESERVE", "ORDER_CONFIRM", "ORDER_RELEASE", "ADJUST"])
-                ),
-                name="commerce_movement_kind",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="movement",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("kind", "ORDER_RESERVE")),
-                fields=("hold",),
-                name="commerce_reserve_once",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="movement",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("kind__in", ["ORDER_CONFIRM", "ORDER_RELEASE"])),
-                fields=("hold",),
-                name="commerce_confirm_or_release_once",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="hold",
-            index=models.Index(
-                condition=models.Q(("line__isnull", True), ("status", "active")),
-                fields=["workspace", "expires_at", "id"],
-                name="commerce_hold_expiring",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="hold",
-            index=models.Index(
-                condition=models.Q(("lease", ""), _negated=True),
-                fields=["status", "lease"],
-                name="commerce_hold_leased",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="hold",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["active", "released", "confirmed"])),
-                name="commerce_hold_status",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="hold",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    ("lease", ""),
-                    models.Q(
-                        ("lease__in", ["pending", "confirmed", "refused", "returned"]),
-                        ("line__isnull", False),
+            options={
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            (
+                                "kind__in",
+                                ["ORDER_RESERVE", "ORDER_CONFIRM", "ORDER_RELEASE", "ADJUST"],
+                            )
+                        ),
+                        name="commerce_movement_kind",
                     ),
-                    _connector="OR",
-                ),
-                name="commerce_hold_lease",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="hold",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    models.Q(
-                        ("expires_at__isnull", False),
-                        ("item__isnull", False),
-                        ("line__isnull", True),
+                    models.UniqueConstraint(
+                        condition=models.Q(("kind", "ORDER_RESERVE")),
+                        fields=("hold",),
+                        name="commerce_reserve_once",
                     ),
-                    models.Q(("item__isnull", True), ("line__isnull", False)),
-                    _connector="OR",
-                ),
-                name="commerce_hold_one_owner",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="voucher",
-            index=models.Index(
-                condition=models.Q(("status", "available")),
-                fields=["stock", "id"],
-                name="commerce_voucher_free",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="voucher",
-            constraint=models.UniqueConstraint(
-                fields=("stock", "code"), name="commerce_voucher_code"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="voucher",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["available", "reserved", "issued"])),
-                name="commerce_voucher_status",
-            ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("kind__in", ["ORDER_CONFIRM", "ORDER_RELEASE"])),
+                        fields=("hold",),
+                        name="commerce_confirm_or_release_once",
+                    ),
+                ],
+            },
         ),
     ]

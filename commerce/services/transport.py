@@ -1,11 +1,13 @@
 """One HTTP exchange, bounded in time and in size, whose errors never repeat the address."""
 
+import ssl
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
+from functools import cache
 from urllib.parse import urlsplit
 
 import httpx
@@ -37,6 +39,12 @@ class Reply:
         return Unavailable(f"{message}.", retry_after=_wait(self.headers.get("retry-after", "")))
 
 
+@cache
+def _certificates(trust_env: bool) -> ssl.SSLContext:
+    """Loading them takes longer than a call."""
+    return httpx.create_ssl_context(trust_env=trust_env)
+
+
 class Transport:
     def __init__(self, service: str, url: str, timeout: float) -> None:
         self.service = service
@@ -54,7 +62,9 @@ class Transport:
         success_has_body: bool = True,
     ) -> Reply:
         if self.client is None or self.client.is_closed:
-            self.client = httpx.Client(timeout=self.timeout, trust_env=self.may_proxy)
+            self.client = httpx.Client(
+                timeout=self.timeout, trust_env=self.may_proxy, verify=_certificates(self.may_proxy)
+            )
         client = self.client
         # httpx's time-out is per read, which a service that trickles its answer never reaches.
         watchdog = threading.Timer(self.timeout, client.close)

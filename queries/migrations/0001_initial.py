@@ -6,7 +6,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("sweeps", "0002_guarantees"),
+        ("sweeps", "0001_initial"),
     ]
 
     operations = [
@@ -17,6 +17,15 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
                     ),
                 ),
                 ("ref", models.CharField(max_length=200)),
@@ -38,15 +47,6 @@ class Migration(migrations.Migration):
                 ("repeats", models.CharField(blank=True, max_length=200)),
                 ("created_at", models.DateTimeField(db_index=True)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
             ],
             options={
                 "indexes": [

@@ -90,6 +90,6 @@ class Traffic:
 
 def _load(records: list[Record]) -> None:
     errors = Notes()
-    source = validate((("demo", record) for record in records), None, errors)
+    source = validate((("demo", dict(record)) for record in records), None, errors)
     if errors.count or (errors := Importer(update=True).run(source).errors).count:
         raise Problem(errors.first[0])

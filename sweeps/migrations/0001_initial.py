@@ -19,42 +19,34 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Breaker",
-            fields=[
-                ("service", models.CharField(max_length=200, primary_key=True, serialize=False)),
-                ("strikes", models.JSONField(default=list)),
-                ("suspects", models.JSONField(default=list)),
-                ("is_open", models.BooleanField(default=False)),
-                ("closed_at", models.DateTimeField(null=True)),
-                ("quiet_until", models.DateTimeField(null=True)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Cause",
+            name="Schedule",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("fingerprint", models.CharField(max_length=64)),
-                ("kind", models.CharField(max_length=64)),
-                (
-                    "severity",
+                    "sweep",
                     models.CharField(
-                        choices=[("info", "Info"), ("warning", "Warning"), ("error", "Error")],
-                        max_length=16,
+                        editable=False, max_length=64, primary_key=True, serialize=False
                     ),
                 ),
-                ("pass_name", models.CharField(blank=True, max_length=200)),
-                ("error_type", models.TextField(blank=True)),
-                ("pattern", models.TextField()),
-                ("open_count", models.PositiveIntegerField(default=0)),
-                ("total", models.PositiveIntegerField(default=0)),
-                ("first_seen_at", models.DateTimeField()),
-                ("last_seen_at", models.DateTimeField()),
+                (
+                    "enabled",
+                    models.BooleanField(default=True, help_text="Turned off, the sweep is paused."),
+                ),
+                (
+                    "minutes",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10080),
+                        ],
+                        verbose_name="interval in minutes",
+                    ),
+                ),
             ],
+            options={
+                "ordering": ["sweep"],
+            },
         ),
         migrations.CreateModel(
             name="PassSetting",
@@ -162,51 +154,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="RunLock",
-            fields=[
-                ("sweep", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("token", models.UUIDField(null=True)),
-                ("expires_at", models.DateTimeField(null=True)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Runner",
-            fields=[
-                ("name", models.TextField(primary_key=True, serialize=False)),
-                ("seen_at", models.DateTimeField()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Schedule",
-            fields=[
-                (
-                    "sweep",
-                    models.CharField(
-                        editable=False, max_length=64, primary_key=True, serialize=False
-                    ),
-                ),
-                (
-                    "enabled",
-                    models.BooleanField(default=True, help_text="Turned off, the sweep is paused."),
-                ),
-                (
-                    "minutes",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        null=True,
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(10080),
-                        ],
-                        verbose_name="interval in minutes",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["sweep"],
-            },
-        ),
-        migrations.CreateModel(
             name="Workspace",
             fields=[
                 (
@@ -300,165 +247,29 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="SweepException",
+            name="Breaker",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(max_length=64)),
-                (
-                    "severity",
-                    models.CharField(
-                        choices=[("info", "Info"), ("warning", "Warning"), ("error", "Error")],
-                        max_length=16,
-                    ),
-                ),
-                ("pass_name", models.CharField(blank=True, max_length=200)),
-                ("record_type", models.CharField(blank=True, max_length=200)),
-                ("record_id", models.TextField(blank=True)),
-                ("record_ref", models.TextField(blank=True)),
-                ("message", models.TextField()),
-                ("payload", models.JSONField(blank=True, default=dict)),
-                ("opened_at", models.DateTimeField()),
-                ("last_seen_at", models.DateTimeField()),
-                ("snoozed_until", models.DateTimeField(blank=True, null=True)),
-                ("closed_at", models.DateTimeField(blank=True, db_index=True, null=True)),
-                ("closed_by", models.TextField(blank=True)),
-                ("resolution", models.TextField(blank=True)),
-                (
-                    "cause",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="exceptions",
-                        to="sweeps.cause",
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "exception",
-            },
-        ),
-        migrations.CreateModel(
-            name="RunRequest",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("sweep", models.CharField(max_length=64)),
-                (
-                    "trigger",
-                    models.CharField(
-                        choices=[
-                            ("schedule", "Schedule"),
-                            ("command", "Command"),
-                            ("console", "Console"),
-                            ("retry", "Retry"),
-                            ("change", "Change"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("pass_name", models.CharField(blank=True, max_length=200)),
-                ("actor", models.TextField()),
-                ("requested_at", models.DateTimeField()),
-                ("started_at", models.DateTimeField(blank=True, null=True)),
-                ("finished_at", models.DateTimeField(blank=True, null=True)),
-                ("result", models.TextField(blank=True)),
-                (
-                    "exception",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="requests",
-                        to="sweeps.sweepexception",
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
+                ("service", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("strikes", models.JSONField(default=list)),
+                ("suspects", models.JSONField(default=list)),
+                ("is_open", models.BooleanField(default=False)),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("quiet_until", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
-            name="Release",
+            name="RunLock",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("pass_name", models.CharField(max_length=200)),
-                ("record_id", models.TextField()),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
+                ("sweep", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("token", models.UUIDField(null=True)),
+                ("expires_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
-            name="Operation",
+            name="Runner",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("pass_name", models.CharField(max_length=200)),
-                ("record_id", models.TextField()),
-                ("step", models.TextField()),
-                ("key", models.TextField()),
-                ("request", models.JSONField(null=True)),
-                ("was_due", models.BooleanField()),
-                ("prepared_at", models.DateTimeField()),
-                ("answered_at", models.DateTimeField(null=True)),
-                ("answer", models.JSONField(null=True)),
-                ("refused", models.BooleanField(default=False)),
-                ("finished_at", models.DateTimeField(db_index=True, null=True)),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                ("seen_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -468,6 +279,22 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sweeps_memberships",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
                 (
@@ -482,77 +309,14 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="sweeps_memberships",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to="sweeps.workspace",
-                    ),
-                ),
             ],
-        ),
-        migrations.CreateModel(
-            name="Event",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(max_length=200)),
-                ("at", models.DateTimeField(db_index=True)),
-                ("actor", models.TextField()),
-                ("record_type", models.CharField(max_length=200)),
-                ("record_id", models.TextField()),
-                ("record_ref", models.TextField()),
-                ("reason", models.TextField(blank=True)),
-                ("payload", models.JSONField(blank=True, default=dict)),
-                (
-                    "run",
-                    models.ForeignKey(
-                        blank=True,
-                        db_constraint=False,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="sweeps.run",
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="cause",
-            name="workspace",
-            field=models.ForeignKey(
-                blank=True,
-                db_index=False,
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to="sweeps.workspace",
-            ),
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "user"), name="sweeps_one_membership"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Backoff",
@@ -563,13 +327,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("pass_name", models.CharField(max_length=200)),
-                ("record_id", models.TextField()),
-                ("next_try_at", models.DateTimeField(null=True)),
-                ("failures", models.PositiveIntegerField(default=0)),
-                ("why", models.TextField(blank=True)),
-                ("waiting_since", models.DateTimeField(null=True)),
-                ("unavailable_since", models.DateTimeField(null=True)),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -581,10 +338,27 @@ class Migration(migrations.Migration):
                         to="sweeps.workspace",
                     ),
                 ),
+                ("pass_name", models.CharField(max_length=200)),
+                ("record_id", models.TextField()),
+                ("next_try_at", models.DateTimeField(null=True)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("why", models.TextField(blank=True)),
+                ("waiting_since", models.DateTimeField(null=True)),
+                ("unavailable_since", models.DateTimeField(null=True)),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["pass_name", "next_try_at"], name="sweeps_backoff_ready")
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("pass_name", "record_id"), name="sweeps_one_backoff"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
-            name="Attempt",
+            name="Release",
             fields=[
                 (
                     "id",
@@ -592,11 +366,143 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("pass_name", models.CharField(max_length=200)),
+                ("record_id", models.TextField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("pass_name", "record_id"), name="sweeps_one_release"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Operation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("pass_name", models.CharField(max_length=200)),
+                ("record_id", models.TextField()),
+                ("step", models.TextField()),
+                ("key", models.TextField()),
+                ("request", models.JSONField(null=True)),
+                ("was_due", models.BooleanField()),
+                ("prepared_at", models.DateTimeField()),
+                ("answered_at", models.DateTimeField(null=True)),
+                ("answer", models.JSONField(null=True)),
+                ("refused", models.BooleanField(default=False)),
+                ("finished_at", models.DateTimeField(db_index=True, null=True)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["key"], name="sweeps_operation_key")],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("finished_at__isnull", True)),
+                        fields=("pass_name", "record_id"),
+                        name="sweeps_one_unfinished_operation",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Cause",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("kind", models.CharField(max_length=64)),
+                (
+                    "severity",
+                    models.CharField(
+                        choices=[("info", "Info"), ("warning", "Warning"), ("error", "Error")],
+                        max_length=16,
+                    ),
+                ),
+                ("pass_name", models.CharField(blank=True, max_length=200)),
+                ("error_type", models.TextField(blank=True)),
+                ("pattern", models.TextField()),
+                ("open_count", models.PositiveIntegerField(default=0)),
+                ("total", models.PositiveIntegerField(default=0)),
+                ("first_seen_at", models.DateTimeField()),
+                ("last_seen_at", models.DateTimeField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("fingerprint"),
+                        django.db.models.functions.comparison.Coalesce(
+                            "workspace", 0, output_field=models.BigIntegerField()
+                        ),
+                        name="sweeps_one_cause",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("kind", models.CharField(max_length=200)),
                 ("at", models.DateTimeField(db_index=True)),
                 ("actor", models.TextField()),
-                ("succeeded", models.BooleanField(default=False)),
-                ("error", models.TextField(blank=True)),
-                ("traceback", models.TextField(blank=True)),
                 (
                     "run",
                     models.ForeignKey(
@@ -609,28 +515,16 @@ class Migration(migrations.Migration):
                         to="sweeps.run",
                     ),
                 ),
-                (
-                    "exception",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="attempts",
-                        to="sweeps.sweepexception",
-                    ),
-                ),
-                (
-                    "workspace",
-                    models.ForeignKey(
-                        blank=True,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="sweeps.workspace",
-                    ),
-                ),
+                ("record_type", models.CharField(max_length=200)),
+                ("record_id", models.TextField()),
+                ("record_ref", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                ("payload", models.JSONField(blank=True, default=dict)),
             ],
             options={
-                "abstract": False,
+                "indexes": [
+                    models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline")
+                ],
             },
         ),
         migrations.CreateModel(
@@ -640,6 +534,14 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="results",
+                        to="sweeps.run",
                     ),
                 ),
                 ("pass_name", models.CharField(max_length=200)),
@@ -671,111 +573,205 @@ class Migration(migrations.Migration):
                 ("turns", models.JSONField(blank=True, default=list)),
                 ("cursor", models.TextField(blank=True)),
                 ("behind", models.BooleanField(default=False)),
-                (
-                    "run",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="results",
-                        to="sweeps.run",
-                    ),
-                ),
             ],
             options={
                 "indexes": [models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest")],
             },
         ),
-        migrations.AddIndex(
-            model_name="sweepexception",
-            index=models.Index(fields=["workspace", "-id"], name="sweeps_exception_list"),
-        ),
-        migrations.AddIndex(
-            model_name="sweepexception",
-            index=models.Index(
-                condition=models.Q(("closed_at__isnull", True)),
-                fields=["pass_name", "kind"],
-                name="sweeps_exception_of_pass",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="sweepexception",
-            constraint=models.UniqueConstraint(
-                models.F("record_id"),
-                models.F("record_type"),
-                models.F("kind"),
-                models.F("pass_name"),
-                django.db.models.functions.comparison.Coalesce(
-                    "workspace", 0, output_field=models.BigIntegerField()
-                ),
-                condition=models.Q(("closed_at__isnull", True)),
-                name="sweeps_one_open_exception",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="runrequest",
-            constraint=models.UniqueConstraint(
-                models.F("sweep"),
-                models.F("pass_name"),
-                django.db.models.functions.comparison.Coalesce(
-                    "workspace", 0, output_field=models.BigIntegerField()
-                ),
-                django.db.models.functions.comparison.Coalesce(
-                    "exception", 0, output_field=models.BigIntegerField()
-                ),
-                condition=models.Q(
-                    ("finished_at__isnull", True),
-                    models.Q(
-                        ("started_at__isnull", True), ("exception__isnull", False), _connector="OR"
+        migrations.CreateModel(
+            name="SweepException",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                name="sweeps_one_unfinished_request",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="release",
-            constraint=models.UniqueConstraint(
-                fields=("pass_name", "record_id"), name="sweeps_one_release"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="operation",
-            index=models.Index(fields=["key"], name="sweeps_operation_key"),
-        ),
-        migrations.AddConstraint(
-            model_name="operation",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("finished_at__isnull", True)),
-                fields=("pass_name", "record_id"),
-                name="sweeps_one_unfinished_operation",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="membership",
-            constraint=models.UniqueConstraint(
-                fields=("workspace", "user"), name="sweeps_one_membership"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="event",
-            index=models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline"),
-        ),
-        migrations.AddConstraint(
-            model_name="cause",
-            constraint=models.UniqueConstraint(
-                models.F("fingerprint"),
-                django.db.models.functions.comparison.Coalesce(
-                    "workspace", 0, output_field=models.BigIntegerField()
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
                 ),
-                name="sweeps_one_cause",
-            ),
+                ("kind", models.CharField(max_length=64)),
+                (
+                    "severity",
+                    models.CharField(
+                        choices=[("info", "Info"), ("warning", "Warning"), ("error", "Error")],
+                        max_length=16,
+                    ),
+                ),
+                ("pass_name", models.CharField(blank=True, max_length=200)),
+                ("record_type", models.CharField(blank=True, max_length=200)),
+                ("record_id", models.TextField(blank=True)),
+                ("record_ref", models.TextField(blank=True)),
+                (
+                    "cause",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="exceptions",
+                        to="sweeps.cause",
+                    ),
+                ),
+                ("message", models.TextField()),
+                ("payload", models.JSONField(blank=True, default=dict)),
+                ("opened_at", models.DateTimeField()),
+                ("last_seen_at", models.DateTimeField()),
+                ("snoozed_until", models.DateTimeField(blank=True, null=True)),
+                ("closed_at", models.DateTimeField(blank=True, db_index=True, null=True)),
+                ("closed_by", models.TextField(blank=True)),
+                ("resolution", models.TextField(blank=True)),
+            ],
+            options={
+                "verbose_name": "exception",
+                "indexes": [
+                    models.Index(fields=["workspace", "-id"], name="sweeps_exception_list"),
+                    models.Index(
+                        condition=models.Q(("closed_at__isnull", True)),
+                        fields=["pass_name", "kind"],
+                        name="sweeps_exception_of_pass",
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("record_id"),
+                        models.F("record_type"),
+                        models.F("kind"),
+                        models.F("pass_name"),
+                        django.db.models.functions.comparison.Coalesce(
+                            "workspace", 0, output_field=models.BigIntegerField()
+                        ),
+                        condition=models.Q(("closed_at__isnull", True)),
+                        name="sweeps_one_open_exception",
+                    )
+                ],
+            },
         ),
-        migrations.AddIndex(
-            model_name="backoff",
-            index=models.Index(fields=["pass_name", "next_try_at"], name="sweeps_backoff_ready"),
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                (
+                    "exception",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="attempts",
+                        to="sweeps.sweepexception",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="sweeps.run",
+                    ),
+                ),
+                ("at", models.DateTimeField(db_index=True)),
+                ("actor", models.TextField()),
+                ("succeeded", models.BooleanField(default=False)),
+                ("error", models.TextField(blank=True)),
+                ("traceback", models.TextField(blank=True)),
+            ],
         ),
-        migrations.AddConstraint(
-            model_name="backoff",
-            constraint=models.UniqueConstraint(
-                fields=("pass_name", "record_id"), name="sweeps_one_backoff"
-            ),
+        migrations.CreateModel(
+            name="RunRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+                ("sweep", models.CharField(max_length=64)),
+                (
+                    "trigger",
+                    models.CharField(
+                        choices=[
+                            ("schedule", "Schedule"),
+                            ("command", "Command"),
+                            ("console", "Console"),
+                            ("retry", "Retry"),
+                            ("change", "Change"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("pass_name", models.CharField(blank=True, max_length=200)),
+                (
+                    "exception",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="requests",
+                        to="sweeps.sweepexception",
+                    ),
+                ),
+                ("actor", models.TextField()),
+                ("requested_at", models.DateTimeField()),
+                ("started_at", models.DateTimeField(blank=True, null=True)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("result", models.TextField(blank=True)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("sweep"),
+                        models.F("pass_name"),
+                        django.db.models.functions.comparison.Coalesce(
+                            "workspace", 0, output_field=models.BigIntegerField()
+                        ),
+                        django.db.models.functions.comparison.Coalesce(
+                            "exception", 0, output_field=models.BigIntegerField()
+                        ),
+                        condition=models.Q(
+                            ("finished_at__isnull", True),
+                            models.Q(
+                                ("started_at__isnull", True),
+                                ("exception__isnull", False),
+                                _connector="OR",
+                            ),
+                        ),
+                        name="sweeps_one_unfinished_request",
+                    )
+                ],
+            },
         ),
     ]

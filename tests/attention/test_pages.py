@@ -42,7 +42,7 @@ def keys(client, query=""):
 
 
 def words(response):
-    return " ".join(html.unescape(strip_tags(response.text)).split())
+    return " ".join(html.unescape(strip_tags(response.text.replace("><d", "> <d"))).split())
 
 
 def test_the_inbox_is_ranked_and_tells_mine_from_all():

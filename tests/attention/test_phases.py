@@ -1,5 +1,6 @@
 """The attention sweep: expiry, repair, escalation, cleaning up, and how its phases are chained."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.apps import apps
@@ -176,9 +177,10 @@ def test_a_failing_workspace_skips_its_later_phases_and_leaves_the_others_comple
         member("boss", "admin", slug)
         theirs = [kind(**TO_ADMINS), policy(), item("old", expires_at=minutes(-1)), item(due=-61)]
         load(*(each | {"workspace": slug} for each in theirs))
-    expire = find_pass("attention.expire_items").due
+    expire = find_pass("attention.expire_items")
+    broken = replace(expire.due, when=expire.due.when | {"Unreadable": unreadable_in("acme")})
     with monkeypatch.context() as patch:
-        patch.setitem(vars(expire), "when", expire.when | {"Unreadable": unreadable_in("acme")})
+        patch.setitem(vars(expire), "due", broken)
         ended = manage("sweep", "attention", "--json")
 
     phases = ended.records[0]["runs"][0]["phases"]

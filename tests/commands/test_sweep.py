@@ -106,7 +106,7 @@ def test_a_held_lock_exits_3_and_the_other_sweeps_still_run():
         ended = manage("sweep", "--json")
     assert (ended.code, [run["status"] for run in ended.records[0]["runs"]]) == (
         3,
-        ["locked", "ok", "ok", "ok", "ok"],
+        ["locked", *["ok"] * 7],
     )
 
 

@@ -2,6 +2,7 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
+from sweeps import Due
 from sweeps.models import Event, RunRequest, Schedule
 from sweeps.urls import urlpatterns
 from tests.support.product import ApplicationClient, run
@@ -80,7 +81,7 @@ def test_a_role_counts_only_in_its_own_workspace(parked, sign_in):
 
 
 def test_the_installations_exceptions_are_for_staff(lab, sign_in):
-    lab.bulk(type("Broken", (), {"model": Event, "records": None})())(lambda rows, context: None)
+    lab.bulk(Due(Event, when={"Broken": lambda context: 1 / 0}))(lambda rows, context: None)
     run(lab)
     page = open_exceptions(kind="pass_failed")[0].get_absolute_url()
     assert (sign_in("admin").get(page).status_code, sign_in("staff").get(page).status_code) == (

@@ -24,15 +24,16 @@ def three():
 
 
 def breaking(lab, *slugs):
-    """Two passes, of which the first cannot read these workspaces. Returns its conditions."""
-    when = {"It is readable": unreadable_in(*slugs), "It is open": Q(state="open")}
+    """Two passes, of which the first cannot read these workspaces. Returns its faults."""
+    faults = [unreadable_in(*slugs)]
+    when = {"It is readable": lambda context: Q(*faults), "It is open": Q(state="open")}
     closing(lab, Due(Ticket, at="due_at", when=when))
 
     @lab.bulk(Due(Ticket, when={"It is not marked": Q(touched__lt=10)}))
     def mark(rows, context):
         rows.update(touched=10)
 
-    return when
+    return faults
 
 
 @pytest.mark.parametrize(
@@ -50,10 +51,10 @@ def test_a_query_that_fails_on_one_workspace_stops_no_other(lab, three, chained,
 def test_its_operator_retries_it_and_it_closes_only_when_that_workspace_has_run(
     lab, three, sign_in
 ):
-    when = breaking(lab, "b")
+    faults = breaking(lab, "b")
     assert not run(lab, only_workspace=three[0].workspace)["close_tickets"].crashed
     run(lab)
-    del when["It is readable"]
+    faults.clear()
     run(lab, only_workspace=three[0].workspace)
     [exception] = open_exceptions()
     sign_in("operator", "b").post(f"/exceptions/{exception.pk}/retry/")

@@ -3,10 +3,12 @@
 from datetime import timedelta
 
 from django.apps import apps
+from django.db.models import F
 from django.utils import timezone
 
 from sweeps.models import Attempt, Cause, Event, Operation, PassResult, Run, RunRequest
 from sweeps.models import SweepException as Exceptions
+from sweeps.sql import insert_from
 from tests.support.gateway import charging
 from tests.support.product import load, run, serve, tune
 from tests.support.records import order, payment, stock
@@ -85,10 +87,13 @@ def test_only_our_own_clusters_task_failures_are_pruned():
 
 def test_90_days_of_minute_runs_shrink_to_the_retention():
     now = timezone.now()
-    Run.objects.bulk_create(
-        Run(sweep="checkout", whole=True, status="ok", started_at=now - timedelta(minutes=n + 0.5))
-        for n in range(90 * 24 * 60)
+    Run.objects.create(
+        sweep="checkout", whole=True, status="ok", started_at=now - timedelta(seconds=30)
     )
+    while (count := Run.objects.count()) < 90 * 24 * 60:  # Doubling, in the database.
+        latest = Run.objects.order_by("-started_at")[: 90 * 24 * 60 - count]
+        earlier = F("started_at") - timedelta(minutes=count)
+        insert_from(Run, latest, sweep="checkout", whole=True, status="ok", started_at=earlier)
     oldest = Run.objects.order_by("started_at").first()
     PassResult.objects.create(run=oldest, pass_name="checkout.expire_grants")
     run("housekeeping", drain=True)

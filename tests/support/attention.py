@@ -8,7 +8,7 @@ from attention.models import Item, Kind, Reminder
 from sweeps import Context
 from sweeps.models import Membership
 from sweeps.tenancy import scope
-from tests.support.product import ApplicationClient, as_application, run
+from tests.support.product import ApplicationClient, as_application, run, told
 from tests.support.records import minutes, record
 from tests.support.tickets import WorkspaceFactory
 
@@ -51,13 +51,11 @@ def stored(key="k", workspace="acme"):
 
 def click(client, action, key="k", **form):
     """Returns what the person is told."""
-    response = client.post(f"/attention/{stored(key).pk}/{action}/", form)
-    assert response.status_code == 302
-    return str(list(response.wsgi_request._messages)[-1])
+    return told(client, f"/attention/{stored(key).pk}/{action}/", form)
 
 
 def prefer(client, **wishes):
-    assert client.post("/attention/preferences/", wishes).status_code == 302
+    assert told(client, "/attention/preferences/", wishes) == "Saved."
 
 
 def report(key="k", title="Chase it", **more):

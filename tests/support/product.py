@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from django.contrib.messages import get_messages
 from django.core.management import CommandError, call_command
 from django.db import Error, connection, connections, transaction
 from django.test import Client
@@ -76,8 +77,15 @@ def act(client, record, action, note="Because", **fields):
     prefix = slugify(f"{record._meta.model_name} {record.pk} {action}")
     form = {f"{prefix}-{name}": value for name, value in fields.items()}
     form |= {"record": record.pk, "action": action, "note": note}
-    page = client.post(f"/records/{record._meta.label_lower}/act/", form, follow=True)
-    return " ".join(map(str, page.context["messages"]))
+    return told(client, f"/records/{record._meta.label_lower}/act/", form)
+
+
+def told(client, path, form):
+    """Click, and return what the next page would say."""
+    response = client.post(path, form)
+    assert response.status_code == 302
+    client.cookies.pop("messages", None)
+    return " ".join(map(str, get_messages(response.wsgi_request)))
 
 
 def counts(result):
@@ -176,8 +184,8 @@ def locked_elsewhere(rows):
 
 def eventually(check, seconds=60):
     """Wait for a real process. The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (value := check()):
         assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.1)
+        time.sleep(pause := min(pause * 1.5, 1))
     return value

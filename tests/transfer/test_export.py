@@ -5,6 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from commerce.models import Stock
+from commerce.records import IMPORTABLE
 from sweepconsole.transfer import exporter
 from tests.support.product import as_application, export, in_thread, load, manage, run, run_all
 from tests.support.records import (
@@ -67,7 +68,7 @@ def test_it_carries_what_the_sweeps_did_and_users_text_unchanged(shop):
 
 
 def test_the_read_only_types_come_only_when_named(shop):
-    assert {each["type"] for each in export()} == set(exporter.DEFAULT_TYPES)
+    assert {each["type"] for each in export()} == {"workspace", *(t.name for t in IMPORTABLE)}
     refund = export("--type", "exception")[1]
     expected = {"kind": "refund_due", "severity": "error", "status": "open", "workspace": "acme"}
     expected |= {"record_type": "order", "record_ref": "lapsed"}
