@@ -1,7 +1,9 @@
 """How the engine and the console name attention's records, and what it listens for."""
 
+from collections.abc import Collection
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
@@ -20,8 +22,15 @@ register(Policy, ref="workspace__slug")
 register(Responsibility, ref="name")
 
 
+# Signals, because these are saved by apps that know nothing of this one.
 @receiver(post_save, sender=Membership)
-def include_new_member(instance: Membership, **_: Any) -> None:
-    """A signal, because memberships are saved by an app that knows nothing of this one."""
+def membership_saved(instance: Membership, **_: Any) -> None:
     with scope.within(instance.workspace_id):
-        actions.planning.replan(instance.workspace_id, Context(timezone.now()))
+        actions.planning.reach_again(instance, Context(timezone.now()))
+
+
+@receiver(post_save, sender=User)
+def account_saved(instance: User, update_fields: Collection[str] | None, **_: Any) -> None:
+    if update_fields is None or {"username", "email", "is_active"}.intersection(update_fields):
+        for membership in Membership.objects.filter(user=instance).order_by("workspace"):
+            membership_saved(membership)

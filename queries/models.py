@@ -1,12 +1,8 @@
-from datetime import timedelta
-
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
 from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
-
-RETENTION = timedelta(days=30)
 
 
 class GenerationStatus(models.TextChoices):

@@ -3,11 +3,12 @@ from datetime import timedelta
 from django.db.models import Q, QuerySet
 
 from queries import actions
-from queries.models import RETENTION, Generation
+from queries.models import Generation
 from sweeps import Action, Context, Due, Sweep, register
 
 WORKER_DEADLINE = timedelta(minutes=5)
 MARGIN = timedelta(minutes=1)  # Lets a worker that gives up at its deadline say so itself.
+RETENTION = timedelta(days=30)
 
 register(
     Generation,

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from queries import actions
-from queries.models import RETENTION, Generation, GenerationStatus
+from queries.models import Generation, GenerationStatus
 from sweeps import events
 from sweeps.models import Event
 from sweeps.problems import Problem
@@ -59,13 +59,19 @@ def _never_deleted(
     entries: Sequence[Entry[GenerationRecord]], load: Load
 ) -> list[Entry[GenerationRecord]]:
     """Importing an old file again must not bring back the text that retention removed."""
-    old = {e.record.ref for e in entries if e.record.created_at <= load.context.now - RETENTION}
-    deletions = Event.objects.filter(workspace=load.workspace, kind=actions.DELETED)
-    gone = set(deletions.filter(record_ref__in=old).values_list("record_ref", flat=True))
+    deletions = Event.objects.filter(
+        workspace=load.workspace,
+        kind=actions.DELETED,
+        at__gt=min(entry.record.created_at for entry in entries),
+        record_ref__in=[entry.record.ref for entry in entries],
+    )
+    deleted_at, kept = dict(deletions.order_by("at").values_list("record_ref", "at")), []
     for entry in entries:
-        if entry.record.ref in gone:
+        if (at := deleted_at.get(entry.record.ref)) and entry.record.created_at < at:
             load.decline(entry.place, Generations.name, "it was deleted after its retention")
-    return [entry for entry in entries if entry.record.ref not in gone]
+        else:
+            kept.append(entry)
+    return kept
 
 
 def _with_one_repeat_each(

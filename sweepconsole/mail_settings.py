@@ -46,7 +46,7 @@ def _server(url: SplitResult) -> dict[str, Any]:
     if bool(user) != bool(password) or not (user + password).isascii():
         _refuse("needs both a user and a password, in ASCII, or neither")
     return {
-        "EMAIL_BACKEND": "django.core.mail.backends.smtp.EmailBackend",
+        "EMAIL_BACKEND": "attention.mail.backend.EmailBackend",
         "EMAIL_HOST": url.hostname,
         "EMAIL_PORT": url.port or _PORTS[url.scheme],
         "EMAIL_HOST_USER": user,

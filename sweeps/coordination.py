@@ -34,6 +34,13 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
         transaction.on_commit(lambda: _ask_for(pass_, Context(context.now)), robust=True)
 
 
+def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> None:
+    """Give those that are parked one try in the next run, as something about them has changed."""
+    keys = records.values_list(_named(pass_name).record_type.key_sql, flat=True)
+    parked = Backoff.objects.parked().filter(among("record_id", keys), pass_name=pass_name)
+    parked.update(next_try_at=context.now)
+
+
 def is_held_back(pass_name: str) -> bool:
     """Whether a pause, observing or its brake keeps the pass from acting."""
     return bool(watching.standstill(_named(pass_name), Controls()))

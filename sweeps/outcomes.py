@@ -23,10 +23,16 @@ class GiveUp(Exception):
 
 
 class Unavailable(Exception):
-    """Raised to roll back and blame the outside service. The record keeps its attempts."""
+    """Raised to roll back and blame the outside service. The record keeps its attempts.
 
-    def __init__(self, message: str = "", *, retry_after: timedelta | None = None) -> None:
+    `outage` says that this record cannot be the reason, which opens the breaker at once.
+    """
+
+    def __init__(
+        self, message: str = "", *, retry_after: timedelta | None = None, outage: bool = False
+    ) -> None:
         super().__init__(message)
+        self.outage = outage
         self.retry_after = retry_after
 
 

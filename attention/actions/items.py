@@ -52,7 +52,7 @@ def _raise(evidence: Evidence, context: Context) -> Item:
     item = latest.first()
     if item and item.is_open:
         return _repeat(item, evidence, seen_at, context)
-    if item and evidence.seen_at and evidence.seen_at <= (item.closed_at or item.seen_at):
+    if item and evidence.seen_at and evidence.seen_at <= (item.closed_at or item.raised_at):
         return item
 
     latest.update(superseded=True)
@@ -79,7 +79,7 @@ def _raise(evidence: Evidence, context: Context) -> Item:
 def _repeat(item: Item, evidence: Evidence, seen_at: datetime, context: Context) -> Item:
     """The due time, an acknowledgment and snoozes all stand."""
     item.count += 1
-    if seen_at >= item.seen_at:
+    if item.seen_at is None or seen_at >= item.seen_at:
         item.seen_at, item.title = seen_at, evidence.title
         item.details = evidence.details or item.details
         if item.expires_at and evidence.expires_at:
@@ -142,17 +142,21 @@ def resolve(this: QuerySet[Item], context: Context) -> None:
 
 
 def expire_items(items: QuerySet[Item], context: Context) -> None:
-    close_items(items, ItemStatus.EXPIRED, "", context)
+    # However late the sweep comes, evidence from after the expiry is a recurrence.
+    close_items(items, ItemStatus.EXPIRED, "", context, at=F("expires_at"))
 
 
 def close_items(
-    items: QuerySet[Item], status: ItemStatus, resolution: str, context: Context
+    items: QuerySet[Item],
+    status: ItemStatus,
+    resolution: str,
+    context: Context,
+    *,
+    at: datetime | F | None = None,
 ) -> None:
     """Close those that are open, and release their keys."""
     items = locked(items.filter(Item.OPEN))
-    # However late the sweep comes, evidence from after an expiry is a recurrence.
-    closed_at = F("expires_at") if status == ItemStatus.EXPIRED else context.now
-    closing = {"closed_at": closed_at, "closed_by": context.actor, "resolution": resolution}
+    closing = {"closed_at": at or context.now, "closed_by": context.actor, "resolution": resolution}
     if items.update(status=status, remind_at=None, **closing):
         release_keys(Key.objects.filter(item__in=items), context)
         events.record(items.order_by("closed_at", "pk"), f"item.{status}", context)

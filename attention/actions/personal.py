@@ -4,12 +4,12 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from attention.actions import names
 from attention.actions.items import still_open
+from attention.facts.people import MEMBERS
 from attention.models import Item, Mailbox, Preference, Reminder, Snooze
 from sweeps import Context, coordination, events
 from sweeps.sql import locked
-
-SEND = "deliveries.send_reminders"
 
 
 def snooze(this: QuerySet[Item], until: datetime, context: Context) -> None:
@@ -30,16 +30,18 @@ def wake(this: QuerySet[Item], context: Context) -> None:
 
 def save_preference(preference: Preference, context: Context) -> None:
     """It takes effect at once, also on a digest that is planned and on mail that is put off."""
-    wishes = {name: getattr(preference, name) for name in Preference.WISHES}
-    Preference.objects.update_or_create(
-        user=preference.user, defaults=wishes | {"saved_at": context.now}
-    )
+    stored, _ = Preference.objects.select_for_update().get_or_create(user=preference.user)
+    preference.pk, preference.digest_since = stored.pk, stored.digest_since
     mailboxes = locked(Mailbox.objects.filter(person=preference.user.username))
     planned = Reminder.objects.filter(Reminder.PLANNED, mailbox__in=mailboxes)
-    digests = planned.filter(item=None)
-    (digests.filter(send_at__gt=context.now) if preference.digest_at else digests).delete()
+    if (preference.digest_at, preference.time_zone) != (stored.digest_at, stored.time_zone):
+        preference.digest_since = context.now
+        planned.filter(item=None, send_at__gt=context.now).delete()
+        if preference.digest_at:
+            coordination.prompt(names.PLAN_DIGESTS, MEMBERS.filter(user=preference.user), context)
+    preference.save()
     waiting = planned.filter(send_at__lte=context.now).values("mailbox")
-    coordination.prompt(SEND, mailboxes.filter(pk__in=waiting), context)
+    coordination.prompt(names.SEND, mailboxes.filter(pk__in=waiting), context)
 
 
 def _planned(item: Item, context: Context) -> QuerySet[Reminder]:

@@ -5,11 +5,12 @@ from datetime import timedelta
 
 from django.db.models import Q, QuerySet
 
+from attention.actions import names
 from attention.facts.people import REMINDERS_ARE_ON, Directory
 from attention.facts.timing import Schedule
 from attention.models import Item, Mailbox, Policy, Preference, Reminder
 from attention.models.people import at_wall_time
-from sweeps import Context
+from sweeps import Context, coordination
 from sweeps.models import Membership
 from sweeps.sql import among, locked
 
@@ -39,7 +40,7 @@ def plan_reminders(items: QuerySet[Item], context: Context) -> None:
         item.remind_at = following.begins if following else None
         planned.append(item)
 
-    boxes = _mailboxes(home, {person for _, person, _, _ in wanted})
+    boxes = _mailboxes(home, {person for _, person, _, _ in wanted}, context)
     Reminder.objects.bulk_create(
         Reminder(
             workspace_id=home,
@@ -59,13 +60,13 @@ def plan_digest(member: Membership, context: Context) -> None:
     preference = Preference.objects.get(user=member.user)
     if preference.digest_at is None or not context.allowance.take(1):
         return
-    [mailbox] = _mailboxes(member.workspace_id, [member.user.username]).values()
+    [mailbox] = _mailboxes(member.workspace_id, [member.user.username], context).values()
     zone = preference.zone(member.workspace.zone)
     used = set(mailbox.reminders.filter(item=None).values_list("slot", flat=True))
     day = context.now.astimezone(zone).date()
     while (
         send_at := at_wall_time(day, preference.digest_at, zone)
-    ) < preference.saved_at or day.toordinal() in used:
+    ) < preference.digest_since or day.toordinal() in used:
         day += timedelta(days=1)
     mailbox.reminders.create(
         workspace_id=member.workspace_id,
@@ -82,11 +83,19 @@ def replan(workspace_id: int, context: Context) -> None:
     locked(items).update(remind_at=context.now)
 
 
-def _mailboxes(workspace_id: int, people: Collection[str]) -> dict[str, Mailbox]:
+def reach_again(member: Membership, context: Context) -> None:
+    """After a change to a member or their account, they may be owed mail, and able to get it."""
+    replan(member.workspace_id, context)
+    mailbox = Mailbox.objects.filter(workspace=member.workspace_id, person=member.user.username)
+    coordination.try_once_more(names.SEND, mailbox, context)
+
+
+def _mailboxes(workspace_id: int, people: Collection[str], context: Context) -> dict[str, Mailbox]:
     """Locked, so that a message in the making sees all of a batch or none of it."""
     Mailbox.objects.bulk_create(
         [Mailbox(workspace_id=workspace_id, person=person) for person in sorted(people)],
         ignore_conflicts=True,
     )
-    theirs = Mailbox.objects.filter(among("person", people), workspace=workspace_id)
-    return {mailbox.person: mailbox for mailbox in locked(theirs)}
+    theirs = locked(Mailbox.objects.filter(among("person", people), workspace=workspace_id))
+    coordination.try_once_more(names.SEND, theirs, context)  # An old failure stops no new mail.
+    return {mailbox.person: mailbox for mailbox in theirs}

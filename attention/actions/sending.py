@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from attention.facts import people
-from attention.models import Item, Mailbox, Reminder, Snooze
+from attention.models import Item, Mailbox, Preference, Reminder, Snooze
 from attention.models.people import at_wall_time
 from sweeps import Context, events
 from sweeps.sql import among
@@ -29,7 +29,7 @@ def ready(mailbox: Mailbox, now: datetime) -> QuerySet[Reminder]:
     return Reminder.objects.filter(Reminder.PLANNED, mailbox=mailbox, send_at__lte=now)
 
 
-def review(mailbox: Mailbox, zone: ZoneInfo, context: Context) -> Bundle | None:
+def review(mailbox: Mailbox, preference: Preference, context: Context) -> Bundle | None:
     """Drop what no longer holds, put off what is snoozed, and return what is left."""
     person, now, reminders = mailbox.person, context.now, ready(mailbox, context.now)
     live = Item.objects.filter(Item.live(now), people.REMINDERS_ARE_ON, workspace=mailbox.workspace)
@@ -42,18 +42,27 @@ def review(mailbox: Mailbox, zone: ZoneInfo, context: Context) -> Bundle | None:
     reminders.filter(Exists(snooze)).update(send_at=Subquery(snooze.values("until")))
 
     others = None
-    if (digests := reminders.filter(item=None)).exists():
+    if digest := reminders.filter(item=None).first():
         snoozed = people.snoozed_by(person).filter(until__gt=now)
         others = live.filter(people.belongs_to(person), ~Exists(snoozed))
-        if not others.exists():
-            _end_digest_date(mailbox, digests, zone, now)
-            digests.delete()
+        if preference.digest_at is None or not others.exists():
+            _end_date(
+                mailbox, date.fromordinal(digest.slot), preference.zone(mailbox.workspace.zone)
+            )
+            digest.delete()
             others = None
 
     left = dict(reminders.order_by("pk").values_list("pk", "item"))
     reminded = among("pk", filter(None, left.values()))
     rest = None if others is None else others.exclude(reminded)
     return Bundle(list(left), Item.objects.filter(reminded), rest) if left else None
+
+
+def held_since(mailbox: Mailbox, now: datetime) -> datetime:
+    """When the mail that is ready began to wait. An older stamp was for mail that has gone."""
+    if mailbox.held_since and ready(mailbox, mailbox.held_since).exists():
+        return mailbox.held_since
+    return now
 
 
 def hold(mailbox: Mailbox, since: datetime | None) -> None:
@@ -65,20 +74,16 @@ def mark_sent(mailbox: Mailbox, ids: Collection[int], zone: ZoneInfo, context: C
     sent = Reminder.objects.filter(among("pk", ids))
     sent.update(sent_at=context.now)
     hold(mailbox, None)
-    digest = _end_digest_date(mailbox, sent.filter(item=None), zone, context.now)
+    if digest := sent.filter(item=None).first():
+        # One per date: a digest that leaves late stands for the day that it leaves on.
+        on_time = context.now - digest.send_at <= ON_TIME
+        today = context.now.astimezone(zone).date()
+        _end_date(mailbox, date.fromordinal(digest.slot) if on_time else today, zone)
     items = Item.objects.filter(pk__in=sent.values("item")).order_by("pk")
     events.record(items, "item.reminded", context, {"to": mailbox.person})
     events.record_one(mailbox, "digest.sent" if digest else "reminders.sent", context)
 
 
-def _end_digest_date(
-    mailbox: Mailbox, digests: QuerySet[Reminder], zone: ZoneInfo, now: datetime
-) -> bool:
-    """One per date: a digest that leaves days late stands for the day that it leaves on."""
-    if (digest := digests.order_by("slot").last()) is None:
-        return False
-    on_time = now - digest.send_at <= ON_TIME
-    day = date.fromordinal(digest.slot) if on_time else now.astimezone(zone).date()
+def _end_date(mailbox: Mailbox, day: date, zone: ZoneInfo) -> None:
     midnight = at_wall_time(day + timedelta(days=1), time.min, zone)
     Mailbox.objects.filter(pk=mailbox.pk).update(digest_from=midnight)
-    return True

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
-from django.db.models.functions import Concat
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Substr
 
 from attention import targets
 from attention.models import Audience, Holder, Item, Policy, Preference, Snooze
@@ -20,38 +21,34 @@ def named_by(column: str) -> QuerySet[Membership]:
     return MEMBERS.filter(workspace=OuterRef("workspace"), user__username=OuterRef(column))
 
 
-def meant_by(column: str) -> QuerySet[Membership]:
-    """A subquery: the members meant by the target in this column of the outer row."""
-    duties = Holder.objects.alias(target=_target(targets.RESPONSIBILITY, "responsibility__name"))
-    held = duties.filter(
-        workspace=OuterRef("workspace"),
-        person=OuterRef("user__username"),
-        target=OuterRef(OuterRef(column)),
-    )
-    members = MEMBERS.filter(workspace=OuterRef("workspace")).alias(
-        as_person=_target(targets.PERSON, "user__username"), as_role=_target(targets.ROLE, "role")
-    )
-    return members.filter(
-        Q(as_person=OuterRef(column)) | Q(as_role=OuterRef(column)) | Exists(held)
+def reaches(members: QuerySet[Membership], column: str) -> Q:
+    """The target in this column means one of these members of the row's workspace."""
+    theirs = members.filter(workspace=OuterRef("workspace"))
+    holders = Holder.objects.filter(
+        Exists(theirs.filter(user__username=OuterRef("person"))), workspace=OuterRef("workspace")
     )
 
+    def names(prefix: str, rows: QuerySet[Any], field: str) -> Q:
+        name = Substr(OuterRef(column), len(prefix) + 1)
+        return Q(**{f"{column}__startswith": prefix}) & Q(Exists(rows.filter(**{field: name})))
 
-def _target(prefix: str, name: str) -> Concat:
-    return Concat(Value(prefix), name, output_field=TextField())
+    return (
+        names(targets.ROLE, theirs, "role")
+        | names(targets.PERSON, theirs, "user__username")
+        | names(targets.RESPONSIBILITY, holders, "responsibility__name")
+    )
 
 
-def _reaching(members: QuerySet[Membership]) -> Exists:
-    return Exists(Audience.objects.filter(Exists(members), item=OuterRef("pk")))
+def _addressed_to(members: QuerySet[Membership]) -> Q:
+    return Q(Exists(Audience.objects.filter(reaches(members, "target"), item=OuterRef("pk"))))
 
 
-UNADDRESSED = Q(~_reaching(meant_by("target")), acknowledged_by="")
+UNADDRESSED = Q(~_addressed_to(MEMBERS), acknowledged_by="")
 
 
 def belongs_to(person: str) -> Q:
     """The items that are addressed to the person, or that they have taken on."""
-    return Q(_reaching(meant_by("target").filter(user__username=person))) | Q(
-        acknowledged_by=person
-    )
+    return _addressed_to(MEMBERS.filter(user__username=person)) | Q(acknowledged_by=person)
 
 
 def snoozed_by(person: str) -> QuerySet[Snooze]:

@@ -11,12 +11,13 @@ from typing import TypedDict
 from django.conf import settings
 from django.core import mail
 from django.core.exceptions import ValidationError
-from django.core.mail.backends.base import BaseEmailBackend
 from django.core.validators import validate_email
 
+from attention.mail.backend import AnswerLost
 from sweeps import Refused, Service, Unavailable
 
 EMAIL = Service("email", configured=lambda: settings.EMAIL_IS_CONFIGURED, at_least_once=True)
+SHUTTING_DOWN = 421
 
 
 class Letter(TypedDict):
@@ -24,10 +25,6 @@ class Letter(TypedDict):
     subject: str
     body: str
     message_id: str
-
-
-class AnswerLost(Exception):
-    """The conversation broke off, perhaps after the server had taken the message."""
 
 
 def send(letter: Letter) -> None:
@@ -41,42 +38,33 @@ def send(letter: Letter) -> None:
     )
     connection = mail.get_connection()
     try:
-        _open(connection)
-        _hand_over(connection, message)
+        connection.open()
+        connection.send_messages([message])
+    except AnswerLost:
+        raise
+    except OSError as error:
+        raise _outcome(error) from error
     finally:
         with suppress(OSError):  # A failed goodbye changes nothing.
             connection.close()
 
 
-def _open(connection: BaseEmailBackend) -> None:
-    try:
-        connection.open()
-    except smtplib.SMTPResponseException as error:
-        raise Unavailable(f"The mail server turned us away: {_reply(*error.args[:2])}") from error
-    except OSError as error:
-        raise Unavailable(f"Could not connect to the mail server: {error}") from error
-
-
-def _hand_over(connection: BaseEmailBackend, message: mail.EmailMessage) -> None:
-    try:
-        connection.send_messages([message])
-    except smtplib.SMTPRecipientsRefused as error:
+def _outcome(error: OSError) -> Exception:
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
         [(address, (code, text))] = error.recipients.items()
-        raise _blame(code)(f"The mail server refused {address!r}: {_reply(code, text)}") from error
-    except smtplib.SMTPDataError as error:
+        return _refusal(repr(address), code, text)
+    if isinstance(error, smtplib.SMTPDataError):
+        return _refusal("the message", error.smtp_code, error.smtp_error)
+    # The rest happens before the server has heard of the recipient.
+    if isinstance(error, smtplib.SMTPResponseException):
         reply = _reply(error.smtp_code, error.smtp_error)
-        raise _blame(error.smtp_code)(f"The mail server refused the message: {reply}") from error
-    except smtplib.SMTPResponseException as error:  # To our greeting, or to the sender's address.
-        reply = _reply(error.smtp_code, error.smtp_error)
-        raise Unavailable(f"The mail server takes no mail from us: {reply}") from error
-    except OSError as error:
-        raise AnswerLost(
-            f"The message may not have arrived, so it is sent again: {error}"
-        ) from error
+        return Unavailable(f"The mail server takes no mail from us: {reply}", outage=True)
+    return Unavailable(f"Could not talk to the mail server: {error}", outage=True)
 
 
-def _blame(code: int) -> type[Exception]:
-    return Refused if code >= 500 else Unavailable
+def _refusal(what: str, code: int, text: bytes | str) -> Exception:
+    words = f"The mail server refused {what}: {_reply(code, text)}"
+    return Refused(words) if code >= 500 else Unavailable(words, outage=code == SHUTTING_DOWN)
 
 
 def _reply(code: int, text: bytes | str) -> str:

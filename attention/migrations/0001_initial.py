@@ -238,7 +238,7 @@ class Migration(migrations.Migration):
                 ("quiet_from", models.TimeField(blank=True, null=True)),
                 ("quiet_until", models.TimeField(blank=True, null=True)),
                 ("digest_at", models.TimeField(blank=True, null=True)),
-                ("saved_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("digest_since", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
@@ -318,7 +318,7 @@ class Migration(migrations.Migration):
                 ),
                 ("count", models.PositiveIntegerField(default=1)),
                 ("raised_at", models.DateTimeField()),
-                ("seen_at", models.DateTimeField()),
+                ("seen_at", models.DateTimeField(blank=True, null=True)),
                 ("due_at", models.DateTimeField(blank=True, null=True)),
                 ("expires_at", models.DateTimeField(blank=True, null=True)),
                 ("rank", models.PositiveSmallIntegerField(default=0)),

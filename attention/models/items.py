@@ -34,7 +34,7 @@ class Item(Owned):
     status = models.CharField(max_length=16, choices=Status, default=Status.OPEN)
     count = models.PositiveIntegerField(default=1)
     raised_at = models.DateTimeField()
-    seen_at = models.DateTimeField()  # The time of the latest evidence.
+    seen_at = models.DateTimeField(null=True, blank=True)  # Of the latest evidence, if known.
     due_at = models.DateTimeField(null=True, blank=True)
     expires_at = models.DateTimeField(null=True, blank=True)
     rank = models.PositiveSmallIntegerField(default=0)

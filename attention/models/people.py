@@ -53,7 +53,7 @@ class Preference(models.Model):
     quiet_from = models.TimeField(null=True, blank=True)
     quiet_until = models.TimeField(null=True, blank=True)
     digest_at = models.TimeField(null=True, blank=True)
-    saved_at = models.DateTimeField(default=timezone.now)
+    digest_since = models.DateTimeField(default=timezone.now)  # None goes for an earlier time.
 
     def __str__(self) -> str:
         return f"Preferences of {self.user}"

@@ -70,9 +70,10 @@ def rank_items(items: QuerySet[Item], context: Context) -> None:
     actions.items.rank_items(items, context)
 
 
+_STAFFED = people.reaches(people.MEMBERS, "escalate_to")
 _IGNORED = IS_LIVE | {"Nobody has acknowledged it, and it has not escalated": timing.IGNORED}
 # As part of the rule, so that items with nowhere to go use up none of the limit.
-_HAS_A_TARGET = {"Somebody is there to escalate to": Exists(people.meant_by("kind__escalate_to"))}
+_HAS_A_TARGET = {"Somebody is there to escalate to": Q(kind__in=Kind.objects.filter(_STAFFED))}
 
 
 @attention.bulk(
@@ -95,9 +96,7 @@ def _has_items_to_escalate(context: Context) -> Exists:
     Due(
         Kind,
         when={
-            "Nobody is there to escalate to": ~Q(
-                Q(escalate_to="") | Q(Exists(people.meant_by("escalate_to")))
-            ),
+            "Nobody is there to escalate to": ~Q(escalate_to="") & ~_STAFFED,
             "It has items to escalate": _has_items_to_escalate,
         },
     ),

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery, TextField, Va
 from django.db.models.functions import Concat
 
 from attention import actions
+from attention.actions import names
 from attention.facts import causes, people
 from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
@@ -15,7 +16,7 @@ from sweeps import Call, Context, Due, Later, coordination
 from sweeps.models import Cause
 from sweeps.passes import deliveries
 
-PLANNERS = ("attention.escalate_items", "attention.plan_digests", "attention.plan_reminders")
+PLANNERS = (names.ESCALATE, names.PLAN_DIGESTS, names.PLAN_REMINDERS)
 LONGEST_HOLD = timedelta(minutes=10)
 
 
@@ -74,14 +75,16 @@ class send_reminders:
     def prepare(self, mailbox: Mailbox, context: Context) -> Call | Later | None:
         now, preference = context.now, people.preferences([mailbox.person])[mailbox.person]
         zone = preference.zone(mailbox.workspace.zone)
-        if (bundle := actions.sending.review(mailbox, zone, context)) is None:
-            actions.sending.hold(mailbox, None)
+        if (bundle := actions.sending.review(mailbox, preference, context)) is None:
             return None
         if (morning := preference.undisturbing(now, zone)) > now:
             actions.sending.hold(mailbox, None)
             return Later(morning, f"It is within the quiet hours of {mailbox.person}.")
-        if _more_is_coming(mailbox, context):
-            actions.sending.hold(mailbox, mailbox.held_since or now)
+        # After downtime, what was planned before it waits for what is planned now.
+        since = actions.sending.held_since(mailbox, now)
+        home = mailbox.workspace_id
+        if now - since < LONGEST_HOLD and coordination.is_catching_up(PLANNERS, home, context):
+            actions.sending.hold(mailbox, since)
             return Later(now, "More reminders are being planned, and will go with these.")
         letter = letters.compose(mailbox, bundle, zone, now)
         return Call("send", {"letter": letter, "reminders": bundle.reminders, "zone": zone.key})
@@ -95,13 +98,6 @@ class send_reminders:
         if actions.sending.ready(mailbox, context.now).exists():
             return Later(context.now, "More came while a message was leaving.")
         return None
-
-
-def _more_is_coming(mailbox: Mailbox, context: Context) -> bool:
-    """After downtime, what was planned before it waits for what is planned now."""
-    if mailbox.held_since and context.now - mailbox.held_since >= LONGEST_HOLD:
-        return False
-    return coordination.is_catching_up(PLANNERS, mailbox.workspace_id, context)
 
 
 @deliveries.watch(

@@ -47,9 +47,14 @@ class Items(Importable[Item, ItemRecord]):
 
     def create(self, entries: Sequence[Entry[ItemRecord]], load: Load) -> None:
         valid = _with_kinds(entries, load)
-        items = Item.objects.bulk_create(self._item(*each, load) for each in valid)
+        items = Item.objects.bulk_create(
+            self._item(each.record, kind, load) for each, kind in valid
+        )
         audiences = []
-        for item, (record, _) in zip(items, valid, strict=True):
+        for item, (entry, kind) in zip(items, valid, strict=True):
+            record = entry.record
+            if item.is_open and kind.retired:
+                load.outcome.ignored.add(entry.place, "its kind is retired, so it will be closed")
             audiences += actions.items.audience_of(item, record.audience)
             if target := record.escalated_to:
                 added = {"target": target, "by_escalation": True}
@@ -64,27 +69,25 @@ class Items(Importable[Item, ItemRecord]):
         """With `--update`, newer evidence is a repeat or a recurrence, and `resolved` closes."""
         if not (valid := _with_kinds([entry], load)) or not load.update or self.superseded:
             return
-        [(record, kind)] = valid
-        if record.status == ItemStatus.OPEN and record.seen_at and record.seen_at > row.seen_at:
-            given = {field.name: getattr(record, field.name) for field in fields(Evidence)}
-            given["kind"] = kind
-            try:
-                actions.items.raise_item(Evidence(**given), load.context)
-            except Problem as problem:
-                load.outcome.ignored.add(entry.place, str(problem))
-        elif record.status == ItemStatus.RESOLVED and _is_about(record, row):
-            this = Item.objects.filter(pk=row.pk)
-            actions.items.close_items(this, record.status, record.resolution, load.context)
+        record, [(_, kind)] = entry.record, valid
+        if record.status == ItemStatus.OPEN:
+            if record.seen_at and not (row.seen_at and record.seen_at <= row.seen_at):
+                _report(entry, kind, load)
+        elif record.status == ItemStatus.RESOLVED:
+            at = record.closed_at or record.seen_at
+            if not (at and row.seen_at and at < row.seen_at):
+                this, at = Item.objects.filter(pk=row.pk), at and min(at, load.context.now)
+                actions.items.close_items(
+                    this, record.status, record.resolution, load.context, at=at
+                )
 
     def _item(self, record: ItemRecord, kind: Kind, load: Load) -> Item:
         now, is_open = load.context.now, record.status == ItemStatus.OPEN
-        seen_at = record.seen_at or record.raised_at or record.closed_at or now
         values = dict(record) | {
             "kind": kind,
-            "seen_at": seen_at,
-            "raised_at": record.raised_at or seen_at,
+            "raised_at": record.raised_at or record.seen_at or record.closed_at or now,
             "acknowledged_at": record.acknowledged_at or (now if record.acknowledged_by else None),
-            "closed_at": None if is_open else record.closed_at or seen_at,
+            "closed_at": None if is_open else record.closed_at or record.seen_at or now,
             "remind_at": now if is_open and (record.due_at or record.escalated_at) else None,
         }
         del values["audience"], values["escalated_to"]
@@ -101,7 +104,9 @@ class PastItems(Items):
         return record.key, record.raised_at
 
 
-def _with_kinds(entries: Sequence[Entry[ItemRecord]], load: Load) -> list[tuple[ItemRecord, Kind]]:
+def _with_kinds(
+    entries: Sequence[Entry[ItemRecord]], load: Load
+) -> list[tuple[Entry[ItemRecord], Kind]]:
     """The records whose kind and audience exist. The others are errors."""
     kinds = {kind.name: kind for kind in Kind.objects.filter(workspace=load.workspace)}
     known, valid = actions.setup.responsibilities(load.workspace.pk), []
@@ -115,16 +120,17 @@ def _with_kinds(entries: Sequence[Entry[ItemRecord]], load: Load) -> list[tuple[
         except Problem as problem:
             load.outcome.errors.add(entry.place, f"audience: {problem}")
         else:
-            valid.append((record, kinds[record.kind]))
+            valid.append((entry, kinds[record.kind]))
     return valid
 
 
-def _is_about(record: ItemRecord, item: Item) -> bool:
-    """Not if the record's own times or number put it before this item, as in an old file."""
-    last_known = record.closed_at or record.seen_at
-    if last_known and item.generation > 1 and last_known < item.seen_at:
-        return False
-    return "generation" not in record.model_fields_set or record.generation == item.generation
+def _report(entry: Entry[ItemRecord], kind: Kind, load: Load) -> None:
+    given = {field.name: getattr(entry.record, field.name) for field in fields(Evidence)}
+    given["kind"] = kind
+    try:
+        actions.items.raise_item(Evidence(**given), load.context)
+    except Problem as problem:
+        load.outcome.ignored.add(entry.place, str(problem))
 
 
 def _key(item: Item) -> Key:

@@ -1,7 +1,8 @@
 """An outage is one problem.
 
-Three different records in a row that find a service unavailable open its breaker. From then on
-each run sends one probe, there is one exception, and no record spends an attempt.
+Three different records in a row that find a service unavailable open its breaker, as does one
+that finds a certain outage. From then on each run sends one probe, there is one exception, and no
+record spends an attempt.
 
 If the service then answers another record, those three may be at fault themselves. Until each is
 answered, they do not open it again, so that their hour of patience can run out.
@@ -48,7 +49,7 @@ class Circuit:
             state.strikes if state.is_open and not set(served) & set(state.strikes) else []
         )
         suspects = [each for each in (*state.suspects, *passed_over) if each not in served]
-        if state.strikes or suspects != state.suspects:
+        if state.is_open or state.strikes or suspects != state.suspects:
             self.reset("The service answered again.", suspects[-MOST_SUSPECTS:])
 
     def reset(self, resolution: str, suspects: Collection[str] = ()) -> None:
@@ -59,9 +60,10 @@ class Circuit:
         def change(context: Context) -> Breaker:
             state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
             new = [name for name in self._names(keys) if name not in state.suspects]
+            new = [] if error.outage else new
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
-            state.is_open = len(state.strikes) == STRIKES
+            state.is_open |= error.outage or len(state.strikes) == STRIKES
             state.quiet_until = context.now + error.retry_after if error.retry_after else None
             state.save()
             if state.is_open:

@@ -1,6 +1,9 @@
 """A cause that needs a person becomes one attention item per workspace."""
 
+from dataclasses import replace
+
 from attention.models import Item, Kind
+from sweeps.declarations import find_pass
 from tests.lab.models import Ticket
 from tests.support.attention import (
     TO_ADMINS,
@@ -14,8 +17,8 @@ from tests.support.attention import (
     tick,
 )
 from tests.support.product import load, run, tune
-from tests.support.records import order, payment
-from tests.support.tickets import closing, kinds, open_exceptions, tickets
+from tests.support.records import minutes, order, payment
+from tests.support.tickets import closing, kinds, open_exceptions, tickets, unreadable_in
 
 
 def owed(ref, workspace="acme"):
@@ -111,3 +114,14 @@ def test_an_item_about_a_blocked_escalation_does_not_keep_its_own_cause_alive(tr
     load(item(status="resolved"), flags=["--update"])
     tick()
     assert (kinds(), items(status="open")) == ([], [])
+
+
+def test_people_are_told_even_when_the_cause_is_the_attention_sweep_failing(smtp, monkeypatch):
+    member()
+    load(kind(), policy(), item(due=None, expires_at=minutes(-1)))
+    expire = find_pass("attention.expire_items")
+    broken = replace(expire.due, when={"Unreadable": unreadable_in("acme")})
+    monkeypatch.setitem(vars(expire), "due", broken)
+    run("attention"), sweep("deliveries")
+    [message] = smtp.take()
+    assert message["Subject"].endswith("The pass “expire items” is failing")

@@ -1,6 +1,9 @@
 """Reminders as real email, against a server that is up, down, or refuses."""
 
+import ssl
+
 import pytest
+import trustme
 from aiosmtpd.smtp import AuthResult
 from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
@@ -19,7 +22,7 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import counts, load, run, serve, tune
+from tests.support.product import counts, load, run, tune
 from tests.support.records import minutes
 from tests.support.smtp import MailServer
 from tests.support.tickets import kinds, open_exceptions
@@ -96,8 +99,10 @@ def test_a_server_that_is_down_is_one_exception_and_then_each_person_gets_what_s
     assert kinds() == []
 
 
-def test_a_refused_recipient_stops_no_other_feeds_no_item_and_can_be_retried(smtp, ops, travel):
-    member("gone")
+def test_a_refused_recipient_stops_no_other_feeds_no_item_and_is_tried_again_once_corrected(
+    smtp, ops, travel
+):
+    gone = member("gone")
     smtp.refusals["gone@example.com"] = "550 No such user"
     tune("deliveries.send_reminders", attempts=2)
     sweep()
@@ -109,10 +114,38 @@ def test_a_refused_recipient_stops_no_other_feeds_no_item_and_can_be_retried(smt
     assert (smtp.told(), sent(), Item.objects.count()) == (["ops"], [("ops", "overdue", 1)], 1)
     assert "Mail to gone is not getting through" in ops.get(stored().get_absolute_url()).text
 
-    User.objects.filter(username="gone").update(email="found@example.com")
-    ops.post(f"/exceptions/{exception.pk}/retry/")
-    serve("deliveries")
+    gone.user.email = "found@example.com"
+    gone.user.save()
+    tick()
     assert (smtp.told(), kinds()) == (["found"], [])
+
+
+def test_new_mail_gives_a_parked_person_one_more_try(smtp, ops):
+    smtp.refusals["ops@example.com"] = "552 Mailbox full"
+    tune("deliveries.send_reminders", attempts=1)
+    sweep(), run("deliveries")
+    smtp.refusals.clear()
+    tick()
+    assert smtp.told() == []
+    load(item("new"))
+    tick()
+    assert (smtp.told(), len(sent()), kinds()) == (["ops"], 2, [])
+
+
+@pytest.mark.parametrize("fault", ["down", "hangs up", "shutting down"])
+def test_a_long_outage_is_never_blamed_on_the_only_person_with_mail(smtp, ops, travel, fault):
+    if fault == "down":
+        smtp.stop()
+    smtp.hangs_up = fault == "hangs up"
+    smtp.refusals["ops@example.com"] = "421 Closing"
+    for _ in range(3):
+        tick()
+        assert kinds() == ["service_unavailable"]
+        travel(hours=2)
+    smtp.stop(), smtp.refusals.clear(), smtp.start()
+    smtp.hangs_up = False
+    tick()
+    assert (smtp.told(), kinds()) == (["ops"], [])
 
 
 def test_a_temporary_refusal_spends_no_attempt(smtp, ops):
@@ -211,6 +244,27 @@ def test_the_urls_password_signs_in_and_a_wrong_one_blames_no_recipient(configur
         assert "535" in Backoff.objects.get().why
         configure(EMAIL_URL=server.url.replace("//", "//user:p%40ss%2Fword@"))
         tick()
+    finally:
+        server.stop()
+    assert server.told() == ["ops"]
+
+
+@pytest.mark.parametrize("scheme", ["smtp+tls", "smtp+ssl"])
+def test_mail_is_encrypted_and_goes_only_to_a_server_that_is_trusted(
+    configure, ops, monkeypatch, scheme
+):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    starttls = {"tls_context": context, "require_starttls": True}
+    server = MailServer(**starttls if scheme == "smtp+tls" else {"ssl_context": context})
+    server.start()
+    try:
+        configure(EMAIL_URL=server.url.replace("smtp", scheme))
+        tick()
+        assert "CERTIFICATE_VERIFY_FAILED" in open_exceptions()[0].message
+        with authority.cert_pem.tempfile() as path:
+            monkeypatch.setenv("SSL_CERT_FILE", path)
+            tick()
     finally:
         server.stop()
     assert server.told() == ["ops"]

@@ -1,6 +1,7 @@
 """The inbox, an item's page, and a person's own settings."""
 
 import html
+import re
 from datetime import timedelta
 
 import pytest
@@ -42,7 +43,7 @@ def keys(client, query=""):
 
 
 def words(response):
-    return " ".join(html.unescape(strip_tags(response.text.replace("><d", "> <d"))).split())
+    return " ".join(html.unescape(strip_tags(re.sub("<(?=d[itd])", " <", response.text))).split())
 
 
 def test_the_inbox_is_ranked_and_tells_mine_from_all():

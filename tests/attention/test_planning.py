@@ -86,6 +86,16 @@ def test_a_new_holder_and_a_new_member_are_reminded_in_the_next_run(smtp):
     assert smtp.told() == ["joiner"]
 
 
+def test_a_person_whose_account_is_active_again_is_reminded(smtp):
+    away = member(is_active=False).user
+    load(kind(), policy(), item(due=-9 * DAY))
+    sweep()
+    away.is_active = True
+    away.save()
+    tick()
+    assert (smtp.told(), kinds()) == (["ops"], [])
+
+
 def test_an_escalation_reaches_the_added_audience_as_one_message(smtp, travel):
     member(), member("boss", "admin")
     load(kind(**TO_ADMINS), policy(), item(audience=["role:operator"]))

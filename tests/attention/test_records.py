@@ -54,17 +54,27 @@ def test_importing_again_undoes_no_sweep_and_counts_nothing_twice():
     assert (stored("old").status, stored().count, Item.objects.count()) == ("expired", 1, 2)
 
 
-def test_with_update_a_feed_repeats_resolves_and_raises_again_and_may_be_replayed(travel):
-    load(kind())
-    feed = []
-    for status in ("open", "open", "resolved", "open"):
-        travel(minutes=1)
-        feed.append(item(status=status, seen_at=minutes(0)))
-        load(feed[-1], flags=["--update"])
+def test_with_update_a_feed_repeats_resolves_and_raises_again_and_may_be_replayed():
+    statuses = ("open", "open", "resolved", "open")
+    feed = [item(status=status, seen_at=minutes(n - 60)) for n, status in enumerate(statuses)]
+    load(kind(), *feed, flags=["--update"])
     for each in feed:
         load(each, flags=["--update"])
     history = Item.objects.order_by("pk").values_list("generation", "count", "status")
     assert list(history) == [(1, 2, "resolved"), (2, 1, "open")]
+
+
+def test_a_resolution_from_before_the_latest_evidence_closes_nothing():
+    load(kind(), item("timed", seen_at=minutes(-10)), item("untimed"))
+    resolutions = [
+        item(key, status="resolved", closed_at=minutes(-20)) for key in ("timed", "untimed")
+    ]
+    load(*resolutions, flags=["--update"])
+    assert (stored("timed").status, stored("untimed").status) == ("open", "resolved")
+
+
+def test_an_open_item_of_a_retired_kind_is_pointed_out():
+    assert "its kind is retired" in load(kind(retired=True), item()).out
 
 
 def test_only_update_changes_a_kind_or_turns_reminders_on():

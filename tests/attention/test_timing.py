@@ -112,6 +112,29 @@ def test_a_digest_is_never_empty_nor_made_up_for_later(smtp, go_to):
     assert ("Chase snoozed" in digest.text, "Chase theirs" in digest.text) == (True, False)
 
 
+def test_a_missed_digest_that_is_empty_does_not_use_up_the_next(smtp, go_to):
+    go_to("2027-01-05T07:00Z")
+    prefer(member(), digest_at="08:00")
+    load(kind(), policy())
+    sweep()
+    go_to("2027-01-06T01:00Z")
+    tick()
+    load(item(due=None))
+    go_to("2027-01-06T08:00Z")
+    tick()
+    assert smtp.told() == ["ops"]
+
+
+def test_a_digest_asked_for_or_saved_again_a_minute_before_its_time_is_on_time(smtp, go_to):
+    go_to("2027-01-05T07:59Z")
+    ops = member()
+    load(kind(), policy(), item(due=None))
+    prefer(ops, digest_at="08:00"), serve("attention"), prefer(ops, digest_at="08:00")
+    go_to("2027-01-05T08:00Z")
+    sweep("deliveries")
+    assert smtp.told() == ["ops"]
+
+
 def test_moving_the_digest_makes_no_second_one_that_day_and_turning_it_off_stops_it(smtp, go_to):
     go_to("2027-01-05T07:00Z")
     prefer(ops := member(), digest_at="08:00")
@@ -123,8 +146,8 @@ def test_moving_the_digest_makes_no_second_one_that_day_and_turning_it_off_stops
     tick()
     go_to("2027-01-06T01:00Z")
     tick()
-    prefer(ops)
     go_to("2027-01-06T09:00Z")
+    prefer(ops)
     tick()
     assert smtp.told() == ["ops"]
 
@@ -160,6 +183,15 @@ def test_mail_waits_only_ten_minutes_for_a_planner_that_does_not_come(smtp, trav
     travel(minutes=10)
     sweep("deliveries")
     assert smtp.told() == ["ops"]
+
+
+def test_a_wait_for_mail_that_was_dropped_does_not_shorten_the_next(smtp, travel):
+    ops = member()
+    load(kind(), policy(), item())
+    sweep(), travel(days=1), sweep("deliveries"), click(ops, "resolve")
+    load(item("second"))
+    sweep(), travel(days=1)
+    assert sweep("deliveries")["send_reminders"].waiting == 1
 
 
 def test_a_snooze_puts_off_one_persons_reminders(smtp, travel):

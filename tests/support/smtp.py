@@ -13,6 +13,7 @@ class MailServer:
         self.url = f"smtp://127.0.0.1:{self.port}"
         self.received = []
         self.refusals = {}  # The reply to each address that it does not take.
+        self.hangs_up = False
         self.on_data = lambda server: None  # May return a reply.
 
     def start(self):
@@ -25,6 +26,8 @@ class MailServer:
         self.controller = None
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.hangs_up:
+            server.transport.close()
         if address not in self.refusals:
             envelope.rcpt_tos.append(address)
         return self.refusals.get(address, "250 OK")
