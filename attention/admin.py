@@ -9,10 +9,10 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.text import capfirst
 
-from attention import actions, targets
+from attention import actions, names, targets
 from attention.facts.people import MEMBERS, Directory
 from attention.models import Kind, Policy, Responsibility
-from sweeps import Context
+from sweeps import Context, coordination
 from sweeps.admin.audit import AuditedAdmin
 from sweeps.admin.workspaces import administered, administers
 from sweeps.models import Membership, Workspace
@@ -58,7 +58,7 @@ class KindForm(OwnedForm):
             *(targets.PERSON + name for name in self.members()),
             *filter(None, [self.instance.escalate_to]),
         }
-        choices = [(each, capfirst(each.replace(":", ": ", 1))) for each in sorted(offered)]
+        choices = [(each, capfirst(each).replace(":", ": ", 1)) for each in sorted(offered)]
         self.fields["escalate_to"].choices = [("", "Nobody"), *choices]  # type: ignore[attr-defined]
 
     def clean_escalate_to(self) -> str:
@@ -114,7 +114,9 @@ class OwnedAdmin(AuditedAdmin):
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        actions.planning.replan(form.instance.workspace_id, Context(timezone.now()))
+        context = Context(timezone.now())
+        replanned = actions.planning.replan(form.instance.workspace_id, context)
+        coordination.prompt(names.PLAN_REMINDERS, replanned, context)
 
 
 @admin.register(Kind)

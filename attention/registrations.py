@@ -9,12 +9,19 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from attention import actions
+from attention.facts import people
 from attention.models import Item, Key, Kind, Mailbox, Policy, Responsibility
 from sweeps import Context, register
 from sweeps.models import Membership
 from sweeps.tenancy import scope
 
-register(Item, ref="key", search=["title", "details", "kind__name"], page="attention:inbox")
+register(
+    Item,
+    ref="key",
+    search=["title", "details", "kind__name"],
+    page="attention:inbox",
+    waiting_for=people.waiting_for,
+)
 register(Key, ref="key")
 register(Kind, ref="name")
 register(Mailbox, ref="person")

@@ -30,3 +30,10 @@ def parse(text: str) -> str:
 def describe(target: str) -> str:
     word, _, name = target.partition(":")
     return name if target.startswith(PERSON) else f"the {name} {word}"
+
+
+def vacancy(target: str) -> str:
+    """Why it reaches nobody."""
+    if target.startswith(PERSON):
+        return f"{describe(target)} is not an active member"
+    return f"no active member has {describe(target)}"

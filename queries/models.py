@@ -48,7 +48,3 @@ class Generation(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("queries:generation", args=[self.pk])
-
-    @property
-    def standing(self) -> str:
-        return "abandoned" if self.abandoned else self.status

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -10,6 +11,8 @@ from sweeps.models import Event
 from sweeps.problems import Problem
 from sweeps.records.fields import WORD, Flag, Label, LongText, Name, Shape, Time
 from sweeps.records.formats import Entry, Importable, Load
+
+SKEW = timedelta(minutes=1)
 
 
 class GenerationRecord(Shape):
@@ -39,6 +42,9 @@ class Generations(Importable[Generation, GenerationRecord]):
 
     def create(self, entries: Sequence[Entry[GenerationRecord]], load: Load) -> None:
         records = _with_one_repeat_each(_never_deleted(entries, load), load)
+        for entry in entries:
+            if entry.record.created_at > load.context.now + SKEW:
+                load.outcome.remarks.add(entry.place, "created_at is in the future")
         Generation.objects.bulk_create(
             Generation(workspace=load.workspace, **dict(each)) for each in records
         )

@@ -1,6 +1,7 @@
 """What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -10,7 +11,7 @@ from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, find_pass
 from sweeps.engine import requests, watching
-from sweeps.models import Backoff, Operation, Run, RunLock
+from sweeps.models import Backoff, Breaker, Operation, Run, RunLock
 from sweeps.sql import among
 from sweeps.tenancy import scope
 
@@ -44,6 +45,19 @@ def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> N
 def is_held_back(pass_name: str) -> bool:
     """Whether a pause, observing or its brake keeps the pass from acting."""
     return bool(watching.standstill(_named(pass_name), Controls()))
+
+
+def is_cut_off(pass_name: str) -> bool:
+    """Whether the pass's service is known to be down."""
+    return Breaker.objects.filter(service=_named(pass_name).service.name, is_open=True).exists()
+
+
+def next_run(pass_name: str, now: datetime) -> datetime:
+    """When the schedule should next bring the pass round. If that is overdue, now."""
+    sweep = _named(pass_name).sweep
+    scheduled = Run.objects.filter(sweep=sweep.name, trigger=Run.Trigger.SCHEDULE).order_by("-id")
+    last = scheduled.values_list("started_at", flat=True).first()
+    return max(now, last + Controls().interval(sweep)) if last else now
 
 
 def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Context) -> bool:

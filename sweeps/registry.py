@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -50,6 +51,7 @@ class RecordType:
     actions: Mapping[str, Action] = field(default_factory=dict)
     page: str | None = None
     confidential: bool = False
+    waiting_for: Callable[[str, datetime], Q] | None = None
 
     @property
     def label(self) -> str:
@@ -154,6 +156,7 @@ def register(
     actions: Mapping[str, Action | Callable[[QuerySet[Any], Context], object]] | None = None,
     page: str | None = None,
     confidential: bool = False,
+    waiting_for: Callable[[str, datetime], Q] | None = None,
 ) -> None:
     """Describe a model once. A pass works without this, and names records by their ids.
 
@@ -165,13 +168,14 @@ def register(
     actions: a record's buttons by label, each an `Action` or just its function.
     page: the name of the URL that lists these records, for the console's menu and search.
     confidential: its text must not outlive it, so errors about it are kept without their words.
+    waiting_for: given a username and the time, the records that the menu counts for that person.
     """
     buttons = {
         label: each if isinstance(each, Action) else Action(each)
         for label, each in (actions or {}).items()
     }
     registered[model] = RecordType(
-        model, ref, workspace, search, value, buttons, page, confidential
+        model, ref, workspace, search, value, buttons, page, confidential, waiting_for
     )
 
 

@@ -42,7 +42,7 @@ def parse_period(text: str) -> timedelta:
     for unit, size in _UNITS.items():
         if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
             return timedelta(seconds=int(match[1].replace(",", "")) * size)
-    raise ValueError("Write a number of seconds, minutes, hours, days or weeks.")
+    raise ValueError("Write a number of seconds, minutes, hours, days or weeks, such as 4 hours.")
 
 
 def spell_period(period: timedelta) -> str:

@@ -22,6 +22,7 @@ from tests.support.installation import Installation, shared_database
 from tests.support.postgres import APPLICATION
 from tests.support.product import ApplicationClient, in_thread
 from tests.support.services import TOKEN, Services
+from tests.support.smtp import MailServer
 from tests.support.tickets import WorkspaceFactory
 
 
@@ -111,6 +112,15 @@ def sandbox(configure):
     server = Services(token=TOKEN)
     server.start()
     configure(**server.environment)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def smtp(configure):
+    server = MailServer()
+    server.start()
+    configure(EMAIL_URL=server.url)
     yield server
     server.stop()
 

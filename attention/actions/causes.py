@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from django.db.models import QuerySet
 
-from attention import targets
-from attention.actions import items, names, planning
+from attention import names, targets
+from attention.actions import items, planning
 from attention.facts import causes
 from attention.facts.people import REMINDERS_ARE_ON
 from attention.models import Item, Kind
@@ -40,7 +40,7 @@ def raise_for(cause: Cause, context: Context) -> None:
         key=causes.key_of(cause),
         kind=kind,
         title=title.replace("{}", cause.pass_name.partition(".")[2].replace("_", " ")),
-        details=f"It began with {first.subject}: {first.message}"[:2000] if first else "",
+        details=_example(first)[:2000] if first else "",
         due_at=context.now + time_to_act,
     )
     item = items.raise_item(evidence, context)
@@ -53,3 +53,7 @@ def raise_for(cause: Cause, context: Context) -> None:
 def close_cleared(cleared: QuerySet[Item], context: Context) -> None:
     resolution = "None of its exceptions is waiting for a person any more."
     items.close_items(cleared, Item.Status.RESOLVED, resolution, context)
+
+
+def _example(exception: SweepException) -> str:
+    return f"{exception.subject}: {exception.message}" if exception.record_id else exception.message

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from attention.actions import names
+from attention import names
 from attention.actions.items import still_open
 from attention.facts.people import MEMBERS
 from attention.models import Item, Mailbox, Preference, Reminder, Snooze

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db.models import Q, QuerySet
 
-from attention.actions import names
+from attention import names
 from attention.facts.people import REMINDERS_ARE_ON, Directory
 from attention.facts.timing import Schedule
 from attention.models import Item, Mailbox, Policy, Preference, Reminder
@@ -76,11 +76,13 @@ def plan_digest(member: Membership, context: Context) -> None:
     )
 
 
-def replan(workspace_id: int, context: Context) -> None:
+def replan(workspace_id: int, context: Context) -> QuerySet[Item]:
     """After a change to who is reminded, or when, have the next run look at every item again."""
     remindable = Q(due_at__isnull=False) | Q(escalated_at__isnull=False)
     items = Item.objects.filter(Item.OPEN, remindable, REMINDERS_ARE_ON, workspace=workspace_id)
-    locked(items).update(remind_at=context.now)
+    items = locked(items)
+    items.update(remind_at=context.now)
+    return items
 
 
 def reach_again(member: Membership, context: Context) -> None:

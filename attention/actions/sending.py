@@ -43,8 +43,7 @@ def review(mailbox: Mailbox, preference: Preference, context: Context) -> Bundle
 
     others = None
     if digest := reminders.filter(item=None).first():
-        snoozed = people.snoozed_by(person).filter(until__gt=now)
-        others = live.filter(people.belongs_to(person), ~Exists(snoozed))
+        others = live.filter(people.waiting_for(person, now))
         if preference.digest_at is None or not others.exists():
             _end_date(
                 mailbox, date.fromordinal(digest.slot), preference.zone(mailbox.workspace.zone)

@@ -1,6 +1,6 @@
 """Which of the engine's causes need a person, and the item that stands for each."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Left
@@ -13,6 +13,10 @@ from sweeps.passes import deliveries
 KEY_PREFIX = "sweeps:cause:"
 KIND_PREFIX = "sweep_"  # Then the cause's severity.
 _DIGITS = 16
+
+# A watch's count of held-up records often only means that a pass is working through a backlog.
+PATIENCE = timedelta(minutes=10)
+_STOPPAGES = (SweepException.BRAKE_HELD, SweepException.PASS_FAILED)
 
 
 def key_from(fingerprint: F) -> Concat:
@@ -38,7 +42,8 @@ def waiting_for_a_person(now: datetime) -> QuerySet[SweepException]:
     """
     pressing = SweepException.objects.pressing(now).with_backoff()
     unattended = pressing.filter(~Q(kind=SweepException.RECORD_FAILED) | Q(parked=True))
-    return unattended.exclude(pass_name__startswith=f"{deliveries.name}.")
+    passing = Q(record_id="", opened_at__gt=now - PATIENCE) & ~Q(kind__in=_STOPPAGES)
+    return unattended.exclude(passing).exclude(pass_name__startswith=f"{deliveries.name}.")
 
 
 def needs_a_person(now: datetime) -> Q:

@@ -7,9 +7,10 @@ from datetime import datetime
 
 from django.conf import settings
 
-from attention import targets
+from attention import names, targets
 from attention.facts import people, ranks, timing
 from attention.models import Item, Policy, Reminder, Snooze
+from sweeps import coordination
 from sweeps.sql import among
 
 _URGENCY = {
@@ -36,6 +37,7 @@ class Turn:
     type: str = ""
     at: datetime | None = None
     remark: str = ""
+    obstacle: str = ""  # Why mail does not reach them, if it does not.
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,12 @@ class Outlook:
 
     @property
     def first_turns(self) -> list[Turn]:
-        return [turn for turn in self.turns if turn.at and turn.at == self.turns[0].at]
+        reached = [turn for turn in self.turns if turn.at and not turn.obstacle]
+        return [turn for turn in reached if turn.at == reached[0].at]
+
+    @property
+    def unreached(self) -> list[Turn]:
+        return [turn for turn in self.turns if turn.obstacle]
 
 
 class Outlooks:
@@ -63,6 +70,10 @@ class Outlooks:
         enabled = Policy.objects.filter(among("workspace", homes), enabled=True)
         self.policies = {policy.workspace_id: policy for policy in enabled}
         self.preferences = people.preferences(self.directory.addresses)
+        self.next_run = coordination.next_run(names.PLAN_REMINDERS, now)
+        self.mail_is_down = coordination.is_cut_off(names.SEND)
+        failures = people.mail_failures().filter(among("workspace", homes))
+        self.failing = set(failures.values_list("workspace", "record_ref"))
         self.snoozes: dict[int, dict[str, datetime]] = defaultdict(dict)
         for snooze in Snooze.objects.filter(these, until__gt=now):
             self.snoozes[snooze.item_id][snooze.person] = snooze.until
@@ -76,9 +87,7 @@ class Outlooks:
         turns = [] if silence else [self._turn(item, person) for person in recipients]
         turns.sort(key=lambda turn: (turn.at is None, turn.at))
         if turns and turns[0].at is None:
-            silence = Standing(
-                "No more reminders are to come." if item.due_at else "No reminder: it is never due."
-            )
+            silence = Standing("No more reminders." if item.due_at else "No reminders.")
         audience = [
             (
                 f"{each}, by escalation" if each.by_escalation else str(each),
@@ -96,16 +105,17 @@ class Outlooks:
         if not item.is_open:
             return Standing("It did not escalate.")
         if (at := timing.escalates_at(item)) is None:
-            why = "its kind has no escalation" if item.due_at else "it is never due"
-            return Standing(f"Does not escalate: {why}.")
+            return Standing("Its kind does not escalate." if item.due_at else "Does not escalate.")
+        if item.workspace.observing:
+            return Standing("Does not escalate while the workspace is observing.")
         if item.acknowledged_by:
             return Standing(f"Does not escalate while {item.acknowledged_by} has it.")
         if item.expires_at and item.expires_at <= max(at, self.now):
             return Standing("Expires before it would escalate.")
-        target = targets.describe(item.kind.escalate_to)
-        if not self.directory.people(item.workspace_id, [item.kind.escalate_to]):
-            return Standing(f"Cannot escalate: no active member answers to {target}.", blocked=True)
-        return Standing(f"Escalates to {target}", at)
+        target = item.kind.escalate_to
+        if not self.directory.people(item.workspace_id, [target]):
+            return Standing(f"Cannot escalate: {targets.vacancy(target)}.", blocked=True)
+        return Standing(f"Escalates to {targets.describe(target)}", max(at, self.next_run))
 
     def _silence(self, item: Item, recipients: list[str]) -> Standing | None:
         if not item.is_open or item.kind.retired:
@@ -118,6 +128,8 @@ class Outlooks:
             return Standing("No reminder: its audience has no active member.", blocked=True)
         if not settings.EMAIL_IS_CONFIGURED:
             return Standing("No reminder: email is unconfigured.", blocked=True)
+        if self.mail_is_down:
+            return Standing("Reminders wait: the mail server is unavailable.", blocked=True)
         return None
 
     def _turn(self, item: Item, person: str) -> Turn:
@@ -127,9 +139,9 @@ class Outlooks:
         if item.remind_at and item.remind_at <= self.now:
             had = {(each.type, each.slot) for each in theirs}
             owed = (s for s in schedule.current(self.now) if (s.type, s.number) not in had)
-            coming += [(self.now, slot.type) for slot in owed]
+            coming += [(self.next_run, slot.type) for slot in owed]
         if slot := schedule.following(self.now):
-            coming.append((slot.begins, slot.type))
+            coming.append((max(slot.begins, self.next_run), slot.type))
         escalation = self._escalation(item)
         if escalation.at and not item.escalated_at:
             coming.append((escalation.at, Reminder.Type.ESCALATION))
@@ -137,19 +149,22 @@ class Outlooks:
             return Turn(person)
 
         planned, type_ = min(coming)
-        planned = max(planned, self.now)
-        awake = max(planned, self.snoozes[item.pk].get(person, planned))
+        snoozed_until = self.snoozes[item.pk].get(person)
+        awake = max(planned, snoozed_until or self.now)
         at = self.preferences[person].undisturbing(awake, item.workspace.zone)
         if item.expires_at and item.expires_at <= at:
             return Turn(person)
-        remarks = {
-            "no email address": not self.directory.addresses[person],
-            "snoozed": awake > planned,
-            "after quiet hours": at > awake,
-        }
-        return Turn(person, type_, at, ", ".join(words for words, so in remarks.items() if so))
+        remarks = {"snoozed": snoozed_until == awake, "after quiet hours": at > awake}
+        remark = ", ".join(words for words, so in remarks.items() if so)
+        return Turn(person, type_, at, remark, self._obstacle(item, person))
+
+    def _obstacle(self, item: Item, person: str) -> str:
+        if not self.directory.addresses[person]:
+            return "no email address"
+        return "mail is failing" if (item.workspace_id, person) in self.failing else ""
 
 
 def _rank(item: Item) -> str:
     severity, urgency = ranks.parts(item.rank)
-    return f"{severity.capitalize()}, and {_URGENCY[urgency] if item.due_at else 'never due'}."
+    when = f"and {_URGENCY[urgency]}" if item.due_at else "with no due time"
+    return f"{severity.capitalize()}, {when}."

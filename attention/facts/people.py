@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Substr
 
-from attention import targets
+from attention import names, targets
 from attention.models import Audience, Holder, Item, Policy, Preference, Snooze
-from sweeps.models import Membership
+from sweeps.models import Membership, SweepException
 from sweeps.sql import among
 
 MEMBERS = Membership.objects.filter(user__is_active=True)
@@ -28,14 +29,14 @@ def reaches(members: QuerySet[Membership], column: str) -> Q:
         Exists(theirs.filter(user__username=OuterRef("person"))), workspace=OuterRef("workspace")
     )
 
-    def names(prefix: str, rows: QuerySet[Any], field: str) -> Q:
+    def naming(prefix: str, rows: QuerySet[Any], field: str) -> Q:
         name = Substr(OuterRef(column), len(prefix) + 1)
         return Q(**{f"{column}__startswith": prefix}) & Q(Exists(rows.filter(**{field: name})))
 
     return (
-        names(targets.ROLE, theirs, "role")
-        | names(targets.PERSON, theirs, "user__username")
-        | names(targets.RESPONSIBILITY, holders, "responsibility__name")
+        naming(targets.ROLE, theirs, "role")
+        | naming(targets.PERSON, theirs, "user__username")
+        | naming(targets.RESPONSIBILITY, holders, "responsibility__name")
     )
 
 
@@ -51,8 +52,20 @@ def belongs_to(person: str) -> Q:
     return _addressed_to(MEMBERS.filter(user__username=person)) | Q(acknowledged_by=person)
 
 
-def snoozed_by(person: str) -> QuerySet[Snooze]:
-    return Snooze.objects.filter(item=OuterRef("pk"), person=person)
+def snoozed_by(person: str, now: datetime) -> Q:
+    return Q(Exists(Snooze.objects.filter(item=OuterRef("pk"), person=person, until__gt=now)))
+
+
+def waiting_for(person: str, now: datetime) -> Q:
+    """Their own list: open, theirs, and not snoozed by them."""
+    return Item.OPEN & belongs_to(person) & ~snoozed_by(person, now)
+
+
+def mail_failures() -> QuerySet[SweepException]:
+    """Open ones. Each names its person in `record_ref`."""
+    return SweepException.objects.open().filter(
+        pass_name=names.SEND, kind=SweepException.RECORD_FAILED
+    )
 
 
 class Directory:

@@ -28,11 +28,11 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u
 def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> Letter:
     member = MEMBERS.get(workspace=mailbox.workspace_id, user__username=mailbox.person)
     workspace = _one_line(str(mailbox.workspace))
-    parts = list(_listing(f"These need you in {workspace}:", bundle.items, zone, now))
+    parts = list(_listing(f"Waiting for you in {workspace}:", bundle.items, zone, now))
     if bundle.others is not None:
         heading = "Also open:" if parts else f"Your open items in {workspace}:"
         parts += _listing(heading, bundle.others, zone, now)
-    parts.append(f"Acknowledge, snooze or resolve them: {_link(reverse('attention:inbox'))}")
+    parts.append(f"Your inbox: {_link(reverse('attention:inbox'))}")
     parts.append(f"Quiet hours and digest: {_link(reverse('attention:preferences'))}")
 
     # The same reminders get the same id, so that a mail program shows a repeat only once.
@@ -40,7 +40,7 @@ def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> 
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     return Letter(
         to=member.user.email,
-        subject=_literal(f"[{workspace[:40]}] {_gist(bundle, now)}"),
+        subject=_literal(f"[{_one_line(workspace, 40)}] {_gist(bundle, now)}"),
         body="\n\n".join(parts) + "\n",
         message_id=f"<{identity}@{domain}>",
     )
@@ -53,7 +53,7 @@ def _gist(bundle: Bundle, now: datetime) -> str:
     if count > 1:
         return f"{count:,} items need you"
     item = bundle.items.get()
-    return f"{_urgency(item, now)}: {Truncator(_one_line(item.title)).chars(120)}"
+    return f"{_urgency(item, now)}: {_one_line(item.title, 120)}"
 
 
 def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime) -> Iterator[str]:
@@ -61,9 +61,12 @@ def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime)
     if count:
         yield heading
     for item in items.select_related("kind").order_by(*Item.BY_RANK)[:MOST_LISTED]:
-        facts = [_urgency(item, now), item.kind.severity]
+        facts = [item.kind.severity.capitalize()]
         if item.due_at:
-            facts.append(f"due {item.due_at.astimezone(zone):%a %d %b %Y, %H:%M %Z}")
+            due = "overdue since" if item.due_at <= now else "due"
+            facts.append(f"{due} {item.due_at.astimezone(zone):%a %d %b %Y %H:%M %Z}")
+        if item.escalated_at:
+            facts.append("escalated")
         if item.acknowledged_by:
             facts.append(f"acknowledged by {_one_line(item.acknowledged_by)}")
         details = Truncator(_CONTROLS.sub(" ", item.details.replace("\r\n", "\n"))).chars(500)
@@ -77,17 +80,15 @@ def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime)
 def _urgency(item: Item, now: datetime) -> str:
     if item.escalated_at:
         return "Escalated"
-    if item.due_at is None:
-        return "Open"
-    return "Overdue" if item.due_at <= now else "Coming due"
+    return "Overdue" if item.due_at and item.due_at <= now else "Reminder"
 
 
 def _link(path: str) -> str:
     return f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else f"{path} in Sweep Console"
 
 
-def _one_line(text: str) -> str:
-    return " ".join(_CONTROLS.sub(" ", text).split())
+def _one_line(text: str, most: int = 200) -> str:
+    return Truncator(" ".join(_CONTROLS.sub(" ", text).split())).chars(most)
 
 
 def _literal(subject: str) -> str:

@@ -105,10 +105,7 @@ def _has_items_to_escalate(context: Context) -> Exists:
 )
 def watch_blocked_escalations(kind: Kind, context: Context) -> str:
     """Find kinds whose overdue items have nobody to escalate to."""
-    return (
-        f"Overdue items cannot escalate: they go to {targets.describe(kind.escalate_to)}, "
-        "and no active member answers to that. They escalate as soon as one does."
-    )
+    return f"Overdue items cannot escalate, because {targets.vacancy(kind.escalate_to)}."
 
 
 _THEIR = {"workspace": OuterRef("workspace"), "person": OuterRef("user__username")}

@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import Exists, OuterRef, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Concat
 
-from attention import actions
-from attention.actions import names
+from attention import actions, names
 from attention.facts import causes, people
 from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder

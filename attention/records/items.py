@@ -6,8 +6,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from attention import actions
+from attention import actions, targets
 from attention.actions.items import Evidence
+from attention.facts.people import Directory
 from attention.models import Audience, Item, Key, Kind
 from attention.models.items import ItemStatus
 from attention.records.shapes import ItemRecord, PastItemRecord
@@ -54,7 +55,7 @@ class Items(Importable[Item, ItemRecord]):
         for item, (entry, kind) in zip(items, valid, strict=True):
             record = entry.record
             if item.is_open and kind.retired:
-                load.outcome.ignored.add(entry.place, "its kind is retired, so it will be closed")
+                load.outcome.remarks.add(entry.place, "its kind is retired, so it will be closed")
             audiences += actions.items.audience_of(item, record.audience)
             if target := record.escalated_to:
                 added = {"target": target, "by_escalation": True}
@@ -66,20 +67,35 @@ class Items(Importable[Item, ItemRecord]):
         events.record(created.order_by("pk"), "item.imported", load.context)
 
     def advance(self, entry: Entry[ItemRecord], row: Item, load: Load) -> None:
-        """With `--update`, newer evidence is a repeat or a recurrence, and `resolved` closes."""
+        """With `--update`, apply a record unless it is older than the stored evidence."""
+        record, context = entry.record, load.context
         if not (valid := _with_kinds([entry], load)) or not load.update or self.superseded:
             return
-        record, [(_, kind)] = entry.record, valid
-        if record.status == ItemStatus.OPEN:
-            if record.seen_at and not (row.seen_at and record.seen_at <= row.seen_at):
-                _report(entry, kind, load)
-        elif record.status == ItemStatus.RESOLVED:
-            at = record.closed_at or record.seen_at
-            if not (at and row.seen_at and at < row.seen_at):
-                this, at = Item.objects.filter(pk=row.pk), at and min(at, load.context.now)
-                actions.items.close_items(
-                    this, record.status, record.resolution, load.context, at=at
-                )
+        at = record.closed_at or record.seen_at
+        if at and row.seen_at and at < row.seen_at:
+            return
+        latest = Item.objects.filter(workspace=load.workspace, key=row.key, superseded=False)
+        if record.status == ItemStatus.RESOLVED:
+            at = at and min(at, context.now)
+            actions.items.close_items(latest, record.status, record.resolution, context, at=at)
+        elif record.status == ItemStatus.OPEN:
+            if at and at != row.seen_at:
+                _report(*valid[0], load)
+            actions.editing.postpone(latest, record.due_at, record.expires_at, context)
+            if record.audience:
+                actions.editing.readdress(latest, record.audience, context)
+
+    def finish(self, entries: Sequence[Entry[ItemRecord]], load: Load) -> None:
+        named = {
+            target: entry.place
+            for entry in reversed(entries)
+            for target in entry.record.audience
+            if target.startswith(targets.PERSON) and entry.record.status == ItemStatus.OPEN
+        }
+        directory = Directory([load.workspace.pk] if named else [])
+        for target, place in named.items():
+            if not directory.people(load.workspace.pk, [target]):
+                load.outcome.remarks.add(place, f"audience: {target!r} is no active member")
 
     def _item(self, record: ItemRecord, kind: Kind, load: Load) -> Item:
         now, is_open = load.context.now, record.status == ItemStatus.OPEN

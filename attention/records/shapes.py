@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints, model_validator
 
 from attention import targets
+from attention.facts import causes
 from attention.models.items import ItemStatus
 from attention.models.kinds import (
     MOST_OVERDUE_REMINDERS,
@@ -110,6 +111,8 @@ class ItemRecord(Shape):
     def _consistent(self) -> Self:
         if self.status == ItemStatus.OPEN and self.closed_at:
             raise ValueError("closed_at: an open item has none")
+        if self.key.startswith(causes.KEY_PREFIX) and not self.kind.startswith(causes.KIND_PREFIX):
+            raise ValueError(f"key: those that start with {causes.KEY_PREFIX} are reserved")
         if bool(self.escalated_at) != bool(self.escalated_to):
             raise ValueError("escalated_at and escalated_to: give both, or neither")
         return self

@@ -1,4 +1,4 @@
-from django.db.models import Exists, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
 from attention.facts import people
@@ -50,11 +50,10 @@ def inbox(console: Console) -> HttpResponse:
 
 def _tabs(console: Console) -> dict[str, Q]:
     me = console.access.name
-    snoozed = Q(Exists(people.snoozed_by(me).filter(until__gt=console.now)))
     return {
-        "mine": Item.OPEN & people.belongs_to(me) & ~snoozed,
+        "mine": people.waiting_for(me, console.now),
         "all": Item.OPEN,
-        "snoozed": Item.OPEN & snoozed,
+        "snoozed": Item.OPEN & people.snoozed_by(me, console.now),
         "unaddressed": Item.OPEN & people.UNADDRESSED,
         "closed": ~Item.OPEN,
     }

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import BooleanField, ExpressionWrapper, QuerySet
+from django.db.models import (
+    BooleanField,
+    Case,
+    ExpressionWrapper,
+    OuterRef,
+    QuerySet,
+    Subquery,
+    When,
+)
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.text import Truncator
@@ -14,9 +22,8 @@ from django.utils.text import Truncator
 from attention import actions
 from attention.facts import causes, people
 from attention.facts.outlook import Outlook, Outlooks
-from attention.models import Item, Mailbox
+from attention.models import Item
 from sweeps.problems import Problem
-from sweeps.registry import record_type
 from sweeps.tenancy import scope
 from sweeps.views import records
 from sweeps.views.console import Console, click, page
@@ -61,7 +68,10 @@ def readable(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
     """With all that a `Row` reads."""
     mine = ExpressionWrapper(people.belongs_to(console.access.name), BooleanField())
     items = items.select_related("kind", "workspace").prefetch_related("audience")
-    return items.annotate(is_mine=mine)
+    cause = causes.behind(OuterRef("key"), OuterRef("workspace")).values("open_count")
+    return items.annotate(
+        is_mine=mine, exceptions=Case(When(causes.FROM_A_CAUSE, then=Subquery(cause[:1])))
+    )
 
 
 @page
@@ -69,14 +79,14 @@ def detail(console: Console, pk: int) -> HttpResponse:
     this = console.access.visible(Item.objects.filter(pk=pk))
     item = get_object_or_404(readable(this, console))
     outlook, home = Outlooks([item], console.now).of(item), item.workspace_id
-    failing = console.exceptions().open().filter(record_type=record_type(Mailbox).label)
+    failing = people.mail_failures().filter(workspace=home)
     same_key = Item.objects.filter(workspace=home, key=item.key).exclude(pk=pk)
     return console.render(
         "attention/item.html",
         item=item,
         row=Row(outlook, console),
         cause=causes.behind(item.key, home).first(),
-        failing=failing.filter(workspace=home, record_ref__in=[t.person for t in outlook.turns]),
+        failing=failing.filter(record_ref__in=[turn.person for turn in outlook.unreached]),
         generations=same_key.order_by("superseded", "-raised_at")[:EARLIER],
         snoozes=SNOOZES,
         **records.history(console, this),
@@ -87,7 +97,11 @@ def detail(console: Console, pk: int) -> HttpResponse:
 def acknowledge(console: Console, pk: int) -> str:
     with _changing(console, pk) as (this, title):
         actions.items.acknowledge(this, console.context())
-    return f"Acknowledged {title}. It is yours, and does not escalate."
+        is_member = this.get().workspace_id in console.access.roles
+    who = (
+        "Only you are reminded" if is_member else "You are no member, so others are still reminded"
+    )
+    return f"Acknowledged {title}. It does not escalate. {who}."
 
 
 @click

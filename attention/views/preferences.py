@@ -4,10 +4,11 @@ from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from attention import actions
-from attention.facts.people import REMINDERS_ARE_ON
+from attention import actions, names
+from attention.facts.people import REMINDERS_ARE_ON, mail_failures
 from attention.models import Preference
 from attention.views.forms import ZONES, PreferenceForm
+from sweeps import coordination
 from sweeps.models import Membership
 from sweeps.views.console import Console, form_page
 
@@ -30,4 +31,8 @@ def preferences(console: Console) -> HttpResponse:
         zones=ZONES,
         memberships=memberships.annotate(reminding=REMINDERS_ARE_ON).order_by("workspace__slug"),
         can_send=settings.EMAIL_IS_CONFIGURED,
+        is_down=coordination.is_cut_off(names.SEND),
+        failure=console.access.visible(mail_failures())
+        .filter(record_ref=console.access.name)
+        .first(),
     )

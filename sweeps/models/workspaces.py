@@ -1,3 +1,4 @@
+from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -7,8 +8,6 @@ from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from sweeps.text import unknown
-
 # NULLs never collide in a unique index, so constraints count "no workspace" as workspace 0.
 WORKSPACE_OR_ZERO = Coalesce("workspace", 0, output_field=models.BigIntegerField())
 
@@ -16,8 +15,13 @@ _zones = cache(available_timezones)
 
 
 def validate_time_zone(name: str) -> None:
-    if name not in _zones():
-        raise ValidationError(unknown("time zone", name, _zones()))
+    if name in _zones():
+        return
+    city = name.strip().lower().replace(" ", "_")
+    meant = [zone for zone in sorted(_zones()) if city in zone.lower().split("/")[-1:]]
+    meant += get_close_matches(name[:64].title(), _zones(), n=1, cutoff=0.8)
+    advice = f"Did you mean {meant[0]!r}?" if meant else "Write it like 'Europe/Berlin' or 'UTC'."
+    raise ValidationError(f"Unknown time zone {name[:80]!r}. {advice}")
 
 
 class Workspace(models.Model):

@@ -42,6 +42,7 @@ class Outcome:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By type and fate.
     errors: Notes = field(default_factory=Notes)
     ignored: Notes = field(default_factory=Notes)
+    remarks: Notes = field(default_factory=Notes)  # It was imported, but may not be what was meant.
     new_workspaces: list[str] = field(default_factory=list)
     opened: Counter[str] = field(default_factory=Counter)  # Exceptions, by kind.
 

@@ -24,6 +24,8 @@ _TONES = {
         "confirmed",
         "accepted",
         "resolved",
+        "configured",
+        "on",
     ),
     "warn": (
         "warning",
@@ -70,7 +72,9 @@ def when(moment: datetime | None) -> str:
     if moment is None:
         return "–"  # noqa: RUF001
     age = timezone.now() - moment
-    relative = f"{text.duration(age)} ago" if age > timedelta(0) else f"in {text.duration(age)}"
+    # So that four hours from a moment ago is not yet "in 3 hours".
+    ahead = -age + timedelta(minutes=1) if age < -timedelta(hours=2) else age
+    relative = f"{text.duration(age)} ago" if age > timedelta(0) else f"in {text.duration(ahead)}"
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),

@@ -24,7 +24,7 @@ from sweeps.context import Context
 from sweeps.models import Runner, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
-from sweeps.registry import registered
+from sweeps.registry import RecordType, registered
 from sweeps.tenancy.access import Access
 
 F = TypeVar("F", bound=forms.BaseForm)
@@ -80,7 +80,21 @@ class Console:
     @property
     def lists(self) -> list[tuple[str, str]]:
         """The name and address of each page that lists a type of record."""
-        return [(each.plural, reverse(each.page)) for each in registered.values() if each.page]
+        listed = (each for each in registered.values() if not each.waiting_for)
+        return [(each.plural, reverse(each.page)) for each in listed if each.page]
+
+    @cached_property
+    def inboxes(self) -> list[tuple[RecordType, str, int]]:
+        """The lists in which records wait for a person, with how many wait for this one."""
+        found = []
+        for each in registered.values():
+            if each.page and each.waiting_for:
+                theirs = each.model._default_manager.filter(
+                    each.waiting_for(self.access.name, self.now)
+                )
+                count = self.access.visible(theirs)[: stranded.MOST_COUNTED].count()
+                found.append((each, reverse(each.page), count))
+        return found
 
     def exceptions(self) -> SweepExceptionQuerySet:
         return self.access.visible(SweepException.objects.all())

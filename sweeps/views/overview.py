@@ -49,6 +49,9 @@ def _verdict(console: Console) -> Verdict:
         return Verdict("warn", f"{counted(console.pressing, 'exception')} {needs} a look.")
     if console.stranded:
         return Verdict("warn", f"{counted(console.stranded, 'record')} stranded.")
+    for type_, _, count in console.inboxes:
+        if count:
+            return Verdict("warn", f"{counted(count, type_.noun)} waiting for you.")
     if names := sweeps(State.PAUSED):
         return Verdict("idle", f"Nothing needs a look. Paused: {names}.")
     return Verdict("good", "Sweeps are on time, and nothing needs a look.")

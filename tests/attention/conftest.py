@@ -3,17 +3,6 @@ from datetime import datetime
 import pytest
 from django.utils import timezone
 
-from tests.support.smtp import MailServer
-
-
-@pytest.fixture
-def smtp(configure):
-    server = MailServer()
-    server.start()
-    configure(EMAIL_URL=server.url)
-    yield server
-    server.stop()
-
 
 @pytest.fixture
 def go_to(travel, settings):

@@ -5,7 +5,7 @@ import pytest
 from attention.models import Kind, Policy, Responsibility
 from sweeps.models import Event
 from tests.support.attention import HOUR, duty, item, kind, member, policy, reminders, sweep, tick
-from tests.support.product import load
+from tests.support.product import load, serve
 from tests.support.tickets import WorkspaceFactory
 
 CADENCE = {"remind_before": "1 day", "remind_every": "4 hours", "overdue_reminders": 3}
@@ -32,7 +32,7 @@ def test_an_administrator_sets_the_workspace_up_and_people_get_told(boss, smtp):
     tick()
     assert smtp.told() == []
     assert add(boss, "policy", enabled="on", **CADENCE) == {}
-    tick()
+    serve("attention"), sweep("deliveries")  # Without waiting for the schedule.
     assert smtp.told() == ["boss", "holder"]
     audited = Event.objects.filter(actor="boss").order_by("pk").values_list("kind", flat=True)
     assert list(audited) == ["responsibility.created", "kind.created", "policy.created"]

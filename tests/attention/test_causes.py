@@ -17,7 +17,7 @@ from tests.support.attention import (
     tick,
 )
 from tests.support.product import load, run, tune
-from tests.support.records import minutes, order, payment
+from tests.support.records import cart, minutes, order, payment, stock
 from tests.support.tickets import closing, kinds, open_exceptions, tickets, unreadable_in
 
 
@@ -125,3 +125,13 @@ def test_people_are_told_even_when_the_cause_is_the_attention_sweep_failing(smtp
     run("attention"), sweep("deliveries")
     [message] = smtp.take()
     assert message["Subject"].endswith("The pass “expire items” is failing")
+
+
+def test_a_count_of_held_up_records_needs_a_person_only_if_it_lasts(travel):
+    load(stock(), cart(expires=-30))
+    tune("checkout.expire_unplaced_holds", mode="paused")
+    run("reconciler"), sweep("deliveries")
+    assert (kinds(), items()) == (["hold_stranded"], [])
+    travel(minutes=10)
+    sweep("deliveries")
+    assert "expire_unplaced_holds is paused" in items()[0].details

@@ -50,7 +50,7 @@ def test_a_reminder_names_the_item_its_local_due_time_and_its_page(smtp, configu
         "Acme Ops <ops+sweeps@acme.example>",
         "[acme] Overdue: Chase k",
     )
-    assert "due Sun 01 Mar 2020, 09:00 JST" in message.text
+    assert "Warning, overdue since Sun 01 Mar 2020 09:00 JST" in message.text
     assert f"https://sweeps.example.com/attention/{stored().pk}/" in message.text
     assert Event.objects.get(kind="item.reminded").payload == {"to": "ops"}
 

@@ -32,6 +32,7 @@ from tests.support.attention import (
 from tests.support.product import (
     ApplicationClient,
     load,
+    run,
 )
 from tests.support.records import minutes
 
@@ -99,7 +100,7 @@ def test_an_item_explains_its_rank_its_escalation_and_who_is_reminded_next(smtp,
     assert "Rank Warning, and overdue." in shown
     assert "Escalates to the admin role in 2 days." in shown
     assert (
-        "snoozer: overdue, in 3 hours (snoozed) sleeper: overdue, in 6 hours (after quiet hours) "
+        "snoozer: overdue, in 4 hours (snoozed) sleeper: overdue, in 6 hours (after quiet hours) "
         "ops: overdue, in 22 hours"
     ) in shown
 
@@ -122,6 +123,26 @@ def test_people_are_reminded_when_the_page_said_they_would_be(smtp, go_to):
             assert smtp.told().count("ops") == expected
         types.append(turn.type)
     assert types == ["due_soon", "overdue", "overdue", "escalation"]
+
+
+def test_the_next_reminder_is_the_next_scheduled_runs_and_unreachable_people_are_named(smtp):
+    ops, _, _ = member(), member("gone"), member("blank", email="")
+    smtp.refusals["gone@example.com"] = "550 No such user"
+    load(kind(), policy(), item())
+    sweep(trigger="schedule"), run("deliveries")
+    load(item("new"))
+    shown = words(ops.get("/attention/?q=new"))
+    assert re.search(r"Reminds ops in 1\d minutes. ▲ Cannot reach blank \(no email address", shown)
+    assert "gone (mail is failing)" in shown
+    smtp.stop()
+    sweep(), run("deliveries")
+    assert "the mail server is unavailable" in ops.get("/attention/").text
+    assert "It is unavailable" in ops.get("/attention/preferences/").text
+
+
+def test_the_menu_counts_what_waits_for_the_person():
+    load(kind(), item(), item("theirs", audience=["role:admin"]))
+    assert "Attention items 1 Exceptions" in words(member().get("/exceptions/"))
 
 
 def test_users_text_stays_text():
@@ -187,6 +208,4 @@ def test_a_wish_that_makes_no_sense_is_refused_with_its_cause(wishes, cause):
 
 def test_the_personal_page_says_what_keeps_mail_from_arriving():
     shown = words(member(email="").get("/attention/preferences/"))
-    assert all(
-        each in shown for each in ("EMAIL_URL is set", "You have none", "not turned reminders on")
-    )
+    assert all(each in shown for each in ("EMAIL_URL is set", "You have none", "reminders are off"))

@@ -111,9 +111,7 @@ def test_with_nobody_in_the_role_it_is_not_stamped_is_shown_and_escalates_once_s
     load(kind(**TO_ADMINS), item(due=-61))
     sweep()
     assert (stored().escalated_at, kinds()) == (None, ["escalation_blocked"])
-    assert (
-        "Cannot escalate: no active member answers to the admin role" in ops.get("/attention/").text
-    )
+    assert "Cannot escalate: no active member has the admin role" in ops.get("/attention/").text
     member("boss", "admin")
     sweep()
     assert (bool(stored().escalated_at), kinds()) == (True, [])

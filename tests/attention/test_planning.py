@@ -44,7 +44,7 @@ def test_one_reminder_goes_before_the_due_time_and_a_bounded_number_after(smtp, 
         travel(hours=hours)
         tick()
         subjects.append([each["Subject"].removeprefix("[acme] ") for each in smtp.take()])
-    soon, overdue = ["Coming due: Chase k"], ["Overdue: Chase k"]
+    soon, overdue = ["Reminder: Chase k"], ["Overdue: Chase k"]
     assert subjects == [[], soon, [], overdue, [], overdue, [], []]
     assert reminders() == [("ops", "due_soon", 1), ("ops", "overdue", 1), ("ops", "overdue", 2)]
 

@@ -5,6 +5,7 @@ import pytest
 from attention.models import Item, Kind, Policy
 from tests.support import tables
 from tests.support.attention import (
+    HOUR,
     TO_ADMINS,
     click,
     duty,
@@ -15,6 +16,7 @@ from tests.support.attention import (
     report,
     stored,
     sweep,
+    tick,
 )
 from tests.support.product import export, load, try_import
 from tests.support.records import minutes
@@ -73,6 +75,22 @@ def test_a_resolution_from_before_the_latest_evidence_closes_nothing():
     assert (stored("timed").status, stored("untimed").status) == ("open", "resolved")
 
 
+def test_with_update_an_item_is_postponed_and_readdressed_and_reminded_afresh(smtp, travel):
+    member(), member("other", "viewer")
+    load(kind(), policy(remind_before="0 hours"))
+    assert (
+        "'person:opps' is no active member"
+        in load(item(audience=["person:opps", "person:other"])).out
+    )
+    tick()
+    load(item(due=HOUR, audience=["person:ops", "person:other"]), flags=["--update"])
+    tick()
+    assert smtp.told() == ["other"]
+    travel(hours=1)
+    tick()
+    assert smtp.told() == ["ops", "other"]
+
+
 def test_an_open_item_of_a_retired_kind_is_pointed_out():
     assert "its kind is retired" in load(kind(retired=True), item()).out
 
@@ -92,6 +110,7 @@ BAD = {
     "audience[0]: 'ops' names nobody": item(audience=["ops"]),
     "audience[0]: Unknown role 'admins'": item(audience=["role:admins"]),
     "audience: Unknown responsibility 'legal'": item(audience=["responsibility:legal"]),
+    "start with sweeps:cause: are reserved": item("sweeps:cause:1"),
     "title: is empty": item(title=" "),
     "closed_at: an open item has none": item(closed_at="2027-01-01"),
     "severity: should be 'info', 'warning', 'error' or 'critical'": kind("x", "high"),

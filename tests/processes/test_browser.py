@@ -1,14 +1,16 @@
 """Chromium against real gunicorn and a real runner."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from attention.models import Reminder
 from commerce.models import Cart, Stock
 from sweeps.models import Schedule, SweepException
-from tests.support import browser
-from tests.support.product import load
+from tests.support import attention, browser
+from tests.support.product import eventually, load
 from tests.support.records import cart, counters, item, minutes, order, payment, stock
 
 pytestmark = pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
@@ -75,6 +77,29 @@ def test_an_operator_refunds_by_double_clicking_and_sees_the_exception_close(ins
         expect(page.get_by_text("Nothing is owed.")).to_be_visible()
         assert page.complaints == []
     assert sandbox.amounts("refunds") == ["40.00"]
+
+
+@pytest.mark.sqlite
+def test_a_person_is_mailed_follows_the_link_and_works_through_the_item(installation, smtp):
+    attention.member()
+    load(attention.kind(), attention.policy(), attention.item())
+    installation.env |= {"EMAIL_URL": smtp.url}
+    up = installation.up()
+    eventually(Reminder.objects.exists)
+    with signed_in(up) as page:
+        page.goto("/sweeps/")
+        page.locator("#run-deliveries").click()
+        [message] = eventually(smtp.take, seconds=120)
+        page.goto(re.search(rf"{up.url}/attention/\d+/", message.text)[0])
+        button(page, "Acknowledge").click()
+        page.locator("summary", has_text="Snooze").click()
+        button(page, "4 hours").click()
+        expect(button(page, "End snooze")).to_be_visible()
+        page.locator("summary", has_text="Resolve").click()
+        page.get_by_label("Note").fill("Paid")
+        button(page, "Resolve for everyone").click()
+        expect(page.get_by_text("by admin: Paid")).to_be_visible()
+        assert page.complaints == []
 
 
 def test_resolve_and_pause_work_on_a_phone_without_javascript(installation):

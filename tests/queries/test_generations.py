@@ -38,7 +38,10 @@ def generation(ref="q1", age=1, **more):
 
 
 def standings():
-    return {each.ref: each.standing for each in Generation.objects.all()}
+    return {
+        each.ref: "abandoned" if each.abandoned else each.status
+        for each in Generation.objects.all()
+    }
 
 
 def settle(ref="q1", status="succeeded", outcome="SELECT 1"):
@@ -230,6 +233,10 @@ def test_an_update_settles_a_generation_and_a_late_one_is_told_that_it_lost():
     answers = [generation(ref, status="succeeded", outcome="SELECT 1") for ref in ("quick", "slow")]
     assert "'slow' was failed as abandoned" in load(*answers, flags=["--update"]).out
     assert standings() == {"quick": "succeeded", "slow": "abandoned"}
+
+
+def test_a_generation_from_the_future_is_pointed_out():
+    assert "input:1: created_at is in the future" in load(generation(age=-60)).out
 
 
 def test_an_export_imports_into_an_empty_database_as_the_same_records():

@@ -74,6 +74,8 @@ def _summary(outcome: Outcome) -> list[str]:
         lines.append(f"New workspaces: {_few(outcome.new_workspaces)}")
     for kind, count in outcome.opened.items():
         lines.append(f"Opened {counted(count, f'{kind} exception')}. See the console.")
+    if outcome.remarks.count:
+        lines += ["Imported, but worth a look:", _list(outcome.remarks)]
     if not outcome.counts:
         lines.append("The input has no records.")
     if outcome.ignored.count:

@@ -30,6 +30,7 @@ class Command(base.Command):
         if demo and not settings.DEMO:
             _restart_in_demo_folder()
         web = Web(host, port)
+        os.environ["SWEEPCONSOLE_URL"] = web.url  # For the links in the runner's email.
         call_command("migrate", verbosity=0, interactive=False)
         if demo:
             services = Services(environment.home())
@@ -39,7 +40,6 @@ class Command(base.Command):
             traffic.open_shops()
             mail = environment.home() / "mail"
             os.environ["EMAIL_URL"] = mail.as_uri()
-            os.environ.setdefault("SWEEPCONSOLE_URL", web.url)
             self.say(f"This is a demo, with data of its own in {home}.")
             self.say(f"Its outside services are a sandbox: see {services.sandbox.url}/books")
             self.say(f"Its email is written to files in {shlex.quote(str(mail))}.")

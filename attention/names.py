@@ -1,4 +1,4 @@
-"""The passes that actions refer to. They are named, because they import the actions."""
+"""The passes that other modules refer to, by name, because the passes import those modules."""
 
 ESCALATE = "attention.escalate_items"
 PLAN_DIGESTS = "attention.plan_digests"

@@ -1,0 +1,37 @@
+"""Change when an open item is due, and whom it is for."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from attention.actions.items import audience_of, rank_items
+from attention.models import Audience, Item, Reminder
+from sweeps import Context, events
+from sweeps.sql import locked
+
+
+def postpone(
+    items: QuerySet[Item], due_at: datetime | None, expires_at: datetime | None, context: Context
+) -> None:
+    """Only to a later time. A new due time starts the reminders afresh; an escalation stands."""
+    items = items.filter(Item.OPEN)
+    if due_at and (moved := locked(items.filter(due_at__lt=due_at))):
+        moved.update(due_at=due_at, remind_at=context.now)
+        rank_items(moved, context)
+        Reminder.objects.filter(~Q(type=Reminder.Type.ESCALATION), item__in=moved).delete()
+        events.record(moved, "item.postponed", context, {"until": due_at.isoformat()})
+    if expires_at and (moved := locked(items.filter(expires_at__lt=expires_at))):
+        moved.update(expires_at=expires_at)
+        events.record(moved, "item.extended", context, {"until": expires_at.isoformat()})
+
+
+def readdress(items: QuerySet[Item], audience: Collection[str], context: Context) -> None:
+    """Replace the audience, apart from whoever an escalation has added."""
+    for item in locked(items.filter(Item.OPEN)):
+        given = item.audience.filter(by_escalation=False)
+        if {each.target for each in given} != set(audience):
+            given.delete()
+            Audience.objects.bulk_create(audience_of(item, audience))
+            Item.objects.filter(pk=item.pk).update(remind_at=context.now)
+            events.record_one(item, "item.readdressed", context, {"to": ", ".join(audience)})
