@@ -1,10 +1,9 @@
 """How the engine and the console name attention's records, and what it listens for."""
 
-from collections.abc import Collection
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models.signals import post_save
+from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -36,8 +35,14 @@ def membership_saved(instance: Membership, **_: Any) -> None:
         actions.planning.reach_again(instance, Context(timezone.now()))
 
 
+@receiver(pre_save, sender=User)
+def saving_account(instance: User, **_: Any) -> None:
+    telling = {name: getattr(instance, name) for name in ("pk", "username", "email", "is_active")}
+    vars(instance)["_reached_differently"] = not User.objects.filter(**telling).exists()
+
+
 @receiver(post_save, sender=User)
-def account_saved(instance: User, update_fields: Collection[str] | None, **_: Any) -> None:
-    if update_fields is None or {"username", "email", "is_active"}.intersection(update_fields):
+def account_saved(instance: User, **_: Any) -> None:
+    if vars(instance).pop("_reached_differently", False):
         for membership in Membership.objects.filter(user=instance).order_by("workspace"):
             membership_saved(membership)

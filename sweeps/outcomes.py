@@ -25,11 +25,12 @@ class GiveUp(Exception):
 class Unavailable(Exception):
     """Raised to roll back and blame the outside service. The record keeps its attempts.
 
-    `outage` says that this record cannot be the reason, which opens the breaker at once.
+    `outage` is for when the pass can tell. True opens the breaker at once. False closes it: the
+    service is up, and has only put this record off.
     """
 
     def __init__(
-        self, message: str = "", *, retry_after: timedelta | None = None, outage: bool = False
+        self, message: str = "", *, retry_after: timedelta | None = None, outage: bool | None = None
     ) -> None:
         super().__init__(message)
         self.outage = outage

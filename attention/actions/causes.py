@@ -4,12 +4,11 @@ from datetime import timedelta
 
 from django.db.models import QuerySet
 
-from attention import names, targets
-from attention.actions import items, planning
+from attention import targets
+from attention.actions import items
 from attention.facts import causes
-from attention.facts.people import REMINDERS_ARE_ON
 from attention.models import Item, Kind
-from sweeps import Context, coordination
+from sweeps import Context
 from sweeps.models import Cause, Severity, SweepException
 
 # An item is due this long after it is raised, and at first escalates as long after that.
@@ -43,11 +42,7 @@ def raise_for(cause: Cause, context: Context) -> None:
         details=_example(first)[:2000] if first else "",
         due_at=context.now + time_to_act,
     )
-    item = items.raise_item(evidence, context)
-    # Planned here, since the cause may be that the attention sweep itself is failing.
-    raised = Item.objects.filter(REMINDERS_ARE_ON, pk=item.pk)
-    if raised.exists() and not coordination.is_held_back(names.PLAN_REMINDERS):
-        planning.plan_reminders(raised, context)
+    items.raise_item(evidence, context)
 
 
 def close_cleared(cleared: QuerySet[Item], context: Context) -> None:

@@ -14,9 +14,9 @@ from sweeps.sql import locked
 def postpone(
     items: QuerySet[Item], due_at: datetime | None, expires_at: datetime | None, context: Context
 ) -> None:
-    """Only to a later time. A new due time starts the reminders afresh; an escalation stands."""
+    """Never to an earlier time. A new due time starts its reminders afresh."""
     items = items.filter(Item.OPEN)
-    if due_at and (moved := locked(items.filter(due_at__lt=due_at))):
+    if due_at and (moved := locked(items.exclude(due_at__gte=due_at))):
         moved.update(due_at=due_at, remind_at=context.now)
         rank_items(moved, context)
         Reminder.objects.filter(~Q(type=Reminder.Type.ESCALATION), item__in=moved).delete()
@@ -35,3 +35,8 @@ def readdress(items: QuerySet[Item], audience: Collection[str], context: Context
             Audience.objects.bulk_create(audience_of(item, audience))
             Item.objects.filter(pk=item.pk).update(remind_at=context.now)
             events.record_one(item, "item.readdressed", context, {"to": ", ".join(audience)})
+
+
+def note_resolution(items: QuerySet[Item], at: datetime, context: Context) -> None:
+    """Those that had closed before were found to be fine then too, so older reports are stale."""
+    items.filter(closed_at__lt=at).exclude(seen_at__gte=at).update(seen_at=at)

@@ -57,11 +57,12 @@ def plan_reminders(items: QuerySet[Item], context: Context) -> None:
 
 def plan_digest(member: Membership, context: Context) -> None:
     """Plan the next one ahead, so that it leaves at its time and not at the sweep's."""
-    preference = Preference.objects.get(user=member.user)
+    preference = Preference.objects.select_for_update().get(user=member.user)
     if preference.digest_at is None or not context.allowance.take(1):
         return
     [mailbox] = _mailboxes(member.workspace_id, [member.user.username], context).values()
     zone = preference.zone(member.workspace.zone)
+    mailbox.reminders.filter(Reminder.PLANNED, item=None).delete()
     used = set(mailbox.reminders.filter(item=None).values_list("slot", flat=True))
     day = context.now.astimezone(zone).date()
     while (

@@ -9,6 +9,8 @@ from textwrap import indent
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
@@ -18,6 +20,7 @@ from attention.actions.sending import Bundle
 from attention.facts.people import MEMBERS
 from attention.mail.transport import Letter
 from attention.models import Item, Mailbox
+from sweeps import GiveUp
 from sweeps.text import counted
 
 MOST_LISTED = 50
@@ -26,7 +29,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u
 
 
 def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> Letter:
-    member = MEMBERS.get(workspace=mailbox.workspace_id, user__username=mailbox.person)
+    address = _address(mailbox)
     workspace = _one_line(str(mailbox.workspace))
     parts = list(_listing(f"Waiting for you in {workspace}:", bundle.items, zone, now))
     if bundle.others is not None:
@@ -39,11 +42,20 @@ def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> 
     identity = salted_hmac("attention.letter", f"{mailbox.pk} {bundle.reminders}").hexdigest()
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     return Letter(
-        to=member.user.email,
+        to=address,
         subject=_literal(f"[{_one_line(workspace, 40)}] {_gist(bundle, now)}"),
         body="\n\n".join(parts) + "\n",
         message_id=f"<{identity}@{domain}>",
     )
+
+
+def _address(mailbox: Mailbox) -> str:
+    address = MEMBERS.get(workspace=mailbox.workspace_id, user__username=mailbox.person).user.email
+    try:
+        validate_email(address)
+    except ValidationError:
+        raise GiveUp(f"{address!r} is not an email address. Correct the account's.") from None
+    return address
 
 
 def _gist(bundle: Bundle, now: datetime) -> str:

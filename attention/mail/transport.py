@@ -10,8 +10,6 @@ from typing import TypedDict
 
 from django.conf import settings
 from django.core import mail
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
 
 from attention.mail.backend import AnswerLost
 from sweeps import Refused, Service, Unavailable
@@ -28,10 +26,6 @@ class Letter(TypedDict):
 
 
 def send(letter: Letter) -> None:
-    try:
-        validate_email(letter["to"])
-    except ValidationError:
-        raise Refused(f"{letter['to']!r} is not an email address.") from None
     headers = {"Message-ID": letter["message_id"], "Auto-Submitted": "auto-generated"}
     message = mail.EmailMessage(
         letter["subject"], letter["body"], to=[letter["to"]], headers=headers
@@ -52,19 +46,16 @@ def send(letter: Letter) -> None:
 def _outcome(error: OSError) -> Exception:
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         [(address, (code, text))] = error.recipients.items()
-        return _refusal(repr(address), code, text)
+        words = f"The mail server refused {address!r}: {_reply(code, text)}"
+        return Refused(words) if code >= 500 else Unavailable(words, outage=code == SHUTTING_DOWN)
     if isinstance(error, smtplib.SMTPDataError):
-        return _refusal("the message", error.smtp_code, error.smtp_error)
+        words = f"The mail server refused the message: {_reply(error.smtp_code, error.smtp_error)}"
+        return Refused(words) if error.smtp_code >= 500 else Unavailable(words)
     # The rest happens before the server has heard of the recipient.
     if isinstance(error, smtplib.SMTPResponseException):
         reply = _reply(error.smtp_code, error.smtp_error)
         return Unavailable(f"The mail server takes no mail from us: {reply}", outage=True)
     return Unavailable(f"Could not talk to the mail server: {error}", outage=True)
-
-
-def _refusal(what: str, code: int, text: bytes | str) -> Exception:
-    words = f"The mail server refused {what}: {_reply(code, text)}"
-    return Refused(words) if code >= 500 else Unavailable(words, outage=code == SHUTTING_DOWN)
 
 
 def _reply(code: int, text: bytes | str) -> str:

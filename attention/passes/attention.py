@@ -16,6 +16,7 @@ from sweeps.models import Membership
 
 MOST_ESCALATIONS = 1000
 MOST_REMINDERS = 5000
+DIGEST_LASTS = timedelta(days=1)  # One that has not left by then gives way to the next.
 
 attention = Sweep("attention", every=timedelta(minutes=15), chained=True)
 
@@ -114,7 +115,8 @@ _WISH = Preference.objects.filter(user=OuterRef("user"), digest_at__isnull=False
 
 
 def _needs_a_digest(context: Context) -> Q:
-    served = Q(Exists(_PLANNED_DIGEST)) | Q(digest_from__gt=context.now)
+    planned = _PLANNED_DIGEST.filter(send_at__gt=context.now - DIGEST_LASTS)
+    served = Q(Exists(planned)) | Q(digest_from__gt=context.now)
     return ~Q(Exists(Mailbox.objects.filter(served, **_THEIR)))
 
 
@@ -137,12 +139,15 @@ def plan_digests(member: Membership, context: Context) -> None:
     actions.planning.plan_digest(member, context)
 
 
+TO_PLAN = Due(
+    Item,
+    at="remind_at",
+    when=IS_LIVE | {"The workspace has turned reminders on": people.REMINDERS_ARE_ON},
+)
+
+
 @attention.bulk(
-    Due(
-        Item,
-        at="remind_at",
-        when=IS_LIVE | {"The workspace has turned reminders on": people.REMINDERS_ARE_ON},
-    ),
+    TO_PLAN,
     phase="plan",
     limit_per_workspace=MOST_REMINDERS,
     metered=True,

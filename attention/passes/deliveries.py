@@ -1,5 +1,6 @@
 """What attention adds to the deliveries sweep: causes become items, and reminders become mail."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ from attention import actions, names
 from attention.facts import causes, people
 from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
+from attention.passes.attention import TO_PLAN
 from sweeps import Call, Context, Due, Later, coordination
 from sweeps.models import Cause
 from sweeps.passes import deliveries
@@ -52,6 +54,15 @@ _ITS_KIND = Kind.objects.filter(
 def raise_items_for_causes(cause: Cause, context: Context) -> None:
     """Raise one attention item for each cause that needs a person."""
     actions.causes.raise_for(cause, context)
+
+
+@deliveries.bulk(
+    replace(TO_PLAN, when={"It stands for a cause": causes.FROM_A_CAUSE, **TO_PLAN.when}),
+    audit=False,
+)
+def plan_reminders_of_causes(items: QuerySet[Item], context: Context) -> None:
+    """Plan the reminders of those items at once, even if the attention sweep is what fails."""
+    actions.planning.plan_reminders(items, context)
 
 
 _PLANNED = Reminder.objects.filter(Reminder.PLANNED, mailbox=OuterRef("pk"))

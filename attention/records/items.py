@@ -15,7 +15,7 @@ from attention.records.shapes import ItemRecord, PastItemRecord
 from sweeps import events
 from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Importable, Load
-from sweeps.sql import among
+from sweeps.sql import among, locked
 from sweeps.text import unknown
 
 
@@ -43,6 +43,8 @@ class Items(Importable[Item, ItemRecord]):
         return record.key
 
     def find(self, records: Sequence[ItemRecord], load: Load) -> QuerySet[Item]:
+        if load.update:  # In the order in which everyone else locks them, not in the file's.
+            locked(Item.objects.filter(Item.OPEN, workspace=load.workspace))
         keys = among("key", (record.key for record in records))
         return self.rows().filter(keys, workspace=load.workspace)
 
@@ -72,16 +74,20 @@ class Items(Importable[Item, ItemRecord]):
         if not (valid := _with_kinds([entry], load)) or not load.update or self.superseded:
             return
         at = record.closed_at or record.seen_at
-        if at and row.seen_at and at < row.seen_at:
+        if _is_outdated(record, row):
             return
         latest = Item.objects.filter(workspace=load.workspace, key=row.key, superseded=False)
         if record.status == ItemStatus.RESOLVED:
             at = at and min(at, context.now)
             actions.items.close_items(latest, record.status, record.resolution, context, at=at)
+            if at:
+                actions.editing.note_resolution(latest, at, context)
         elif record.status == ItemStatus.OPEN:
             if at and at != row.seen_at:
                 _report(*valid[0], load)
-            actions.editing.postpone(latest, record.due_at, record.expires_at, context)
+            # Reports whose due time moves along with them would never let the item escalate.
+            due_at = None if at else record.due_at
+            actions.editing.postpone(latest, due_at, record.expires_at, context)
             if record.audience:
                 actions.editing.readdress(latest, record.audience, context)
 
@@ -138,6 +144,12 @@ def _with_kinds(
         else:
             valid.append((entry, kinds[record.kind]))
     return valid
+
+
+def _is_outdated(record: ItemRecord, item: Item) -> bool:
+    if at := record.closed_at or record.seen_at:
+        return item.seen_at is not None and at < item.seen_at
+    return "generation" in record.model_fields_set and record.generation != item.generation
 
 
 def _report(entry: Entry[ItemRecord], kind: Kind, load: Load) -> None:

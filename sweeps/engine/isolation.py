@@ -56,7 +56,10 @@ class Batch:
         return Tally(waiting=int(alone))
 
     def _wait_for_service(self, keys: list[str], error: Unavailable) -> Tally:
-        self.circuit.struck(keys, error)
+        if error.outage is False:
+            self.circuit.answered(keys)
+        else:
+            self.circuit.struck(keys, error)
 
         def change(context: Context) -> bool:
             rows = backoff.rows(self.job, keys)

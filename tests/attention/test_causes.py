@@ -135,3 +135,10 @@ def test_a_count_of_held_up_records_needs_a_person_only_if_it_lasts(travel):
     travel(minutes=10)
     sweep("deliveries")
     assert "expire_unplaced_holds is paused" in items()[0].details
+
+
+def test_a_cause_gets_its_item_even_if_no_reminder_can_be_planned(monkeypatch):
+    load(policy(), owed("o1"))
+    monkeypatch.setattr("attention.actions.planning.plan_reminders", lambda *args: 1 / 0)
+    run("deliveries"), run("deliveries")
+    assert [each.title for each in items()] == ["Refund due"]

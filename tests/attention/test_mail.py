@@ -148,6 +148,18 @@ def test_a_long_outage_is_never_blamed_on_the_only_person_with_mail(smtp, ops, t
     assert (smtp.told(), kinds()) == (["ops"], [])
 
 
+@pytest.mark.parametrize("reply", ["452 Over quota", "421 Not for this one"])
+def test_one_recipient_that_is_put_off_for_hours_is_blamed_and_is_no_outage(
+    smtp, ops, travel, reply
+):
+    smtp.stop(), tick(), smtp.start()
+    member("other")
+    smtp.refusals["ops@example.com"] = reply
+    for _ in range(4):
+        sweep(), run("deliveries"), travel(minutes=40)
+    assert (smtp.told(), kinds()) == (["other"], ["record_failed"])
+
+
 def test_a_temporary_refusal_spends_no_attempt(smtp, ops):
     smtp.refusals["ops@example.com"] = "450 Greylisted"
     assert counts(tick()["send_reminders"]) == {"due": 1, "waiting": 1}

@@ -91,6 +91,23 @@ def test_with_update_an_item_is_postponed_and_readdressed_and_reminded_afresh(sm
     assert smtp.told() == ["ops", "other"]
 
 
+def test_reports_whose_due_time_moves_with_them_do_not_postpone_the_item():
+    first = item(seen_at=minutes(-60))
+    load(kind(), first)
+    due_at = stored().due_at
+    for _ in range(2):
+        load(first | {"seen_at": "2999-01-01", "due_at": minutes(60)}, flags=["--update"])
+    assert (stored().count, stored().due_at) == (2, due_at)
+
+
+def test_records_that_come_late_or_out_of_order_undo_nothing():
+    resolutions = [item(status="resolved", seen_at=minutes(ago)) for ago in (-50, -20)]
+    load(kind(), item(), *resolutions, item(seen_at=minutes(-30)), flags=["--update"])
+    assert stored().status == "resolved"
+    load(item(seen_at=minutes(-5)), item(status="resolved", generation=1), flags=["--update"])
+    assert (stored().generation, stored().status) == (2, "open")
+
+
 def test_an_open_item_of_a_retired_kind_is_pointed_out():
     assert "its kind is retired" in load(kind(retired=True), item()).out
 

@@ -18,15 +18,17 @@ from tests.support.attention import (
     member,
     policy,
     prefer,
-    reminders,
     sweep,
     tick,
 )
 from tests.support.product import (
     counts,
     load,
+    run,
     serve,
+    tune,
 )
+from tests.support.tickets import kinds
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NIGHT = {"time_zone": "Europe/Berlin", "quiet_from": "22:00", "quiet_until": "07:00"}
@@ -135,6 +137,19 @@ def test_a_digest_asked_for_or_saved_again_a_minute_before_its_time_is_on_time(s
     assert smtp.told() == ["ops"]
 
 
+def test_a_person_whose_digest_was_parked_gets_the_next_days(smtp, go_to):
+    go_to("2027-01-05T07:00Z")
+    prefer(member(), digest_at="08:00")
+    load(kind(), policy(), item(due=None))
+    smtp.refusals["ops@example.com"] = "552 Mailbox full"
+    tune("deliveries.send_reminders", attempts=1)
+    go_to("2027-01-05T08:00Z")
+    sweep(), run("deliveries"), smtp.refusals.clear()
+    go_to("2027-01-06T08:00Z")
+    tick()
+    assert (smtp.told(), kinds()) == (["ops"], [])
+
+
 def test_moving_the_digest_makes_no_second_one_that_day_and_turning_it_off_stops_it(smtp, go_to):
     go_to("2027-01-05T07:00Z")
     prefer(ops := member(), digest_at="08:00")
@@ -171,7 +186,6 @@ def test_after_four_days_of_downtime_each_person_gets_one_message(smtp, go_to, f
     messages = smtp.take()
     assert sorted(each["To"] for each in messages) == ["boss@example.com", "ops@example.com"]
     assert {each.text.count("* Chase") for each in messages} == {3}
-    assert reminders(type="digest", sent_at=None) == []  # That was today's.
 
 
 def test_mail_waits_only_ten_minutes_for_a_planner_that_does_not_come(smtp, travel):
