@@ -11,7 +11,8 @@ from sweepconsole.transfer import IMPORTABLE
 from sweeps import registry
 from sweeps.declarations import all_passes
 from tests.lab.models import Ticket
-from tests.support.product import manage, run
+from tests.support.product import import_bytes, load, manage, run
+from tests.support.records import stock
 from tests.support.tickets import open_exceptions, refs, tickets
 
 DOCS = Path("docs")
@@ -25,6 +26,13 @@ def test_the_sample_file_imports_and_is_swept():
         "void",
         1,
     )
+
+
+def test_the_sample_csv_imports():
+    load(stock("TEAPOT"), stock("CUP"))
+    sample = re.search(r"```csv\n(.*?)```", (DOCS / "csv.md").read_text(), re.S)[1]
+    assert import_bytes(sample.encode(), "--type=order", "--workspace=acme").code == 0
+    assert (Order.objects.get().lines.count(), Order.objects.get().payments.count()) == (2, 1)
 
 
 def test_the_sample_pass_works(lab, monkeypatch):

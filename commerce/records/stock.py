@@ -161,6 +161,7 @@ class MovementRecord(Shape):
 class Movements(Format[Movement]):
     name = "movement"
     model = Movement
+    shape = MovementRecord
 
     def rows(self) -> QuerySet[Movement]:
         return Movement.objects.select_related("stock")

@@ -5,7 +5,7 @@ import io
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any, NoReturn
@@ -21,20 +21,37 @@ _MARKS = {
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
     b"{\0": "utf-16-le",
     b"\0{": "utf-16-be",
 }
 
 
+def label(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+@contextmanager
+def opened(name: str) -> Iterator[IO[bytes]]:
+    try:
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as raw:
+            yield raw
+    except OSError as error:
+        raise Problem(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def marked_encoding(start: bytes) -> str | None:
+    return next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
+
+
 def objects(name: str, errors: Notes) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each line's place and object. A line that is not one goes to `errors`."""
-    label = "standard input" if name == "-" else name
     first = True
     for number, line in _lines(name):
-        place = f"{label}:{number}"
-        if first and (line in ("{", "[") or line[0] not in '{"' or line[0] == "["):
+        place = f"{label(name)}:{number}"
+        if first and (line == "{" or line[0] != "{"):
             problem = "this is not JSON Lines, which has one whole JSON object on each line"
-            hint = ". Convert it with: jq -c '.[]'" if line[0] == "[" else ""
+            hint = ". Convert it with: jq -c '.[]'" if line[0] == "[" else ". CSV needs --type"
             errors.add(place, problem + hint)
             return
         first = False
@@ -46,7 +63,7 @@ def objects(name: str, errors: Notes) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _lines(name: str) -> Iterator[tuple[int, str]]:
     try:
-        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as raw:
+        with opened(name) as raw:
             text = _decoded(raw)
             for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
                 if len(line) > LONGEST_LINE:
@@ -55,25 +72,28 @@ def _lines(name: str) -> Iterator[tuple[int, str]]:
                 if line := line.strip().strip("\ufeff\x1a").strip():
                     yield number, line
             text.detach()
-    except OSError as error:
-        raise Problem(f"Cannot read {name}: {error.strerror}.") from error
     except UnicodeError as error:
         raise Problem(f"Cannot read {name}: its text is damaged ({error}).") from error
 
 
 def _decoded(raw: IO[bytes]) -> io.TextIOWrapper:
     buffered = raw if isinstance(raw, io.BufferedReader) else io.BufferedReader(raw)  # type: ignore[type-var]
-    start = buffered.peek(4)
-    encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8")
+    encoding = marked_encoding(buffered.peek(4)) or "utf-8"
     # A byte that is not UTF-8 is kept, so that the error can name its line.
     return io.TextIOWrapper(buffered, encoding, errors="surrogateescape")
 
 
 def _parse(line: str) -> dict[str, Any]:
+    if not isinstance(data := parse_json(line), dict):
+        raise ValueError("each line must be a JSON object")
+    return data
+
+
+def parse_json(text: str) -> Any:
     try:
-        line.encode()
-        data = json.loads(
-            line, parse_float=Decimal, parse_constant=_no_constant, object_pairs_hook=_no_repeats
+        text.encode()
+        return json.loads(
+            text, parse_float=Decimal, parse_constant=_no_constant, object_pairs_hook=_no_repeats
         )
     except UnicodeEncodeError as error:
         raise ValueError(f"column {error.start + 1} is not UTF-8. Save the file as UTF-8") from None
@@ -81,9 +101,6 @@ def _parse(line: str) -> dict[str, Any]:
         raise ValueError(f"not valid JSON: {error.msg} (column {error.colno})") from None
     except (RecursionError, ArithmeticError):
         raise ValueError("the JSON is nested too deeply, or has an enormous number") from None
-    if not isinstance(data, dict):
-        raise ValueError("each line must be a JSON object")
-    return data
 
 
 def _no_constant(name: str) -> NoReturn:

@@ -36,6 +36,10 @@ class Notes:
         if not self.full:
             self.first.append(f"{place}: {text}")
 
+    def extend(self, others: "Notes") -> None:
+        self.count += others.count
+        self.first += others.first[: MOST_LISTED - len(self.first)]
+
 
 @dataclass
 class Outcome:
@@ -82,6 +86,7 @@ class Format(Generic[M]):
 
     name: ClassVar[str]
     model: type[M]
+    shape: type[Shape]
 
     def rows(self) -> QuerySet[M]:
         """Every row, with whatever `dump` reads fetched along."""

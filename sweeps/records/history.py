@@ -27,6 +27,7 @@ class ExceptionRecord(Shape):
 class Exceptions(Format[SweepException]):
     name = "exception"
     model = SweepException
+    shape = ExceptionRecord
 
     def dump(self, row: SweepException) -> ExceptionRecord:
         status = "open" if row.is_open else "closed"
@@ -48,6 +49,7 @@ class EventRecord(Shape):
 class Events(Format[Event]):
     name = "event"
     model = Event
+    shape = EventRecord
 
     def dump(self, row: Event) -> EventRecord:
         return EventRecord.of(row, run=row.run_id, record_type=_noun(row.record_type))

@@ -119,7 +119,7 @@ def manage(*arguments):
 
 
 def import_bytes(content, *flags):
-    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+    with tempfile.NamedTemporaryFile() as file:
         file.write(content)
         file.flush()
         ended = manage("import_records", file.name, *flags)

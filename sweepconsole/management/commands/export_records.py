@@ -1,16 +1,18 @@
 import json
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 from sweepconsole.transfer.exporter import ALL_TYPES, DEFAULT_TYPES, export
+from sweepconsole.transfer.sheets import writer
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.text import unknown
 
 
 class Command(base.Command):
-    help = "Write records as JSON Lines on standard output."
+    help = "Write records as JSON Lines or CSV on standard output."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -21,14 +23,30 @@ class Command(base.Command):
             help=f"Only this type; may be repeated. One of: {', '.join(ALL_TYPES)}.",
         )
         parser.add_argument("--workspace", metavar="SLUG", help="Only this workspace.")
+        parser.add_argument(
+            "--format", choices=("jsonl", "csv"), default="jsonl", help="CSV takes one --type."
+        )
 
     def handle(self, types: list[str] | None, workspace: str | None, **options: Any) -> None:
         for name in types or ():
             if name not in ALL_TYPES:
                 raise base.bad_usage(unknown("type", name, ALL_TYPES))
+        as_csv = options["format"] == "csv"
+        if as_csv and len(set(types or ())) != 1:
+            raise base.bad_usage("A CSV file holds one type of record. Name it with --type.")
         preflight.require_migrated()
         records = export(types or DEFAULT_TYPES, base.find_workspace(workspace))
         with closing(records), base.progress_bar(enabled=not self.stdout.isatty()) as bar:
-            for record in bar.track(records, description="Exporting"):
-                self.stdout.write(json.dumps(record, separators=(",", ":")))
+            tracked = bar.track(records, description="Exporting")
+            for line in self._csv(types[0], tracked) if as_csv and types else map(_json, tracked):
+                self.stdout.write(line)
         self.stdout.flush()  # So that a full disk is this command's error.
+
+    def _csv(self, type_name: str, records: Iterable[dict[str, Any]]) -> Iterable[str]:
+        if reconfigure := getattr(self.stdout, "reconfigure", None):
+            reconfigure(encoding="utf-8", newline="")  # Whatever the terminal's locale is.
+        return writer.lines(type_name, records)
+
+
+def _json(record: dict[str, Any]) -> str:
+    return json.dumps(record, separators=(",", ":"))

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 
 from sweepconsole.transfer import IMPORTABLE, WORKSPACE, reading
 from sweepconsole.transfer.importer import Importer
+from sweepconsole.transfer.sheets import flags, reader
 from sweepconsole.transfer.validation import validate
 from sweepconsole.transfer.workspaces import probable_typo_of
 from sweeps.engine import preflight
@@ -15,11 +16,11 @@ from sweeps.text import counted, storable
 
 
 class Command(base.Command):
-    help = "Import JSON Lines files: all of their records, or with any error, none."
+    help = "Import JSON Lines or CSV files: all of their records, or with any error, none."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("files", nargs="+", metavar="FILE", help="A JSON Lines file, or - for standard input.")
+        add("files", nargs="+", metavar="FILE", help="A file, or - for standard input.")
         add("--workspace", metavar="SLUG", help="The workspace of records that name none.")
         add("--dry-run", action="store_true", help="Check everything, and keep nothing.")
         add("--observe", action="store_true", help="New workspaces start out observing.")
@@ -28,17 +29,24 @@ class Command(base.Command):
             action="store_true",
             help="Apply stock counts, and later deadlines and statuses.",
         )
+        flags.add_arguments(parser)
 
     def handle(self, files: list[str], workspace: str | None, **options: Any) -> None:
+        sheets = flags.options(len(files), options)
         preflight.require_migrated()
         if workspace and (meant := probable_typo_of(workspace)):
             raise base.bad_usage(
                 f"Unknown workspace {workspace!r}. Did you mean {meant!r}? "
                 "To create it anyway, first import a workspace record for it."
             )
-        errors = Notes()
+        errors, remarks = Notes(), Notes()
         with base.progress_bar() as bar:
-            objects = chain.from_iterable(reading.objects(name, errors) for name in files)
+            objects = chain.from_iterable(
+                reader.objects(name, sheet, errors, remarks)
+                if sheet
+                else reading.objects(name, errors)
+                for name, sheet in zip(files, sheets, strict=True)
+            )
             source = validate(bar.track(objects, description="Reading"), workspace, errors)
             if errors.count:
                 _refuse(errors)
@@ -52,6 +60,7 @@ class Command(base.Command):
         if outcome.errors.count:
             _refuse(outcome.errors)
         lines = ["Dry run: nothing was kept."] if options["dry_run"] else []
+        outcome.remarks.extend(remarks)
         lines += _summary(outcome)
         if outcome.ignored.count and not options["update"]:
             lines.append("--update applies stock counts, later deadlines and later statuses.")

@@ -1,0 +1,1 @@
+"""CSV, as spreadsheets really save it. It yields the same records as JSON Lines do."""

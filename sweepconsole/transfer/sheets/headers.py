@@ -1,0 +1,97 @@
+"""Find a table's header, and with it the separator, and match it to a type's columns."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from typing import IO
+
+from sweepconsole.transfer.sheets.columns import Column
+
+DELIMITERS = ",;\t|"
+DEEPEST = 50  # How many lines of title and notes may come first.
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    cells: list[str]
+
+
+def plain(header: str) -> str:
+    """The same for "Pay by", "PAY_BY" and "payBy"."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+class Names:
+    """Which header means which column: the column's own name, unless a flag has renamed it."""
+
+    def __init__(
+        self, columns: Sequence[Column], renamed: Mapping[str, str], ignored: Sequence[str]
+    ) -> None:
+        by_name = {column.name: column for column in columns}
+        renamed = {name: header for name, header in renamed.items() if name in by_name}
+        self.columns = columns
+        self.renamed = renamed
+        self.ignored = set(map(plain, ignored))
+        own = {plain(name): column for name, column in by_name.items() if name not in renamed}
+        self.meant = {name: [column] for name, column in own.items() if name not in self.ignored}
+        for header in set(map(plain, renamed.values())):
+            self.meant[header] = [by_name[n] for n, h in renamed.items() if plain(h) == header]
+
+    def find(self, text: IO[str]) -> Header | None:
+        """The first line that names the most columns, under whichever separator does that."""
+        candidates = list(_candidates(list(islice(text, DEEPEST))))
+        text.seek(0)
+
+        def merit(header: Header) -> tuple[int, int, int]:
+            known = len(self.meant.keys() & map(plain, header.cells))
+            return known, len(header.cells) * (not known), -header.line
+
+        return max(candidates, key=merit, default=None)
+
+    def match(self, header: Header) -> list[tuple[int, Column]]:
+        return [
+            (place, column)
+            for place, cell in enumerate(header.cells)
+            for column in self.meant.get(plain(cell), ())
+        ]
+
+    def extra(self, header: Header) -> list[str]:
+        expected = self.meant.keys() | self.ignored | {""}
+        return [cell.strip() for cell in header.cells if plain(cell) not in expected]
+
+    def faults(self, header: Header) -> Iterator[str]:
+        found = [column.name for _, column in self.match(header)]
+        seen = ", ".join(repr(cell.strip()[:40]) for cell in header.cells[:30])
+        extra = {plain(cell): cell for cell in self.extra(header)}
+        for name, required in ((column.name, column.required) for column in self.columns):
+            # One letter off is a slip. A longer name, such as customer_id, is another column.
+            alike = [each for each in extra if abs(len(each) - len(plain(name))) <= 1]
+            if found.count(name) > 1:
+                yield f"{name}: two columns have this header"
+            elif name in found:
+                continue
+            elif name in self.renamed:
+                yield f"{name}: there is no column {self.renamed[name]!r}. The headers are {seen}"
+            elif close := get_close_matches(plain(name), alike, n=1, cutoff=0.8):
+                cell = extra[close[0]]
+                settled = f"--column '{name}={cell}', or --ignore '{cell}'"
+                yield f"Is {cell!r} meant as {name}? Pass {settled}"
+            elif required:
+                yield f"{name}: no column has it. Name one with --column {name}=HEADER, from {seen}"
+
+
+def _candidates(lines: list[str]) -> Iterator[Header]:
+    for number, line in enumerate(lines, 1):
+        for delimiter in DELIMITERS if line.strip() else ():
+            with suppress(csv.Error):
+                [cells] = csv.reader(
+                    [line.lstrip("\ufeff")], delimiter=delimiter, skipinitialspace=True
+                )
+                yield Header(number, delimiter, cells)
