@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
 from django.core import checks
 from django.db import DEFAULT_DB_ALIAS, router
 from django.db.models import CompositePrimaryKey, DateField
+from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 
 from sweeps.context import Context
@@ -46,7 +48,24 @@ def check_settings(**_: Any) -> list[checks.CheckMessage]:
             advice.append(("W002", f"Add {MIDDLEWARE!r} to MIDDLEWARE, after authentication."))
     elif settings.DATABASES["default"].get("OPTIONS", {}).get("transaction_mode") != "IMMEDIATE":
         advice.append(("W003", "Set SQLite's transaction_mode to IMMEDIATE, or writes will clash."))
+    advice += [("W004", f"For the console, {text}.") for text in _console_needs()]
     return [checks.Warning(text, id=f"sweeps.{code}") for code, text in advice]
+
+
+def _console_needs() -> Iterator[str]:
+    try:
+        reverse("sweeps:overview")
+    except (NoReverseMatch, AttributeError):  # It is not included, or there are no URLs at all.
+        return
+    for app in ("sessions", "messages", "staticfiles"):
+        if not apps.is_installed(f"django.contrib.{app}"):
+            yield f"add django.contrib.{app} to INSTALLED_APPS"
+    engines: Any = settings.TEMPLATES
+    if not any(each.get("APP_DIRS") or "loaders" in each.get("OPTIONS", {}) for each in engines):
+        yield "set APP_DIRS in TEMPLATES"
+    for name in ("SessionMiddleware", "AuthenticationMiddleware", "MessageMiddleware"):
+        if not any(path.endswith(name) for path in settings.MIDDLEWARE):
+            yield f"add {name} to MIDDLEWARE"
 
 
 def _sweep_faults(sweep: Sweep) -> Iterator[str]:

@@ -67,4 +67,4 @@ def test_links_lead_to_files_and_headings():
             assert target.exists(), f"{page}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                assert anchor in [re.sub(r"[`,]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in [re.sub(r"[`,.]", "", each).replace(" ", "-") for each in headings]

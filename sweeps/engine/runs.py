@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -36,6 +36,7 @@ class Plan:
     only_workspace: Workspace | None = None
     only_record: str | None = None
     drain: bool = False  # No limits and no budget: every due record is tried once.
+    at: datetime | None = None  # For tests: the time to act at, whatever the clocks say.
     stopping: Callable[[], bool] = lambda: False
     progress: Callable[[Work], None] = lambda work: None
 
@@ -59,7 +60,8 @@ def run(plan: Plan) -> Run:
 def run_under(lock: locks.Lock, plan: Plan) -> Run:
     record = lock.write(None, lambda: _begin(plan))
     try:
-        preflight.require_true_clock()
+        if plan.at is None:
+            preflight.require_true_clock()
         results = _work_through(lock, plan, record)
     except BaseException as error:
         refused = isinstance(error, Problem)
@@ -109,7 +111,7 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
     def start(pass_: Pass) -> tuple[Work, Iterator[None]]:
         nonlocal controls
         controls = patiently(controls.refreshed)
-        context = controls.context(pass_, timezone.now(), actor=plan.actor, run=record)
+        context = controls.context(pass_, plan.at or timezone.now(), actor=plan.actor, run=record)
         job = Job(pass_, lock, context, not plan.drain, used[pass_.phase or pass_.full_name])
         work = Work(
             job, controls, plan.only_workspace, [earlier for earlier, _ in started.values()]

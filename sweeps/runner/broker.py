@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db import DEFAULT_DB_ALIAS
 from django.utils import timezone
 from django_q.brokers.orm import ORM
 from django_q.models import OrmQ
@@ -20,6 +21,12 @@ def enqueue(task: str, sweep: str) -> None:
 
 class SweepBroker(ORM):  # type: ignore[misc]
     pinging = Every(3)
+
+    @staticmethod
+    def get_connection(list_key: str | None = None) -> Any:
+        """Beside the engine's tables, wherever a host project keeps its own queue."""
+        ORM.get_connection()  # Drops a connection that has gone stale.
+        return OrmQ.objects.using(DEFAULT_DB_ALIAS)
 
     def enqueue(self, task: str) -> Any:
         """Keep at most one waiting task per sweep, so stuck workers cause no pile-up."""

@@ -3,6 +3,7 @@
 django-q2 reads its settings once, on import, so they are put in place before Django is set up.
 """
 
+import os
 import sys
 from importlib import import_module
 
@@ -16,5 +17,6 @@ if __name__ == "__main__":
     # The project's name signs the tasks, so it has to match the supervisor's.
     name = getattr(settings, "Q_CLUSTER", {}).get("name", "default")
     settings.Q_CLUSTER = OPTIONS | {"name": name, "workers": workers}
+    os.environ.pop("Q_CLUSTER_NAME", None)  # It would make this one of the host's clusters.
     django.setup()
     import_module("sweeps.runner.cluster").serve(pulse)

@@ -14,23 +14,34 @@ Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 @dataclass(frozen=True)
 class Access:
-    """A member has a role per workspace, staff have the installation, a superuser has all."""
+    """A member has a role per workspace, staff have the installation, a superuser has all.
+
+    Django's permissions to view and to change exceptions give the installation's part, too. In a
+    project with no workspaces, that is everything.
+    """
 
     name: str
     roles: dict[int, str]
     is_staff: bool
     is_superuser: bool
+    sees_installation: bool
+    operates_installation: bool
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Access":
         if "_sweeps_access" not in vars(request):
             user: Any = request.user
             superuser = getattr(user, "is_superuser", False)
+            staff = superuser or getattr(user, "is_staff", False)
+            may = getattr(user, "has_perm", lambda permission: False)
+            operates = staff or may("sweeps.change_sweepexception")
             vars(request)["_sweeps_access"] = cls(
                 name=user.get_username(),
                 roles=dict(Membership.objects.filter(user=user).values_list("workspace", "role")),
-                is_staff=superuser or getattr(user, "is_staff", False),
+                is_staff=staff,
                 is_superuser=superuser,
+                sees_installation=operates or may("sweeps.view_sweepexception"),
+                operates_installation=operates,
             )
         access: Access = vars(request)["_sweeps_access"]
         return access
@@ -40,7 +51,7 @@ class Access:
         """None for all. In the list, None stands for the installation's own rows."""
         if self.is_superuser:
             return None
-        return [*self.roles, None] if self.is_staff else [*self.roles]
+        return [*self.roles, None] if self.sees_installation else [*self.roles]
 
     @property
     def operated_ids(self) -> list[int]:
@@ -57,5 +68,5 @@ class Access:
 
     def can_operate(self, workspace_id: int | None) -> bool:
         if workspace_id is None:
-            return self.is_staff
+            return self.operates_installation
         return self.is_superuser or workspace_id in self.operated_ids

@@ -65,7 +65,9 @@ class Console:
     @property
     def may_pause(self) -> bool:
         """The same switch as in Django admin, so it takes the same permission."""
-        return self.access.is_staff and self.request.user.has_perm("sweeps.change_schedule")
+        has_perm = getattr(self.request.user, "has_perm", None)
+        allowed = has_perm is not None and has_perm("sweeps.change_schedule")
+        return self.access.operates_installation and allowed
 
     @cached_property
     def stranded(self) -> int:
@@ -113,7 +115,9 @@ class Console:
     def render(self, template: str, **values: Any) -> HttpResponse:
         """The whole page, or for htmx, the part of it that refreshes."""
         frame = "sweeps/fragment.html" if _from_htmx(self.request) else "sweeps/frame.html"
-        return render(self.request, template, {"console": self, "frame": frame, **values})
+        # A host project need not have the context processors for these.
+        given = {"request": self.request, "messages": messages.get_messages(self.request)}
+        return render(self.request, template, {"console": self, "frame": frame, **given, **values})
 
 
 def valid(form: F) -> F:
@@ -155,7 +159,9 @@ def _signed_in(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if request.user.is_authenticated:
-            return view(Console(request, Access.of(request)), **kwargs)
+            if (access := Access.of(request)).workspace_ids == []:
+                return render(request, "sweeps/no_access.html", {"name": access.name}, status=403)
+            return view(Console(request, access), **kwargs)
         if _from_htmx(request):
             return HttpResponseClientRefresh()
         # After signing in, a click's address would be fetched with GET, so go to its page.

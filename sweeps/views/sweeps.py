@@ -15,7 +15,7 @@ def sweep_list(console: Console) -> HttpResponse:
     backlogs = {backlog.pass_: backlog for backlog in console.backlogs}
     owed = console.access.visible(RunRequest.objects.filter(finished_at=None, exception=None))
     # A run's totals span workspaces, so they are for staff.
-    runs = Run.objects.all() if console.access.is_staff else Run.objects.none()
+    runs = Run.objects.all() if console.access.sees_installation else Run.objects.none()
     return console.render(
         "sweeps/sweeps.html",
         sweeps=[(each, _rows(each, backlogs)) for each in console.health],
@@ -37,11 +37,12 @@ def _rows(
 @click
 def run_now(console: Console, name: str) -> str:
     access, sweep = console.access, _find(name)
-    if not (access.is_staff or access.operated_ids):
+    everywhere = access.operates_installation
+    if not (everywhere or access.operated_ids):
         raise PermissionDenied("Viewers cannot start a run.")
-    for workspace_id in [None] if access.is_staff else access.operated_ids:
+    for workspace_id in [None] if everywhere else access.operated_ids:
         actions.run_now(sweep, workspace_id, console.context())
-    return console.queued(f"a run of {name}{'' if access.is_staff else ' for your workspaces'}")
+    return console.queued(f"a run of {name}{'' if everywhere else ' for your workspaces'}")
 
 
 @click

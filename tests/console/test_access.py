@@ -63,7 +63,7 @@ def test_a_viewer_sees_every_page_but_no_traceback_and_cannot_act(parked, sign_i
     assert state() == before
 
 
-@pytest.mark.parametrize("role", ["admin", "staff", "nobody"])
+@pytest.mark.parametrize("role", ["admin", "staff"])
 def test_an_outsider_sees_and_changes_nothing_of_a_workspace(parked, sign_in, role):
     client, before = sign_in(role, workspace="bolt"), state()
     for name in PAGES:
@@ -71,6 +71,14 @@ def test_an_outsider_sees_and_changes_nothing_of_a_workspace(parked, sign_in, ro
         assert not any(word in shown for word in ("stuck-cart", "acme", "MUG"))
     for name in CLICKS - {"run_now", "pause", "resume"}:
         assert client.post(url(name, parked), form(parked)).status_code == 404
+    assert state() == before
+
+
+def test_a_person_with_no_role_and_no_permission_gets_no_page(parked, sign_in):
+    client, before = sign_in("nobody"), state()
+    responses = [client.get(url(name, parked)) for name in PAGES]
+    responses += [client.post(url(name, parked), form(parked)) for name in CLICKS]
+    assert {(each.status_code, "No access yet" in each.text) for each in responses} == {(403, True)}
     assert state() == before
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import stat
+from pathlib import Path
 
 import psutil
 import pytest
@@ -66,11 +67,19 @@ def test_a_web_server_that_dies_is_replaced(installation):
     assert status(f"{serve.url}/healthz") == 200
 
 
-def test_the_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(fresh):
+def test_the_wheel_has_every_template_and_static_file_inside_its_app(site):
+    for kind in ("templates", "static"):
+        ours = {each.relative_to(kind) for each in Path(kind).rglob("*.*")}
+        assert {each for each in ours if not (site / each.parts[0] / kind / each).exists()} == set()
+
+
+def test_the_installed_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(fresh, site):
+    fresh.command, fresh.env["PYTHONPATH"] = [site / "bin" / "sweepconsole"], str(site)
     fresh.env["DATABASE_URL"] = f"postgres://nobody@127.0.0.1:{free_port()}/real"
     up = fresh.up("--demo")
     eventually(lambda: status(f"{up.url}/healthz/sweeps") == 200)
     assert not (fresh.folder / "home" / "db.sqlite3").exists()
+    assert {status(up.url), status(f"{up.url}/static/sweeps/console.css")} == {200}
 
     def export(*flags):
         demo = {"SWEEPCONSOLE_HOME": str(fresh.folder / "home" / "demo"), "DATABASE_URL": ""}

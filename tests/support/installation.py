@@ -32,15 +32,17 @@ def shared_database():
 
 
 class Installation:
-    def __init__(self, folder, env):
+    def __init__(self, folder, env, command=MANAGE):
         self.folder = folder
+        self.command = command
         self.mark = str(uuid4())  # Inherited by every descendant, so that none can hide.
         inherited = {name: v for name, v in os.environ.items() if not name.startswith(OURS)}
         self.env = inherited | env | {"TEST_INSTALLATION": self.mark}
 
     def manage(self, *arguments, stdin="", **env):
         done = subprocess.run(
-            [*MANAGE, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
+            cwd=self.folder,
             env=self.env | env,
             input=stdin,
             capture_output=True,
@@ -53,7 +55,8 @@ class Installation:
         log = self.folder / f"{uuid4()}.log"
         with log.open("w") as file:
             process = subprocess.Popen(
-                [*MANAGE, *map(str, arguments)],
+                [*self.command, *map(str, arguments)],
+                cwd=self.folder,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=file,

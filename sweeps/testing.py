@@ -1,0 +1,30 @@
+"""Run one pass from a test, through the real engine."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from sweeps.declarations import all_passes, find_pass
+from sweeps.engine import runs
+from sweeps.models import Attempt, PassResult
+from sweeps.tenancy import scope
+from sweeps.text import unknown
+
+__all__ = ["run_pass"]
+
+
+def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> PassResult:
+    """Try each due record of `sweep.pass` once, now or at a later time, and return the counts.
+
+    The engine contains failures, which would let a broken pass go unnoticed in a test. So with
+    `check`, a failure is an AssertionError that carries its traceback.
+    """
+    if (pass_ := find_pass(name)) is None:
+        raise LookupError(unknown("pass", name, (each.full_name for each in all_passes())))
+    run = runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
+    result = run.results.get()
+    if check and result.status == PassResult.Status.FAILED:
+        with scope.discovery():
+            failure = Attempt.objects.filter(run=run, succeeded=False).order_by("pk").first()
+        raise AssertionError(f"{name} failed.\n\n{failure.traceback if failure else result.note}")
+    return result
