@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
-PREFIXES = (*(f"{name}_" for name in NAMES), "STRIPE_", "EMAIL_URL")
+PREFIXES = (*(f"{name}_" for name in NAMES), "STRIPE_", "EMAIL_URL", "ALERT_URLS", "HEARTBEAT_URL")
 
 SHORTEST_SECRET = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
 LONGEST_TIMEOUT = 120
@@ -31,22 +31,22 @@ def services() -> dict[str, dict[str, Any]]:
             case [variable]:
                 found[name.lower()] = {
                     "class": f"commerce.services.http.Http{name.title()}",
-                    "url": _url(variable),
-                    "token": _credential(f"{name}_TOKEN"),
+                    "url": address(variable),
+                    "token": credential(f"{name}_TOKEN"),
                     "timeout": timeout(),
                 }
     return found
 
 
 def stripe_webhook_secret() -> str:
-    secret = _credential("STRIPE_WEBHOOK_SECRET")
+    secret = credential("STRIPE_WEBHOOK_SECRET")
     if secret and not os.environ.get("STRIPE_API_KEY"):
         raise ImproperlyConfigured("STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY as well.")
     return secret
 
 
 def secrets() -> list[str]:
-    found = [_credential(each) for each in ("STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET")]
+    found = [credential(each) for each in ("STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET")]
     for name in NAMES:
         url = urlsplit(os.environ.get(f"{name}_URL", ""))
         in_url = [
@@ -54,7 +54,7 @@ def secrets() -> list[str]:
             unquote(url.password or ""),
             *dict(parse_qsl(url.query)).values(),
         ]
-        found += [_credential(f"{name}_TOKEN"), *(s for s in in_url if len(s) >= SHORTEST_SECRET)]
+        found += [credential(f"{name}_TOKEN"), *(s for s in in_url if len(s) >= SHORTEST_SECRET)]
     return list(filter(None, found))
 
 
@@ -65,13 +65,13 @@ def _stripe() -> dict[str, Any]:
         )
     return {
         "class": "commerce.services.stripe.accounting.StripeAccounting",
-        "api_key": _credential("STRIPE_API_KEY"),
+        "api_key": credential("STRIPE_API_KEY"),
         "timeout": timeout(),
-        **({"url": _url("STRIPE_API_URL")} if os.environ.get("STRIPE_API_URL") else {}),
+        **({"url": address("STRIPE_API_URL")} if os.environ.get("STRIPE_API_URL") else {}),
     }
 
 
-def _url(variable: str) -> str:
+def address(variable: str) -> str:
     url = os.environ[variable].strip()
     with suppress(ValueError):
         parts = urlsplit(url)
@@ -81,7 +81,7 @@ def _url(variable: str) -> str:
     raise ImproperlyConfigured(f"{variable} must be an address like https://example.com/path.")
 
 
-def _credential(variable: str) -> str:
+def credential(variable: str) -> str:
     value = os.environ.get(variable, "").strip()
     if not _plain(value):
         raise ImproperlyConfigured(f"{variable} must be ASCII, with no spaces or line breaks.")

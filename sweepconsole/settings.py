@@ -5,7 +5,7 @@ from pathlib import Path
 
 from csp.constants import NONE, SELF
 
-from sweepconsole import environment, mail_settings, service_settings
+from sweepconsole import environment, mail_settings, monitoring_settings, service_settings
 from sweeps import runner
 
 DEBUG = False
@@ -21,7 +21,7 @@ COMMERCE_SECRETS = service_settings.secrets()
 STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
 
 EMAIL_IS_CONFIGURED = False
-globals().update(mail_settings.email())
+globals().update(mail_settings.email(), **monitoring_settings.monitoring())
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -95,26 +95,11 @@ CONTENT_SECURITY_POLICY = {
 }
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-PUBLIC_URL = ""  # For links in mail.
+SWEEPS_PUBLIC_URL = ""  # For links in mail and alerts.
 if _url := environment.public_url():
-    PUBLIC_URL = f"{_url.scheme}://{_url.netloc}"
+    SWEEPS_PUBLIC_URL = f"{_url.scheme}://{_url.netloc}"
     ALLOWED_HOSTS.append(f"[{_url.hostname}]" if _url.netloc[0] == "[" else str(_url.hostname))
-    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+    CSRF_TRUSTED_ORIGINS = [SWEEPS_PUBLIC_URL]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _url.scheme == "https"
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {
-            "format": "%(asctime)s %(levelname)s %(message)s",
-            "datefmt": "%Y-%m-%d %H:%M:%SZ",
-        }
-    },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "django.request": {"level": "ERROR"},
-        "sweeps.runner": {"level": "INFO"},
-    },
-}
+LOGGING = monitoring_settings.logging()

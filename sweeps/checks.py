@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 from django.apps import apps
@@ -21,6 +22,7 @@ from sweeps.due import AT
 from sweeps.exceptions import describe
 from sweeps.models import Severity
 from sweeps.models.controls import LONGEST_INTERVAL
+from sweeps.monitoring import alerts, config
 from sweeps.registry import RecordType, follow, registered
 
 MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
@@ -50,6 +52,15 @@ def check_settings(**_: Any) -> list[checks.CheckMessage]:
         advice.append(("W003", "Set SQLite's transaction_mode to IMMEDIATE, or writes will clash."))
     advice += [("W004", f"For the console, {text}.") for text in _console_needs()]
     return [checks.Warning(text, id=f"sweeps.{code}") for code, text in advice]
+
+
+@checks.register()
+def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
+    return [
+        checks.Error(f"Apprise cannot use alert URL {alerts.channel(n, url)}.", id="sweeps.E005")
+        for n, url in enumerate(config.alert_urls(), 1)
+        if not import_module("apprise").Apprise(url)
+    ]
 
 
 def _console_needs() -> Iterator[str]:

@@ -24,6 +24,7 @@ from sweeps.models import (
     SweepException,
     Workspace,
 )
+from sweeps.monitoring import alerts
 from sweeps.runner.history import OLD_TASKS
 
 register(Workspace, ref="slug", workspace="slug")
@@ -32,6 +33,8 @@ register(Schedule, ref="sweep")
 register(PassSetting, ref="name")
 
 deliveries = Sweep("deliveries", every=timedelta(minutes=1))
+deliveries.remote(alerts.NEWS, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
+
 housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
 
 

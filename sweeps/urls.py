@@ -1,6 +1,16 @@
 from django.urls import path
 
-from sweeps.views import exception, exceptions, health, overview, records, search, stranded, sweeps
+from sweeps.views import (
+    exception,
+    exceptions,
+    health,
+    metrics,
+    overview,
+    records,
+    search,
+    stranded,
+    sweeps,
+)
 
 app_name = "sweeps"
 
@@ -20,6 +30,7 @@ urlpatterns = [
     path("sweeps/<str:name>/run/", sweeps.run_now, name="run_now"),
     path("sweeps/<str:name>/pause/", sweeps.set_enabled, {"enabled": False}, name="pause"),
     path("sweeps/<str:name>/resume/", sweeps.set_enabled, {"enabled": True}, name="resume"),
+    path("metrics", metrics.metrics, name="metrics"),
     path("healthz", health.process, name="healthz"),
     path("healthz/sweeps", health.sweeps, name="healthz_sweeps"),
 ]

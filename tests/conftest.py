@@ -10,7 +10,7 @@ from django.db import connection
 from django.test.utils import setup_databases, teardown_databases
 from django.utils import timezone
 
-from sweepconsole import mail_settings, service_settings
+from sweepconsole import mail_settings, monitoring_settings, service_settings
 from sweepconsole.management.commands.migrate import grant_to
 from sweeps import Sweep, text
 from sweeps.declarations import catalog
@@ -100,7 +100,7 @@ def configure(settings, monkeypatch):
         settings.COMMERCE_SERVICES = service_settings.services()
         settings.STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
         text.conceal(*service_settings.secrets())
-        for name, value in mail_settings.email().items():
+        for name, value in (mail_settings.email() | monitoring_settings.monitoring()).items():
             setattr(settings, name, value)
 
     return export

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 
-from tests.support import browser, postgres
+from tests.support import browser, postgres, programs
 
 NO_TESTS = 5  # pytest's exit code when the arguments select nothing for this database.
 
@@ -46,6 +46,9 @@ def main():
         skipped.append("PostgreSQL, with the race and row-level security tests: no initdb found.")
     if not browser.chromium():
         skipped.append("The browser tests: no Chromium on the PATH or in $CHROMIUM.")
+
+    if not programs.promtool():
+        skipped.append("The tests of the alert rules: no promtool on the PATH.")
 
     print()
     for database, code in codes.items():

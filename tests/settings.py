@@ -7,7 +7,14 @@ import tempfile
 
 from sweepconsole import service_settings
 
-for name in ("DATABASE_URL", "DATABASE_OWNER_URL", "SWEEPCONSOLE_URL", "SECRET_KEY"):
+for name in (
+    "DATABASE_URL",
+    "DATABASE_OWNER_URL",
+    "SWEEPCONSOLE_URL",
+    "SECRET_KEY",
+    "METRICS_TOKEN",
+    "LOG_FORMAT",
+):
     os.environ.pop(name, None)  # Never the user's real database.
 for name in [name for name in os.environ if name.startswith(service_settings.PREFIXES)]:
     del os.environ[name]  # Nor their real services.

@@ -9,16 +9,10 @@ from attention.actions import items
 from attention.facts import causes
 from attention.models import Item, Kind
 from sweeps import Context
-from sweeps.models import Cause, Severity, SweepException
+from sweeps.models import Cause, Severity
 
 # An item is due this long after it is raised, and at first escalates as long after that.
 TIME_TO_ACT = {Severity.ERROR.value: timedelta(hours=1), Severity.WARNING.value: timedelta(hours=8)}
-
-_TITLES = {
-    SweepException.RECORD_FAILED: "Records are parked in “{}”",
-    SweepException.BRAKE_HELD: "The brake has stopped “{}”",
-    SweepException.PASS_FAILED: "The pass “{}” is failing",
-}
 
 
 def raise_for(cause: Cause, context: Context) -> None:
@@ -33,13 +27,12 @@ def raise_for(cause: Cause, context: Context) -> None:
             "remind_before": time_to_act,  # So the first reminder goes at once.
         },
     )
-    title = _TITLES.get(cause.kind, cause.kind.replace("_", " ").capitalize())
     first = causes.waiting_for_a_person(context.now).filter(cause=cause).order_by("pk").first()
     evidence = items.Evidence(
         key=causes.key_of(cause),
         kind=kind,
-        title=title.replace("{}", cause.pass_name.partition(".")[2].replace("_", " ")),
-        details=_example(first)[:2000] if first else "",
+        title=cause.title,
+        details=first.summary[:2000] if first else "",
         due_at=context.now + time_to_act,
     )
     items.raise_item(evidence, context)
@@ -48,7 +41,3 @@ def raise_for(cause: Cause, context: Context) -> None:
 def close_cleared(cleared: QuerySet[Item], context: Context) -> None:
     resolution = "None of its exceptions is waiting for a person any more."
     items.close_items(cleared, Item.Status.RESOLVED, resolution, context)
-
-
-def _example(exception: SweepException) -> str:
-    return f"{exception.subject}: {exception.message}" if exception.record_id else exception.message

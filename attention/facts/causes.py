@@ -1,22 +1,19 @@
 """Which of the engine's causes need a person, and the item that stands for each."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Left
 from django.db.models.lookups import Exact
 
 from attention.models import Item
+from sweeps.causes import having, unattended
 from sweeps.models import Cause, SweepException
 from sweeps.passes import deliveries
 
 KEY_PREFIX = "sweeps:cause:"
 KIND_PREFIX = "sweep_"  # Then the cause's severity.
 _DIGITS = 16
-
-# A watch's count of held-up records often only means that a pass is working through a backlog.
-PATIENCE = timedelta(minutes=10)
-_STOPPAGES = (SweepException.BRAKE_HELD, SweepException.PASS_FAILED)
 
 
 def key_from(fingerprint: F) -> Concat:
@@ -36,19 +33,12 @@ HAS_AN_ITEM = Exists(
 
 
 def waiting_for_a_person(now: datetime) -> QuerySet[SweepException]:
-    """Not a record that is still being retried, and nothing that went wrong in delivering.
-
-    An item about a failing delivery would itself need delivering, and so keep its cause alive.
-    """
-    pressing = SweepException.objects.pressing(now).with_backoff()
-    unattended = pressing.filter(~Q(kind=SweepException.RECORD_FAILED) | Q(parked=True))
-    passing = Q(record_id="", opened_at__gt=now - PATIENCE) & ~Q(kind__in=_STOPPAGES)
-    return unattended.exclude(passing).exclude(pass_name__startswith=f"{deliveries.name}.")
+    """An item about a failing delivery would itself need delivering, and keep its cause alive."""
+    return unattended(now).exclude(pass_name__startswith=f"{deliveries.name}.")
 
 
 def needs_a_person(now: datetime) -> Q:
-    theirs = waiting_for_a_person(now).filter(cause=OuterRef("pk"))
-    return Q(Exists(theirs), open_count__gt=0, workspace__isnull=False)
+    return having(waiting_for_a_person(now)) & Q(workspace__isnull=False)
 
 
 def behind(key: str | OuterRef, workspace: int | OuterRef) -> QuerySet[Cause]:

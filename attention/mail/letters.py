@@ -21,6 +21,7 @@ from attention.facts.people import MEMBERS
 from attention.mail.transport import Letter
 from attention.models import Item, Mailbox
 from sweeps import GiveUp
+from sweeps.monitoring.config import public_url
 from sweeps.text import counted
 
 MOST_LISTED = 50
@@ -96,7 +97,7 @@ def _urgency(item: Item, now: datetime) -> str:
 
 
 def _link(path: str) -> str:
-    return f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else f"{path} in Sweep Console"
+    return f"{public_url()}{path}" if public_url() else f"{path} in Sweep Console"
 
 
 def _one_line(text: str, most: int = 200) -> str:

@@ -7,4 +7,5 @@ failures  what happens when the pass itself fails
 isolation what happens when a batch raises
 local     bulk, each and watch passes
 remote    prepare, call, settle
+accounts  totals and log lines
 """

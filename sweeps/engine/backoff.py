@@ -11,6 +11,7 @@ from typing import Any
 
 from sweeps import events, exceptions
 from sweeps.context import Context
+from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job, Tally
 from sweeps.models import Backoff, Release, SweepException
 from sweeps.models.progress import BackoffQuerySet
@@ -97,7 +98,9 @@ def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context
     ref = job.pass_.record_type.refs(job.records(workspace_id, [key])).get(key, key)
     subject = job.subject(SweepException.RECORD_FAILED, workspace_id, key)
     exceptions.report_error(subject, error, context, ref=ref)
-    logger.warning("%s failed for %r: %s", job.pass_.full_name, ref, why)
+    logger.warning(
+        "%s failed for %r: %s", job.pass_.full_name, ref, why, extra=whereabouts(job, workspace_id)
+    )
     return parked and not (before and before.next_try_at is None)
 
 

@@ -17,6 +17,7 @@ from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import faults, selection
+from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job
 from sweeps.models import SweepException, Workspace
 
@@ -29,8 +30,9 @@ _NOWHERE = -1  # A query that fails with no records to look at is broken by itse
 class Failures:
     """Where one pass itself has failed in one run."""
 
-    def __init__(self, pass_: Pass) -> None:
-        self.pass_ = pass_
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.pass_ = job.pass_
         self.errors: dict[int | None, Exception] = {}
         self.everywhere = False
 
@@ -42,7 +44,8 @@ class Failures:
 
     def add(self, workspace_id: int | None, error: Exception) -> None:
         error = exceptions.discreet(error, self.pass_.record_type)
-        logger.error("%s failed: %s", self.pass_.full_name, exceptions.describe(error))
+        about = whereabouts(self.job, workspace_id)
+        logger.error("%s failed: %s", self.pass_.full_name, exceptions.describe(error), extra=about)
         self.errors.setdefault(workspace_id, error)
 
     def add_everywhere(self, error: Exception) -> None:
@@ -63,19 +66,19 @@ class Failures:
         words = exceptions.describe(next(iter(self.errors.values())))
         return words if self.everywhere else f"In {self.places}: {words}"
 
-    def report(self, job: Job, ran_in: Callable[[int | None], bool] | None) -> None:
+    def report(self, ran_in: Callable[[int | None], bool] | None) -> None:
         """Open an exception for each, and close the earlier ones wherever the pass ran well."""
         about = {"kind": SweepException.PASS_FAILED, "pass_name": self.pass_.full_name}
         for pk, error in self.errors.items():
             subject = exceptions.Subject(workspace_id=pk, **about)
-            job.write(pk, partial(exceptions.report_error, subject, error))
+            self.job.write(pk, partial(exceptions.report_error, subject, error))
         if ran_in is None:
             return
         earlier = SweepException.objects.open().filter(**about)
         for pk in faults.discover(lambda: list(earlier.values_list("workspace", flat=True))):
             if pk not in self and ran_in(pk):
                 theirs = earlier.filter(workspace=pk)
-                job.write(pk, partial(exceptions.close, theirs, "The pass ran again."))
+                self.job.write(pk, partial(exceptions.close, theirs, "The pass ran again."))
 
 
 def find_culprits(pass_: Pass, context: Context) -> dict[int | None, Exception]:

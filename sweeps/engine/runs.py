@@ -13,7 +13,7 @@ from django.utils import timezone
 from sweeps.context import SYSTEM
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep
-from sweeps.engine import locks, preflight
+from sweeps.engine import accounts, locks, preflight
 from sweeps.engine.faults import Blameless, patiently
 from sweeps.engine.job import Job
 from sweeps.engine.work import Work
@@ -149,3 +149,4 @@ def _end(record: Run, results: list[PassResult]) -> None:
     for result in results:
         result.pk, result.run = None, record
     PassResult.objects.bulk_create(results)
+    accounts.add_up(record, results)

@@ -5,7 +5,7 @@ unless the sweep is chained.
 """
 
 import time
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +15,7 @@ from django.db import connection
 
 from sweeps.controls import Controls
 from sweeps.declarations import all_passes
-from sweeps.engine import brake, faults, selection, tidying, turns, watching
+from sweeps.engine import accounts, brake, faults, selection, tidying, turns, watching
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.failures import Failures, find_culprits, without
 from sweeps.engine.isolation import Batch
@@ -44,9 +44,9 @@ class Work:
         self.limit = job.context.settings.limit if job.limited else None
         self.result = PassResult(pass_name=job.pass_.full_name)
         self.tally = Tally()
-        self.tried: Counter[int | None] = Counter()
+        self.tallies: dict[int | None, Tally] = defaultdict(Tally)
         self.untried: deque[turns.Line] = deque()
-        self.failures = Failures(job.pass_)
+        self.failures = Failures(job)
         self.left_out: list[int | None] = []  # The rule's query fails on their records.
         self.backlogs: dict[int | None, selection.Backlog] = {}
         self.ready = False
@@ -73,7 +73,8 @@ class Work:
             if workspace_id in self.survey.verdict.held and not allowed:
                 self.result.status = PassResult.Status.BRAKED
                 return
-            self.tally += Batch(self.job, self.circuit, workspace_id).attempt([key])
+            tally = Batch(self.job, self.circuit, workspace_id).attempt([key])
+            self.tally = self.tallies[workspace_id] = tally
             yield
 
     def finish(self) -> PassResult:
@@ -81,7 +82,8 @@ class Work:
             with self._contained():
                 tidying.tidy(self.job, self.survey)
                 self._note_outage()
-        self.failures.report(self.job, self.survey.covers if self.ready else None)
+        self.failures.report(self.survey.covers if self.ready else None)
+        accounts.log_tallies(self.job, self.tallies)
         result = self.result
         for name, count in vars(self.tally).items():
             setattr(result, name, getattr(result, name) + count)
@@ -148,7 +150,7 @@ class Work:
                         break
                     tally = Batch(self.job, self.circuit, line.workspace_id).attempt(batch)
                     self.tally += tally
-                    self.tried[line.workspace_id] += tally.tried
+                    self.tallies[line.workspace_id] += tally
                     if not self.job.pass_.metered:
                         self.job.used[line.workspace_id] += tally.tried
                     yield
@@ -198,7 +200,7 @@ class Work:
         self.result.status = PassResult.Status.SKIPPED
         self.result.note = f"Skipped in {broken.places}, where {broken.pass_.name} failed."
         self.result.skipped += sum(
-            max(backlog.count - self.tried[pk], 0)
+            max(backlog.count - self.tallies.get(pk, Tally()).tried, 0)
             for pk, backlog in self.backlogs.items()
             if self._is_cut_off(pk)
         )

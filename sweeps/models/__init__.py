@@ -3,6 +3,7 @@ from sweeps.models.events import Event
 from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException
 from sweeps.models.progress import Backoff, Breaker, Operation, Release
 from sweeps.models.runs import PassResult, Run, RunLock, Runner, RunRequest
+from sweeps.models.totals import PassTotal
 from sweeps.models.workspaces import Membership, Workspace
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Operation",
     "PassResult",
     "PassSetting",
+    "PassTotal",
     "Release",
     "Run",
     "RunLock",

@@ -30,6 +30,7 @@ class Cause(Scoped):
     total = models.PositiveIntegerField(default=0)
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
+    alerted = models.BooleanField(default=False)  # Operators have been told, and not of its end.
 
     class Meta:
         constraints = [
@@ -38,6 +39,17 @@ class Cause(Scoped):
 
     def __str__(self) -> str:
         return self.pattern
+
+    @property
+    def title(self) -> str:
+        titles = {
+            SweepException.RECORD_FAILED: "Records are parked in “{}”",
+            SweepException.BRAKE_HELD: "The brake has stopped “{}”",
+            SweepException.PASS_FAILED: "The pass “{}” is failing",
+        }
+        if self.kind not in titles:
+            return self.kind.replace("_", " ").capitalize()
+        return titles[self.kind].format(self.pass_name.partition(".")[2].replace("_", " "))
 
 
 class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
@@ -116,6 +128,10 @@ class SweepException(Scoped):
     @property
     def is_open(self) -> bool:
         return self.closed_at is None
+
+    @property
+    def summary(self) -> str:
+        return f"{self.subject}: {self.message}" if self.record_id else self.message
 
     @property
     def subject(self) -> str:

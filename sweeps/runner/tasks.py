@@ -14,6 +14,7 @@ from sweeps.engine import preflight, requests, runs
 from sweeps.engine.faults import Blameless
 from sweeps.engine.locks import Busy
 from sweeps.models import Run
+from sweeps.monitoring import heartbeat
 from sweeps.problems import Problem
 from sweeps.tenancy import scope
 
@@ -34,9 +35,16 @@ def run_sweep(name: str) -> None:
             with scope.within(None):
                 requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
             return
+        heartbeat.after(run)
         if (totals := run.totals)["due"]:
             counts = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count)
-            logger.info("%s: %s (%s)", run, run.status, counts)
+            logger.info(
+                "%s: %s (%s)",
+                run,
+                run.status,
+                counts,
+                extra={"run": run.pk, "sweep": name, "status": run.status, **totals},
+            )
 
 
 def serve_requests(name: str) -> None:

@@ -41,7 +41,7 @@ def sent():
 
 def test_a_reminder_names_the_item_its_local_due_time_and_its_page(smtp, configure, settings):
     configure(EMAIL_URL=f"{smtp.url}?from=Acme%20Ops%20<ops+sweeps@acme.example>")
-    settings.PUBLIC_URL = "https://sweeps.example.com"
+    settings.SWEEPS_PUBLIC_URL = "https://sweeps.example.com"
     prefer(member(), time_zone="Asia/Tokyo")
     load(kind(), policy(), item(due_at="2020-03-01T00:00Z", details="Call them.\nTwice."))
     tick(), tick()

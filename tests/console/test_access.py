@@ -37,7 +37,7 @@ def state():
 
 
 def test_these_tests_know_every_route():
-    assert {each.name for each in urlpatterns} == OPEN_TO_ALL | PAGES | CLICKS
+    assert {each.name for each in urlpatterns} == OPEN_TO_ALL | PAGES | CLICKS | {"metrics"}
 
 
 def test_without_signing_in_only_health_answers(parked):

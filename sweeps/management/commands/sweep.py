@@ -17,6 +17,7 @@ from sweeps.engine.work import Work
 from sweeps.management import base, reports
 from sweeps.management.reports import Report
 from sweeps.models import Run, Workspace
+from sweeps.monitoring import heartbeat
 from sweeps.text import unknown
 from sweeps.times import parse_time
 
@@ -101,6 +102,7 @@ def _run(plan: runs.Plan) -> Report:
             run = runs.run(replace(plan, progress=show))
         except Busy:
             return Report(plan.sweep, Report.LOCKED)
+    heartbeat.after(run)
     if plan.whole:
         # Where cron runs this command and there is no runner, Retry still works.
         with suppress(Busy):

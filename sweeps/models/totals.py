@@ -1,0 +1,17 @@
+from django.db import models
+
+
+class PassTotal(models.Model):
+    """A pass's counts since the installation began. They outlive its runs, and only ever grow."""
+
+    OUTCOMES = ("done", "skipped", "waiting", "failed")
+
+    pass_name = models.CharField(primary_key=True, max_length=200)
+    done = models.PositiveBigIntegerField(default=0)
+    skipped = models.PositiveBigIntegerField(default=0)
+    waiting = models.PositiveBigIntegerField(default=0)
+    failed = models.PositiveBigIntegerField(default=0)
+    succeeded_at = models.DateTimeField(null=True)  # It last ran everywhere without itself failing.
+
+    def __str__(self) -> str:
+        return self.pass_name

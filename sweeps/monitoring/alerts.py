@@ -1,0 +1,88 @@
+"""Tell operators through Apprise: once when a cause needs a person, and once when it is over."""
+
+from importlib import import_module
+from typing import Any
+
+from django.db.models import Q
+from django.urls import NoReverseMatch, reverse
+
+from sweeps import Call, Context, Due, Later, Service, Unavailable, causes, exceptions
+from sweeps.models import Cause, Severity
+from sweeps.monitoring import config
+from sweeps.tenancy import scope
+from sweeps.text import counted
+
+ALERTS = Service("alerts", configured=lambda: bool(config.alert_urls()), at_least_once=True)
+PASS = "deliveries.send_alerts"
+CHANNEL_FAILED = "alert_channel_failed"
+
+
+def _has_news(context: Context) -> Q:
+    """Trouble with alerting is no news, or it could feed itself."""
+    others = causes.unattended(context.now).exclude(pass_name=PASS).exclude(record_id=ALERTS.name)
+    # A snooze is no recovery, so it ends only with its last exception.
+    return (Q(alerted=False) & causes.having(others)) | Q(alerted=True, open_count=0)
+
+
+NEWS = Due(Cause, when={"It has begun to need a person, or is over": _has_news})
+
+
+class send_alerts:
+    """Alert operators once for each cause that needs a person, and once when it is over."""
+
+    def prepare(self, cause: Cause, context: Context) -> Call:
+        where = f" in {' '.join(str(cause.workspace).split())}" if cause.workspace else ""
+        if cause.alerted:
+            body = "Its exceptions are all closed."
+            return Call("recovery", _message(f"Over{where}: {cause.title}", body, "success"))
+        first = cause.exceptions.filter(closed_at=None).earliest("pk")
+        lines = [
+            first.summary[:500],
+            f"{counted(cause.open_count, 'exception')} open. {_link(cause)}",
+        ]
+        tone = "failure" if cause.severity == Severity.ERROR else "warning"
+        return Call("alert", _message(f"{cause.title}{where}", "\n".join(lines).strip(), tone))
+
+    def call(self, call: Call) -> list[str]:
+        """The channels that did not take it. If any did, it is not sent again."""
+        apprise, urls = import_module("apprise"), config.alert_urls()  # It is slow to import.
+        failed = [
+            channel(number, url)
+            for number, url in enumerate(urls, 1)
+            if not apprise.Apprise(url).notify(**call.request, body_format="text")
+        ]
+        if len(failed) == len(urls):
+            raise Unavailable(f"No channel took the alert: {', '.join(failed)}.", outage=True)
+        return failed
+
+    def settle(self, cause: Cause, call: Call, failed: list[str], context: Context) -> Later | None:
+        this = Cause.objects.filter(pk=cause.pk)
+        this.update(alerted=call.step == "alert")
+        with scope.within(None):
+            subject = exceptions.Subject(CHANNEL_FAILED, pass_name=PASS)
+            if failed:
+                message = f"An alert went out, but not through {', '.join(failed)}."
+                exceptions.report(subject, message, context, severity=Severity.WARNING)
+            else:
+                exceptions.close(subject.open_exceptions(), "Every channel took one.", context)
+        if this.filter(_has_news(context)).exists():
+            return Later(context.now, "It changed while the alert was leaving.")
+        return None
+
+
+def channel(number: int, url: str) -> str:
+    """A name for an address that gives none of its credentials away."""
+    scheme, separator, _ = url.partition("://")
+    return f"number {number} ({scheme[:20] if separator else 'no scheme'})"
+
+
+def _message(title: str, body: str, tone: str) -> dict[str, Any]:
+    return {"title": title, "body": body, "notify_type": tone}
+
+
+def _link(cause: Cause) -> str:
+    try:
+        path = reverse("sweeps:exceptions", query={"cause": cause.pk})
+    except NoReverseMatch:  # A host project need not include the console.
+        return ""
+    return config.public_url() and config.public_url() + path
