@@ -9,6 +9,8 @@ from sweeps.text import counted
 # Leaves room for a zone's offset and a grace period on either side.
 EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
 
+# Python alone would read the 10.30 of "2027-03-01 10.30" as ten o'clock and a fraction.
+_DATE_AND_TIME = re.compile(r"[\dW-]{7,10}[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-][\d:]+)?")
 _UNITS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -24,6 +26,8 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
             day += timedelta(days=1)
         return _bounded(datetime.combine(day, time.min, zone))
     try:
+        if not _DATE_AND_TIME.fullmatch(text.upper()):
+            raise ValueError
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
         raise ValueError(
@@ -38,7 +42,7 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
 
 def parse_period(text: str) -> timedelta:
     """Insists on a unit. To Django a bare 30 is seconds, which as a retention would delete all."""
-    match = re.fullmatch(r"\s*(\d[\d,]{0,7})\s*([a-z]+)\s*", text.lower())
+    match = re.fullmatch(r"\s*(\d{1,8}|\d{1,3},\d{3})\s*([a-z]+)\s*", text.lower())
     for unit, size in _UNITS.items():
         if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
             return timedelta(seconds=int(match[1].replace(",", "")) * size)

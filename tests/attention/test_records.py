@@ -136,6 +136,8 @@ BAD = {
         "x", escalate_after="0 hours", escalate_to="responsibility:x"
     ),
     "remind_before: '30' is not a period": policy(remind_before=30),
+    "'1,5 hours' is not a period": policy(remind_before="1,5 hours"),
+    "'2027-03-01 10.30' is not a time": item(due_at="2027-03-01 10.30"),
     "remind_every: It must be at least 15 minutes": policy(remind_every="5 minutes"),
     "status: a past item is closed": item(raised_at="2027-01-01") | {"type": "attention_past_item"},
 }

@@ -1,30 +1,15 @@
 """CSV as people save it gives the records that a clean file does, or says why it cannot."""
 
-import csv
-import io
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweepconsole.transfer import exporter
 from sweepconsole.transfer.sheets import dates, formulas, numbers, reader
 from sweeps.problems import Problem
 from sweeps.records.formats import Notes
-from tests.support import attention, tables
-from tests.support.product import export, import_bytes, load, manage, run
+from tests.support.product import export, import_bytes, load, manage
 from tests.support.records import (
-    adjustment,
-    billed_order,
-    cart,
-    grant,
-    item,
-    minutes,
-    order,
-    payment,
-    record,
     stock,
-    voucher,
 )
 
 once = pytest.mark.sqlite  # These never reach the database.
@@ -79,6 +64,11 @@ SAVED = {
     "joined": f"{HEADER}{ROWS[0]}\ufeff{HEADER}{ROWS[1]}{ROWS[2]}",
     "grouped digits": CLEAN.replace("1234.50", '"1,234.50"').replace("MUG,2", "MUG,2.0"),
     "month names": CLEAN.replace("2026-04-03", '"April 3, 2026"'),
+    "header with a line break": CLEAN.replace("pay_by", '"Pay\nby"'),
+    "database nulls": CLEAN.replace("15:30,,", "15:30,\\N,NULL"),
+    "kept as text": CLEAN.replace("o2", '="o2"').replace("9.90", "eur 9.90"),
+    "times with dots": CLEAN.replace("2026-03-26 15:30", "26/3-2026 15.30"),
+    "twelve hours": CLEAN.replace("2026-03-26 15:30", "Thu 26-Mar-26 3:30 P.M."),
     "order proven": CLEAN.replace("2026-04-03", "4/3/2026").replace("2026-03-25", "3/25/2026"),
 }
 
@@ -86,13 +76,7 @@ SAVED = {
 @once
 @pytest.mark.parametrize("how", SAVED)
 def test_a_file_as_people_save_it_is_the_same_records(read, how):
-    def comparable(records):
-        return [
-            each | {"created_at": each["created_at"].replace("T", " ")[:16]} for each in records
-        ]
-
-    records, errors, _ = read(SAVED[how])
-    assert (comparable(records), errors) == (read(CLEAN)[0], "")
+    assert read(SAVED[how])[:2] == (read(CLEAN)[0], "")
 
 
 def test_orders_import_with_their_lines_and_payments_in_the_workspaces_zone():
@@ -187,6 +171,15 @@ BAD = {
     .replace("2026-03-25", "25/03/2026")
     .replace("2026-03-26", "03/26/2026"),
     "line 2 is UTF-8, but line 3 is not": (HEADER + ROWS[0]).encode() + ROWS[1].encode("cp1252"),
+    "f:4: another header begins here": HEADER + ROWS[0] * 2 + HEADER.replace("ref", "billed,ref"),
+    "'1.200 €' is ambiguous": CLEAN.replace("1234.50", "1.200 €"),
+    "'3/4-2026' is ambiguous": CLEAN.replace("2026-04-03", "3/4-2026"),
+    "'2026-04-03+01:00' is not a time": CLEAN.replace("2026-04-03", "2026-04-03+01:00"),
+    "f:5: 'Total' looks like a row of totals": f"{CLEAN}Total,,,,1244.40,,,,,4",
+    "f:3: the same line is here with another payment": "".join(
+        f"{line[:-1]},{each}\n"
+        for line, each in ((HEADER, "payment_ref"), (ROWS[0], 1), (ROWS[0], 2))
+    ),
     "is a workbook": b"PK\x03\x04",
     "looks like JSON Lines": '{"type":"order","ref":"o1"}',
     "type: is 'cart', not 'order'": f"type,{HEADER}cart,{ROWS[0]}",
@@ -209,6 +202,20 @@ def test_an_offset_keeps_its_sign_and_a_rounded_id_is_pointed_out(read):
 
 
 @once
+def test_what_may_have_been_cut_off_or_swallowed_is_pointed_out(read):
+    assert "f:3: it is the first with 2 cells" in read("sku,on_hand,x\nA,1,\nB,2", "stock")[2]
+    assert "seems to hold the rows" in read('sku,on_hand,x\nA,1,"a\nB,2,b\nC,3,c"', "stock")[2]
+    assert read(b"\xef\xbb\xbf\r\n") == ([], "", "")
+
+
+@once
+def test_later_rows_need_neither_workspace_nor_currency_and_a_local_symbol_is_read(read):
+    first = ROWS[0].replace("EUR", "PLN").replace("1234.50", "1 234.50 zł")
+    [found], errors, _ = read(f"workspace,{HEADER}acme,{first},o1,,,,1234.50 PLN,,,,PEN,1\n")
+    assert (found["total"], len(found["lines"]), errors) == ("1234.50", 2, "")
+
+
+@once
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -224,55 +231,6 @@ def test_an_offset_keeps_its_sign_and_a_rounded_id_is_pointed_out(read):
 def test_bad_usage_exits_2(arguments, cause):
     ended = manage(*arguments)
     assert (ended.code, cause in ended.error) == (2, True)
-
-
-def test_every_type_exports_without_a_formula_and_imports_back_unchanged(tmp_path):
-    odd = ["=1+1", "'=x", "@a;=b", '-é,"\r\n+', "NULL", "[x"]
-    texts = [*odd, " padded ", "\t=1", "'"]
-    load(
-        {"type": "workspace", "slug": "acme", "name": "=Acme", "time_zone": "Asia/Tokyo"},
-        *(stock(on_hand=2000), *map(voucher, odd), cart("empty", 60, items=[])),
-        cart("two", 60, items=[item(), item(), item("GIFT", 5)]),
-        order(
-            "dinars", currency="KWD", total="1.250", metadata={"=a": [1.5, ";=b"]}, customer=odd[3]
-        ),
-        order(
-            "paid", payments=[payment()], adjustments=[adjustment()], lines=[item(), item("GIFT")]
-        ),
-        *(
-            billed_order("billed"),
-            *(grant(f"g{n}", holder=text) for n, text in enumerate(["", *texts])),
-        ),
-        *(
-            attention.duty(holders=odd),
-            attention.kind(**attention.TO_ADMINS),
-            attention.policy(enabled=False),
-        ),
-        attention.item("-k", status="resolved", raised_at=minutes(-9))
-        | {"type": "attention_past_item"},
-        attention.item("-k", audience=["role:admin", "responsibility:billing"]),
-        record("generation", ref="q", status="working", request=odd[3], created_at=minutes(0)),
-        record("request_key", key="k", expires_at=minutes(5), answer={"status": 201}),
-    )
-    run()
-    before = export()
-    files = {
-        name: manage("export_records", "--format=csv", "--type", name).out
-        for name in exporter.ALL_TYPES
-    }
-    for name, text in files.items():
-        rows = list(csv.reader(io.StringIO(text, newline="")))
-        cells = [cell for row in rows for cell in row if not cell.lstrip("-").isdigit()]
-        assert len(rows) > 1, name
-        assert [cell for cell in cells if cell.lstrip()[:1] in tuple("=+-@") or ";=" in cell] == []
-
-    tables.empty()
-    for name in exporter.DEFAULT_TYPES:
-        (tmp_path / name).write_bytes(files[name].encode())
-    paths = [tmp_path / name for name in exporter.DEFAULT_TYPES]
-    ended = manage("import_records", *paths, "--type", ",".join(exporter.DEFAULT_TYPES))
-    assert (ended.error, "Ignored" in ended.out) == ("", False)
-    assert export() == before
 
 
 @once

@@ -54,16 +54,16 @@ class Cells:
 
     def read(self, column: Column, cell: str, currency: str) -> Any:
         """None for a cell that is left out."""
-        text = formulas.restore(cell)
-        if column.holds == Holds.TEXT:
-            return text if cell.strip() else None
-        if (text := text.strip()).upper() in ("", "NULL"):
+        if is_empty(cell):
             return None
+        if column.holds == Holds.TEXT:
+            return formulas.restore(cell)
+        text = formulas.restore(cell).strip()
         match column.holds:
             case Holds.COUNT:
-                return _whole(numbers.read(text, self.marks.possible), text)
+                return _whole(self._number(text, "", decimals=0), text)
             case Holds.AMOUNT:
-                return f"{numbers.read(text, self._marks_for(text, currency), currency):f}"
+                return f"{self._number(text, currency, money.decimals(currency)):f}"
             case Holds.TIME:
                 return dates.read(text, self.orders.possible, told=bool(self.orders.told))
             case Holds.FLAG:
@@ -71,19 +71,36 @@ class Cells:
             case Holds.NAMES if not text.startswith("["):
                 return [name.strip() for name in SEPARATORS.split(text) if name.strip()]
             case Holds.NAMES | Holds.JSON:
-                return parse_json(text)
+                return _json(text)
         return text
 
-    def _marks_for(self, text: str, currency: str) -> tuple[str, ...]:
-        """Between commas, 1.234 is simply how a currency with three decimals is written."""
-        usual = self.delimiter == "," and money.decimals(currency) == 3 and "," not in text
-        return ("point",) if usual and "point" in self.marks.possible else self.marks.possible
+    def _number(self, text: str, currency: str, decimals: int) -> Decimal:
+        marks = self.marks.possible
+        # Between commas, 1.234 is simply how a currency with three decimals is written.
+        if decimals == 3 and self.delimiter == "," and "," not in text and "point" in marks:
+            marks = ("point",)
+        number = numbers.read(text, marks, currency)
+        if not self.marks.told and decimals < 3 and number.as_tuple().exponent == -3:
+            # Whatever the other rows do, few would write one euro twenty as 1.200.
+            return numbers.read(text, self.marks.ways, currency)
+        return number
+
+
+def is_empty(cell: str) -> bool:
+    return re.fullmatch(rf"\s*{formulas.NULL}?\s*", cell) is not None
 
 
 def _whole(number: Decimal, text: str) -> int:
     if number != int(number):
         raise ValueError(f"{text[:40]!r} is not a whole number")
     return int(number)
+
+
+def _json(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        raise ValueError(f"{error}. If the column means something else, --ignore it") from None
 
 
 def _flag(text: str) -> bool:

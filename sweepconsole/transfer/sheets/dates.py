@@ -1,74 +1,95 @@
-"""Read a date however it is spelled, or say that it could be two."""
+"""Read a date however it is spelled, or say that it could be two.
+
+Date libraries fill in or swap parts until they have a date. This reads only what is written.
+"""
 
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import date, time
 
-from dateutil import parser
+DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
 
-ORDERS = ("day-first", "month-first")
+_MONTHS = "january february march april may june july august september october november december"
+_GAP = r"(?: ?[./,-] ?| )"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
+_NAME = r"(?P<name>[a-z]{3,9})\.?"
+_DATES = (
+    rf"(?P<year>\d{{4}}){_GAP}(?P<month>\d\d?){_GAP}{_DAY}",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    rf"(?P<one>\d\d?)(?P<gap>{_GAP})(?P<other>\d\d?){_GAP}{_YEAR}",
+    rf"{_DAY}{_GAP}?{_NAME}{_GAP}?{_YEAR}",
+    rf"{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}",
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_TIME = (
+    r"(?:(?:t|,? (?:at )?)(?P<hour>\d\d?)(?=[:.]| ?[ap])"
+    r"(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: \(.*\))?)?)?"
+)
+_FORMS = [re.compile(_WEEKDAY + each + _TIME, re.ASCII) for each in _DATES]
 
-_NUMERIC = re.compile(r"(?<![0-9:./-])([0-9]{1,2}) ?([./ -]) ?([0-9]{1,2}) ?\2 ?[0-9]{2}")
-# A part that the text leaves out shows as a difference between readings with these defaults.
-_DEFAULTS = datetime(2004, 1, 1, 0), datetime(2008, 3, 3, 1)  # noqa: DTZ001
+Parts = dict[str, str]
 
 
 def readings(text: str) -> dict[str, str]:
     """Its ISO form under each order in which it is a date. A bare date stays bare."""
-    for exact in (date.fromisoformat, datetime.fromisoformat):
+    parts, found = _parts(text), {}
+    for order in ORDERS if parts else ():
         with suppress(ValueError):
-            exact(text.upper())
-            return dict.fromkeys(ORDERS, text)
-    if len(text) > 80 or (re.fullmatch("[0-9.,]+", text) and text.count(".") != 2):
-        return {}
-    # The parser reads "GMT+2" the POSIX way, as two hours behind.
-    text, found = re.sub(r"(?i)(?:GMT|UTC) ?(?=[+-][0-9])", " ", text), {}
-    numeric = _NUMERIC.search(text)
-    for order in ORDERS:
-        day_first = bool(numeric) and order == ORDERS[0]
-        with suppress(ValueError, ArithmeticError):
-            moment, has_time = _parse(text, day_first)
-            # It swaps the two if that is the only way to make a date.
-            if not numeric or int(numeric[1]) == (moment.day if day_first else moment.month):
-                found[order] = (moment if has_time else moment.date()).isoformat()
+            found[order] = _date(parts, order).isoformat() + _time(parts)
     return found
 
 
 def read(text: str, orders: Collection[str], *, told: bool) -> str:
     """`orders` are those that the file may be using; `told`, that a flag has said which."""
-    found = readings(text)
+    parts, found = _parts(text), readings(text)
     values = {value for order, value in found.items() if order in orders}
     if not found:
         raise ValueError(f"{text[:60]!r} is not a time. Write it like 2027-03-01 09:00")
     if not values:
         raise ValueError(f"{text!r} does not go with --dates {next(iter(orders))}")
-    if not told and not re.search("[0-9]{4}", text):
+    if not told and "one" in parts and len(parts["year"]) == 2:
         raise ValueError(
             f"{text!r} has a short year. If the year is last, pass --dates {' or '.join(ORDERS)}"
         )
     if len(values) == 1:
         return values.pop()
-    if (numeric := _NUMERIC.search(text)) and numeric[2] == ".":
-        return found[ORDERS[0]]  # No country puts the month first between dots.
+    if "." in parts["gap"]:
+        return found[DAY_FIRST]  # No country puts the month first between dots.
     raise ValueError(
         f"{text!r} is ambiguous: "
         + ", or ".join(f"{value[:10]} with --dates {order}" for order, value in found.items())
     )
 
 
-def _parse(text: str, day_first: bool) -> tuple[datetime, bool]:
-    one, other = (
-        parser.parse(text, default=each, dayfirst=day_first, tzinfos=_zone) for each in _DEFAULTS
-    )
-    if one.date() != other.date():
-        raise ValueError
-    return one, one.hour == other.hour
+def _parts(text: str) -> Parts:
+    tidy = " ".join(text[:100].lower().split())
+    match = next(filter(None, (form.fullmatch(tidy) for form in _FORMS)), None)
+    return {name: part for name, part in match.groupdict().items() if part} if match else {}
 
 
-def _zone(name: str | None, offset: int | None) -> tzinfo | None:
-    if offset is not None:
-        return timezone(timedelta(seconds=offset)) if offset else UTC
-    if name:  # Such as CST or IST, each of which is several zones.
-        raise ValueError
-    return None
+def _date(parts: Parts, order: str) -> date:
+    if "one" in parts:
+        day, month = (parts["one"], parts["other"])[:: 1 if order == DAY_FIRST else -1]
+    elif "name" in parts:
+        named = [each.startswith(parts["name"]) for each in _MONTHS.split()]
+        day, month = parts["day"], str(named.index(True) + 1)
+    else:
+        day, month = parts["day"], parts["month"]
+    return date(int(f"20{parts['year']}"[-4:]), int(month), int(day))
+
+
+def _time(parts: Parts) -> str:
+    if "hour" not in parts:
+        return ""
+    hour, minute, second = (int(parts.get(name, 0)) for name in ("hour", "minute", "second"))
+    if half := parts.get("half"):
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour = hour % 12 + 12 * (half == "p")
+    moment = time(hour, minute, second, int(parts.get("fraction", "").ljust(6, "0")[:6]))
+    if "sign" in parts:
+        return f"T{moment}{parts['sign']}{parts['hours']:0>2}:{parts.get('minutes', '00')}"
+    return f"T{moment}{'Z' * ('utc' in parts)}"

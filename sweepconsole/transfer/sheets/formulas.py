@@ -1,22 +1,30 @@
 """Keep exported text from running as a formula, in a way that an import undoes exactly.
 
 An apostrophe goes before whatever could start one: at the beginning of a cell, and after a
-semicolon or a tab, where a spreadsheet that expects those separators begins a new cell.
+semicolon, tab or line break, where a spreadsheet that expects another separator begins a new one.
 """
 
 import re
+
+NULL = r"(?:NULL|\\N)"  # What databases write for an empty value. As text, it is guarded too.
 
 _SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _AT_THE_START = rf"(?='*(?:\s|{_SIGN}))"
 _FURTHER_ON = rf"""(?=['" ]*{_SIGN})"""
 
-_DANGER = re.compile(rf"\A{_AT_THE_START}|(?<=[;\t]){_FURTHER_ON}")
-_GUARD = re.compile(rf"\A'{_AT_THE_START}|(?<=[;\t])'{_FURTHER_ON}")
+_DANGER = re.compile(rf"\A{_AT_THE_START}|(?<=[;\t\r\n]){_FURTHER_ON}")
+_GUARD = re.compile(rf"\A'{_AT_THE_START}|(?<=[;\t\r\n])'{_FURTHER_ON}")
 
 
 def defuse(text: str) -> str:
+    if re.fullmatch(f"'*{NULL}", text):
+        return f"'{text}"
     return _DANGER.sub("'", text)
 
 
 def restore(text: str) -> str:
+    if re.fullmatch(f"'+{NULL}", text):
+        return text[1:]
+    if kept_as_text := re.fullmatch('="([^"]*)"', text):  # How Excel is made to keep leading zeros.
+        return kept_as_text[1]
     return _GUARD.sub("", text)

@@ -4,50 +4,73 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
+from sweepconsole.transfer.sheets.cells import is_empty
 from sweepconsole.transfer.sheets.columns import PAYMENTS
+from sweepconsole.transfer.sheets.table import ByColumn
 from sweeps.records.formats import Notes
 
+Row = tuple[str, ByColumn]
 
-@dataclass
-class Row:
-    place: str
-    own: dict[str, Any] = field(default_factory=dict)
-    parts: dict[str, dict[str, Any]] = field(default_factory=dict)  # Its line, and its payment.
+_REPEATED = (
+    "the same line is here with another payment, so it may be one line or two. "
+    "Give that payment a row with no sku and quantity"
+)
 
 
-def grouped(rows: Iterable[Row], errors: Notes) -> Iterator[tuple[str, dict[str, Any]]]:
+def grouped(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """In the order of their first rows. The sorting is done on disk, so memory stays flat."""
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE rows (record, row)")
-        stored = ((_identity(row), pickle.dumps(row)) for row in rows)
-        scratch.executemany("INSERT INTO rows VALUES (?, ?)", stored)
+        scratch.executemany("INSERT INTO rows VALUES (?, ?)", _identified(rows))
         ordered = scratch.execute(
             "SELECT min(rowid) OVER (PARTITION BY record), row FROM rows ORDER BY 1, rowid"
         )
         for _, theirs in groupby(ordered, key=lambda each: each[0]):
-            yield _merge([pickle.loads(row) for _, row in theirs], errors)
+            yield [pickle.loads(row) for _, row in theirs]
 
 
-def _identity(row: Row) -> str:
-    return ascii((row.own.get("workspace"), row.own.get("ref", "").strip() or row.place))
-
-
-def _merge(rows: list[Row], errors: Notes) -> tuple[str, dict[str, Any]]:
-    """A later row may repeat the record's own values or leave them out, but not contradict them."""
-    record: dict[str, Any] = {}
-    parts: dict[str, list[dict[str, Any]]] = {}
+def _identified(rows: Iterable[Row]) -> Iterator[tuple[str, bytes]]:
+    home = ref = ""
     for row in rows:
-        for name, value in row.own.items():
-            if record.setdefault(name, value) != value and name != "ref":
-                errors.add(row.place, f"{name}: differs from an earlier row with the same ref")
-        for name, part in row.parts.items():
+        its_home, its_ref = value(row[1], "workspace"), value(row[1], "ref") or row[0]
+        home, ref = its_home or (home if its_ref == ref else ""), its_ref
+        yield ascii((home, ref)), pickle.dumps(row)
+
+
+def value(cells: ByColumn, name: str) -> str:
+    found = next((cell for column, cell in cells.items() if column.name == name), "")
+    return "" if is_empty(found) else found.strip()
+
+
+class Record:
+    """Built a row at a time. A row may repeat its own values or leave them out."""
+
+    def __init__(self, errors: Notes) -> None:
+        self.errors = errors
+        self.own: dict[str, Any] = {}
+        self.parts: dict[str, list[dict[str, Any]]] = {}
+        self.rows: list[dict[str, dict[str, Any]]] = []
+
+    def add(self, place: str, own: dict[str, Any], parts: dict[str, dict[str, Any]]) -> None:
+        for name, given in own.items():
+            if self.own.setdefault(name, given) != given and name != "ref":
+                self.errors.add(place, f"{name}: differs from an earlier row with the same ref")
+        for name, part in parts.items():
+            if name in self.own:
+                self.errors.add(place, f"{name}: is given both as JSON and in columns of its own")
+            if name != PAYMENTS and self._may_be_a_repeat(name, parts):
+                self.errors.add(place, _REPEATED)
             # Two lines may be alike. A payment that is on each of its order's rows is one.
-            if part not in parts.setdefault(name, []) or name != PAYMENTS:
-                parts[name].append(part)
-    for name in parts.keys() & record.keys():
-        errors.add(rows[0].place, f"{name}: is given both as JSON and in columns of its own")
-    return rows[0].place, record | parts
+            if part not in self.parts.setdefault(name, []) or name != PAYMENTS:
+                self.parts[name].append(part)
+        self.rows.append(parts)
+
+    def _may_be_a_repeat(self, name: str, parts: dict[str, dict[str, Any]]) -> bool:
+        """As when lines and payments were joined, which gives each line once per payment."""
+        return PAYMENTS in parts and any(
+            row.get(name) == parts[name] and row.get(PAYMENTS, parts[PAYMENTS]) != parts[PAYMENTS]
+            for row in self.rows
+        )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from itertools import groupby, islice
 from typing import IO
 
 from sweepconsole.transfer.sheets.columns import Column
@@ -18,7 +18,7 @@ DEEPEST = 50  # How many lines of title and notes may come first.
 
 @dataclass(frozen=True)
 class Header:
-    line: int
+    line: int  # Its last, if one of its cells has a line break.
     delimiter: str
     cells: list[str]
 
@@ -43,9 +43,10 @@ class Names:
         self.meant = {name: [column] for name, column in own.items() if name not in self.ignored}
         for header in set(map(plain, renamed.values())):
             self.meant[header] = [by_name[n] for n, h in renamed.items() if plain(h) == header]
+        self.required = {plain(renamed.get(c.name, c.name)) for c in columns if c.required}
 
     def find(self, text: IO[str]) -> Header | None:
-        """The first line that names the most columns, under whichever separator does that."""
+        """The first line that has every required column, or else the one that names the most."""
         candidates = list(_candidates(list(islice(text, DEEPEST))))
         text.seek(0)
 
@@ -53,14 +54,24 @@ class Names:
             known = len(self.meant.keys() & map(plain, header.cells))
             return known, len(header.cells) * (not known), -header.line
 
+        for _, on_one_line in groupby(candidates, key=lambda header: header.line):
+            if self.is_header((best := max(on_one_line, key=merit)).cells):
+                return best
+
         return max(candidates, key=merit, default=None)
 
     def match(self, header: Header) -> list[tuple[int, Column]]:
+        """A flag's header, if it is there to the letter, is not confused with one that is alike."""
+        exact = {name for name, cell in self.renamed.items() if cell in header.cells}
         return [
             (place, column)
             for place, cell in enumerate(header.cells)
             for column in self.meant.get(plain(cell), ())
+            if column.name not in exact or cell == self.renamed[column.name]
         ]
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        return self.required <= {plain(cell) for cell in cells if len(cell) < 100}
 
     def extra(self, header: Header) -> list[str]:
         expected = self.meant.keys() | self.ignored | {""}
@@ -88,10 +99,12 @@ class Names:
 
 
 def _candidates(lines: list[str]) -> Iterator[Header]:
-    for number, line in enumerate(lines, 1):
+    lines = [line.lstrip("\ufeff") for line in lines]
+    for before, line in enumerate(lines):
         for delimiter in DELIMITERS if line.strip() else ():
+            table = csv.reader(
+                lines[before:], delimiter=delimiter, skipinitialspace=True, strict=True
+            )
             with suppress(csv.Error):
-                [cells] = csv.reader(
-                    [line.lstrip("\ufeff")], delimiter=delimiter, skipinitialspace=True
-                )
-                yield Header(number, delimiter, cells)
+                cells = next(table)
+                yield Header(before + table.line_num, delimiter, cells)

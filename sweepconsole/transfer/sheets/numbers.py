@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 
+from babel import UnknownLocaleError
 from babel.numbers import get_currency_symbol
 
 MARKS = {"point": ".", "comma": ","}
@@ -38,13 +41,25 @@ def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
     if found:
         raise ValueError(f"{text[:40]!r} does not go with --decimal {next(iter(marks))}")
     in_currency = f" in {currency[:10]}" if currency else ""
-    raise ValueError(f"{text[:40]!r} is not a number{in_currency}, or it has a sign")
+    signed = ". It can have no sign" if text.startswith(tuple("+-(")) else ""
+    raise ValueError(f"{text[:40]!r} is not a number{in_currency}{signed}")
 
 
 def _without_symbol(text: str, currency: str) -> str:
     """Only the record's own currency's, since any other would be a different amount."""
-    if currency:
-        symbol = get_currency_symbol(currency, "en")
-        for each in (currency, symbol, symbol.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ")):
-            text = text.removeprefix(each).removesuffix(each)
-    return text.strip()
+    for each in _symbols(currency) if currency else ():
+        if text.casefold().startswith(each):
+            return text[len(each) :].strip()
+        if text.casefold().endswith(each):
+            return text[: -len(each)].strip()
+    return text
+
+
+@lru_cache(maxsize=200)
+def _symbols(currency: str) -> list[str]:
+    """As written in English, and in the country that its code begins with. Longest first."""
+    found = {currency}
+    for locale in ("en", "en_001", f"und_{currency[:2]}"):
+        with suppress(UnknownLocaleError, ValueError):
+            found.add(get_currency_symbol(currency, locale))
+    return sorted((each.casefold() for each in found), key=len, reverse=True)

@@ -1,28 +1,28 @@
 """Read a CSV file as records of one type."""
 
-import csv
 import io
 import re
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import IO, Any
 
 from sweepconsole.transfer import reading
 from sweepconsole.transfer.sheets import decoding
 from sweepconsole.transfer.sheets.cells import Cells
 from sweepconsole.transfer.sheets.columns import LINES, Column, readable
-from sweepconsole.transfer.sheets.grouping import Row, grouped
-from sweepconsole.transfer.sheets.headers import Header, Names
+from sweepconsole.transfer.sheets.grouping import Record, Row, grouped, value
+from sweepconsole.transfer.sheets.headers import Names
+from sweepconsole.transfer.sheets.table import Table
 from sweeps.problems import Problem
 from sweeps.records.formats import Notes
 
 Objects = Iterator[tuple[str, dict[str, Any]]]
 
 _IDENTIFIERS = ("ref", "sku", "code", "key", "provider_ref")
-_ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
+_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -64,30 +64,21 @@ class Sheet:
     remarks: Notes
 
     def objects(self) -> Objects:
-        type_name = self.options.type_name
-        if (found := self._header()) is None:
+        if (table := self._table()) is None:
             return
-        header, columns = found
-        cells = Cells(self.options.decimal, self.options.dates, header.delimiter)
-        for _, given in self._cells(header, columns, Notes()):
+        cells = Cells(self.options.decimal, self.options.dates, table.header.delimiter)
+        for _, given in table.rows(Notes(), Notes()):
+            currency = value(given, "currency").upper()
             for column, cell in given.items():
-                cells.learn(column, cell, _currency(given))
-        read = (self._row(*each, cells) for each in self._cells(header, columns, self.errors))
-        rows = filter(None, read)
-        if type_name in LINES:
-            records = grouped(rows, self.errors)
-        else:
-            records = ((row.place, row.own) for row in rows)
-        empty = {
-            column.field: "" for _, column in columns if column.may_be_empty and not column.part
-        }
-        for place, record in records:
-            if str(record.setdefault("type", type_name)).lower() != type_name:
-                self.errors.add(place, f"type: is {record['type'][:40]!r}, not {type_name!r}")
-            else:
-                yield place, empty | record
+                cells.learn(column, cell, currency)
+        rows = table.rows(self.errors, self.remarks)
+        for theirs in grouped(rows) if self.options.type_name in LINES else ([row] for row in rows):
+            before = self.errors.count
+            record = self._record(theirs, cells)
+            if self.errors.count == before:
+                yield theirs[0][0], record
 
-    def _header(self) -> tuple[Header, list[tuple[int, Column]]] | None:
+    def _table(self) -> Table | None:
         options = self.options
         names = Names(readable(options.type_name), options.renamed, options.ignored)
         if (header := names.find(self.text)) is None:
@@ -99,52 +90,28 @@ class Sheet:
             self.errors.add(place, fault)
         if extra := names.extra(header):
             self.remarks.add(place, f"these columns were left out: {', '.join(map(repr, extra))}")
-        return None if faults else (header, names.match(header))
+        return None if faults else Table(self.text, self.label, header, names)
 
-    def _cells(
-        self, header: Header, columns: list[tuple[int, Column]], errors: Notes
-    ) -> Iterator[tuple[str, dict[Column, str]]]:
-        """Each row's place and cells, without empty rows and repeats of the header."""
-        self.text.seek(0)
-        csv.field_size_limit(reading.LONGEST_LINE)
-        lines = (line.removeprefix("\ufeff") for line in islice(self.text, header.line, None))
-        table = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-        place, width = f"{self.label}:{header.line + 1}", len(header.cells)
+    def _record(self, rows: list[Row], cells: Cells) -> dict[str, Any]:
+        record, type_name = Record(self.errors), self.options.type_name
+        currency = next(filter(None, (value(given, "currency") for _, given in rows)), "").upper()
+        for place, given in rows:
+            parts: dict[str, dict[str, Any]] = defaultdict(dict)
+            for column, cell in given.items():
+                if (read := self._read(place, column, cell, currency, cells)) is not None:
+                    parts[column.part][column.field] = read
+            record.add(place, parts.pop("", {}), dict(parts))
+        if (named := record.own.get("type", type_name)).lower() != type_name:
+            fault = f"type: is {named[:40]!r}, not {type_name!r}. To leave it out, --ignore type"
+            self.errors.add(rows[0][0], fault)
+        empty = {each.field: "" for each in rows[0][1] if each.may_be_empty and not each.part}
+        return empty | record.own | record.parts | {"type": type_name}
+
+    def _read(self, place: str, column: Column, cell: str, currency: str, cells: Cells) -> Any:
+        if column.field in _IDENTIFIERS and _ROUNDED.fullmatch(cell):
+            self.remarks.add(place, f"{column.name}: a spreadsheet may have rounded {cell}")
         try:
-            for row in table:
-                if "".join(row[width:]).strip():
-                    errors.add(place, _too_wide(header, len(row)))
-                elif row != header.cells and "".join(row).strip().strip("\x1a"):
-                    row += [""] * (width - len(row))
-                    yield place, {column: row[index] for index, column in columns}
-                place = f"{self.label}:{header.line + table.line_num + 1}"
-        except csv.Error as error:
-            errors.add(place, f"a quote is not closed, or not doubled inside its cell ({error})")
-
-    def _row(self, place: str, given: dict[Column, str], cells: Cells) -> Row | None:
-        row, before = Row(place), self.errors.count
-        for column, cell in given.items():
-            try:
-                value = cells.read(column, cell, _currency(given))
-            except ValueError as error:
-                self.errors.add(place, f"{column.name}: {error}")
-                continue
-            if column.field in _IDENTIFIERS and _ROUNDED.fullmatch(cell):
-                self.remarks.add(place, f"{column.name}: a spreadsheet may have rounded {cell}")
-            if value is not None:
-                values = row.parts.setdefault(column.part, {}) if column.part else row.own
-                values[column.field] = value
-        return row if self.errors.count == before else None
-
-
-def _currency(given: dict[Column, str]) -> str:
-    return (
-        next((cell for each, cell in given.items() if each.name == "currency"), "").strip().upper()
-    )
-
-
-def _too_wide(header: Header, count: int) -> str:
-    return (
-        f"it has {count} cells, and the header {len(header.cells)}. "
-        f"A value with {header.delimiter!r} in it needs quotes around it"
-    )
+            return cells.read(column, cell, currency)
+        except ValueError as error:
+            self.errors.add(place, f"{column.name}: {error}")
+            return None

@@ -38,9 +38,7 @@ def _cell(column: Column, value: Any) -> str:
 
 
 def _can_be_listed(names: list[str]) -> bool:
-    return not any(
-        SEPARATORS.search(name) or name.startswith("[") or name.upper() == "NULL" for name in names
-    )
+    return not any(SEPARATORS.search(name) or name.startswith("[") for name in names)
 
 
 def _line(cells: Iterable[str]) -> str:
