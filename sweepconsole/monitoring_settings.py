@@ -6,8 +6,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from sweepconsole import service_settings
-
-SHORTEST_TOKEN = 16
+from sweeps.monitoring.config import SHORTEST_TOKEN
 
 
 def monitoring() -> dict[str, Any]:
@@ -15,7 +14,7 @@ def monitoring() -> dict[str, Any]:
         raise ImproperlyConfigured(f"METRICS_TOKEN must have {SHORTEST_TOKEN} characters or more.")
     return {
         "SWEEPS_METRICS_TOKEN": token,
-        "SWEEPS_ALERT_URLS": os.environ.get("ALERT_URLS", "").split(),
+        "SWEEPS_ALERT_URLS": os.environ.get("ALERT_URLS", ""),
         "SWEEPS_HEARTBEAT_URL": os.environ.get("HEARTBEAT_URL", "")
         and service_settings.address("HEARTBEAT_URL"),
     }

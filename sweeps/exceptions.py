@@ -21,8 +21,10 @@ from sweeps.registry import RecordType, record_type
 from sweeps.sql import among, insert_from
 from sweeps.text import storable
 
-# Quoted text, and any word with a digit in it: what differs between records with one cause.
-_PARTICULARS = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|[\w-]*\d(?:[\w-]|[.,:]\d)*""")
+# Quoted text, addresses and words with a digit: what differs between records with one cause.
+_PARTICULARS = re.compile(
+    r"""(?<!\w)(?:"[^"]*"|'[^']*')|[\w.+-]+@[\w.-]*\w|[\w-]*\d(?:[\w-]|[.,:]\d)*"""
+)
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,11 @@ def report(
     moved = exception.cause_id != cause.pk
     if moved and exception.pk:
         _discount(exception.cause_id, 1)
+        # The same trouble in other words is neither over nor new.
+        if Cause.objects.filter(pk=exception.cause_id, open_count=0, alerted=True).update(
+            alerted=False
+        ):
+            Cause.objects.filter(pk=cause.pk).update(alerted=True)
     _count(cause, int(moved), context)
     exception.cause = cause
     exception.message = message

@@ -5,8 +5,8 @@ from datetime import datetime
 from django.utils import timezone
 
 from sweeps.declarations import all_passes, find_pass
-from sweeps.engine import runs
-from sweeps.models import Attempt, PassResult
+from sweeps.engine import faults, runs
+from sweeps.models import Attempt, Backoff, PassResult
 from sweeps.tenancy import scope
 from sweeps.text import unknown
 
@@ -17,7 +17,7 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
     """Try each due record of `sweep.pass` once, now or at a later time, and return the counts.
 
     The engine contains failures, which would let a broken pass go unnoticed in a test. So with
-    `check`, a failure is an AssertionError that carries its traceback.
+    `check`, a failure or an unavailable service is an AssertionError.
     """
     if (pass_ := find_pass(name)) is None:
         raise LookupError(unknown("pass", name, (each.full_name for each in all_passes())))
@@ -27,4 +27,7 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
         with scope.discovery():
             failure = Attempt.objects.filter(run=run, succeeded=False).order_by("pk").first()
         raise AssertionError(f"{name} failed.\n\n{failure.traceback if failure else result.note}")
+    unserved = Backoff.objects.filter(pass_name=name, unavailable_since__isnull=False)
+    if check and (waiting := faults.discover(unserved.first)):
+        raise AssertionError(f"{name} found its service unavailable: {waiting.why}")
     return result

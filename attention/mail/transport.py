@@ -15,7 +15,7 @@ from attention.mail.backend import AnswerLost
 from sweeps import Refused, Service, Unavailable
 
 EMAIL = Service("email", configured=lambda: settings.EMAIL_IS_CONFIGURED, at_least_once=True)
-SHUTTING_DOWN = 421
+ABOUT_THE_MAILBOX = (450, 452)  # Other temporary refusals may be the whole server's trouble.
 
 
 class Letter(TypedDict):
@@ -47,7 +47,8 @@ def _outcome(error: OSError) -> Exception:
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         [(address, (code, text))] = error.recipients.items()
         words = f"The mail server refused {address!r}: {_reply(code, text)}"
-        return Refused(words) if code >= 500 else Unavailable(words, outage=code == SHUTTING_DOWN)
+        outage = False if code in ABOUT_THE_MAILBOX else None
+        return Refused(words) if code >= 500 else Unavailable(words, outage=outage)
     if isinstance(error, smtplib.SMTPDataError):
         words = f"The mail server refused the message: {_reply(error.smtp_code, error.smtp_error)}"
         return Refused(words) if error.smtp_code >= 500 else Unavailable(words)

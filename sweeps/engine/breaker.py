@@ -60,9 +60,10 @@ class Circuit:
         def change(context: Context) -> Breaker:
             state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
             new = [name for name in self._names(keys) if name not in state.suspects]
+            new = [] if error.outage else new  # No record is under suspicion for that.
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
-            state.is_open |= bool(error.outage and new) or len(state.strikes) == STRIKES
+            state.is_open |= bool(error.outage) or len(state.strikes) == STRIKES
             state.quiet_until = context.now + error.retry_after if error.retry_after else None
             state.save()
             if state.is_open:

@@ -1,5 +1,6 @@
 """Tell operators through Apprise: once when a cause needs a person, and once when it is over."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -7,7 +8,7 @@ from django.db.models import Q
 from django.urls import NoReverseMatch, reverse
 
 from sweeps import Call, Context, Due, Later, Service, Unavailable, causes, exceptions
-from sweeps.models import Cause, Severity
+from sweeps.models import Cause, Severity, SweepException
 from sweeps.monitoring import config
 from sweeps.tenancy import scope
 from sweeps.text import counted
@@ -19,6 +20,8 @@ CHANNEL_FAILED = "alert_channel_failed"
 
 def _has_news(context: Context) -> Q:
     """Trouble with alerting is no news, or it could feed itself."""
+    if not ALERTS.configured():
+        return Q(pk__in=[])  # With nobody to tell, these are no backlog.
     others = causes.unattended(context.now).exclude(pass_name=PASS).exclude(record_id=ALERTS.name)
     # A snooze is no recovery, so it ends only with its last exception.
     return (Q(alerted=False) & causes.having(others)) | Q(alerted=True, open_count=0)
@@ -32,16 +35,19 @@ class send_alerts:
 
     def prepare(self, cause: Cause, context: Context) -> Call:
         where = f" in {' '.join(str(cause.workspace).split())}" if cause.workspace else ""
+        title, latest = cause.title, cause.exceptions.order_by("pk").last()
+        if latest and cause.kind == SweepException.SERVICE_UNAVAILABLE:
+            title = latest.subject
         if cause.alerted:
             body = "Its exceptions are all closed."
-            return Call("recovery", _message(f"Over{where}: {cause.title}", body, "success"))
+            return Call("recovery", _message(f"Over{where}: {title}", body, "success"))
         first = cause.exceptions.filter(closed_at=None).earliest("pk")
         lines = [
             first.summary[:500],
             f"{counted(cause.open_count, 'exception')} open. {_link(cause)}",
         ]
         tone = "failure" if cause.severity == Severity.ERROR else "warning"
-        return Call("alert", _message(f"{cause.title}{where}", "\n".join(lines).strip(), tone))
+        return Call("alert", _message(f"{title}{where}", "\n".join(lines).strip(), tone))
 
     def call(self, call: Call) -> list[str]:
         """The channels that did not take it. If any did, it is not sent again."""
@@ -72,8 +78,8 @@ class send_alerts:
 
 def channel(number: int, url: str) -> str:
     """A name for an address that gives none of its credentials away."""
-    scheme, separator, _ = url.partition("://")
-    return f"number {number} ({scheme[:20] if separator else 'no scheme'})"
+    scheme = re.match(r"([\w+]{1,20})://", url)
+    return f"number {number} ({scheme[1] if scheme else 'no scheme'})"
 
 
 def _message(title: str, body: str, tone: str) -> dict[str, Any]:

@@ -1,20 +1,33 @@
 """Monitoring's settings. Each is optional, in a host project too."""
 
+import re
+
 from django.conf import settings
+
+SHORTEST_TOKEN = 16
 
 
 def metrics_token() -> str:
-    return str(getattr(settings, "SWEEPS_METRICS_TOKEN", ""))
+    """One that is short enough to guess is none."""
+    token = _text("SWEEPS_METRICS_TOKEN")
+    return token if len(token) >= SHORTEST_TOKEN else ""
 
 
 def alert_urls() -> list[str]:
-    return list(getattr(settings, "SWEEPS_ALERT_URLS", ()))
+    """Apprise would take several with commas between them as one, and hide which failed."""
+    given = getattr(settings, "SWEEPS_ALERT_URLS", None) or ""
+    text = given if isinstance(given, str) else " ".join(given)
+    return list(filter(None, re.split(r",?\s+|,(?=[\w+]+://)", text)))
 
 
 def heartbeat_url() -> str:
-    return str(getattr(settings, "SWEEPS_HEARTBEAT_URL", ""))
+    return _text("SWEEPS_HEARTBEAT_URL")
 
 
 def public_url() -> str:
     """The scheme and host for links that leave the console."""
-    return str(getattr(settings, "SWEEPS_PUBLIC_URL", ""))
+    return _text("SWEEPS_PUBLIC_URL").rstrip("/")
+
+
+def _text(name: str) -> str:
+    return str(getattr(settings, name, None) or "")

@@ -1,7 +1,10 @@
 """For monitors. Both routes answer without credentials, so they reveal no business data."""
 
-from django.db import Error
-from django.http import HttpRequest, JsonResponse
+from collections.abc import Callable
+
+from django.contrib.auth.decorators import login_not_required
+from django.db import Error, transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
@@ -10,8 +13,12 @@ from sweeps import health
 from sweeps.models import Schedule
 
 
-@never_cache
-@require_safe
+def for_monitors(view: Callable[[HttpRequest], HttpResponse]) -> Callable[..., HttpResponse]:
+    """Whatever a host project requires of its other views: no sign-in, and no transaction."""
+    return transaction.non_atomic_requests(login_not_required(never_cache(require_safe(view))))
+
+
+@for_monitors
 def process(request: HttpRequest) -> JsonResponse:
     try:
         Schedule.objects.exists()
@@ -20,8 +27,7 @@ def process(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"status": "ok"})
 
 
-@never_cache
-@require_safe
+@for_monitors
 def sweeps(request: HttpRequest) -> JsonResponse:
     try:
         checked = health.check(timezone.now())

@@ -2,21 +2,23 @@ from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from sweeps.monitoring import config
 from sweeps.monitoring.metrics import Metrics
+from sweeps.views.health import for_monitors
 
 
-@never_cache
-@require_safe
+@for_monitors
 def metrics(request: HttpRequest) -> HttpResponse:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     token = config.metrics_token()
     if not (token and scheme.lower() == "bearer" and constant_time_compare(given.strip(), token)):
-        why = "Send the metrics token as a bearer token." if token else "No metrics token is set."
+        why = (
+            "Send the metrics token as a bearer token."
+            if token
+            else "No metrics token of 16 characters or more is set."
+        )
         return HttpResponse(why, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
     try:
         return HttpResponse(generate_latest(Metrics(timezone.now())), CONTENT_TYPE_PLAIN_0_0_4)

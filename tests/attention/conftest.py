@@ -3,6 +3,9 @@ from datetime import datetime
 import pytest
 from django.utils import timezone
 
+from tests.support.attention import item, kind, member, policy
+from tests.support.product import load
+
 
 @pytest.fixture
 def go_to(travel, settings):
@@ -11,3 +14,11 @@ def go_to(travel, settings):
     return lambda text: travel(
         seconds=(datetime.fromisoformat(text) - timezone.now()).total_seconds()
     )
+
+
+@pytest.fixture
+def ops():
+    """An operator, who is owed a reminder of one overdue item."""
+    client = member()
+    load(kind(), policy(), item())
+    return client

@@ -4,6 +4,7 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from sweeps import Unavailable
 from sweeps.checks import check_settings
 from sweeps.testing import run_pass
 from tests.support.tickets import closing, refs, tickets
@@ -28,6 +29,13 @@ def test_a_failure_is_raised_with_its_traceback_unless_it_is_expected(lab):
     assert run_pass("lab.close_tickets", check=False).failed == 1
     with pytest.raises(LookupError, match=r"Did you mean 'lab\.close_tickets'"):
         run_pass("lab.close_ticket")
+
+
+def test_an_unavailable_service_is_raised_too(lab):
+    closing(lab, bad={"t0"}, error=Unavailable("No route"))
+    tickets(1)
+    with pytest.raises(AssertionError, match="unavailable: No route"):
+        run_pass("lab.close_tickets")
 
 
 def test_what_the_console_lacks_is_a_warning(settings):

@@ -6,7 +6,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from sweeps import Service, Unavailable, checks
-from sweeps.models import Cause, SweepException
+from sweeps.models import Cause, Schedule, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, load, manage, run, tune
 from tests.support.records import grant
@@ -50,11 +50,24 @@ def test_an_outage_is_one_alert_with_its_cause_and_a_link(lab, alerts, receiver,
     closing(lab, bad={"t0"}, error=down, service=Service("gateway"))
     run(lab), run("deliveries")
     [alert] = receiver.take()
-    assert (alert["title"], alert["type"]) == ("Service unavailable", "failure")
+    assert (alert["title"], alert["type"]) == ("gateway is unavailable", "failure")
     assert alert["message"].splitlines() == [
         "gateway is unavailable: It does not answer.",
         f"1 exception open. https://sweeps.example.com/exceptions/?cause={Cause.objects.get().pk}",
     ]
+
+
+def test_an_outage_that_changes_its_wording_is_still_one_alert(lab, alerts):
+    tickets(1)
+    down = Unavailable("", outage=True)
+    closing(lab, bad={"t0"}, error=down, service=Service("gateway"))
+    titles = []
+    for words in ("Refused.", "Timed out.", "Refused."):
+        down.args = (words,)
+        run(lab)
+        titles += alerts()
+    Ticket.objects.update(state="closed"), run(lab)
+    assert titles + alerts() == ["gateway is unavailable", "Over: gateway is unavailable"]
 
 
 def park(lab):
@@ -80,7 +93,7 @@ def test_a_broken_channel_is_shown_without_its_address_and_the_others_get_one_al
     lab, alerts, receiver, configure
 ):
     configure(
-        ALERT_URLS=f"json://u:hunter2@{receiver.address}/first json://{receiver.address}/second"
+        ALERT_URLS=f"json://u:hunter2@{receiver.address}/first,json://{receiver.address}/second"
     )
     receiver.broken.add("/first")
     park(lab)
@@ -94,7 +107,7 @@ def test_a_broken_channel_is_shown_without_its_address_and_the_others_get_one_al
 def test_with_no_url_alerts_are_unconfigured_and_a_bad_one_fails_the_checks(lab, configure):
     park(lab)
     result = run("deliveries")["send_alerts"]
-    assert (result.status, counts(result)) == ("unconfigured", {"due": 1})
+    assert (result.status, counts(result)) == ("unconfigured", {})
     configure(ALERT_URLS="slak://hunter2")
     assert [each.msg for each in checks.check_alert_urls()] == [
         "Apprise cannot use alert URL number 1 (slak)."
@@ -112,7 +125,14 @@ def test_the_heartbeat_is_sent_only_while_every_sweep_is_running(
     receiver.broken.add("/hunter2")
     assert manage("sweep", "deliveries").code == 0
     assert ("answered with 500" in caplog.text, "hunter2" in caplog.text) == (True, False)
-    receiver.broken.clear(), travel(minutes=10), manage("sweep", "deliveries")
+    receiver.broken.clear()
+    paused = Schedule.objects.create(sweep="deliveries", enabled=False)
+    (
+        manage("sweep", "deliveries"),
+        paused.delete(),
+        travel(minutes=10),
+        manage("sweep", "deliveries"),
+    )
     assert receiver.take() == []
 
 

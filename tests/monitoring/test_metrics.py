@@ -45,6 +45,19 @@ def test_only_the_token_opens_it(configure, sign_in):
     assert {status(sign_in(), each) for each in ("", "Bearer é", f"Basic {TOKEN}")} == {401}
 
 
+def test_a_hosts_settings_neither_open_it_nor_send_a_monitor_to_sign_in(settings):
+    settings.SWEEPS_METRICS_TOKEN = settings.SWEEPS_ALERT_URLS = None
+    settings.MIDDLEWARE = [
+        *settings.MIDDLEWARE,
+        "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    ]
+    client = ApplicationClient(headers={"Authorization": "Bearer None"})
+    statuses = [
+        client.get(path).status_code for path in ("/metrics", "/healthz", "/healthz/sweeps")
+    ]
+    assert statuses == [401, 200, 503]
+
+
 def test_a_pass_has_its_last_success_backlog_age_exceptions_and_outcomes(lab, scrape, travel):
     tickets(3), tickets(4, "watched", "bolt")
     Workspace.objects.filter(slug="bolt").update(observing=True)

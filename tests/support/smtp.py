@@ -25,6 +25,10 @@ class MailServer:
             self.controller.stop()
         self.controller = None
 
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        envelope.mail_from = address
+        return self.refusals.get("sender", "250 OK")
+
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self.hangs_up:
             server.transport.close()
