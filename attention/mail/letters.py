@@ -105,7 +105,7 @@ def _one_line(text: str, most: int = 200) -> str:
 
 
 def _literal(subject: str) -> str:
-    """Left as it is, text that looks like an encoded word would be decoded by its reader."""
-    if "=?" not in subject:
+    """Left to Django, text that looks like an encoded word would be decoded by its reader."""
+    if subject.isascii() and "=?" not in subject:
         return subject
     return Header(subject, "utf-8", header_name="Subject").encode(linesep="")
