@@ -11,7 +11,7 @@ from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, find_pass
 from sweeps.engine import requests, watching
-from sweeps.models import Backoff, Breaker, Operation, Run, RunLock
+from sweeps.models import Backoff, Operation, Run, RunLock
 from sweeps.sql import among
 from sweeps.tenancy import scope
 
@@ -49,7 +49,7 @@ def is_held_back(pass_name: str) -> bool:
 
 def is_cut_off(pass_name: str) -> bool:
     """Whether the pass's service is known to be down."""
-    return Breaker.objects.filter(service=_named(pass_name).service.name, is_open=True).exists()
+    return watching.is_cut_off(_named(pass_name))
 
 
 def next_run(pass_name: str, now: datetime) -> datetime:

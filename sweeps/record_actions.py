@@ -18,14 +18,18 @@ def perform(record: QuerySet[Any], label: str, context: Context, **given: Any) -
     if (found := record.values_list("pk", type_.workspace_sql).first()) is None:
         raise Problem("The record no longer exists.")
     record, home = type_.model._default_manager.filter(pk=found[0]), found[1]
-    if Workspace.objects.filter(pk=home, observing=True).exists():
-        raise Problem("Its workspace is observing, so nothing may be changed from here.")
+    require_live(home)
     action = type_.actions[label]
     with scope.within(home):
         require_applicable(record, label)
         events.record(record, "operator.acted", context, {"action": label})
         said = action.run(record, context, **given)
     return said if isinstance(said, str) else f"{label}: done."
+
+
+def require_live(workspace_id: int | None) -> None:
+    if workspace_id and Workspace.objects.filter(pk=workspace_id, observing=True).exists():
+        raise Problem("Its workspace is observing, so nothing may be changed from here.")
 
 
 def require_applicable(record: QuerySet[Any], label: str) -> None:

@@ -7,7 +7,6 @@ from django.utils import timezone
 from sweeps.declarations import all_passes, find_pass
 from sweeps.engine import faults, runs
 from sweeps.models import Attempt, Backoff, PassResult
-from sweeps.tenancy import scope
 from sweeps.text import unknown
 
 __all__ = ["run_pass"]
@@ -24,8 +23,7 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
     run = runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
     result = run.results.get()
     if check and result.status == PassResult.Status.FAILED:
-        with scope.discovery():
-            failure = Attempt.objects.filter(run=run, succeeded=False).order_by("pk").first()
+        failure = faults.discover(Attempt.objects.filter(run=run, succeeded=False).first)
         raise AssertionError(f"{name} failed.\n\n{failure.traceback if failure else result.note}")
     unserved = Backoff.objects.filter(pass_name=name, unavailable_since__isnull=False)
     if check and (waiting := faults.discover(unserved.first)):

@@ -37,6 +37,6 @@ def readdress(items: QuerySet[Item], audience: Collection[str], context: Context
             events.record_one(item, "item.readdressed", context, {"to": ", ".join(audience)})
 
 
-def note_resolution(items: QuerySet[Item], at: datetime, context: Context) -> None:
+def note_resolution(items: QuerySet[Item], at: datetime) -> None:
     """Those that had closed before were found to be fine then too, so older reports are stale."""
     items.filter(closed_at__lt=at).exclude(seen_at__gte=at).update(seen_at=at)

@@ -83,8 +83,8 @@ class Outlooks:
 
     def of(self, item: Item) -> Outlook:
         recipients = sorted(self.directory.recipients(item))
-        silence = self._silence(item, recipients)
-        turns = [] if silence else [self._turn(item, person) for person in recipients]
+        escalation, silence = self._escalation(item), self._silence(item, recipients)
+        turns = [] if silence else [self._turn(item, each, escalation) for each in recipients]
         turns.sort(key=lambda turn: (turn.at is None, turn.at))
         if turns and turns[0].at is None:
             silence = Standing("No more reminders." if item.due_at else "No reminders.")
@@ -95,7 +95,7 @@ class Outlooks:
             )
             for each in item.audience.all()
         ]
-        escalation, snoozes = self._escalation(item), self.snoozes[item.pk]
+        snoozes = self.snoozes[item.pk]
         return Outlook(item, _rank(item), escalation, silence, turns, audience, snoozes)
 
     def _escalation(self, item: Item) -> Standing:
@@ -132,7 +132,7 @@ class Outlooks:
             return Standing("Reminders wait: the mail server is unavailable.", blocked=True)
         return None
 
-    def _turn(self, item: Item, person: str) -> Turn:
+    def _turn(self, item: Item, person: str, escalation: Standing) -> Turn:
         theirs = self.reminders[item.pk, person]
         schedule = timing.Schedule(item, self.policies[item.workspace_id])
         coming = [(each.send_at, each.type) for each in theirs if each.sent_at is None]
@@ -142,7 +142,6 @@ class Outlooks:
             coming += [(self.next_run, slot.type) for slot in owed]
         if slot := schedule.following(self.now):
             coming.append((max(slot.begins, self.next_run), slot.type))
-        escalation = self._escalation(item)
         if escalation.at and not item.escalated_at:
             coming.append((escalation.at, Reminder.Type.ESCALATION))
         if not coming:

@@ -46,8 +46,6 @@ class Holder(Owned):
 class Preference(models.Model):
     """One person's wishes, in all their workspaces. Times are wall time in their zone."""
 
-    WISHES = ("time_zone", "quiet_from", "quiet_until", "digest_at")
-
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     time_zone = models.CharField(max_length=64, blank=True, validators=[validate_time_zone])
     quiet_from = models.TimeField(null=True, blank=True)

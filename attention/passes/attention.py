@@ -3,6 +3,7 @@
 Each rule tests all that it relies on, so a phase that is behind cannot mislead a later one.
 """
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.contrib.auth.models import User
@@ -73,12 +74,13 @@ def rank_items(items: QuerySet[Item], context: Context) -> None:
 
 _STAFFED = people.reaches(people.MEMBERS, "escalate_to")
 _IGNORED = IS_LIVE | {"Nobody has acknowledged it, and it has not escalated": timing.IGNORED}
+_OVERDUE = Due(Item, at=timing.ESCALATES_AT, when=_IGNORED)
 # As part of the rule, so that items with nowhere to go use up none of the limit.
 _HAS_A_TARGET = {"Somebody is there to escalate to": Q(kind__in=Kind.objects.filter(_STAFFED))}
 
 
 @attention.bulk(
-    Due(Item, at=timing.ESCALATES_AT, when=_IGNORED | _HAS_A_TARGET),
+    replace(_OVERDUE, when=_IGNORED | _HAS_A_TARGET),
     phase="escalate",
     limit_per_workspace=MOST_ESCALATIONS,
 )
@@ -89,7 +91,7 @@ def escalate_items(items: QuerySet[Item], context: Context) -> None:
 
 # The watches pass over the items that stand for causes, which would keep their own cause alive.
 def _has_items_to_escalate(context: Context) -> Exists:
-    waiting = Due(Item, at=timing.ESCALATES_AT, when=_IGNORED).records(Context(context.now))
+    waiting = _OVERDUE.records(Context(context.now))
     return Exists(waiting.filter(~causes.FROM_A_CAUSE, kind=OuterRef("pk")))
 
 

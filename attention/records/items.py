@@ -81,7 +81,7 @@ class Items(Importable[Item, ItemRecord]):
             at = at and min(at, context.now)
             actions.items.close_items(latest, record.status, record.resolution, context, at=at)
             if at:
-                actions.editing.note_resolution(latest, at, context)
+                actions.editing.note_resolution(latest, at)
         elif record.status == ItemStatus.OPEN:
             if at and at != row.seen_at:
                 _report(*valid[0], load)

@@ -1,11 +1,7 @@
-from zoneinfo import available_timezones
-
 from django import forms
 
 from attention.models import Preference
 from sweeps.views.forms import FilterForm
-
-ZONES = sorted(name for name in available_timezones() if "/" in name or name == "UTC")
 
 
 class InboxFilter(FilterForm):
@@ -16,7 +12,7 @@ class InboxFilter(FilterForm):
 class PreferenceForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = Preference
-        fields = Preference.WISHES
+        fields = ("time_zone", "quiet_from", "quiet_until", "digest_at")
         labels = {"quiet_from": "From", "quiet_until": "Until", "digest_at": "Send it at"}
         widgets = {
             "time_zone": forms.TextInput({"list": "zones", "autocomplete": "off"}),

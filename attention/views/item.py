@@ -23,7 +23,7 @@ from attention import actions
 from attention.facts import causes, people
 from attention.facts.outlook import Outlook, Outlooks
 from attention.models import Item
-from sweeps.problems import Problem
+from sweeps.record_actions import require_live
 from sweeps.tenancy import scope
 from sweeps.views import records
 from sweeps.views.console import Console, click, page
@@ -144,7 +144,6 @@ def _changing(
     is_theirs = personally and this.filter(people.belongs_to(console.access.name)).exists()
     if not (is_theirs or console.access.can_operate(item.workspace_id)):
         raise PermissionDenied("Viewers cannot act on items. Ask for the operator role.")
-    if item.workspace.observing:
-        raise Problem("Its workspace is observing, so nothing may be changed from here.")
+    require_live(item.workspace_id)
     with scope.within(item.workspace_id):
         yield Item.objects.filter(pk=pk), f"“{Truncator(item.title).chars(60)}”"

@@ -7,9 +7,10 @@ from django.shortcuts import redirect
 from attention import actions, names
 from attention.facts.people import REMINDERS_ARE_ON, mail_failures
 from attention.models import Preference
-from attention.views.forms import ZONES, PreferenceForm
+from attention.views.forms import PreferenceForm
 from sweeps import coordination
 from sweeps.models import Membership
+from sweeps.models.workspaces import known_zones
 from sweeps.views.console import Console, form_page
 
 
@@ -28,7 +29,7 @@ def preferences(console: Console) -> HttpResponse:
     return console.render(
         "attention/preferences.html",
         form=form,
-        zones=ZONES,
+        zones=sorted(name for name in known_zones() if "/" in name or name == "UTC"),
         memberships=memberships.annotate(reminding=REMINDERS_ARE_ON).order_by("workspace__slug"),
         can_send=settings.EMAIL_IS_CONFIGURED,
         is_down=coordination.is_cut_off(names.SEND),

@@ -76,10 +76,14 @@ def standstill(pass_: Pass, controls: Controls) -> str:
     return "is braked" if _latest(pass_).status == PassResult.Status.BRAKED else ""
 
 
+def is_cut_off(pass_: Pass) -> bool:
+    return Breaker.objects.filter(service=pass_.service.name, is_open=True).exists()
+
+
 def _delay(pass_: Pass, context: Context, controls: Controls) -> str:
     if controls.halt(pass_):
         return ""  # Nothing is configured to take its records, so each one needs a person.
-    if Breaker.objects.filter(service=pass_.service.name, is_open=True).exists():
+    if is_cut_off(pass_):
         return f"is cut off from {pass_.service.name}"
     behind = _latest(pass_).behind or _untried(pass_, context, controls)[FLOOD:].exists()
     return "is behind" if behind else ""

@@ -11,15 +11,15 @@ from django.utils import timezone
 # NULLs never collide in a unique index, so constraints count "no workspace" as workspace 0.
 WORKSPACE_OR_ZERO = Coalesce("workspace", 0, output_field=models.BigIntegerField())
 
-_zones = cache(available_timezones)
+known_zones = cache(available_timezones)
 
 
 def validate_time_zone(name: str) -> None:
-    if name in _zones():
+    if name in known_zones():
         return
     city = name.strip().lower().replace(" ", "_")
-    meant = [zone for zone in sorted(_zones()) if city in zone.lower().split("/")[-1:]]
-    meant += get_close_matches(name[:64].title(), _zones(), n=1, cutoff=0.8)
+    meant = [zone for zone in sorted(known_zones()) if city in zone.lower().split("/")[-1:]]
+    meant += get_close_matches(name[:64].title(), known_zones(), n=1, cutoff=0.8)
     advice = f"Did you mean {meant[0]!r}?" if meant else "Write it like 'Europe/Berlin' or 'UTC'."
     raise ValidationError(f"Unknown time zone {name[:80]!r}. {advice}")
 
