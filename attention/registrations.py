@@ -13,6 +13,7 @@ from attention.models import Item, Key, Kind, Mailbox, Policy, Responsibility
 from sweeps import Context, register
 from sweeps.models import Membership
 from sweeps.tenancy import scope
+from sweeps.webhooks.outbox import offer
 
 register(
     Item,
@@ -26,6 +27,8 @@ register(Kind, ref="name")
 register(Mailbox, ref="person")
 register(Policy, ref="workspace__slug")
 register(Responsibility, ref="name")
+
+offer("item", "raised", "acknowledged", "escalated", "resolved", "expired", "retired")
 
 
 # Signals, because these are saved by apps that know nothing of this one.

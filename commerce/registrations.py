@@ -1,4 +1,4 @@
-"""How the engine and the console name commerce's records, and the buttons that each has."""
+"""How the engine and the console name commerce's records, their buttons, and their webhooks."""
 
 from django.db.models import Exists, Q, Value
 from django.db.models.functions import Concat
@@ -21,6 +21,7 @@ from commerce.models import (
 )
 from commerce.operating import forms, orders, stock
 from sweeps import Action, register
+from sweeps.webhooks.outbox import offer
 
 RECOUNT = "Recount reserved stock"
 
@@ -138,3 +139,25 @@ register(Bill, ref=Concat("order__ref", Value(" / "), "kind"), value=("amount", 
 register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"))
 register(Notice, ref="provider_ref")
 register(RequestKey, ref="key")
+
+offer("cart", "opened", "changed", "extended", "ordered", "abandoned")
+offer("hold", "expired", "released")
+offer(
+    "order",
+    "placed",
+    "confirmed",
+    "extended",
+    "fulfilled",
+    "voided",
+    "released",
+    "revived",
+    "flagged",
+    "resumed",
+)
+offer("payment", "reported")
+offer("refund", "started", "succeeded", "failed")
+offer("credit", "started", "succeeded", "failed")
+offer("bill", "accepted", "refused")
+offer("lease", "confirmed", "refused")
+offer("grant", "issued", "extended", "renewed", "expired")
+offer("stock", "adjusted")

@@ -9,13 +9,17 @@ from queries.models import Generation, GenerationStatus
 from sweeps import Context, events
 from sweeps.models import Workspace
 from sweeps.models.owned import NAME_LENGTH
-from sweeps.problems import Problem
+from sweeps.problems import Problem, Taken
 from sweeps.sql import locked
 
 DELETED = "generation.deleted"
 
 _REPEAT = Generation.objects.filter(workspace=OuterRef("workspace"), repeats=OuterRef("ref"))
 REPEATABLE = Q(~Exists(_REPEAT.exclude(repeats="")), status=Generation.Status.FAILED)
+
+
+class Abandoned(Problem):
+    code = "generation_abandoned"
 
 
 def start_generation(
@@ -31,7 +35,7 @@ def start_generation(
         payload = {"repeats": repeats} if repeats else {}
         events.record_one(generation, "generation.requested", context, payload)
     elif generation.request != request:
-        raise Problem(f"Generation {ref!r} exists, with another request. Use a new ref.")
+        raise Taken(f"Generation {ref!r} exists, with another request. Use a new ref.")
     return generation
 
 
@@ -48,7 +52,9 @@ def settle_generation(
     elif (found := this.first()) is None:
         raise Problem("The generation does not exist, or was deleted after its retention.")
     elif found.abandoned:
-        raise Problem(f"Generation {found.ref!r} was failed as abandoned before this answer came.")
+        raise Abandoned(
+            f"Generation {found.ref!r} was failed as abandoned before this answer came."
+        )
     elif (found.status, found.outcome) != (status, outcome):
         raise Problem(f"Generation {found.ref!r} has already {found.status}, and that stands.")
 

@@ -5,6 +5,7 @@ from django.db.models import Q, QuerySet
 from queries import actions
 from queries.models import Generation
 from sweeps import Action, Context, Due, Sweep, register
+from sweeps.webhooks.outbox import offer
 
 WORKER_DEADLINE = timedelta(minutes=5)
 MARGIN = timedelta(minutes=1)  # Lets a worker that gives up at its deadline say so itself.
@@ -18,6 +19,7 @@ register(
     actions={"Request again": Action(actions.request_again, when=actions.REPEATABLE)},
     confidential=True,
 )
+offer("generation", "requested", "succeeded", "failed", "abandoned")
 
 queries = Sweep("queries", every=timedelta(minutes=5))
 

@@ -5,13 +5,21 @@ import os
 import re
 from contextlib import suppress
 from importlib.util import find_spec
+from ipaddress import ip_network
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
-PREFIXES = (*(f"{name}_" for name in NAMES), "STRIPE_", "EMAIL_URL", "ALERT_URLS", "HEARTBEAT_URL")
+PREFIXES = (
+    *(f"{name}_" for name in NAMES),
+    "STRIPE_",
+    "EMAIL_URL",
+    "ALERT_URLS",
+    "HEARTBEAT_URL",
+    "WEBHOOK_",
+)
 
 SHORTEST_SECRET = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
 LONGEST_TIMEOUT = 120
@@ -43,6 +51,16 @@ def stripe_webhook_secret() -> str:
     if secret and not os.environ.get("STRIPE_API_KEY"):
         raise ImproperlyConfigured("STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY as well.")
     return secret
+
+
+def webhook_networks() -> list[str]:
+    listed = os.environ.get("WEBHOOK_ALLOWED_NETWORKS", "").replace(",", " ").split()
+    try:
+        return [str(ip_network(each)) for each in listed]
+    except ValueError as error:
+        raise ImproperlyConfigured(
+            f"WEBHOOK_ALLOWED_NETWORKS must look like 10.1.0.0/16,127.0.0.1, but {error}."
+        ) from None
 
 
 def secrets() -> list[str]:

@@ -19,6 +19,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 COMMERCE_SERVICES = service_settings.services()
 COMMERCE_SECRETS = service_settings.secrets()
 STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
+SWEEPS_WEBHOOK_ALLOWED_NETWORKS = service_settings.webhook_networks()
 
 EMAIL_IS_CONFIGURED = False
 globals().update(mail_settings.email(), **monitoring_settings.monitoring())
@@ -32,6 +33,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_htmx",
     "django_q",
+    "ninja",  # For the assets of the API's docs.
     "commerce",
     "attention",
     "queries",
@@ -66,6 +68,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "sweepconsole.setup.checklist.offer",
             ]
         },
     }

@@ -8,6 +8,8 @@ urlpatterns = [
     ),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("admin/", admin.site.urls),
+    path("api/v1/", include("sweepconsole.api")),
+    path("", include("sweepconsole.setup.urls")),
     path("", include("sweeps.urls")),
     path("", include("commerce.urls")),
     path("", include("attention.urls")),

@@ -8,11 +8,11 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from sweeps import events, exceptions, record_actions
+from sweeps import events, exceptions, record_actions, run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep, all_passes, find_pass
-from sweeps.engine import brake, breaker, remote, requests, selection
+from sweeps.engine import brake, breaker, remote, selection
 from sweeps.models import Backoff, Operation, Release, Run, Schedule, SweepException
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
@@ -26,7 +26,7 @@ def run_now(sweep: Sweep, workspace_id: int | None, context: Context) -> None:
     if not Controls().enabled(sweep):
         raise Problem(f"{sweep.name} is paused. Resume it first.")
     with scope.within(workspace_id):
-        requests.file(sweep, Run.Trigger.CONSOLE, context, workspace_id)
+        run_requests.file(sweep, Run.Trigger.CONSOLE, context, workspace_id)
 
 
 def set_enabled(sweep: Sweep, enabled: bool, context: Context) -> None:
@@ -52,11 +52,13 @@ def retry(exception: SweepException, context: Context) -> None:
             raise Problem(obstacle)
         if exception.kind == SweepException.RECORD_FAILED:
             about = exception.workspace_id, exception, exception.pass_name
-            filed = [requests.file(passes[0].sweep, Run.Trigger.RETRY, context, *about)]
+            filed = [run_requests.file(passes[0].sweep, Run.Trigger.RETRY, context, *about)]
         else:
             sweeps = {pass_.sweep for pass_ in passes}
             home = exception.workspace_id
-            filed = [requests.file(sweep, Run.Trigger.CONSOLE, context, home) for sweep in sweeps]
+            filed = [
+                run_requests.file(sweep, Run.Trigger.CONSOLE, context, home) for sweep in sweeps
+            ]
         if any(filed):
             events.record_one(exception, "exception.retried", context)
 
@@ -180,7 +182,7 @@ def release(exception: SweepException, count: int, context: Context) -> None:
         this.update(payload=exception.payload | {"released": released})
         if count == total:
             exceptions.close(this, context.reason, context)
-        requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
+        run_requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
 
 
 def _record(exception: SweepException) -> QuerySet[Any]:

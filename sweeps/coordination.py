@@ -4,24 +4,20 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 
+from sweeps import run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
-from sweeps.declarations import Pass, find_pass
-from sweeps.engine import requests, watching
+from sweeps.declarations import pass_named
+from sweeps.engine import watching
 from sweeps.models import Backoff, Operation, Run, RunLock
 from sweeps.sql import among
-from sweeps.tenancy import scope
 
 
 def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
-    """Have a pass take these records now: end their back-off, and ask the runner for it.
-
-    Only haste is lost if the request is, since the schedule still finds whatever is due.
-    """
-    pass_ = _named(pass_name)
+    """Have a pass take these records now: end their back-off, and ask the runner for it."""
+    pass_ = pass_named(pass_name)
     keys = list(records.values_list(pass_.record_type.key_sql, flat=True))
     if not keys:
         return
@@ -30,31 +26,31 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
     retried = context.retrying
     if retried and retried.record_type == pass_.record_type.label:
         home = retried.workspace_id
-        requests.file(pass_.sweep, Run.Trigger.RETRY, context, home, retried, pass_name)
-    elif not Controls().halt(pass_):
-        transaction.on_commit(lambda: _ask_for(pass_, Context(context.now)), robust=True)
+        run_requests.file(pass_.sweep, Run.Trigger.RETRY, context, home, retried, pass_name)
+    else:
+        run_requests.file_on_commit(pass_, context)
 
 
 def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> None:
     """Give those that are parked one try in the next run, as something about them has changed."""
-    keys = records.values_list(_named(pass_name).record_type.key_sql, flat=True)
+    keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
     parked = Backoff.objects.parked().filter(among("record_id", keys), pass_name=pass_name)
     parked.update(next_try_at=context.now)
 
 
 def is_held_back(pass_name: str) -> bool:
     """Whether a pause, observing or its brake keeps the pass from acting."""
-    return bool(watching.standstill(_named(pass_name), Controls()))
+    return bool(watching.standstill(pass_named(pass_name), Controls()))
 
 
 def is_cut_off(pass_name: str) -> bool:
     """Whether the pass's service is known to be down."""
-    return watching.is_cut_off(_named(pass_name))
+    return watching.is_cut_off(pass_named(pass_name))
 
 
 def next_run(pass_name: str, now: datetime) -> datetime:
     """When the schedule should next bring the pass round. If that is overdue, now."""
-    sweep = _named(pass_name).sweep
+    sweep = pass_named(pass_name).sweep
     scheduled = Run.objects.filter(sweep=sweep.name, trigger=Run.Trigger.SCHEDULE).order_by("-id")
     last = scheduled.values_list("started_at", flat=True).first()
     return max(now, last + Controls().interval(sweep)) if last else now
@@ -66,7 +62,7 @@ def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Contex
     So it is while the sweep runs, and after a missed run that left it records to take.
     """
     controls = Controls()
-    passes = [pass_ for pass_ in map(_named, pass_names) if not controls.halt(pass_)]
+    passes = [pass_ for pass_ in map(pass_named, pass_names) if not controls.halt(pass_)]
     if not passes:
         return False
     sweep = passes[0].sweep
@@ -85,20 +81,9 @@ def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Contex
 
 def is_calling(pass_name: str, records: QuerySet[Any]) -> bool:
     """Whether the pass has an unsettled call about one of these records."""
-    keys = records.values_list(_named(pass_name).record_type.key_sql, flat=True)
+    keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
     return (
         Operation.objects.unfinished()
         .filter(among("record_id", keys), pass_name=pass_name)
         .exists()
     )
-
-
-def _ask_for(pass_: Pass, context: Context) -> None:
-    with scope.within(None):
-        requests.file(pass_.sweep, Run.Trigger.CHANGE, context, pass_name=pass_.full_name)
-
-
-def _named(pass_name: str) -> Pass:
-    if (pass_ := find_pass(pass_name)) is None:
-        raise LookupError(f"No pass is named {pass_name}.")
-    return pass_

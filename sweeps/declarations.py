@@ -155,3 +155,9 @@ def find_sweep(name: str) -> Sweep | None:
 
 def find_pass(full_name: str) -> Pass | None:
     return next((pass_ for pass_ in all_passes() if pass_.full_name == full_name), None)
+
+
+def pass_named(full_name: str) -> Pass:
+    if (pass_ := find_pass(full_name)) is None:
+        raise LookupError(f"No pass is named {full_name}.")
+    return pass_

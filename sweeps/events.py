@@ -1,4 +1,4 @@
-"""Write the audit log, in the transaction of the change that it describes."""
+"""Write the audit log and queue its webhooks, in the transaction of the change itself."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,8 @@ from django.db.models import Model, QuerySet
 from sweeps.context import Context
 from sweeps.models import Event
 from sweeps.registry import RecordType, record_type
-from sweeps.sql import insert_from
+from sweeps.sql import insert_from, inserted_from
+from sweeps.webhooks import outbox
 
 
 def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = None) -> None:
@@ -17,17 +18,19 @@ def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = N
     `payload` is a dictionary, or an expression over the records such as `JSONObject`.
     """
     type_ = record_type(records.model)
-    insert_from(
-        Event,
-        records,
-        workspace=type_.workspace_sql,
-        record_type=type_.label,
-        record_id=type_.key_sql,
-        record_ref=type_.ref_sql,
-        payload=payload or {},
-        run=context.run and context.run.pk,
+    values = {
+        "workspace": type_.workspace_sql,
+        "record_type": type_.label,
+        "record_id": type_.key_sql,
+        "record_ref": type_.ref_sql,
+        "payload": payload or {},
+        "run": context.run and context.run.pk,
         **_common(kind, context),
-    )
+    }
+    if outbox.may_want(kind):
+        outbox.queue(inserted_from(Event, records, **values), kind, context)
+    else:
+        insert_from(Event, records, **values)
 
 
 def record_one(instance: Model, kind: str, context: Context, payload: Any = None) -> None:
@@ -42,7 +45,10 @@ def record_named(
     context: Context,
     payload: Any = None,
 ) -> None:
-    """Write an event per key in `refs`, for records that may no longer exist."""
+    """Write an event per key in `refs`, for records that may no longer exist.
+
+    No webhook is queued for these.
+    """
     common = _common(kind, context)
     Event.objects.bulk_create(
         Event(

@@ -42,3 +42,7 @@ class Refused(Exception):
 
     It blames the record, and it is the only failure after which the record gets a new key.
     """
+
+
+class BadAnswer(Exception):
+    """The service's answer cannot be trusted, so nothing is changed on its word."""

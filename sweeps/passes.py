@@ -7,13 +7,16 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models.functions import Cast, Concat
 
-from sweeps import Context, Due, Sweep, exceptions, register
+from sweeps import Action, Context, Due, Sweep, exceptions, register
 from sweeps.models import (
     Attempt,
     Cause,
+    Endpoint,
     Event,
+    Invitation,
     Membership,
     Operation,
     PassSetting,
@@ -22,18 +25,38 @@ from sweeps.models import (
     Schedule,
     Severity,
     SweepException,
+    Token,
+    Webhook,
     Workspace,
 )
 from sweeps.monitoring import alerts
 from sweeps.runner.history import OLD_TASKS
+from sweeps.webhooks import endpoints, sending
 
 register(Workspace, ref="slug", workspace="slug")
 register(Membership, ref=f"user__{get_user_model().USERNAME_FIELD}")
 register(Schedule, ref="sweep")
 register(PassSetting, ref="name")
+register(Token, ref="name")
+register(Invitation, ref="name")
+register(
+    Webhook, ref=Concat("event__kind", Value(" "), "event__record_ref", output_field=TextField())
+)
+register(
+    Endpoint,
+    ref="host",
+    actions={
+        "Send its webhooks again": Action(
+            endpoints.send_again,
+            when=Q(enabled=True),
+            retries=[endpoints.FAILING, endpoints.MISSED],
+        )
+    },
+)
 
 deliveries = Sweep("deliveries", every=timedelta(minutes=1))
 deliveries.remote(alerts.NEWS, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
+deliveries.remote(sending.WAITING, audit=False)(sending.send_webhooks)
 
 housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
 
@@ -62,6 +85,10 @@ def _prune(name: str, summary: str, due: Due[Any]) -> None:
 
 
 _LATER_ATTEMPT = Attempt.objects.filter(exception=OuterRef("exception"), pk__gt=OuterRef("pk"))
+_ITS_LIVE_ENDPOINT = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
+_ENDPOINT_TROUBLE = SweepException.objects.open().filter(
+    record_type=Endpoint._meta.label_lower, record_id=Cast(OuterRef("endpoint"), TextField())
+)
 _ITS_EXCEPTIONS = SweepException.objects.filter(cause=OuterRef("pk"))
 
 _prune(
@@ -94,7 +121,35 @@ _prune(
         when={"It has no exceptions": ~Exists(_ITS_EXCEPTIONS)},
     ),
 )
-_prune("prune_events", "Delete old events.", Due(Event, at="at", after=timedelta(days=400)))
+_prune(
+    "prune_webhooks",
+    "Delete old webhooks, except those that are still to be sent, or that a person may yet send.",
+    Due(
+        Webhook,
+        at="send_at",
+        after=timedelta(days=30),
+        when={
+            "It is not still being tried": ~Q(Exists(_ITS_LIVE_ENDPOINT), status="pending"),
+            "It was delivered, or its endpoint has no exception": Q(status="delivered")
+            | ~Q(Exists(_ENDPOINT_TROUBLE)),
+        },
+    ),
+)
+_prune(
+    "prune_events",
+    "Delete old events.",
+    Due(
+        Event,
+        at="at",
+        after=timedelta(days=400),
+        when={"No webhook carries it": ~Exists(Webhook.objects.filter(event=OuterRef("pk")))},
+    ),
+)
+_prune(
+    "prune_invitations",
+    "Delete invitations that expired unused.",
+    Due(Invitation, at="expires_at", after=timedelta(days=30)),
+)
 _prune(
     "prune_operations",
     "Delete calls to outside services that were settled long ago.",

@@ -54,6 +54,27 @@ def insert_from(
 
     A value is a constant or an expression over `source`. Other fields get their defaults.
     """
+    statement, params = _insertion(model, source, values)
+    if source.query.is_empty():
+        return 0
+    with connection.cursor() as cursor:
+        cursor.execute(statement + (" ON CONFLICT DO NOTHING" if ignore_conflicts else ""), params)
+        return int(cursor.rowcount)
+
+
+def inserted_from(model: type[M], source: QuerySet[Any], **values: Any) -> QuerySet[M]:
+    """Like `insert_from`, for a caller that needs the new rows."""
+    statement, params = _insertion(model, source, values)
+    if source.query.is_empty():
+        return model._default_manager.none()
+    with connection.cursor() as cursor:
+        cursor.execute(f"{statement} RETURNING id", params)
+        return model._default_manager.filter(among("pk", (pk for (pk,) in cursor.fetchall())))
+
+
+def _insertion(
+    model: type[Model], source: QuerySet[Any], values: dict[str, Any]
+) -> tuple[str, Any]:
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
     selected = {}
     for field in fields:
@@ -63,17 +84,11 @@ def insert_from(
         selected[f"new_{field.name}"] = value
     if values:
         raise TypeError(f"{model.__name__} has no field named {', '.join(values)}.")
-    if source.query.is_empty():
-        return 0
-
     rows = source.annotate(**selected).values_list(*selected)
     select, params = rows.query.get_compiler(connection=connection, elide_empty=False).as_sql()
     quote = connection.ops.quote_name
     columns = ", ".join(quote(str(field.column)) for field in fields)
-    statement = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) {select}"
-    with connection.cursor() as cursor:
-        cursor.execute(statement + (" ON CONFLICT DO NOTHING" if ignore_conflicts else ""), params)
-        return int(cursor.rowcount)
+    return f"INSERT INTO {quote(model._meta.db_table)} ({columns}) {select}", params
 
 
 class Probe:
@@ -97,3 +112,15 @@ def locked(rows: QuerySet[M]) -> QuerySet[M]:
     """
     ours = rows.order_by("pk").select_for_update(of=("self",)).values_list("pk", flat=True)
     return rows.model._default_manager.filter(among("pk", ours))
+
+
+def try_lock(name: str) -> bool:
+    """Hold a name until the transaction ends. False if another transaction has it.
+
+    On SQLite the transaction is the only writer anyway.
+    """
+    if connection.vendor != "postgresql":
+        return True
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+        return bool(cursor.fetchone()[0])

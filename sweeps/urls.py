@@ -10,6 +10,7 @@ from sweeps.views import (
     search,
     stranded,
     sweeps,
+    webhooks,
 )
 
 app_name = "sweeps"
@@ -30,6 +31,9 @@ urlpatterns = [
     path("sweeps/<str:name>/run/", sweeps.run_now, name="run_now"),
     path("sweeps/<str:name>/pause/", sweeps.set_enabled, {"enabled": False}, name="pause"),
     path("sweeps/<str:name>/resume/", sweeps.set_enabled, {"enabled": True}, name="resume"),
+    path("webhooks/", webhooks.webhook_list, name="webhooks"),
+    path("webhooks/<int:pk>/", webhooks.detail, name="webhook"),
+    path("webhooks/<int:pk>/replay/", webhooks.replay, name="replay"),
     path("metrics", metrics.metrics, name="metrics"),
     path("healthz", health.process, name="healthz"),
     path("healthz/sweeps", health.sweeps, name="healthz_sweeps"),

@@ -99,6 +99,7 @@ def configure(settings, monkeypatch):
             monkeypatch.setenv(name, str(value))
         settings.COMMERCE_SERVICES = service_settings.services()
         settings.STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
+        settings.SWEEPS_WEBHOOK_ALLOWED_NETWORKS = service_settings.webhook_networks()
         text.conceal(*service_settings.secrets())
         for name, value in (mail_settings.email() | monitoring_settings.monitoring()).items():
             setattr(settings, name, value)

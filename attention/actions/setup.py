@@ -1,11 +1,21 @@
-"""What Django admin and an import share when they set a workspace up."""
+"""What Django admin, an import and the API use to set a workspace up."""
 
 from collections.abc import Collection, Iterable
 
 from attention import targets
-from attention.models import Holder, Responsibility
+from attention.models import Holder, Kind, Responsibility
+from sweeps import Context, events
+from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.text import unknown
+
+
+def ensure_kind(workspace: Workspace, name: str, severity: str, context: Context) -> Kind:
+    new = {"severity": severity}
+    kind, is_new = Kind.objects.get_or_create(workspace=workspace, name=name, defaults=new)
+    if is_new:
+        events.record_one(kind, "kind.created", context, new)
+    return kind
 
 
 def set_holders(responsibility: Responsibility, people: Collection[str]) -> None:

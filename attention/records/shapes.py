@@ -24,6 +24,7 @@ from sweeps.records.fields import (
     Label,
     Name,
     Period,
+    Prose,
     Quantity,
     Shape,
     Text,
@@ -40,12 +41,6 @@ def _checked_by(validate: Callable[[timedelta], None]) -> AfterValidator:
         return period
 
     return AfterValidator(check)
-
-
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty")
-    return text
 
 
 Target = Annotated[
@@ -89,7 +84,7 @@ class PolicyRecord(Shape):
 class ItemRecord(Shape):
     key: Name
     kind: Name
-    title: Annotated[Text, AfterValidator(_not_blank)]
+    title: Prose
     status: Annotated[ItemStatus, WORD]
     details: Text = ""
     audience: Children[Target] = []

@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 
 from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.obligations import mark_stale
@@ -36,6 +36,23 @@ def start_adjustment(adjustment: Adjustment, context: Context) -> None:
     events.record(this, f"{adjustment.kind}.started", context, {"amount": adjustment.amount})
     if adjustment.send_at:
         coordination.prompt("reconciler.resume_stale_adjustments", this, context)
+
+
+def record_refund(made: Adjustment, context: Context) -> None:
+    """The shop has returned this money by itself.
+
+    The provider may have said so first. So whatever the payment counts as refunded, and no
+    adjustment accounts for, is taken to be this one.
+    """
+    locked(made.order_row)
+    payment = Payment.objects.select_related("order").get(pk=made.payment_id)
+    succeeded = payment.adjustments.filter(status=Adjustment.Status.SUCCEEDED)
+    accounted = succeeded.aggregate(sum=Sum("amount", default=0))["sum"]
+    made.refunded_before = payment.refunded = max(accounted, payment.refunded - made.amount)
+    require_refundable(payment, made.amount)
+    made.sent_at = context.now
+    start_adjustment(made, context)
+    complete_adjustments(Adjustment.objects.filter(pk=made.pk), context, by_the_shop=True)
 
 
 def require_refundable(payment: Payment, amount: int) -> None:

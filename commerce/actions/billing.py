@@ -24,6 +24,19 @@ MIRROR_LIFETIME = timedelta(hours=6)
 _ACCEPTED = BILLS.filter(status=Bill.Status.ACCEPTED)
 
 
+def start_billing(
+    order: Order, installments: Sequence[tuple[datetime, int]], context: Context
+) -> None:
+    """Plan a new order's installments, or with none, its invoice."""
+    kind = Bill.Kind.INSTALLMENT if installments else Bill.Kind.INVOICE
+    Bill.objects.bulk_create(
+        Bill(workspace_id=order.workspace_id, order=order, kind=kind, due_at=due_at, amount=amount)
+        for due_at, amount in installments or [(order.created_at, order.total)]
+    )
+    due = order.bills.filter(due_at__lte=context.now)
+    coordination.prompt("checkout.recover_billing", due, context)
+
+
 def prepare_bill(bill: Bill, context: Context) -> int:
     """Give the bill its key, and return what to ask for: never more than the order still owes.
 

@@ -20,7 +20,8 @@ from commerce.actions.holds import (
     without_holds,
 )
 from commerce.actions.obligations import evaluate_obligations, mark_stale
-from commerce.facts.orders import FULFILLABLE
+from commerce.actions.payments import flag_unpaid
+from commerce.facts.orders import COVERED, FULFILLABLE, ON_ACCOUNT
 from commerce.models import Grant, Hold, Order, OrderLine, Stock
 from sweeps import Context, coordination, events
 from sweeps.models.owned import NAME_LENGTH
@@ -58,7 +59,9 @@ def fulfill_order(order: QuerySet[Order], context: Context) -> None:
     record_delivery(order, context)
 
 
-def record_delivery(order: QuerySet[Order], context: Context) -> None:
+def record_delivery(
+    order: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
+) -> None:
     """The order has been handed over on our behalf, so its holds and grants follow."""
     order = locked(order)
     if (void := order.filter(status=Order.Status.VOID)).exists():
@@ -66,7 +69,16 @@ def record_delivery(order: QuerySet[Order], context: Context) -> None:
         order.update(fulfillment_sent_at=None)
         return
     _issue_grants(order.get(), context)
-    mark_fulfilled(order, context)
+    mark_fulfilled(order, context, codes)
+
+
+def report_delivery(
+    order: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
+) -> None:
+    """It was delivered without us. If it is not paid in full, an exception keeps that in sight."""
+    unpaid = locked(locked(order).filter(~COVERED, ~ON_ACCOUNT, status__in=Order.UNFINISHED))
+    record_delivery(order, context, codes)
+    flag_unpaid(unpaid, "The order was delivered, and is not paid in full.", context)
 
 
 def mark_fulfilled(

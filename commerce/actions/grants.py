@@ -4,8 +4,18 @@ from django.db.models import Q, QuerySet
 
 from commerce.models import Grant
 from sweeps import Context, events
+from sweeps.models.owned import save_new
 from sweeps.problems import Problem
 from sweeps.sql import locked
+
+
+class Lapsed(Problem):
+    code = "grant_lapsed"
+
+
+def issue_grant(grant: Grant, context: Context) -> None:
+    save_new(grant)
+    events.record_one(grant, "grant.issued", context)
 
 
 def extend_grants(grants: QuerySet[Grant], until: datetime, context: Context) -> None:
@@ -16,7 +26,7 @@ def extend_grants(grants: QuerySet[Grant], until: datetime, context: Context) ->
 
 def renew_grants(grants: QuerySet[Grant], until: datetime, context: Context) -> None:
     """Like extending, but it also brings back a grant that has expired."""
-    grants = locked(grants.filter(valid_until__lt=until))
+    grants = locked(grants.filter(Q(valid_until__lt=until) | Q(status=Grant.Status.EXPIRED)))
     grants.update(status=Grant.Status.ACTIVE, valid_until=until)
     events.record(grants, "grant.renewed", context, {"until": until.isoformat()})
 
@@ -26,7 +36,7 @@ def use_grants(grants: QuerySet[Grant], context: Context) -> None:
     grants = locked(grants)
     over = Q(status=Grant.Status.EXPIRED) | Q(valid_until__lte=context.now)
     if lapsed := grants.filter(over).first():
-        raise Problem(f"Grant {lapsed.ref!r} has lapsed, so it cannot be used. Renew it first.")
+        raise Lapsed(f"Grant {lapsed.ref!r} has lapsed, so it cannot be used. Renew it first.")
     events.record(grants, "grant.used", context)
 
 

@@ -28,9 +28,13 @@ from sweeps.sql import among, insert_from, locked
 class OutOfStock(Problem):
     """Reserving would go beyond what is on hand."""
 
+    code = "out_of_stock"
+
 
 class StockDrift(Problem):
     """A stock counter disagrees with its holds."""
+
+    code = "stock_drift"
 
 
 def reserve_holds(holds: QuerySet[Hold], note: str) -> None:

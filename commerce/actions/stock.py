@@ -1,12 +1,16 @@
 """Restocking and repairs. Each writes an ADJUST movement."""
 
+from collections.abc import Collection
+
 from django.db.models import QuerySet
 
 from commerce.actions.holds import OutOfStock, StockDrift, assign_vouchers, lock_stock
 from commerce.facts import stock as facts
 from commerce.models import Hold, Movement, Stock, Voucher
 from sweeps import Context, events
-from sweeps.sql import locked
+from sweeps.models import Workspace
+from sweeps.problems import Problem
+from sweeps.sql import among, locked
 
 
 def set_on_hand(stock: QuerySet[Stock], count: int, note: str, context: Context) -> None:
@@ -23,6 +27,35 @@ def set_on_hand(stock: QuerySet[Stock], count: int, note: str, context: Context)
             reserved=each.reserved,
             quantity=count - each.on_hand,
         )
+
+
+def stock_item(workspace: Workspace, sku: str, context: Context) -> QuerySet[Stock]:
+    """It is created, with nothing on hand, if it is new."""
+    stock, is_new = Stock.objects.get_or_create(workspace=workspace, sku=sku)
+    if is_new:
+        events.record_one(stock, "stock.created", context)
+    return Stock.objects.filter(pk=stock.pk)
+
+
+def describe_stock(this: QuerySet[Stock], context: Context, **terms: object) -> None:
+    """Its supplier, or how long its grants last. Holds that are placed keep their leases."""
+    if terms and this.exclude(**terms).update(**terms):
+        events.record(this, "stock.changed", context, terms)
+
+
+def add_vouchers(this: QuerySet[Stock], codes: Collection[str], note: str, context: Context) -> int:
+    """Return how many were new. A code that the pool has ever had is left as it is."""
+    [stock] = lock_stock(this)
+    if not stock.pooled and stock.on_hand:
+        raise Problem(f"{stock.sku!r} is counted stock. To make it a pool, first set it to 0.")
+    known = set(stock.vouchers.filter(among("code", codes)).values_list("code", flat=True))
+    added = Voucher.objects.bulk_create(
+        Voucher(workspace_id=stock.workspace_id, stock=stock, code=code)
+        for code in dict.fromkeys(codes)
+        if code not in known
+    )
+    count_pools(this, note, context)
+    return len(added)
 
 
 def count_pools(stock: QuerySet[Stock], note: str, context: Context) -> None:

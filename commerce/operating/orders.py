@@ -27,11 +27,7 @@ def mark_delivered(order: QuerySet[Order], context: Context) -> None:
     """
     if not locked(order).filter(status__in=Order.UNFINISHED).exists():
         raise Problem("The order has just been fulfilled or voided.")
-    unpaid = locked(order.filter(~facts.COVERED, ~facts.ON_ACCOUNT))
-    actions.fulfillment.record_delivery(order, context)
-    actions.payments.flag_unpaid(
-        unpaid, "The order was delivered, and is not paid in full.", context
-    )
+    actions.fulfillment.report_delivery(order, context)
 
 
 def mark_undelivered(order: QuerySet[Order], context: Context) -> None:

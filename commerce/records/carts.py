@@ -43,7 +43,7 @@ class Carts(Importable[Cart, CartRecord]):
         return Cart.objects.prefetch_related(holdings.prefetch("items", CartItem))
 
     def dump(self, row: Any) -> CartRecord:
-        return CartRecord.of(row, items=[_dump_item(item) for item in row.listed])
+        return CartRecord.of(row, items=[_dump_item(item, row) for item in row.listed])
 
     def goes_first(self, record: CartRecord) -> bool:
         return record.status != CartStatus.OPEN
@@ -78,9 +78,9 @@ class Carts(Importable[Cart, CartRecord]):
                 actions.carts.extend_holds(stored.holds.all(), item.hold_expires_at, load.context)
 
 
-def _dump_item(item: CartItem) -> ItemRecord:
-    hold = holdings.latest_hold(item)
-    return ItemRecord.of(item, hold_expires_at=hold and hold.expires_at, **holdings.dumped(item))
+def _dump_item(item: CartItem, cart: Cart) -> ItemRecord:
+    timed = holdings.latest_hold(item) or cart  # Its hold may have moved on to an order.
+    return ItemRecord.of(item, hold_expires_at=timed.expires_at, **holdings.dumped(item))
 
 
 def _cart(record: CartRecord, load: Load) -> Cart:

@@ -58,7 +58,7 @@ def prefetch(name: str, model: type[CartItem] | type[OrderLine]) -> Prefetch:  #
     """Leaves a list in `listed`. Plain lists are several times quicker than related managers."""
     vouchers = Prefetch("vouchers", Voucher.objects.order_by("code"), to_attr="listed")
     holds = Prefetch("holds", Hold.objects.order_by("pk").prefetch_related(vouchers), "listed")
-    rows = model.objects.annotate(sku=F("stock__sku")).prefetch_related(holds)
+    rows = model.objects.exclude(quantity=0).annotate(sku=F("stock__sku")).prefetch_related(holds)
     return Prefetch(name, rows.order_by("pk"), to_attr="listed")
 
 

@@ -45,6 +45,7 @@ def _fits_a_header(key: str) -> str:
     return key
 
 
+Currency = Annotated[str, Field(examples=["USD"]), AfterValidator(_currency)]
 Key = Annotated[Label, AfterValidator(_fits_a_header)]
 
 
@@ -108,7 +109,7 @@ class OrderRecord(Shape):
     ref: Name
     status: Annotated[OrderStatus, WORD]
     terms: Annotated[Terms, WORD]
-    currency: Annotated[str, AfterValidator(_currency)]
+    currency: Currency
     total: Amount
     deposit: Amount | None = None
     created_at: Time

@@ -112,7 +112,7 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
             actions.flags.flag_orders(order, FLAGGED, load.context)
         case OrderStatus.FULFILLED:
             actions.fulfillment.mark_fulfilled(
-                order, load.context, _codes(row.listed, record.lines)
+                order, load.context, codes_by_line(row.listed, record.lines)
             )
             # Once only, since the shop may well send the same record every day.
             new = ~actions.flags.ever_delivered_void(payload__certain=True)
@@ -120,7 +120,7 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
             actions.flags.flag_void_deliveries(locked(void), load.context, certain=True)
 
 
-def _codes(stored: list[Any], reported: list[LineRecord]) -> dict[int, list[str]]:
+def codes_by_line(stored: list[Any], reported: Sequence[Any]) -> dict[int, list[str]]:
     """The reported codes by the id of their stored line, which the SKU finds."""
     lines, codes = list(stored), {}
     for each in reported:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 from commerce.services.messages import (
     Answer,
@@ -23,14 +24,15 @@ from commerce.services.messages import (
     StatementRequest,
     TurnedAway,
 )
-from commerce.services.transport import Reply, Transport
 from sweeps import Refused
 from sweeps.text import storable
+from sweeps.transport import Reply, Transport
 
 A = TypeVar("A", bound=Answer)
 
 BUSY = (408, 409, 429)
 MISCONFIGURED = (401, 403, 404, 405)  # A wrong address or credential is no record's fault.
+_NOBODY = {"workspace": "test", "order": "test"}
 
 
 class Client:
@@ -68,6 +70,15 @@ class Client:
 class HttpAccounting(Client):
     name = "Accounting"
 
+    def ping(self) -> str:
+        nothing = {"provider_ref": "", "status": "pending", "account": ""}
+        asked = PaymentRequest(
+            ref=_made_up(), amount=Decimal(1), currency="USD", **_NOBODY, **nothing
+        )
+        if self.find_payment(asked) is not None:
+            raise BadAnswer(f"{self.name} claims to know a payment that was made up for this test.")
+        return "It was asked about a payment that does not exist, and said so."
+
     def find_payment(self, payment: PaymentRequest) -> PaymentState | None:
         return self.find(PaymentState, "/payments/find", payment)
 
@@ -103,6 +114,13 @@ class HttpFulfillment(Client):
     name = "The fulfillment service"
     unavailable = BUSY
 
+    def ping(self) -> str:
+        """Its contract has no harmless request, so this shows only that something listens."""
+        reply = self.transport.send("OPTIONS", self.url.geturl(), self.headers, None)
+        if reply.status in (401, 403) or reply.status in (500, 502, 503, 504):
+            raise reply.unavailable(_detail(reply))
+        return f"It is reachable, and answered OPTIONS with {reply.status}. No order was sent."
+
     def deliver(self, order: dict[str, Any], key: str) -> None:
         self.post("", json.dumps({"order": order}, sort_keys=True), key, answered=False)
 
@@ -110,11 +128,19 @@ class HttpFulfillment(Client):
 class HttpSupplier(Client):
     name = "The supplier"
 
+    def ping(self) -> str:
+        self.release(LeaseRequest(supplier="test", sku="test", quantity=1, **_NOBODY), _made_up())
+        return "It agreed to release a lease that never existed."
+
     def confirm(self, lease: LeaseRequest, key: str) -> LeaseState:
         return self.ask(LeaseState, "/leases/confirm", lease, key)
 
     def release(self, lease: LeaseRequest, key: str) -> None:
         self.post("/leases/release", lease.model_dump_json(), key, answered=False)
+
+
+def _made_up() -> str:
+    return f"test-{uuid4()}"
 
 
 def _json(reply: Reply) -> Any:

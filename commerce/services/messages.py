@@ -17,15 +17,12 @@ from pydantic import (
 )
 
 from sweeps import Refused
+from sweeps.outcomes import BadAnswer as BadAnswer
 from sweeps.records.fields import Amount, Label, Name
 from sweeps.text import storable
 
 Reason = Annotated[str, AfterValidator(lambda text: storable(text, limit=300))]
 Currency = Annotated[str, Field(max_length=3), AfterValidator(str.upper)]
-
-
-class BadAnswer(Exception):
-    """The service's answer cannot be trusted, so nothing is changed on its word."""
 
 
 class TurnedAway(Refused):

@@ -1,8 +1,8 @@
-from django.db.models import Q
+from django.db.models import Prefetch, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from commerce.models import Cart, Hold
+from commerce.models import Cart, CartItem, Hold
 from sweeps.views import records
 from sweeps.views.console import Console, page
 
@@ -11,7 +11,8 @@ TABS = {status: Q(status=status) for status in Cart.Status.values}
 
 @page
 def cart_list(console: Console) -> HttpResponse:
-    listed = records.listing(console, Cart.objects.prefetch_related("items__stock"), TABS)
+    items = Prefetch("items", CartItem.objects.exclude(quantity=0).select_related("stock"))
+    listed = records.listing(console, Cart.objects.prefetch_related(items), TABS)
     return console.render("commerce/carts.html", hint="Reference", **listed)
 
 

@@ -15,6 +15,9 @@ const closeMenus = (except) =>
 document.addEventListener("click", (event) => closeMenus(event.target));
 document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
 
+// A secret is there to be copied whole.
+document.addEventListener("click", (event) => event.target.matches("input.secret") && event.target.select());
+
 // A double click is one click.
 let submitted = { form: null, at: 0 };
 document.addEventListener("submit", (event) => {

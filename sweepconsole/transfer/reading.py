@@ -2,16 +2,15 @@
 
 import codecs
 import io
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, Any
 
 from sweeps.problems import Problem
 from sweeps.records.formats import Notes
+from sweeps.records.parsing import parse_json
 
 LONGEST_LINE = 4_000_000
 
@@ -86,30 +85,4 @@ def _decoded(raw: IO[bytes]) -> io.TextIOWrapper:
 def _parse(line: str) -> dict[str, Any]:
     if not isinstance(data := parse_json(line), dict):
         raise ValueError("each line must be a JSON object")
-    return data
-
-
-def parse_json(text: str) -> Any:
-    try:
-        text.encode()
-        return json.loads(
-            text, parse_float=Decimal, parse_constant=_no_constant, object_pairs_hook=_no_repeats
-        )
-    except UnicodeEncodeError as error:
-        raise ValueError(f"column {error.start + 1} is not UTF-8. Save the file as UTF-8") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON: {error.msg} (column {error.colno})") from None
-    except (RecursionError, ArithmeticError):
-        raise ValueError("the JSON is nested too deeply, or has an enormous number") from None
-
-
-def _no_constant(name: str) -> NoReturn:
-    raise ValueError(f"not valid JSON: {name} is not a number")
-
-
-def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    for name, value in pairs:
-        if data.setdefault(name, value) != value:
-            raise ValueError(f"{name}: is given twice, with different values")
     return data

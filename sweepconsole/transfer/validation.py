@@ -15,6 +15,7 @@ from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
 from sweeps.records.fields import Shape
 from sweeps.records.formats import Entry, Notes
+from sweeps.records.parsing import causes
 from sweeps.text import unknown
 
 S = TypeVar("S", bound=Shape)
@@ -89,14 +90,5 @@ def _report(error: ValueError, place: str, errors: Notes) -> None:
 
 
 def _causes(error: ValidationError) -> Iterator[str]:
-    for each in error.errors():
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in each["loc"])
-        if each["type"] == "missing":
-            cause = "is required"
-        elif each["type"] == "value_error":
-            cause = str(each["ctx"]["error"])
-        else:
-            wanted = "should be an object" if each["type"] == "model_type" else each["msg"]
-            wanted = wanted.removeprefix("Input ").removeprefix("String ").removeprefix("List ")
-            cause = f"{wanted} (got {str(each['input'])[:60]!r})"
-        yield f"{path.lstrip('.')}: {cause}" if path else cause
+    for path, cause in causes(error):
+        yield f"{path}: {cause}" if path else cause

@@ -14,11 +14,7 @@ from sweeps.tenancy.access import Access
 def administered(request: HttpRequest) -> QuerySet[Workspace]:
     if not request.user.is_authenticated:
         return Workspace.objects.none()
-    access = Access.of(request)
-    if access.is_superuser:
-        return Workspace.objects.all()
-    ids = [pk for pk, role in access.roles.items() if role == Membership.Role.ADMIN]
-    return Workspace.objects.filter(pk__in=ids)
+    return Access.of(request).administered()
 
 
 def administers(_: object, request: HttpRequest, obj: Any = None) -> bool:

@@ -1,4 +1,4 @@
-"""Runs that are owed. They wait in our own table, so no queue or restart can lose one."""
+"""Make the runs that have been asked for."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,32 +7,10 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sweeps.context import Context
 from sweeps.declarations import Sweep, find_pass
 from sweeps.engine import faults, locks, preflight, runs
-from sweeps.models import Backoff, PassResult, Run, RunLock, RunRequest, SweepException
+from sweeps.models import Backoff, PassResult, Run, RunLock, RunRequest
 from sweeps.problems import Problem
-
-
-def file(
-    sweep: Sweep,
-    trigger: Run.Trigger,
-    context: Context,
-    workspace_id: int | None = None,
-    exception: SweepException | None = None,
-    pass_name: str = "",
-) -> bool:
-    """Ask for a run. False if the same one is waiting already, or for a retry, is running."""
-    same = RunRequest.objects.filter(
-        RunRequest.COVERS_A_REPEAT, workspace=workspace_id, pass_name=pass_name
-    )
-    asked = {"trigger": trigger, "actor": context.actor, "requested_at": context.now}
-    _, created = same.get_or_create(
-        sweep=sweep.name,
-        exception=exception,
-        defaults={"workspace_id": workspace_id, "pass_name": pass_name, **asked},
-    )
-    return created
 
 
 def sweeps_owed() -> set[str]:

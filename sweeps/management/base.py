@@ -1,10 +1,11 @@
 """What every command shares: one clear message for bad input, and never a traceback for it."""
 
 import signal
-from typing import Any
+from typing import Any, TypeVar
 
 from django.core.management import BaseCommand, CommandError
 from django.db import InterfaceError, OperationalError
+from django.forms import BaseForm
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
@@ -13,6 +14,8 @@ from sweeps.engine.faults import Blameless
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.text import unknown
+
+F = TypeVar("F", bound=BaseForm)
 
 FAILED, BAD_USAGE, LOCKED, INTERRUPTED = 1, 2, 3, 130
 
@@ -47,9 +50,17 @@ class Command(BaseCommand):
         self.stdout.flush()
 
 
+def valid(form: F) -> F:
+    if not form.is_valid():
+        raise bad_usage(" ".join(f"{name}: {texts[0]}" for name, texts in form.errors.items()))
+    return form
+
+
 def find_workspace(slug: str | None) -> Workspace | None:
-    if slug is None:
-        return None
+    return None if slug is None else workspace_named(slug)
+
+
+def workspace_named(slug: str) -> Workspace:
     workspaces = Workspace.objects.in_bulk(field_name="slug")
     if slug not in workspaces:
         raise bad_usage(unknown("workspace", slug, workspaces))

@@ -1,9 +1,11 @@
 from sweeps.models.controls import PassSetting, Schedule
+from sweeps.models.credentials import Invitation, Token
 from sweeps.models.events import Event
 from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException
 from sweeps.models.progress import Backoff, Breaker, Operation, Release
 from sweeps.models.runs import PassResult, Run, RunLock, Runner, RunRequest
 from sweeps.models.totals import PassTotal
+from sweeps.models.webhooks import Endpoint, Webhook
 from sweeps.models.workspaces import Membership, Workspace
 
 __all__ = [
@@ -11,7 +13,9 @@ __all__ = [
     "Backoff",
     "Breaker",
     "Cause",
+    "Endpoint",
     "Event",
+    "Invitation",
     "Membership",
     "Operation",
     "PassResult",
@@ -25,5 +29,7 @@ __all__ = [
     "Schedule",
     "Severity",
     "SweepException",
+    "Token",
+    "Webhook",
     "Workspace",
 ]

@@ -1,8 +1,9 @@
 """What the domains' models are built from."""
 
-from django.db import models
+from django.db import IntegrityError, models, transaction
 
 from sweeps.models.workspaces import Workspace
+from sweeps.problems import Taken
 
 NAME_LENGTH = 200
 
@@ -28,3 +29,13 @@ def one_of(table: str, field: str, choices: type[models.TextChoices]) -> models.
         condition=models.Q(**{f"{field}__in": choices.values}),
         name=f"%(app_label)s_{table}_{field}",
     )
+
+
+def save_new(record: models.Model, name: str = "") -> None:
+    """The database says whether its name is free, since two callers may choose one at once."""
+    try:
+        with transaction.atomic():
+            record.save()
+    except IntegrityError:
+        noun = record._meta.verbose_name
+        raise Taken(f"Another {noun} is named {name or str(record)!r} already.") from None

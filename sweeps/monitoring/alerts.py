@@ -50,14 +50,9 @@ class send_alerts:
         return Call("alert", _message(f"{title}{where}", "\n".join(lines).strip(), tone))
 
     def call(self, call: Call) -> list[str]:
-        """The channels that did not take it. If any did, it is not sent again."""
-        apprise, urls = import_module("apprise"), config.alert_urls()  # It is slow to import.
-        failed = [
-            channel(number, url)
-            for number, url in enumerate(urls, 1)
-            if not apprise.Apprise(url).notify(**call.request, body_format="text")
-        ]
-        if len(failed) == len(urls):
+        """If any channel took it, it is not sent again."""
+        failed = notify(**call.request)
+        if len(failed) == len(config.alert_urls()):
             raise Unavailable(f"No channel took the alert: {', '.join(failed)}.", outage=True)
         return failed
 
@@ -74,6 +69,17 @@ class send_alerts:
         if this.filter(_has_news(context)).exists():
             return Later(context.now, "It changed while the alert was leaving.")
         return None
+
+
+def notify(title: str, body: str, notify_type: str) -> list[str]:
+    """Returns the channels that did not take it."""
+    apprise = import_module("apprise")  # It is slow to import.
+    message = _message(title, body, notify_type)
+    return [
+        channel(number, url)
+        for number, url in enumerate(config.alert_urls(), 1)
+        if not apprise.Apprise(url).notify(**message, body_format="text")
+    ]
 
 
 def channel(number: int, url: str) -> str:

@@ -19,16 +19,23 @@ TIMEOUT = 10
 
 def after(run: Run) -> None:
     """Once per whole run of the deliveries sweep, for as long as `/healthz/sweeps` is content."""
-    if not (url := config.heartbeat_url()) or run.sweep != SWEEP or not run.whole:
+    if not config.heartbeat_url() or run.sweep != SWEEP or not run.whole:
         return
     if run.status == Run.Status.PAUSED or any(
         each.alarming for each in health.check(timezone.now())
     ):
         return
+    if trouble := beat():
+        logger.warning("%s", trouble)
+
+
+def beat() -> str:
+    """Returns what went wrong, if anything did."""
     # The address is the credential, so it is kept out of the logs, where httpx would put it.
     try:
-        urlopen(url, timeout=TIMEOUT).close()
+        urlopen(config.heartbeat_url(), timeout=TIMEOUT).close()
     except HTTPError as error:
-        logger.warning("The heartbeat was answered with %s.", error.code)
+        return f"The heartbeat was answered with {error.code}."
     except (OSError, HTTPException, ValueError) as error:
-        logger.warning("The heartbeat did not get through: %s.", type(error).__name__)
+        return f"The heartbeat did not get through: {type(error).__name__}."
+    return ""

@@ -3,20 +3,23 @@
 import operator
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Self, TypeVar, cast
 
+from django.utils import timezone
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     PlainSerializer,
     StrictBool,
     StringConstraints,
     ValidationInfo,
+    WithJsonSchema,
     model_serializer,
     model_validator,
 )
@@ -50,6 +53,16 @@ class Shape(BaseModel):
         # A stored choice is plain text, where the shape has an enumeration; it is the same in JSON.
         return self.model_dump(mode="json", warnings=False)
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        """Describe the fields, which `_without_blanks` would hide from OpenAPI."""
+        described = handler({key: value for key, value in schema.items() if key != "serialization"})
+        if handler.mode == "serialization":
+            handler.resolve_ref_schema(described).pop(
+                "additionalProperties", None
+            )  # More may come.
+        return described
+
     @model_validator(mode="before")
     @classmethod
     def _known_fields(cls, data: Any) -> Any:
@@ -73,6 +86,12 @@ class Shape(BaseModel):
 def _storable(text: str) -> str:
     if re.search("[\0\ud800-\udfff]", text):
         raise ValueError("contains a NUL or half of a surrogate pair, which cannot be stored")
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
     return text
 
 
@@ -108,7 +127,8 @@ def _time(value: Any, info: ValidationInfo, *, is_deadline: bool = False) -> dat
         return value
     if not isinstance(value, str):
         raise ValueError('must be text, such as "2027-03-01T09:00:00Z"')
-    return parse_time(value, (info.context or {}).get("zone", UTC), is_deadline=is_deadline)
+    zone = (info.context or {}).get("zone") or timezone.get_current_timezone()
+    return parse_time(value, zone, is_deadline=is_deadline)
 
 
 def _deadline(value: Any, info: ValidationInfo) -> datetime:
@@ -142,18 +162,33 @@ _AS_TEXT = BeforeValidator(_id_as_text)
 _TRIMMED = BeforeValidator(_trimmed)
 STORABLE = AfterValidator(_storable)
 
+_AMOUNT = {"type": "string", "pattern": r"^[0-9]{1,12}(\.[0-9]{1,4})?$", "examples": ["40.00"]}
+_TIME = {"type": "string", "examples": ["2027-03-01T09:00:00Z"]}
+_ANY_TIME = WithJsonSchema(_TIME | {"description": "ISO 8601."}, mode="validation")
+
 # An identifier loses the spaces around it. Free text is kept exactly.
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
 Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
 Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, STORABLE]
+Prose = Annotated[Text, AfterValidator(_not_blank)]
 LongText = Annotated[str, StringConstraints(max_length=100_000), _AS_TEXT, STORABLE]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
 Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
-Amount = Annotated[Decimal, BeforeValidator(_amount), PlainSerializer(lambda amount: f"{amount:f}")]
+Amount = Annotated[
+    Decimal,
+    BeforeValidator(_amount),
+    PlainSerializer(lambda amount: f"{amount:f}"),
+    WithJsonSchema(_AMOUNT),
+]
 _OMITTED_IF_EMPTY = Field(exclude_if=operator.not_)
 Flag = Annotated[StrictBool, _OMITTED_IF_EMPTY]
 Children = Annotated[list[T], Field(max_length=MOST_CHILDREN), _OMITTED_IF_EMPTY]
-Time = Annotated[datetime, BeforeValidator(_time)]
-Deadline = Annotated[datetime, BeforeValidator(_deadline)]
-Period = Annotated[timedelta, BeforeValidator(_period), PlainSerializer(spell_period)]
+Time = Annotated[datetime, BeforeValidator(_time), _ANY_TIME]
+Deadline = Annotated[datetime, BeforeValidator(_deadline), _ANY_TIME]
+Period = Annotated[
+    timedelta,
+    BeforeValidator(_period),
+    PlainSerializer(spell_period),
+    WithJsonSchema({"type": "string", "examples": ["4 hours"]}),
+]
 Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]

@@ -57,3 +57,7 @@ class Events(Format[Event]):
 
 def _noun(label: str) -> str:
     return label.partition(".")[2].replace("sweepexception", "exception")
+
+
+def label_ending(noun: str) -> str:
+    return f".{'sweepexception' if noun == 'exception' else noun}"

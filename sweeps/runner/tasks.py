@@ -8,6 +8,7 @@ from multiprocessing.sharedctypes import RawValue
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
+from sweeps import run_requests
 from sweeps.context import Context
 from sweeps.declarations import find_sweep
 from sweeps.engine import preflight, requests, runs
@@ -33,7 +34,7 @@ def run_sweep(name: str) -> None:
         except Busy:
             # The holder may be a retry, or dead. Either way the sweep is still owed this run.
             with scope.within(None):
-                requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
+                run_requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
             return
         heartbeat.after(run)
         if (totals := run.totals)["due"]:

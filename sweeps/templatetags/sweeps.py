@@ -26,6 +26,9 @@ _TONES = {
         "resolved",
         "configured",
         "on",
+        "delivered",
+        "live",
+        "done",
     ),
     "warn": (
         "warning",

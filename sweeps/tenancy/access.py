@@ -57,6 +57,14 @@ class Access:
     def operated_ids(self) -> list[int]:
         return [pk for pk, role in self.roles.items() if role != Membership.Role.VIEWER]
 
+    @property
+    def administered_ids(self) -> list[int]:
+        return [pk for pk, role in self.roles.items() if role == Membership.Role.ADMIN]
+
+    def administered(self) -> QuerySet[Workspace]:
+        workspaces = Workspace.objects.all()
+        return workspaces if self.is_superuser else workspaces.filter(pk__in=self.administered_ids)
+
     def workspaces(self) -> QuerySet[Workspace]:
         workspaces = Workspace.objects.all()
         return workspaces if self.is_superuser else workspaces.filter(pk__in=self.roles)

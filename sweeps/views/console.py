@@ -21,7 +21,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from sweeps import health, stranded
 from sweeps.context import Context
-from sweeps.models import Runner, SweepException
+from sweeps.models import Endpoint, Runner, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import RecordType, registered
@@ -56,6 +56,10 @@ class Console:
     @cached_property
     def pressing(self) -> int:
         return self.exceptions().pressing(self.now)[: stranded.MOST_COUNTED].count()
+
+    @cached_property
+    def has_endpoints(self) -> bool:
+        return self.access.visible(Endpoint.objects.all()).exists()
 
     @cached_property
     def rejected(self) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class FilterForm(forms.Form):
     show = forms.CharField(required=False)
     workspace = forms.CharField(required=False)
     cause = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    endpoint = forms.IntegerField(required=False, min_value=1, max_value=2**62)
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
     name = forms.CharField(required=False)
     page = forms.IntegerField(required=False, min_value=1, max_value=1000)

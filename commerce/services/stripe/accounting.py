@@ -32,6 +32,10 @@ class StripeAccounting:
         self.capture, self.cancel = payments.capture, payments.cancel
         self.charge, self.confirm = payments.charge, payments.confirm
 
+    def ping(self) -> str:
+        ask(self.api.payment_intents.list, limit=1)
+        return "Stripe accepted the key, and lets it read payments."
+
     def refund(self, refund: RefundRequest, key: str) -> RefundState:
         amount, mark = to_stripe(refund.amount, refund.currency), {OURS: refund.ref}
         if refund.kind == "credit":

@@ -7,8 +7,8 @@ from typing import Any
 import stripe
 
 from commerce.services.messages import BadAnswer
-from commerce.services.transport import Transport
 from sweeps import GiveUp, Refused, Unavailable
+from sweeps.transport import Transport
 
 API = "https://api.stripe.com"
 

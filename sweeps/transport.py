@@ -13,12 +13,15 @@ from urllib.parse import urlsplit
 import httpx
 from django.utils import timezone
 
-from commerce.services.messages import BadAnswer
-from sweeps import Unavailable
+from sweeps.outcomes import BadAnswer, Unavailable
 
 LARGEST_BODY = 1_000_000
 LONGEST_RETRY_AFTER = timedelta(hours=1)
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+class Unreachable(Unavailable):
+    """No connection was made, so nothing was sent."""
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,29 @@ class Reply:
             raise BadAnswer(f"{self.service} answered with more than {LARGEST_BODY:,} bytes.")
         return self.start.decode(errors="replace")
 
+    @property
+    def retry_after(self) -> timedelta | None:
+        return _wait(self.headers.get("retry-after", ""))
+
     def unavailable(self, detail: str = "") -> Unavailable:
         message = f"{self.service} answered {self.status}{detail and ': '}{detail}".rstrip(".")
-        return Unavailable(f"{message}.", retry_after=_wait(self.headers.get("retry-after", "")))
+        return Unavailable(f"{message}.", retry_after=self.retry_after)
 
 
 @cache
-def _certificates(trust_env: bool) -> ssl.SSLContext:
+def _certificates() -> ssl.SSLContext:
     """Loading them takes longer than a call."""
-    return httpx.create_ssl_context(trust_env=trust_env)
+    return httpx.create_ssl_context()
 
 
 class Transport:
-    def __init__(self, service: str, url: str, timeout: float) -> None:
+    """With `pinned`, an address names its host by number, and the `Host` header by name."""
+
+    def __init__(self, service: str, url: str, timeout: float, *, pinned: bool = False) -> None:
         self.service = service
         self.timeout = timeout
-        self.may_proxy = urlsplit(url).hostname not in LOOPBACK
+        self.may_proxy = not pinned and urlsplit(url).hostname not in LOOPBACK
+        self.extensions = {"sni_hostname": httpx.URL(url).raw_host.decode()} if pinned else {}
         self.client: httpx.Client | None = None
 
     def send(
@@ -63,7 +73,7 @@ class Transport:
     ) -> Reply:
         if self.client is None or self.client.is_closed:
             self.client = httpx.Client(
-                timeout=self.timeout, trust_env=self.may_proxy, verify=_certificates(self.may_proxy)
+                timeout=self.timeout, trust_env=self.may_proxy, verify=_certificates()
             )
         client = self.client
         # httpx's time-out is per read, which a service that trickles its answer never reaches.
@@ -72,20 +82,26 @@ class Transport:
         watchdog.start()
         plain = {**headers, "Accept-Encoding": "identity"}  # So that no body inflates.
         try:
-            with client.stream(method, url, headers=plain, content=content) as response:
+            with client.stream(
+                method, url, headers=plain, content=content, extensions=self.extensions
+            ) as response:
                 wanted = success_has_body or not response.is_success
                 body = _read(response) if wanted else b""
         except httpx.TransportError as error:
             if client.is_closed or isinstance(error, httpx.TimeoutException):
                 trouble = f"did not answer within {self.timeout:g} seconds"
             elif isinstance(error, httpx.ConnectError):
-                trouble = f"cannot be reached: {error}"
+                raise Unreachable(f"{self.service} cannot be reached: {error}.") from None
             else:
                 trouble = "dropped the connection without a whole answer"
             raise Unavailable(f"{self.service} {trouble}.") from None
         finally:
             watchdog.cancel()
         return Reply(self.service, response.status_code, response.headers, body)
+
+    def close(self) -> None:
+        if self.client:
+            self.client.close()
 
 
 def _read(response: httpx.Response) -> bytes:

@@ -1,0 +1,145 @@
+"""Attention's part of the JSON API. An item's key makes a repeat harmless, with no ledger."""
+
+from dataclasses import fields, replace
+from typing import Annotated, Literal
+
+from ninja import Query
+from pydantic import Field
+
+from attention import actions, models
+from attention.actions.items import Evidence
+from attention.facts import causes
+from attention.models.items import ItemStatus
+from attention.models.kinds import Severity
+from attention.records.items import Items
+from attention.records.setup import Kinds
+from attention.records.shapes import ItemRecord, KindRecord, Target
+from sweeps.api.bodies import LAX, Body, NewName, NewRecord, Reply
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json, Routes
+from sweeps.problems import Invalid, Problem
+from sweeps.records.fields import Children, Deadline, Name, Prose, Text, Time
+from sweeps.sql import locked
+from sweeps.text import unknown
+
+
+class AttentionItem(ItemRecord, Reply):
+    pass
+
+
+class AttentionKind(KindRecord, Reply):
+    pass
+
+
+class ItemListing(Listing):
+    key: Filter | None = None
+    kind: Filter | None = Field(None, serialization_alias="kind__name")
+    status: ItemStatus | None = None
+
+
+class NewAttentionKind(NewRecord):
+    TYPE = Kinds.name
+
+    name: Name
+    severity: Annotated[Severity, LAX]
+
+
+class NewAttentionItem(NewRecord):
+    TYPE = Items.name
+
+    key: NewName
+    kind: Name
+    title: Prose
+    status: Literal["open"] = "open"
+    details: Text = ""
+    audience: Children[Target] = Field([], examples=[["role:operator"]])
+    due_at: Deadline | None = None
+    expires_at: Deadline | None = None
+    seen_at: Time | None = Field(
+        None, description="When you saw it. With this, a repeated or stale report changes nothing."
+    )
+
+
+class Postponement(Body):
+    due_at: Deadline | None = None
+    expires_at: Deadline | None = None
+
+
+class ItemResolution(Body):
+    resolution: Text = ""
+
+
+items = Routes("Attention", Items(), AttentionItem, "key")
+kinds = Routes("Attention", Kinds(), AttentionKind, "name")
+
+
+@kinds.list("/attention-kinds")
+def list_kinds(request: Request, listing: Query[Listing]) -> Json:
+    return kinds.page(request, listing)
+
+
+@kinds.post("/attention-kinds")
+def ensure_kind(request: Request, body: NewAttentionKind) -> Json:
+    """Creates the kind if it is new. One that exists is left as its administrators have set it."""
+    kind = actions.setup.ensure_kind(request.workspace, body.name, body.severity, request.context)
+    return kinds.dump(request, kind)
+
+
+@items.list("/attention-items")
+def list_items(request: Request, listing: Query[ItemListing]) -> Json:
+    """Each key's latest item."""
+    return items.page(request, listing)
+
+
+@items.post("/attention-items")
+def raise_item(request: Request, body: NewAttentionItem) -> Json:
+    """Opens an item. If its key has an open one, that one's `count` goes up instead."""
+    given = {field.name: getattr(body, field.name) for field in fields(Evidence)}
+    given["kind"] = _kind(request, body)
+    latest = locked(items.rows(request).filter(key=body.key))
+    if not (body.seen_at and latest.filter(seen_at=body.seen_at).exists()):
+        actions.items.raise_item(Evidence(**given), request.context)
+    return items.show(request, items.one(request, body.key))
+
+
+@items.post("/attention-items/{path:key}/postpone")
+def postpone_item(request: Request, key: str, body: Postponement) -> Json:
+    """Neither time ever moves earlier."""
+    this, _ = actions.items.still_open(items.one(request, key))
+    actions.editing.postpone(this, body.due_at, body.expires_at, request.context)
+    return items.show(request, this)
+
+
+@items.post("/attention-items/{path:key}/resolve")
+def resolve_item(request: Request, key: str, body: ItemResolution = ItemResolution()) -> Json:  # noqa: B008
+    """One that is closed already stays as it is."""
+    this = locked(items.one(request, key))
+    if this.get().is_open:
+        actions.items.resolve(this, replace(request.context, reason=body.resolution))
+    else:
+        actions.editing.note_resolution(this, request.context.now)
+    return items.show(request, this)
+
+
+@items.get("/attention-items/{path:key}")
+def get_item(request: Request, key: str) -> Json:
+    return items.show(request, items.one(request, key))
+
+
+def _kind(request: Request, body: NewAttentionItem) -> models.Kind:
+    """The item's kind, once all that the item names is known to exist."""
+    if body.key.startswith(causes.KEY_PREFIX):
+        raise Invalid("key", f"those that start with {causes.KEY_PREFIX} are reserved")
+    try:
+        known = actions.setup.responsibilities(request.workspace.pk)
+        actions.setup.require_known(body.audience, known)
+    except Problem as problem:
+        raise Invalid("audience", str(problem)) from None
+    if (kind := kinds.rows(request).filter(name=body.kind).first()) is None:
+        names = kinds.rows(request).values_list("name", flat=True)
+        raise Invalid("kind", unknown("kind", body.kind, names))
+    return kind
+
+
+ROUTES = (kinds, items)

@@ -1,0 +1,115 @@
+from typing import Literal
+
+from ninja import Query
+from pydantic import Field
+
+from commerce import actions, models
+from commerce.actions.checkout import Wanted
+from commerce.api import fields
+from commerce.api.fields import NewLine, Several
+from commerce.api.ledger import KeyedRoutes
+from commerce.models.carts import CartStatus
+from commerce.records.carts import CartRecord, Carts
+from sweeps.api.bodies import Body, NewName, NewRecord, Reply
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json
+from sweeps.problems import Invalid
+from sweeps.records.fields import Deadline, Time
+from sweeps.sql import locked
+
+
+class Cart(CartRecord, Reply):
+    pass
+
+
+class CartListing(Listing):
+    ref: Filter | None = None
+    status: CartStatus | None = None
+
+
+class NewItem(NewLine):
+    hold_expires_at: Deadline | None = Field(None, description="By default, the cart's expiry.")
+
+
+class NewCart(NewRecord):
+    TYPE = "cart"
+
+    ref: NewName
+    status: Literal["open"] = "open"
+    created_at: Time | None = None
+    expires_at: Deadline
+    items: Several[NewItem] = []
+
+
+class Contents(Body):
+    items: Several[NewItem]
+
+
+class Expiry(Body):
+    expires_at: Deadline
+
+
+class CartRoutes(KeyedRoutes[models.Cart]):
+    def dump(self, request: Request, row: models.Cart) -> Json:
+        cart = super().dump(request, row)
+        fields.hide_unissued_codes(cart["items"])
+        return cart
+
+
+routes = CartRoutes("Carts", Carts(), Cart)
+
+
+@routes.list("/carts")
+def list_carts(request: Request, listing: Query[CartListing]) -> Json:
+    return routes.page(request, listing)
+
+
+@routes.post("/carts", 201)
+def open_cart(request: Request, body: NewCart) -> Json:
+    """Holds the stock of every item, or else answers `out_of_stock` and holds none."""
+    cart = models.Cart(workspace=request.workspace, ref=body.ref, expires_at=body.expires_at)
+    cart.created_at = min(body.created_at or request.context.now, request.context.now)
+    this = actions.checkout.open_cart(cart, _contents(request, body.items), request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/carts/{path:ref}/items")
+def replace_items(request: Request, ref: str, body: Contents) -> Json:
+    """Makes these the cart's items. A stale item is held again, and one left out is released."""
+    this = routes.one(request, ref)
+    actions.checkout.change_cart(this, _contents(request, body.items), request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/carts/{path:ref}/extend")
+def extend_cart(request: Request, ref: str, body: Expiry) -> Json:
+    """Holds that were to last as long as the cart still do. An expiry never moves earlier."""
+    this = routes.one(request, ref)
+    actions.checkout.still_open(this)
+    actions.carts.extend_carts(this, body.expires_at, request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/carts/{path:ref}/abandon")
+def abandon_cart(request: Request, ref: str) -> Json:
+    """Releases its holds now."""
+    this = locked(routes.one(request, ref))
+    if this.get().status != CartStatus.ABANDONED:
+        actions.checkout.still_open(this)
+        actions.carts.abandon_carts(this, request.context)
+    return routes.show(request, this)
+
+
+@routes.get("/carts/{path:ref}")
+def get_cart(request: Request, ref: str) -> Json:
+    return routes.show(request, routes.one(request, ref))
+
+
+def _contents(request: Request, items: list[NewItem]) -> dict[models.Stock, Wanted]:
+    contents = {}
+    for index, stock in enumerate(fields.stocked(request, "items", items)):
+        if stock in contents:
+            raise Invalid(f"items[{index}].sku", f"{stock.sku!r} is listed twice. Add them up")
+        contents[stock] = Wanted(items[index].quantity, items[index].hold_expires_at)
+    return contents

@@ -1,0 +1,87 @@
+from typing import Literal
+
+from ninja import Query
+from pydantic import Field
+
+from commerce import actions, models
+from commerce.api.ledger import KeyedRoutes
+from commerce.models.grants import GrantStatus
+from commerce.records.grants import GrantRecord, Grants
+from sweeps.api.bodies import Body, NewName, NewRecord, Reply
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json
+from sweeps.problems import Invalid
+from sweeps.records.fields import Deadline, Text
+
+
+class Grant(GrantRecord, Reply):
+    pass
+
+
+class GrantListing(Listing):
+    ref: Filter | None = None
+    status: GrantStatus | None = None
+    holder: Filter | None = None
+
+
+class NewGrant(NewRecord):
+    TYPE = "grant"
+
+    ref: NewName
+    status: Literal["active"] = "active"
+    holder: Text
+    valid_until: Deadline | None = Field(None, description="With none, it is permanent.")
+
+
+class Renewal(Body):
+    valid_until: Deadline
+
+
+routes = KeyedRoutes("Grants", Grants(), Grant)
+
+
+@routes.list("/grants")
+def list_grants(request: Request, listing: Query[GrantListing]) -> Json:
+    return routes.page(request, listing)
+
+
+@routes.post("/grants", 201)
+def issue_grant(request: Request, body: NewGrant) -> Json:
+    """Fulfillment issues grants by itself, for stock that has `grant_days`."""
+    grant = models.Grant(
+        workspace=request.workspace, ref=body.ref, holder=body.holder, valid_until=body.valid_until
+    )
+    actions.grants.issue_grant(grant, request.context)
+    return routes.dump(request, grant)
+
+
+@routes.post("/grants/{path:ref}/use")
+def use_grant(request: Request, ref: str) -> Json:
+    """Answers `grant_lapsed` once its time is up, even if no sweep has marked it expired yet."""
+    this = routes.one(request, ref)
+    actions.grants.use_grants(this, request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/grants/{path:ref}/renew")
+def renew_grant(request: Request, ref: str, body: Renewal) -> Json:
+    """Also brings back one that has expired. An active grant is never shortened."""
+    this = routes.one(request, ref)
+    if body.valid_until <= request.context.now:
+        raise Invalid("valid_until", "has passed already")
+    actions.grants.renew_grants(this, body.valid_until, request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/grants/{path:ref}/expire")
+def expire_grant(request: Request, ref: str) -> Json:
+    """Ends it now, such as after a refund."""
+    this = routes.one(request, ref)
+    actions.grants.expire_grants(this, request.context)
+    return routes.show(request, this)
+
+
+@routes.get("/grants/{path:ref}")
+def get_grant(request: Request, ref: str) -> Json:
+    return routes.show(request, routes.one(request, ref))

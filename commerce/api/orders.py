@@ -1,0 +1,121 @@
+"""Placing an order, and what the shop decides about it."""
+
+from dataclasses import replace
+
+from django.db.models import QuerySet
+from ninja import Query
+
+from commerce import actions, models
+from commerce.api import carts, fields
+from commerce.api.order_bodies import NewOrder, Order, OrderRoutes
+from commerce.models.orders import OrderStatus
+from commerce.operating import orders as operating
+from commerce.records.orders import Orders
+from sweeps.api.bodies import Body
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json
+from sweeps.problems import Invalid, Problem
+from sweeps.records.fields import Deadline, Prose
+from sweeps.sql import locked
+
+
+class OrderClosed(Problem):
+    code = "order_closed"
+
+
+class OrderListing(Listing):
+    ref: Filter | None = None
+    status: OrderStatus | None = None
+    customer: Filter | None = None
+
+
+class PayBy(Body):
+    pay_by: Deadline
+
+
+class Voiding(Body):
+    reason: Prose = "voided by the shop"
+
+
+routes = OrderRoutes("Orders", Orders(), Order)
+
+
+@routes.list("/orders")
+def list_orders(request: Request, listing: Query[OrderListing]) -> Json:
+    return routes.page(request, listing)
+
+
+@routes.post("/orders", 201)
+def place_order(request: Request, body: NewOrder) -> Json:
+    """From a cart, or straight from `lines`. It gets all its stock, or else is not placed."""
+    if not (body.cart or body.lines):
+        raise Invalid("lines", "give at least one, or a cart")
+    order, context = body.row(request), request.context
+    stock = fields.stocked(request, "lines", body.lines)
+    lines = [(each, line.quantity) for each, line in zip(stock, body.lines, strict=True)]
+    cart = carts.routes.one(request, body.cart) if body.cart else None
+    this = actions.checkout.place_order(order, lines, cart, context)
+    if order.billed or body.installments:
+        _bill(order, body, request)
+    if reports := [
+        each.row(request, order, f"payments[{n}].") for n, each in enumerate(body.payments)
+    ]:
+        actions.payments.report_payments(this, reports, context)
+        actions.fulfillment.start_fulfillment(this, context)
+    return routes.show(request, this)
+
+
+@routes.post("/orders/{path:ref}/confirm")
+def confirm_order(request: Request, ref: str) -> Json:
+    """Makes an initiated order pending, so it keeps its stock until `pay_by`.
+
+    If its stock was released meanwhile, it is held again.
+    """
+    this = routes.one(request, ref)
+    order = _unless(this, OrderStatus.VOID)
+    if order.status == OrderStatus.INITIATED and order.released_at:
+        actions.orders.revive_orders(this, request.context)
+    actions.orders.confirm_orders(this, request.context)
+    actions.fulfillment.start_fulfillment(this, request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/orders/{path:ref}/extend")
+def extend_order(request: Request, ref: str, body: PayBy) -> Json:
+    """A deadline never moves earlier, and an order that has none gets none."""
+    this = routes.one(request, ref)
+    _unless(this, OrderStatus.VOID, OrderStatus.FULFILLED)
+    actions.orders.extend_orders(this, body.pay_by, request.context)
+    return routes.show(request, this)
+
+
+@routes.post("/orders/{path:ref}/void")
+def void_order(request: Request, ref: str, body: Voiding = Voiding()) -> Json:  # noqa: B008
+    """Releases its stock. No later payment revives it, and money that it holds is a refund due."""
+    this = routes.one(request, ref)
+    _unless(this, OrderStatus.FULFILLED)
+    operating.void(this, replace(request.context, reason=body.reason))
+    return routes.show(request, this)
+
+
+@routes.get("/orders/{path:ref}")
+def get_order(request: Request, ref: str) -> Json:
+    return routes.show(request, routes.one(request, ref))
+
+
+def _unless(this: QuerySet[models.Order], *closed: OrderStatus) -> models.Order:
+    if (order := locked(this).get()).status in closed:
+        raise OrderClosed(f"Order {order.ref!r} is {order.status} already.")
+    return order
+
+
+def _bill(order: models.Order, body: NewOrder, request: Request) -> None:
+    schedule = [
+        (each.due_at, fields.minor(f"installments[{index}].amount", each.amount, order.currency))
+        for index, each in enumerate(body.installments)
+    ]
+    amounts = [amount for _, amount in schedule]
+    if amounts and (fault := actions.billing.installments_fault(order, amounts)):
+        raise Invalid("installments", f"they {fault}")
+    actions.billing.start_billing(order, schedule, request.context)

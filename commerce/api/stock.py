@@ -1,0 +1,103 @@
+from typing import Annotated
+
+from django.db.models import QuerySet
+from ninja import Query
+from pydantic import Field
+
+from commerce import actions, models
+from commerce.actions.holds import lock_stock
+from commerce.api.ledger import KeyedRoutes
+from commerce.records.stock import StockItems, StockRecord
+from sweeps.api.bodies import Body, NewName, NewRecord, Reply
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json
+from sweeps.problems import Invalid, Problem
+from sweeps.records.fields import LARGEST_COUNT, Count, Label, Name, Quantity, Text
+
+MOST_CODES = 10_000
+
+
+class Stock(StockRecord, Reply):
+    reserved: Count = Field(description="What is left to sell is `on_hand` less this.")
+
+
+class Pool(Stock):
+    added: Count = Field(description="How many of the codes were new.")
+
+
+class StockListing(Listing):
+    sku: Filter | None = None
+    supplier: Filter | None = None
+
+
+class NewStock(NewRecord):
+    TYPE = "stock"
+
+    sku: NewName
+    on_hand: Count | None = None
+    supplier: Label | None = None
+    grant_days: Quantity | None = None
+
+
+class StockChange(Body):
+    change: Annotated[int, Field(ge=-LARGEST_COUNT, le=LARGEST_COUNT)]
+    note: Text = ""
+
+
+class NewVouchers(Body):
+    sku: NewName
+    codes: Annotated[list[Name], Field(min_length=1, max_length=MOST_CODES)]
+
+
+routes = KeyedRoutes("Stock", StockItems(), Stock, "sku")
+
+
+@routes.list("/stock")
+def list_stock(request: Request, listing: Query[StockListing]) -> Json:
+    return routes.page(request, listing)
+
+
+@routes.post("/stock")
+def set_stock(request: Request, body: NewStock) -> Json:
+    """Creates the item if it is new, and sets the fields that are given."""
+    this = actions.stock.stock_item(request.workspace, body.sku, request.context)
+    if body.on_hand is not None:
+        _require_counted(this)
+        actions.stock.set_on_hand(this, body.on_hand, "counted", request.context)
+    terms = {
+        name: getattr(body, name) for name in body.model_fields_set & {"supplier", "grant_days"}
+    }
+    actions.stock.describe_stock(this, request.context, **terms)
+    return routes.show(request, this)
+
+
+@routes.post("/stock/{path:sku}/adjustments")
+def adjust_stock(request: Request, sku: str, body: StockChange) -> Json:
+    """Adds to `on_hand`, or takes from it. Unlike a count, this is safe while orders go out."""
+    this = routes.one(request, sku)
+    count = _require_counted(this).on_hand + body.change
+    if not 0 <= count <= LARGEST_COUNT:
+        raise Invalid("change", f"would leave {count:,} on hand")
+    actions.stock.set_on_hand(this, count, body.note or "adjusted", request.context)
+    return routes.show(request, this)
+
+
+@routes.get("/stock/{path:sku}")
+def get_stock(request: Request, sku: str) -> Json:
+    return routes.show(request, routes.one(request, sku))
+
+
+@routes.post("/vouchers", reply=Pool)
+def load_vouchers(request: Request, body: NewVouchers) -> Json:
+    """Adds codes to a SKU's pool, which is created if it is new. Known codes are left alone."""
+    this = actions.stock.stock_item(request.workspace, body.sku, request.context)
+    added = actions.stock.add_vouchers(this, body.codes, "vouchers loaded", request.context)
+    return routes.show(request, this) | {"added": added}
+
+
+def _require_counted(this: QuerySet[models.Stock]) -> models.Stock:
+    [stock] = lock_stock(this)
+    if stock.pooled:
+        raise Problem(f"{stock.sku!r} is a pool, so its vouchers say how many are on hand.")
+    return stock

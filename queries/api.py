@@ -1,0 +1,67 @@
+"""Generations in the JSON API. The ledger would keep their text, so a ref stands in for a key."""
+
+from typing import Literal
+
+from ninja import Query
+
+from queries import actions
+from queries.models import GenerationStatus
+from queries.records import GenerationRecord, Generations
+from sweeps.api.bodies import Body, NewName, NewRecord, Reply
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json, Routes
+from sweeps.records.fields import LongText
+
+
+class Generation(GenerationRecord, Reply):
+    pass
+
+
+class GenerationListing(Listing):
+    ref: Filter | None = None
+    status: GenerationStatus | None = None
+
+
+class NewGeneration(NewRecord):
+    TYPE = Generations.name
+
+    ref: NewName
+    status: Literal["working"] = "working"
+    request: LongText
+
+
+class Outcome(Body):
+    status: Literal["succeeded", "failed"]
+    outcome: LongText = ""
+
+
+routes = Routes("Generations", Generations(), Generation)
+
+
+@routes.list("/generations")
+def list_generations(request: Request, listing: Query[GenerationListing]) -> Json:
+    return routes.page(request, listing)
+
+
+@routes.post("/generations", 201)
+def start_generation(request: Request, body: NewGeneration) -> Json:
+    """Its worker has five minutes. The same `ref` with the same request starts nothing new."""
+    started = actions.start_generation(request.workspace, body.ref, body.request, request.context)
+    return routes.dump(request, started)
+
+
+@routes.post("/generations/{path:ref}/settle")
+def settle_generation(request: Request, ref: str, body: Outcome) -> Json:
+    """The first outcome stands. A worker that comes after the sweep gets `generation_abandoned`."""
+    this = routes.one(request, ref)
+    actions.settle_generation(this, GenerationStatus(body.status), body.outcome, request.context)
+    return routes.show(request, this)
+
+
+@routes.get("/generations/{path:ref}")
+def get_generation(request: Request, ref: str) -> Json:
+    return routes.show(request, routes.one(request, ref))
+
+
+ROUTES = (routes,)

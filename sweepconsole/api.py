@@ -1,0 +1,102 @@
+"""Mount the domains' operations as one API, behind the gate, with its description and its docs."""
+
+from functools import cache
+from typing import Any, Literal, NoReturn
+
+from csp.constants import SELF
+from csp.decorators import csp_update
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_safe
+from pydantic import BaseModel, Field
+
+import attention.api
+import commerce.api
+import queries.api
+from sweeps.api import history
+from sweeps.api.errors import Rejected
+from sweeps.api.gate import Request, View, guarded
+from sweeps.api.server import Api
+
+DESCRIPTION = """
+A token from Settings opens one workspace. Amounts are decimal strings in major units. A time
+without an offset is in the workspace's zone. In a body, null means left out, and an unknown field
+is an error. In a reply, an empty field may be left out, and new fields may appear.
+"""
+
+api = Api(
+    [*commerce.api.ROUTES, *attention.api.ROUTES, *queries.api.ROUTES, *history.ROUTES],
+    title="Sweep Console",
+    version="1",
+    description=DESCRIPTION.strip(),
+    openapi_url=None,
+)
+
+
+class Caller(BaseModel):
+    workspace: str
+    time_zone: str
+    observing: bool = Field(
+        description="If so, requests take effect, but no sweep or webhook does."
+    )
+    token: str
+    access: Literal["read", "write"]
+
+
+@api.get("/", response=Caller, operation_id="check_token", tags=["Token"])
+def check_token(request: Request) -> dict[str, Any]:
+    home, token = request.workspace, request.token
+    about = {"workspace": home.slug, "time_zone": home.time_zone, "observing": home.observing}
+    return about | {"token": token.name, "access": token.access}
+
+
+def _for_people_too(view: View) -> View:
+    def either(request: HttpRequest) -> HttpResponse:
+        if request.user.is_authenticated:
+            return view(request)
+        if (
+            "text/html" in request.headers.get("Accept", "")
+            and "Authorization" not in request.headers
+        ):
+            return redirect_to_login(request.path)
+        return guarded(view)(request)
+
+    return csrf_exempt(either)
+
+
+@cache
+def _description() -> dict[str, Any]:
+    return api.get_openapi_schema(path_prefix="/api/v1/")
+
+
+@require_safe
+def openapi(request: HttpRequest) -> HttpResponse:
+    return JsonResponse(_description())
+
+
+@require_safe
+def docs(request: HttpRequest) -> HttpResponse:
+    return render(request, "sweepconsole/api_docs.html")
+
+
+def nowhere(request: Request) -> NoReturn:
+    hint = "Leave out the last slash." if request.path.endswith("/") else "See /api/v1/docs."
+    raise Rejected("not_found", f"The API has no such address. {hint}")
+
+
+app_name = "api"
+
+urlpatterns = [
+    path("openapi.json", _for_people_too(openapi), name="openapi"),
+    # Swagger UI's icons are in its style sheet.
+    path("docs", csp_update({"img-src": [SELF, "data:"]})(_for_people_too(docs)), name="docs"),
+    *(
+        URLPattern(route.pattern, guarded(route.callback), name=route.name)
+        for route in api.urls[0]
+        if isinstance(route, URLPattern)
+    ),
+    re_path("", guarded(nowhere)),
+]

@@ -1,0 +1,34 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.utils import timezone
+
+from sweepconsole.setup import workspaces
+from sweepconsole.setup.forms import SHELL, NewWorkspaceForm
+from sweeps import Context
+from sweeps.engine import preflight
+from sweeps.management import base
+from sweeps.models import Workspace
+from sweeps.problems import Taken
+
+
+class Command(base.Command):
+    help = "Create a workspace."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("slug", help="Up to 64 letters, digits, - and _.")
+        parser.add_argument("--name", default="", help="What pages call it. Default: its slug.")
+        parser.add_argument("--time-zone", default="UTC", help="Default: %(default)s.")
+        parser.add_argument(
+            "--observe", action="store_true", help="Sweeps only count, until it is turned live."
+        )
+
+    def handle(self, slug: str, observe: bool, **options: Any) -> None:
+        preflight.require_migrated()
+        if Workspace.objects.filter(slug=slug).exists():
+            raise Taken(f"The workspace {slug!r} exists already. Nothing was changed.")
+        form = NewWorkspaceForm(options | {"slug": slug}, instance=Workspace(observing=observe))
+        workspace = base.valid(form).instance
+        workspaces.create(workspace, Context(timezone.now(), SHELL))
+        mode = "It is observing until you turn it live in Settings." if observe else "It is live."
+        self.stdout.write(f"Created the workspace {workspace.slug}. {mode}")

@@ -1,0 +1,1 @@
+"""Setting up by clicking: workspaces, members, tokens, endpoints and outside services."""

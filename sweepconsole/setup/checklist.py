@@ -1,0 +1,90 @@
+"""The first steps in a new installation. Each is read from what is there, and none is stored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+
+from sweeps.models import Event, Invitation, Membership, Token, Workspace
+from sweeps.monitoring import config
+from sweeps.tenancy.access import Access
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    advice: str
+    url: str
+    done: bool
+    optional: bool = False
+
+
+@dataclass
+class Checklist:
+    request: HttpRequest
+
+    @cached_property
+    def is_needed(self) -> bool:
+        """Until sweeps are at work on somebody's records."""
+        return Access.of(self.request).is_superuser and not self._has_records(observing=False)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        first = Workspace.objects.order_by("pk").first()
+
+        def page(name: str) -> str:
+            return reverse(f"setup:{name}", args=[first.slug]) if first else ""
+
+        index = reverse("setup:index")
+        return [
+            Step(
+                "Create a workspace",
+                "One for each shop or tenant. It starts by observing, so sweeps change nothing.",
+                f"{index}#new-workspace",
+                first is not None,
+            ),
+            Step(
+                "Issue a token",
+                "Your storefront and workers send it with each request to the API.",
+                page("tokens"),
+                Token.objects.filter(revoked_at=None).exists(),
+                optional=True,
+            ),
+            Step(
+                "Bring in your records",
+                "Through the API, or with manage.py import_records, from JSON Lines or CSV.",
+                reverse("api:docs"),
+                self._has_records(),
+            ),
+            Step(
+                "Connect your outside services",
+                "Without Accounting, no payment is looked up. Without alerts, nobody is told.",
+                f"{index}#services",
+                "accounting" in settings.COMMERCE_SERVICES and bool(config.alert_urls()),
+                optional=True,
+            ),
+            Step(
+                "Invite your team",
+                "Each person gets a link that works once.",
+                page("members"),
+                Membership.objects.exists() or Invitation.objects.exists(),
+                optional=True,
+            ),
+            Step(
+                "Go live",
+                "See what the sweeps would do, then let them.",
+                page("go_live"),
+                Workspace.objects.filter(observing=False).exists(),
+            ),
+        ]
+
+    def _has_records(self, **where: bool) -> bool:
+        theirs = Event.objects.filter(workspace__in=Workspace.objects.filter(**where))
+        return theirs.exclude(record_type__startswith="sweeps.").exists()
+
+
+def offer(request: HttpRequest) -> dict[str, Checklist]:
+    """A context processor, since the overview belongs to an app that knows nothing of Settings."""
+    return {"checklist": Checklist(request)}

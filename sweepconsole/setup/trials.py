@@ -1,0 +1,104 @@
+"""Try each outside service, with a request that changes nothing there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from uuid import uuid4
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from attention.mail import transport as mail
+from commerce import services
+from sweeps import exceptions
+from sweeps.monitoring import alerts, config, heartbeat
+from sweeps.problems import Problem
+
+TITLE = "A test from Sweep Console"
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    variables: str
+    without: str  # What is missed while it is not configured.
+    is_configured: Callable[[], object]
+    run: Callable[[User], str]
+
+
+def attempt(trial: Trial, user: User) -> str:
+    if not trial.is_configured():
+        raise Problem(f"{trial.label} is not configured. Set {trial.variables}, and restart.")
+    try:
+        return f"{trial.label}: {trial.run(user)}"
+    except Exception as error:  # noqa: BLE001  What went wrong is the very thing that was asked.
+        raise Problem(f"{trial.label}: {exceptions.describe(error)}") from None
+
+
+def _ping(name: str, user: User) -> str:
+    if (ping := getattr(services.adapter(name), "ping", None)) is None:
+        raise Problem("Its class has no ping() method, so it cannot be tested from here.")
+    return str(ping() or "It answered.")
+
+
+def _email(user: User) -> str:
+    if not user.email:
+        raise Problem("Your account has no address to send a test to. Give it one in Admin.")
+    body = "Reminders and digests will reach you the same way."
+    message_id = f"<{uuid4()}@sweepconsole>"
+    mail.send(mail.Letter(to=user.email, subject=TITLE, body=body, message_id=message_id))
+    return f"The mail server took a message for {user.email}."
+
+
+def _alerts(user: User) -> str:
+    if failed := alerts.notify(TITLE, f"{user.username} asked for it. Nothing is wrong.", "info"):
+        raise Problem(f"The test did not go through {', '.join(failed)}.")
+    return "Every channel took a test alert."
+
+
+def _heartbeat(user: User) -> str:
+    if trouble := heartbeat.beat():
+        raise Problem(trouble)
+    return "It took a beat."
+
+
+def _service(label: str, variables: str, without: str) -> Trial:
+    name = label.lower()
+    return Trial(
+        label, variables, without, partial(services.configured, name), partial(_ping, name)
+    )
+
+
+TRIALS = {
+    trial.label.lower(): trial
+    for trial in (
+        _service(
+            "Accounting",
+            "ACCOUNTING_URL or STRIPE_API_KEY",
+            "No payment is looked up, and no bill or refund is sent.",
+        ),
+        _service(
+            "Fulfillment",
+            "FULFILLMENT_URL",
+            "Paid orders are fulfilled here, and nobody is called.",
+        ),
+        _service(
+            "Supplier", "SUPPLIER_URL", "Leases wait for your shop or a person to confirm them."
+        ),
+        Trial(
+            "Email",
+            "EMAIL_URL",
+            "No reminder is sent.",
+            lambda: settings.EMAIL_IS_CONFIGURED,
+            _email,
+        ),
+        Trial("Alerts", "ALERT_URLS", "Nobody is told of an outage.", config.alert_urls, _alerts),
+        Trial(
+            "Heartbeat",
+            "HEARTBEAT_URL",
+            "Nobody is told if the runner dies.",
+            config.heartbeat_url,
+            _heartbeat,
+        ),
+    )
+}

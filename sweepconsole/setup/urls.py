@@ -1,0 +1,33 @@
+from django.urls import URLPattern, URLResolver, include, path
+
+from sweepconsole.setup.views import endpoints, installation, joining, members, tokens, workspace
+
+app_name = "setup"
+
+_endpoint: list[URLPattern] = [
+    path("", endpoints.detail, name="endpoint"),
+    path("test/", endpoints.test, name="test_endpoint"),
+    path("turn-on/", endpoints.set_enabled, {"enabled": True}, name="turn_on"),
+    path("turn-off/", endpoints.set_enabled, {"enabled": False}, name="turn_off"),
+    path("new-secret/", endpoints.replace_secret, name="replace_secret"),
+    path("delete/", endpoints.delete, name="delete_endpoint"),
+]
+_workspace: list[URLPattern | URLResolver] = [
+    path("", workspace.general, name="workspace"),
+    path("go-live/", workspace.go_live, name="go_live"),
+    path("observe/", workspace.observe, name="observe"),
+    path("members/", members.member_list, name="members"),
+    path("members/<int:pk>/role/", members.set_role, name="set_role"),
+    path("members/<int:pk>/remove/", members.remove, name="remove_member"),
+    path("invitations/<int:pk>/withdraw/", members.withdraw, name="withdraw"),
+    path("tokens/", tokens.token_list, name="tokens"),
+    path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke"),
+    path("endpoints/", endpoints.endpoint_list, name="endpoints"),
+    path("endpoints/<int:pk>/", include(_endpoint)),
+]
+urlpatterns = [
+    path("accounts/join/<slug:secret>/", joining.join, name="join"),
+    path("settings/", installation.index, name="index"),
+    path("settings/services/<slug:name>/test/", installation.test_service, name="test_service"),
+    path("settings/workspaces/<slug:slug>/", include(_workspace)),
+]

@@ -1,0 +1,80 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from sweepconsole.setup.forms import EndpointForm
+from sweepconsole.setup.views.common import administered, form_of, saving
+from sweeps.models import Endpoint
+from sweeps.problems import Problem
+from sweeps.tenancy import scope
+from sweeps.views.console import Console, click, form_page
+from sweeps.webhooks import endpoints
+from sweeps.webhooks.messages import was_taken
+
+
+@form_page
+def endpoint_list(console: Console, slug: str) -> HttpResponse:
+    workspace, form = administered(console, slug), form_of(console, EndpointForm)
+    if form.is_valid():
+        with saving(form, workspace.pk):
+            endpoint = endpoints.add(workspace, context=console.context(), **form.cleaned_data)
+            messages.success(
+                console.request, "Added. Give its secret to the receiver, then test it."
+            )
+            return redirect("setup:endpoint", slug, endpoint.pk)
+    listed = workspace.endpoints.order_by("pk")
+    return console.render(
+        "sweepconsole/endpoints.html", workspace=workspace, form=form, endpoints=listed
+    )
+
+
+@form_page
+def detail(console: Console, slug: str, pk: int) -> HttpResponse:
+    endpoint = _find(console, slug, pk)
+    form = form_of(
+        console, EndpointForm, initial={"url": endpoint.url, "kinds": endpoint.kinds.split()}
+    )
+    if form.is_valid():
+        with saving(form, endpoint.workspace_id):
+            endpoints.change(endpoint, context=console.context(), **form.cleaned_data)
+            messages.success(console.request, "Saved.")
+            return redirect("setup:endpoint", slug, pk)
+    return console.render(
+        "sweepconsole/endpoint.html", workspace=endpoint.workspace, form=form, endpoint=endpoint
+    )
+
+
+@click
+def test(console: Console, slug: str, pk: int) -> str:
+    answer = endpoints.send_test(_find(console, slug, pk), console.context())
+    if not was_taken(answer):
+        raise Problem(f"The test failed. {answer['words']}")
+    return f"The test was delivered. {answer['words']}"
+
+
+@click
+def set_enabled(console: Console, slug: str, pk: int, enabled: bool) -> str:
+    endpoint = _find(console, slug, pk)
+    with scope.within(endpoint.workspace_id):
+        endpoints.set_enabled(endpoint, enabled, console.context())
+    return "It is on. What was waiting is being sent." if enabled else "It is off."
+
+
+@click
+def replace_secret(console: Console, slug: str, pk: int) -> str:
+    endpoint = _find(console, slug, pk)
+    with scope.within(endpoint.workspace_id):
+        endpoints.replace_secret(endpoint, console.context())
+    return "It has a new secret. What the receiver refuses until it has that is tried again."
+
+
+@click
+def delete(console: Console, slug: str, pk: int) -> str:
+    endpoint = _find(console, slug, pk)
+    with scope.within(endpoint.workspace_id):
+        endpoints.delete(endpoint, console.context())
+    return f"Deleted the endpoint at {endpoint}, and its webhooks."
+
+
+def _find(console: Console, slug: str, pk: int) -> Endpoint:
+    return get_object_or_404(administered(console, slug).endpoints, pk=pk)

@@ -1,0 +1,40 @@
+"""The page behind an invitation's link. Only a POST spends it, so a link preview does not."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+
+from sweepconsole.setup import members
+from sweepconsole.setup.forms import AccountForm
+from sweeps.problems import Problem
+
+
+@never_cache
+@sensitive_post_parameters()
+@require_http_methods(["GET", "HEAD", "POST"])
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    if (invitation := members.invitation_for(secret, timezone.now())) is None:
+        words = {"title": "This link no longer works", "detail": members.SPENT}
+        return render(request, "sweeps/error.html", words, status=404)
+    user: Any = request.user
+    is_new, refusal = not user.is_authenticated, ""
+    form = AccountForm(request.POST if request.method == "POST" else None)
+    if form.is_bound and (not is_new or form.is_valid()):
+        user = form.save(commit=False) if is_new else user
+        try:
+            members.join(invitation, user, timezone.now())
+        except Problem as problem:
+            refusal = str(problem)
+        else:
+            login(request, user)
+            messages.success(request, f"You have joined {invitation.workspace}.")
+            return redirect("sweeps:overview")
+    values = {"invitation": invitation, "form": form if is_new else None, "refusal": refusal}
+    return render(request, "sweepconsole/join.html", values)

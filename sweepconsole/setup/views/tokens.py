@@ -1,0 +1,37 @@
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+
+from sweepconsole.setup.forms import TokenForm
+from sweepconsole.setup.views.common import address, administered, form_of, saving
+from sweeps import tokens
+from sweeps.tenancy import scope
+from sweeps.views.console import Console, click, form_page
+
+
+@form_page
+def token_list(console: Console, slug: str) -> HttpResponse:
+    """A new secret is in this one response, and so never in a session or a cookie."""
+    workspace, form, secret = administered(console, slug), form_of(console, TokenForm), ""
+    if form.is_valid():
+        name, can_write = form.cleaned_data["name"], form.cleaned_data["access"] == "write"
+        with saving(form, workspace.pk):
+            secret = tokens.issue(workspace, name, console.context(), can_write=can_write)
+    live = workspace.tokens.filter(revoked_at=None).order_by("name")
+    revoked = workspace.tokens.exclude(revoked_at=None).order_by("-revoked_at")[:10]
+    return console.render(
+        "sweepconsole/tokens.html",
+        workspace=workspace,
+        form=TokenForm() if secret else form,
+        secret=secret,
+        api=address(console, reverse("api:check_token")),
+        tokens=[*live, *revoked],
+    )
+
+
+@click
+def revoke(console: Console, slug: str, pk: int) -> str:
+    token = get_object_or_404(administered(console, slug).tokens, pk=pk)
+    with scope.within(token.workspace_id):
+        tokens.revoke(token, console.context())
+    return f"Revoked {token}. Its next request is refused."

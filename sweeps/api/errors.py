@@ -1,0 +1,80 @@
+"""Every error is RFC 9457 problem details, with a `code` for programs and a `detail` for people."""
+
+from collections.abc import Iterable
+from http import HTTPStatus
+from itertools import islice
+
+from django.http import HttpResponse, JsonResponse
+from pydantic import BaseModel, Field
+
+from sweeps.problems import Invalid, Problem
+
+MEDIA_TYPE = "application/problem+json"
+MOST_FAULTS = 20
+
+STATUSES = {
+    "malformed": 400,
+    "idempotency_key_missing": 400,
+    "unauthenticated": 401,
+    "read_only": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "length_required": 411,
+    "too_large": 413,
+    "invalid": 422,
+    "idempotency_key_reused": 422,
+    "server_error": 500,
+    "unavailable": 503,
+}  # Any other code says why the records, as they stand, do not allow the request.
+
+
+class Fault(BaseModel):
+    field: str
+    detail: str
+
+
+class ProblemDetails(BaseModel):
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="For programs. Expect codes that you do not know.")
+    detail: str = Field(description="For people: the cause, and the fix.")
+    errors: list[Fault] = []
+
+
+class Rejected(Problem):
+    """For what only a request can get wrong."""
+
+    def __init__(self, code: str, message: str, **headers: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
+
+
+class Faulty(Problem):
+    code = Invalid.code
+
+    def __init__(self, causes: Iterable[tuple[str, str]]) -> None:
+        self.causes = list(islice(causes, MOST_FAULTS))
+        super().__init__("; ".join(": ".join(filter(None, each)) for each in self.causes))
+
+
+def respond(problem: Problem) -> HttpResponse:
+    if isinstance(problem, Invalid):
+        problem = Faulty([(problem.field, str(problem))])
+    status = HTTPStatus(STATUSES.get(problem.code, 409))
+    causes = problem.causes if isinstance(problem, Faulty) else []
+    details = ProblemDetails(
+        type="about:blank",
+        title=status.phrase,
+        status=status,
+        code=problem.code,
+        detail=str(problem),
+        errors=[Fault(field=field, detail=cause) for field, cause in causes],
+    )
+    return JsonResponse(
+        details.model_dump(exclude_defaults=True),
+        status=status,
+        content_type=MEDIA_TYPE,
+        headers=problem.headers if isinstance(problem, Rejected) else None,
+    )

@@ -1,0 +1,96 @@
+"""What every request passes first: who calls, and whether it is small enough.
+
+It stands in front of django-ninja, so that a wrong path or method reveals nothing without a
+token, and is answered like any other error.
+"""
+
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, UnreadablePostError
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+
+from sweeps import Context, tokens
+from sweeps.api import errors
+from sweeps.api.errors import Rejected
+from sweeps.engine import faults, preflight
+from sweeps.models import Token, Workspace
+from sweeps.problems import Problem
+
+logger = logging.getLogger(__name__)
+
+LARGEST_BODY = 2_000_000
+
+View = Callable[..., HttpResponse]
+
+
+class Request(HttpRequest):
+    """A request that has passed the gate."""
+
+    token: Token
+    workspace: Workspace
+    context: Context
+
+
+def guarded(view: View) -> View:
+    @csrf_exempt  # No cookie opens this gate.
+    @never_cache
+    @wraps(view)
+    def gate(request: HttpRequest, **path: Any) -> HttpResponse:
+        try:
+            return _serve(view, _admit(request), path)
+        except Problem as problem:
+            return errors.respond(problem)
+        except (OperationalError, InterfaceError, faults.Blameless) as error:
+            logger.error("%s", preflight.database_problem(error))
+            message = "The database is busy or unreachable. Send the same request again."
+            return errors.respond(Rejected("unavailable", message, Retry_After="5"))
+        except Exception:
+            logger.exception("%s %r failed.", request.method, request.path)
+            message = "The server failed, and has logged why. It is safe to send the request again."
+            return errors.respond(Rejected("server_error", message))
+
+    return gate
+
+
+def _admit(plain: HttpRequest) -> Request:
+    scheme, _, secret = plain.headers.get("Authorization", "").partition(" ")
+    token = None
+    if scheme.lower() == "bearer":
+        token = faults.patiently(lambda: tokens.find(secret.strip(), timezone.now()))
+    if token is None:
+        wrong = "The token is unknown, or was revoked. " if scheme.lower() == "bearer" else ""
+        message = f"{wrong}Send a token from Settings, as `Authorization: Bearer swc_...`."
+        raise Rejected("unauthenticated", message, WWW_Authenticate="Bearer")
+    request = cast(Request, plain)
+    request.token, request.workspace = token, token.workspace
+    return request
+
+
+def _serve(view: View, request: Request, path: dict[str, Any]) -> HttpResponse:
+    _read_body(request)
+    with timezone.override(request.workspace.zone):  # For times without an offset.
+        response = view(request, **path)
+    if response.status_code == 405:
+        allowed = ", ".join(sorted(response["Allow"].split(", ")))
+        raise Rejected("method_not_allowed", f"This address takes {allowed}.", Allow=allowed)
+    return response
+
+
+def _read_body(request: Request) -> None:
+    length = request.headers.get("Content-Length", "")
+    if "Transfer-Encoding" in request.headers and not length:
+        raise Rejected("length_required", "Send a Content-Length. A chunked body is not read.")
+    if length.isdecimal() and int(length) > LARGEST_BODY:
+        raise Rejected("too_large", f"The body is over the limit of {LARGEST_BODY:,} bytes.")
+    try:
+        is_whole = len(request.body) == int(length or 0)
+    except (UnreadablePostError, ValueError):
+        is_whole = False
+    if not is_whole:
+        raise Rejected("malformed", "The body is not as long as its Content-Length says.")

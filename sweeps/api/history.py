@@ -1,0 +1,105 @@
+"""Exceptions and events."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from ninja import Path, Query
+from pydantic import Field
+
+from sweeps import actions
+from sweeps.api.bodies import Body, Reply
+from sweeps.api.gate import Request
+from sweeps.api.paging import Filter, Listing
+from sweeps.api.routes import Json, Routes
+from sweeps.models import Severity
+from sweeps.records import history
+from sweeps.records.fields import Prose, Time
+
+Id = Annotated[int, Path(ge=1, lt=2**63)]
+
+
+class ExceptionReply(history.ExceptionRecord, Reply):
+    pass
+
+
+class Resolved(ExceptionReply):
+    still_due: bool = Field(description="If so, the next run tries the record again.")
+
+
+class Event(history.EventRecord, Reply):
+    pass
+
+
+exceptions = Routes("Exceptions and events", history.Exceptions(), ExceptionReply, "id")
+events = Routes("Exceptions and events", history.Events(), Event, "id")
+
+
+class _AboutRecords(Listing):
+    kind: Filter | None = None
+    record_type: Filter | None = Field(None, examples=["order"])
+    record_ref: Filter | None = None
+
+    def lookups(self) -> dict[str, Any]:
+        lookups = super().lookups()
+        if (noun := lookups.pop("record_type", None)) is not None:
+            lookups["record_type__endswith"] = history.label_ending(noun)
+        return lookups
+
+
+class ExceptionListing(_AboutRecords):
+    status: Literal["open", "closed"] | None = None
+    severity: Severity | None = None
+
+    def lookups(self) -> dict[str, Any]:
+        lookups = super().lookups()
+        if status := lookups.pop("status", None):
+            lookups["closed_at__isnull"] = status == "open"
+        return lookups
+
+
+class EventListing(_AboutRecords):
+    since: Time | None = Field(None, serialization_alias="at__gte")
+
+
+class Resolution(Body):
+    reason: Prose
+
+
+@exceptions.list("/exceptions")
+def list_exceptions(request: Request, listing: Query[ExceptionListing]) -> Json:
+    return exceptions.page(request, listing)
+
+
+@exceptions.get("/exceptions/{id}")
+def get_exception(request: Request, id: Id) -> Json:
+    return exceptions.show(request, exceptions.one(request, id))
+
+
+@exceptions.post("/exceptions/{id}/retry", 202)
+def retry_exception(request: Request, id: Id) -> Json:
+    """Asks the runner to try the record now. The exception closes if that succeeds."""
+    this = exceptions.one(request, id)
+    actions.retry(this.get(), request.context)
+    return exceptions.show(request, this)
+
+
+@exceptions.post("/exceptions/{id}/resolve", reply=Resolved)
+def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
+    """Closes it, and clears any parking. One whose record still matches a watch stays open."""
+    this = exceptions.one(request, id)
+    still_due = actions.resolve(this.get(), replace(request.context, reason=body.reason))
+    return exceptions.show(request, this) | {"still_due": still_due}
+
+
+@events.list("/events")
+def list_events(request: Request, listing: Query[EventListing]) -> Json:
+    """An event can commit after one with a higher id. To poll, overlap with `since`."""
+    return events.page(request, listing)
+
+
+@events.get("/events/{id}")
+def get_event(request: Request, id: Id) -> Json:
+    return events.show(request, events.one(request, id))
+
+
+ROUTES = (exceptions, events)

@@ -1,0 +1,119 @@
+"""Every operation runs in its token's workspace, and a write is all or nothing."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpResponse, JsonResponse
+from django.utils import timezone
+from ninja import Router
+
+from sweeps import Context, exceptions
+from sweeps.api import paging
+from sweeps.api.errors import Rejected
+from sweeps.api.gate import Request, View
+from sweeps.engine import faults
+from sweeps.problems import Problem
+from sweeps.records.fields import Shape
+from sweeps.records.formats import Format
+from sweeps.registry import record_type
+from sweeps.tenancy import scope
+from sweeps.text import storable
+
+M = TypeVar("M", bound=Model)
+Json = dict[str, Any]
+Operation = Callable[..., Json]
+Decorator = Callable[[Operation], Operation]
+
+
+class Routes(Generic[M]):
+    """The operations on one type of record, which the field `named_by` finds."""
+
+    extra: Json = {}  # What a write's description has besides.
+
+    def __init__(
+        self, tag: str, format_: Format[M], reply: type[Shape], named_by: str = "ref"
+    ) -> None:
+        self.router = Router(tags=[tag])
+        self.format = format_
+        self.reply = reply
+        self.named_by = named_by
+        self.type = record_type(format_.model)
+
+    def get(self, path: str) -> Decorator:
+        return partial(self._add, "GET", path, {200: self.reply})
+
+    def list(self, path: str) -> Decorator:
+        return partial(self._add, "GET", path, {200: paging.page_of(self.reply)})
+
+    def post(self, path: str, status: int = 200, reply: type[Shape] | None = None) -> Decorator:
+        return partial(self._add, "POST", path, {status: reply or self.reply})
+
+    def rows(self, request: Request) -> QuerySet[M]:
+        return self.format.rows().filter(workspace=request.workspace)
+
+    def one(self, request: Request, name: object) -> QuerySet[M]:
+        """The record, in the form that actions take."""
+        is_storable = storable(str(name)) == str(name)
+        found = self.rows(request).filter(**{self.named_by: name}) if is_storable else None
+        if found is None or (pk := found.values_list("pk", flat=True).first()) is None:
+            message = f"No {self.type.noun} here has the {self.named_by} {str(name)[:200]!r}."
+            raise Rejected("not_found", message)
+        return self.format.model._default_manager.filter(pk=pk)
+
+    def show(self, request: Request, this: QuerySet[M]) -> Json:
+        return self.dump(request, self.format.rows().get(pk__in=this.values("pk")))
+
+    def page(self, request: Request, listing: paging.Listing) -> Json:
+        rows, cursor = listing.take(self.rows(request))
+        return {"data": [self.dump(request, row) for row in rows], "next_cursor": cursor}
+
+    def dump(self, request: Request, row: M) -> Json:
+        return self.format.exported(row, request.workspace.slug)
+
+    def write(self, request: Request, change: Callable[[], HttpResponse]) -> HttpResponse:
+        """Called inside the write's transaction."""
+        return change()
+
+    def _add(self, method: str, path: str, response: dict[int, Any], body: Operation) -> Operation:
+        [status] = response
+
+        @wraps(body)
+        def view(request: Request, **arguments: Any) -> HttpResponse:
+            def answer() -> HttpResponse:
+                request.context = Context(timezone.now(), actor=f"token:{request.token}")
+                return JsonResponse(body(request, **arguments), status=status)
+
+            return self._discreetly(self._read if method == "GET" else self._write, request, answer)
+
+        self.router.add_api_operation(
+            path,
+            [method],
+            view,
+            response=response,
+            operation_id=body.__name__,
+            summary=body.__name__.replace("_", " ").capitalize(),
+            openapi_extra=self.extra if method == "POST" else None,
+        )
+        return body
+
+    def _read(self, request: Request, answer: View) -> HttpResponse:
+        with scope.visiting([request.workspace.pk]):
+            return answer()
+
+    def _write(self, request: Request, answer: View) -> HttpResponse:
+        if not request.token.can_write:
+            raise Rejected("read_only", f"The token {request.token.name!r} can only read.")
+        with scope.within(request.workspace.pk):
+            return self.write(request, answer)
+
+    def _discreetly(self, serve: View, request: Request, answer: View) -> HttpResponse:
+        try:
+            return faults.patiently(partial(serve, request, answer))
+        except (Problem, faults.Blameless):
+            raise
+        except Exception as error:
+            if self.type.confidential:
+                raise exceptions.discreet(error, self.type) from None
+            raise

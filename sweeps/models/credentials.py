@@ -1,0 +1,75 @@
+"""Ways in that rest on a secret. Only its digest is stored, so it can be shown just once."""
+
+import secrets
+from datetime import datetime
+from hashlib import sha256
+from typing import ClassVar, Self
+
+from django.db import models
+from django.db.models import Q
+
+from sweeps.models.owned import Owned
+from sweeps.models.workspaces import Membership, Workspace
+
+
+class Credential(Owned):
+    PREFIX: ClassVar[str] = ""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="%(class)ss")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField()
+    created_by = models.TextField()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def digest_of(secret: str) -> str:
+        """A quick hash will do for 256 random bits."""
+        return sha256(secret.encode(errors="replace")).hexdigest()
+
+    def new_secret(self) -> str:
+        secret = self.PREFIX + secrets.token_urlsafe(32)
+        self.digest = self.digest_of(secret)
+        return secret
+
+
+class Token(Credential):
+    PREFIX = "swc_"
+
+    can_write = models.BooleanField(default=False)
+    ending = models.CharField(max_length=4)  # Tells a person which token a secret is.
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            # Events name a token as their actor.
+            models.UniqueConstraint(
+                fields=["workspace", "name"],
+                condition=Q(revoked_at=None),
+                name="sweeps_token_name",
+            )
+        ]
+
+    @property
+    def access(self) -> str:
+        return "write" if self.can_write else "read"
+
+
+class InvitationQuerySet(models.QuerySet["Invitation"]):
+    def live(self, now: datetime) -> Self:
+        return self.filter(expires_at__gt=now)
+
+
+class Invitation(Credential):
+    """A link that makes one person a member. Using it deletes it."""
+
+    role = models.CharField(max_length=16, choices=Membership.Role)
+    expires_at = models.DateTimeField()
+
+    objects = InvitationQuerySet.as_manager()

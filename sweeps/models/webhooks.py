@@ -1,0 +1,94 @@
+from datetime import datetime
+from hashlib import sha256
+from urllib.parse import urlsplit
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from sweeps.models.events import Event
+from sweeps.models.owned import Owned, one_of
+from sweeps.models.workspaces import Workspace
+
+
+class Endpoint(models.Model):
+    """Where a workspace's events are sent."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="endpoints")
+    url = models.TextField()
+    host = models.TextField()  # Its name for all but administrators, as a path can be a secret.
+    secret = models.CharField(max_length=100)
+    kinds = models.TextField(blank=True)  # Each with a space on both sides. Empty for all.
+    enabled = models.BooleanField(default=True)
+    created_at = models.DateTimeField()
+    failing_since = models.DateTimeField(null=True, blank=True)
+    resting_until = models.DateTimeField(null=True, blank=True)
+    trouble = models.TextField(blank=True)  # Why it is failing, or was turned off.
+
+    class Meta:
+        verbose_name = "webhook endpoint"
+
+    def __str__(self) -> str:
+        return self.host
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweeps:webhooks", query={"endpoint": self.pk})
+
+    @property
+    def state(self) -> str:
+        return "off" if not self.enabled else "failing" if self.failing_since else "on"
+
+    def aim(self, url: str, kinds: list[str]) -> None:
+        self.url, self.host = url, urlsplit(url).netloc
+        self.kinds = f" {' '.join(sorted(kinds))} " if kinds else ""
+
+
+class WebhookStatus(models.TextChoices):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+
+
+class Webhook(Owned):
+    """One event on its way to one endpoint."""
+
+    Status = WebhookStatus
+
+    # With a constraint, locking or deleting an endpoint could hold up or fail a checkout.
+    endpoint = models.ForeignKey(
+        Endpoint, models.CASCADE, related_name="webhooks", db_constraint=False
+    )
+    # `prune_events` leaves these events alone, so Django need not look before it deletes one.
+    event = models.ForeignKey(Event, models.DO_NOTHING, related_name="+")
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    send_at = models.DateTimeField(db_index=True)  # Of its next try, or else of its last.
+    tries = models.PositiveSmallIntegerField(default=0)
+    tried_at = models.DateTimeField(null=True, blank=True)
+    answer = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [one_of("webhook", "status", WebhookStatus)]
+        indexes = [
+            # Read by `send_webhooks`.
+            models.Index(
+                fields=["workspace", "send_at", "id"],
+                condition=Q(status="pending"),
+                name="sweeps_webhook_pending",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.event} to {self.endpoint}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweeps:webhook", args=[self.pk])
+
+    @property
+    def next_try_at(self) -> datetime:
+        return max(self.send_at, self.endpoint.resting_until or self.send_at)
+
+    @property
+    def message_id(self) -> str:
+        """The same on every try. The time keeps it new where a restored backup reuses an id."""
+        name = f"{self.endpoint_id} {self.event_id} {self.event.at.timestamp()}"
+        return f"msg_{sha256(name.encode()).hexdigest()[:32]}"

@@ -1,0 +1,74 @@
+"""What was sent to each endpoint, and what is waiting. Endpoints are set up in Settings."""
+
+import json
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from sweeps.models import Endpoint, Webhook
+from sweeps.record_actions import require_live
+from sweeps.tenancy import scope
+from sweeps.views import records
+from sweeps.views.console import Console, click, page
+from sweeps.views.forms import FilterForm
+from sweeps.webhooks import endpoints, messages
+
+PAGE = 50
+
+
+@page
+def webhook_list(console: Console) -> HttpResponse:
+    chosen, found = FilterForm(console.request.GET).chosen(), _visible(console)
+    endpoint = None
+    if pk := chosen.get("endpoint"):
+        endpoint = get_object_or_404(console.access.visible(Endpoint.objects.all()), pk=pk)
+        found = found.filter(endpoint=endpoint)
+    if text := chosen.get("q"):
+        found = found.filter(Q(event__record_ref__icontains=text) | Q(event__kind__icontains=text))
+    if slug := chosen.get("workspace"):
+        found = found.filter(workspace__slug=slug)
+    show = chosen["show"] if chosen.get("show") in Webhook.Status.values else "all"
+    if show != "all":
+        found = found.filter(status=show)
+    if before := chosen.get("before"):
+        found = found.filter(pk__lt=before)
+    rows = list(found.order_by("-pk")[: PAGE + 1])
+    return console.render(
+        "sweeps/webhooks.html",
+        chosen=chosen,
+        endpoint=endpoint,
+        buttons=records.buttons(console, endpoint) if endpoint else [],
+        tabs=["all", *Webhook.Status.values],
+        show=show,
+        rows=[(row, console.access.can_operate(row.workspace_id)) for row in rows[:PAGE]],
+        older=rows[PAGE - 1].pk if len(rows) > PAGE else None,
+        workspaces=console.access.workspaces(),
+    )
+
+
+@page
+def detail(console: Console, pk: int) -> HttpResponse:
+    webhook = get_object_or_404(_visible(console), pk=pk)
+    return console.render(
+        "sweeps/webhook.html",
+        webhook=webhook,
+        body=json.dumps(messages.body(webhook), indent=2, ensure_ascii=False),
+        can_operate=console.access.can_operate(webhook.workspace_id),
+    )
+
+
+@click
+def replay(console: Console, pk: int) -> str:
+    webhook = get_object_or_404(_visible(console), pk=pk)
+    if not console.access.can_operate(webhook.workspace_id):
+        raise PermissionDenied("Viewers cannot send a webhook again. Ask for the operator role.")
+    require_live(webhook.workspace_id)
+    with scope.within(webhook.workspace_id):
+        endpoints.replay(webhook, console.context())
+    return console.queued(f"a replay of {webhook.event.kind} to {webhook.endpoint}")
+
+
+def _visible(console: Console) -> QuerySet[Webhook]:
+    return console.access.visible(Webhook.objects.select_related("workspace", "endpoint", "event"))

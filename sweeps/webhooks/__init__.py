@@ -1,0 +1,1 @@
+"""Outgoing Standard Webhooks: queued with their event, and sent at least once."""

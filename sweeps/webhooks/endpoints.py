@@ -1,0 +1,133 @@
+"""Set endpoints up, turn them on and off, and send their webhooks again."""
+
+import secrets
+from base64 import b64encode
+from importlib import import_module
+
+from django.db.models import QuerySet
+
+from sweeps import Context, coordination, events, exceptions
+from sweeps.models import Endpoint, Severity, Webhook, Workspace
+from sweeps.problems import Problem
+from sweeps.sql import locked
+from sweeps.text import counted
+from sweeps.webhooks import messages, outbox
+from sweeps.webhooks.messages import Answer
+
+FAILING = "endpoint_failing"
+TURNED_OFF = "endpoint_turned_off"
+MISSED = "webhooks_missed"
+
+MOST_PER_WORKSPACE = 20
+
+
+def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> Endpoint:
+    if workspace.endpoints.count() >= MOST_PER_WORKSPACE:
+        raise Problem(f"A workspace can have {MOST_PER_WORKSPACE} endpoints. Delete one first.")
+    if workspace.endpoints.filter(url=url).exists():
+        raise Problem("This address is an endpoint already.")
+    endpoint = Endpoint(workspace=workspace, secret=_secret(), created_at=context.now)
+    endpoint.aim(url, kinds)
+    endpoint.save()
+    events.record_one(endpoint, "endpoint.created", context)
+    return endpoint
+
+
+def change(endpoint: Endpoint, url: str, kinds: list[str], context: Context) -> None:
+    """What is waiting goes to the new address."""
+    endpoint.aim(url, kinds)
+    endpoint.save(update_fields=["url", "host", "kinds"])
+    events.record_one(endpoint, "endpoint.changed", context)
+    _wake(_row(endpoint), context)
+
+
+def replace_secret(endpoint: Endpoint, context: Context) -> None:
+    endpoint.secret = _secret()
+    endpoint.save(update_fields=["secret"])
+    events.record_one(endpoint, "endpoint.secret_replaced", context)
+
+
+def delete(endpoint: Endpoint, context: Context) -> None:
+    this = locked(_row(endpoint))
+    _close(this, "The endpoint was deleted.", context, FAILING, TURNED_OFF, MISSED)
+    events.record(this, "endpoint.deleted", context)
+    this.delete()
+
+
+def set_enabled(endpoint: Endpoint, enabled: bool, context: Context) -> None:
+    """While it is off, nothing new is queued for it. What was waiting is kept."""
+    this = locked(_row(endpoint).filter(enabled=not enabled))
+    this.update(enabled=enabled, failing_since=None, trouble="")
+    how = "on" if enabled else "off"
+    events.record(this, f"endpoint.turned_{how}", context)
+    _close(this, f"The endpoint was turned {how}.", context, FAILING, TURNED_OFF)
+    if enabled:
+        _wake(this, context)
+
+
+def shut_down(endpoint: Endpoint, why: str, context: Context) -> None:
+    set_enabled(endpoint, False, context)
+    _row(endpoint).update(trouble=why)
+    message = f"{why} So it was turned off, and new events are not queued for it."
+    exceptions.open_for(_row(endpoint), TURNED_OFF, message, context, severity=Severity.ERROR)
+
+
+def note_success(endpoint: Endpoint, context: Context) -> None:
+    if endpoint.failing_since:
+        _row(endpoint).update(failing_since=None, resting_until=None, trouble="")
+        _close(_row(endpoint), "It took a webhook again.", context, FAILING)
+
+
+def send_again(these: QuerySet[Endpoint], context: Context) -> str:
+    """Tries its waiting webhooks now, and those that were given up afresh."""
+    these = locked(these)
+    theirs = Webhook.objects.filter(endpoint__in=these)
+    theirs.filter(status=Webhook.Status.FAILED).update(status=Webhook.Status.PENDING, tries=0)
+    _close(these, "They are being sent again.", context, MISSED)
+    return f"Asked the runner to send {counted(_wake(these, context), 'webhook')}."
+
+
+def replay(webhook: Webhook, context: Context) -> None:
+    """Under its own id, so a receiver that has it already can tell."""
+    endpoint = locked(_row(webhook.endpoint))
+    if not endpoint.filter(enabled=True).update(resting_until=None):
+        raise Problem("Its endpoint is off. An administrator can turn it on in Settings.")
+    this = Webhook.objects.filter(pk=webhook.pk)
+    this.update(status=Webhook.Status.PENDING, tries=0, send_at=context.now)
+    events.record(this, "webhook.replayed", context)
+    if not webhook.endpoint.webhooks.filter(status=Webhook.Status.FAILED).exists():
+        _close(endpoint, "They are being sent again.", context, MISSED)
+    coordination.prompt(outbox.PASS, this, context)
+
+
+def send_test(endpoint: Endpoint, context: Context) -> Answer:
+    """At once, and once. It is about no record, and nothing is stored."""
+    content = {
+        "type": "endpoint.test",
+        "timestamp": context.now.isoformat().replace("+00:00", "Z"),
+        "data": {"workspace": endpoint.workspace.slug},
+    }
+    message = messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content)
+    answer: Answer = import_module("sweeps.webhooks.posting").post(message)
+    return answer
+
+
+def _wake(these: QuerySet[Endpoint], context: Context) -> int:
+    these.update(resting_until=None)
+    waiting = Webhook.objects.filter(endpoint__in=these, status=Webhook.Status.PENDING)
+    waiting.filter(send_at__gt=context.now).update(send_at=context.now)
+    coordination.prompt(outbox.PASS, waiting, context)
+    return waiting.count()
+
+
+def _close(these: QuerySet[Endpoint], resolution: str, context: Context, *kinds: str) -> None:
+    for kind in kinds:
+        exceptions.close_for(these, kind, resolution, context)
+
+
+def _row(endpoint: Endpoint) -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(pk=endpoint.pk)
+
+
+def _secret() -> str:
+    return f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"

@@ -1,0 +1,45 @@
+"""Queue a webhook per event and endpoint, so that a change and the news of it commit together."""
+
+from functools import cache
+
+from django.db.models import F, Q, QuerySet
+
+from sweeps import run_requests
+from sweeps.context import Context
+from sweeps.declarations import pass_named
+from sweeps.models import Endpoint, Event, Webhook
+from sweeps.sql import Probe, insert_from
+
+PASS = "deliveries.send_webhooks"
+
+offered: set[str] = set()  # The kinds of event that are sent. Programs rely on these.
+
+
+def offer(noun: str, *happenings: str) -> None:
+    offered.update(f"{noun}.{each}" for each in happenings)
+
+
+def may_want(kind: str) -> bool:
+    return kind in offered and _any_endpoint().finds()
+
+
+def queue(events: QuerySet[Event], kind: str, context: Context) -> None:
+    wanted = events.filter(
+        Q(workspace__endpoints__kinds="") | Q(workspace__endpoints__kinds__contains=f" {kind} "),
+        workspace__endpoints__enabled=True,
+    )
+    queued = insert_from(
+        Webhook,
+        wanted.order_by("pk"),
+        workspace=F("workspace"),
+        endpoint=F("workspace__endpoints"),
+        event=F("pk"),
+        send_at=context.now,
+    )
+    if queued:
+        run_requests.file_on_commit(pass_named(PASS), context)
+
+
+@cache
+def _any_endpoint() -> Probe:
+    return Probe(Endpoint.objects.filter(enabled=True))

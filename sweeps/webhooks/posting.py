@@ -1,0 +1,56 @@
+"""Sign one message and post it. A failure is an answer too, since it is no outage of ours."""
+
+from contextlib import closing
+
+import httpx
+from django.utils import timezone
+from standardwebhooks import Webhook as Signer
+
+from sweeps.outcomes import Unavailable
+from sweeps.problems import Problem
+from sweeps.text import storable
+from sweeps.transport import Reply, Transport, Unreachable
+from sweeps.webhooks import targets
+from sweeps.webhooks.messages import Answer, Message
+
+TIMEOUT = 15
+MOST_ADDRESSES = 4
+
+
+def post(message: Message) -> Answer:
+    try:
+        reply = _exchange(message)
+    except (Problem, Unavailable, httpx.InvalidURL, UnicodeError) as error:
+        return Answer(status=0, words=storable(str(error)), retry_after=0)
+    said = " ".join(reply.start[:2000].decode(errors="replace").split())[:200]
+    if 300 <= reply.status < 400:
+        said = "Redirects are not followed."
+    words = f"The endpoint answered {reply.status}. {'' if said.startswith('<') else said}"
+    wait = reply.retry_after.total_seconds() if reply.retry_after else 0
+    return Answer(status=reply.status, words=storable(words.strip()), retry_after=max(wait, 0))
+
+
+def _exchange(message: Message) -> Reply:
+    url, now = httpx.URL(message["url"]), timezone.now()
+    headers = {
+        "Host": url.netloc.decode(),
+        "Content-Type": "application/json",
+        "User-Agent": "Sweep Console",
+        "webhook-id": message["id"],
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Signer(message["secret"]).sign(message["id"], now, message["body"]),
+    }
+
+    def send(address: str) -> Reply:
+        # A connection of its own, since a kept one may have been verified for another name.
+        with closing(Transport("The endpoint", message["url"], TIMEOUT, pinned=True)) as transport:
+            pinned = str(url.copy_with(host=address))
+            return transport.send("POST", pinned, headers, message["body"], success_has_body=False)
+
+    *first, last = targets.addresses(url.raw_host.decode())[:MOST_ADDRESSES]
+    for address in first:
+        try:
+            return send(address)
+        except Unreachable:
+            continue
+    return send(last)

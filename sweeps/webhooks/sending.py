@@ -1,0 +1,106 @@
+"""The pass that sends webhooks.
+
+An endpoint's trouble is its own: it opens no breaker, and is one exception however many webhooks
+wait. One that seems down rests between tries, so its backlog spends neither tries nor the run's
+time. One that refuses a message still gets the others.
+"""
+
+from datetime import timedelta
+from importlib import import_module
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+
+from sweeps import Call, Context, Due, Later, exceptions
+from sweeps.models import Endpoint, Severity, Webhook
+from sweeps.text import duration
+from sweeps.webhooks import endpoints, messages
+from sweeps.webhooks.messages import Answer
+
+# After the first failure, the second, and so on: about three days in all.
+DELAYS = [timedelta(minutes=each) for each in (1, 5, 30, 120, 300, 600, 840, 1200, 1440)]
+REST = timedelta(seconds=30)
+REPORT_AFTER = timedelta(minutes=5)
+TURN_OFF_AFTER = timedelta(days=7)
+
+GONE = 410
+SEEMS_DOWN = (0, 429, 502, 503, 504)
+
+
+def _takes_webhooks(context: Context) -> Exists:
+    its = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
+    return Exists(its.exclude(resting_until__gt=context.now))
+
+
+WAITING = Due(
+    Webhook,
+    at="send_at",
+    when={
+        "It has not been delivered or given up": Q(status=Webhook.Status.PENDING),
+        "Its endpoint is on, and not resting after a failure": _takes_webhooks,
+    },
+    lock="endpoint",
+)
+
+
+class send_webhooks:
+    """Send each event to the endpoints that asked for it, and retry for three days."""
+
+    def prepare(self, webhook: Webhook, context: Context) -> Call:
+        message = messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
+        # Not stored, like a lookup: it holds the secret, and its own id makes a repeat harmless.
+        return Call("post", message, lookup=True)
+
+    def call(self, call: Call) -> Any:
+        return import_module("sweeps.webhooks.posting").post(call.request)  # Slow to import.
+
+    def settle(
+        self, webhook: Webhook, call: Call, answer: Answer, context: Context
+    ) -> Later | None:
+        endpoint = webhook.endpoint
+        if (endpoint.url, endpoint.secret) != (call.request["url"], call.request["secret"]):
+            return Later(context.now, "Its endpoint was changed while it was being sent.")
+        webhook.tries += 1
+        webhook.tried_at = webhook.send_at = context.now
+        webhook.answer = answer["words"]
+        if messages.was_taken(answer):
+            webhook.status = Webhook.Status.DELIVERED
+            endpoints.note_success(endpoint, context)
+        else:
+            _plan_retry(webhook, answer, context)
+            _note_failure(endpoint, answer, context)
+        webhook.save()
+        is_waiting = webhook.status == Webhook.Status.PENDING
+        return Later(webhook.send_at, answer["words"]) if is_waiting else None
+
+
+def _plan_retry(webhook: Webhook, answer: Answer, context: Context) -> None:
+    if webhook.tries <= len(DELAYS):
+        webhook.send_at += max(DELAYS[webhook.tries - 1], timedelta(seconds=answer["retry_after"]))
+        return
+    webhook.status = Webhook.Status.FAILED
+    message = "It has missed webhooks, which were given up after three days of tries."
+    this = Endpoint.objects.filter(pk=webhook.endpoint_id)
+    exceptions.open_for(this, endpoints.MISSED, message, context, severity=Severity.ERROR)
+
+
+def _note_failure(endpoint: Endpoint, answer: Answer, context: Context) -> None:
+    endpoint.failing_since = endpoint.failing_since or context.now
+    endpoint.trouble = answer["words"]
+    if answer["status"] in SEEMS_DOWN or answer["retry_after"]:
+        endpoint.resting_until = context.now + max(REST, timedelta(seconds=answer["retry_after"]))
+    endpoint.save(update_fields=["failing_since", "trouble", "resting_until"])
+
+    failing_for = context.now - endpoint.failing_since
+    if answer["status"] == GONE:
+        endpoints.shut_down(endpoint, "It answered 410 Gone.", context)
+    elif failing_for >= TURN_OFF_AFTER:
+        endpoints.shut_down(endpoint, f"It took nothing for {duration(failing_for)}.", context)
+    elif failing_for >= REPORT_AFTER:
+        exceptions.open_for(
+            Endpoint.objects.filter(pk=endpoint.pk),
+            endpoints.FAILING,
+            f"It takes no webhooks. They are kept, and tried again. {answer['words']}",
+            context,
+            payload={"status": answer["status"]},
+        )
