@@ -1,6 +1,7 @@
 """A generation has exactly one outcome, and its events never hold its text."""
 
 import re
+from datetime import datetime
 from itertools import count
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -23,13 +24,23 @@ class Abandoned(Problem):
 
 
 def start_generation(
-    workspace: Workspace, ref: str, request: str, context: Context, *, repeats: str = ""
+    workspace: Workspace,
+    ref: str,
+    request: str,
+    context: Context,
+    *,
+    repeats: str = "",
+    at: datetime | None = None,
 ) -> Generation:
     """Its event tells the worker. Starting the same one twice is harmless."""
     generation, created = Generation.objects.get_or_create(
         workspace=workspace,
         ref=ref,
-        defaults={"request": request, "repeats": repeats, "created_at": context.now},
+        defaults={
+            "request": request,
+            "repeats": repeats,
+            "created_at": min(at or context.now, context.now),
+        },
     )
     if created:
         payload = {"repeats": repeats} if repeats else {}

@@ -11,7 +11,7 @@ from sweeps.api.bodies import Body, NewName, NewRecord, Reply
 from sweeps.api.gate import Request
 from sweeps.api.paging import Filter, Listing
 from sweeps.api.routes import Json, Routes
-from sweeps.records.fields import LongText
+from sweeps.records.fields import LongText, Time
 
 
 class Generation(GenerationRecord, Reply):
@@ -29,6 +29,7 @@ class NewGeneration(NewRecord):
     ref: NewName
     status: Literal["working"] = "working"
     request: LongText
+    created_at: Time | None = None
 
 
 class Outcome(Body):
@@ -47,7 +48,9 @@ def list_generations(request: Request, listing: Query[GenerationListing]) -> Jso
 @routes.post("/generations", 201)
 def start_generation(request: Request, body: NewGeneration) -> Json:
     """Its worker has five minutes. The same `ref` with the same request starts nothing new."""
-    started = actions.start_generation(request.workspace, body.ref, body.request, request.context)
+    started = actions.start_generation(
+        request.workspace, body.ref, body.request, request.context, at=body.created_at
+    )
     return routes.dump(request, started)
 
 

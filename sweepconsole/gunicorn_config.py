@@ -8,6 +8,7 @@ import time
 wsgi_app = "sweepconsole.wsgi"
 workers = 2
 threads = 4
+limit_request_line = 8190  # Room for several refs that are percent-encoded throughout.
 preload_app = True
 graceful_timeout = 3
 loglevel = "warning"

@@ -17,10 +17,12 @@ from sweeps.declarations import catalog
 from sweeps.engine import preflight, turns
 from sweeps.models import Membership
 from tests.support import tables
+from tests.support.api import Api
 from tests.support.gateway import Gateway
 from tests.support.installation import Installation, shared_database
 from tests.support.postgres import APPLICATION
 from tests.support.product import ApplicationClient, in_thread
+from tests.support.receiver import Receiver
 from tests.support.services import TOKEN, Services
 from tests.support.smtp import MailServer
 from tests.support.tickets import WorkspaceFactory
@@ -124,6 +126,18 @@ def smtp(configure):
     configure(EMAIL_URL=server.url)
     yield server
     server.stop()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def api():
+    return Api()
 
 
 @pytest.fixture

@@ -6,10 +6,14 @@ from pathlib import Path
 
 from commerce.models import Order
 from commerce.records import order_shapes
+from sweepconsole.api import api
 from sweepconsole.sandbox.books import Books
 from sweepconsole.transfer import IMPORTABLE
 from sweeps import registry
+from sweeps.api import errors
 from sweeps.declarations import all_passes
+from sweeps.problems import Problem
+from sweeps.webhooks import outbox
 from tests.lab.models import Ticket
 from tests.support.product import import_bytes, load, manage, run
 from tests.support.records import stock
@@ -58,6 +62,15 @@ def test_every_route_action_and_field_is_documented():
     for page, names in {"services": routes, "operating": actions, "records": fields}.items():
         text = (DOCS / f"{page}.md").read_text()
         assert [name for name in names if name not in text] == []
+
+
+def test_every_operation_error_and_event_is_documented():
+    paths = api.get_openapi_schema(path_prefix="")["paths"]
+    codes = {each.code for each in Problem.__subclasses__()} | set(errors.STATUSES)
+    writes = [path for path, methods in paths.items() if "post" in methods]
+    for page, names in {"api": [*writes, *codes], "webhooks": outbox.offered}.items():
+        text = (DOCS / f"{page}.md").read_text()
+        assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def test_links_lead_to_files_and_headings():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 
 from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.holds import hold_again, lock_stock, release_holds, reserve_holds
@@ -77,43 +77,37 @@ def place_order(
 
 def _fill(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) -> None:
     held = list(locked(Hold.objects.active().filter(item__cart=cart)))
-    kept = {
-        hold.stock_id: hold
-        for hold in held
-        if hold.quantity == contents.get(Stock(pk=hold.stock_id), Wanted(0)).quantity
-    }
-    touched = {hold.stock_id for hold in held} | {stock.pk for stock in contents}
-    lock_stock(Stock.objects.filter(among("pk", touched)))
+    quantities = {stock.pk: wanted.quantity for stock, wanted in contents.items()}
+    kept = {hold.stock_id: hold for hold in held if hold.quantity == quantities.get(hold.stock_id)}
+    lock_stock(Stock.objects.filter(among("pk", {*quantities, *(each.stock_id for each in held)})))
     ended = among("pk", (hold.pk for hold in held if kept.get(hold.stock_id) != hold))
     release_holds(Hold.objects.filter(ended), "cart changed", context)
 
-    # The ledger refers to an item's holds, so a removed item stays, with a quantity of nothing.
-    cart.items.update(quantity=0, stale=False)
-    items = {item.stock_id: item for item in cart.items.all()}
-    items |= {hold.stock_id: CartItem(pk=hold.item_id) for hold in kept.values()}
-    new = [
-        CartItem(workspace_id=cart.workspace_id, cart=cart, stock=stock, quantity=0)
-        for stock in contents
-        if stock.pk not in items
-    ]
-    items |= {item.stock_id: item for item in CartItem.objects.bulk_create(new)}
-    holds = []
-    for stock, wanted in contents.items():
-        item = items[stock.pk]
-        item.quantity = wanted.quantity
-        hold = kept.get(stock.pk) or Hold(
-            workspace_id=cart.workspace_id,
-            stock=stock,
-            item=item,
-            quantity=item.quantity,
-            created_at=context.now,
-        )
-        hold.expires_at = wanted.hold_expires_at or cart.expires_at
-        holds.append(hold)
-    CartItem.objects.bulk_update(items.values(), ["quantity"])
+    # The ledger refers to an item's holds, so one that is taken out stays, with no quantity.
+    listed = {item.stock_id: item for item in cart.items.exclude(quantity=0)}
+    cart.items.exclude(among("pk", (hold.item_id for hold in kept.values()))).update(quantity=0)
+    items, holds = [], []
+    for stock, (quantity, until) in contents.items():
+        if (hold := kept.get(stock.pk)) is None:
+            item = listed.get(stock.pk) or CartItem(
+                workspace=cart.workspace, cart=cart, stock=stock
+            )
+            item.quantity, item.stale = quantity, False
+            hold = Hold(
+                workspace=cart.workspace,
+                item=item,
+                stock=stock,
+                quantity=quantity,
+                created_at=context.now,
+            )
+            items.append(item)
+            holds.append(hold)
+        hold.expires_at = until or cart.expires_at
+    CartItem.objects.bulk_update([item for item in items if item.pk], ["quantity", "stale"])
+    CartItem.objects.bulk_create([item for item in items if not item.pk])
     Hold.objects.bulk_update(kept.values(), ["expires_at"])
-    made = Hold.objects.bulk_create(hold for hold in holds if hold.pk is None)
-    reserve_holds(Hold.objects.filter(among("pk", (hold.pk for hold in made))), "added to a cart")
+    made = among("pk", (hold.pk for hold in Hold.objects.bulk_create(holds)))
+    reserve_holds(Hold.objects.filter(made), "added to a cart")
 
 
 def _items_to_order(cart: Cart, expected: list[tuple[Stock, int]]) -> list[CartItem]:
@@ -131,10 +125,7 @@ def _items_to_order(cart: Cart, expected: list[tuple[Stock, int]]) -> list[CartI
 
 
 def _move_holds(lines: Mapping[CartItem, OrderLine]) -> None:
-    by_id: dict[int | None, OrderLine] = {item.pk: line for item, line in lines.items()}
-    holds = list(locked(Hold.objects.active().filter(among("item", by_id))))
-    for hold in holds:
-        line = by_id[hold.item_id]
-        hold.item, hold.line, hold.expires_at = None, line, None
-        hold.lease = Hold.Lease.PENDING if line.stock.supplier else ""
-    Hold.objects.bulk_update(holds, ["item", "line", "expires_at", "lease"])
+    holds = locked(Hold.objects.active().filter(among("item", (item.pk for item in lines))))
+    its_line = Case(*(When(item=item, then=line.pk) for item, line in lines.items()))
+    holds.update(line=its_line, item=None, expires_at=None)
+    holds.exclude(stock__supplier="").update(lease=Hold.Lease.PENDING)

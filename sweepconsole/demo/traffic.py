@@ -13,11 +13,13 @@ from sweepconsole.demo.shops import SHOPS, Record, Storefront
 from sweepconsole.sandbox.server import Sandbox
 from sweepconsole.transfer.importer import Importer
 from sweepconsole.transfer.validation import validate
+from sweeps import Context
 from sweeps.engine.faults import Blameless
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.records.formats import Notes
 from sweeps.runner.processes import Every
+from sweeps.webhooks import endpoints
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +34,21 @@ class Traffic:
 
     @transaction.atomic
     def open_shops(self) -> None:
-        """The first time only: the catalogs, three hours that nobody swept, and the faults."""
-        if Workspace.objects.filter(slug=SHOPS[0].slug).exists():
-            return
+        if not Workspace.objects.filter(slug=SHOPS[0].slug).exists():
+            self._seed()
+        self._listen()
+
+    def _listen(self) -> None:
+        """The first shop's webhooks go to the sandbox, which has a new port at each start."""
+        shop, context = Workspace.objects.get(slug=SHOPS[0].slug), Context(timezone.now())
+        url, kinds = f"{self.sandbox.url}/webhooks?demo", ["order.fulfilled", "order.voided"]
+        if endpoint := shop.endpoints.filter(url__endswith="/webhooks?demo").first():
+            endpoints.change(endpoint, url, endpoint.kinds.split(), context)
+        else:
+            endpoints.add(shop, url, kinds, context)
+
+    def _seed(self) -> None:
+        """The catalogs, three hours that nobody swept, and the faults."""
         now = timezone.now()
         for front in self.storefronts:
             visits = 8 if front.shop.observing else 90

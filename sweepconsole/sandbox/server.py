@@ -103,6 +103,8 @@ class Handler(BaseHTTPRequestHandler):
         match path:
             case "/faults":
                 sandbox.tell(**asked)
+            case "/webhooks":
+                pass  # It takes any, and keeps none.
             case "/recover":
                 sandbox.recover()
             case "/forget-keys":

@@ -63,10 +63,10 @@ class AccountForm(UserCreationForm):  # type: ignore[type-arg]
         self.fields["password1"].help_text = "At least 8 characters, and not a common one."
         self.fields["password2"].help_text = ""
 
-    def clean_username(self) -> str:
+    def clean_username(self) -> Any:
         if self.cleaned_data["username"].lower() in ACTORS:
             raise forms.ValidationError("That name is reserved. Choose another.")
-        return str(super().clean_username() or self.cleaned_data["username"])
+        return super().clean_username()
 
 
 class TokenForm(forms.Form):

@@ -14,6 +14,8 @@ from pydantic import (
 
 from sweeps.records.fields import Name, Shape
 
+_NULL = {"type": "null"}
+
 
 def _addressable(ref: str) -> str:
     if re.search(r"[\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)", ref):
@@ -30,11 +32,11 @@ NewName = Annotated[Name, AfterValidator(_addressable)]
 
 def _null_is_left_out(schema: dict[str, Any]) -> None:
     for name, field in schema["properties"].items():
-        if name not in schema.get("required", ()) and "anyOf" not in field:
+        if name not in schema.get("required", ()) and _NULL not in field.get("anyOf", ()):
             about = {
                 key: field.pop(key) for key in ("title", "default", "description") if key in field
             }
-            schema["properties"][name] = {"anyOf": [field, {"type": "null"}], **about}
+            schema["properties"][name] = {"anyOf": [field, _NULL], **about}
 
 
 class Body(Shape):
@@ -42,7 +44,7 @@ class Body(Shape):
 
 
 class NewRecord(Body):
-    """A line of an import file will do, so it may say its type and workspace."""
+    """As in an import file, it may say its type and workspace."""
 
     TYPE: ClassVar[str]
 

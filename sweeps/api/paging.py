@@ -12,7 +12,7 @@ M = TypeVar("M", bound=Model)
 
 LONGEST_PAGE = 200
 
-Filter = Annotated[str, Field(max_length=2000), STORABLE]
+Filter = Annotated[str, Field(max_length=200), STORABLE]
 
 
 class Listing(BaseModel):

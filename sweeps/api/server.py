@@ -18,6 +18,9 @@ from sweeps.records.parsing import causes, parse_json
 _ERRORS = {"get": (400, 401, 404, 422, 503), "post": (400, 401, 403, 404, 409, 411, 413, 422, 503)}
 
 
+_FROM_THE_WEB_SERVER = {status: {"description": HTTPStatus(status).phrase} for status in (414, 431)}
+
+
 class _ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
@@ -51,7 +54,9 @@ class Api(NinjaAPI):
         problem = errors.ProblemDetails.model_json_schema(
             ref_template="#/components/schemas/{model}"
         )
-        schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
+        models = schema["components"]["schemas"] | {**problem.pop("$defs"), "Problem": problem}
+        # The lists' parameters are described where they are used.
+        schema["components"]["schemas"] = {n: m for n, m in models.items() if "Listing" not in n}
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         content = {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
         for operations in schema["paths"].values():
@@ -61,6 +66,7 @@ class Api(NinjaAPI):
                     status: {"description": HTTPStatus(status).phrase, "content": content}
                     for status in _ERRORS[method]
                 }
+                operation["responses"] |= _FROM_THE_WEB_SERVER
         return schema
 
 

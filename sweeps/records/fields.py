@@ -32,6 +32,8 @@ LARGEST_AMOUNT = Decimal(10**12)
 DEEPEST_METADATA = 32
 MOST_CHILDREN = 1000
 
+_AMOUNT = r"^[0-9]{1,30}(\.[0-9]{1,30})?$"
+
 T = TypeVar("T")
 
 
@@ -56,7 +58,7 @@ class Shape(BaseModel):
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
         """Describe the fields, which `_without_blanks` would hide from OpenAPI."""
-        described = handler({key: value for key, value in schema.items() if key != "serialization"})
+        described = handler(_unserialized(schema))
         if handler.mode == "serialization":
             handler.resolve_ref_schema(described).pop(
                 "additionalProperties", None
@@ -83,6 +85,19 @@ class Shape(BaseModel):
         }
 
 
+def _unserialized(schema: Any) -> Any:
+    """A model's core schema without its serializer, which its validators may be wrapped around."""
+    plain = {key: value for key, value in schema.items() if key != "serialization"}
+    return (
+        plain if schema["type"] == "model" else plain | {"schema": _unserialized(schema["schema"])}
+    )
+
+
+def _is_strict(info: ValidationInfo) -> bool:
+    """A program, unlike a file, is held to the types that the API's description gives."""
+    return bool(info.config and info.config.get("strict"))
+
+
 def _storable(text: str) -> str:
     if re.search("[\0\ud800-\udfff]", text):
         raise ValueError("contains a NUL or half of a surrogate pair, which cannot be stored")
@@ -95,8 +110,8 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _id_as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+def _id_as_text(value: Any, info: ValidationInfo) -> Any:
+    return str(value) if type(value) is int and not _is_strict(info) else value
 
 
 def _trimmed(value: Any) -> Any:
@@ -113,9 +128,11 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-def _amount(value: Any) -> Decimal:
-    text = str(value).strip()
-    if isinstance(value, bool) or not re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", text):
+def _amount(value: Any, info: ValidationInfo) -> Decimal:
+    if _is_strict(info) and not isinstance(value, str):  # A bare 4000 may well mean cents.
+        raise ValueError('must be text in major units, such as "40.00"')
+    text = value if _is_strict(info) else str(value).strip()
+    if isinstance(value, bool) or not re.fullmatch(_AMOUNT, text):
         raise ValueError(f'{text[:40]!r} is not an amount. Write it like "1234.50", with no sign')
     if Decimal(text) >= LARGEST_AMOUNT:
         raise ValueError(f"must be less than {LARGEST_AMOUNT:,}")
@@ -162,9 +179,15 @@ _AS_TEXT = BeforeValidator(_id_as_text)
 _TRIMMED = BeforeValidator(_trimmed)
 STORABLE = AfterValidator(_storable)
 
-_AMOUNT = {"type": "string", "pattern": r"^[0-9]{1,12}(\.[0-9]{1,4})?$", "examples": ["40.00"]}
-_TIME = {"type": "string", "examples": ["2027-03-01T09:00:00Z"]}
-_ANY_TIME = WithJsonSchema(_TIME | {"description": "ISO 8601."}, mode="validation")
+_ANY_TIME = WithJsonSchema(
+    {
+        "anyOf": [
+            {"type": "string", "format": "date-time"},
+            {"type": "string", "description": "An ISO 8601 date or time, in the workspace's zone."},
+        ]
+    },
+    mode="validation",
+)
 
 # An identifier loses the spaces around it. Free text is kept exactly.
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
@@ -178,7 +201,7 @@ Amount = Annotated[
     Decimal,
     BeforeValidator(_amount),
     PlainSerializer(lambda amount: f"{amount:f}"),
-    WithJsonSchema(_AMOUNT),
+    WithJsonSchema({"type": "string", "pattern": _AMOUNT, "examples": ["40.00"]}),
 ]
 _OMITTED_IF_EMPTY = Field(exclude_if=operator.not_)
 Flag = Annotated[StrictBool, _OMITTED_IF_EMPTY]

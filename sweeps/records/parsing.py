@@ -40,11 +40,12 @@ def causes(error: ValidationError, *, skip: int = 0) -> Iterator[tuple[str, str]
         parts = each["loc"][skip:]
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
         if each["type"] == "missing":
-            cause = "is required"
+            cause = "is required" if path else "a JSON object is required"
         elif each["type"] == "value_error":
             cause = str(each["ctx"]["error"])
         else:
             wanted = "should be an object" if each["type"] == "model_type" else each["msg"]
             wanted = wanted.removeprefix("Input ").removeprefix("String ").removeprefix("List ")
-            cause = f"{wanted} (got {str(each['input'])[:60]!r})"
+            got = each["input"]
+            cause = f"{wanted} (got {repr(got[:60]) if isinstance(got, str) else str(got)[:60]})"
         yield path.lstrip("."), cause

@@ -5,13 +5,47 @@ from django.urls import reverse
 from sweeps import Due
 from sweeps.models import Event, RunRequest, Schedule
 from sweeps.urls import urlpatterns
+from tests.support.api import endpoint
 from tests.support.product import ApplicationClient, run
 from tests.support.records import counters
 from tests.support.tickets import open_exceptions
 
 OPEN_TO_ALL = {"healthz", "healthz_sweeps"}
-PAGES = {"overview", "exceptions", "exception", "search", "stranded", "sweeps"}
-CLICKS = {"retry", "resolve", "drop_call", "snooze", "release", "act", "run_now", "pause", "resume"}
+PAGES = {
+    "overview",
+    "exceptions",
+    "exception",
+    "search",
+    "stranded",
+    "sweeps",
+    "webhooks",
+    "webhook",
+}
+CLICKS = {
+    "retry",
+    "resolve",
+    "drop_call",
+    "snooze",
+    "release",
+    "act",
+    "run_now",
+    "pause",
+    "resume",
+    "replay",
+}
+
+
+@pytest.fixture
+def parked(parked):
+    """With a webhook that has the same id, so that one set of arguments fits every route."""
+    about = {
+        "event": Event.objects.filter(record_ref="stuck-cart").last(),
+        "send_at": parked.opened_at,
+    }
+    endpoint("https://shop.test/").webhooks.create(
+        pk=parked.pk, workspace=parked.workspace, **about
+    )
+    return parked
 
 
 def form(exception):

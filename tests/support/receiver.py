@@ -6,11 +6,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Receiver(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_port}"
         self.received = []
         self.broken = set()  # The paths that answer 500.
+        self.requests = []  # The body and headers of each, as they came.
+        self.answer = lambda body: (200, {})
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def take(self):
@@ -21,9 +25,13 @@ class Receiver(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if works := self.path not in self.server.broken:
+        self.server.requests.append((body, dict(self.headers)))
+        status, headers = (500, {}) if self.path in self.server.broken else self.server.answer(body)
+        if status == 200:
             self.server.received.append(json.loads(body) if body else self.path)
-        self.send_response(200 if works else 500)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Length", "0")
         self.end_headers()
 

@@ -55,4 +55,5 @@ def _restart_in_demo_folder() -> NoReturn:
     real = ("DATABASE_", *service_settings.PREFIXES)
     env = {name: value for name, value in os.environ.items() if not name.startswith(real)}
     env |= {"SWEEPCONSOLE_HOME": str(environment.home() / "demo"), "SWEEPCONSOLE_DEMO": "1"}
+    env["WEBHOOK_ALLOWED_NETWORKS"] = "127.0.0.1,::1"
     os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], env)

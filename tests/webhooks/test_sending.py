@@ -1,0 +1,84 @@
+import pytest
+
+from sweeps.models import Breaker, Endpoint
+from tests.support.api import endpoint
+from tests.support.postgres import free_port
+from tests.support.product import run, told
+from tests.support.tickets import kinds, open_exceptions
+from tests.support.webhooks import expire, heard, send, states
+
+
+def test_it_backs_off_under_one_id_gives_up_in_sight_and_retry_sends_it(
+    hook, receiver, travel, sign_in
+):
+    receiver.answer = lambda body: (500, {})
+    expire(), send()
+    for tries, minutes in enumerate((1, 5, 30, 120, 300, 600, 840, 1200, 1440), 1):
+        travel(minutes=minutes, seconds=-20), send()
+        assert len(receiver.requests) == tries
+        travel(seconds=21), send()
+    assert (states(), sorted(kinds())) == (
+        [("failed", 10)],
+        ["endpoint_failing", "webhooks_missed"],
+    )
+    travel(days=40), run("housekeeping")
+
+    receiver.answer = lambda body: (200, {})
+    [missed] = open_exceptions(kind="webhooks_missed")
+    told(sign_in("operator"), f"{missed.get_absolute_url()}retry/", {})
+    send()
+    assert (heard(receiver), kinds()) == (["g1"], [])
+    assert len({headers["webhook-id"] for _, headers in receiver.requests}) == 1
+
+
+def test_a_message_that_is_refused_holds_up_no_other(hook, receiver):
+    receiver.answer = lambda body: (400 if b"bad" in body else 200, {})
+    expire("bad1", "bad2", "bad3", "bad4", "good"), send()
+    assert (heard(receiver), kinds()) == (["good"], [])
+
+
+def test_a_dead_endpoint_is_one_try_per_run_one_exception_and_nobody_elses_outage(
+    hook, receiver, travel
+):
+    dead = endpoint(f"http://127.0.0.1:{free_port()}/", "grant.expired")
+    expire(*(f"g{number}" for number in range(10)))
+    for _ in range(4):
+        send(), travel(minutes=2)
+    assert (len(heard(receiver)), kinds()) == (10, ["endpoint_failing"])
+    assert sum(dead.webhooks.values_list("tries", flat=True)) == 4
+    assert not Breaker.objects.filter(is_open=True).exists()
+
+    Endpoint.objects.update(url=hook.url)
+    send()
+    assert (len(heard(receiver)), kinds()) == (10, [])
+
+
+def test_retry_after_is_heeded_for_all_of_an_endpoints_webhooks(hook, receiver, travel):
+    receiver.answer = lambda body: (429, {"Retry-After": "600"})
+    expire("g1", "g2"), send()
+    receiver.answer = lambda body: (200, {})
+    travel(minutes=9), send()
+    assert len(receiver.requests) == 1
+    travel(minutes=2), send()
+    assert sorted(heard(receiver)) == ["g1", "g2"]
+
+
+def test_a_redirect_is_a_failure_and_is_not_followed(hook, receiver):
+    receiver.answer = lambda body: (307, {"Location": f"http://{receiver.address}/elsewhere"})
+    expire(), send()
+    assert (len(receiver.requests), states()) == (1, [("pending", 1)])
+
+
+@pytest.mark.parametrize(("status", "days"), [(410, 0), (503, 8)])
+def test_an_endpoint_that_is_gone_is_turned_off_in_sight(
+    hook, receiver, travel, sign_in, status, days
+):
+    receiver.answer = lambda body: (status, {})
+    expire("before"), send(), travel(days=days), send()
+    assert (Endpoint.objects.get().enabled, kinds()) == (False, ["endpoint_turned_off"])
+
+    expire("meanwhile")
+    receiver.answer = lambda body: (200, {})
+    told(sign_in("admin"), f"/settings/workspaces/acme/endpoints/{hook.pk}/turn-on/", {})
+    send()
+    assert (heard(receiver), kinds()) == (["before"], [])
