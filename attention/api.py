@@ -39,6 +39,7 @@ class ItemListing(Listing):
 
 
 class NewAttentionKind(NewRecord):
+    EXAMPLE = {"name": "invoice_overdue", "severity": "warning"}
     TYPE = Kinds.name
 
     name: Name
@@ -46,6 +47,7 @@ class NewAttentionKind(NewRecord):
 
 
 class NewAttentionItem(NewRecord):
+    EXAMPLE = {"key": "invoice:7", "kind": "invoice_overdue", "title": "Chase invoice 7"}
     TYPE = Items.name
 
     key: NewName
@@ -62,11 +64,15 @@ class NewAttentionItem(NewRecord):
 
 
 class Postponement(Body):
+    EXAMPLE = {"due_at": "2099-03-01T09:30:00Z"}
+
     due_at: Deadline | None = None
     expires_at: Deadline | None = None
 
 
 class ItemResolution(Body):
+    EXAMPLE = {"resolution": "It was paid"}
+
     resolution: Text = ""
 
 
@@ -98,7 +104,7 @@ def raise_item(request: Request, body: NewAttentionItem) -> Json:
     given = {field.name: getattr(body, field.name) for field in fields(Evidence)}
     given["kind"] = _kind(request, body)
     latest = locked(items.rows(request).filter(key=body.key))
-    if not (body.seen_at and latest.filter(seen_at=body.seen_at).exists()):
+    if not (body.seen_at and latest.filter(seen_at__gte=body.seen_at).exists()):
         actions.items.raise_item(Evidence(**given), request.context)
     return items.show(request, items.one(request, body.key))
 

@@ -5,7 +5,7 @@ from django.db.models.functions import Concat
 
 from commerce.actions import billing, flags
 from commerce.facts import orders as facts
-from commerce.facts.stock import DRIFTED
+from commerce.facts.stock import DRIFTED, held_through
 from commerce.models import (
     Adjustment,
     Bill,
@@ -31,7 +31,15 @@ _REFUSED = facts.BILLS.filter(~Q(status=Bill.Status.ACCEPTED), refusals__gt=0, s
 register(
     Order,
     ref="ref",
-    search=["customer", "payments__ref", "payments__provider_ref"],
+    search=[
+        "customer",
+        "payments__ref",
+        "payments__provider_ref",
+        "adjustments__ref",
+        "adjustments__provider_ref",
+        "bills__provider_ref",
+    ],
+    holding=held_through("line__order"),
     value=("total", "currency"),
     page="commerce:orders",
     actions={
@@ -66,6 +74,7 @@ register(
     Cart,
     ref="ref",
     page="commerce:carts",
+    holding=held_through("item__cart"),
     actions={
         RECOUNT: stock.recounting("item__cart"),
         "Extend the deadline": Action(
@@ -100,6 +109,7 @@ register(
 register(
     Hold,
     ref=Hold.NAME,
+    holding=held_through("pk"),
     actions={
         RECOUNT: stock.recounting("pk"),
         "Confirm the lease": Action(
@@ -112,6 +122,7 @@ register(
     Payment,
     ref="ref",
     search=["order__ref", "provider_ref"],
+    holding=held_through("line__order", "order_id"),
     value=("amount", "order__currency"),
     actions={
         "Check the payment now": orders.check_payment,

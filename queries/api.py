@@ -24,6 +24,7 @@ class GenerationListing(Listing):
 
 
 class NewGeneration(NewRecord):
+    EXAMPLE = {"ref": "q-1", "request": "Sales by month"}
     TYPE = Generations.name
 
     ref: NewName
@@ -33,6 +34,8 @@ class NewGeneration(NewRecord):
 
 
 class Outcome(Body):
+    EXAMPLE = {"status": "succeeded", "outcome": "SELECT 1"}
+
     status: Literal["succeeded", "failed"]
     outcome: LongText = ""
 

@@ -4,13 +4,14 @@ from django.shortcuts import get_object_or_404
 
 from queries.models import Generation
 from sweeps.views import records
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
+from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Generation.Status.values}
 TABS["abandoned"] = Q(abandoned=True)
 
 
-@page
+@list_page
 def generation_list(console: Console) -> HttpResponse:
     listed = records.listing(console, Generation.objects.defer("outcome"), TABS)
     return console.render("queries/generations.html", hint="Reference or request", **listed)

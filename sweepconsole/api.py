@@ -6,6 +6,7 @@ from typing import Any, Literal, NoReturn
 from csp.constants import SELF
 from csp.decorators import csp_update
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import URLPattern, path, re_path
@@ -16,7 +17,7 @@ from pydantic import BaseModel, Field
 import attention.api
 import commerce.api
 import queries.api
-from sweeps.api import history
+from sweeps.api import errors, history
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View, guarded
 from sweeps.api.server import Api
@@ -24,7 +25,8 @@ from sweeps.api.server import Api
 DESCRIPTION = """
 A token from Settings opens one workspace. Amounts are decimal strings in major units. A time
 without an offset is in the workspace's zone. In a body, null means left out, and an unknown field
-is an error. In a reply, an empty field may be left out, and new fields may appear.
+is an error. In a reply, an empty field may be left out, and new fields may appear. The manual's
+page on records says what each field means. [Back to the console](/)
 """
 
 api = Api(
@@ -46,7 +48,9 @@ class Caller(BaseModel):
     access: Literal["read", "write"]
 
 
-@api.get("/", response=Caller, operation_id="check_token", tags=["Token"])
+@api.get(
+    "/", response=Caller, operation_id="check_token", summary="Check the token", tags=["Token"]
+)
 def check_token(request: Request) -> dict[str, Any]:
     home, token = request.workspace, request.token
     about = {"workspace": home.slug, "time_zone": home.time_zone, "observing": home.observing}
@@ -80,6 +84,16 @@ def openapi(request: HttpRequest) -> HttpResponse:
 @require_safe
 def docs(request: HttpRequest) -> HttpResponse:
     return render(request, "sweepconsole/api_docs.html")
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's own 400 says nothing, and is HTML even for a program."""
+    why = "The request cannot be read."
+    if isinstance(exception, DisallowedHost):
+        why = "This server does not answer to that host name. Set SWEEPCONSOLE_URL to its address."
+    if request.path.startswith("/api/"):
+        return errors.respond(Rejected("malformed", why))
+    return HttpResponse(why, "text/plain", status=400)
 
 
 def nowhere(request: Request) -> NoReturn:

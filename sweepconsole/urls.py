@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
@@ -15,6 +16,9 @@ urlpatterns = [
     path("", include("attention.urls")),
     path("", include("queries.urls")),
 ]
+if settings.DEMO:
+    urlpatterns.append(path("demo/", include("sweepconsole.demo.urls")))
 
+handler400 = "sweepconsole.api.bad_request"
 handler403 = "sweeps.views.errors.forbidden"
 handler404 = "sweeps.views.errors.not_found"

@@ -1,41 +1,35 @@
-"""What a person can do from the console. Each is audited, and raises `Problem` if it cannot be."""
+"""What a person can do about an exception. Each is audited, or else raises `Problem`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from sweeps import events, exceptions, record_actions, run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
-from sweeps.declarations import Pass, Sweep, all_passes, find_pass
+from sweeps.declarations import Pass, all_passes, find_pass
 from sweeps.engine import brake, breaker, remote, selection
-from sweeps.models import Backoff, Operation, Release, Run, Schedule, SweepException
+from sweeps.models import (
+    Backoff,
+    BulkItem,
+    Cause,
+    Operation,
+    Release,
+    Run,
+    SweepException,
+)
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type
 from sweeps.sql import insert_from, locked
 from sweeps.tenancy import scope
 
-
-def run_now(sweep: Sweep, workspace_id: int | None, context: Context) -> None:
-    """Ask the runner for a run of one workspace, or with None, of all."""
-    if not Controls().enabled(sweep):
-        raise Problem(f"{sweep.name} is paused. Resume it first.")
-    with scope.within(workspace_id):
-        run_requests.file(sweep, Run.Trigger.CONSOLE, context, workspace_id)
-
-
-def set_enabled(sweep: Sweep, enabled: bool, context: Context) -> None:
-    with scope.within(None):
-        schedule, _ = Schedule.objects.get_or_create(sweep=sweep.name)
-        if Schedule.objects.filter(pk=sweep.name, enabled=not enabled).update(enabled=enabled):
-            events.record_one(schedule, "sweep.resumed" if enabled else "sweep.paused", context)
-            if enabled:
-                run_now(sweep, None, context)
+NOTED = "exception.noted"
 
 
 def retry(exception: SweepException, context: Context) -> None:
@@ -138,7 +132,7 @@ def resolve_obstacle(exception: SweepException, context: Context) -> str:
     return ""
 
 
-def still_due(about: SweepException | Backoff, context: Context) -> bool:
+def still_due(about: SweepException | Backoff | BulkItem, context: Context) -> bool:
     pass_ = find_pass(about.pass_name)
     if pass_ is None:
         return False
@@ -146,11 +140,34 @@ def still_due(about: SweepException | Backoff, context: Context) -> bool:
     return due.filter(pass_.record_type.by_keys([about.record_id])).exists()
 
 
-def snooze(exception: SweepException, length: timedelta, context: Context) -> None:
+def snooze(exception: SweepException, until: datetime | None, context: Context) -> None:
+    """With None, end a snooze."""
     with _locked(exception) as this:
-        until = context.now + length
         this.update(snoozed_until=until)
-        events.record_one(exception, "exception.snoozed", context, {"until": until.isoformat()})
+        kind = "exception.snoozed" if until else "exception.unsnoozed"
+        events.record_one(exception, kind, context, until and {"until": until.isoformat()})
+
+
+def assign(exception: SweepException, owner: str, context: Context) -> None:
+    with _locked(exception) as this:
+        if this.exclude(owner=owner).update(owner=owner):
+            kind = "exception.assigned" if owner else "exception.unassigned"
+            events.record_one(exception, kind, context, {"to": owner})
+
+
+def add_note(exception: SweepException, context: Context) -> None:
+    """A note is an event, so nobody can change it later. A closed exception takes one too."""
+    with scope.within(exception.workspace_id):
+        events.record_one(exception, NOTED, context)
+
+
+def acknowledge(causes: QuerySet[Cause], context: Context) -> int:
+    """Say that somebody is on it, until the trouble is over. It hides nothing."""
+    waiting = causes.filter(open_count__gt=0, acknowledged_by="")
+    with transaction.atomic():
+        ours = locked(waiting)
+        events.record(ours, "cause.acknowledged", context)
+        return ours.update(acknowledged_by=context.actor)
 
 
 def held_by(exception: SweepException, context: Context) -> QuerySet[Any] | None:
@@ -183,6 +200,16 @@ def release(exception: SweepException, count: int, context: Context) -> None:
         if count == total:
             exceptions.close(this, context.reason, context)
         run_requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
+
+
+def keep_stopped(exception: SweepException, context: Context) -> None:
+    """It changes nothing at the brake. It says who has looked, and what they found."""
+    with _locked(exception) as this:
+        if exception.kind != SweepException.BRAKE_HELD:
+            raise Problem("No brake holds anything here.")
+        this.update(owner=context.actor)
+        add_note(exception, context)
+        acknowledge(Cause.objects.filter(pk=exception.cause_id), context)
 
 
 def _record(exception: SweepException) -> QuerySet[Any]:

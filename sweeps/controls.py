@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
+from django.utils import timezone
+
 from sweeps.context import Context, Tuning
 from sweeps.declarations import Pass, Sweep, all_passes, catalog
 from sweeps.models import PassResult, PassSetting, Schedule, Workspace
@@ -20,7 +22,7 @@ class Controls:
     def __init__(self) -> None:
         self._schedules = Schedule.objects.in_bulk()
         self._settings = PassSetting.objects.in_bulk()
-        self._read_at = time.monotonic()
+        self._read_at, self._now = time.monotonic(), timezone.now()
 
     def refreshed(self) -> "Controls":
         """A long run asks often, so that a pause or a switch to observing takes effect soon."""
@@ -35,8 +37,12 @@ class Controls:
     def all_observing(self) -> bool:
         return set(Workspace.objects.order_by().values_list("observing").distinct()) == {(True,)}
 
+    def pause(self, sweep: Sweep) -> Schedule | None:
+        schedule = self._schedules.get(sweep.name)
+        return schedule if schedule and schedule.is_paused(self._now) else None
+
     def enabled(self, sweep: Sweep) -> bool:
-        return self._schedules.get(sweep.name, Schedule()).enabled
+        return self.pause(sweep) is None
 
     def interval(self, sweep: Sweep) -> timedelta:
         minutes = self._schedules.get(sweep.name, Schedule()).minutes

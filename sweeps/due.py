@@ -41,10 +41,26 @@ class Due(Generic[M]):
         records = (self._built_once if plain else self._unchanging()).all()
         for condition in filter(callable, self.when.values()):
             records = records.filter(condition(context))
+        records = self._hastened(records, context)
+        return records.filter(self.late_by(timedelta(0), context)) if self.at else records
+
+    def conditions(self, context: Context) -> dict[str, Condition]:
+        return {name: each(context) if callable(each) else each for name, each in self.when.items()}
+
+    def timed(self, context: Context) -> QuerySet[M]:
+        """Every record, due or not, with the rule's time."""
+        return self._hastened(self._with_time(self.model._default_manager.all()), context)
+
+    def _with_time(self, records: QuerySet[M]) -> QuerySet[M]:
+        at = F(self.at) if isinstance(self.at, str) else self.at
+        timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
+        return timed
+
+    def _hastened(self, records: QuerySet[M], context: Context) -> QuerySet[M]:
         if self.at and self.sooner:
             sooner = F(self.sooner) - self.grace(context)
             records = records.alias(**{AT: Coalesce(sooner, self.at, output_field=DateTimeField())})
-        return records.filter(self.late_by(timedelta(0), context)) if self.at else records
+        return records
 
     def _unchanging(self) -> QuerySet[M]:
         """The part of the query that is the same in any context."""
@@ -52,9 +68,7 @@ class Due(Generic[M]):
         for condition in self.when.values():
             if not callable(condition):
                 records = records.filter(condition)
-        at = F(self.at) if isinstance(self.at, str) else self.at
-        timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
-        return timed
+        return self._with_time(records)
 
     # Building a rule's subqueries takes longer than running them, and every page needs them all.
     _built_once = cached_property(_unchanging)

@@ -17,9 +17,11 @@ from sweeps.context import Context
 from sweeps.models import Attempt, Cause, Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.outcomes import GiveUp, Refused, Unavailable
-from sweeps.registry import RecordType, record_type
+from sweeps.registry import RecordType, find_record_type, record_type
 from sweeps.sql import among, insert_from
 from sweeps.text import storable
+
+LARGEST_STAKE = 10**17  # Reporting a record must not fail on the very amount that is wrong with it.
 
 # Quoted text, addresses and words with a digit: what differs between records with one cause.
 _PARTICULARS = re.compile(
@@ -49,17 +51,26 @@ def open_for(
     *,
     severity: str = Severity.WARNING,
     payload: Any = None,
+    stake: Any = None,
 ) -> None:
     """Open an exception for each record that has none of this kind, set-based.
 
     `payload` is a dictionary, or an expression over the records such as `JSONObject`. It also
-    replaces the payload and message of those that are open already.
+    replaces the payload and message of those that are open already. So does `stake`, the amount
+    that is at risk if that is not the record's own value.
     """
     type_, message = record_type(records.model), storable(message)
     if payload:
         own = records.alias(sweeps_key=type_.key_sql).filter(sweeps_key=OuterRef("record_id"))
         fresh = payload if isinstance(payload, dict) else Subquery(own.values_list(payload))
-        _about(records, kind).update(payload=fresh, message=message, last_seen_at=context.now)
+        news: dict[str, Any] = {"payload": fresh, "message": message, "last_seen_at": context.now}
+        if stake is not None:
+            news["stake"] = stake if isinstance(stake, int) else Subquery(own.values_list(stake))
+        _about(records, kind).update(**news)
+    worth: dict[str, Any] = {}
+    if type_.value:
+        amount, currency = map(F, type_.value)
+        worth = {"stake": amount if stake is None else stake, "currency": currency}
     homes = records.order_by().annotate(sweeps_home=type_.workspace_sql)
     for workspace_id in homes.values_list("sweeps_home", flat=True).distinct():
         cause = _cause(Subject(kind, workspace_id), severity, "", message, context)
@@ -78,6 +89,7 @@ def open_for(
             payload=payload or {},
             opened_at=context.now,
             last_seen_at=context.now,
+            **worth,
         )
         _count(cause, opened, context)
 
@@ -99,19 +111,25 @@ def report(
     """Open the subject's exception, or bring the open one up to date."""
     message = storable(message)
     exception = subject.open_exceptions().select_for_update().first() or SweepException(
-        **asdict(subject), record_ref=ref, severity=severity, opened_at=context.now
+        **asdict(subject),
+        **_worth(subject),
+        record_ref=ref,
+        severity=severity,
+        opened_at=context.now,
     )
     general = re.sub(rf"(?<!\w){re.escape(ref)}(?!\w)", "…", message) if ref else message
     cause = _cause(subject, severity, error_type, general, context)
     moved = exception.cause_id != cause.pk
+    _count(cause, int(moved), context)
     if moved and exception.pk:
+        if acknowledged_by := exception.cause.acknowledged_by:
+            Cause.objects.filter(pk=cause.pk, open_count=1).update(acknowledged_by=acknowledged_by)
         _discount(exception.cause_id, 1)
         # The same trouble in other words is neither over nor new.
         if Cause.objects.filter(pk=exception.cause_id, open_count=0, alerted=True).update(
             alerted=False
         ):
             Cause.objects.filter(pk=cause.pk).update(alerted=True)
-    _count(cause, int(moved), context)
     exception.cause = cause
     exception.message = message
     exception.payload |= payload or {}
@@ -187,6 +205,15 @@ def _about(records: QuerySet[Any], kind: str) -> SweepExceptionQuerySet:
     return SweepException.objects.open().filter(theirs, kind=kind, record_type=type_.label)
 
 
+def _worth(subject: Subject) -> dict[str, Any]:
+    type_ = find_record_type(subject.record_type)
+    stakes = type_.stakes(type_.records([subject.record_id])) if type_ else {}
+    for currency, stake in stakes.items():
+        if abs(stake) < LARGEST_STAKE:
+            return {"stake": stake, "currency": currency}
+    return {}
+
+
 def _cause(
     subject: Subject, severity: str, error_type: str, message: str, context: Context
 ) -> Cause:
@@ -212,7 +239,10 @@ def _cause(
 
 def _count(cause: Cause, opened: int, context: Context) -> None:
     Cause.objects.filter(pk=cause.pk).update(
-        open_count=F("open_count") + opened, total=F("total") + opened, last_seen_at=context.now
+        open_count=F("open_count") + opened,
+        total=F("total") + opened,
+        last_seen_at=context.now,
+        **{"since": context.now, "acknowledged_by": ""} if opened and not cause.open_count else {},
     )
 
 

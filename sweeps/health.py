@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep, catalog
-from sweeps.models import PassResult, Run, RunLock
+from sweeps.models import PassResult, Run, RunLock, Schedule
 
 FAILURES_IN_A_ROW = 3
 LEEWAY = timedelta(minutes=1)  # The scheduler looks twice a minute, and clocks differ a little.
@@ -43,6 +43,8 @@ class SweepHealth:
     interval: timedelta
     running: bool
     last_run: Run | None  # The latest whole run that finished its work.
+    latest_run: Run | None  # Whatever became of it.
+    pause: Schedule | None
     trouble: str  # Why the latest run did not, if it did not.
     passes: list[PassHealth]
 
@@ -78,7 +80,7 @@ def _sweep(sweep: Sweep, controls: Controls, running: bool, now: datetime) -> Sw
         _pass(pass_, controls, silence, [r for r in results if r.pass_name == pass_.full_name])
         for pass_ in sweep.passes
     ]
-    enabled = controls.enabled(sweep)
+    enabled, latest = controls.enabled(sweep), runs.order_by("-id").first()
     return SweepHealth(
         sweep=sweep,
         state=_overall({each.state for each in passes}, silence) if enabled else State.PAUSED,
@@ -86,7 +88,9 @@ def _sweep(sweep: Sweep, controls: Controls, running: bool, now: datetime) -> Sw
         interval=interval,
         running=running,
         last_run=recent[0] if recent else None,
-        trouble=_trouble(runs.order_by("-id").first(), running),
+        latest_run=latest,
+        pause=controls.pause(sweep),
+        trouble=_trouble(latest, running),
         passes=passes,
     )
 

@@ -27,6 +27,14 @@ def to_minor(amount: Decimal, currency: str) -> int:
     return int(minor)
 
 
+def as_minor(amount: int | float | Decimal, currency: str) -> int:
+    """For totals of any model's amounts: an integer is in minor units already."""
+    if isinstance(amount, int):
+        return amount
+    scaled = Decimal(amount).scaleb(decimals(currency))
+    return round(scaled) if scaled.is_finite() else 0
+
+
 def to_major(minor: int, currency: str) -> Decimal:
     return Decimal(minor).scaleb(-decimals(currency))
 

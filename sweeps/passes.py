@@ -10,9 +10,11 @@ from django.contrib.auth import get_user_model
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Concat
 
-from sweeps import Action, Context, Due, Sweep, exceptions, register
+from sweeps import Action, Context, Due, Sweep, events, exceptions, register
 from sweeps.models import (
     Attempt,
+    BulkAction,
+    BulkItem,
     Cause,
     Endpoint,
     Event,
@@ -37,6 +39,7 @@ register(Workspace, ref="slug", workspace="slug")
 register(Membership, ref=f"user__{get_user_model().USERNAME_FIELD}")
 register(Schedule, ref="sweep")
 register(PassSetting, ref="name")
+register(Cause, ref="kind")
 register(Token, ref="name")
 register(Invitation, ref="name")
 register(
@@ -73,6 +76,15 @@ housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
 def close_informational_exceptions(notices: QuerySet[SweepException], context: Context) -> None:
     """Close informational exceptions once they are old news."""
     exceptions.close(notices, "Informational, and old.", context)
+
+
+@housekeeping.bulk(
+    Due(Schedule, at="paused_until", when={"The sweep is paused": Q(enabled=False)}), audit=False
+)
+def clear_ended_pauses(schedules: QuerySet[Schedule], context: Context) -> None:
+    """Record the end of pauses that had one. Their sweeps have not waited for this."""
+    events.record(schedules, "sweep.resumed", context)
+    schedules.update(**Schedule.RESUMED)
 
 
 def _prune(name: str, summary: str, due: Due[Any]) -> None:
@@ -159,5 +171,23 @@ _prune(
     "prune_requests",
     "Delete served requests for a run or a retry.",
     Due(RunRequest, at="finished_at", after=timedelta(days=30)),
+)
+_prune(
+    "prune_bulk_items",
+    "Delete the lines of old bulk actions' receipts.",
+    Due(
+        BulkItem,
+        at="action__created_at",
+        after=timedelta(days=30),
+        when={"It is over": ~BulkItem.UNDER_WAY},
+    ),
+)
+_prune(
+    "prune_bulk_actions",
+    "Delete the bulk actions that have no lines left.",
+    Due(
+        BulkAction,
+        when={"It has no lines": ~Exists(BulkItem.objects.filter(action=OuterRef("pk")))},
+    ),
 )
 _prune("prune_failed_tasks", "Delete the failures that django-q2 keeps forever.", OLD_TASKS)

@@ -1,5 +1,6 @@
 """What the engine and the console know about other apps' models."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
@@ -9,7 +10,18 @@ from typing import Any
 
 from django.apps import apps
 from django.db import models
-from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models import (
+    Exists,
+    F,
+    Model,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Sum,
+    TextField,
+    Value,
+)
 from django.db.models.expressions import BaseExpression
 from django.db.models.functions import Cast, Coalesce, Replace
 from django.forms import BaseForm
@@ -52,6 +64,7 @@ class RecordType:
     page: str | None = None
     confidential: bool = False
     waiting_for: Callable[[str, datetime], Q] | None = None
+    holding: Callable[[Any], Iterable[str]] | None = None
 
     @property
     def label(self) -> str:
@@ -119,6 +132,15 @@ class RecordType:
         records = records.alias(sweeps_workspace=self.workspace_sql)
         return records.filter(inside)
 
+    def named(self, records: QuerySet[Any]) -> QuerySet[Any]:
+        """With each one's key, ref and workspace, and all that `worth` reads."""
+        if parents := {path.rpartition("__")[0] for path in self.value or ()} - {""}:
+            records = records.select_related(*parents)
+        named: QuerySet[Any] = records.annotate(
+            sweeps_key=self.key_sql, sweeps_ref=self.ref_sql, sweeps_home=self.workspace_sql
+        )
+        return named
+
     def refs(self, records: QuerySet[Any]) -> dict[str, str]:
         """Each record's key, with the name that people know it by."""
         named = records.annotate(sweeps_key=self.key_sql, sweeps_ref=self.ref_sql)
@@ -133,11 +155,24 @@ class RecordType:
         records = records.alias(sweeps_name=self.ref_sql)
         return records.filter(found)
 
-    def actions_for(self, record: Model) -> dict[str, Action]:
-        this = self.model._default_manager.filter(pk=record.pk)
-        return {
-            label: each for label, each in self.actions.items() if this.filter(each.when).exists()
-        }
+    def holds_for(self, condition: Q | BaseExpression) -> Exists:
+        """A condition as a column. It is true for just the records that `filter` would keep."""
+        return Exists(self.model._default_manager.filter(condition, pk=OuterRef("pk")))
+
+    def stakes(self, records: QuerySet[Any]) -> Counter[str]:
+        """Their value per currency, in minor units."""
+        if self.value is None:
+            return Counter()
+        amount, currency = self.value
+        sums = records.order_by().values_list(currency).annotate(sweeps_sum=Sum(amount))
+        is_whole = isinstance(follow(self.model, amount), models.IntegerField)
+        return Counter(
+            {
+                str(code): money.as_minor(int(total) if is_whole else total, str(code))
+                for code, total in sums
+                if code and total is not None
+            }
+        )
 
     def worth(self, record: Model) -> str:
         if self.value is None:
@@ -157,6 +192,7 @@ def register(
     page: str | None = None,
     confidential: bool = False,
     waiting_for: Callable[[str, datetime], Q] | None = None,
+    holding: Callable[[Any], Iterable[str]] | None = None,
 ) -> None:
     """Describe a model once. A pass works without this, and names records by their ids.
 
@@ -169,13 +205,14 @@ def register(
     page: the name of the URL that lists these records, for the console's menu and search.
     confidential: its text must not outlive it, so errors about it are kept without their words.
     waiting_for: given a username and the time, the records that the menu counts for that person.
+    holding: given a record, phrases for what it keeps others from using, such as its stock.
     """
     buttons = {
         label: each if isinstance(each, Action) else Action(each)
         for label, each in (actions or {}).items()
     }
     registered[model] = RecordType(
-        model, ref, workspace, search, value, buttons, page, confidential, waiting_for
+        model, ref, workspace, search, value, buttons, page, confidential, waiting_for, holding
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import F, Model, QuerySet
 
-from sweeps import exceptions
+from sweeps import exceptions, links
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes
@@ -33,6 +33,7 @@ class Backlog:
 @dataclass(frozen=True)
 class StrandedRecord:
     record: Model
+    url: str
     ref: str
     worth: str
     workspace: Workspace | None
@@ -104,6 +105,7 @@ def explain(pass_: Pass, context: Context, records: QuerySet[Any]) -> list[Stran
     return [
         StrandedRecord(
             record=each,
+            url=links.to_record(pass_.record_type.label, each.sweeps_key),
             ref=each.sweeps_ref,
             worth=pass_.record_type.worth(each),
             workspace=(workspace := workspaces.get(each.sweeps_home)),
@@ -121,10 +123,4 @@ def listed(pass_: Pass, context: Context, access: Access, search: str = "") -> Q
     records = access.visible(stranded(pass_, context))
     if search:
         records = type_.matching(records, search)
-    records = records.annotate(
-        sweeps_key=type_.key_sql,
-        sweeps_ref=type_.ref_sql,
-        sweeps_home=type_.workspace_sql,
-        sweeps_time=F(AT),
-    )
-    return selection.oldest_first(pass_, records)
+    return selection.oldest_first(pass_, type_.named(records).annotate(sweeps_time=F(AT)))

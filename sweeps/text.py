@@ -41,11 +41,16 @@ def conceal(*secrets: str) -> None:
     _secrets.update(filter(None, secrets))
 
 
+def escaped(text: str) -> str:
+    """Without what a database would refuse: a NUL, or half of a surrogate pair."""
+    return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+
+
 def storable(text: str, limit: int = 2000) -> str:
     """Text that either database accepts, so that reporting a failure cannot itself fail."""
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "[secret]")
-    text = text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+    text = escaped(text)
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]} … {text[-limit // 2 :]}"

@@ -58,6 +58,7 @@ class Transport:
     def __init__(self, service: str, url: str, timeout: float, *, pinned: bool = False) -> None:
         self.service = service
         self.timeout = timeout
+        self.connect_timeout = timeout / 3 if pinned else timeout  # It may have other addresses.
         self.may_proxy = not pinned and urlsplit(url).hostname not in LOOPBACK
         self.extensions = {"sni_hostname": httpx.URL(url).raw_host.decode()} if pinned else {}
         self.client: httpx.Client | None = None
@@ -73,7 +74,9 @@ class Transport:
     ) -> Reply:
         if self.client is None or self.client.is_closed:
             self.client = httpx.Client(
-                timeout=self.timeout, trust_env=self.may_proxy, verify=_certificates()
+                timeout=httpx.Timeout(self.timeout, connect=self.connect_timeout),
+                trust_env=self.may_proxy,
+                verify=_certificates(),
             )
         client = self.client
         # httpx's time-out is per read, which a service that trickles its answer never reaches.
@@ -88,6 +91,9 @@ class Transport:
                 wanted = success_has_body or not response.is_success
                 body = _read(response) if wanted else b""
         except httpx.TransportError as error:
+            if isinstance(error, httpx.ConnectTimeout):
+                waited = f"{self.connect_timeout:g} seconds"
+                raise Unreachable(f"{self.service} did not answer within {waited}.") from None
             if client.is_closed or isinstance(error, httpx.TimeoutException):
                 trouble = f"did not answer within {self.timeout:g} seconds"
             elif isinstance(error, httpx.ConnectError):

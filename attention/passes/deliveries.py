@@ -5,8 +5,8 @@ from datetime import timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Concat
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Cast, Concat
 
 from attention import actions, names
 from attention.facts import causes, people
@@ -14,7 +14,7 @@ from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
 from attention.passes.attention import TO_PLAN
 from sweeps import Call, Context, Due, Later, coordination
-from sweeps.models import Cause
+from sweeps.models import Cause, Event
 from sweeps.passes import deliveries
 
 PLANNERS = (names.ESCALATE, names.PLAN_DIGESTS, names.PLAN_REMINDERS)
@@ -54,6 +54,31 @@ _ITS_KIND = Kind.objects.filter(
 def raise_items_for_causes(cause: Cause, context: Context) -> None:
     """Raise one attention item for each cause that needs a person."""
     actions.causes.raise_for(cause, context)
+
+
+_ITS_CAUSE = causes.behind(OuterRef("key"), OuterRef("workspace"))
+_HANDED_BACK = Event.objects.filter(
+    kind="item.handed_back",
+    record_type=Item._meta.label_lower,
+    record_id=Cast(OuterRef("pk"), TextField()),
+)
+
+
+@deliveries.each(
+    Due(
+        Item,
+        when={
+            "It is open, and stands for a cause": Item.OPEN & causes.FROM_A_CAUSE,
+            "Nobody has taken it, or handed it back": Q(~Exists(_HANDED_BACK), acknowledged_by=""),
+            "Somebody has acknowledged the cause": Exists(_ITS_CAUSE.exclude(acknowledged_by="")),
+        },
+    ),
+    audit=False,  # The action writes the event, in the taker's name.
+)
+def acknowledge_items_of_causes(item: Item, context: Context) -> None:
+    """Give a cause's item to whoever acknowledged the cause, so that it does not escalate."""
+    taker = causes.behind(item.key, item.workspace_id).get().acknowledged_by
+    actions.items.acknowledge(Item.objects.filter(pk=item.pk), replace(context, actor=taker))
 
 
 @deliveries.bulk(

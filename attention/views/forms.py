@@ -1,12 +1,12 @@
 from django import forms
 
 from attention.models import Preference
-from sweeps.views.forms import FilterForm
+from sweeps.views.forms import FilterForm, id_field
 
 
 class InboxFilter(FilterForm):
     kind = forms.CharField(required=False)
-    after = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    after = id_field()  # type: ignore[assignment]
 
 
 class PreferenceForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -8,23 +8,23 @@ from attention.views.forms import InboxFilter
 from attention.views.item import Row, readable
 from sweeps.registry import record_type
 from sweeps.stranded import MOST_COUNTED
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
 from sweeps.views.forms import SNOOZES
+from sweeps.views.pages import list_page
 
 PAGE = 50
 
 
-@page
+@list_page
 def inbox(console: Console) -> HttpResponse:
     chosen, tabs = InboxFilter(console.request.GET).chosen(), _tabs(console)
     usual = "mine" if console.access.roles else "all"
     show = chosen["show"] if chosen.get("show") in tabs else usual
-    items = console.access.visible(Item.objects.all())
+    items = console.focus.visible(Item.objects.all())
     if text := chosen.get("q"):
         items = record_type(Item).matching(items, text)
-    for name, field in (("workspace", "workspace__slug"), ("kind", "kind__name")):
-        if name in chosen:
-            items = items.filter(**{field: chosen[name]})
+    if "kind" in chosen:
+        items = items.filter(kind__name=chosen["kind"])
 
     listed = items.filter(tabs[show])
     if show == "closed":
@@ -44,7 +44,6 @@ def inbox(console: Console) -> HttpResponse:
         rows=[Row(outlooks.of(item), console) for item in found[:PAGE]],
         more=found[PAGE - 1].pk if len(found) > PAGE else None,
         snoozes=SNOOZES,
-        workspaces=console.access.workspaces(),
     )
 
 

@@ -26,8 +26,9 @@ from attention.models import Item
 from sweeps.record_actions import require_live
 from sweeps.tenancy import scope
 from sweeps.views import records
-from sweeps.views.console import Console, click, page
+from sweeps.views.console import Console
 from sweeps.views.forms import SNOOZES, OptionalNoteForm, SnoozeForm
+from sweeps.views.pages import click, page
 
 EARLIER = 10
 

@@ -11,7 +11,8 @@ from attention.views.forms import PreferenceForm
 from sweeps import coordination
 from sweeps.models import Membership
 from sweeps.models.workspaces import known_zones
-from sweeps.views.console import Console, form_page
+from sweeps.views.console import Console
+from sweeps.views.pages import form_page
 
 
 @form_page

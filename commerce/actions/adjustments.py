@@ -10,10 +10,15 @@ from commerce.actions.payments import report_payments
 from commerce.models import Adjustment, Order, Payment
 from sweeps import Context, coordination, events, exceptions, money
 from sweeps.models import Severity
+from sweeps.models.owned import save_new
 from sweeps.problems import Problem
 from sweeps.sql import locked
 
 REFUND_FAILED = "refund_failed"
+
+
+class InProgress(Problem):
+    code = "refund_in_progress"
 
 
 def start_adjustment(adjustment: Adjustment, context: Context) -> None:
@@ -23,14 +28,16 @@ def start_adjustment(adjustment: Adjustment, context: Context) -> None:
     if Adjustment.objects.filter(workspace=payment.workspace_id, ref=adjustment.ref).exists():
         raise Problem(f"This {adjustment.kind} ({adjustment.ref}) has been made already.")
     if payment.adjustments.filter(status=Adjustment.Status.IN_PROGRESS).exists():
-        raise Problem(f"A refund of payment {payment.ref!r} is in progress. Let it finish first.")
+        raise InProgress(
+            f"A refund of payment {payment.ref!r} is in progress. Let it finish first."
+        )
     if adjustment.sent_at is None:
         # Once it has been sent, the payment's own total may include it already.
         require_refundable(payment, adjustment.amount)
         adjustment.refunded_before = payment.refunded
     elif adjustment.refunded_before + adjustment.amount > payment.amount:
         raise Problem(f"It would refund more than payment {payment.ref!r} was for.")
-    adjustment.save()
+    save_new(adjustment)
     mark_stale(order, context)
     this = Adjustment.objects.filter(pk=adjustment.pk)
     events.record(this, f"{adjustment.kind}.started", context, {"amount": adjustment.amount})
@@ -46,9 +53,12 @@ def record_refund(made: Adjustment, context: Context) -> None:
     """
     locked(made.order_row)
     payment = Payment.objects.select_related("order").get(pk=made.payment_id)
-    succeeded = payment.adjustments.filter(status=Adjustment.Status.SUCCEEDED)
-    accounted = succeeded.aggregate(sum=Sum("amount", default=0))["sum"]
-    made.refunded_before = payment.refunded = max(accounted, payment.refunded - made.amount)
+    if payment.status != Payment.Status.SUCCEEDED:  # Its own report has yet to come.
+        payment.status = Payment.Status.SUCCEEDED
+        report_payments(made.order_row, [payment], context)
+    made.refunded_before = payment.refunded = max(
+        _returned(payment), payment.refunded - made.amount
+    )
     require_refundable(payment, made.amount)
     made.sent_at = context.now
     start_adjustment(made, context)
@@ -83,7 +93,7 @@ def complete_adjustments(
         payment = Payment.objects.get(pk=each.payment_id)
         on_top = each.kind == Adjustment.Kind.CREDIT and not by_the_shop
         before = payment.refunded if on_top else each.refunded_before
-        payment.refunded = min(before + each.amount, payment.amount)
+        payment.refunded = min(max(before + each.amount, _returned(payment)), payment.amount)
         report_payments(each.order_row, [payment], context)
         exceptions.close_for(each.order_row, REFUND_FAILED, "A later refund succeeded.", context)
         start_fulfillment(each.order_row, context)
@@ -93,14 +103,24 @@ def fail_adjustments(adjustments: QuerySet[Adjustment], why: str, context: Conte
     locked(Order.objects.filter(pk__in=adjustments.values("order")))
     for each in locked(adjustments.filter(status=Adjustment.Status.IN_PROGRESS)):
         _end(each, Adjustment.Status.FAILED, context)
-        exceptions.open_for(
-            each.order_row,
-            REFUND_FAILED,
-            f"A {each.kind} failed, so the buyer has not had the money: {why}",
-            context,
-            severity=Severity.ERROR,
-            payload={"amount": each.amount, "currency": each.order.currency},
-        )
+        flag_failure(each, why, context)
+
+
+def flag_failure(adjustment: Adjustment, why: str, context: Context) -> None:
+    exceptions.open_for(
+        adjustment.order_row,
+        REFUND_FAILED,
+        f"A {adjustment.kind} failed, so the buyer has not had the money: {why}",
+        context,
+        severity=Severity.ERROR,
+        payload={"amount": adjustment.amount, "currency": adjustment.order.currency},
+        stake=adjustment.amount,
+    )
+
+
+def _returned(payment: Payment) -> int:
+    succeeded = payment.adjustments.filter(status=Adjustment.Status.SUCCEEDED)
+    return int(succeeded.aggregate(sum=Sum("amount", default=0))["sum"])
 
 
 def _end(adjustment: Adjustment, status: str, context: Context) -> None:

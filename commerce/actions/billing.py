@@ -95,6 +95,7 @@ def refuse_bill(bill: Bill, why: str, context: Context) -> None:
         context,
         severity=Severity.ERROR,
         payload={"amount": bill.amount, "currency": bill.order.currency},
+        stake=bill.amount,
     )
 
 

@@ -65,6 +65,7 @@ def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
             context,
             severity=Severity.ERROR,
             payload=JSONObject(amount=REFUNDABLE, currency="currency"),
+            stake=REFUNDABLE,
         )
 
 

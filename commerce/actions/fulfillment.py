@@ -20,8 +20,7 @@ from commerce.actions.holds import (
     without_holds,
 )
 from commerce.actions.obligations import evaluate_obligations, mark_stale
-from commerce.actions.payments import flag_unpaid
-from commerce.facts.orders import COVERED, FULFILLABLE, ON_ACCOUNT
+from commerce.facts.orders import FULFILLABLE
 from commerce.models import Grant, Hold, Order, OrderLine, Stock
 from sweeps import Context, coordination, events
 from sweeps.models.owned import NAME_LENGTH
@@ -70,15 +69,6 @@ def record_delivery(
         return
     _issue_grants(order.get(), context)
     mark_fulfilled(order, context, codes)
-
-
-def report_delivery(
-    order: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
-) -> None:
-    """It was delivered without us. If it is not paid in full, an exception keeps that in sight."""
-    unpaid = locked(locked(order).filter(~COVERED, ~ON_ACCOUNT, status__in=Order.UNFINISHED))
-    record_delivery(order, context, codes)
-    flag_unpaid(unpaid, "The order was delivered, and is not paid in full.", context)
 
 
 def mark_fulfilled(

@@ -15,6 +15,7 @@ from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from sweeps import Context, coordination, events, exceptions
 from sweeps.models import Severity
+from sweeps.models.owned import save_new
 from sweeps.problems import Problem
 from sweeps.sql import locked
 
@@ -86,7 +87,7 @@ def _record(order: QuerySet[Order], reported: Payment, why: str, context: Contex
     known = _known_as(reported)
     was_disputed = known is not None and known.disputed
     if known is None:
-        reported.save()
+        save_new(reported)
     elif not _advance(known, reported):
         return False
     payment = known or reported
@@ -112,7 +113,10 @@ def _advance(known: Payment, reported: Payment) -> bool:
     if known.order_id != reported.order_id:
         raise Problem(f"Payment {known.ref!r} belongs to order {known.order.ref!r}.")
     changes: dict[str, object] = {}
-    if known.can_become(reported.status, reported.at):
+    is_amended = known.status == reported.status in Payment.UNSETTLED and reported.at > known.at
+    if known.can_become(reported.status, reported.at) or (
+        is_amended and known.amount != reported.amount
+    ):
         if reported.amount < known.refunded:
             raise Problem(f"Payment {known.ref!r} cannot be for less than was refunded of it.")
         # A capture may be for less than was authorized.

@@ -33,6 +33,11 @@ class NewItem(NewLine):
 
 
 class NewCart(NewRecord):
+    EXAMPLE = {
+        "ref": "c-1",
+        "expires_at": "2099-03-01T09:30:00Z",
+        "items": [{"sku": "MUG", "quantity": 2}],
+    }
     TYPE = "cart"
 
     ref: NewName
@@ -43,10 +48,14 @@ class NewCart(NewRecord):
 
 
 class Contents(Body):
+    EXAMPLE = {"items": [{"sku": "MUG", "quantity": 3}]}
+
     items: Several[NewItem]
 
 
 class Expiry(Body):
+    EXAMPLE = {"expires_at": "2099-03-01T09:30:00Z"}
+
     expires_at: Deadline
 
 

@@ -26,6 +26,7 @@ class GrantListing(Listing):
 
 
 class NewGrant(NewRecord):
+    EXAMPLE = {"ref": "g-1", "holder": "customer-7", "valid_until": "2099-03-01T09:30:00Z"}
     TYPE = "grant"
 
     ref: NewName
@@ -35,6 +36,8 @@ class NewGrant(NewRecord):
 
 
 class Renewal(Body):
+    EXAMPLE = {"valid_until": "2099-03-01T09:30:00Z"}
+
     valid_until: Deadline
 
 

@@ -1,5 +1,6 @@
 """What the operations on orders take and return."""
 
+import json
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -18,7 +19,10 @@ from sweeps.api.routes import Json
 from sweeps.problems import Invalid
 from sweeps.records.fields import Amount, Deadline, Label, Metadata, Name, Text, Time
 
+LONGEST_METADATA = 100_000
+
 Positive = Annotated[Amount, Field(gt=0)]
+_ENDED = (PaymentStatus.FAILED, PaymentStatus.CANCELLED)
 
 
 class Order(OrderRecord, Reply):
@@ -40,29 +44,44 @@ class OrderRoutes(KeyedRoutes[models.Order]):
 
 
 class PaymentReport(Body):
+    EXAMPLE = {"ref": "p-1", "status": "succeeded", "amount": "40.00", "provider_ref": "pi_1"}
+
     ref: Name
     status: Annotated[PaymentStatus, LAX]
     amount: Amount
     currency: Currency | None = Field(None, description="If given, it must be the order's.")
     refunded: Amount = Field(Decimal(0), description="In all, so far.")
-    at: Time | None = None
+    at: Time | None = Field(None, description="When the gateway says it got this status.")
     provider_ref: Label = Field("", description="Its id at the gateway, by which it is looked up.")
     capture_before: Deadline | None = None
     disputed: bool = False
+
+    def known(self, request: Request, order: models.Order, path: str = "") -> models.Payment | None:
+        """One payment at the gateway is one here, by whatever ref it was first reported."""
+        theirs = models.Payment.objects.filter(workspace=request.workspace)
+        if (same := theirs.filter(ref=self.ref).first()) or not self.provider_ref:
+            return same
+        same = theirs.filter(provider_ref=self.provider_ref).select_related("order").first()
+        if same and same.order != order:
+            raise Invalid(f"{path}provider_ref", f"is a payment of order {same.order.ref!r}")
+        return same
 
     def row(self, request: Request, order: models.Order, path: str = "") -> models.Payment:
         if self.currency not in (None, order.currency):
             raise Invalid(f"{path}currency", f"the order is in {order.currency}")
         if self.refunded > self.amount:
             raise Invalid(f"{path}refunded", "is more than the amount")
+        known, now = self.known(request, order, path), request.context.now
+        # Undated, an authorization is not known to be newer than the payment's failure.
+        is_stale = known and self.status == PaymentStatus.AUTHORIZED and known.status in _ENDED
         return models.Payment(
             workspace=request.workspace,
             order=order,
-            ref=self.ref,
+            ref=known.ref if known else self.ref,
             status=self.status,
             amount=fields.minor(f"{path}amount", self.amount, order.currency),
             refunded=fields.minor(f"{path}refunded", self.refunded, order.currency),
-            at=min(self.at or request.context.now, request.context.now),
+            at=min(self.at or (known.at if known and is_stale else now), now),
             provider_ref=self.provider_ref,
             capture_before=self.capture_before,
             disputed=self.disputed,
@@ -75,16 +94,27 @@ class NewInstallment(Body):
 
 
 class NewOrder(NewRecord):
+    EXAMPLE = {
+        "ref": "o-1",
+        "currency": "USD",
+        "total": "40.00",
+        "pay_by": "2099-03-01T09:30:00Z",
+        "lines": [{"sku": "MUG", "quantity": 2}],
+    }
     TYPE = "order"
 
     ref: NewName
-    status: Literal["initiated", "pending"] = "initiated"
+    status: Literal["initiated", "pending"] = Field(
+        "initiated", description="While `initiated` and unpaid, it loses its stock in 30 minutes."
+    )
     terms: Annotated[Terms, LAX] = Terms.PAY_NOW
     currency: Currency
-    total: Amount
+    total: Amount = Field(description="In major units, as text.")
     deposit: Amount | None = None
     created_at: Time | None = None
-    pay_by: Deadline | None = Field(None, description="With none, the order does not lapse.")
+    pay_by: Deadline | None = Field(
+        None, description="With none, a `pending` order does not lapse."
+    )
     customer: Text = ""
     metadata: Metadata = {}
     cart: Name | None = Field(None, description="The cart whose items and holds it takes over.")
@@ -95,6 +125,12 @@ class NewOrder(NewRecord):
     installments: Several[NewInstallment] = []
 
     def row(self, request: Request) -> models.Order:
+        if self.deposit is not None and self.terms != Terms.DEPOSIT:
+            raise Invalid("deposit", 'counts only with "terms": "deposit"')
+        if self.installments and "billed" not in self.model_fields_set:
+            raise Invalid("billed", "say whether Accounting is to charge the installments")
+        if len(json.dumps(self.metadata, ensure_ascii=False)) > LONGEST_METADATA:
+            raise Invalid("metadata", f"is over {LONGEST_METADATA:,} characters")
         if self.deposit and self.deposit > self.total:
             raise Invalid("deposit", f"{self.deposit} is more than the total of {self.total}")
         now, deposit = request.context.now, self.deposit

@@ -8,6 +8,7 @@ from ninja import Query
 from commerce import actions, models
 from commerce.api import carts, fields
 from commerce.api.order_bodies import NewOrder, Order, OrderRoutes
+from commerce.facts import orders as facts
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
@@ -31,10 +32,20 @@ class OrderListing(Listing):
 
 
 class PayBy(Body):
+    EXAMPLE = {"pay_by": "2099-03-01T09:30:00Z"}
+
     pay_by: Deadline
 
 
+class Confirmation(Body):
+    EXAMPLE = {}
+
+    pay_by: Deadline | None = None
+
+
 class Voiding(Body):
+    EXAMPLE = {"reason": "The buyer asked"}
+
     reason: Prose = "voided by the shop"
 
 
@@ -58,22 +69,29 @@ def place_order(request: Request, body: NewOrder) -> Json:
     this = actions.checkout.place_order(order, lines, cart, context)
     if order.billed or body.installments:
         _bill(order, body, request)
-    if reports := [
-        each.row(request, order, f"payments[{n}].") for n, each in enumerate(body.payments)
-    ]:
+    if body.payments:
+        # Each is read once the last is stored, so that two with one `provider_ref` are one.
+        reports = (
+            each.row(request, order, f"payments[{n}].") for n, each in enumerate(body.payments)
+        )
         actions.payments.report_payments(this, reports, context)
         actions.fulfillment.start_fulfillment(this, context)
     return routes.show(request, this)
 
 
 @routes.post("/orders/{path:ref}/confirm")
-def confirm_order(request: Request, ref: str) -> Json:
+def confirm_order(request: Request, ref: str, body: Confirmation = Confirmation()) -> Json:  # noqa: B008
     """Makes an initiated order pending, so it keeps its stock until `pay_by`.
 
-    If its stock was released meanwhile, it is held again.
+    If its stock was released meanwhile, it is held again. One that is overdue needs a new `pay_by`.
     """
     this = routes.one(request, ref)
     order = _unless(this, OrderStatus.VOID)
+    if body.pay_by:
+        actions.orders.extend_orders(this, body.pay_by, request.context)
+    overdue = this.filter(*facts.LAPSING.values(), pay_by__lte=request.context.now)
+    if order.status == OrderStatus.INITIATED and overdue.exists():
+        raise Problem("The order is overdue, and would be voided at once. Give a later `pay_by`.")
     if order.status == OrderStatus.INITIATED and order.released_at:
         actions.orders.revive_orders(this, request.context)
     actions.orders.confirm_orders(this, request.context)

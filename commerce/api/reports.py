@@ -1,18 +1,18 @@
-"""What has happened to an order elsewhere. A fact is recorded however late it comes."""
+"""What has happened to an order elsewhere. It is recorded, or shown to a person."""
 
 from typing import Annotated, Literal
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from pydantic import Field
 
 from commerce import actions, models, services
 from commerce.api import fields
 from commerce.api.fields import Several
 from commerce.api.order_bodies import OrderRoutes, PaymentReport, Positive, Receipt
-from commerce.facts.orders import REFUNDABLE
-from commerce.models import Adjustment, Hold, Voucher
+from commerce.facts.orders import NET, REFUNDABLE
+from commerce.models import Adjustment, Hold
 from commerce.models.orders import OrderStatus
-from commerce.models.payments import AdjustmentKind
+from commerce.models.payments import AdjustmentKind, PaymentStatus
 from commerce.records.orders import Orders, codes_by_line
 from sweeps import money
 from sweeps.api.bodies import LAX, Body
@@ -20,13 +20,15 @@ from sweeps.api.gate import Request
 from sweeps.api.routes import Json
 from sweeps.problems import Invalid, Problem, Taken
 from sweeps.records.fields import Label, Name, Text
-from sweeps.sql import among, locked
+from sweeps.sql import locked
 from sweeps.text import unknown
 
 
 class RefundReport(Body):
+    EXAMPLE = {"ref": "r-1", "payment": "p-1", "amount": "10.00", "status": "succeeded"}
+
     ref: Name
-    payment: Name
+    payment: Name = Field(description="Its `ref`, or its `provider_ref`.")
     amount: Positive
     kind: Annotated[AdjustmentKind, LAX] = AdjustmentKind.REFUND
     status: Literal["succeeded", "requested", "failed"] = Field(
@@ -42,12 +44,16 @@ class DeliveredLine(Body):
 
 
 class DeliveryReport(Body):
+    EXAMPLE = {}
+
     lines: Several[DeliveredLine] = Field(
         [], description="Only to say which vouchers you handed out."
     )
 
 
 class LeaseReport(Body):
+    EXAMPLE = {"sku": "MUG", "status": "confirmed"}
+
     sku: Name
     status: Literal["confirmed", "refused"]
     reason: Text = ""
@@ -64,12 +70,19 @@ def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
     `refund_due`. Fulfillment starts once the order is paid.
     """
     this = locked(routes.one(request, ref))
-    actions.payments.report_payments(this, [body.row(request, this.get())], request.context)
+    report = body.row(request, order := this.get())
+    actions.payments.report_payments(this, [report], request.context)
+    stored = order.payments.get(ref=report.ref)
+    if stored.status == report.status == PaymentStatus.SUCCEEDED and stored.amount != report.amount:
+        raise Problem(
+            f"Payment {stored.ref!r} succeeded for {money.display(stored.amount, order.currency)}, "
+            "which is final. Report the difference as another payment, or as a refund."
+        )
     actions.fulfillment.start_fulfillment(this, request.context)
-    stored = this.get().payments.filter(ref=body.ref).first()
-    if stored and stored.status != body.status:
+    if (stored.status, stored.amount) != (report.status, report.amount):
         return _receipt(request, this, f"The payment is {stored.status} already, and stays so.")
-    return _receipt(request, this, "The payment is recorded.")
+    alias = f" as {stored.ref!r}, which has this provider_ref" if stored.ref != body.ref else ""
+    return _receipt(request, this, f"The payment is recorded{alias}.")
 
 
 @routes.post("/orders/{path:ref}/refunds")
@@ -85,6 +98,12 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
             actions.adjustments.complete_adjustments(known, context, by_the_shop=True)
         case "succeeded", False:
             actions.adjustments.record_refund(refund, context)
+        case "failed", True if known.get().status == Adjustment.Status.SUCCEEDED:
+            why = "The shop reported so, after it was recorded. It still counts as refunded here."
+            actions.adjustments.flag_failure(known.get(), why, context)
+            return _receipt(
+                request, this, "It had been recorded as succeeded, so a person is told."
+            )
         case "failed", True:
             actions.adjustments.fail_adjustments(known, "The shop reported so.", context)
         case "failed", False:
@@ -102,15 +121,12 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
 def report_delivery(request: Request, ref: str, body: DeliveryReport = DeliveryReport()) -> Json:  # noqa: B008
     """For a shop that delivers by itself. The stock leaves the shelf, and grants are issued.
 
-    If the order is void, or not paid in full, an exception tells a person.
+    A person is told if the order is void, unpaid, out of stock, or was fulfilled with other codes.
     """
     this = locked(routes.one(request, ref))
     order = routes.rows(request).get(ref=ref)
     codes = codes_by_line(order.listed, body.lines)  # type: ignore[attr-defined]
-    if order.status != OrderStatus.FULFILLED:
-        actions.fulfillment.report_delivery(this, request.context, codes)
-    elif not all(_were_issued(line, theirs) for line, theirs in codes.items()):
-        raise Problem("The order was fulfilled already, with other codes. Read them from it.")
+    actions.deliveries.report_delivery(this, codes, request.context)
     return _receipt(request, this, "The delivery is recorded.")
 
 
@@ -135,7 +151,8 @@ def report_lease(request: Request, ref: str, body: LeaseReport) -> Json:
 
 
 def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Adjustment:
-    payments = {each.ref: each for each in order.payments.all()}
+    stored = list(order.payments.all())
+    payments = {name: each for each in stored for name in (each.provider_ref, each.ref) if name}
     if body.payment not in payments:
         raise Invalid("payment", unknown("payment", body.payment, payments))
     return Adjustment(
@@ -150,16 +167,16 @@ def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Ad
     )
 
 
-def _were_issued(line: int, codes: list[str]) -> bool:
-    return Voucher.objects.filter(among("code", codes), hold__line=line).count() == len(codes)
-
-
 def _receipt(request: Request, this: QuerySet[models.Order], recorded: str) -> Json:
     order = routes.show(request, this)
-    currency, owed = order["currency"], max(this.values_list(REFUNDABLE, flat=True).get(), 0)
-    stands = "needs attention" if order["status"] == "needs_attention" else f"is {order['status']}"
-    debt = f", and the buyer is owed {money.display(owed, currency)}" if owed else ""
+    status, currency = order["status"], order["currency"]
+    owed, unpaid = this.values_list(REFUNDABLE, F("total") - NET).get()
+    stands = "needs attention" if status == OrderStatus.NEEDS_ATTENTION else f"is {status}"
+    if owed > 0:
+        stands += f", and the buyer is owed {money.display(int(owed), currency)}"
+    elif unpaid > 0 and status != OrderStatus.VOID:
+        stands += f", and is {money.display(int(unpaid), currency)} short of its total"
     return order | {
-        "refund_due": f"{money.to_major(owed, currency):f}",
-        "notice": f"{recorded} The order {stands}{debt}.",
+        "refund_due": f"{money.to_major(max(owed, 0), currency):f}",
+        "notice": f"{recorded} The order {stands}.",
     }

@@ -13,7 +13,7 @@ from sweeps.api.gate import Request
 from sweeps.api.paging import Filter, Listing
 from sweeps.api.routes import Json
 from sweeps.problems import Invalid, Problem
-from sweeps.records.fields import LARGEST_COUNT, Count, Label, Name, Quantity, Text
+from sweeps.records.fields import LARGEST_COUNT, Count, Label, Name, Text
 
 MOST_CODES = 10_000
 
@@ -32,20 +32,25 @@ class StockListing(Listing):
 
 
 class NewStock(NewRecord):
+    EXAMPLE = {"sku": "MUG", "on_hand": 10}
     TYPE = "stock"
 
     sku: NewName
     on_hand: Count | None = None
     supplier: Label | None = None
-    grant_days: Quantity | None = None
+    grant_days: Count | None = Field(None, description="Of access per unit sold. 0 for none.")
 
 
 class StockChange(Body):
+    EXAMPLE = {"change": 24, "note": "Delivery 318"}
+
     change: Annotated[int, Field(ge=-LARGEST_COUNT, le=LARGEST_COUNT)]
     note: Text = ""
 
 
 class NewVouchers(Body):
+    EXAMPLE = {"sku": "GIFT", "codes": ["A1B2-C3D4", "E5F6-G7H8"]}
+
     sku: NewName
     codes: Annotated[list[Name], Field(min_length=1, max_length=MOST_CODES)]
 
@@ -68,6 +73,8 @@ def set_stock(request: Request, body: NewStock) -> Json:
     terms = {
         name: getattr(body, name) for name in body.model_fields_set & {"supplier", "grant_days"}
     }
+    if body.grant_days == 0:
+        terms["grant_days"] = None
     actions.stock.describe_stock(this, request.context, **terms)
     return routes.show(request, this)
 

@@ -1,5 +1,6 @@
 """What the holds, the ledger and the vouchers say, as expressions over a queryset of stock."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.db.models import (
@@ -69,3 +70,14 @@ def figures(stock: Stock) -> dict[str, int]:
 def ledger_ended(kind: str) -> Exists:
     """Over holds: the ledger has this movement for it."""
     return Exists(Movement.objects.filter(hold=OuterRef("pk"), kind=kind))
+
+
+def held_through(path: str, attribute: str = "pk") -> Callable[[Any], Iterator[str]]:
+    """For `register`: a phrase for each of the first active holds that `path` leads back from."""
+
+    def holding(record: Any) -> Iterator[str]:
+        holds = Hold.objects.active().filter(**{path: getattr(record, attribute)})
+        for hold in holds.select_related("stock").order_by("pk")[:20]:
+            yield f"{hold.quantity:,} of {hold.stock.sku}"
+
+    return holding

@@ -21,6 +21,7 @@ class Payment(OrderPart):
 
     IN_FLIGHT = (Status.PENDING, Status.UNCERTAIN)
     RECEIVED = (Status.AUTHORIZED, Status.SUCCEEDED)
+    UNSETTLED = (*IN_FLIGHT, Status.AUTHORIZED)
     HAS_MONEY = Q(status=Status.SUCCEEDED, refunded__lt=F("amount"))
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="payments")

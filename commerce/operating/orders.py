@@ -27,7 +27,7 @@ def mark_delivered(order: QuerySet[Order], context: Context) -> None:
     """
     if not locked(order).filter(status__in=Order.UNFINISHED).exists():
         raise Problem("The order has just been fulfilled or voided.")
-    actions.fulfillment.report_delivery(order, context)
+    actions.deliveries.book_delivery(order, context)
 
 
 def mark_undelivered(order: QuerySet[Order], context: Context) -> None:

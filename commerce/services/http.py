@@ -117,9 +117,9 @@ class HttpFulfillment(Client):
     def ping(self) -> str:
         """Its contract has no harmless request, so this shows only that something listens."""
         reply = self.transport.send("OPTIONS", self.url.geturl(), self.headers, None)
-        if reply.status in (401, 403) or reply.status in (500, 502, 503, 504):
+        if reply.status in (401, 403, 500, 502, 503, 504):
             raise reply.unavailable(_detail(reply))
-        return f"It is reachable, and answered OPTIONS with {reply.status}. No order was sent."
+        return "It is reachable. Only an order can show that its path and token are right."
 
     def deliver(self, order: dict[str, Any], key: str) -> None:
         self.post("", json.dumps({"order": order}, sort_keys=True), key, answered=False)

@@ -4,12 +4,13 @@ from django.shortcuts import get_object_or_404
 
 from commerce.models import Cart, CartItem, Hold
 from sweeps.views import records
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
+from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Cart.Status.values}
 
 
-@page
+@list_page
 def cart_list(console: Console) -> HttpResponse:
     items = Prefetch("items", CartItem.objects.exclude(quantity=0).select_related("stock"))
     listed = records.listing(console, Cart.objects.prefetch_related(items), TABS)

@@ -4,12 +4,13 @@ from django.shortcuts import get_object_or_404
 
 from commerce.models import Grant
 from sweeps.views import records
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
+from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Grant.Status.values}
 
 
-@page
+@list_page
 def grant_list(console: Console) -> HttpResponse:
     listed = records.listing(console, Grant.objects.all(), TABS)
     return console.render("commerce/grants.html", hint="Reference or holder", **listed)

@@ -5,13 +5,15 @@ from django.shortcuts import get_object_or_404
 from commerce.actions.fulfillment import grant_refs
 from commerce.facts import orders as facts
 from commerce.models import Grant, Hold, Order
+from commerce.views import standing
 from sweeps.views import records
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
+from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Order.Status.values}
 
 
-@page
+@list_page
 def order_list(console: Console) -> HttpResponse:
     listed = records.listing(
         console, Order.objects.annotate(net=facts.NET, received=facts.RECEIVED), TABS
@@ -33,6 +35,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     return console.render(
         "commerce/order.html",
         order=order,
+        standing=standing.of_order(order),
         metadata=order.metadata.items(),  # In a template, a key named "items" would get in the way.
         holds=records.with_buttons(console, holds),
         payments=records.with_buttons(console, payments),

@@ -4,8 +4,10 @@ from django.shortcuts import get_object_or_404
 
 from commerce.facts.stock import FIGURES
 from commerce.models import Stock
+from sweeps.stranded import MOST_COUNTED
 from sweeps.views import records
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
+from sweeps.views.pages import list_page, page
 
 LISTED = 25
 TABS = {
@@ -16,7 +18,7 @@ TABS = {
 }
 
 
-@page
+@list_page
 def stock_list(console: Console) -> HttpResponse:
     listed = records.listing(console, Stock.objects.all(), TABS)
     return console.render("commerce/stock.html", hint="SKU or supplier", **listed)
@@ -32,7 +34,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         "commerce/stock_item.html",
         item=item,
         holds=holds[:LISTED],
-        hold_count=holds.count(),
+        hold_count=holds[:MOST_COUNTED].count(),
         movements=movements.order_by("-pk")[:LISTED],
         buttons=records.buttons(console, item),
         **records.history(console, this),

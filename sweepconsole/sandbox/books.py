@@ -52,6 +52,9 @@ class Books:
         payment.update(given)
         return payment
 
+    def pay_many(self, new: list[Json]) -> None:
+        self.payments += [_entry("pay", each, status="succeeded", refunded="0") for each in new]
+
     def capture(self, asked: Json, key: str) -> Json:
         if (payment := _find(self.payments, asked)) is None:
             raise Refusal("There is no such payment.")

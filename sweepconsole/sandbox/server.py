@@ -112,6 +112,9 @@ class Handler(BaseHTTPRequestHandler):
             case "/pay":
                 with sandbox.lock:
                     answer = sandbox.books.pay(asked)
+            case "/pay-many":
+                with sandbox.lock:
+                    sandbox.books.pay_many(asked["payments"])
             case _:
                 return self.fail(404, f"There is no route {path}.")
         return self.reply(200, json.dumps(answer))

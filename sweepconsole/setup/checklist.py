@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
-from sweeps.models import Event, Invitation, Membership, Token, Workspace
+from sweeps.models import Endpoint, Event, Invitation, Membership, Token, Workspace
 from sweeps.monitoring import config
 from sweeps.tenancy.access import Access
 
@@ -59,10 +59,17 @@ class Checklist:
                 self._has_records(),
             ),
             Step(
-                "Connect your outside services",
-                "Without Accounting, no payment is looked up. Without alerts, nobody is told.",
+                "Configure Accounting and alerts",
+                "Without them, no payment is looked up and nobody is told. Test each in Settings.",
                 f"{index}#services",
                 "accounting" in settings.COMMERCE_SERVICES and bool(config.alert_urls()),
+                optional=True,
+            ),
+            Step(
+                "Add a webhook endpoint",
+                "So that your shop hears when a cart is abandoned or an order is voided.",
+                page("endpoints"),
+                Endpoint.objects.exists(),
                 optional=True,
             ),
             Step(
@@ -76,7 +83,7 @@ class Checklist:
                 "Go live",
                 "See what the sweeps would do, then let them.",
                 page("go_live"),
-                Workspace.objects.filter(observing=False).exists(),
+                self._has_records(observing=False),
             ),
         ]
 

@@ -37,6 +37,11 @@ class NewWorkspaceForm(WorkspaceForm):
             "slug": "Letters, digits, - and _. Imports and scripts name it by this, for good."
         }
 
+    def clean_slug(self) -> str:
+        if taken := Workspace.objects.filter(slug__iexact=self.cleaned_data["slug"]).first():
+            raise forms.ValidationError(f"The workspace {taken.slug} exists already.")
+        return str(self.cleaned_data["slug"])
+
 
 class RoleForm(forms.Form):
     role = forms.ChoiceField(

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 
 from sweeps import Context, events
 from sweeps.models import Invitation, Membership, Workspace
@@ -37,7 +38,15 @@ def withdraw(invitation: Invitation, context: Context) -> None:
 def invitation_for(secret: str, now: datetime) -> Invitation | None:
     with scope.discovery():
         live = Invitation.objects.live(now).select_related("workspace")
-        return live.filter(digest=Invitation.digest_of(secret)).first()
+        invitation = live.filter(digest=Invitation.digest_of(secret)).first()
+    return invitation if invitation and _still_vouched_for(invitation) else None
+
+
+def _still_vouched_for(invitation: Invitation) -> bool:
+    """However its author lost the role, they must not be able to let themselves back in."""
+    home = {"sweeps_memberships__workspace": invitation.workspace_id}
+    able = Q(is_superuser=True) | Q(sweeps_memberships__role=Membership.Role.ADMIN, **home)
+    return User.objects.filter(able, username=invitation.created_by, is_active=True).exists()
 
 
 def join(invitation: Invitation, user: User, now: datetime) -> None:
@@ -80,9 +89,8 @@ def remove(membership: Membership, context: Context) -> None:
 
 
 def _step_down(membership: Membership, context: Context) -> None:
-    """Their open links go with the role, or they could let themselves back in."""
     workspace, name = membership.workspace, membership.user.get_username()
-    admins = locked(workspace.memberships.filter(role=Membership.Role.ADMIN))
+    admins = locked(workspace.memberships.filter(role=Membership.Role.ADMIN, user__is_active=True))
     is_last = [each.pk for each in admins] == [membership.pk]
     if is_last and not User.objects.filter(username=context.actor, is_superuser=True).exists():
         raise Problem(f"{name} is the only administrator. Make somebody else one first.")

@@ -32,7 +32,7 @@ def attempt(trial: Trial, user: User) -> str:
     try:
         return f"{trial.label}: {trial.run(user)}"
     except Exception as error:  # noqa: BLE001  What went wrong is the very thing that was asked.
-        raise Problem(f"{trial.label}: {exceptions.describe(error)}") from None
+        raise Problem(f"The test of {trial.label} failed. {exceptions.describe(error)}") from None
 
 
 def _ping(name: str, user: User) -> str:

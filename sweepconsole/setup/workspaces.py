@@ -1,28 +1,10 @@
-"""Create a workspace, see what going live would do, and do it."""
+"""Create a workspace, or change one."""
 
-from dataclasses import dataclass
-from datetime import datetime
-
-from sweeps import Context, events, exceptions
-from sweeps.controls import Controls
-from sweeps.declarations import Pass, all_passes
-from sweeps.engine import selection
+from sweeps import Context, events
 from sweeps.models import Workspace
 from sweeps.models.owned import save_new
 from sweeps.sql import locked
 from sweeps.tenancy import scope
-
-SAMPLE = 5
-
-
-@dataclass(frozen=True)
-class Prospect:
-    """What one pass would take in its next run."""
-
-    pass_: Pass
-    count: int = 0
-    oldest: tuple[str, ...] = ()
-    caveat: str = ""
 
 
 def create(workspace: Workspace, context: Context) -> None:
@@ -42,29 +24,3 @@ def change(workspace: Workspace, context: Context, **values: object) -> None:
         }:
             this.update(**values)
             events.record(this, "workspace.changed", context, changes)
-
-
-def prospects(workspace: Workspace, now: datetime) -> list[Prospect]:
-    controls = Controls()
-    looked = (_look(pass_, workspace, controls, now) for pass_ in all_passes())
-    return [each for each in looked if each.count or each.caveat]
-
-
-def _look(pass_: Pass, workspace: Workspace, controls: Controls, now: datetime) -> Prospect:
-    context, type_ = controls.context(pass_, now), pass_.record_type
-    try:
-        with scope.savepoint():
-            due = type_.within(selection.pending(pass_, context), workspace.pk)
-            if not (count := due.count()):
-                return Prospect(pass_)
-            oldest = tuple(
-                selection.oldest_first(pass_, due).values_list(type_.ref_sql, flat=True)[:SAMPLE]
-            )
-    except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
-        return Prospect(pass_, caveat=f"It could not be counted: {exceptions.describe(error)}")
-    caveat, floor = "", context.settings.brake_floor
-    if halt := controls.halt(pass_):
-        caveat = f"The pass is {halt}, so these would wait."
-    elif floor is not None and count > floor:
-        caveat = f"That is over {floor:,}, so the brake may hold them for a person."
-    return Prospect(pass_, count, oldest, caveat)

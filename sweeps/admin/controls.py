@@ -28,12 +28,19 @@ class DeclaredAdmin(AuditedAdmin):
 @admin.register(Schedule)
 class ScheduleAdmin(DeclaredAdmin):
     event = "schedule"
-    fields = ("sweep", "enabled", "minutes", "default_interval")
+    fields = ("sweep", "enabled", "pause_reason", "paused_until", "minutes", "default_interval")
     readonly_fields = ("sweep", "default_interval")
     list_display = ("sweep", "enabled", "interval")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Schedule]:
         return Schedule.objects.filter(pk__in=[sweep.name for sweep in catalog])
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if obj.enabled:
+            vars(obj).update(Schedule.RESUMED)
+        elif "enabled" in form.changed_data:
+            obj.paused_by = request.user.get_username()
+        super().save_model(request, obj, form, change)
 
     def default_interval(self, schedule: Schedule) -> str:
         sweep = find_sweep(schedule.sweep)

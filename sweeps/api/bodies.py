@@ -30,7 +30,10 @@ LAX = Strict(False)  # For a choice, which is plain text in JSON: `Annotated[Sta
 NewName = Annotated[Name, AfterValidator(_addressable)]
 
 
-def _null_is_left_out(schema: dict[str, Any]) -> None:
+def _describe(schema: dict[str, Any], body: Any) -> None:
+    """Null means left out. Without an example, the docs would offer a body that is refused."""
+    if body.EXAMPLE is not None:
+        schema["examples"] = [body.EXAMPLE]
     for name, field in schema["properties"].items():
         if name not in schema.get("required", ()) and _NULL not in field.get("anyOf", ()):
             about = {
@@ -40,7 +43,9 @@ def _null_is_left_out(schema: dict[str, Any]) -> None:
 
 
 class Body(Shape):
-    model_config = ConfigDict(strict=True, json_schema_extra=_null_is_left_out)
+    model_config = ConfigDict(strict=True, json_schema_extra=_describe)
+
+    EXAMPLE: ClassVar[dict[str, Any] | None] = None
 
 
 class NewRecord(Body):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
 
+from django.core.exceptions import SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, UnreadablePostError
 from django.utils import timezone
@@ -46,6 +47,8 @@ def guarded(view: View) -> View:
             return _serve(view, _admit(request), path)
         except Problem as problem:
             return errors.respond(problem)
+        except SuspiciousOperation:
+            return errors.respond(Rejected("malformed", "The query string has too many parts."))
         except (OperationalError, InterfaceError, faults.Blameless) as error:
             logger.error("%s", preflight.database_problem(error))
             message = "The database is busy or unreachable. Send the same request again."
@@ -77,6 +80,10 @@ def _serve(view: View, request: Request, path: dict[str, Any]) -> HttpResponse:
     with timezone.override(request.workspace.zone):  # For times without an offset.
         response = view(request, **path)
     if response.status_code == 405:
+        if request.method == "POST" and any("/" in str(part) for part in path.values()):
+            # A ref may hold slashes, so a misspelled operation looks like part of one.
+            operation = request.path.rpartition("/")[2][:80]
+            raise Rejected("not_found", f"There is no operation {operation!r}. See /api/v1/docs.")
         allowed = ", ".join(sorted(response["Allow"].split(", ")))
         raise Rejected("method_not_allowed", f"This address takes {allowed}.", Allow=allowed)
     return response

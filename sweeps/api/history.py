@@ -62,6 +62,8 @@ class EventListing(_AboutRecords):
 
 
 class Resolution(Body):
+    EXAMPLE = {"reason": "Refunded at the bank"}
+
     reason: Prose
 
 

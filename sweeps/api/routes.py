@@ -1,7 +1,8 @@
 """Every operation runs in its token's workspace, and a write is all or nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial, wraps
+from inspect import signature
 from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -14,12 +15,12 @@ from sweeps.api import paging
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View
 from sweeps.engine import faults
-from sweeps.problems import Problem
+from sweeps.problems import Invalid, Problem
 from sweeps.records.fields import Shape
 from sweeps.records.formats import Format
 from sweeps.registry import record_type
 from sweeps.tenancy import scope
-from sweeps.text import storable
+from sweeps.text import escaped
 
 M = TypeVar("M", bound=Model)
 Json = dict[str, Any]
@@ -55,7 +56,7 @@ class Routes(Generic[M]):
 
     def one(self, request: Request, name: object) -> QuerySet[M]:
         """The record, in the form that actions take."""
-        is_storable = storable(str(name)) == str(name)
+        is_storable = escaped(str(name)) == str(name)
         found = self.rows(request).filter(**{self.named_by: name}) if is_storable else None
         if found is None or (pk := found.values_list("pk", flat=True).first()) is None:
             message = f"No {self.type.noun} here has the {self.named_by} {str(name)[:200]!r}."
@@ -77,10 +78,12 @@ class Routes(Generic[M]):
         return change()
 
     def _add(self, method: str, path: str, response: dict[int, Any], body: Operation) -> Operation:
-        [status] = response
+        [status], takes = response, signature(body).parameters
 
         @wraps(body)
         def view(request: Request, **arguments: Any) -> HttpResponse:
+            _refuse_extras(request, takes)
+
             def answer() -> HttpResponse:
                 request.context = Context(timezone.now(), actor=f"token:{request.token}")
                 return JsonResponse(body(request, **arguments), status=status)
@@ -117,3 +120,14 @@ class Routes(Generic[M]):
             if self.type.confidential:
                 raise exceptions.discreet(error, self.type) from None
             raise
+
+
+def _refuse_extras(request: Request, takes: Container[str]) -> None:
+    """django-ninja would ignore them, and `?dry_run=1` would then be no dry run."""
+    for name, values in request.GET.lists():
+        if "listing" not in takes:
+            raise Invalid(name[:80], "this operation takes no query parameters")
+        if len(values) > 1:
+            raise Invalid(name, "is given more than once")
+    if "body" not in takes and request.body.translate(None, b" \t\r\n") not in (b"", b"{}"):
+        raise Invalid("", "this operation takes no body")

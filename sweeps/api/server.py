@@ -59,6 +59,7 @@ class Api(NinjaAPI):
         schema["components"]["schemas"] = {n: m for n, m in models.items() if "Listing" not in n}
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         content = {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        schema["paths"] = dict(sorted(schema["paths"].items(), key=lambda each: each[0].count("/")))
         for operations in schema["paths"].values():
             for method, operation in operations.items():
                 operation["security"] = [{"token": []}]

@@ -13,6 +13,7 @@ from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import selection
 from sweeps.engine.locks import Lock
+from sweeps.models import PassResult
 from sweeps.registry import follow
 from sweeps.sql import among
 
@@ -33,6 +34,15 @@ class Tally:
     @property
     def tried(self) -> int:
         return self.done + self.waiting + self.failed
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A record that a person wants tried now. `tell` hears how that went, or what forbade it."""
+
+    workspace_id: int | None
+    key: str
+    tell: Callable[[Tally | PassResult.Status], object] = lambda outcome: None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from sweeps.declarations import Sweep, find_pass
 from sweeps.engine import faults, locks, preflight, runs
+from sweeps.engine.job import Pick
 from sweeps.models import Backoff, PassResult, Run, RunLock, RunRequest
 from sweeps.problems import Problem
 
@@ -19,16 +20,21 @@ def sweeps_owed() -> set[str]:
     return faults.discover(lambda: set(owed.values_list("sweep", flat=True)))
 
 
-def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
-    """Make the runs that were owed when this was called. Raises `Busy` like any run."""
+def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> Run | None:
+    """Make the runs that were owed when this was called. Raises `Busy` like any run.
+
+    Returns the last whole run among them.
+    """
     owed = _unfinished().filter(sweep=sweep.name).select_related("workspace", "exception")
     if not faults.discover(owed.exists):
-        return
+        return None
     preflight.require_migrated()
     with locks.hold(sweep.name) as lock:
+        whole = Run.objects.filter(sweep=sweep.name, whole=True).order_by("-pk")
+        before = whole.first()
         for request in faults.discover(lambda: list(owed.order_by("pk"))):
             if stopping():
-                return
+                break
             if request.started_at:
                 # Trying again unasked could kill one worker after another.
                 result = "Interrupted: the process stopped before it finished."
@@ -36,6 +42,7 @@ def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
                 _update(lock, request, started_at=timezone.now())
                 result = _run(lock, sweep, request, stopping)
             _update(lock, request, finished_at=timezone.now(), result=result)
+        return latest if (latest := whole.first()) != before else None
 
 
 def _unfinished() -> QuerySet[RunRequest]:
@@ -58,7 +65,9 @@ def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable
             run = runs.run_under(lock, plan(only_passes=passes, stopping=stopping))
             return f"The run ended as {run.status}."
         key = request.exception.record_id
-        run = runs.run_under(lock, plan(only_passes=passes, only_record=key))
+        run = runs.run_under(
+            lock, plan(only_passes=passes, picks=[Pick(request.workspace_id, key)])
+        )
         return _outcome(run.results.first(), key)
     except Problem as problem:
         return str(problem)

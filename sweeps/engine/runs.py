@@ -3,7 +3,7 @@
 import socket
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep
 from sweeps.engine import accounts, locks, preflight
 from sweeps.engine.faults import Blameless, patiently
-from sweeps.engine.job import Job
+from sweeps.engine.job import Job, Pick
 from sweeps.engine.work import Work
 from sweeps.exceptions import describe
 from sweeps.models import PassResult, Run, Workspace
@@ -34,7 +34,7 @@ class Plan:
     actor: str = SYSTEM
     only_passes: Sequence[Pass] | None = None
     only_workspace: Workspace | None = None
-    only_record: str | None = None
+    picks: Iterable[Pick] | None = None  # For one pass: these records, and no others.
     drain: bool = False  # No limits and no budget: every due record is tried once.
     at: datetime | None = None  # For tests: the time to act at, whatever the clocks say.
     stopping: Callable[[], bool] = lambda: False
@@ -47,7 +47,7 @@ class Plan:
 
     @property
     def whole(self) -> bool:
-        return self.passes == self.sweep.passes and not (self.only_workspace or self.only_record)
+        return self.passes == self.sweep.passes and not self.only_workspace and self.picks is None
 
 
 def run(plan: Plan) -> Run:
@@ -116,9 +116,7 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         work = Work(
             job, controls, plan.only_workspace, [earlier for earlier, _ in started.values()]
         )
-        if plan.only_record is None:
-            return work, work.steps()
-        return work, work.retry(plan.only_record)
+        return work, work.steps() if plan.picks is None else work.retry(plan.picks)
 
     def has_more_after(pass_: Pass, share: float) -> bool:
         until = time.monotonic() + share

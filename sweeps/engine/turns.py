@@ -26,6 +26,7 @@ class Line:
     # Never more than was counted, so nothing that arrived after the brake looked is taken.
     left: int
     beyond: Q | None = None
+    is_quick: bool = False  # Known from its last turn.
 
     def take(self, count: int) -> list[str]:
         rows = self.rows.filter(self.home, self.beyond or Q()).order_by("sweeps_place", "pk")

@@ -6,7 +6,7 @@ unless the sweep is chained.
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -19,12 +19,13 @@ from sweeps.engine import accounts, brake, faults, selection, tidying, turns, wa
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.failures import Failures, find_culprits, without
 from sweeps.engine.isolation import Batch
-from sweeps.engine.job import Job, Tally
+from sweeps.engine.job import Job, Pick, Tally
 from sweeps.engine.survey import Survey
 from sweeps.models import Backoff, PassResult, Workspace
 
 BULK_TURN = 500
 SINGLE_TURN = 25
+QUICK_SECONDS = 0.2  # Per record.
 CHECKPOINT_SECONDS = 1.0
 SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwise never get in.
 
@@ -60,22 +61,37 @@ class Work:
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
                 yield from self._serve(faults.discover(partial(turns.returning, self.survey)))
 
-    def retry(self, key: str) -> Iterator[None]:
-        """Try one record now, whatever its back-off, unless a pause or the brake forbids it."""
-        workspace_id = self.only.pk if self.only else None
+    def retry(self, picks: Iterable[Pick]) -> Iterator[None]:
+        """Try these now, whatever their back-off, unless a pause or the brake forbids it."""
         with self._contained():
             self._look()
             if not self._prepare():
                 return
-            mine = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=key)
-            allowed = faults.discover(turns.past_the_brake(mine).exists)
-            self.result = PassResult(pass_name=self.result.pass_name, due=1)
-            if workspace_id in self.survey.verdict.held and not allowed:
+            self.result = PassResult(pass_name=self.result.pass_name)
+            for pick in picks:
+                self.result.due += 1
+                self._checkpoint()
+                pick.tell(self._forbidding(pick) or self._try(pick.workspace_id, [pick.key]))
+                yield
+
+    def _forbidding(self, pick: Pick) -> PassResult.Status | None:
+        if not self.ready:
+            return PassResult.Status(self.result.status)
+        if not self.survey.covers(pick.workspace_id):
+            observing = pick.workspace_id in self.survey.observing
+            return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
+        if pick.workspace_id in self.survey.verdict.held:
+            mine = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
+            if not faults.discover(turns.past_the_brake(mine).exists):
                 self.result.status = PassResult.Status.BRAKED
-                return
-            tally = Batch(self.job, self.circuit, workspace_id).attempt([key])
-            self.tally = self.tallies[workspace_id] = tally
-            yield
+                return PassResult.Status.BRAKED
+        return None
+
+    def _try(self, workspace_id: int | None, keys: list[str]) -> Tally:
+        tally = Batch(self.job, self.circuit, workspace_id).attempt(keys)
+        self.tally += tally
+        self.tallies[workspace_id] += tally
+        return tally
 
     def finish(self) -> PassResult:
         if self.ready:
@@ -143,23 +159,24 @@ class Work:
                 continue
             lines.append(line)
             with self._contained(dropping=line):
-                keys = faults.discover(partial(line.take, size))
+                keys, began = faults.discover(partial(line.take, size)), time.monotonic()
                 for batch in [keys] if together and keys else [[key] for key in keys]:
                     if not (self._may_go_on() and self.survey.covers(line.workspace_id)):
                         line.left = 0
                         break
-                    tally = Batch(self.job, self.circuit, line.workspace_id).attempt(batch)
-                    self.tally += tally
-                    self.tallies[line.workspace_id] += tally
+                    tally = self._try(line.workspace_id, batch)
                     if not self.job.pass_.metered:
                         self.job.used[line.workspace_id] += tally.tried
+                    line.is_quick = time.monotonic() - began < QUICK_SECONDS * len(keys)
                     yield
 
     def _room(self) -> int | None:
         return None if self.limit is None else self.limit - self.tally.tried
 
     def _turn_size(self, line: turns.Line, lines: int, together: bool) -> int:
-        sizes = [1 if self.circuit.is_open else BULK_TURN if together else SINGLE_TURN]
+        # One workspace's slow calls must not use up the time that the others are waiting for.
+        is_wary = self.job.pass_.kind == "remote" and lines > 1 and not line.is_quick
+        sizes = [1 if self.circuit.is_open or is_wary else BULK_TURN if together else SINGLE_TURN]
         if (room := self._room()) is not None:
             sizes.append(max(room // lines, 1))
         if (limit := self.job.workspace_limit) is not None:
@@ -167,6 +184,10 @@ class Work:
         return min(sizes)
 
     def _may_go_on(self) -> bool:
+        self._checkpoint()
+        return self.ready and not self.circuit.blocks
+
+    def _checkpoint(self) -> None:
         """A pause, or a switch to observing, stops a pass that is already at work."""
         if time.monotonic() - self.checked_at >= CHECKPOINT_SECONDS:
             if connection.vendor == "sqlite":
@@ -176,7 +197,6 @@ class Work:
             if halt := controls.halt(self.job.pass_):
                 self.result.status, self.ready = halt, False
             self.checked_at = time.monotonic()
-        return self.ready and not self.circuit.blocks
 
     def _note_outage(self) -> None:
         if not self.circuit.is_open:

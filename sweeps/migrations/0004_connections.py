@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ("enabled", models.BooleanField(default=True)),
                 ("created_at", models.DateTimeField()),
                 ("failing_since", models.DateTimeField(blank=True, null=True)),
+                ("failed_at", models.DateTimeField(blank=True, null=True)),
                 ("resting_until", models.DateTimeField(blank=True, null=True)),
                 ("trouble", models.TextField(blank=True)),
                 (

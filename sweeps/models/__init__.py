@@ -1,3 +1,4 @@
+from sweeps.models.bulk import BulkAction, BulkItem
 from sweeps.models.controls import PassSetting, Schedule
 from sweeps.models.credentials import Invitation, Token
 from sweeps.models.events import Event
@@ -12,6 +13,8 @@ __all__ = [
     "Attempt",
     "Backoff",
     "Breaker",
+    "BulkAction",
+    "BulkItem",
     "Cause",
     "Endpoint",
     "Event",

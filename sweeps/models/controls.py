@@ -1,6 +1,6 @@
 """What people override in Django admin. A missing row or an empty field means the default."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -12,8 +12,15 @@ _PERIOD = [MinValueValidator(timedelta(0)), MaxValueValidator(timedelta(days=365
 
 
 class Schedule(models.Model):
+    RESUMED = {"enabled": True, "pause_reason": "", "paused_by": "", "paused_until": None}
+
     sweep = models.CharField(primary_key=True, max_length=64, editable=False)
     enabled = models.BooleanField(default=True, help_text="Turned off, the sweep is paused.")
+    pause_reason = models.CharField("why it is paused", max_length=2000, blank=True)
+    paused_by = models.TextField(blank=True, editable=False)
+    paused_until = models.DateTimeField(
+        null=True, blank=True, help_text="In UTC. With none, a pause lasts until somebody ends it."
+    )
     minutes = models.PositiveIntegerField(
         "interval in minutes",
         null=True,
@@ -26,6 +33,9 @@ class Schedule(models.Model):
 
     def __str__(self) -> str:
         return self.sweep
+
+    def is_paused(self, now: datetime) -> bool:
+        return not (self.enabled or (self.paused_until and self.paused_until <= now))
 
 
 class PassSetting(models.Model):

@@ -32,7 +32,11 @@ class Event(Scoped):
     payload = models.JSONField(default=dict, blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline")]
+        indexes = [
+            models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline"),
+            # Read by a run's page.
+            models.Index(fields=["run"], name="sweeps_event_of_run"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.record_ref}"

@@ -4,6 +4,7 @@ from typing import Self
 from django.db import models
 from django.db.models import OuterRef, Q, Subquery
 from django.db.models.expressions import Exists
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from sweeps.models.events import run_link
@@ -31,6 +32,9 @@ class Cause(Scoped):
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     alerted = models.BooleanField(default=False)  # Operators have been told, and not of its end.
+    # Both are about the present spell of trouble, and start afresh once it is over.
+    since = models.DateTimeField(null=True, blank=True)
+    acknowledged_by = models.TextField(blank=True)
 
     class Meta:
         constraints = [
@@ -39,6 +43,9 @@ class Cause(Scoped):
 
     def __str__(self) -> str:
         return self.pattern
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweeps:cause", args=[self.fingerprint])
 
     @property
     def title(self) -> str:
@@ -60,6 +67,15 @@ class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
         """Open, more than informational, and not snoozed."""
         return self.open().exclude(severity=Severity.INFO).exclude(snoozed_until__gt=now)
 
+    def with_recurrence(self) -> Self:
+        same = {name: OuterRef(name) for name in ("record_id", "record_type", "kind", "pass_name")}
+        earlier = SweepException.objects.alias(home=WORKSPACE_OR_ZERO).filter(
+            home=Coalesce(OuterRef("workspace"), 0, output_field=models.BigIntegerField()),
+            pk__lt=OuterRef("pk"),
+            **same,
+        )
+        return self.annotate(recurs_from=Subquery(earlier.order_by("-pk").values("pk")[:1]))
+
     def with_backoff(self) -> Self:
         backoff = Backoff.objects.filter(
             pass_name=OuterRef("pass_name"), record_id=OuterRef("record_id")
@@ -77,6 +93,8 @@ class SweepException(Scoped):
     PASS_FAILED = "pass_failed"
     BRAKE_HELD = "brake_held"
     SERVICE_UNAVAILABLE = "service_unavailable"
+    STOPPAGES = (PASS_FAILED, BRAKE_HELD, SERVICE_UNAVAILABLE)
+    OF_THE_ENGINE = (RECORD_FAILED, *STOPPAGES)
 
     kind = models.CharField(max_length=64)
     severity = models.CharField(max_length=16, choices=Severity)
@@ -87,6 +105,9 @@ class SweepException(Scoped):
     cause = models.ForeignKey(Cause, models.PROTECT, related_name="exceptions")
     message = models.TextField()
     payload = models.JSONField(default=dict, blank=True)
+    stake = models.BigIntegerField(null=True, blank=True)  # In minor units of `currency`.
+    currency = models.TextField(blank=True)
+    owner = models.TextField(blank=True)
     opened_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     snoozed_until = models.DateTimeField(null=True, blank=True)
@@ -111,6 +132,13 @@ class SweepException(Scoped):
         ]
         indexes = [
             models.Index(fields=["workspace", "-id"], name="sweeps_exception_list"),
+            # Read by a record's page, and to tell a recurrence.
+            models.Index(fields=["record_id", "record_type"], name="sweeps_exception_of_record"),
+            models.Index(
+                fields=["snoozed_until"],
+                condition=Q(closed_at__isnull=True, snoozed_until__isnull=False),
+                name="sweeps_exception_snoozed",
+            ),
             # Read by each run, to close what has cleared.
             models.Index(
                 fields=["pass_name", "kind"],

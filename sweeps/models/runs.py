@@ -5,6 +5,7 @@ from typing import Self
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Coalesce, Now
+from django.urls import reverse
 
 from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
 
@@ -42,12 +43,17 @@ class Run(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["sweep", "-id"], name="sweeps_run_latest"),
+            # Read for health and charts, past the many small runs that changes ask for.
+            models.Index(fields=["sweep", "-id"], condition=Q(whole=True), name="sweeps_run_whole"),
             # Read by each new run, to find those that died.
             models.Index(fields=["sweep"], condition=Q(status="running"), name="sweeps_run_open"),
         ]
 
     def __str__(self) -> str:
         return f"{self.sweep} run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweeps:run", args=[self.pk])
 
     @property
     def totals(self) -> dict[str, int]:

@@ -22,6 +22,7 @@ class Endpoint(models.Model):
     enabled = models.BooleanField(default=True)
     created_at = models.DateTimeField()
     failing_since = models.DateTimeField(null=True, blank=True)
+    failed_at = models.DateTimeField(null=True, blank=True)
     resting_until = models.DateTimeField(null=True, blank=True)
     trouble = models.TextField(blank=True)  # Why it is failing, or was turned off.
 
@@ -29,7 +30,7 @@ class Endpoint(models.Model):
         verbose_name = "webhook endpoint"
 
     def __str__(self) -> str:
-        return self.host
+        return f"{self.host} #{self.pk}"  # Several may share a host.
 
     def get_absolute_url(self) -> str:
         return reverse("sweeps:webhooks", query={"endpoint": self.pk})

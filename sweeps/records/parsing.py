@@ -46,6 +46,11 @@ def causes(error: ValidationError, *, skip: int = 0) -> Iterator[tuple[str, str]
         else:
             wanted = "should be an object" if each["type"] == "model_type" else each["msg"]
             wanted = wanted.removeprefix("Input ").removeprefix("String ").removeprefix("List ")
-            got = each["input"]
-            cause = f"{wanted} (got {repr(got[:60]) if isinstance(got, str) else str(got)[:60]})"
+            cause = wanted.replace(" after validation", "") + _got(each["input"])
         yield path.lstrip("."), cause
+
+
+def _got(value: object) -> str:
+    if isinstance(value, dict | list):
+        return ""
+    return f" (got {repr(value[:60]) if isinstance(value, str) else str(value)[:60]})"

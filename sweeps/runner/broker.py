@@ -1,5 +1,6 @@
 """django-q2's ORM broker, made safe for work that repeats."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS
@@ -17,6 +18,16 @@ TASKS = "sweeps.runner.tasks."
 
 def enqueue(task: str, sweep: str) -> None:
     async_task(TASKS + task, sweep, broker=SweepBroker(CLUSTER), sync=False, cached=False)
+
+
+def waiting() -> dict[str, datetime]:
+    """When each sweep's task was queued, if no worker has taken it yet."""
+    tasks = (row.task for row in OrmQ.objects.filter(key=CLUSTER).order_by("-pk")[:100])
+    return {
+        task["args"][0]: task["started"]
+        for task in tasks
+        if str(task.get("func")).startswith(TASKS) and task.get("args") and task.get("started")
+    }
 
 
 class SweepBroker(ORM):  # type: ignore[misc]

@@ -15,6 +15,7 @@ from django.db import Error, connection
 from django.utils import timezone
 
 from sweeps import controls
+from sweeps.bulk import running as bulk
 from sweeps.declarations import catalog
 from sweeps.engine import requests
 from sweeps.engine.faults import Blameless
@@ -48,7 +49,9 @@ class Supervisor:
             if beating and self.vouching.due():
                 Runner(self.name, seen_at=timezone.now()).save()
             if self.dispatching.due():
-                for name in requests.sweeps_owed() & {sweep.name for sweep in catalog}:
+                for name in (requests.sweeps_owed() | bulk.sweeps_owed()) & {
+                    sweep.name for sweep in catalog
+                }:
                     broker.enqueue("serve_requests", name)
                 if self.database_is_down:
                     logger.info("The database is back.")

@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from sweeps import run_requests
+from sweeps.bulk import running as bulk
 from sweeps.context import Context
 from sweeps.declarations import find_sweep
 from sweeps.engine import preflight, requests, runs
@@ -51,7 +52,10 @@ def run_sweep(name: str) -> None:
 def serve_requests(name: str) -> None:
     if sweep := find_sweep(name):
         with _reported():
-            requests.serve(sweep, _is_stopping)
+            # A scheduled run comes this way whenever it found the lock taken.
+            if run := requests.serve(sweep, _is_stopping):
+                heartbeat.after(run)
+            bulk.serve(sweep, _is_stopping)
 
 
 def ping() -> None:

@@ -1,5 +1,6 @@
 """How the console words times, counts and states."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.utils.dateparse import parse_datetime
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
-from sweeps import money, text
+from sweeps import links, money, text
 from sweeps.stranded import MOST_COUNTED
 
 register = template.Library()
@@ -29,6 +30,7 @@ _TONES = {
         "delivered",
         "live",
         "done",
+        "settled",
     ),
     "warn": (
         "warning",
@@ -39,6 +41,8 @@ _TONES = {
         "stale",
         "lapsed",
         "missing",
+        "waiting",
+        "recurrence",
     ),
     "bad": (
         "error",
@@ -51,6 +55,7 @@ _TONES = {
         "refused",
         "needs_attention",
         "disputed",
+        "stopped",
     ),
     "busy": (
         "running",
@@ -67,6 +72,7 @@ _TONES = {
 register.filter("duration", text.duration)
 register.filter("every", text.every)
 register.filter("money", money.display)
+register.simple_tag(links.to_record, name="record_url")
 
 
 @register.filter
@@ -81,9 +87,20 @@ def when(moment: datetime | None) -> str:
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),
-        f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
+        exactly(moment),
         "just now" if abs(age) < timedelta(seconds=2) else relative,
     )
+
+
+@register.filter
+def exactly(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+@register.filter
+def amounts(stakes: Mapping[str, int]) -> list[str]:
+    """One per currency, since they are never added up."""
+    return [money.display(amount, currency) for currency, amount in sorted(stakes.items())]
 
 
 @register.filter
@@ -109,10 +126,14 @@ def pass_words(full_name: str) -> str:
 
 
 @register.filter
-def badge(state: str) -> str:
+def tone(state: str) -> str:
+    return next((name for name, states in _TONES.items() if state in states), "idle")
+
+
+@register.filter
+def badge(state: str, label: str = "") -> str:
     """A state as a word with a shape, so that color is never the only signal."""
-    tone = next((tone for tone, states in _TONES.items() if state in states), "idle")
-    return format_html('<span class="badge {}">{}</span>', tone, words(state))
+    return format_html('<span class="badge {}">{}</span>', tone(state), label or words(state))
 
 
 @register.filter
@@ -130,3 +151,15 @@ def particulars(payload: dict[str, Any], currency: str = "") -> str:
     why = str(telling.pop("why", ""))
     facts = [f"{name.replace('_', ' ')} {shown(name, each)}" for name, each in telling.items()]
     return ", ".join(filter(None, [why.replace("_", " ") if why.isidentifier() else why, *facts]))
+
+
+@register.inclusion_tag("sweeps/parts/nav_link.html", takes_context=True)
+def nav_link(context: Any, url: str, pages: str = "", **shown: Any) -> dict[str, Any]:
+    """It keeps the chosen workspace. `pages` names what it stands for, if not its own path."""
+    request, workspace = context["request"], context["console"].workspace
+    match = request.resolver_match
+    is_here = match.app_name == "sweeps" and match.url_name in pages.split()
+    return shown | {
+        "href": f"{url}?workspace={workspace.slug}" if workspace else url,
+        "is_here": is_here if pages else request.path.startswith(url),
+    }

@@ -26,6 +26,7 @@ class Access:
     is_superuser: bool
     sees_installation: bool
     operates_installation: bool
+    only: int | None = None  # The workspace that they have switched to.
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Access":
@@ -49,9 +50,10 @@ class Access:
     @property
     def workspace_ids(self) -> list[int | None] | None:
         """None for all. In the list, None stands for the installation's own rows."""
-        if self.is_superuser:
+        if self.is_superuser and self.only is None:
             return None
-        return [*self.roles, None] if self.sees_installation else [*self.roles]
+        ids: list[int | None] = [self.only] if self.only else [*self.roles]
+        return [*ids, None] if self.sees_installation else ids
 
     @property
     def operated_ids(self) -> list[int]:
@@ -73,6 +75,15 @@ class Access:
         if self.workspace_ids is None:
             return rows
         return record_type(rows.model).within(rows, *self.workspace_ids)  # type: ignore[return-value]
+
+    def operable(self, rows: Rows) -> Rows:
+        if self.is_superuser:
+            return rows
+        ids = [*self.operated_ids, *[None] * self.operates_installation]
+        return record_type(rows.model).within(rows, *ids)  # type: ignore[return-value]
+
+    def can_see(self, workspace_id: int | None) -> bool:
+        return self.workspace_ids is None or workspace_id in self.workspace_ids
 
     def can_operate(self, workspace_id: int | None) -> bool:
         if workspace_id is None:

@@ -1,36 +1,37 @@
-"""What every page of the console shares: sign-in, the frame around it, and how a click ends."""
+"""What every page of the console shares: who is looking, and the frame around it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property, wraps
+from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
-from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_protect
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
-from django_htmx.http import HttpResponseClientRefresh
 
 from sweeps import health, stranded
 from sweeps.context import Context
-from sweeps.models import Endpoint, Runner, SweepException
+from sweeps.declarations import Sweep
+from sweeps.models import Endpoint, Run, Runner, SweepException, Workspace
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import RecordType, registered
 from sweeps.tenancy.access import Access
+from sweeps.text import escaped
 
 F = TypeVar("F", bound=forms.BaseForm)
-View = Callable[..., HttpResponse]
 
 REJECTED = "sweeps_rejected"
+SWITCHED = "sweeps_workspace"
+MOST_CHOICES = 200
+
+
+class Caution(str):
+    """A click's sentence, when it was done but may not have the effect that was meant."""
 
 
 @dataclass
@@ -42,20 +43,73 @@ class Console:
     now: datetime = field(default_factory=timezone.now)
 
     @cached_property
+    def workspace(self) -> Workspace | None:
+        """The one that they have switched to, if they still may see it."""
+        slug = self.request.session.get(SWITCHED)
+        return self.access.workspaces().filter(slug=slug).first() if slug else None
+
+    @property
+    def focus(self) -> Access:
+        """For lists and counts. A record's own page opens whichever workspace is chosen."""
+        return replace(self.access, only=self.workspace.pk) if self.workspace else self.access
+
+    def narrowed_to(self, slug: str) -> "Console":
+        narrowed = replace(self)
+        theirs = self.access.workspaces()
+        narrowed.workspace = get_object_or_404(theirs, slug=escaped(slug)) if slug else None
+        return narrowed
+
+    @cached_property
+    def choices(self) -> list[Workspace]:
+        return list(self.access.workspaces()[:MOST_CHOICES])
+
+    @property
+    def has_more_choices(self) -> bool:
+        return len(self.choices) == MOST_CHOICES
+
+    @cached_property
     def health(self) -> list[health.SweepHealth]:
         return health.check(self.now)
 
     @cached_property
     def backlogs(self) -> list[stranded.Backlog]:
-        return stranded.backlogs(self.access, self.now)
+        return stranded.backlogs(self.focus, self.now)
 
     @cached_property
     def has_runner(self) -> bool:
         return Runner.objects.alive(self.now).exists()
 
     @cached_property
+    def last_run(self) -> Run | None:
+        return max(
+            filter(None, (each.last_run for each in self.health)),
+            key=attrgetter("pk"),
+            default=None,
+        )
+
+    @property
+    def is_served(self) -> bool:
+        """A runner is up, or else something such as cron runs the sweeps on time."""
+        if self.has_runner:
+            return True
+        by_command = self.last_run is not None and self.last_run.trigger == Run.Trigger.COMMAND
+        return by_command and not self.silent
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.silent) or not self.is_served
+
+    def next_run(self, sweep: Sweep) -> datetime:
+        [its] = [each for each in self.health if each.sweep is sweep]
+        return (
+            max(self.now, its.latest_run.started_at + its.interval) if its.latest_run else self.now
+        )
+
+    @cached_property
     def pressing(self) -> int:
-        return self.exceptions().pressing(self.now)[: stranded.MOST_COUNTED].count()
+        return self.focus.visible(SweepException.objects.pressing(self.now))[
+            : stranded.MOST_COUNTED
+        ].count()
 
     @cached_property
     def has_endpoints(self) -> bool:
@@ -64,7 +118,7 @@ class Console:
     @cached_property
     def rejected(self) -> dict[str, Any]:
         """The action form that was just refused, for the next whole page to show again."""
-        return {} if _from_htmx(self.request) else self.request.session.pop(REJECTED, {})
+        return {} if from_htmx(self.request) else self.request.session.pop(REJECTED, {})
 
     @property
     def may_pause(self) -> bool:
@@ -76,7 +130,7 @@ class Console:
     @cached_property
     def stranded(self) -> int:
         if "backlogs" not in vars(self):
-            return stranded.total(self.access, self.now)
+            return stranded.total(self.focus, self.now)
         return sum(backlog.stranded for backlog in self.backlogs)
 
     @property
@@ -98,7 +152,7 @@ class Console:
                 theirs = each.model._default_manager.filter(
                     each.waiting_for(self.access.name, self.now)
                 )
-                count = self.access.visible(theirs)[: stranded.MOST_COUNTED].count()
+                count = self.focus.visible(theirs)[: stranded.MOST_COUNTED].count()
                 found.append((each, reverse(each.page), count))
         return found
 
@@ -111,14 +165,16 @@ class Console:
     def queued(self, what: str) -> str:
         if self.has_runner:
             return f"Asked the runner for {what}."
-        return f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
+        return Caution(
+            f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
+        )
 
     def submitted(self, form_class: type[F]) -> F:
         return valid(form_class(self.request.POST))
 
     def render(self, template: str, **values: Any) -> HttpResponse:
         """The whole page, or for htmx, the part of it that refreshes."""
-        frame = "sweeps/fragment.html" if _from_htmx(self.request) else "sweeps/frame.html"
+        frame = "sweeps/fragment.html" if from_htmx(self.request) else "sweeps/frame.html"
         # A host project need not have the context processors for these.
         given = {"request": self.request, "messages": messages.get_messages(self.request)}
         return render(self.request, template, {"console": self, "frame": frame, **given, **values})
@@ -130,49 +186,5 @@ def valid(form: F) -> F:
     return form
 
 
-def page(view: View) -> View:
-    """A page for signed-in people. The view gets a `Console` in place of the request."""
-    return require_safe(_signed_in(view))
-
-
-def form_page(view: View) -> View:
-    """A page whose form posts back to it."""
-    return require_http_methods(["GET", "HEAD", "POST"])(_signed_in(view))
-
-
-def click(view: Callable[..., str]) -> View:
-    """A button. The view returns a sentence or raises `Problem`, and the person goes back."""
-
-    @wraps(view)
-    def clicked(console: Console, **kwargs: Any) -> HttpResponse:
-        request = console.request
-        try:
-            messages.success(request, view(console, **kwargs))
-        except Problem as problem:
-            messages.error(request, str(problem))
-        back = request.POST.get("next", "")
-        is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
-        return redirect(back if is_ours else "sweeps:overview")
-
-    return require_POST(_signed_in(clicked))
-
-
-def _signed_in(view: View) -> View:
-    @never_cache
-    @csrf_protect
-    @wraps(view)
-    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        if request.user.is_authenticated:
-            if (access := Access.of(request)).workspace_ids == []:
-                return render(request, "sweeps/no_access.html", {"name": access.name}, status=403)
-            return view(Console(request, access), **kwargs)
-        if _from_htmx(request):
-            return HttpResponseClientRefresh()
-        # After signing in, a click's address would be fetched with GET, so go to its page.
-        return redirect_to_login(request.POST.get("next") or request.get_full_path())
-
-    return guarded
-
-
-def _from_htmx(request: HttpRequest) -> bool:
+def from_htmx(request: HttpRequest) -> bool:
     return request.headers.get("HX-Request") == "true"

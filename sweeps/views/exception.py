@@ -7,68 +7,87 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from sweeps import actions, money, record_actions
+from sweeps import actions, record_actions
 from sweeps.declarations import find_pass
-from sweeps.models import Event, SweepException
+from sweeps.insight import brakes
+from sweeps.models import Event, Membership, SweepException
+from sweeps.problems import Problem
 from sweeps.registry import find_record_type, record_type
 from sweeps.text import counted
-from sweeps.views.console import Console, click, page
-from sweeps.views.forms import SNOOZES, NoteForm, ReleaseForm, SnoozeForm
-from sweeps.views.records import buttons
+from sweeps.views.buttons import buttons
+from sweeps.views.console import Caution, Console
+from sweeps.views.forms import SNOOZES, FilterForm, NoteForm, OwnerForm, ReleaseForm, SnoozeForm
+from sweeps.views.pages import click, page
+from sweeps.views.paging import newest_first
 
-FOLLOW_FOR = timedelta(minutes=2)  # How long the page refreshes after an action on its record.
+FOLLOW_FOR = timedelta(minutes=2)  # How long the page refreshes quickly after an action.
+ATTEMPTS = 20
+MOST_EVENTS = 100
+MOST_OWNERS = 200
+TRIAL_RELEASE = 100
 
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    visible = console.exceptions().with_backoff().select_related("workspace", "cause")
-    exception = get_object_or_404(visible, pk=pk)
-    type_ = find_record_type(exception.record_type)
-    record = type_ and console.access.visible(type_.records([exception.record_id])).first()
+    visible = console.exceptions().with_backoff().with_recurrence()
+    exception = get_object_or_404(visible.select_related("workspace", "cause"), pk=pk)
     events = console.access.visible(Event.objects.order_by("-pk"))
     of_record = events.filter(record_type=exception.record_type, record_id=exception.record_id)
     of_exception = events.filter(record_type=record_type(SweepException).label, record_id=pk)
     just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FOLLOW_FOR)
     retry = exception.requests.order_by("-pk").first()
+    before = FilterForm(console.request.GET).chosen().get("before")
+    held = actions.held_by(exception, console.context()) if exception.is_open else None
     return console.render(
-        "sweeps/exception.html",
+        "sweeps/exception.html" if held is None else "sweeps/brake.html",
         exception=exception,
         pass_=find_pass(exception.pass_name),
-        record=record,
-        worth=type_.worth(record) if type_ and record else "",
-        amount=_amount(exception.payload),
-        attempts=exception.attempts.order_by("-pk")[:20],
-        events=(of_record | of_exception)[:30],
+        held=held is not None and brakes.survey(held),
+        trial_release=TRIAL_RELEASE,
+        attempts=newest_first(exception.attempts.all(), before, ATTEMPTS),
+        notes=of_exception.filter(kind=actions.NOTED)[:MOST_EVENTS],
+        events=(of_record | of_exception.exclude(kind=actions.NOTED))[:MOST_EVENTS],
         retry=retry,
+        is_still_due=not exception.is_open
+        and exception.kind == SweepException.RECORD_FAILED
+        and actions.still_due(exception, console.context()),
         retrying=retry and retry.finished_at is None,
         following=exception.is_open and just_acted.exists(),
         can_operate=console.access.can_operate(exception.workspace_id),
-        buttons=buttons(console, record, without=record_actions.retrying(exception))
-        if record
-        else [],
+        **_record(exception, console),
         **(_choices(exception, console) if exception.is_open else {}),
     )
 
 
-def _amount(payload: dict[str, Any]) -> str:
-    amount, currency = payload.get("amount"), payload.get("currency")
-    known = isinstance(amount, int) and isinstance(currency, str)
-    return money.display(amount, currency) if known else ""  # type: ignore[arg-type]
+def _record(exception: SweepException, console: Console) -> dict[str, Any]:
+    type_ = find_record_type(exception.record_type)
+    record = type_ and console.access.visible(type_.records([exception.record_id])).first()
+    if not (type_ and record):
+        return {"holding": None}
+    return {
+        "record": record,
+        "worth": type_.worth(record),
+        "holding": list(type_.holding(record)) if type_.holding else None,
+        "buttons": buttons(console, record, without=record_actions.retrying(exception)),
+    }
 
 
 def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
-    context = console.context()
-    choices: dict[str, Any] = {
+    return {
         "retryable": actions.retried_by(exception) or record_actions.retrying(exception),
         "retry_obstacle": actions.retry_obstacle(exception),
-        "resolve_obstacle": actions.resolve_obstacle(exception, context),
+        "resolve_obstacle": actions.resolve_obstacle(exception, console.context()),
         "unknown_call": actions.unknown_call(exception),
         "snoozes": SNOOZES,
+        "owners": _owners(exception, console),
     }
-    if (held := actions.held_by(exception, context)) is not None:
-        names = held.values_list(record_type(held.model).ref_sql, flat=True)
-        choices |= {"held": held.count(), "held_sample": names[:10]}
-    return choices
+
+
+def _owners(exception: SweepException, console: Console) -> list[str]:
+    able = Membership.objects.filter(workspace=exception.workspace_id or 0)
+    able = able.exclude(role=Membership.Role.VIEWER).select_related("user")[:MOST_OWNERS]
+    names = {each.user.get_username() for each in able if each.user.is_active}
+    return sorted({*names, console.access.name, exception.owner} - {""})
 
 
 @click
@@ -83,7 +102,10 @@ def resolve(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     note = console.submitted(NoteForm).cleaned_data["note"]
     if actions.resolve(exception, console.context(note)):
-        return "Resolved. The record is still due, so the next run will try it again."
+        return Caution(
+            "Resolved, but the record is still due. The next run will try it again, and until "
+            "that succeeds it stays among the stranded records."
+        )
     return "Resolved."
 
 
@@ -98,8 +120,40 @@ def drop_call(console: Console, pk: int) -> str:
 def snooze(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     hours = console.submitted(SnoozeForm).cleaned_data["hours"]
-    actions.snooze(exception, timedelta(hours=hours), console.context())
+    actions.snooze(exception, console.now + timedelta(hours=hours), console.context())
     return f"Snoozed for {SNOOZES[str(hours)]}."
+
+
+@click
+def unsnooze(console: Console, pk: int) -> str:
+    actions.snooze(_operated(console, pk), None, console.context())
+    return "The snooze is over."
+
+
+@click
+def assign(console: Console, pk: int) -> str:
+    exception = _operated(console, pk)
+    owner = console.submitted(OwnerForm).cleaned_data["owner"]
+    if owner and owner not in _owners(exception, console):
+        raise Problem(f"{owner} is no operator of this workspace.")
+    actions.assign(exception, owner, console.context())
+    return f"Its owner is {owner}." if owner else "It has no owner now."
+
+
+@click
+def note(console: Console, pk: int) -> str:
+    exception = _operated(console, pk)
+    actions.add_note(exception, console.context(console.submitted(NoteForm).cleaned_data["note"]))
+    return "Noted."
+
+
+@click
+def keep_stopped(console: Console, pk: int) -> str:
+    exception = _operated(console, pk)
+    actions.keep_stopped(
+        exception, console.context(console.submitted(NoteForm).cleaned_data["note"])
+    )
+    return "It stays stopped, and others can see why. The brake lifts once the count is normal."
 
 
 @click
@@ -107,7 +161,8 @@ def release(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     data = console.submitted(ReleaseForm).cleaned_data
     actions.release(exception, data["count"], console.context(data["note"]))
-    return f"Released {counted(data['count'], 'record')}. {console.queued('a run')}"
+    asked = console.queued("a run")
+    return type(asked)(f"Released {counted(data['count'], 'record')}. {asked}")
 
 
 def _operated(console: Console, pk: int) -> SweepException:

@@ -1,11 +1,19 @@
-from datetime import timedelta
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django import forms
 
 from sweeps.text import duration
+from sweeps.times import parse_time
 
 SNOOZES = {str(hours): duration(timedelta(hours=hours)) for hours in (1, 4, 24, 168)}
+
+
+class CountField(forms.IntegerField):
+    def to_python(self, value: Any) -> Any:
+        """As the page shows it: 50,000."""
+        return super().to_python(re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value or ""))
 
 
 class NoteForm(forms.Form):
@@ -29,16 +37,49 @@ class ActionForm(NoteForm):
 
 
 class ReleaseForm(NoteForm):
-    count = forms.IntegerField(
+    shown = forms.IntegerField(required=False)  # Given to release all: it must be what was typed.
+    count = CountField(
         min_value=1,
         error_messages=dict.fromkeys(
             ("required", "invalid", "min_value"), "Type how many records to release."
         ),
     )
 
+    def clean(self) -> None:
+        count, shown = self.cleaned_data.get("count"), self.cleaned_data.get("shown")
+        if count and shown is not None and count != shown:
+            raise forms.ValidationError(f"Nothing was released. To release all, type {shown:,}.")
+
 
 class SnoozeForm(forms.Form):
     hours = forms.TypedChoiceField(choices=SNOOZES, coerce=int)
+
+
+class PauseForm(NoteForm):
+    hours = forms.TypedChoiceField(choices=SNOOZES, coerce=int, required=False, empty_value=None)
+
+
+class OwnerForm(forms.Form):
+    owner = forms.CharField(required=False, max_length=200)
+
+
+class MomentField(forms.CharField):
+    """An ISO time, in UTC unless it says otherwise."""
+
+    def __init__(self, *, is_deadline: bool = False) -> None:
+        super().__init__(required=False, max_length=60)
+        self.is_deadline = is_deadline
+
+    def clean(self, value: Any) -> datetime | None:
+        try:
+            text = super().clean(value)
+            return parse_time(text, UTC, is_deadline=self.is_deadline) if text else None
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}.") from None
+
+
+def id_field() -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=1, max_value=2**62)
 
 
 class FilterForm(forms.Form):
@@ -47,11 +88,11 @@ class FilterForm(forms.Form):
     q = forms.CharField(required=False, max_length=200)
     show = forms.CharField(required=False)
     workspace = forms.CharField(required=False)
-    cause = forms.IntegerField(required=False, min_value=1, max_value=2**62)
-    endpoint = forms.IntegerField(required=False, min_value=1, max_value=2**62)
-    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    cause = id_field()
+    endpoint = id_field()
+    before = id_field()
     name = forms.CharField(required=False)
-    page = forms.IntegerField(required=False, min_value=1, max_value=1000)
+    after = forms.CharField(required=False, max_length=300)
 
     def chosen(self) -> dict[str, Any]:
         self.full_clean()

@@ -1,57 +1,70 @@
-from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, Max
 from django.http import HttpResponse
 
 from sweeps.health import State
-from sweeps.models import Event
+from sweeps.insight import troubles, verdict
+from sweeps.insight.troubles import Trouble
+from sweeps.insight.verdict import Verdict
+from sweeps.models import Breaker, BulkAction, Event
 from sweeps.stranded import MOST_COUNTED
 from sweeps.text import counted
-from sweeps.views.console import Console, page
+from sweeps.views import bulk
+from sweeps.views.console import Console
+from sweeps.views.pages import list_page
 
 
-@dataclass(frozen=True)
-class Verdict:
-    tone: str
-    sentence: str
-
-
-@page
+@list_page
 def overview(console: Console) -> HttpResponse:
-    pressing = console.exceptions().pressing(console.now).values("cause")
-    worst = pressing.annotate(count=Count("*"), last=Max("pk")).order_by("-count", "-last")
-    counts = dict(worst.values_list("last", "count")[:6])
-    latest = console.exceptions().select_related("workspace").in_bulk(counts)
-    swept = console.access.visible(Event.objects.filter(run__isnull=False))
+    found = troubles.pressing(console.focus, console.now, most=6)
+    swept = console.focus.visible(Event.objects.filter(run__isnull=False))
+    observing = console.access.workspaces().filter(observing=True)
     return console.render(
         "sweeps/overview.html",
-        verdict=_verdict(console),
-        causes=[(latest[pk], count) for pk, count in counts.items()],
+        verdict=_stoppage(console, found) or _leftovers(console, found),
+        troubles=found,
+        under_way=[
+            each
+            for each in bulk.latest(console, BulkAction.objects.all(), 5)
+            if vars(each)["is_under_way"]
+        ],
         due=sum(backlog.due or 0 for backlog in console.backlogs),
         changed=swept.filter(at__gte=console.now - timedelta(days=1))[:MOST_COUNTED].count(),
-        events=swept.select_related("workspace").order_by("-pk")[:10],
-        workspaces=console.access.workspaces(),
-        observing=console.access.workspaces().filter(observing=True)[:10],
+        events=swept.select_related("workspace").order_by("-pk")[:8],
+        observing=(observing.filter(pk=console.workspace.pk) if console.workspace else observing)[
+            :10
+        ],
     )
 
 
-def _verdict(console: Console) -> Verdict:
-    def sweeps(*states: State) -> str:
-        return ", ".join(each.sweep.name for each in console.health if each.state in states)
-
+def _stoppage(console: Console, found: list[Trouble]) -> Verdict | None:
+    if not console.is_served:
+        return Verdict("bad", "No runner is up, so nothing is being repaired.")
     if console.silent:
         return Verdict("bad", f"Not running on schedule: {', '.join(console.silent)}.")
-    if names := sweeps(State.FAILING):
+    # An outage is the installation's, but whoever has records waiting is told of it.
+    known = {each.service: each.figures for each in found if each.service}
+    for service in Breaker.objects.filter(is_open=True).values_list("service", flat=True):
+        waiting = known.get(service) or troubles.affected_by(service, console.focus, console.now)
+        if waiting.count:
+            return verdict.of_outage(service, waiting)
+    if names := _sweeps(console, State.FAILING):
         return Verdict("bad", f"A pass is failing in {names}.")
+    return verdict.of_brakes(found)
+
+
+def _leftovers(console: Console, found: list[Trouble]) -> Verdict:
     if console.pressing:
-        needs = "needs" if console.pressing == 1 else "need"
-        return Verdict("warn", f"{counted(console.pressing, 'exception')} {needs} a look.")
+        return verdict.of_exceptions(console.pressing, found)
     if console.stranded:
         return Verdict("warn", f"{counted(console.stranded, 'record')} stranded.")
     for type_, _, count in console.inboxes:
         if count:
             return Verdict("warn", f"{counted(count, type_.noun)} waiting for you.")
-    if names := sweeps(State.PAUSED):
-        return Verdict("idle", f"Nothing needs a look. Paused: {names}.")
+    if names := _sweeps(console, State.PAUSED):
+        return Verdict("idle", f"Nothing needs a look, but some sweeps are paused: {names}.")
     return Verdict("good", "Sweeps are on time, and nothing needs a look.")
+
+
+def _sweeps(console: Console, state: State) -> str:
+    return ", ".join(each.sweep.name for each in console.health if each.state == state)

@@ -3,12 +3,15 @@ from typing import Any
 
 from django.db.models import Case, When
 from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 
+from sweeps import links
 from sweeps.models import Workspace
 from sweeps.registry import RecordType, registered
-from sweeps.views.console import Console, page
+from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
+from sweeps.views.pages import page
 
 PER_TYPE = 10
 
@@ -22,15 +25,19 @@ class Group:
 
 @page
 def search(console: Console) -> HttpResponse:
+    """It covers all of a person's workspaces, since a pasted reference does not say whose it is."""
     text = FilterForm(console.request.GET).chosen().get("q", "")
-    listed = [type_ for type_ in registered.values() if type_.page]
-    groups = [_find(type_, text, console) for type_ in listed if text]
-    homes = {record.sweeps_home for group in groups for record in group.records}
-    workspaces = Workspace.objects.in_bulk(homes - {None})
+    types = [each for each in registered.values() if each.page or links.has_plain_page(each)]
+    groups = [_find(type_, text, console) for type_ in types if text]
+    found = [record for group in groups for record in group.records]
+    meant = [each for each in found if each.sweeps_ref.lower() == text.lower()] or found
+    if "go" in console.request.GET and len(meant) == 1:
+        return redirect(meant[0].sweeps_url)
+    workspaces = Workspace.objects.in_bulk({each.sweeps_home for each in found} - {None})
     return console.render(
         "sweeps/search.html",
         text=text,
-        searched=[type_.plural for type_ in listed],
+        searched=[type_.plural for type_ in types],
         groups=[
             (group, [(record, workspaces.get(record.sweeps_home)) for record in group.records])
             for group in groups
@@ -42,8 +49,11 @@ def search(console: Console) -> HttpResponse:
 def _find(type_: RecordType, text: str, console: Console) -> Group:
     """An exact reference first, and then the newest."""
     records = type_.matching(console.access.visible(type_.model._default_manager.all()), text)
-    records = records.annotate(sweeps_ref=type_.ref_sql, sweeps_home=type_.workspace_sql)
     exact_first = Case(When(sweeps_ref__iexact=text, then=0), default=1)
-    found = list(records.order_by(exact_first, "-pk")[: PER_TYPE + 1])
-    more = len(found) > PER_TYPE and reverse(type_.page, query={"q": text, "show": "all"})
+    found = list(type_.named(records).order_by(exact_first, "-pk")[: PER_TYPE + 1])
+    for record in found:
+        own = type_.page and record.get_absolute_url()
+        record.sweeps_url = own or links.to_record(type_.label, record.sweeps_key)
+    everything = {"q": text, "show": "all", "workspace": ""}
+    more = len(found) > PER_TYPE and type_.page and reverse(type_.page, query=everything)
     return Group(type_.plural, found[:PER_TYPE], more or "")

@@ -1,28 +1,50 @@
+from contextlib import suppress
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
 from sweeps import stranded
-from sweeps.views.console import Console, page
+from sweeps.due import AT
+from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
+from sweeps.views.pages import list_page
+from sweeps.views.paging import PAGE
 
-PAGE = 50
+PER_PASS = 10  # Until one pass is chosen.
 
 
-@page
+@list_page
 def stranded_list(console: Console) -> HttpResponse:
     chosen = FilterForm(console.request.GET).chosen()
-    number = chosen.get("page", 1)
-    start = (number - 1) * PAGE
-    sections = []
+    size, sections = PAGE if "name" in chosen else PER_PASS, []
     for backlog in console.backlogs:
         pass_, context = backlog.pass_, backlog.context
         if backlog.stranded and chosen.get("name") in (None, pass_.full_name):
-            records = stranded.listed(pass_, context, console.access, chosen.get("q", ""))
-            if rows := stranded.explain(pass_, context, records[start : start + PAGE + 1]):
-                sections.append((backlog, rows[:PAGE], len(rows) > PAGE))
+            records = stranded.listed(pass_, context, console.focus, chosen.get("q", ""))
+            records = _beyond(records, chosen.get("after", ""))
+            if rows := stranded.explain(pass_, context, records[: size + 1]):
+                more = _place(rows[size - 1].record) if len(rows) > size else ""
+                sections.append((backlog, rows[:size], more))
     return console.render(
         "sweeps/stranded.html",
         chosen=chosen,
         sections=sections,
-        next_page=number + 1,
         broken=[backlog for backlog in console.backlogs if backlog.error],
     )
+
+
+def _place(record: Any) -> str:
+    """It names the time too, so that it still holds once that record has been repaired."""
+    return f"{record.sweeps_time.isoformat() if record.sweeps_time else '-'}|{record.sweeps_key}"
+
+
+def _beyond(records: QuerySet[Any], place: str) -> QuerySet[Any]:
+    time, _, key = place.partition("|")
+    with suppress(ValueError, ValidationError):
+        later = Q(pk__gt=records.model._meta.pk.to_python(key))
+        if time != "-":
+            later = Q(**{f"{AT}__gt": time}) | (Q(**{AT: time}) & later)
+        return records.filter(later) if key else records
+    return records

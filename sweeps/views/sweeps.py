@@ -1,37 +1,90 @@
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django import forms
 from django.core.exceptions import PermissionDenied
+from django.db.models import Min
 from django.http import Http404, HttpResponse
 
-from sweeps import actions
-from sweeps.declarations import Pass, Sweep, find_sweep
+from sweeps import schedule_actions
+from sweeps.declarations import Sweep, find_sweep
 from sweeps.health import PassHealth, SweepHealth
+from sweeps.insight import history, previews, stages
+from sweeps.insight.history import Slot
 from sweeps.models import Run, RunRequest
 from sweeps.phases import Phase, phases
+from sweeps.runner import broker
 from sweeps.stranded import Backlog
-from sweeps.views.console import Console, click, page
+from sweeps.tenancy import scope
+from sweeps.views.console import Console
+from sweeps.views.forms import SNOOZES, FilterForm, MomentField, PauseForm
+from sweeps.views.pages import click, list_page
+from sweeps.views.paging import newest_first
 
 
-@page
+class PreviewForm(forms.Form):
+    at = MomentField()
+
+
+@dataclass(frozen=True)
+class Card:
+    health: SweepHealth
+    stoppage: stages.Stoppage | None
+    is_queued: bool
+    slots: list[Slot]
+    passes: list[tuple[PassHealth, Backlog, Phase | None]]
+
+    @property
+    def time_to_drain(self) -> str:
+        return history.time_to_drain(self.slots, self.health.interval)
+
+
+@list_page
 def sweep_list(console: Console) -> HttpResponse:
-    backlogs = {backlog.pass_: backlog for backlog in console.backlogs}
-    owed = console.access.visible(RunRequest.objects.filter(finished_at=None, exception=None))
-    # A run's totals span workspaces, so they are for staff.
-    runs = Run.objects.all() if console.access.sees_installation else Run.objects.none()
+    cards = _cards(console, console.health)
     return console.render(
         "sweeps/sweeps.html",
-        sweeps=[(each, _rows(each, backlogs)) for each in console.health],
-        queued=set(owed.values_list("sweep", flat=True)),
-        running={each.sweep.name for each in console.health if each.running},
-        runs=runs.order_by("-pk").prefetch_related("results")[:15],
+        cards=cards,
+        any_queued=any(card.is_queued for card in cards) and console.has_runner,
+        stages=stages.STAGES,
+        pauses=SNOOZES,
     )
 
 
-def _rows(
-    health: SweepHealth, backlogs: dict[Pass, Backlog]
-) -> list[tuple[PassHealth, Backlog, Phase | None]]:
-    """Each pass with its backlog, and its phase's figures in the last run."""
-    last = phases(health.sweep, health.last_run.results.all() if health.last_run else ())
-    by_name = {phase.name: phase for phase in last}
-    return [(one, backlogs[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes]
+@list_page
+def detail(console: Console, name: str) -> HttpResponse:
+    sweep = _find(name)
+    [card] = _cards(console, [each for each in console.health if each.sweep is sweep])
+    # A run's totals span workspaces, so they are for staff.
+    runs = (
+        Run.objects.filter(sweep=name) if console.access.sees_installation else Run.objects.none()
+    )
+    before = FilterForm(console.request.GET).chosen().get("before")
+    return console.render(
+        "sweeps/sweep.html",
+        card=card,
+        runs=newest_first(runs.prefetch_related("results"), before, 20),
+        stages=stages.STAGES,
+        pauses=SNOOZES,
+    )
+
+
+@list_page
+def preview(console: Console, name: str) -> HttpResponse:
+    sweep, form = _find(name), PreviewForm(console.request.GET)
+    at = (form.cleaned_data["at"] or console.now) if form.is_valid() else None
+    prospects = previews.foresee(sweep.passes, console.focus, at) if at else []
+    return console.render(
+        "sweeps/preview.html",
+        sweep=sweep,
+        form=form,
+        at=at,
+        prospects=[each for each in prospects if each.count or each.caveats],
+        later={
+            label: f"{console.now + timedelta(hours=int(hours)):%Y-%m-%dT%H:%M}"
+            for hours, label in SNOOZES.items()
+        },
+    )
 
 
 @click
@@ -41,18 +94,53 @@ def run_now(console: Console, name: str) -> str:
     if not (everywhere or access.operated_ids):
         raise PermissionDenied("Viewers cannot start a run.")
     for workspace_id in [None] if everywhere else access.operated_ids:
-        actions.run_now(sweep, workspace_id, console.context())
+        schedule_actions.run_now(sweep, workspace_id, console.context())
     return console.queued(f"a run of {name}{'' if everywhere else ' for your workspaces'}")
 
 
 @click
-def set_enabled(console: Console, name: str, enabled: bool) -> str:
+def pause(console: Console, name: str) -> str:
+    sweep, data = _pausable(console, name), console.submitted(PauseForm).cleaned_data
+    until = data["hours"] and console.now + timedelta(hours=data["hours"])
+    schedule_actions.pause(sweep, until, console.context(data["note"]))
+    end = f"for {SNOOZES[str(data['hours'])]}" if until else "until somebody resumes it"
+    return f"Paused {name}. It changes nothing {end}."
+
+
+@click
+def resume(console: Console, name: str) -> str:
+    schedule_actions.resume(_pausable(console, name), console.context())
+    return f"Resumed {name}."
+
+
+def _cards(console: Console, healths: list[SweepHealth]) -> list[Card]:
+    owed = RunRequest.objects.filter(started_at=None, finished_at=None).values_list("sweep")
+    with scope.discovery():
+        asked = dict(owed.annotate(Min("requested_at")))
+    queued, backlogs = broker.waiting(), {each.pass_: each for each in console.backlogs}
+    cards = []
+    for health in healths:
+        sweep, last = health.sweep, health.last_run
+        since = min(filter(None, [asked.get(sweep.name), queued.get(sweep.name)]), default=None)
+        by_name = {each.name: each for each in phases(sweep, last.results.all() if last else ())}
+        cards.append(
+            Card(
+                health,
+                stages.stoppage(health, since, console.is_served, console.now),
+                sweep.name in asked,
+                history.slots(sweep, health.interval, console.now),
+                [(one, backlogs[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes],
+            )
+        )
+    return cards
+
+
+def _pausable(console: Console, name: str) -> Sweep:
     if not console.may_pause:
         raise PermissionDenied(
             "A pause affects every workspace: it is for staff who may change schedules."
         )
-    actions.set_enabled(_find(name), enabled, console.context())
-    return f"Resumed {name}." if enabled else f"Paused {name}. It changes nothing until resumed."
+    return _find(name)
 
 
 def _find(name: str) -> Sweep:

@@ -11,14 +11,14 @@ from sweeps.models import Endpoint, Webhook
 from sweeps.record_actions import require_live
 from sweeps.tenancy import scope
 from sweeps.views import records
-from sweeps.views.console import Console, click, page
+from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
+from sweeps.views.pages import click, list_page, page
+from sweeps.views.paging import newest_first
 from sweeps.webhooks import endpoints, messages
 
-PAGE = 50
 
-
-@page
+@list_page
 def webhook_list(console: Console) -> HttpResponse:
     chosen, found = FilterForm(console.request.GET).chosen(), _visible(console)
     endpoint = None
@@ -27,14 +27,12 @@ def webhook_list(console: Console) -> HttpResponse:
         found = found.filter(endpoint=endpoint)
     if text := chosen.get("q"):
         found = found.filter(Q(event__record_ref__icontains=text) | Q(event__kind__icontains=text))
-    if slug := chosen.get("workspace"):
-        found = found.filter(workspace__slug=slug)
+    if endpoint is None:
+        found = console.focus.visible(found)
     show = chosen["show"] if chosen.get("show") in Webhook.Status.values else "all"
     if show != "all":
         found = found.filter(status=show)
-    if before := chosen.get("before"):
-        found = found.filter(pk__lt=before)
-    rows = list(found.order_by("-pk")[: PAGE + 1])
+    listed = newest_first(found, chosen.get("before"))
     return console.render(
         "sweeps/webhooks.html",
         chosen=chosen,
@@ -42,9 +40,8 @@ def webhook_list(console: Console) -> HttpResponse:
         buttons=records.buttons(console, endpoint) if endpoint else [],
         tabs=["all", *Webhook.Status.values],
         show=show,
-        rows=[(row, console.access.can_operate(row.workspace_id)) for row in rows[:PAGE]],
-        older=rows[PAGE - 1].pk if len(rows) > PAGE else None,
-        workspaces=console.access.workspaces(),
+        rows=[(row, _can_send(console, row)) for row in listed.rows],
+        older=listed.older,
     )
 
 
@@ -55,7 +52,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         "sweeps/webhook.html",
         webhook=webhook,
         body=json.dumps(messages.body(webhook), indent=2, ensure_ascii=False),
-        can_operate=console.access.can_operate(webhook.workspace_id),
+        can_operate=_can_send(console, webhook),
     )
 
 
@@ -68,6 +65,10 @@ def replay(console: Console, pk: int) -> str:
     with scope.within(webhook.workspace_id):
         endpoints.replay(webhook, console.context())
     return console.queued(f"a replay of {webhook.event.kind} to {webhook.endpoint}")
+
+
+def _can_send(console: Console, webhook: Webhook) -> bool:
+    return console.access.can_operate(webhook.workspace_id) and not webhook.workspace.observing
 
 
 def _visible(console: Console) -> QuerySet[Webhook]:

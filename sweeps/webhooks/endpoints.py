@@ -24,8 +24,7 @@ MOST_PER_WORKSPACE = 20
 def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> Endpoint:
     if workspace.endpoints.count() >= MOST_PER_WORKSPACE:
         raise Problem(f"A workspace can have {MOST_PER_WORKSPACE} endpoints. Delete one first.")
-    if workspace.endpoints.filter(url=url).exists():
-        raise Problem("This address is an endpoint already.")
+    _require_unused(url, workspace.endpoints.all())
     endpoint = Endpoint(workspace=workspace, secret=_secret(), created_at=context.now)
     endpoint.aim(url, kinds)
     endpoint.save()
@@ -35,6 +34,9 @@ def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> E
 
 def change(endpoint: Endpoint, url: str, kinds: list[str], context: Context) -> None:
     """What is waiting goes to the new address."""
+    _require_unused(url, endpoint.workspace.endpoints.exclude(pk=endpoint.pk))
+    if url != endpoint.url:
+        _forgive(endpoint, "It has a new address.", context)
     endpoint.aim(url, kinds)
     endpoint.save(update_fields=["url", "host", "kinds"])
     events.record_one(endpoint, "endpoint.changed", context)
@@ -55,7 +57,7 @@ def delete(endpoint: Endpoint, context: Context) -> None:
 
 
 def set_enabled(endpoint: Endpoint, enabled: bool, context: Context) -> None:
-    """While it is off, nothing new is queued for it. What was waiting is kept."""
+    """While it is off, nothing new is queued for it. What was waiting is kept, until pruned."""
     this = locked(_row(endpoint).filter(enabled=not enabled))
     this.update(enabled=enabled, failing_since=None, trouble="")
     how = "on" if enabled else "off"
@@ -73,9 +75,7 @@ def shut_down(endpoint: Endpoint, why: str, context: Context) -> None:
 
 
 def note_success(endpoint: Endpoint, context: Context) -> None:
-    if endpoint.failing_since:
-        _row(endpoint).update(failing_since=None, resting_until=None, trouble="")
-        _close(_row(endpoint), "It took a webhook again.", context, FAILING)
+    _forgive(endpoint, "It took a webhook again.", context)
 
 
 def send_again(these: QuerySet[Endpoint], context: Context) -> str:
@@ -100,6 +100,12 @@ def replay(webhook: Webhook, context: Context) -> None:
     coordination.prompt(outbox.PASS, this, context)
 
 
+def discard_waiting(workspace: Workspace, context: Context) -> None:
+    waiting = Webhook.objects.filter(workspace=workspace, status=Webhook.Status.PENDING)
+    if count := waiting.delete()[0]:
+        events.record_one(workspace, "webhooks.discarded", context, {"count": count})
+
+
 def send_test(endpoint: Endpoint, context: Context) -> Answer:
     """At once, and once. It is about no record, and nothing is stored."""
     content = {
@@ -110,6 +116,17 @@ def send_test(endpoint: Endpoint, context: Context) -> Answer:
     message = messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content)
     answer: Answer = import_module("sweeps.webhooks.posting").post(message)
     return answer
+
+
+def _forgive(endpoint: Endpoint, resolution: str, context: Context) -> None:
+    if endpoint.failing_since:
+        _row(endpoint).update(failing_since=None, resting_until=None, trouble="")
+        _close(_row(endpoint), resolution, context, FAILING)
+
+
+def _require_unused(url: str, others: QuerySet[Endpoint]) -> None:
+    if others.filter(url=url).exists():
+        raise Problem("This address is an endpoint already.")
 
 
 def _wake(these: QuerySet[Endpoint], context: Context) -> int:

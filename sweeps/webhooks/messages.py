@@ -18,6 +18,7 @@ class Answer(TypedDict):
     status: int  # 0 if there was none.
     words: str
     retry_after: float
+    seconds: float  # How long it took.
 
 
 def body(webhook: Webhook) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def queue(events: QuerySet[Event], kind: str, context: Context) -> None:
         event=F("pk"),
         send_at=context.now,
     )
-    if queued:
+    if queued and events.filter(workspace__observing=False).exists():
         run_requests.file_on_commit(pass_named(PASS), context)
 
 

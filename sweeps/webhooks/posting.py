@@ -1,6 +1,9 @@
 """Sign one message and post it. A failure is an answer too, since it is no outage of ours."""
 
+import re
+import time
 from contextlib import closing
+from urllib.parse import unquote, urlsplit
 
 import httpx
 from django.utils import timezone
@@ -15,19 +18,34 @@ from sweeps.webhooks.messages import Answer, Message
 
 TIMEOUT = 15
 MOST_ADDRESSES = 4
+SHORTEST_SECRET = 6
 
 
 def post(message: Message) -> Answer:
+    began = time.monotonic()
     try:
         reply = _exchange(message)
     except (Problem, Unavailable, httpx.InvalidURL, UnicodeError) as error:
-        return Answer(status=0, words=storable(str(error)), retry_after=0)
-    said = " ".join(reply.start[:2000].decode(errors="replace").split())[:200]
+        return Answer(status=0, words=storable(str(error)), retry_after=0, seconds=0)
+    said = _without_address(reply.start[:2000].decode(errors="replace"), message["url"])
     if 300 <= reply.status < 400:
         said = "Redirects are not followed."
     words = f"The endpoint answered {reply.status}. {'' if said.startswith('<') else said}"
     wait = reply.retry_after.total_seconds() if reply.retry_after else 0
-    return Answer(status=reply.status, words=storable(words.strip()), retry_after=max(wait, 0))
+    return Answer(
+        status=reply.status,
+        words=storable(words.strip()),
+        retry_after=max(wait, 0),
+        seconds=time.monotonic() - began,
+    )
+
+
+def _without_address(said: str, url: str) -> str:
+    """Error pages often repeat the path, which may be a secret, and any member reads this."""
+    parts = re.split(r"[/?&=;]", "?".join(urlsplit(url)[2:4]))
+    for part in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
+        said = said.replace(part, "…") if len(part) >= SHORTEST_SECRET else said
+    return " ".join(said.split())[:200]
 
 
 def _exchange(message: Message) -> Reply:

@@ -1,8 +1,8 @@
 """The pass that sends webhooks.
 
 An endpoint's trouble is its own: it opens no breaker, and is one exception however many webhooks
-wait. One that seems down rests between tries, so its backlog spends neither tries nor the run's
-time. One that refuses a message still gets the others.
+wait. One that seems down, or fails slowly, rests between tries, so its backlog spends neither tries
+nor the run's time. One that refuses a message still gets the others.
 """
 
 from datetime import timedelta
@@ -24,7 +24,8 @@ REPORT_AFTER = timedelta(minutes=5)
 TURN_OFF_AFTER = timedelta(days=7)
 
 GONE = 410
-SEEMS_DOWN = (0, 429, 502, 503, 504)
+SEEMS_DOWN = (0, 429, *range(502, 600))
+SLOW_SECONDS = 1
 
 
 def _takes_webhooks(context: Context) -> Exists:
@@ -85,11 +86,14 @@ def _plan_retry(webhook: Webhook, answer: Answer, context: Context) -> None:
 
 
 def _note_failure(endpoint: Endpoint, answer: Answer, context: Context) -> None:
-    endpoint.failing_since = endpoint.failing_since or context.now
+    # A spell in which nothing was tried says nothing about the endpoint.
+    is_unbroken = endpoint.failed_at and context.now - endpoint.failed_at <= 2 * DELAYS[-1]
+    endpoint.failing_since = (is_unbroken and endpoint.failing_since) or context.now
+    endpoint.failed_at = context.now
     endpoint.trouble = answer["words"]
-    if answer["status"] in SEEMS_DOWN or answer["retry_after"]:
+    if answer["status"] in SEEMS_DOWN or answer["retry_after"] or answer["seconds"] > SLOW_SECONDS:
         endpoint.resting_until = context.now + max(REST, timedelta(seconds=answer["retry_after"]))
-    endpoint.save(update_fields=["failing_since", "trouble", "resting_until"])
+    endpoint.save(update_fields=["failing_since", "failed_at", "trouble", "resting_until"])
 
     failing_for = context.now - endpoint.failing_since
     if answer["status"] == GONE:

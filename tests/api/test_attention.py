@@ -28,6 +28,7 @@ def test_an_item_is_raised_repeated_resolved_and_recurs(api):
 def test_a_dated_report_that_comes_twice_or_late_changes_nothing(api):
     dated = ITEM | {"seen_at": minutes(-5)}
     assert [api.post("/attention-items", **dated)["count"] for _ in range(2)] == [1, 1]
+    assert api.post("/attention-items", **ITEM, seen_at=minutes(-6))["count"] == 1
     api.post("/attention-items/invoice:7/resolve")
     assert api.post("/attention-items", **ITEM, seen_at=minutes(-4))["status"] == "resolved"
 

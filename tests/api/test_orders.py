@@ -44,12 +44,17 @@ def test_lines_guard_against_a_cart_that_changed_in_another_tab(shop):
         ({"total": "40.001"}, "total"),
         ({"currency": "JPY", "total": "40.50"}, "total"),
         ({"currency": "EURO"}, "currency"),
-        ({"deposit": "41"}, "deposit"),
+        ({"terms": "deposit", "deposit": "41"}, "deposit"),
+        ({"deposit": "10"}, "deposit"),
+        ({"installments": [{"amount": "40", "due_at": "2099-01-01"}]}, "billed"),
         ({"lines": []}, "lines"),
         ({"lines": [item(quantity=0)]}, "lines[0].quantity"),
         ({"ref": "a/../b"}, "ref"),
         ({"payments": [payment(currency="EUR")]}, "payments[0].currency"),
-        ({"installments": [{"amount": "39", "due_at": "2099-01-01"}]}, "installments"),
+        (
+            {"billed": True, "installments": [{"amount": "39", "due_at": "2099-01-01"}]},
+            "installments",
+        ),
     ],
 )
 def test_a_wrong_order_names_its_field_and_holds_nothing(shop, change, field):
@@ -81,11 +86,14 @@ def test_an_order_is_billed_and_its_lease_confirmed_without_waiting_for_the_sche
 
 
 def test_confirming_a_released_order_holds_its_stock_again(shop, travel):
-    shop.order(pay_by=minutes(600))
+    shop.order(pay_by=None)
     travel(minutes=31)
     run("reservations")
     assert counters() == (10, 0)
-    assert (shop.post("/orders/o1/confirm")["status"], counters()) == ("pending", (10, 1))
+    assert shop.refusal("/orders/o1/confirm") == "conflict"  # The release gave it a deadline.
+    shop.post("/orders/o1/confirm", pay_by=minutes(60))
+    run()
+    assert (status(), counters()) == ("pending", (10, 1))
 
 
 def test_an_extended_order_is_not_voided(shop):

@@ -1,9 +1,12 @@
 """What every operation shares: limits, errors, lists and times."""
 
+import re
+
 import pytest
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
+from sweeps import text
 from sweeps.models import Workspace
 from tests.support.api import new_order, refused
 from tests.support.product import load
@@ -98,3 +101,32 @@ def test_a_line_of_an_import_file_is_a_body(api):
     assert [api.post(path, **line)["type"] for path, line in lines.items()] == [
         line["type"] for line in lines.values()
     ]
+
+
+def test_what_an_operation_does_not_take_is_refused_and_not_ignored(shop):
+    shop.cart()
+    answers = {
+        "takes no query parameters": shop.send("/carts/c1/abandon?dry_run=1"),
+        "takes no body": shop.send("/carts/c1/abandon", {"when": "later"}),
+        "no operation 'cancel'": shop.send("/carts/c1/cancel"),
+        "more than once": shop.get("/carts", status=["open", "ordered"]),
+        "too many parts": shop.get("/carts", **{f"a{n}": "" for n in range(1001)}),
+        "Set SWEEPCONSOLE_URL": shop.client.get("/api/v1/", headers={"Host": "other.test"}),
+    }
+    assert [cause for cause, each in answers.items() if cause not in refused(each)["detail"]] == []
+    assert counters() == (10, 1)
+
+
+def test_a_ref_that_holds_a_concealed_word_is_found(api, monkeypatch):
+    monkeypatch.setattr(text, "_secrets", {"sandbox"})
+    assert api.post("/grants", ref="sandbox-1", holder="Ada") == api.read("/grants/sandbox-1")
+
+
+def test_every_example_in_the_reference_is_valid_and_those_that_create_work(api):
+    described = api.read("/openapi.json")
+    for path, operations in described["paths"].items():
+        if body := operations.get("post", {}).get("requestBody"):
+            name = re.search(r"schemas/(\w+)", str(body))[1]
+            [example] = described["components"]["schemas"][name]["examples"]
+            answer = api.send(re.sub(r"{\w+}", "1", path.removeprefix("/api/v1")), example)
+            assert answer.status_code in ([404] if "{" in path else [200, 201]), answer.text

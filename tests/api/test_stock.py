@@ -6,7 +6,9 @@ def test_setting_stock_changes_only_the_fields_that_are_given(shop):
     shop.post("/stock", sku="MUG", supplier="Kiln", grant_days=30)
     stock = shop.post("/stock", sku="MUG", on_hand=4)
     assert (stock["on_hand"], stock["supplier"], stock["grant_days"]) == (4, "Kiln", 30)
-    assert "supplier" not in shop.post("/stock", sku="MUG", supplier="")
+    assert not {"supplier", "grant_days"} & set(
+        shop.post("/stock", sku="MUG", supplier="", grant_days=0)
+    )
 
 
 def test_no_count_goes_below_what_is_reserved(shop):

@@ -37,8 +37,8 @@ def test_the_how_to_goes_from_cart_to_fulfilled_order(installation, sandbox, api
     installation.env |= sandbox.environment
     shop, walk = storefront(installation.up(), api, monkeypatch)
     exec(walk, shop)
-    eventually(lambda: shop["api"].get("/orders/o-1001").json()["status"] == "fulfilled")
-    assert (sandbox.delivered, counters()) == (["o-1001"], (8, 0))
+    eventually(lambda: shop["api"].get("/orders/%231001").json()["status"] == "fulfilled")
+    assert (sandbox.delivered, counters()) == (["#1001"], (8, 0))
     with pytest.raises(shop["Refused"], match="out_of_stock"):
         shop["open_cart"]("c-1002", [item(quantity=9)], shop["in_minutes"](30))
 

@@ -2,8 +2,11 @@ import re
 
 import pytest
 from django.contrib.auth.models import User
+from django.utils import timezone
 
+from sweepconsole.setup import members
 from sweeps.models import Invitation, Membership
+from sweeps.problems import Problem
 from tests.support.product import ApplicationClient, told
 
 MEMBERS = "/settings/workspaces/acme/members/"
@@ -72,3 +75,20 @@ def test_the_last_administrator_stays_unless_a_superuser_says_otherwise(admin, s
     for click in ("remove", "role"):
         assert "only administrator" in told(admin, f"{own}/{click}/", {"role": "viewer"})
     assert told(sign_in(), f"{own}/role/", {"role": "viewer"}).endswith("is viewer of acme.")
+
+
+def test_a_link_dies_with_its_authors_role_however_that_ended(admin, sign_in):
+    leaver = sign_in("admin")
+    links = [invite(leaver), invite(admin)]
+    leaver.user.sweeps_memberships.all().delete()
+    User.objects.filter(pk=admin.user.pk).update(is_active=False)
+    assert {ApplicationClient().post(link, ACCOUNT).status_code for link in links} == {404}
+
+
+def test_of_two_people_who_opened_one_link_only_the_first_joins(admin):
+    invite(admin)
+    opened = Invitation.objects.get()
+    members.join(opened, User(username="first"), timezone.now())
+    with pytest.raises(Problem, match="has been used"):
+        members.join(opened, User(username="second"), timezone.now())
+    assert User.objects.count() == 2

@@ -2,8 +2,9 @@ import re
 
 import standardwebhooks
 
+from commerce.models import Cart
 from sweeps.models import Endpoint, Event, Token, Webhook, Workspace
-from tests.support.api import accepted
+from tests.support.api import accepted, endpoint
 from tests.support.product import ApplicationClient, load, run, told, tune
 from tests.support.records import cart, order, stock
 from tests.support.webhooks import expire
@@ -20,7 +21,7 @@ def test_the_checklist_follows_an_empty_installation_until_it_is_live(sign_in):
     assert ("Create a workspace" in client.get("/").text, done()) == (True, [])
     assert "Did you mean" in client.post("/settings/", {"slug": "acme", "time_zone": "berlin"}).text
     assert client.post("/settings/", {"slug": "acme", "time_zone": "Europe/Berlin"}).url == ACME
-    assert "already exists" in client.post("/settings/", {"slug": "acme", "time_zone": "UTC"}).text
+    assert "exists already" in client.post("/settings/", {"slug": "ACME", "time_zone": "UTC"}).text
     load(stock())
     assert done() == ["Create a workspace", "Bring in your records"]
     client.post(f"{ACME}go-live/")
@@ -41,8 +42,8 @@ def test_the_preview_changes_nothing_and_counts_what_going_live_then_does(sign_i
     admin = sign_in("admin")
     page = admin.get(f"{ACME}go-live/")
     counted = {each.pass_.name: (each.count, each.oldest) for each in page.context["prospects"]}
-    assert counted["abandon_expired_carts"] == (1, ("old-cart",))
-    assert (counted["void_elapsed_orders"][0], "brake may hold" in page.text) == (2, True)
+    assert counted["abandon_expired_carts"] == (1, [Cart.objects.get(ref="old-cart")])
+    assert (counted["void_elapsed_orders"][0], "brake would hold 2" in page.text) == (2, True)
     assert run()["abandon_expired_carts"].done == 0
 
     admin.post(f"{ACME}go-live/")
@@ -101,3 +102,13 @@ def test_an_endpoint_is_added_tested_changed_given_a_new_secret_and_deleted(
     assert Webhook.objects.get().event.record_ref == "heard"
     told(admin, f"{page}delete/", {})
     assert (Endpoint.objects.count(), Webhook.objects.count()) == (0, 0)
+
+
+def test_an_address_is_one_endpoint_and_a_workspace_has_twenty(sign_in, configure):
+    configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
+    admin, made = sign_in("admin"), [endpoint(f"http://127.0.0.1/{n}") for n in range(20)]
+    assert (
+        "an endpoint already"
+        in admin.post(f"{ACME}endpoints/{made[1].pk}/", {"url": made[0].url}).text
+    )
+    assert "can have 20" in admin.post(f"{ACME}endpoints/", {"url": "http://127.0.0.1/more"}).text

@@ -19,8 +19,9 @@ from django.test import Client
 from django.utils.text import slugify
 
 from sweeps.declarations import find_sweep
-from sweeps.engine import requests, runs
+from sweeps.engine import runs
 from sweeps.models import PassSetting
+from sweeps.runner import tasks
 from tests.support.postgres import APPLICATION
 
 
@@ -69,7 +70,7 @@ def run_the_rest():
 def serve(sweep="checkout"):
     """Do what the runner does when somebody has clicked."""
     with as_application():
-        requests.serve(find_sweep(sweep) if isinstance(sweep, str) else sweep)
+        tasks.serve_requests(sweep if isinstance(sweep, str) else sweep.name)
 
 
 def act(client, record, action, note="Because", **fields):

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweepconsole.transfer.sheets import dates, formulas, numbers, reader
+from sweepconsole.transfer.sheets import dates, numbers, reader
 from sweeps.problems import Problem
+from sweeps.records import formulas
 from sweeps.records.formats import Notes
 from tests.support.product import export, import_bytes, load, manage
 from tests.support.records import (

@@ -3,9 +3,11 @@ from datetime import timedelta
 import standardwebhooks
 
 from commerce import actions
+from sweeps.engine import locks
 from sweeps.models import Event, Operation, Webhook, Workspace
+from sweeps.runner import tasks
 from tests.support.api import endpoint
-from tests.support.product import load, run, serve, tune
+from tests.support.product import load, run, run_all, run_the_rest, serve, told, tune
 from tests.support.records import cart, grant, stock
 from tests.support.webhooks import expire, heard, send, states
 
@@ -43,9 +45,10 @@ def test_a_change_that_rolls_back_queues_nothing(hook, receiver, monkeypatch):
     assert not Webhook.objects.filter(event__kind="cart.abandoned").exists()
 
 
-def test_an_observing_workspace_keeps_its_webhooks_until_it_is_live(hook, receiver):
+def test_an_observing_workspace_keeps_its_webhooks_until_it_is_live(hook, receiver, sign_in):
     expire()
     Workspace.objects.update(observing=True)
+    assert "is observing" in told(sign_in(), f"/webhooks/{Webhook.objects.get().pk}/replay/", {})
     assert (send().status, heard(receiver)) == ("observing", [])
     Workspace.objects.update(observing=False)
     assert (send().done, heard(receiver)) == (1, ["g1"])
@@ -57,3 +60,22 @@ def test_only_webhooks_that_nobody_waits_for_are_pruned_and_their_events_after_t
     tune("housekeeping.prune_events", after=timedelta(days=1))
     assert not any(each.failed for each in run("housekeeping").values())
     assert (states(), Event.objects.get().record_ref) == ([("pending", 0)], "waiting")
+
+
+def test_going_live_can_discard_old_news(hook, receiver, sign_in):
+    expire(), Workspace.objects.update(observing=True)
+    admin, page = sign_in("admin"), "/settings/workspaces/acme/go-live/"
+    assert "Discard the 1 waiting webhook," in admin.get(page).text
+    admin.post(page, {"discard": "on"}), send()
+    assert (heard(receiver), Workspace.objects.get().observing) == ([], False)
+
+
+def test_a_scheduled_run_that_waited_for_a_webhooks_run_still_sends_the_heartbeat(
+    receiver, configure
+):
+    run_all(), run_the_rest()
+    configure(HEARTBEAT_URL=f"http://{receiver.address}/beat")
+    with locks.hold("deliveries"):
+        tasks.run_sweep("deliveries")
+    serve("deliveries")
+    assert receiver.take() == ["/beat"]

@@ -1,9 +1,12 @@
+import time
+
 import pytest
 
-from sweeps.models import Breaker, Endpoint
+from sweeps.models import Breaker, Endpoint, Webhook
+from sweeps.webhooks import posting
 from tests.support.api import endpoint
 from tests.support.postgres import free_port
-from tests.support.product import run, told
+from tests.support.product import in_thread, run, told
 from tests.support.tickets import kinds, open_exceptions
 from tests.support.webhooks import expire, heard, send, states
 
@@ -69,12 +72,14 @@ def test_a_redirect_is_a_failure_and_is_not_followed(hook, receiver):
     assert (len(receiver.requests), states()) == (1, [("pending", 1)])
 
 
-@pytest.mark.parametrize(("status", "days"), [(410, 0), (503, 8)])
+@pytest.mark.parametrize(("status", "days"), [(410, 0), (503, 7)])
 def test_an_endpoint_that_is_gone_is_turned_off_in_sight(
     hook, receiver, travel, sign_in, status, days
 ):
     receiver.answer = lambda body: (status, {})
-    expire("before"), send(), travel(days=days), send()
+    expire("before"), send()
+    for _ in range(days):
+        travel(days=1), send()
     assert (Endpoint.objects.get().enabled, kinds()) == (False, ["endpoint_turned_off"])
 
     expire("meanwhile")
@@ -82,3 +87,54 @@ def test_an_endpoint_that_is_gone_is_turned_off_in_sight(
     told(sign_in("admin"), f"/settings/workspaces/acme/endpoints/{hook.pk}/turn-on/", {})
     send()
     assert (heard(receiver), kinds()) == (["before"], [])
+
+
+def test_days_in_which_nothing_was_tried_do_not_count_against_an_endpoint(hook, receiver, travel):
+    receiver.answer = lambda body: (503, {})
+    expire(), send(), travel(days=8), send()
+    assert (Endpoint.objects.get().enabled, kinds()) == (True, [])
+
+
+def test_a_slow_workspace_gets_one_call_per_turn(hook, receiver):
+    endpoint(f"http://{receiver.address}/", "grant.expired", workspace="bolt")
+    receiver.answer = lambda body: (time.sleep(0.25 * (b"slow" in body)), (200, {}))[1]
+    expire("slow1", "slow2", "slow3"), expire("other", workspace="bolt"), send()
+    assert heard(receiver) == ["slow1", "other", "slow2", "slow3"]
+
+
+def test_an_endpoint_that_hangs_is_given_up_on_and_rests(hook, receiver, monkeypatch):
+    monkeypatch.setattr(posting, "TIMEOUT", 0.3)
+    receiver.answer = lambda body: (time.sleep(2), (200, {}))[1]
+    expire("g1", "g2"), send()
+    assert states() == [("pending", 1), ("pending", 0)]
+
+
+def test_an_answer_from_the_old_address_does_not_count_for_the_new_one(hook, receiver):
+    def move_then_go(body):
+        in_thread(lambda: Endpoint.objects.update(url=f"{hook.url}/new"))()
+        return 410, {}
+
+    receiver.answer = move_then_go
+    expire(), send()
+    assert (Endpoint.objects.get().enabled, states()) == (True, [("pending", 0)])
+
+
+def test_an_answer_is_kept_without_the_endpoints_path():
+    said = posting._without_address(
+        "No route /hook/T0PSECRET?key=a%2Fbcdefg", "https://a.test/hook/T0PSECRET?key=a%2Fbcdefg"
+    )
+    assert said == "No route /hook/…?key=…"
+
+
+@pytest.mark.parametrize(
+    "click",
+    ["/webhooks/{webhook}/replay/", "/settings/workspaces/acme/endpoints/{endpoint}/delete/"],
+)
+def test_replaying_the_last_one_or_deleting_the_endpoint_closes_webhooks_missed(
+    hook, receiver, sign_in, click
+):
+    receiver.answer = lambda body: (500, {})
+    expire(), Webhook.objects.update(tries=9), send()
+    assert kinds() == ["webhooks_missed"]
+    told(sign_in("admin"), click.format(webhook=Webhook.objects.get().pk, endpoint=hook.pk), {})
+    assert kinds() == []

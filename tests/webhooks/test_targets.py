@@ -78,3 +78,21 @@ def test_it_connects_to_the_checked_address_and_verifies_the_name(names, configu
 def test_a_wrong_network_is_named(configure):
     with pytest.raises(ImproperlyConfigured, match=r"WEBHOOK_ALLOWED_NETWORKS.*'yes'"):
         configure(WEBHOOK_ALLOWED_NETWORKS="yes")
+
+
+def test_a_names_next_address_is_tried_when_the_first_takes_no_connection(
+    names, receiver, configure
+):
+    configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.0/8")
+    names["shop.test"] = ["127.0.0.1", "127.0.0.1"]
+    endpoint(f"http://shop.test:{receiver.server_port}/")
+    expire()
+
+    def refuse_once(*arguments, **options):
+        patch.undo()
+        raise transport.Unreachable
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transport.Transport, "send", refuse_once)
+        send()
+    assert heard(receiver) == ["g1"]

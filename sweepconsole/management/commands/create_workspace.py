@@ -9,7 +9,6 @@ from sweeps import Context
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.models import Workspace
-from sweeps.problems import Taken
 
 
 class Command(base.Command):
@@ -25,10 +24,12 @@ class Command(base.Command):
 
     def handle(self, slug: str, observe: bool, **options: Any) -> None:
         preflight.require_migrated()
-        if Workspace.objects.filter(slug=slug).exists():
-            raise Taken(f"The workspace {slug!r} exists already. Nothing was changed.")
         form = NewWorkspaceForm(options | {"slug": slug}, instance=Workspace(observing=observe))
         workspace = base.valid(form).instance
         workspaces.create(workspace, Context(timezone.now(), SHELL))
-        mode = "It is observing until you turn it live in Settings." if observe else "It is live."
+        mode = (
+            "It is observing until you turn it live in Settings."
+            if observe
+            else "It is live: --observe was not given."
+        )
         self.stdout.write(f"Created the workspace {workspace.slug}. {mode}")

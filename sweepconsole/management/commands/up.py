@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from sweepconsole import environment, service_settings
+from sweepconsole.demo.runner import SwitchedRunner
 from sweepconsole.demo.services import Services
 from sweepconsole.demo.traffic import Traffic
 from sweepconsole.web import Web, add_address_arguments
@@ -43,8 +44,9 @@ class Command(base.Command):
             self.say(f"This is a demo, with data of its own in {home}.")
             self.say(f"Its outside services are a sandbox: see {services.sandbox.url}/books")
             self.say(f"Its email is written to files in {shlex.quote(str(mail))}.")
+            self.say(f"To break things in it, see {web.url}/demo/")
             self.say(greeting)
-            supervise(web, Supervisor(), traffic, services)
+            supervise(web, SwitchedRunner(), traffic, services)
         else:
             self.say(welcome(web))
             supervise(web, Supervisor())

@@ -7,7 +7,8 @@ from sweepconsole.setup.views.common import administered, form_of, saving
 from sweeps.models import Endpoint
 from sweeps.problems import Problem
 from sweeps.tenancy import scope
-from sweeps.views.console import Console, click, form_page
+from sweeps.views.console import Console
+from sweeps.views.pages import click, form_page
 from sweeps.webhooks import endpoints
 from sweeps.webhooks.messages import was_taken
 
@@ -46,9 +47,12 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
 
 @click
 def test(console: Console, slug: str, pk: int) -> str:
-    answer = endpoints.send_test(_find(console, slug, pk), console.context())
+    endpoint = _find(console, slug, pk)
+    answer = endpoints.send_test(endpoint, console.context())
     if not was_taken(answer):
         raise Problem(f"The test failed. {answer['words']}")
+    with scope.within(endpoint.workspace_id):
+        endpoints.note_success(endpoint, console.context())
     return f"The test was delivered. {answer['words']}"
 
 

@@ -9,8 +9,9 @@ from sweepconsole.setup.forms import NewWorkspaceForm
 from sweepconsole.setup.views.common import form_of, saving
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
-from sweeps.views.console import Console, click, form_page
+from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
+from sweeps.views.pages import click, form_page
 
 PAGE = 100
 

@@ -6,7 +6,8 @@ from sweepconsole.setup import members
 from sweepconsole.setup.forms import InvitationForm, RoleForm
 from sweepconsole.setup.views.common import address, administered, form_of
 from sweeps.models import Membership
-from sweeps.views.console import Console, click, form_page
+from sweeps.views.console import Console
+from sweeps.views.pages import click, form_page
 
 
 @form_page

@@ -6,7 +6,8 @@ from sweepconsole.setup.forms import TokenForm
 from sweepconsole.setup.views.common import address, administered, form_of, saving
 from sweeps import tokens
 from sweeps.tenancy import scope
-from sweeps.views.console import Console, click, form_page
+from sweeps.views.console import Console
+from sweeps.views.pages import click, form_page
 
 
 @form_page

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -5,9 +7,14 @@ from django.shortcuts import redirect
 from sweepconsole.setup import workspaces
 from sweepconsole.setup.forms import WorkspaceForm
 from sweepconsole.setup.views.common import administered, form_of
+from sweeps.declarations import all_passes
+from sweeps.insight.previews import foresee
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
-from sweeps.views.console import Console, click, form_page
+from sweeps.tenancy import scope
+from sweeps.views.console import Console
+from sweeps.views.pages import click, form_page
+from sweeps.webhooks import endpoints, outbox
 
 
 @form_page
@@ -28,13 +35,23 @@ def general(console: Console, slug: str) -> HttpResponse:
 def go_live(console: Console, slug: str) -> HttpResponse:
     workspace = administered(console, slug)
     if console.request.method == "POST":
-        workspaces.change(workspace, console.context(), observing=False)
+        with scope.within(workspace.pk):
+            if workspace.observing and "discard" in console.request.POST:
+                endpoints.discard_waiting(workspace, console.context())
+            workspaces.change(workspace, console.context(), observing=False)
         messages.success(
             console.request, f"{workspace} is live. Sweeps act on it from their next run."
         )
     elif workspace.observing:
-        prospects = workspaces.prospects(workspace, console.now)
-        return console.render("sweepconsole/go_live.html", workspace=workspace, prospects=prospects)
+        alone = replace(console.access, only=workspace.pk, sees_installation=False)
+        found = foresee(all_passes(), alone, console.now, going_live=workspace.pk)
+        prospects = [each for each in found if each.count or each.caveats]
+        return console.render(
+            "sweepconsole/go_live.html",
+            workspace=workspace,
+            prospects=prospects,
+            webhooks=sum(each.count for each in found if each.pass_.full_name == outbox.PASS),
+        )
     return redirect("setup:workspace", slug)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from sweepconsole.transfer.sheets import dates, formulas, numbers
+from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import Column, Holds
 from sweeps import money
+from sweeps.records import formulas
 from sweeps.records.parsing import parse_json
 
 SEPARATORS = re.compile(r"[,;\r\n]")  # Between the names in one cell.

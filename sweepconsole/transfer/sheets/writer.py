@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sweepconsole.transfer.sheets import formulas
 from sweepconsole.transfer.sheets.cells import SEPARATORS
 from sweepconsole.transfer.sheets.columns import LINES, Column, Holds, columns
+from sweeps.records import formulas
 
 
 def lines(type_name: str, records: Iterable[dict[str, Any]]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from sweeps import health
+from sweeps.bulk import running as bulk
 from sweeps.declarations import Pass, Sweep, all_passes, catalog, find_pass, find_sweep
 from sweeps.engine import preflight, requests, runs
 from sweeps.engine.locks import Busy
@@ -107,6 +108,7 @@ def _run(plan: runs.Plan) -> Report:
         # Where cron runs this command and there is no runner, Retry still works.
         with suppress(Busy):
             requests.serve(plan.sweep)
+            bulk.serve(plan.sweep)
     return Report(plan.sweep, run.status, list(run.results.order_by("pk")))
 
 

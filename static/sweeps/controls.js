@@ -1,0 +1,40 @@
+// Small comforts. Every page works without them.
+(() => {
+  // A menu closes on Escape, or a click elsewhere.
+  const closeMenus = (except) =>
+    document.querySelectorAll("details.menu[open]").forEach((menu) => (menu.open = menu.contains(except)));
+  document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
+
+  document.addEventListener("click", ({ target }) => {
+    closeMenus(target);
+    if (target.dataset.copies) {
+      const text = document.getElementById(target.dataset.copies).textContent;
+      navigator.clipboard.writeText(text).then(() => (target.textContent = "Copied"));
+    }
+    // A phone has no hover.
+    if (target.matches("time") && !target.closest("a")) document.body.classList.toggle("exact");
+  });
+
+  // There is no clipboard over plain HTTP.
+  document.querySelectorAll("[data-copies]").forEach((button) => (button.hidden = !navigator.clipboard));
+
+  // A double click is one click.
+  let submitted = { by: null, at: 0 };
+  document.addEventListener("submit", (event) => {
+    const by = event.submitter ?? event.target;
+    if (by === submitted.by && event.timeStamp - submitted.at < 3000) event.preventDefault();
+    else submitted = { by, at: event.timeStamp };
+  });
+
+  // Bulk buttons say whether they are for the selection, or for all that match.
+  const sayScope = () => {
+    const [scope, picked] = [document.getElementById("scope"), document.querySelectorAll("[name=picked]:checked")];
+    if (scope) scope.textContent = picked.length ? `The ${picked.length} selected:` : scope.dataset.all;
+  };
+  document.addEventListener("change", sayScope);
+  addEventListener("pageshow", sayScope);
+
+  // On a phone the menu is one row that scrolls.
+  const [nav, here] = [document.getElementById("nav"), document.querySelector("#nav [aria-current]")];
+  if (here) nav.scrollLeft = here.offsetLeft - nav.clientWidth / 3;
+})();

@@ -1,0 +1,123 @@
+"""Things that go wrong, on request. They break real records, and the sweeps do the rest."""
+
+import random
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import httpx
+from django.conf import settings
+from django.db import transaction
+
+from commerce import actions
+from commerce.actions.checkout import Wanted
+from commerce.models import Cart, Order, Payment, Stock
+from sweepconsole import environment
+from sweepconsole.demo.shops import SHOPS, Shop
+from sweeps import Context, money, run_requests
+from sweeps.declarations import pass_named
+from sweeps.models import Run, Workspace
+
+MISDATED = "IMPORT-"
+
+
+def runner_switch() -> Path:
+    """While this file exists, the demo runs no runner."""
+    return environment.home() / "runner-is-off"
+
+
+def gateway_goes_down(count: int, context: Context) -> None:
+    """The buyers have all paid, and none of their callbacks got through."""
+    shops, paid = [each for each in SHOPS if not each.observing], []
+    _tell_sandbox("/faults", {"fault": "down", "path": "/accounting"})
+    with transaction.atomic():
+        for number, shop in enumerate(shops):
+            share = len(range(number, count, len(shops)))
+            orders = _orders(shop, "NIGHT-", share, context.now + timedelta(days=1), context)
+            payments = Payment.objects.bulk_create(
+                Payment(
+                    workspace=order.workspace,
+                    order=order,
+                    ref=f"{order.ref}-card",
+                    status=Payment.Status.UNCERTAIN,
+                    amount=order.total,
+                    at=context.now - timedelta(minutes=random.uniform(3, 50)),
+                )
+                for order in orders
+            )
+            paid += [_as_the_gateway_has_it(each) for each in payments]
+        _tell_sandbox("/pay-many", {"payments": paid})
+        _sweep_now(context)
+
+
+def gateway_comes_back() -> None:
+    _tell_sandbox("/recover", {})
+
+
+@transaction.atomic
+def poison_a_cart(context: Context) -> Cart:
+    """A script overwrites a counter, so the cart's hold cannot be released."""
+    home, name = Workspace.objects.get(slug=SHOPS[0].slug), uuid4().hex[:5].upper()
+    stock = actions.stock.stock_item(home, f"SAMPLER-{name}", context)
+    actions.stock.set_on_hand(stock, 5, "counted", context)
+    expired = context.now - timedelta(minutes=30)
+    cart = Cart(workspace=home, ref=f"CART-{name}", created_at=expired, expires_at=expired)
+    held = Wanted(3, context.now + timedelta(days=1))
+    actions.checkout.open_cart(cart, {Stock.objects.get(pk__in=stock): held}, context)
+    stock.update(reserved=1)
+    _sweep_now(context)
+    return cart
+
+
+def leave_an_order_pending(context: Context) -> Order:
+    [order] = _orders(SHOPS[0], "ASK-", 1, context.now + timedelta(hours=2), context)
+    return order
+
+
+@transaction.atomic
+def import_wrong_deadlines(count: int, context: Context) -> None:
+    _orders(SHOPS[0], MISDATED, count, context.now - timedelta(days=365), context)
+    _sweep_now(context)
+
+
+@transaction.atomic
+def correct_the_deadlines(context: Context) -> None:
+    wrong = Order.objects.filter(ref__startswith=MISDATED, pay_by__lt=context.now)
+    actions.orders.extend_orders(wrong, context.now + timedelta(days=365), context)
+    _sweep_now(context)
+
+
+def _orders(shop: Shop, prefix: str, count: int, pay_by: datetime, context: Context) -> list[Order]:
+    """With no lines, so that thousands need no stock."""
+    home, batch = Workspace.objects.get(slug=shop.slug), uuid4().hex[:4].upper()
+    prices = list(shop.prices.values())
+    return Order.objects.bulk_create(
+        Order(
+            workspace=home,
+            ref=f"{prefix}{batch}-{number + 1}",
+            status=Order.Status.PENDING,
+            currency=shop.currency,
+            total=random.choice(prices),
+            created_at=context.now - timedelta(hours=1),
+            pay_by=pay_by + timedelta(milliseconds=20 * number),
+        )
+        for number in range(count)
+    )
+
+
+def _as_the_gateway_has_it(payment: Payment) -> dict[str, str]:
+    order = payment.order
+    amount = str(money.to_major(payment.amount, order.currency))
+    names = {"workspace": order.workspace.slug, "order": order.ref, "ref": payment.ref}
+    return names | {"amount": amount, "currency": order.currency}
+
+
+def _sweep_now(context: Context) -> None:
+    checkout = pass_named("checkout.void_elapsed_orders").sweep
+    run_requests.file(checkout, Run.Trigger.CHANGE, Context(context.now))
+
+
+def _tell_sandbox(path: str, body: dict[str, Any]) -> None:
+    sandbox = settings.COMMERCE_SERVICES["accounting"]["url"].removesuffix("/accounting")
+    httpx.post(sandbox + path, json=body, trust_env=False, timeout=60).raise_for_status()

@@ -1,0 +1,59 @@
+"""The page on which the demo's user breaks things. Outside the demo it has no address."""
+
+from django import forms
+from django.http import Http404, HttpResponse
+
+from sweepconsole.demo import incidents
+from sweeps.views.console import Console
+from sweeps.views.pages import click, page
+
+
+class SizeForm(forms.Form):
+    count = forms.IntegerField(min_value=1, max_value=100_000)
+
+
+@page
+def index(console: Console) -> HttpResponse:
+    _require_superuser(console)
+    return console.render(
+        "sweepconsole/demo.html", runner_is_off=incidents.runner_switch().exists()
+    )
+
+
+@click
+def stage(console: Console, name: str) -> str:
+    _require_superuser(console)
+    context = console.context()
+    match name:
+        case "outage":
+            incidents.gateway_goes_down(console.submitted(SizeForm).cleaned_data["count"], context)
+            return "The gateway is down. The next run finds out, within seconds."
+        case "recovery":
+            incidents.gateway_comes_back()
+            return "The gateway is back. Retry ten as a trial, or wait for the next run's probe."
+        case "poison":
+            return f"Cart {incidents.poison_a_cart(context)} is about to fail."
+        case "stop":
+            incidents.runner_switch().touch()
+            return "The runner is stopping."
+        case "start":
+            incidents.runner_switch().unlink(missing_ok=True)
+            return "The runner is starting."
+        case "question":
+            return (
+                f"Why is {incidents.leave_an_order_pending(context)} still pending? Search for it."
+            )
+        case "mistake":
+            incidents.import_wrong_deadlines(
+                console.submitted(SizeForm).cleaned_data["count"], context
+            )
+            return "They are imported, with last year's deadline. The next run finds them."
+        case "correction":
+            incidents.correct_the_deadlines(context)
+            return "Their deadlines are corrected. The brake lifts in the next run."
+    raise Http404
+
+
+def _require_superuser(console: Console) -> None:
+    if not console.access.is_superuser:
+        raise Http404

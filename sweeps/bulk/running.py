@@ -1,0 +1,191 @@
+"""The runner's side. It works in short spells, so that a sweep's own runs keep their turn.
+
+Each item is claimed before it is tried, and so is tried at most once, whatever crashes.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from sweeps import actions, exceptions
+from sweeps.context import Context
+from sweeps.declarations import Sweep, find_pass
+from sweeps.engine import faults, locks, preflight, runs
+from sweeps.engine.job import Pick, Tally
+from sweeps.models import (
+    Backoff,
+    BulkAction,
+    BulkItem,
+    PassResult,
+    Run,
+    RunLock,
+    RunRequest,
+    SweepException,
+)
+from sweeps.tenancy import scope
+
+SPELL_SECONDS = 15
+MOST_ASKED = 25  # Retries that are waiting for other sweeps, at any one time.
+MOST_UNAVAILABLE = 10  # In a row. After that, calling on would only hammer a service that is down.
+
+Outcome = BulkItem.Outcome
+Verdict = tuple[Outcome, str]
+
+
+def sweeps_owed() -> set[str]:
+    owed = _under_way().exclude(sweep__in=RunLock.objects.held().values("sweep"))
+    return faults.discover(lambda: set(owed.values_list("sweep", flat=True).distinct()))
+
+
+def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
+    """Raises `Busy` like any run."""
+    if not faults.discover(_under_way().filter(sweep=sweep.name).exists):
+        return
+    preflight.require_migrated()
+    with locks.hold(sweep.name) as lock:
+        until = time.monotonic() + SPELL_SECONDS
+        Spell(sweep, lock, lambda: stopping() or time.monotonic() >= until).work()
+
+
+def _under_way() -> QuerySet[BulkItem]:
+    return BulkItem.objects.filter(BulkItem.UNDER_WAY)
+
+
+@dataclass
+class Spell:
+    sweep: Sweep
+    lock: locks.Lock
+    is_over: Callable[[], bool]
+    unavailable: list[str] = field(default_factory=list)  # What the latest in a row were told.
+
+    def work(self) -> None:
+        ours = _under_way().filter(sweep=self.sweep.name).select_related("action").order_by("pk")
+        running, queued = ours.filter(outcome=Outcome.RUNNING), ours.filter(outcome=Outcome.QUEUED)
+        asked = sum(not self._follow_up(each) for each in faults.discover(lambda: list(running)))
+        # The newest action first, so that a trial does not wait behind ten thousand.
+        while not self.is_over() and (
+            item := faults.discover(queued.order_by("-action", "pk").first)
+        ):
+            if item.pass_name:
+                self._retry(item, queued.filter(action=item.action, pass_name=item.pass_name))
+            elif asked >= MOST_ASKED:
+                return
+            else:
+                asked += self._act(item) == Outcome.RUNNING
+
+    def _retry(self, first: BulkItem, queued: QuerySet[BulkItem]) -> None:
+        if (pass_ := find_pass(first.pass_name)) is None:
+            return self._give_up(queued, "Not tried: its pass no longer exists.")
+        self.unavailable.clear()
+        plan = runs.Plan(
+            self.sweep,
+            Run.Trigger.RETRY,
+            first.action.actor,
+            only_passes=[pass_],
+            picks=self._picks(queued),
+            stopping=self.is_over,
+        )
+        result = runs.run_under(self.lock, plan).results.get()
+        if len(self.unavailable) >= MOST_UNAVAILABLE:
+            self._give_up(queued, f"Not tried, as the last ten found this: {self.unavailable[-1]}")
+        elif faults.discover(queued.filter(pk=first.pk).exists):
+            state = "failing" if result.crashed else result.status
+            self._give_up(queued, f"Not tried: the pass is {state}.")
+        return None
+
+    def _picks(self, queued: QuerySet[BulkItem]) -> Iterator[Pick]:
+        while len(self.unavailable) < MOST_UNAVAILABLE and (item := faults.discover(queued.first)):
+            if self.lock.write(item.workspace_id, partial(_claim, item)):
+                yield Pick(item.workspace_id, item.record_id, partial(self._tell, item))
+
+    def _tell(self, item: BulkItem, tried: Tally | PassResult.Status) -> None:
+        backoff = Backoff.objects.filter(pass_name=item.pass_name, record_id=item.record_id)
+        wait = faults.discover(backoff.first) or Backoff()
+        found_it_down = isinstance(tried, Tally) and tried.tried and wait.unavailable_since
+        self.unavailable[:] = [*self.unavailable, wait.why] if found_it_down else []
+        self.lock.write(item.workspace_id, lambda: _conclude(item, *_judge(item, tried, wait)))
+
+    def _act(self, item: BulkItem) -> Outcome:
+        def change() -> Outcome:
+            return _conclude(item, *_apply(item)) if _claim(item) else Outcome.CANCELLED
+
+        try:
+            return self.lock.write(item.workspace_id, change)
+        except faults.Blameless:
+            raise
+        except Exception as error:  # noqa: BLE001  One item's failure must not stop the others.
+            why = exceptions.describe(error)
+            return self.lock.write(item.workspace_id, lambda: _conclude(item, Outcome.FAILING, why))
+
+    def _follow_up(self, item: BulkItem) -> bool:
+        """False while the retry that it asked another sweep for is still to come."""
+
+        def change() -> bool:
+            if item.pass_name:
+                _conclude(
+                    item, Outcome.FAILING, "Interrupted: the process stopped while trying it."
+                )
+                return True
+            with scope.discovery():
+                if RunRequest.objects.filter(
+                    finished_at=None, requested_at__lte=item.tried_at
+                ).exists():
+                    return False
+            still_open = SweepException.objects.open().filter(pk=item.exception_id or 0).first()
+            _conclude(
+                item, *(Outcome.FAILING, still_open.message) if still_open else (Outcome.DONE, "")
+            )
+            return True
+
+        return self.lock.write(item.workspace_id, change)
+
+    def _give_up(self, queued: QuerySet[BulkItem], why: str) -> None:
+        homes = queued.order_by().values_list("workspace", flat=True).distinct()
+        for home in faults.discover(lambda: list(homes)):
+            theirs = queued.filter(workspace=home)
+            self.lock.write(home, partial(theirs.update, outcome=Outcome.FAILING, detail=why))
+
+
+def _claim(item: BulkItem) -> bool:
+    item.tried_at = timezone.now()
+    this = BulkItem.objects.filter(pk=item.pk, outcome=Outcome.QUEUED)
+    return this.update(outcome=Outcome.RUNNING, tried_at=item.tried_at) == 1
+
+
+def _conclude(item: BulkItem, outcome: Outcome, detail: str) -> Outcome:
+    BulkItem.objects.filter(pk=item.pk).update(outcome=outcome, detail=detail)
+    return outcome
+
+
+def _judge(item: BulkItem, tried: Tally | PassResult.Status, wait: Backoff) -> Verdict:
+    if not isinstance(tried, Tally):
+        return Outcome.FAILING, f"Not tried: it is {tried}."
+    if tried.done:
+        return Outcome.DONE, ""
+    if tried.failed or (tried.waiting and wait.unavailable_since):
+        return Outcome.FAILING, wait.why
+    if tried.waiting:
+        return Outcome.WAITING, wait.why
+    if actions.still_due(item, Context(timezone.now())):
+        return Outcome.WAITING, "Somebody else had it locked."
+    return Outcome.SETTLED, ""
+
+
+def _apply(item: BulkItem) -> Verdict:
+    action = item.action
+    context = Context(item.tried_at or timezone.now(), action.actor, reason=action.reason)
+    exception = SweepException.objects.open().filter(pk=item.exception_id or 0).first()
+    if exception is None:
+        return Outcome.SETTLED, ""
+    if action.verb == BulkAction.Verb.RETRY:
+        actions.retry(exception, context)
+        return Outcome.RUNNING, ""
+    if action.verb == BulkAction.Verb.SNOOZE:
+        actions.snooze(exception, action.until, context)
+        return Outcome.DONE, ""
+    still_due = actions.resolve(exception, context)
+    return Outcome.DONE, "It is still due, so it will be tried again." if still_due else ""

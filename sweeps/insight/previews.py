@@ -1,0 +1,71 @@
+"""What some passes would take, now or later, in the workspaces that one person may see."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sweeps import exceptions
+from sweeps.controls import Controls
+from sweeps.declarations import Pass
+from sweeps.engine import brake, selection
+from sweeps.tenancy import scope
+from sweeps.tenancy.access import Access
+
+SAMPLE = 5
+
+
+@dataclass(frozen=True)
+class Prospect:
+    pass_: Pass
+    count: int = 0
+    stakes: Counter[str] = field(default_factory=Counter)
+    oldest: list[Any] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+def foresee(
+    passes: Iterable[Pass], access: Access, at: datetime, *, going_live: int | None = None
+) -> list[Prospect]:
+    """The records are taken as they stand, so what one pass would do is not seen by the next."""
+    controls = Controls()
+    return [
+        _guarded(pass_, access, at, controls, controls.observing - {going_live}) for pass_ in passes
+    ]
+
+
+def _guarded(
+    pass_: Pass, access: Access, at: datetime, controls: Controls, observing: frozenset[int]
+) -> Prospect:
+    try:
+        with scope.discovery():  # The brake weighs every workspace.
+            return _look(pass_, access, at, controls, observing)
+    except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
+        why = f": {exceptions.describe(error)}" if access.operates_installation else "."
+        return Prospect(pass_, caveats=[f"It could not be counted{why}"])
+
+
+def _look(
+    pass_: Pass, access: Access, at: datetime, controls: Controls, observing: frozenset[int]
+) -> Prospect:
+    context, type_ = controls.context(pass_, at), pass_.record_type
+    everywhere = selection.pending(pass_, context)
+    counts = {pk: each.count for pk, each in selection.backlogs(pass_, everywhere).items()}
+    theirs = {pk: count for pk, count in counts.items() if access.can_see(pk)}
+    if not theirs:
+        return Prospect(pass_)
+
+    caveats = []
+    if halt := controls.halt(pass_):
+        caveats.append(f"The pass is {halt}, so these would wait.")
+    if observed := sum(count for pk, count in theirs.items() if pk in observing):
+        caveats.append(f"{observed:,} are in observing workspaces, and would be left alone.")
+    verdict = brake.judge(
+        pass_, context, {pk: n for pk, n in counts.items() if pk not in observing}
+    )
+    if held := sum(count for pk, count in verdict.held.items() if pk in theirs):
+        caveats.append(f"The brake would hold {held:,} for a person.")
+    due = access.visible(everywhere)
+    oldest = type_.named(selection.oldest_first(pass_, due))[:SAMPLE]
+    return Prospect(pass_, sum(theirs.values()), type_.stakes(due), list(oldest), caveats)

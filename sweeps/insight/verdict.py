@@ -1,0 +1,52 @@
+"""The one sentence that the overview opens with: the worst thing that is true."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sweeps import money
+from sweeps.insight.troubles import Figures, Trouble
+from sweeps.models import SweepException
+from sweeps.stranded import MOST_COUNTED
+from sweeps.text import counted
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: str
+    sentence: str
+
+
+def of_outage(service: str, waiting: Figures) -> Verdict:
+    records = f"{'at least ' * waiting.is_partial}{counted(waiting.count, 'record')}"
+    wait = "is" if waiting.count == 1 else "are"
+    return Verdict(
+        "bad",
+        f"{service} is unavailable, and {records}{_worth(waiting.stakes)} {wait} waiting for it.",
+    )
+
+
+def of_brakes(troubles: Sequence[Trouble]) -> Verdict | None:
+    for trouble in troubles:
+        if trouble.cause.kind == SweepException.BRAKE_HELD:
+            return Verdict("bad", f"{trouble.cause.title}, as abnormally much is due.")
+    return None
+
+
+def of_exceptions(count: int, troubles: Sequence[Trouble]) -> Verdict:
+    many = f"{'At least ' * (count >= MOST_COUNTED)}{counted(count, 'exception')}"
+    needs = f"{many} {'needs' if count == 1 else 'need'} a look"
+    worst = max(troubles, key=lambda each: each.figures.count, default=None)
+    if count > 1 and worst and worst.figures.count > count / 2:
+        share = "all" if len(troubles) == 1 else "most"
+        return Verdict(
+            "warn", f"{needs}, {share} with one cause: {worst.title.lower().replace(': ', ' in ')}."
+        )
+    return Verdict("warn", f"{needs}.")
+
+
+def _worth(stakes: Counter[str]) -> str:
+    amounts = [money.display(amount, currency) for currency, amount in sorted(stakes.items())]
+    if len(amounts) > 2:
+        return f" in {len(amounts)} currencies"
+    return f" worth {' and '.join(amounts)}" if amounts else ""

@@ -1,0 +1,36 @@
+"""What a person can do to a sweep."""
+
+from datetime import datetime
+
+from sweeps import events, run_requests
+from sweeps.context import Context
+from sweeps.controls import Controls
+from sweeps.declarations import Sweep
+from sweeps.models import Run, Schedule
+from sweeps.problems import Problem
+from sweeps.tenancy import scope
+
+
+def run_now(sweep: Sweep, workspace_id: int | None, context: Context) -> None:
+    """Ask the runner for a run of one workspace, or with None, of all."""
+    if not Controls().enabled(sweep):
+        raise Problem(f"{sweep.name} is paused. Resume it first.")
+    with scope.within(workspace_id):
+        run_requests.file(sweep, Run.Trigger.CONSOLE, context, workspace_id)
+
+
+def pause(sweep: Sweep, until: datetime | None, context: Context) -> None:
+    why = {"pause_reason": context.reason, "paused_by": context.actor, "paused_until": until}
+    with scope.within(None):
+        schedule, _ = Schedule.objects.update_or_create(
+            sweep=sweep.name, defaults={"enabled": False, **why}
+        )
+        events.record_one(schedule, "sweep.paused", context, until and {"until": until.isoformat()})
+
+
+def resume(sweep: Sweep, context: Context) -> None:
+    with scope.within(None):
+        this = Schedule.objects.filter(pk=sweep.name)
+        if this.filter(enabled=False).update(**Schedule.RESUMED):
+            events.record(this, "sweep.resumed", context)
+            run_now(sweep, None, context)

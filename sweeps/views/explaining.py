@@ -1,0 +1,59 @@
+"""Arrange what the rules say of a record and its parts, with what happens next in front."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps.insight import why
+from sweeps.views.console import Console
+
+
+@dataclass(frozen=True)
+class Outlook:
+    reading: why.Reading
+    subject: str  # "it", or the part's name.
+    next_try_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    coming: list[Outlook]
+    others: list[Outlook]  # The record's own passes, which will not take it as it stands.
+
+    @property
+    def lead(self) -> Outlook | None:
+        return next((each for each in self.coming if each.reading.pass_.kind != "watch"), None)
+
+
+def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
+    own = [_outlook(console, each, "it") for each in why.readings(record, console.now)]
+    theirs = [
+        _outlook(console, each, f"{each.pass_.record_type.noun} {each.ref}")
+        for rows in parts
+        for each in why.readings(rows, console.now)
+        if each.is_coming
+    ]
+    coming = [each for each in own if each.reading.is_coming] + theirs
+    others = [each for each in own if not each.reading.is_coming]
+    return Explanation(sorted(coming, key=_urgency), sorted(others, key=_distance))
+
+
+def _outlook(console: Console, reading: why.Reading, subject: str) -> Outlook:
+    earliest = reading.not_before
+    return Outlook(
+        reading, subject, earliest and max(earliest, console.next_run(reading.pass_.sweep))
+    )
+
+
+def _urgency(outlook: Outlook) -> tuple[object, ...]:
+    reading = outlook.reading
+    is_stuck = reading.is_due and bool(reading.obstacles)
+    return reading.pass_.kind == "watch", not is_stuck, reading.due_at or reading.context.now
+
+
+def _distance(outlook: Outlook) -> tuple[bool, int]:
+    return not outlook.reading.error, sum(
+        not holds for holds in outlook.reading.conditions.values()
+    )

@@ -1,0 +1,23 @@
+from urllib.parse import urlsplit
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect
+
+from sweeps.problems import Problem
+from sweeps.text import escaped
+from sweeps.views.console import SWITCHED, Console
+from sweeps.views.pages import came_from, click
+
+
+@click
+def switch(console: Console) -> HttpResponse:
+    """The other filters stay. The place in the list does not, since it is another list now."""
+    slug = escaped(console.request.POST.get("workspace", "").strip())
+    if slug and not console.access.workspaces().filter(slug=slug).exists():
+        raise Problem(f"You have no workspace with the slug {slug[:64]!r}.")
+    console.request.session[SWITCHED] = slug
+    back = urlsplit(came_from(console.request))
+    query = QueryDict(back.query, mutable=True)
+    for name in ("workspace", "before", "after"):
+        query.pop(name, None)
+    return redirect(back._replace(query=query.urlencode()).geturl())
