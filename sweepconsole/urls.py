@@ -22,3 +22,4 @@ if settings.DEMO:
 handler400 = "sweepconsole.api.bad_request"
 handler403 = "sweeps.views.errors.forbidden"
 handler404 = "sweeps.views.errors.not_found"
+handler500 = "sweeps.views.errors.server_error"

@@ -9,7 +9,7 @@ from django.db.models import F, Model, QuerySet
 from sweeps import exceptions, links
 from sweeps.context import Context
 from sweeps.controls import Controls
-from sweeps.declarations import Pass, all_passes
+from sweeps.declarations import Pass, all_passes, find_pass
 from sweeps.due import AT
 from sweeps.engine import selection
 from sweeps.models import Backoff, SweepException, Workspace
@@ -51,6 +51,15 @@ def stranded(pass_: Pass, context: Context) -> QuerySet[Any]:
     )
     late = pass_.due.late_by(settings.stranded_after or timedelta(0), context)
     return selection.pending(pass_, context).filter((late & ~postponed) | for_too_long)
+
+
+def includes(exception: SweepException, now: datetime) -> bool:
+    """Whether the record that failed is stranded in the pass that it failed in."""
+    pass_ = find_pass(exception.pass_name)
+    if pass_ is None or exception.kind != SweepException.RECORD_FAILED:
+        return False
+    records = stranded(pass_, Controls().context(pass_, now))
+    return records.filter(pass_.record_type.by_keys([exception.record_id])).exists()
 
 
 def backlogs(access: Access, now: datetime) -> list[Backlog]:

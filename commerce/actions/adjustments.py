@@ -1,5 +1,6 @@
 """Refunds and credits. A payment has one in progress at a time, and none beyond what is left."""
 
+from typing import Any
 from uuid import uuid4
 
 from django.db.models import QuerySet, Sum
@@ -40,7 +41,7 @@ def start_adjustment(adjustment: Adjustment, context: Context) -> None:
     save_new(adjustment)
     mark_stale(order, context)
     this = Adjustment.objects.filter(pk=adjustment.pk)
-    events.record(this, f"{adjustment.kind}.started", context, {"amount": adjustment.amount})
+    events.record(this, f"{adjustment.kind}.started", context, _sum(adjustment))
     if adjustment.send_at:
         coordination.prompt("reconciler.resume_stale_adjustments", this, context)
 
@@ -113,7 +114,7 @@ def flag_failure(adjustment: Adjustment, why: str, context: Context) -> None:
         f"A {adjustment.kind} failed, so the buyer has not had the money: {why}",
         context,
         severity=Severity.ERROR,
-        payload={"amount": adjustment.amount, "currency": adjustment.order.currency},
+        payload=_sum(adjustment),
         stake=adjustment.amount,
     )
 
@@ -127,4 +128,8 @@ def _end(adjustment: Adjustment, status: str, context: Context) -> None:
     this = Adjustment.objects.filter(pk=adjustment.pk)
     this.update(status=status, send_at=None)
     mark_stale(adjustment.order_row, context)
-    events.record(this, f"{adjustment.kind}.{status}", context, {"amount": adjustment.amount})
+    events.record(this, f"{adjustment.kind}.{status}", context, _sum(adjustment))
+
+
+def _sum(adjustment: Adjustment) -> dict[str, Any]:
+    return {"amount": adjustment.amount, "currency": adjustment.order.currency}

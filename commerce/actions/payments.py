@@ -92,7 +92,11 @@ def _record(order: QuerySet[Order], reported: Payment, why: str, context: Contex
         return False
     payment = known or reported
     news = {"payment": payment.ref, "status": payment.status}
-    amounts = {"amount": payment.amount, "refunded": payment.refunded}
+    amounts = {
+        "amount": payment.amount,
+        "refunded": payment.refunded,
+        "currency": reported.order.currency,
+    }
     events.record(order, "payment.reported", context, news | amounts)
     follow_installment(payment, context, why)
     if payment.disputed and not was_disputed:

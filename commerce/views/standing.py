@@ -35,7 +35,7 @@ def _wait(order: Order) -> str:
         }
         return next(
             (words for words, is_so in reasons.items() if is_so),
-            "it is ready, and has yet to be fulfilled",
+            "fulfillment has yet to take it",
         )
     if payment := order.payments.filter(status__in=Payment.IN_FLIGHT).order_by("pk").first():
         return f"the outcome of payment {payment.ref} is not known"

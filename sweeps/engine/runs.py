@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -14,15 +14,13 @@ from sweeps.context import SYSTEM
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep
 from sweeps.engine import accounts, locks, preflight
+from sweeps.engine.budget import Budget
 from sweeps.engine.faults import Blameless, patiently
 from sweeps.engine.job import Job, Pick
 from sweeps.engine.work import Work
 from sweeps.exceptions import describe
 from sweeps.models import PassResult, Run, Workspace
 from sweeps.problems import Problem
-
-BUDGET_SHARE = 0.75  # Of the interval, so that a busy run ends before the next is due.
-LONGEST_BUDGET = timedelta(minutes=4)
 
 
 @dataclass(frozen=True)
@@ -103,8 +101,10 @@ def _begin(plan: Plan) -> Run:
 def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]:
     """Give each pass an equal share of the time left, then go round again with what remains."""
     controls = Controls()
-    budget = min(controls.interval(plan.sweep) * BUDGET_SHARE, LONGEST_BUDGET)
-    deadline = float("inf") if plan.drain else time.monotonic() + budget.total_seconds()
+    interval = None if plan.drain else controls.interval(plan.sweep)
+    budget = Budget(
+        plan.sweep, interval, gives_way=plan.picks is None and plan.trigger != Run.Trigger.COMMAND
+    )
     started: dict[Pass, tuple[Work, Iterator[None]]] = {}
     used: dict[str, Counter[int | None]] = defaultdict(Counter)
 
@@ -118,14 +118,15 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         )
         return work, work.steps() if plan.picks is None else work.retry(plan.picks)
 
-    def has_more_after(pass_: Pass, share: float) -> bool:
-        until = time.monotonic() + share
+    def has_more_after(pass_: Pass, sharing: int) -> bool:
+        began = time.monotonic()
         if pass_ not in started:
             started[pass_] = start(pass_)
         work, steps = started[pass_]
         for _ in steps:
             plan.progress(work)
-            if time.monotonic() >= until or plan.stopping():
+            spent = time.monotonic() - began
+            if spent >= (spent + budget.left()) / sharing or plan.stopping():
                 return True
         return False
 
@@ -134,9 +135,9 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         unfinished = [
             pass_
             for place, pass_ in enumerate(unfinished)
-            if has_more_after(pass_, (deadline - time.monotonic()) / (len(unfinished) - place))
+            if has_more_after(pass_, len(unfinished) - place)
         ]
-        if time.monotonic() >= deadline or plan.stopping():
+        if budget.left() <= 0 or plan.stopping():
             break
     return [work.finish() for work, _ in started.values()]
 

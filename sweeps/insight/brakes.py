@@ -36,13 +36,14 @@ class Held:
 def survey(held: QuerySet[Any]) -> Held:
     """`held` is in the order in which it would be released."""
     type_ = record_type(held.model)
-    totals = held.aggregate(count=Count("pk"), first=Min(F(AT)), last=Max(F(AT)))
-    named = type_.named(held).annotate(sweeps_time=F(AT))
+    timed = held.annotate(sweeps_time=F(AT))
+    totals = timed.aggregate(count=Count("pk"), first=Min("sweeps_time"), last=Max("sweeps_time"))
+    named = type_.named(timed)
     ends = [*named[:SAMPLE], *reversed(named.reverse()[:SAMPLE])]
     for record in ends:
         record.sweeps_worth = type_.worth(record)
     is_timed = isinstance(totals["first"], datetime)
-    spread = _spread(held, totals["first"], totals["last"]) if is_timed else []
+    spread = _spread(timed, totals["first"], totals["last"]) if is_timed else []
     return Held(totals["count"], type_.stakes(held), spread, list(dict.fromkeys(ends)))
 
 
@@ -50,7 +51,7 @@ def _spread(held: QuerySet[Any], first: datetime, last: datetime) -> list[Band]:
     bars = BARS if last > first else 1
     edges = [first + (last - first) / bars * step for step in range(bars)] + [last]
     up_to = {
-        f"up_to_{n}": Count("pk", filter=Q(**{f"{AT}__lte": edge}))
+        f"up_to_{n}": Count("pk", filter=Q(sweeps_time__lte=edge))
         for n, edge in enumerate(edges[1:])
     }
     totals = [0, *held.aggregate(**up_to).values()]

@@ -60,7 +60,7 @@ def _look(
     if halt := controls.halt(pass_):
         caveats.append(f"The pass is {halt}, so these would wait.")
     if observed := sum(count for pk, count in theirs.items() if pk in observing):
-        caveats.append(f"{observed:,} are in observing workspaces, and would be left alone.")
+        caveats.append(f"Left alone in observing workspaces: {observed:,}.")
     verdict = brake.judge(
         pass_, context, {pk: n for pk, n in counts.items() if pk not in observing}
     )

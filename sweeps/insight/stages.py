@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sweeps.engine.runs import LONGEST_BUDGET
+from sweeps.engine import budget
 from sweeps.health import SweepHealth
 from sweeps.models import Run
 from sweeps.text import duration
 
 STAGES = ("Runner", "Queue", "Run", "Backlog")
 QUEUE_PATIENCE = timedelta(seconds=30)
-RUN_PATIENCE = LONGEST_BUDGET + timedelta(minutes=1)
+RUN_PATIENCE = budget.LONGEST + timedelta(minutes=1)
 
 
 @dataclass(frozen=True)

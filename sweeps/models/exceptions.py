@@ -166,7 +166,10 @@ class SweepException(Scoped):
         if self.kind == self.SERVICE_UNAVAILABLE:
             return f"{self.record_ref} is unavailable"
         noun = self.record_type.partition(".")[2].capitalize()
-        return f"{noun} {self.record_ref}".strip() or self.pass_name
+        return (
+            f"{noun} {self.record_ref}".strip()
+            or self.pass_name.partition(".")[2].replace("_", " ").capitalize()
+        )
 
 
 class Attempt(Scoped):

@@ -139,6 +139,7 @@ def badge(state: str, label: str = "") -> str:
 @register.filter
 def particulars(payload: dict[str, Any], currency: str = "") -> str:
     """An event's payload in words. With a currency, its amounts are shown as money."""
+    currency = currency or str(payload.get("currency", ""))
 
     def shown(name: str, value: Any) -> str:
         if currency and name in ("amount", "refunded") and isinstance(value, int):
@@ -147,7 +148,11 @@ def particulars(payload: dict[str, Any], currency: str = "") -> str:
             return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
         return " → ".join(map(str, value)) if isinstance(value, list) else str(value)
 
-    telling = {name: value for name, value in payload.items() if value and name != "action"}
+    telling = {
+        name: value
+        for name, value in payload.items()
+        if value and name not in ("action", "currency")
+    }
     why = str(telling.pop("why", ""))
     facts = [f"{name.replace('_', ' ')} {shown(name, each)}" for name, each in telling.items()]
     return ", ".join(filter(None, [why.replace("_", " ") if why.isidentifier() else why, *facts]))

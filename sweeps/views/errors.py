@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -14,3 +15,9 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return render(
         request, "sweeps/error.html", {"title": "Not found", "detail": detail}, status=404
     )
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    detail = "The server has logged why."
+    words = {"title": "Something went wrong", "detail": detail}
+    return HttpResponse(render_to_string("sweeps/error.html", words), status=500)

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from sweeps import actions, record_actions
+from sweeps import actions, record_actions, stranded
 from sweeps.declarations import find_pass
 from sweeps.insight import brakes
 from sweeps.models import Event, Membership, SweepException
@@ -48,9 +48,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         notes=of_exception.filter(kind=actions.NOTED)[:MOST_EVENTS],
         events=(of_record | of_exception.exclude(kind=actions.NOTED))[:MOST_EVENTS],
         retry=retry,
-        is_still_due=not exception.is_open
-        and exception.kind == SweepException.RECORD_FAILED
-        and actions.still_due(exception, console.context()),
+        is_stranded=not exception.is_open and stranded.includes(exception, console.now),
         retrying=retry and retry.finished_at is None,
         following=exception.is_open and just_acted.exists(),
         can_operate=console.access.can_operate(exception.workspace_id),
@@ -102,10 +100,7 @@ def resolve(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     note = console.submitted(NoteForm).cleaned_data["note"]
     if actions.resolve(exception, console.context(note)):
-        return Caution(
-            "Resolved, but the record is still due. The next run will try it again, and until "
-            "that succeeds it stays among the stranded records."
-        )
+        return Caution("Resolved, but the record is still due, so the next run will try it again.")
     return "Resolved."
 
 

@@ -5,7 +5,7 @@ from django.db import connection
 from django.utils import timezone
 
 from commerce.models import Cart, Grant
-from sweeps.engine import runs
+from sweeps.engine import budget
 from tests.support.product import load, run
 from tests.support.records import grant
 from tests.support.tickets import WorkspaceFactory
@@ -25,7 +25,7 @@ def add_expired_carts(prefix, count):
 def test_with_200_000_carts_due_a_run_is_bounded_and_other_passes_keep_their_turn(
     monkeypatch, sign_in
 ):
-    monkeypatch.setattr(runs, "LONGEST_BUDGET", timedelta(0))
+    monkeypatch.setattr(budget, "LONGEST", timedelta(0))
     load(grant())
     add_expired_carts("c", 200_000)
     result = run()["abandon_expired_carts"]

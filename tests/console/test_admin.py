@@ -21,8 +21,13 @@ def client(sign_in):
     return superuser
 
 
-def test_a_schedule_offers_only_its_interval_and_a_switch(client):
-    assert list(client.get(SCHEDULE).context["adminform"].form.fields) == ["enabled", "minutes"]
+def test_a_schedule_offers_only_its_interval_and_a_pause(client):
+    assert list(client.get(SCHEDULE).context["adminform"].form.fields) == [
+        "enabled",
+        "pause_reason",
+        "paused_until",
+        "minutes",
+    ]
     client.post(SCHEDULE, {"minutes": 7, "sweep": "other", "func": "os.system"})
     controls, checkout = Controls(), find_sweep("checkout")
     assert (controls.interval(checkout), controls.enabled(checkout)) == (

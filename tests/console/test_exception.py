@@ -1,7 +1,7 @@
 from django.utils import timezone
 
 from commerce.models import Cart, Movement, Stock
-from sweeps.models import Event, Run, RunRequest, Schedule, Workspace
+from sweeps.models import Attempt, Event, Run, RunRequest, Schedule, Workspace
 from tests.support.product import act, load, run, serve
 from tests.support.records import assert_stock_is_conserved, cart, order, payment, stock
 from tests.support.tickets import open_exceptions
@@ -123,3 +123,47 @@ def test_users_text_stays_text(sign_in):
     pages = [client.get(path, {"q": markup}).text for path in ("/", "/exceptions/", "/stranded/")]
     pages.append(click(client, open_exceptions()[0], "resolve", note=markup))
     assert all("&lt;script&gt;" in page and markup not in page for page in pages)
+
+
+def test_it_says_what_the_record_holds_and_keeps_an_owner_and_notes(parked, sign_in):
+    client, colleague = sign_in("operator"), sign_in("operator").user.username
+    assert "no operator of this" in click(
+        client, parked, "assign", owner=sign_in("viewer").user.username
+    )
+    click(client, parked, "assign", owner=colleague)
+    shown = click(client, parked, "note", note="Asked the <b>warehouse</b>")
+    assert all(
+        fact in shown for fact in ("3 of MUG", f"<dd>{colleague}</dd>", "Asked the &lt;b&gt;")
+    )
+    assert "stuck-cart" not in client.get("/exceptions/?mine=on").text
+
+
+def test_a_snooze_ends_by_itself_or_when_asked(parked, sign_in, travel):
+    client = sign_in("operator")
+
+    def is_listed():
+        return "stuck-cart" in client.get("/exceptions/").text
+
+    assert ("Snooze ends" in click(client, parked, "snooze", hours=1), is_listed()) == (True, False)
+    click(client, parked, "unsnooze")
+    assert is_listed()
+    click(client, parked, "snooze", hours=1), travel(minutes=61)
+    assert is_listed()
+
+
+def test_a_recurrence_is_marked_and_leads_to_how_it_was_closed(parked, sign_in):
+    client = sign_in("operator")
+    assert "Recurrence" not in click(client, parked, "resolve", note="Should be fine")
+    run()
+    [again] = open_exceptions(record_ref="stuck-cart")
+    shown = client.get(again.get_absolute_url()).text
+    assert ("Recurrence" in shown, f'href="{parked.get_absolute_url()}"' in shown) == (True, True)
+
+
+def test_every_attempt_can_be_reached(parked, sign_in):
+    Attempt.objects.bulk_create(
+        Attempt(workspace=parked.workspace, exception=parked, at=timezone.now()) for _ in range(20)
+    )
+    client = sign_in()
+    older = client.get(parked.get_absolute_url()).context["attempts"].older
+    assert "StockDrift" in client.get(parked.get_absolute_url(), {"before": older}).text

@@ -11,7 +11,7 @@ from tests.support.tickets import closing, tickets
 def test_an_empty_installation_says_what_to_do_next(sign_in):
     shown = sign_in().get("/").text
     assert "import_records" in shown
-    assert "Not running on schedule: checkout, reconciler, " in shown
+    assert "No runner is up, so nothing is being repaired." in shown
 
 
 def test_its_figures_come_from_runs_in_the_persons_own_workspaces(sign_in):
@@ -38,6 +38,7 @@ def test_every_page_warns_when_the_runner_has_died(parked, sign_in, travel):
         shown = client.get(path).text
         assert "not being repaired by checkout, reconciler, fulfillment, deliveries." in shown
         assert "No runner is up" in shown
+        assert ("as of the last one, <time" in shown, ">Healthy<" in shown) == (True, False)
 
 
 def test_the_queries_of_a_page_do_not_grow_with_its_rows(lab, sign_in, travel):

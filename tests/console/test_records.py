@@ -215,9 +215,9 @@ def test_a_wait_is_shown_only_while_it_lasts(operator, sandbox):
     load(stock(), order(due=60, payments=[payment("pending")]))
     run()
     page = Order.objects.get().get_absolute_url()
-    assert "The provider does not know it." in operator.get(page).text
+    assert "(The provider does not know it)" in operator.get(page).text
     load(order(payments=[payment()]))
-    assert "The provider does not know it." not in operator.get(page).text
+    assert "The provider does not know it" not in operator.get(page).text
 
 
 def test_an_order_is_found_once_by_its_payments(operator):

@@ -49,7 +49,10 @@ def test_each_row_says_why_it_is_still_there(parked, sign_in):
     why = stranded(client)
     assert why["stuck-cart"].startswith("Parked: Stock 'MUG'")
     assert (why["observed"], why["o0"]) == ("Its workspace is observing.", "The brake holds it.")
-    assert list(stranded(client, name="checkout.void_elapsed_orders", page=5)) == ["o200"]
+    query = {"name": "checkout.void_elapsed_orders"}
+    for _ in range(4):
+        [(_, _, query["after"])] = client.get("/stranded/", query).context["sections"]
+    assert list(stranded(client, **query)) == ["o200"]
     Schedule.objects.create(sweep="checkout", enabled=False)
     assert set(stranded(client).values()) == {"The pass is paused."}
 

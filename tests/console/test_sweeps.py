@@ -1,13 +1,17 @@
 from django.contrib.auth.models import Permission
+from django.utils import timezone
+from django_q.models import OrmQ
 
 from commerce.models import Grant
-from sweeps.models import Event, Run, RunRequest
-from tests.support.product import load, run, serve
-from tests.support.records import grant
+from sweeps.models import Event, Run, Runner, RunRequest, Schedule
+from sweeps.runner import broker
+from tests.support.product import load, run, serve, tune
+from tests.support.records import grant, minutes, order
+from tests.support.tickets import closing, tickets
 
 
-def click(client, button, sweep="checkout"):
-    return client.post(f"/sweeps/{sweep}/{button}/", {"next": "/sweeps/"}, follow=True)
+def click(client, button, sweep="checkout", **form):
+    return client.post(f"/sweeps/{sweep}/{button}/", {"next": "/sweeps/", **form}, follow=True)
 
 
 def expired():
@@ -35,7 +39,8 @@ def test_a_pause_stops_the_sweep_and_resuming_runs_it(sign_in):
     client = sign_in("staff")
     ours = Permission.objects.filter(content_type__app_label="sweeps")
     client.user.user_permissions.add(ours.get(codename="change_schedule"))
-    assert ">Resume<" in click(client, "pause").text
+    assert "Add a note" in click(client, "pause").text
+    assert "“Stock-take”. It has no end." in click(client, "pause", note="Stock-take").text
     assert "Resume it first" in click(client, "run").text
     run()
     assert (expired(), RunRequest.objects.count()) == (set(), 0)
@@ -52,3 +57,75 @@ def test_pausing_is_for_staff_who_may_change_schedules(sign_in):
 
 def test_an_unknown_sweep_is_not_found(sign_in):
     assert click(sign_in(), "run", sweep="os.system").status_code == 404
+
+
+def test_a_pause_with_an_end_ends_by_itself_and_housekeeping_records_that(sign_in, travel):
+    load(grant())
+    click(sign_in(), "pause", note="Stock-take", hours=1)
+    travel(minutes=59), run()
+    assert expired() == set()
+    travel(minutes=2), run(), run("housekeeping")
+    assert (expired(), Schedule.objects.get().enabled) == ({"acme"}, True)
+
+
+def stoppage(client):
+    card = client.get("/sweeps/checkout/").context["card"]
+    return card.stoppage and (card.stoppage.stage, card.stoppage.title)
+
+
+def test_the_page_says_which_stage_has_stopped(sign_in, travel):
+    client, scheduled = sign_in(), {"trigger": Run.Trigger.SCHEDULE}
+    run(**scheduled)
+    assert stoppage(client) == ("Runner", "No runner")
+
+    def later(**delta):
+        travel(**delta)
+        Runner("here", seen_at=timezone.now()).save()
+        return stoppage(client)
+
+    assert later(seconds=1) is None
+    assert later(minutes=4) == ("Queue", "Not queued")
+    broker.enqueue("run_sweep", "checkout")
+    assert later(minutes=2) == ("Queue", "Queued 2 minutes ago, but not taken")
+    OrmQ.objects.all().delete()
+    Run.objects.create(sweep="checkout", whole=True, started_at=timezone.now())
+    assert later(minutes=3) == ("Run", "Started 3 minutes ago, but not finished")
+    load(grant("a"), grant("b")), tune("checkout.expire_grants", limit=1), run(**scheduled)
+    assert later(seconds=1) == ("Backlog", "Falling behind")
+
+
+def test_missed_runs_are_a_gap_and_the_time_to_drain_counts_arrivals(lab, sign_in, travel):
+    closing(lab, limit=10), tickets(45)
+    run(lab), travel(minutes=4), run(lab)
+    for batch in "ab":
+        travel(minutes=1), tickets(5, batch), run(lab)
+    page = sign_in().get("/sweeps/lab/")
+    assert [bool(slot.gap) for slot in page.context["card"].slots] == [
+        False,
+        True,
+        True,
+        True,
+        False,
+        False,
+        False,
+    ]
+    assert "Latest runs: 4 left records, 1 gap" in page.text
+    assert "left 15 untried. At this rate it drains in about 4 minutes." in page.text
+    travel(minutes=1), tickets(40, "c"), run(lab)
+    assert "is not shrinking" in sign_in().get("/sweeps/lab/").text
+    shown = sign_in("viewer", workspace="bolt").get("/sweeps/lab/").text
+    assert ("Latest runs: 5 ran" in shown, "left 45" in shown, "Oldest age" in shown) == (
+        True,
+        False,
+        False,
+    )
+
+
+def test_a_preview_shows_what_is_due_now_or_later_in_ones_own_workspaces(sign_in):
+    load(order("soon", 30, lines=[]), order("theirs", lines=[], workspace="bolt"))
+    viewer, before = sign_in("viewer"), Event.objects.count()
+    assert "Nothing would be due" in viewer.get("/sweeps/checkout/preview/").text
+    shown = viewer.get("/sweeps/checkout/preview/", {"at": minutes(31)}).text
+    assert (">soon<" in shown, "$40.00" in shown, "theirs" in shown) == (True, True, False)
+    assert "is not a time" in viewer.get("/sweeps/checkout/preview/", {"at": "soon"}).text
+    assert (Event.objects.count(), Run.objects.count()) == (before, 0)

@@ -7,7 +7,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine import runs, work
+from sweeps.engine import budget, runs, work
 from tests.lab.models import Ticket
 from tests.support.product import counts, run, tune
 from tests.support.tickets import OPEN, close, closing, refs, tickets
@@ -17,7 +17,8 @@ from tests.support.tickets import OPEN, close, closing, refs, tickets
 def stopwatch(monkeypatch):
     """The clock that the budget reads. It moves only when a test says that work took time."""
     clock = SimpleNamespace(seconds=0)
-    monkeypatch.setattr(runs, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+    for module in (runs, budget):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
     return clock
 
 

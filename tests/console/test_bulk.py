@@ -1,0 +1,189 @@
+import re
+
+import pytest
+
+from commerce.models import Order
+from sweeps import Later
+from sweeps.bulk import running
+from sweeps.engine import budget
+from sweeps.models import BulkAction, BulkItem, Run, Schedule, Workspace
+from tests.lab.models import Ticket
+from tests.support.product import load, run, serve, told
+from tests.support.records import order, paid_order, payment, stock
+from tests.support.tickets import OPEN, close, closing, kinds, open_exceptions, refs, tickets
+
+
+@pytest.fixture
+def bad(lab):
+    """Thirty parked tickets. Taking a ref out of the set repairs its cause."""
+    spoiled = {each.ref for each in tickets(30)}
+    closing(lab, bad=spoiled, attempts=1)
+    run(lab)
+    return spoiled
+
+
+def query_of(page):
+    return re.search(r'name="query" value="(.*?)"', page.text)[1].replace("&amp;", "&")
+
+
+def freeze(client, page, verb="retry", **more):
+    """Press a bulk button on a page as it was shown. Returns the action's address."""
+    return client.post("/bulk/new/", {"verb": verb, "query": query_of(page), **more}).url
+
+
+def start(client, page, verb="retry", **form):
+    url = freeze(client, page, verb)
+    told(client, f"{url}start/", form)
+    return url
+
+
+def receipt(client, url):
+    shown = client.get(url).context
+    lines = {label: count for _, label, count in shown["receipt"] if count}
+    assert sum(lines.values()) + shown["to_come"] == shown["action"].total
+    return lines
+
+
+def test_a_trial_and_then_the_rest_end_in_receipts_that_add_up(lab, bad, sign_in):
+    client = sign_in("operator")
+    bad.intersection_update({"t0", "t20"})
+    trial = freeze(client, client.get("/exceptions/"), "trial")
+    serve(lab)
+    assert receipt(client, trial) == {"Recovered": 9, "Still failing": 1}
+
+    rest = start(client, client.get(trial))
+    close(Ticket.objects.filter(ref__in=["t21", "t22"]))
+    serve(lab)
+    assert receipt(client, rest) == {"Recovered": 17, "Already settled": 2, "Still failing": 1}
+    assert (refs("open"), set(Ticket.objects.values_list("touched", flat=True))) == (bad, {0, 1})
+    assert "t20 is spoiled" in client.get(rest, {"show": "failing"}).text
+    assert Run.objects.last().actor == client.user.username
+
+
+def test_it_is_for_exactly_what_the_filter_showed_and_nothing_happens_unconfirmed(
+    lab, bad, sign_in
+):
+    client = sign_in("operator")
+    page = client.get("/exceptions/", {"q": "t1"})
+    bad.update(each.ref for each in tickets(1, "t1-late")), run(lab), bad.clear()
+    url = freeze(client, page)
+    serve(lab)
+    assert ("Retry 11 records?" in client.get(url).text, refs("closed")) == (True, set())
+    told(client, f"{url}start/", {}), told(client, f"{url}start/", {}), serve(lab)
+    assert refs("closed") == {"t1", *(f"t1{n}" for n in range(10))}
+
+
+def test_a_selection_narrows_it_and_what_one_only_views_is_left_out(lab, bad, sign_in):
+    bad.update(each.ref for each in tickets(2, "b", "bolt")), run(lab)
+    client = sign_in("operator", workspace="bolt")
+    client.user.sweeps_memberships.create(
+        workspace=Workspace.objects.get(slug="acme"), role="viewer"
+    )
+    page = client.get("/exceptions/")
+    assert "Left out: 30 that you can only view" in client.get(freeze(client, page)).text
+    picked = [each.pk for each in open_exceptions(record_ref__in=["b1", "t1"])]
+    freeze(client, page, picked=picked)
+    assert [each.record_ref for each in BulkAction.objects.last().items.all()] == ["b1"]
+
+
+def test_cancelling_stops_it_midway_and_the_receipt_still_adds_up(lab, bad, sign_in):
+    client = sign_in("operator")
+    url = start(client, client.get("/exceptions/"))
+    bad.clear()
+    running.serve(lab, stopping=lambda: len(refs("closed")) >= 4)
+    assert told(client, f"{url}cancel/", {}) == "Cancelled, with 26 left untouched."
+    serve(lab)
+    assert (receipt(client, url), len(refs("closed"))) == ({"Recovered": 4, "Cancelled": 26}, 4)
+
+
+def test_a_pause_a_crash_and_a_wait_are_each_accounted_for(lab, bad, sign_in):
+    client = sign_in("operator")
+    paused = start(client, client.get("/exceptions/"))
+    Schedule.objects.create(sweep="lab", enabled=False), serve(lab)
+    assert (receipt(client, paused), "the pass is paused" in client.get(paused).text) == (
+        {"Still failing": 30},
+        True,
+    )
+
+    Schedule.objects.all().delete(), lab.passes.clear()
+
+    @lab.each(OPEN)
+    def close_tickets(ticket, context):
+        return Later(context.now, "No reply yet")
+
+    crashed = start(client, client.get("/exceptions/"))
+    BulkItem.objects.filter(outcome="queued", record_ref="t0").update(outcome="running")
+    serve(lab)
+    assert receipt(client, crashed) == {"Still failing": 1, "Still waiting": 29}
+
+
+def test_resolving_needs_a_reason_and_snoozing_an_end(lab, bad, sign_in):
+    client = sign_in("operator")
+    url = freeze(client, client.get("/exceptions/", {"q": "t1"}), "resolve")
+    assert "Add a note" in told(client, f"{url}start/", {})
+    told(client, f"{url}start/", {"note": "Known"}), serve("housekeeping")
+    assert (receipt(client, url), len(open_exceptions())) == ({"Resolved": 11}, 19)
+    url = start(client, client.get("/exceptions/"), "snooze", hours=4)
+    serve("housekeeping")
+    assert (receipt(client, url), len(open_exceptions(snoozed_until=None))) == ({"Snoozed": 19}, 0)
+
+
+def test_orders_that_need_attention_are_retried_by_their_own_action(sandbox, sign_in):
+    load(stock(), *(paid_order(f"o{n}") for n in range(3)))
+    sandbox.tell(fault="refuse", path="/fulfillment"), run("fulfillment"), sandbox.recover()
+    sandbox.tell(fault="refuse", path="/fulfillment", order="o2")
+    client = sign_in("operator")
+    url = start(client, client.get("/exceptions/"))
+    serve("housekeeping"), serve("housekeeping")
+    assert receipt(client, url) == {}
+    serve("fulfillment"), serve("housekeeping")
+    assert (receipt(client, url), sandbox.delivered) == (
+        {"Recovered": 2, "Still failing": 1},
+        ["o0", "o1"],
+    )
+
+
+def test_a_service_that_is_still_down_is_not_hammered_and_one_that_is_back_is_used(
+    sandbox, sign_in
+):
+    names = [f"o{n}" for n in range(25)]
+    load(*(order(ref, 60, lines=[], payments=[payment("uncertain", ref=ref)]) for ref in names))
+    sandbox.tell(fault="down"), run()
+    client, cause = sign_in(), open_exceptions()[0].cause.get_absolute_url()
+    url = start(client, client.get(cause))
+    serve()
+    assert (receipt(client, url), len(sandbox.requests)) == ({"Still failing": 25}, 3 + 10)
+
+    sandbox.recover()
+    for ref in names:
+        sandbox.pay(ref=ref, order=ref)
+    trial = freeze(client, client.get(cause), "trial")
+    serve()
+    rest = start(client, client.get(trial))
+    serve()
+    assert (receipt(client, trial), receipt(client, rest), kinds()) == (
+        {"Recovered": 10},
+        {"Recovered": 15},
+        [],
+    )
+    assert not Order.objects.filter(fulfill_at=None).exists()
+
+
+def test_a_busy_scheduled_run_gives_way_to_it(lab, bad, sign_in, monkeypatch):
+    client = sign_in("operator")
+    start(client, client.get("/exceptions/"))
+    lab.passes.clear(), closing(lab, kind="each"), tickets(20, "new")
+    monkeypatch.setattr(budget, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(budget, "COURTESY_SECONDS", 0)
+    assert run(lab, trigger=Run.Trigger.SCHEDULE)["close_tickets"].done == 1
+    assert run(lab)["close_tickets"].done == 19
+
+
+def test_old_receipts_are_pruned_unless_they_are_under_way(lab, bad, sign_in, travel):
+    client = sign_in("operator")
+    page = client.get("/exceptions/")
+    draft, _ = freeze(client, page), start(client, page)
+    travel(hours=2)
+    assert "over an hour old" in told(client, f"{draft}start/", {})
+    travel(days=31), run("housekeeping")
+    assert (BulkAction.objects.count(), BulkItem.objects.count()) == (1, 30)

@@ -1,0 +1,89 @@
+from attention.models import Item
+from sweeps.models import Cause
+from tests.support.product import load, run, run_all, run_the_rest, told
+from tests.support.records import order, payment
+from tests.support.tickets import OPEN, open_exceptions, tickets
+
+
+def owed(ref, amount, currency="USD", workspace="acme"):
+    paid = [payment(amount=amount, ref=f"p-{ref}")]
+    return order(
+        ref, status="void", lines=[], currency=currency, payments=paid, workspace=workspace
+    )
+
+
+def troubles(client, **query):
+    return client.get("/causes/", query).context["troubles"]
+
+
+def test_a_cause_adds_up_its_workspaces_trend_and_money_per_currency(sign_in, travel):
+    load(owed("o1", "10"))
+    travel(hours=3, minutes=1)
+    load(owed("o2", "2.50"), owed("o3", "7", "EUR", "bolt"), owed("o4", "1"))
+    told(
+        sign_in(),
+        f"{open_exceptions(record_ref='o4')[0].get_absolute_url()}resolve/",
+        {"note": "Paid"},
+    )
+    [trouble] = troubles(sign_in())
+    figures = trouble.figures
+    assert (figures.count, figures.workspaces, figures.stakes) == (3, 2, {"USD": 1250, "EUR": 700})
+    assert (figures.hourly[-4:], (trouble.last_seen_at - trouble.since).seconds // 3600) == (
+        [1, 0, 0, 3],
+        3,
+    )
+    [theirs] = troubles(sign_in("viewer", workspace="bolt"))
+    assert (theirs.figures.count, theirs.figures.stakes) == (1, {"EUR": 700})
+
+
+def test_causes_page_from_the_largest_down(lab, sign_in):
+    @lab.each(OPEN)
+    def fail(ticket, context):
+        raise ValueError(ticket.ref[:-1])
+
+    for word, size in {"alpha": 3, "beta": 2, **{"w" * n: 1 for n in range(1, 26)}}.items():
+        tickets(size, word)
+    run(lab)
+    client = sign_in()
+    first = client.get("/causes/").context
+    sizes = [
+        each.figures.count for each in (*first["troubles"], *troubles(client, after=first["more"]))
+    ]
+    assert sizes == [3, 2] + [1] * 25
+
+
+def test_an_acknowledgment_covers_ones_own_workspaces_and_lasts_until_it_is_over(sign_in):
+    load(owed("o1", "10"), owed("o2", "10", workspace="bolt"))
+    operator, page = sign_in("operator"), Cause.objects.first().get_absolute_url()
+    told(operator, f"{page}acknowledge/", {})
+    assert "is on it" in operator.get(page).text
+    assert "is on it" not in sign_in().get(page).text
+    run("deliveries")
+    assert Item.objects.get(workspace__slug="acme").acknowledged_by == operator.user.username
+
+    told(
+        operator,
+        f"{open_exceptions(record_ref='o1')[0].get_absolute_url()}resolve/",
+        {"note": "Paid"},
+    )
+    assert ">Over<" in operator.get(page).text
+    load(owed("o3", "10"))
+    assert "is on it" not in operator.get(page).text
+
+
+def test_an_outage_counts_the_waiting_records_and_members_hear_only_of_their_own(sandbox, sign_in):
+    unknown = [("acme", "a"), ("acme", "b"), ("bolt", "c")]
+    load(
+        *(
+            order(ref, 60, lines=[], workspace=home, payments=[payment("uncertain", ref=ref)])
+            for home, ref in unknown
+        )
+    )
+    sandbox.tell(fault="down")
+    run_all(), run_the_rest()
+    assert "unavailable, and 3 records worth $120.00 are waiting for it." in sign_in().get("/").text
+    assert (
+        "unavailable, and 1 record worth $40.00 is waiting"
+        in sign_in("viewer", "bolt").get("/").text
+    )
+    assert "unavailable" not in sign_in("viewer", "other").get("/").text

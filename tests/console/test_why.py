@@ -1,0 +1,129 @@
+import re
+from datetime import timedelta
+from html import unescape
+
+from django.utils import timezone
+from django.utils.html import strip_tags
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from commerce.models import Cart, Order, Payment
+from sweeps.controls import Controls
+from sweeps.declarations import all_passes
+from sweeps.insight import why
+from sweeps.models import Runner, Schedule, Workspace
+from tests.support import tables
+from tests.support.product import load, run, tune
+from tests.support.records import adjustment, cart, grant, item, minutes, order, payment, stock
+
+AROUND_NOW = st.sampled_from([-2000, -61, -31, -11, -6, -3, -1, 1, 6, 61])
+TIMES = AROUND_NOW.map(minutes)
+PAYMENTS = st.fixed_dictionaries(
+    {
+        "status": st.sampled_from(Payment.Status.values),
+        "amount": st.sampled_from(["10.00", "40.00"]),
+        "at": TIMES,
+        "check_at": st.none() | TIMES,
+    }
+)
+ORDERS = st.fixed_dictionaries(
+    {
+        "status": st.sampled_from(Order.Status.values),
+        "terms": st.sampled_from(Order.Terms.values),
+        "deposit": st.sampled_from([None, "10.00"]),
+        "created_at": TIMES,
+        "pay_by": st.none() | TIMES,
+        "fulfill_at": st.none() | TIMES,
+        "billed": st.booleans(),
+        "lines": st.lists(st.sampled_from([item(), item("LEASED")]), max_size=2),
+        "payments": st.lists(PAYMENTS, max_size=2),
+    }
+)
+
+
+def test_the_explanation_agrees_with_the_candidate_query():
+    seen = set()
+
+    @settings(
+        max_examples=8, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    )
+    @given(
+        st.lists(ORDERS, min_size=15, max_size=15),
+        st.lists(AROUND_NOW, min_size=3, max_size=3),
+        AROUND_NOW,
+    )
+    def agree(orders, expiries, ahead):
+        tables.empty()
+        for number, each in enumerate(orders):
+            each["payments"] = [
+                paid | {"ref": f"p{number}-{n}"} for n, paid in enumerate(each["payments"])
+            ]
+        load(
+            stock(on_hand=99),
+            stock("LEASED", 99, supplier="Kiln"),
+            *(order(f"o{number}", **each) for number, each in enumerate(orders)),
+            *(make(f"r{n}", at) for n, at in enumerate(expiries) for make in (cart, grant)),
+            order("refunding", payments=[payment()], adjustments=[adjustment()]),
+        )
+        tune("checkout.void_elapsed_orders", after=timedelta(minutes=max(ahead, 0) // 2))
+        now, controls = timezone.now() + timedelta(minutes=ahead), Controls()
+        for model in {
+            each.due.model for each in all_passes() if each.due.model._meta.app_label == "commerce"
+        }:
+            readings = why.readings(model.objects.all(), now)
+            for pass_ in {each.pass_ for each in readings}:
+                due = pass_.record_type.refs(pass_.due.records(controls.context(pass_, now)))
+                theirs = [each for each in readings if each.pass_ is pass_]
+                assert sorted(each.ref for each in theirs if each.is_due) == sorted(due.values())
+                seen.update((pass_.name, each.is_due, each.error) for each in theirs)
+
+    agree()
+    telling = {name for name, is_due, _ in seen if is_due and (name, False, "") in seen}
+    assert (len(telling) >= 14, {error for *_, error in seen}) == (True, {""}), telling
+
+
+def answer(client, record):
+    found = re.search(
+        r'<p class="message answer">(.*?)</p>', client.get(record.get_absolute_url()).text, re.S
+    )
+    return " ".join(unescape(strip_tags(found[1])).split())
+
+
+def test_an_order_that_no_sweep_has_touched_is_explained_with_its_dates(sign_in):
+    load(order(due=90.5, lines=[], payments=[payment(amount="15.00")]))
+    viewer, pending = sign_in("viewer"), Order.objects.get()
+    Runner("here", seen_at=timezone.now()).save()
+    assert answer(viewer, pending) == (
+        "It is still pending because the buyer has yet to pay $25.00. “Void elapsed orders” takes "
+        "it in 90 minutes, unless something changes first."
+    )
+    page = viewer.get(pending.get_absolute_url())
+    assert f"{pending.pay_by:%Y-%m-%d %H:%M:%S} UTC, <time" in page.text
+    failed = {
+        each.reading.pass_.name: each.reading.conditions for each in page.context["why"].others
+    }
+    assert failed["fulfill_stuck_orders"]["It is paid in full, or pending on account"] is False
+
+
+def test_what_keeps_a_due_record_waiting_is_named(sign_in):
+    viewer = sign_in("viewer")
+    load(order("unknown", lines=[], payments=[payment("uncertain")]), order("late", lines=[]))
+    unknown, late = Order.objects.order_by("pk")
+    assert answer(viewer, unknown) == (
+        "It is still pending because the outcome of payment p1 is not known. “Recover uncertain "
+        "payments” is due to take payment p1, but Accounting is not configured."
+    )
+    assert answer(viewer, late).endswith("takes it once a runner is up.")
+    tune("checkout.void_elapsed_orders", brake_floor=0), run()
+    Schedule.objects.create(sweep="checkout", enabled=False, pause_reason="Audit", paused_by="ops")
+    Workspace.objects.update(observing=True)
+    assert answer(viewer, late).endswith(
+        "but the checkout sweep is paused by ops (“Audit”), and its workspace is observing, and "
+        "the brake holds it, as abnormally much is due."
+    )
+
+
+def test_a_parked_record_says_so(parked, sign_in):
+    assert "but it is parked after 1 failure (Stock 'MUG'" in answer(
+        sign_in("viewer"), Cart.objects.get()
+    )
