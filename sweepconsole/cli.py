@@ -1,6 +1,5 @@
 """`manage.py`, which an installed package calls `sweepconsole`."""
 
-import gc
 import os
 import sys
 
@@ -10,14 +9,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from sweepconsole import __version__
-
-
-def _set_up() -> None:
-    """What is loaded here lives as long as the process, so no collection need ever look at it."""
-    gc.disable()
-    django.setup()
-    gc.freeze()
-    gc.enable()
+from sweeps import loading
 
 
 def main() -> None:
@@ -27,7 +19,8 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sweepconsole.settings")
     try:
         # Django would put off a settings error, and then report the command as unknown.
-        _set_up()
+        with loading.for_good():
+            django.setup()
         execute_from_command_line()
     except ImproperlyConfigured as error:
         sys.exit(str(error))

@@ -1,18 +1,20 @@
 """The one declaration behind a pass's candidates, order, backlog, lateness and preview."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Generic, TypeAlias
 
+from django.core.exceptions import EmptyResultSet
 from django.db.models import DateTimeField, F, Manager, Q, QuerySet, Value
 from django.db.models.expressions import BaseExpression
 from django.db.models.functions import Coalesce
 from django.utils.timezone import make_aware
 
 from sweeps.context import Context
-from sweeps.sql import M, Sql
+from sweeps.sql import M, Moment, Probe, Sql
 
 Condition: TypeAlias = Q | BaseExpression
 
@@ -36,29 +38,58 @@ class Due(Generic[M]):
     lock: str | None = None
 
     def records(self, context: Context) -> QuerySet[M]:
-        # A manager with a `get_queryset` of its own may answer differently each time.
-        plain = type(self.model._default_manager).get_queryset is Manager.get_queryset
-        records = (self._built_once if plain else self._unchanging()).all()
+        records = (self._built_once if self._has_plain_manager else self._unchanging()).all()
         for condition in filter(callable, self.when.values()):
             records = records.filter(condition(context))
-        records = self._hastened(records, context)
+        records = self._hastened(records, self.grace(context))
         return records.filter(self.late_by(timedelta(0), context)) if self.at else records
+
+    def may_match(self, context: Context) -> bool:
+        """False only if no record is due. Far quicker than building the query."""
+        grace = self.grace(context)
+        probe = self._probe_with(grace if self.sooner else timedelta(0))
+        return probe is None or probe.finds(context.now - grace)
+
+    @cached_property
+    def _probe_with(self) -> Callable[[timedelta], Probe | None]:
+        @lru_cache(4)
+        def compile_(grace: timedelta) -> Probe | None:
+            """It leaves out the conditions that depend on the context."""
+            if not self._has_plain_manager:
+                return None
+            records = self._hastened(self._built_once.all(), grace)
+            if self.at:
+                if not isinstance(records.query.annotations[AT].output_field, DateTimeField):
+                    return None
+                records = records.filter(**{f"{AT}__lte": Moment()})
+            with suppress(EmptyResultSet):
+                return Probe(records)
+            return None
+
+        return compile_
+
+    @cached_property
+    def _has_plain_manager(self) -> bool:
+        """One with a `get_queryset` of its own may answer differently each time."""
+        return type(self.model._default_manager).get_queryset is Manager.get_queryset
 
     def conditions(self, context: Context) -> dict[str, Condition]:
         return {name: each(context) if callable(each) else each for name, each in self.when.items()}
 
     def timed(self, context: Context) -> QuerySet[M]:
         """Every record, due or not, with the rule's time."""
-        return self._hastened(self._with_time(self.model._default_manager.all()), context)
+        return self._hastened(
+            self._with_time(self.model._default_manager.all()), self.grace(context)
+        )
 
     def _with_time(self, records: QuerySet[M]) -> QuerySet[M]:
         at = F(self.at) if isinstance(self.at, str) else self.at
         timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
         return timed
 
-    def _hastened(self, records: QuerySet[M], context: Context) -> QuerySet[M]:
+    def _hastened(self, records: QuerySet[M], grace: timedelta) -> QuerySet[M]:
         if self.at and self.sooner:
-            sooner = F(self.sooner) - self.grace(context)
+            sooner = F(self.sooner) - grace
             records = records.alias(**{AT: Coalesce(sooner, self.at, output_field=DateTimeField())})
         return records
 

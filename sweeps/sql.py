@@ -6,10 +6,21 @@ This is the only module that relies on Django's query compiler; tests pin what i
 import json
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, TypeAlias, TypeVar
 
 from django.db import connection
-from django.db.models import Expression, F, Lookup, Model, Q, QuerySet, Subquery, Value
+from django.db.models import (
+    DateTimeField,
+    Expression,
+    F,
+    Lookup,
+    Model,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+)
 
 M = TypeVar("M", bound=Model)
 Sql: TypeAlias = Expression | Subquery | F
@@ -91,6 +102,15 @@ def _insertion(
     return f"INSERT INTO {quote(model._meta.db_table)} ({columns}) {select}", params
 
 
+class Moment(Expression):
+    """In a `Probe`, stands for the time that it is asked with."""
+
+    output_field: Any = DateTimeField()
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return "%s", [Moment]
+
+
 class Probe:
     """Whether any of some fixed querysets has a row. It is compiled once, and asked often."""
 
@@ -99,9 +119,12 @@ class Probe:
         self.statement = "SELECT " + " OR ".join(f"EXISTS({select})" for select, _ in compiled)
         self.params = [param for _, params in compiled for param in params]
 
-    def finds(self) -> bool:
+    def finds(self, moment: datetime | None = None) -> bool:
+        given = connection.ops.adapt_datetimefield_value(moment)
         with connection.cursor() as cursor:
-            cursor.execute(self.statement, self.params)
+            cursor.execute(
+                self.statement, [given if each is Moment else each for each in self.params]
+            )
             return bool(cursor.fetchone()[0])
 
 

@@ -81,6 +81,8 @@ def _count(pass_: Pass, context: Context, access: Access) -> Backlog:
         return Backlog(pass_, context, due=None)
     try:
         with scope.savepoint():
+            if not pass_.due.may_match(context):
+                return Backlog(pass_, context)
             due = access.visible(selection.pending(pass_, context))[:MOST_COUNTED].count()
             late = due and access.visible(stranded(pass_, context))[:MOST_COUNTED].count()
     except Exception as error:  # noqa: BLE001  One broken rule must not take the console down.

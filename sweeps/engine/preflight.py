@@ -26,7 +26,7 @@ def database_problem(error: BaseException) -> Problem:
 def require_migrated() -> None:
     try:
         applied = MigrationRecorder(connection).applied_migrations()
-        pending = _pending() if _on_disk() - applied.keys() else ()
+        pending = _pending() if on_disk() - applied.keys() else ()
     except DatabaseError as error:
         raise database_problem(error) from error
     if pending:
@@ -37,7 +37,7 @@ def require_migrated() -> None:
 
 
 @cache
-def _on_disk() -> frozenset[tuple[str, str]]:
+def on_disk() -> frozenset[tuple[str, str]]:
     """Read once, like the code that goes with them."""
     return frozenset(MigrationLoader(None).disk_migrations)
 

@@ -45,13 +45,16 @@ class Survey:
         halt, observing = controls.halt(pass_), set(controls.observing)
         if only and only.pk in observing:
             halt = halt or PassResult.Status.OBSERVING
+        traces = _traces(pass_.full_name, pass_.service.name)
+        if pass_.scan is None and not (pass_.due.may_match(context) or traces.finds()):
+            return cls(
+                pass_, context, only, halt, observing, {}, brake.Verdict(), watching.Focus(), True
+            )
         focus = watching.focus(pass_, context, controls, sliced=limited and not only)
         backlogs = selection.backlogs(
             pass_, selection.pending(pass_, context).filter(focus.records)
         )
-        idle = not (
-            backlogs or focus.counts or _traces(pass_.full_name, pass_.service.name).finds()
-        )
+        idle = not (backlogs or focus.counts or traces.finds())
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
         verdict = brake.Verdict() if halt or idle else brake.judge(pass_, context, live)

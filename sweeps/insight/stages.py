@@ -28,9 +28,10 @@ def stoppage(
     if not health.enabled:
         return None
     if not (is_served or health.running):
-        return Stoppage(
-            "Runner", "No runner", "Start one with manage.py runner. The sweep then runs at once."
+        died = " Its last run was interrupted." * bool(
+            latest and latest.status == Run.Status.RUNNING
         )
+        return Stoppage("Runner", "No runner", f"Start one with manage.py runner.{died}")
     if queued_at and not health.running and now - queued_at > QUEUE_PATIENCE:
         advice = "No worker is free, or the cluster is stuck. See the runner's log, or restart it."
         return Stoppage("Queue", f"Queued {duration(now - queued_at)} ago, but not taken", advice)

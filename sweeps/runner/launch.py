@@ -10,6 +10,7 @@ from importlib import import_module
 import django
 from django.conf import settings
 
+from sweeps import loading
 from sweeps.runner import OPTIONS
 
 if __name__ == "__main__":
@@ -18,5 +19,8 @@ if __name__ == "__main__":
     name = getattr(settings, "Q_CLUSTER", {}).get("name", "default")
     settings.Q_CLUSTER = OPTIONS | {"name": name, "workers": workers}
     os.environ.pop("Q_CLUSTER_NAME", None)  # It would make this one of the host's clusters.
-    django.setup()
-    import_module("sweeps.runner.cluster").serve(pulse)
+    with loading.for_good():
+        django.setup()
+        cluster = import_module("sweeps.runner.cluster")
+        import_module("sweeps.engine.preflight").on_disk()  # Once, for all the workers.
+    cluster.serve(pulse)

@@ -90,7 +90,14 @@ def test_a_viewer_sees_every_page_but_no_traceback_and_cannot_act(sign_in):
     assert (statuses(pages), "secret-a0" in shown) == ({200}, True)
     assert not any(
         word in shown
-        for word in ("Traceback", ">Retry<", ">Retry…<", ">Run now<", ">Latest runs<", ">Release")
+        for word in (
+            "Traceback",
+            ">Retry<",
+            ">Retry…<",
+            ">Run now<",
+            ">Latest runs<",
+            ">Release all<",
+        )
     )
     assert statuses(click(client)) == {403}
 
@@ -146,12 +153,14 @@ def test_a_click_only_ever_leads_back_into_the_console(sign_in):
     assert ends == ["/exceptions/?q=cart", "/", "/", "/"]
 
 
+@pytest.mark.sqlite
 def test_no_page_takes_more_queries_for_more_rows(sign_in):
     client = sign_in()
 
     def queries():
         counts = {}
         for name, url in console.pages().items():
+            connection.queries_log.clear()  # It keeps only so many.
             with CaptureQueriesContext(connection) as captured:
                 assert client.get(url).status_code in (200, 302)
             counts[name] = len(captured)

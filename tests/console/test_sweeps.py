@@ -90,6 +90,8 @@ def test_the_page_says_which_stage_has_stopped(sign_in, travel):
     OrmQ.objects.all().delete()
     Run.objects.create(sweep="checkout", whole=True, started_at=timezone.now())
     assert later(minutes=3) == ("Run", "Started 3 minutes ago, but not finished")
+    Runner.objects.all().delete()
+    assert "Its last run was interrupted." in client.get("/sweeps/").text
     load(grant("a"), grant("b")), tune("checkout.expire_grants", limit=1), run(**scheduled)
     assert later(seconds=1) == ("Backlog", "Falling behind")
 

@@ -72,7 +72,9 @@ def test_the_explanation_agrees_with_the_candidate_query():
         }:
             readings = why.readings(model.objects.all(), now)
             for pass_ in {each.pass_ for each in readings}:
-                due = pass_.record_type.refs(pass_.due.records(controls.context(pass_, now)))
+                context = controls.context(pass_, now)
+                due = pass_.record_type.refs(pass_.due.records(context))
+                assert pass_.due.may_match(context) or not due
                 theirs = [each for each in readings if each.pass_ is pass_]
                 assert sorted(each.ref for each in theirs if each.is_due) == sorted(due.values())
                 seen.update((pass_.name, each.is_due, each.error) for each in theirs)

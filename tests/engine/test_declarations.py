@@ -9,6 +9,8 @@ from django.utils import timezone
 
 from sweeps import Due, Service, Sweep, register, registry
 from sweeps.checks import check_declarations
+from sweeps.controls import Controls
+from sweeps.declarations import find_pass
 from sweeps.models import Event
 from tests.lab.models import Loan, Ticket
 from tests.support.product import counts, run, tune
@@ -38,6 +40,14 @@ def test_a_record_is_due_once_its_time_and_grace_have_passed(lab):
     closing(lab, Due(Ticket, at="due_at", after=timedelta(minutes=10), when=IS_OPEN))
     run(lab)
     assert refs("closed") == {"old0"}
+
+
+def test_the_quick_look_for_work_follows_the_clock(lab):
+    tickets(1, age=timedelta(minutes=9))
+    closing(lab, Due(Ticket, at="due_at", after=timedelta(minutes=10), when=IS_OPEN))
+    pass_, now = find_pass("lab.close_tickets"), timezone.now()
+    contexts = [Controls.load().context(pass_, now + timedelta(minutes=n)) for n in (0, 2)]
+    assert [pass_.due.may_match(each) for each in contexts] == [False, True]
 
 
 def test_a_tuned_grace_period_replaces_the_declared_one(lab):

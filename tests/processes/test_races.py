@@ -77,7 +77,7 @@ def test_a_run_killed_mid_pass_is_shown_and_finished_with_no_duplicates(staged, 
     lock = RunLock.objects.get()
     assert (lock.expires_at - timezone.now()).total_seconds() <= 30
     eventually(lambda: not RunLock.objects.held().exists())
-    assert "Interrupted" in sign_in().get("/sweeps/").text
+    assert "Interrupted" in sign_in().get(Run.objects.get().get_absolute_url()).text
     assert staged.manage("sweep", "staged").code == 0
     assert (touched(), Event.objects.count()) == ({1}, 5)
     assert [run.status for run in Run.objects.order_by("pk")] == ["interrupted", "ok"]

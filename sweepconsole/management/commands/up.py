@@ -32,7 +32,7 @@ class Command(base.Command):
             _restart_in_demo_folder()
         web = Web(host, port)
         os.environ["SWEEPCONSOLE_URL"] = web.url  # For the links in the runner's email.
-        call_command("migrate", verbosity=0, interactive=False)
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         if demo:
             services = Services(environment.home())
             traffic = Traffic(services.sandbox)
