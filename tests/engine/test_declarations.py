@@ -46,7 +46,7 @@ def test_the_quick_look_for_work_follows_the_clock(lab):
     tickets(1, age=timedelta(minutes=9))
     closing(lab, Due(Ticket, at="due_at", after=timedelta(minutes=10), when=IS_OPEN))
     pass_, now = find_pass("lab.close_tickets"), timezone.now()
-    contexts = [Controls.load().context(pass_, now + timedelta(minutes=n)) for n in (0, 2)]
+    contexts = [Controls().context(pass_, now + timedelta(minutes=n)) for n in (0, 2)]
     assert [pass_.due.may_match(each) for each in contexts] == [False, True]
 
 
