@@ -57,6 +57,12 @@ def retry(exception: SweepException, context: Context) -> None:
             events.record_one(exception, "exception.retried", context)
 
 
+def offers_retry(exception: SweepException) -> bool:
+    """Whether the record's own action that retries this exception still applies to it."""
+    label = record_actions.retrying(exception)
+    return label is not None and record_actions.applies(_record(exception), label)
+
+
 def retried_by(exception: SweepException) -> list[Pass]:
     if exception.kind == SweepException.SERVICE_UNAVAILABLE:
         return [pass_ for pass_ in all_passes() if pass_.service.name == exception.record_id]

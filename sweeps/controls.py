@@ -17,12 +17,12 @@ FRESH_SECONDS = 0.5
 
 
 class Controls:
-    """The overrides as they stood when this object was made."""
+    """The overrides as they stood when this object was made. Pauses are judged as of `at`."""
 
-    def __init__(self) -> None:
+    def __init__(self, at: datetime | None = None) -> None:
         self._schedules = Schedule.objects.in_bulk()
         self._settings = PassSetting.objects.in_bulk()
-        self._read_at, self._now = time.monotonic(), timezone.now()
+        self._read_at, self._now = time.monotonic(), at or timezone.now()
 
     def refreshed(self) -> "Controls":
         """A long run asks often, so that a pause or a switch to observing takes effect soon."""

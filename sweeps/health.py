@@ -45,7 +45,6 @@ class SweepHealth:
     last_run: Run | None  # The latest whole run that finished its work.
     latest_run: Run | None  # Whatever became of it.
     pause: Schedule | None
-    trouble: str  # Why the latest run did not, if it did not.
     passes: list[PassHealth]
 
     @property
@@ -90,7 +89,6 @@ def _sweep(sweep: Sweep, controls: Controls, running: bool, now: datetime) -> Sw
         last_run=recent[0] if recent else None,
         latest_run=latest,
         pause=controls.pause(sweep),
-        trouble=_trouble(latest, running),
         passes=passes,
     )
 
@@ -120,11 +118,3 @@ def _overall(states: set[State], silence: State | None) -> State:
         return silence
     telling = (State.FAILING, State.BRAKED, State.HEALTHY, State.OBSERVING, State.UNCONFIGURED)
     return next((state for state in telling if state in states), State.HEALTHY)
-
-
-def _trouble(latest: Run | None, running: bool) -> str:
-    if latest is None:
-        return ""
-    if latest.status == Run.Status.RUNNING and not running:
-        return "The last run died before it finished."
-    return latest.error and f"The last run was {latest.status}: {latest.error}"

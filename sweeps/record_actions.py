@@ -32,10 +32,14 @@ def require_live(workspace_id: int | None) -> None:
         raise Problem("Its workspace is observing, so nothing may be changed from here.")
 
 
+def applies(record: QuerySet[Any], label: str) -> bool:
+    return record.filter(record_type(record.model).actions[label].when).exists()
+
+
 def require_applicable(record: QuerySet[Any], label: str) -> None:
-    type_ = record_type(record.model)
-    if not record.filter(type_.actions[label].when).exists():
-        raise Problem(f"“{label}” no longer applies to this {type_.noun}: it has changed.")
+    if not applies(record, label):
+        noun = record_type(record.model).noun
+        raise Problem(f"“{label}” no longer applies to this {noun}: it has changed.")
 
 
 def retrying(exception: SweepException) -> str | None:

@@ -40,6 +40,9 @@
 
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     const isSignedOut = [401, 403].includes(detail.xhr.status);
+    // Signing in again ends the token of every form, including those that are never redrawn.
+    const token = detail.successful && detail.xhr.responseText.match(/name="csrfmiddlewaretoken" value="(\w+)"/);
+    if (token) document.getElementsByName("csrfmiddlewaretoken").forEach((each) => (each.value = token[1]));
     show("signed-out", isSignedOut);
     show("offline", !detail.successful && !isSignedOut && detail.xhr.status !== 404);
     document.querySelectorAll(".updated").forEach((each) => (each.textContent = updatedAt.toLocaleTimeString()));

@@ -92,6 +92,8 @@ def seal(action: BulkAction) -> None:
 def start(action: BulkAction, context: Context) -> None:
     if action.created_at < context.now - DRAFT_LASTS and not action.started_at:
         raise Problem("This list is over an hour old. Go back, and choose afresh.")
+    if action.cancelled_by:
+        raise Problem(f"{action.cancelled_by} has cancelled it. Go back, and choose afresh.")
     this = BulkAction.objects.filter(pk=action.pk, started_at=None, cancelled_by="")
     if this.update(
         started_at=context.now, actor=context.actor, reason=context.reason, until=action.until

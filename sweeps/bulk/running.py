@@ -7,11 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from sweeps import actions, exceptions
+from sweeps.bulk import verdicts
+from sweeps.bulk.verdicts import Outcome, Verdict
 from sweeps.context import Context
 from sweeps.declarations import Sweep, find_pass
 from sweeps.engine import faults, locks, preflight, runs
@@ -31,9 +34,6 @@ from sweeps.tenancy import scope
 SPELL_SECONDS = 15
 MOST_ASKED = 25  # Retries that are waiting for other sweeps, at any one time.
 MOST_UNAVAILABLE = 10  # In a row. After that, calling on would only hammer a service that is down.
-
-Outcome = BulkItem.Outcome
-Verdict = tuple[Outcome, str]
 
 
 def sweeps_owed() -> set[str]:
@@ -80,7 +80,7 @@ class Spell:
     def _retry(self, first: BulkItem, queued: QuerySet[BulkItem]) -> None:
         if (pass_ := find_pass(first.pass_name)) is None:
             return self._give_up(queued, "Not tried: its pass no longer exists.")
-        self.unavailable.clear()
+        self.unavailable = faults.discover(partial(_found_down_before, first))
         plan = runs.Plan(
             self.sweep,
             Run.Trigger.RETRY,
@@ -107,7 +107,9 @@ class Spell:
         wait = faults.discover(backoff.first) or Backoff()
         found_it_down = isinstance(tried, Tally) and tried.tried and wait.unavailable_since
         self.unavailable[:] = [*self.unavailable, wait.why] if found_it_down else []
-        self.lock.write(item.workspace_id, lambda: _conclude(item, *_judge(item, tried, wait)))
+        self.lock.write(
+            item.workspace_id, lambda: _conclude(item, *verdicts.of_attempt(item, tried, wait))
+        )
 
     def _act(self, item: BulkItem) -> Outcome:
         def change() -> Outcome:
@@ -135,10 +137,7 @@ class Spell:
                     finished_at=None, requested_at__lte=item.tried_at
                 ).exists():
                     return False
-            still_open = SweepException.objects.open().filter(pk=item.exception_id or 0).first()
-            _conclude(
-                item, *(Outcome.FAILING, still_open.message) if still_open else (Outcome.DONE, "")
-            )
+            _conclude(item, *verdicts.of_request(item))
             return True
 
         return self.lock.write(item.workspace_id, change)
@@ -161,18 +160,13 @@ def _conclude(item: BulkItem, outcome: Outcome, detail: str) -> Outcome:
     return outcome
 
 
-def _judge(item: BulkItem, tried: Tally | PassResult.Status, wait: Backoff) -> Verdict:
-    if not isinstance(tried, Tally):
-        return Outcome.FAILING, f"Not tried: it is {tried}."
-    if tried.done:
-        return Outcome.DONE, ""
-    if tried.failed or (tried.waiting and wait.unavailable_since):
-        return Outcome.FAILING, wait.why
-    if tried.waiting:
-        return Outcome.WAITING, wait.why
-    if actions.still_due(item, Context(timezone.now())):
-        return Outcome.WAITING, "Somebody else had it locked."
-    return Outcome.SETTLED, ""
+def _found_down_before(item: BulkItem) -> list[str]:
+    """The streak that earlier spells left. A spell is too short for ten calls that time out."""
+    earlier = BulkItem.objects.filter(action=item.action, pass_name=item.pass_name, pk__lt=item.pk)
+    keys = list(earlier.order_by("-pk").values_list("record_id", flat=True)[: MOST_UNAVAILABLE - 1])
+    waits = Backoff.objects.filter(pass_name=item.pass_name, record_id__in=keys)
+    told = dict(waits.exclude(unavailable_since=None).values_list("record_id", "why"))
+    return [told[key] for key in takewhile(told.__contains__, keys)]
 
 
 def _apply(item: BulkItem) -> Verdict:

@@ -29,7 +29,7 @@ def foresee(
     passes: Iterable[Pass], access: Access, at: datetime, *, going_live: int | None = None
 ) -> list[Prospect]:
     """The records are taken as they stand, so what one pass would do is not seen by the next."""
-    controls = Controls()
+    controls = Controls(at)
     return [
         _guarded(pass_, access, at, controls, controls.observing - {going_live}) for pass_ in passes
     ]

@@ -25,7 +25,7 @@ from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes
 from sweeps.due import AT
 from sweeps.engine import selection
-from sweeps.models import Cause, Severity, SweepException
+from sweeps.models import Backoff, Cause, Severity, SweepException
 from sweeps.stranded import MOST_COUNTED
 from sweeps.tenancy import scope
 from sweeps.tenancy.access import Access
@@ -84,6 +84,13 @@ def pressing(access: Access, now: datetime, *, after: str = "", most: int) -> li
     return _troubles(list(groups.order_by("-weight", "fingerprint")[:most]), access, now)
 
 
+def shares(access: Access, now: datetime) -> Counter[str]:
+    """How many of the exceptions that need a look each cause has, by fingerprint."""
+    counted = access.visible(SweepException.objects.pressing(now)).values("pk")[:MOST_COUNTED]
+    causes = SweepException.objects.filter(pk__in=counted).values_list("cause__fingerprint")
+    return Counter(dict(causes.annotate(Count("pk"))))
+
+
 def one(fingerprint: str, access: Access, now: datetime) -> Trouble | None:
     causes = access.visible(Cause.objects.filter(fingerprint=fingerprint))
     groups = list(_grouped(causes.filter(open_count__gt=0))) or list(_grouped(causes))
@@ -91,14 +98,14 @@ def one(fingerprint: str, access: Access, now: datetime) -> Trouble | None:
 
 
 def waiting_for(service: str, access: Access, now: datetime) -> list[tuple[Pass, QuerySet[Any]]]:
-    """The records that are due for a call to the service, by pass."""
+    """The unparked records that are due for a call to the service, by pass."""
     controls, found = Controls(), []
     for pass_ in all_passes():
         if pass_.service.name == service and not controls.halt(pass_):
             due = access.visible(selection.pending(pass_, controls.context(pass_, now)))
             due = due.alias(sweeps_home=pass_.record_type.workspace_sql)
             live = ~Q(sweeps_home__in=controls.observing) | Q(sweeps_home__isnull=True)
-            found.append((pass_, due.filter(live)))
+            found.append((pass_, due.filter(live, ~selection.has(pass_, Backoff.objects.parked()))))
     return found
 
 

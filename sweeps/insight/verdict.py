@@ -15,6 +15,7 @@ from sweeps.text import counted
 class Verdict:
     tone: str
     sentence: str
+    service: str = ""  # The one that is down, if that is the verdict.
 
 
 def of_outage(service: str, waiting: Figures) -> Verdict:
@@ -23,6 +24,7 @@ def of_outage(service: str, waiting: Figures) -> Verdict:
     return Verdict(
         "bad",
         f"{service} is unavailable, and {records}{_worth(waiting.stakes)} {wait} waiting for it.",
+        service,
     )
 
 
@@ -33,12 +35,13 @@ def of_brakes(troubles: Sequence[Trouble]) -> Verdict | None:
     return None
 
 
-def of_exceptions(count: int, troubles: Sequence[Trouble]) -> Verdict:
+def of_exceptions(shares: Counter[str], troubles: Sequence[Trouble]) -> Verdict:
+    count = shares.total()
     many = f"{'At least ' * (count >= MOST_COUNTED)}{counted(count, 'exception')}"
     needs = f"{many} {'needs' if count == 1 else 'need'} a look"
-    worst = max(troubles, key=lambda each: each.figures.count, default=None)
-    if count > 1 and worst and worst.figures.count > count / 2:
-        share = "all" if len(troubles) == 1 else "most"
+    worst = max(troubles, key=lambda each: shares[each.cause.fingerprint], default=None)
+    if count > 1 and worst and shares[worst.cause.fingerprint] > count / 2:
+        share = "all" if len(shares) == 1 else "most"
         return Verdict(
             "warn", f"{needs}, {share} with one cause: {worst.title.lower().replace(': ', ' in ')}."
         )

@@ -23,6 +23,7 @@ MOST_RECORDS = 50
 class Obstacle:
     words: str  # They follow "but".
     is_open_ended: bool = True  # So that nobody can say when the record will be tried.
+    until: datetime | None = None
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Reading:
         if not self.is_coming or any(each.is_open_ended for each in self.obstacles):
             return None
         times = [self.context.now, self.due_at, self.backoff.next_try_at if self.backoff else None]
-        return max(filter(None, times))
+        return max(filter(None, [*times, *(each.until for each in self.obstacles)]))
 
 
 def readings(records: QuerySet[Any], now: datetime) -> list[Reading]:
@@ -127,7 +128,8 @@ def _obstacles(
     if pause := controls.pause(pass_.sweep):
         by = f" by {pause.paused_by}" if pause.paused_by else ""
         why = f" (“{pause.pause_reason}”)" if pause.pause_reason else ""
-        yield Obstacle(f"the {pass_.sweep.name} sweep is paused{by}{why}")
+        end = pause.paused_until
+        yield Obstacle(f"the {pass_.sweep.name} sweep is paused{by}{why}", end is None, end)
     elif (halt := controls.halt(pass_)) == PassResult.Status.UNCONFIGURED:
         yield Obstacle(f"{pass_.service.name} is not configured")
     elif halt:

@@ -74,6 +74,8 @@ def event_list(console: Console) -> HttpResponse:
 def run_detail(console: Console, pk: int) -> HttpResponse:
     """A member sees a run only if it changed something of theirs. Its events outlast it."""
     form = AuditFilter({"run": pk, "before": console.request.GET.get("before")})
+    if "run" not in form.chosen():
+        raise Http404
     run, is_staff = Run.objects.filter(pk=pk).first(), console.access.sees_installation
     if not (run and is_staff) and not console.access.visible(Event.objects.filter(run=pk)).exists():
         raise Http404

@@ -42,15 +42,17 @@ def freeze(console: Console) -> HttpResponse:
     data = console.submitted(FreezeForm).cleaned_data
     is_trial, query = data["verb"] == "trial", QueryDict(data["query"])
     filter_ = ExceptionFilter(console.narrowed_to(query.get("workspace", "")), query)
+    picked = console.request.POST.getlist("picked") or query.getlist("picked")
+    keys = [int(pk[:18]) for pk in picked[:PAGE] if pk.isdecimal()]
     with transaction.atomic():
         action = BulkAction.objects.create(
             verb=Verb.RETRY if is_trial else data["verb"],
-            query=filter_.as_query(without=None),
+            query=filter_.as_query(without=None) + "".join(f"&picked={pk}" for pk in keys),
             is_trial=is_trial,
             actor=console.access.name,
             created_at=console.now,
         )
-        _fill(action, filter_)
+        _fill(action, filter_, keys)
         freezing.seal(action)
         if is_trial:
             freezing.start(action, console.context())
@@ -121,7 +123,7 @@ def latest(console: Console, actions: QuerySet[BulkAction], most: int) -> list[B
     return [each for each in found if _may_see(console, each)]
 
 
-def _fill(action: BulkAction, filter_: ExceptionFilter) -> None:
+def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> None:
     console, chosen = filter_.console, filter_.chosen
     trial = _find(console, chosen["without"]) if "without" in chosen else None
     if "service" in chosen and action.verb == Verb.RETRY:
@@ -129,8 +131,8 @@ def _fill(action: BulkAction, filter_: ExceptionFilter) -> None:
         theirs = [(pass_, console.access.operable(due)) for pass_, due in waiting]
         return freezing.of_records(action, theirs, trial)
     shown = filter_.exceptions.open()
-    if picked := [pk for pk in console.request.POST.getlist("picked")[:PAGE] if pk.isdecimal()]:
-        shown = shown.filter(pk__in=[int(pk[:18]) for pk in picked])
+    if picked:
+        shown = shown.filter(pk__in=picked)
     possible = console.access.operable(shown)
     if action.verb == Verb.RETRY:
         possible = possible.filter(freezing.retryable())

@@ -11,6 +11,7 @@ from sweeps.stranded import MOST_COUNTED
 from sweeps.text import counted
 from sweeps.views import bulk
 from sweeps.views.console import Console
+from sweeps.views.filters import ExceptionFilter
 from sweeps.views.pages import list_page
 
 
@@ -19,9 +20,11 @@ def overview(console: Console) -> HttpResponse:
     found = troubles.pressing(console.focus, console.now, most=6)
     swept = console.focus.visible(Event.objects.filter(run__isnull=False))
     observing = console.access.workspaces().filter(observing=True)
+    worst = _stoppage(console, found) or _leftovers(console, found)
     return console.render(
         "sweeps/overview.html",
-        verdict=_stoppage(console, found) or _leftovers(console, found),
+        verdict=worst,
+        outage_query=_outage_query(console, worst.service),
         troubles=found,
         under_way=[
             each
@@ -35,6 +38,13 @@ def overview(console: Console) -> HttpResponse:
             :10
         ],
     )
+
+
+def _outage_query(console: Console, service: str) -> str:
+    """An outage's own page is for staff, so a workspace's operator retries from here."""
+    if not (service and console.access.operated_ids) or console.access.sees_installation:
+        return ""
+    return ExceptionFilter(console, console.request.GET).as_query(service=service)
 
 
 def _stoppage(console: Console, found: list[Trouble]) -> Verdict | None:
@@ -55,7 +65,7 @@ def _stoppage(console: Console, found: list[Trouble]) -> Verdict | None:
 
 def _leftovers(console: Console, found: list[Trouble]) -> Verdict:
     if console.pressing:
-        return verdict.of_exceptions(console.pressing, found)
+        return verdict.of_exceptions(troubles.shares(console.focus, console.now), found)
     if console.stranded:
         return Verdict("warn", f"{counted(console.stranded, 'record')} stranded.")
     for type_, _, count in console.inboxes:

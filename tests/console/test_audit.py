@@ -25,3 +25,7 @@ def test_the_log_filters_by_record_event_actor_and_day(sign_in, travel):
     assert ("grant.expired", "old") not in listed(operator, people="on", until=minutes(-1440)[:10])
     assert "is left out" in operator.get("/audit/", {"since": "yesterday"}).text
     assert operator.get("/audit/export/", {"since": "yesterday"}).status_code == 400
+
+
+def test_a_run_number_too_large_for_the_database_is_not_found(sign_in):
+    assert sign_in().get(f"/runs/{'9' * 25}/").status_code == 404

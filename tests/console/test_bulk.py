@@ -1,14 +1,16 @@
 import re
 
 import pytest
+from django.utils import timezone
 
 from commerce.models import Order
 from sweeps import Later
 from sweeps.bulk import running
+from sweeps.declarations import find_sweep
 from sweeps.engine import budget
-from sweeps.models import BulkAction, BulkItem, Run, Schedule, Workspace
+from sweeps.models import BulkAction, BulkItem, Run, Runner, Schedule, Workspace
 from tests.lab.models import Ticket
-from tests.support.product import load, run, serve, told
+from tests.support.product import load, run, run_all, run_the_rest, serve, told
 from tests.support.records import order, paid_order, payment, stock
 from tests.support.tickets import OPEN, close, closing, kinds, open_exceptions, refs, tickets
 
@@ -80,10 +82,21 @@ def test_a_selection_narrows_it_and_what_one_only_views_is_left_out(lab, bad, si
         workspace=Workspace.objects.get(slug="acme"), role="viewer"
     )
     page = client.get("/exceptions/")
-    assert "Left out: 30 that you can only view" in client.get(freeze(client, page)).text
+    draft = freeze(client, page)
+    assert "Left out: 30 that you can only view" in client.get(draft).text
+    assert "Left out" not in sign_in("viewer", workspace="bolt").get(draft).text
+    told(client, f"{draft}cancel/", {})
+    assert "has cancelled it" in told(client, f"{draft}start/", {})
     picked = [each.pk for each in open_exceptions(record_ref__in=["b1", "t1"])]
     freeze(client, page, picked=picked)
     assert [each.record_ref for each in BulkAction.objects.last().items.all()] == ["b1"]
+
+
+def test_the_rest_of_a_selection_stays_within_it(lab, bad, sign_in):
+    client, picked = sign_in("operator"), [each.pk for each in open_exceptions()[:12]]
+    trial = freeze(client, client.get("/exceptions/"), "trial", picked=picked)
+    serve(lab)
+    assert "Retry 2 records?" in client.get(freeze(client, client.get(trial))).text
 
 
 def test_cancelling_stops_it_midway_and_the_receipt_still_adds_up(lab, bad, sign_in):
@@ -143,6 +156,24 @@ def test_orders_that_need_attention_are_retried_by_their_own_action(sandbox, sig
     )
 
 
+@pytest.mark.parametrize(
+    ("is_refused", "is_paused", "outcome"),
+    [(True, False, "Still failing"), (False, True, "Still waiting")],
+)
+def test_an_order_is_not_recovered_by_being_started_again(
+    sandbox, sign_in, is_refused, is_paused, outcome
+):
+    load(stock(supplier="north"), paid_order())
+    sandbox.tell(fault="refuse", path="/supplier"), run()
+    if not is_refused:
+        sandbox.recover()
+    Schedule.objects.create(sweep="fulfillment", enabled=not is_paused)
+    client = sign_in("operator")
+    url = start(client, client.get("/exceptions/"))
+    serve("housekeeping"), serve(), serve("fulfillment"), serve("housekeeping")
+    assert receipt(client, url) == {outcome: 1}
+
+
 def test_a_service_that_is_still_down_is_not_hammered_and_one_that_is_back_is_used(
     sandbox, sign_in
 ):
@@ -151,13 +182,16 @@ def test_a_service_that_is_still_down_is_not_hammered_and_one_that_is_back_is_us
     sandbox.tell(fault="down"), run()
     client, cause = sign_in(), open_exceptions()[0].cause.get_absolute_url()
     url = start(client, client.get(cause))
-    serve()
+    for calls in range(5, 30, 2):  # Timeouts leave room for about two calls in a spell.
+        running.serve(find_sweep("checkout"), lambda calls=calls: len(sandbox.requests) >= calls)
     assert (receipt(client, url), len(sandbox.requests)) == ({"Still failing": 25}, 3 + 10)
 
+    Runner("here", seen_at=timezone.now()).save(), run_all(), run_the_rest()
     sandbox.recover()
     for ref in names:
         sandbox.pay(ref=ref, order=ref)
-    trial = freeze(client, client.get(cause), "trial")
+    client = sign_in("operator")  # Who has no page for the outage.
+    trial = freeze(client, client.get("/"), "trial")
     serve()
     rest = start(client, client.get(trial))
     serve()

@@ -1,8 +1,12 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from attention.models import Item
-from sweeps.models import Cause
+from sweeps.models import Cause, Runner, SweepException
 from tests.support.product import load, run, run_all, run_the_rest, told
 from tests.support.records import order, payment
-from tests.support.tickets import OPEN, open_exceptions, tickets
+from tests.support.tickets import OPEN, closing, open_exceptions, tickets
 
 
 def owed(ref, amount, currency="USD", workspace="acme"):
@@ -87,3 +91,13 @@ def test_an_outage_counts_the_waiting_records_and_members_hear_only_of_their_own
         in sign_in("viewer", "bolt").get("/").text
     )
     assert "unavailable" not in sign_in("viewer", "other").get("/").text
+
+
+def test_the_verdict_does_not_blame_a_cause_for_its_snoozed_exceptions(lab, sign_in):
+    load(*(owed(f"o{n}", "1") for n in range(3)))
+    spoiled = {each.ref for each in tickets(6)}
+    closing(lab, bad=spoiled), run_all(), run(lab), Runner("here", seen_at=timezone.now()).save()
+    asleep = SweepException.objects.filter(record_ref__in=sorted(spoiled)[1:])
+    asleep.update(snoozed_until=timezone.now() + timedelta(hours=1)), run_the_rest()
+    said = sign_in().get("/").context["verdict"].sentence
+    assert said == "4 exceptions need a look, most with one cause: refund due."

@@ -129,3 +129,17 @@ def test_a_parked_record_says_so(parked, sign_in):
     assert "but it is parked after 1 failure (Stock 'MUG'" in answer(
         sign_in("viewer"), Cart.objects.get()
     )
+
+
+def test_a_pause_with_an_end_is_foreseen_to_end(sign_in):
+    load(order(lines=[])), Runner("here", seen_at=timezone.now()).save()
+    end = timezone.now() + timedelta(hours=3, minutes=1)
+    Schedule.objects.create(sweep="checkout", enabled=False, paused_until=end)
+    viewer, preview = sign_in("viewer"), "/sweeps/checkout/preview/"
+    assert "in 3 hours" in answer(viewer, Order.objects.get())
+    later = {"at": f"{end + timedelta(hours=1):%Y-%m-%dT%H:%M}"}
+    pages = viewer.get(preview), viewer.get(preview, later)
+    assert [("Void elapsed" in each.text, "would wait" in each.text) for each in pages] == [
+        (True, True),
+        (True, False),
+    ]

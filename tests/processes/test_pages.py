@@ -101,6 +101,15 @@ def test_live_refresh_yields_to_the_person_and_says_what_it_has_lost(installatio
         in_thread(Session.objects.all().delete)()
         page.evaluate(REFRESH)
         sees(page, "Your sign-in has ended.")
+        with page.expect_popup() as opened:
+            browser.link(page, "Sign in again").click()
+        browser.sign_in(opened.value, "admin", serve.password), opened.value.close()
+        page.evaluate(REFRESH)
+        browser.button(page, "Add note").click()
+        expect(page.get_by_label("New note")).to_have_value("")
+        sees(page, "Half a thou")
+
+        page.get_by_label("New note").fill("Half a thou")
         serve.terminate()
         sees(page, "The server is not answering.")
         expect(page.get_by_label("New note")).to_have_value("Half a thou")

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from commerce.models import Order, Payment
-from tests.support.product import load, run, run_all
+from tests.support.product import load, run, run_all, told
 from tests.support.records import (
     adjustment,
     billed_order,
@@ -228,3 +228,8 @@ def test_an_invoice_imported_with_its_id_is_not_sent_again(stripe, customer):
     load(billed_order(invoice={"provider_ref": sent["id"]}))
     run_all()
     assert (stripe.posts, Order.objects.get().balance, kinds()) == ([], 4000, [])
+
+
+def test_the_settings_page_tries_the_key_and_changes_nothing(stripe, sign_in):
+    said = told(sign_in("staff"), "/settings/services/accounting/test/", {})
+    assert ("Stripe accepted the key" in said, stripe.posts) == (True, [])
