@@ -1,6 +1,7 @@
 """The `staged` sweep, for tests that run it in real processes and stop it at a chosen point."""
 
 import os
+import sys
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -24,6 +25,8 @@ if stage := os.environ.get("LAB_STAGE"):
         if gate.exists():
             Path(stage, f"{ticket.ref}.reached").touch()
         while gate.exists():
+            if (tasks := sys.modules.get("sweeps.runner.tasks")) and tasks.stopping.value:
+                Path(stage, "stopping").touch()
             time.sleep(0.02)
 
     unpaid = Due(Ticket, at="due_at", when={"It is unpaid": Q(state="unpaid")})

@@ -7,6 +7,7 @@ from datetime import timedelta
 import psutil
 import psycopg
 import pytest
+from django.db import connection
 from django.utils import timezone
 from django_q.models import Schedule as Tick
 
@@ -74,7 +75,10 @@ def test_a_shutdown_lets_the_current_record_commit_and_frees_the_lock(staged):
     eventually((staged.folder / "t1.reached").exists)
     workers = cluster_of(runner)["workers"]
     runner.terminate()
-    eventually(lambda: not set(workers) <= set(staged.processes()))  # The idle ones have left.
+    eventually((staged.folder / "stopping").exists)
+    # On SQLite the held record can block the queue's reader, which django-q2 stops first.
+    if connection.vendor == "postgresql":
+        eventually(lambda: not set(workers) <= set(staged.processes()))  # The idle ones have left.
     gate.unlink()
     assert runner.wait(60) == 0
     assert refs("closed") == {"t0", "t1"}
