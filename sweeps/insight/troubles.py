@@ -22,9 +22,9 @@ from django.db.models import (
 from django.db.models.functions import Coalesce
 
 from sweeps.controls import Controls
-from sweeps.declarations import Pass, all_passes
+from sweeps.declarations import Pass, all_passes, find_pass
 from sweeps.due import AT
-from sweeps.engine import selection
+from sweeps.engine import brake, selection
 from sweeps.models import Backoff, Cause, Severity, SweepException
 from sweeps.stranded import MOST_COUNTED
 from sweeps.tenancy import scope
@@ -167,6 +167,8 @@ def _troubles(groups: Sequence[dict[str, Any]], access: Access, now: datetime) -
             )
             if trouble.service and trouble.latest.is_open:
                 trouble.figures = affected_by(trouble.service, access, now)
+            elif trouble.cause.kind == SweepException.BRAKE_HELD:
+                _weigh_held(trouble, exceptions, now)
             troubles.append(trouble)
     return troubles
 
@@ -192,6 +194,17 @@ def _weigh(exceptions: QuerySet[SweepException], now: datetime) -> dict[str, Fig
         if hour is not None:
             figures.hourly[-1 - hour] += new
     return found
+
+
+def _weigh_held(trouble: Trouble, exceptions: QuerySet[SweepException], now: datetime) -> None:
+    """A brake's exception has no record. What is at stake is all that it holds."""
+    brakes = exceptions.filter(cause__fingerprint=trouble.cause.fingerprint, closed_at=None)
+    counts = dict(brakes.values_list("workspace", "payload__held"))
+    if counts and (pass_ := find_pass(trouble.cause.pass_name)):
+        type_, context = pass_.record_type, Controls().context(pass_, now)
+        held = type_.within(brake.unreleased(pass_, context), *counts)
+        trouble.figures.stakes = type_.stakes(held.filter(pk__in=held.values("pk")[:MOST_WEIGHED]))
+        trouble.figures.is_partial = sum(counts.values()) > MOST_WEIGHED
 
 
 def _hours_ago(name: str, now: datetime) -> Case:

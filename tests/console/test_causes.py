@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from attention.models import Item
 from sweeps.models import Cause, Runner, SweepException
-from tests.support.product import load, run, run_all, run_the_rest, told
+from tests.support.product import load, run, run_all, run_the_rest, told, tune
 from tests.support.records import order, payment
 from tests.support.tickets import OPEN, closing, open_exceptions, tickets
 
@@ -101,3 +101,10 @@ def test_the_verdict_does_not_blame_a_cause_for_its_snoozed_exceptions(lab, sign
     asleep.update(snoozed_until=timezone.now() + timedelta(hours=1)), run_the_rest()
     said = sign_in().get("/").context["verdict"].sentence
     assert said == "4 exceptions need a look, most with one cause: refund due."
+
+
+def test_a_brake_has_at_stake_what_it_holds(sign_in):
+    load(*(order(ref, lines=[], workspace=home) for ref in "ab" for home in ("acme", "bolt")))
+    tune("checkout.void_elapsed_orders", brake_floor=0), run()
+    stakes = [troubles(each)[0].figures.stakes for each in (sign_in(), sign_in("viewer"))]
+    assert stakes == [{"USD": 16000}, {"USD": 8000}]
