@@ -51,6 +51,10 @@ class SweepHealth:
     def silent(self) -> bool:
         return self.state in (State.NEVER_RUN, State.LATE)
 
+    def is_on_its_first_run(self, now: datetime) -> bool:
+        began = self.latest_run.started_at if self.latest_run and self.running else None
+        return self.last_run is None and began is not None and now - began < self.interval
+
     @property
     def alarming(self) -> bool:
         return self.silent or any(each.keeps_failing for each in self.passes)

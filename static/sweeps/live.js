@@ -45,6 +45,6 @@
     if (token) document.getElementsByName("csrfmiddlewaretoken").forEach((each) => (each.value = token[1]));
     show("signed-out", isSignedOut);
     show("offline", !detail.successful && !isSignedOut && detail.xhr.status !== 404);
-    document.querySelectorAll(".updated").forEach((each) => (each.textContent = updatedAt.toLocaleTimeString()));
+    document.querySelectorAll(".updated").forEach((each) => (each.textContent = `${updatedAt.toISOString().slice(11, 19)} UTC`));
   });
 })();

@@ -27,6 +27,7 @@ from sweeps.models import (
     Run,
     RunLock,
     RunRequest,
+    Severity,
     SweepException,
 )
 from sweeps.tenancy import scope
@@ -181,5 +182,8 @@ def _apply(item: BulkItem) -> Verdict:
     if action.verb == BulkAction.Verb.SNOOZE:
         actions.snooze(exception, action.until, context)
         return Outcome.DONE, ""
+    if exception.stake and exception.severity == Severity.ERROR and not exception.pass_name:
+        why = "Money is at stake, and no pass would report it again. Resolve it on its own page."
+        return Outcome.FAILING, why
     still_due = actions.resolve(exception, context)
     return Outcome.DONE, "It is still due, so it will be tried again." if still_due else ""

@@ -73,6 +73,11 @@ class Survey:
         """How many of the due records are in observing workspaces."""
         return sum(self.backlogs[pk].count for pk in self.observing if pk in self.backlogs)
 
+    @property
+    def held(self) -> int:
+        """How many of the due records the brake holds."""
+        return sum(count for pk, count in self.verdict.held.items() if pk in self.backlogs)
+
     def records(self) -> QuerySet[Any]:
         pending = selection.pending(self.pass_, self.context).filter(self.focus.records)
         return self.pass_.record_type.within(pending, self.only.pk) if self.only else pending
@@ -92,8 +97,8 @@ class Survey:
     def _standing(self) -> tuple[PassResult.Status, str]:
         if self.halt:
             return self.halt, ""
-        if held := sum(n for pk, n in self.verdict.held.items() if pk in self.backlogs):
-            why = self.verdict.explain(held, self.pass_.record_type.noun)
+        if self.held:
+            why = self.verdict.explain(self.held, self.pass_.record_type.noun)
             return PassResult.Status.BRAKED, f"{why} Review them in the console."
         if not self.observed:
             return PassResult.Status.OK, ""

@@ -106,7 +106,7 @@ class Work:
         if result.status == PassResult.Status.SKIPPED:
             result.waiting = max(result.due - result.done - result.skipped - result.failed, 0)
         self._note_skips()
-        result.behind = self.ready and result.untried > self.survey.observed
+        result.behind = self.ready and result.untried > self.survey.observed + self.survey.held
         if self.failures:
             result.crashed, result.note = True, self.failures.note
         if self.failures or result.failed:

@@ -7,7 +7,9 @@ from typing import Any
 
 from django.db.models import Count, F, Max, Min, Q, QuerySet
 
+from sweeps.declarations import Pass
 from sweeps.due import AT
+from sweeps.models import Event, PassResult, SweepException
 from sweeps.registry import record_type
 
 BARS = 24
@@ -20,6 +22,10 @@ class Band:
     end: datetime
     count: int
 
+    @property
+    def length(self) -> timedelta:
+        return self.end - self.start
+
 
 @dataclass(frozen=True)
 class Held:
@@ -31,6 +37,23 @@ class Held:
     @property
     def span(self) -> timedelta:
         return self.spread[-1].end - self.spread[0].start
+
+    @property
+    def spike(self) -> Band | None:
+        """The band that has most of them, if one has."""
+        return next((band for band in self.spread if band.count > self.count / 2), None)
+
+
+def trial_runs(brake: SweepException, pass_: Pass) -> list[int]:
+    """The first runs in which the pass changed something in the workspace, since it was held."""
+    worked = PassResult.objects.filter(pass_name=pass_.full_name, done__gt=0)
+    changes = Event.objects.filter(
+        workspace=brake.workspace_id,
+        record_type=pass_.record_type.label,
+        at__gt=brake.opened_at,
+        run__in=worked.values("run"),
+    )
+    return list(changes.order_by("run").values_list("run", flat=True).distinct()[:SAMPLE])
 
 
 def survey(held: QuerySet[Any]) -> Held:

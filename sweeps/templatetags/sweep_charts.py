@@ -80,8 +80,9 @@ def run_chart(slots: list[Slot], of: str) -> dict[str, Any]:
     bars = [_run_bar(slot, of) for slot in slots]
     top = max((sum(value for _, value in bar.parts) for bar in bars), default=0)
     ends = {"start": slots[0].at, "end": None if slots[-1].gap else slots[-1].at} if slots else {}
+    is_short = len(bars) < RUNS  # So its bars start short of the left edge.
     peak = duration(timedelta(seconds=top)) if of == "age" else f"{top:,.0f}"
-    return _drawn(bars, top, max(len(bars), RUNS)) | ends | {"peak": peak}
+    return _drawn(bars, top, max(len(bars), RUNS)) | ends | {"peak": peak, "is_short": is_short}
 
 
 @register.inclusion_tag("sweeps/charts/bars.html")

@@ -14,6 +14,7 @@ from sweeps.bulk import freezing
 from sweeps.insight import troubles
 from sweeps.models import BulkAction, BulkItem
 from sweeps.problems import Problem
+from sweeps.text import counted
 from sweeps.views.console import Console
 from sweeps.views.filters import ExceptionFilter
 from sweeps.views.forms import SNOOZES, FilterForm, NoteForm, SnoozeForm
@@ -75,7 +76,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     done, settled, failing = _WORDS[Verb(action.verb)]
     lines = {Outcome.DONE: done, Outcome.SETTLED: settled, Outcome.FAILING: failing}
     lines |= {Outcome.WAITING: "Still waiting", Outcome.CANCELLED: "Cancelled"}
-    items = action.items.select_related("workspace")
+    items = action.items.select_related("workspace", "exception")
     if show := chosen.get("show", "") if chosen.get("show") in lines else "":
         items = items.filter(outcome=show)
     listed = newest_first(items, chosen.get("before"))
@@ -106,7 +107,7 @@ def start(console: Console, pk: int) -> str:
         action.until = console.now + timedelta(hours=hours)
     with transaction.atomic():
         freezing.start(action, console.context(reason))
-    return console.queued(f"the {action.verb} of {action.total:,}")
+    return console.queued(f"a bulk {action.verb} of {counted(action.total, 'record')}")
 
 
 @click

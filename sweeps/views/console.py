@@ -135,7 +135,8 @@ class Console:
 
     @property
     def silent(self) -> list[str]:
-        return [each.sweep.name for each in self.health if each.silent]
+        silent = (each for each in self.health if each.silent)
+        return [each.sweep.name for each in silent if not each.is_on_its_first_run(self.now)]
 
     @property
     def lists(self) -> list[tuple[str, str]]:

@@ -33,19 +33,25 @@ def detail(console: Console, pk: int) -> HttpResponse:
     exception = get_object_or_404(visible.select_related("workspace", "cause"), pk=pk)
     events = console.access.visible(Event.objects.order_by("-pk"))
     of_record = events.filter(record_type=exception.record_type, record_id=exception.record_id)
-    of_exception = events.filter(record_type=record_type(SweepException).label, record_id=pk)
+    label = record_type(SweepException).label
+    of_exception = events.filter(record_type=label, record_id=pk)
     just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FOLLOW_FOR)
     retry = exception.requests.order_by("-pk").first()
     before = FilterForm(console.request.GET).chosen().get("before")
     held = actions.held_by(exception, console.context()) if exception.is_open else None
+    pass_, was_released = find_pass(exception.pass_name), exception.payload.get("released")
+    # A recurrence keeps the notes of the time before.
+    noted = [pk, vars(exception)["recurs_from"] or pk]
+    notes = events.filter(kind=actions.NOTED, record_type=label, record_id__in=noted)
     return console.render(
         "sweeps/exception.html" if held is None else "sweeps/brake.html",
         exception=exception,
-        pass_=find_pass(exception.pass_name),
+        pass_=pass_,
+        trial_runs=pass_ and was_released and brakes.trial_runs(exception, pass_),
         held=held is not None and brakes.survey(held),
         trial_release=TRIAL_RELEASE,
         attempts=newest_first(exception.attempts.all(), before, ATTEMPTS),
-        notes=of_exception.filter(kind=actions.NOTED)[:MOST_EVENTS],
+        notes=notes[:MOST_EVENTS],
         events=(of_record | of_exception.exclude(kind=actions.NOTED))[:MOST_EVENTS],
         retry=retry,
         is_stranded=not exception.is_open and stranded.includes(exception, console.now),

@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,8 @@ def search(console: Console) -> HttpResponse:
     text = FilterForm(console.request.GET).chosen().get("q", "")
     types = [each for each in registered.values() if each.page or links.has_plain_page(each)]
     groups = [_find(type_, text, console) for type_ in types if text]
+    if not any(group.records for group in groups) and (reference := _reference_in(text)) != text:
+        text, groups = reference, [_find(type_, reference, console) for type_ in types]
     found = [record for group in groups for record in group.records]
     meant = [each for each in found if each.sweeps_ref.lower() == text.lower()] or found
     if "go" in console.request.GET and len(meant) == 1:
@@ -44,6 +47,12 @@ def search(console: Console) -> HttpResponse:
             if group.records
         ],
     )
+
+
+def _reference_in(pasted: str) -> str:
+    """Its first word that has a digit, without the quotes or punctuation around it."""
+    words = re.findall(r"\w\S*\w", pasted)
+    return next((word for word in words if re.search(r"\d", word)), pasted)
 
 
 def _find(type_: RecordType, text: str, console: Console) -> Group:

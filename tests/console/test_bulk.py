@@ -141,6 +141,15 @@ def test_resolving_needs_a_reason_and_snoozing_an_end(lab, bad, sign_in):
     assert (receipt(client, url), len(open_exceptions(snoozed_until=None))) == ({"Snoozed": 19}, 0)
 
 
+def test_a_refund_that_is_due_is_not_resolved_among_many(sign_in):
+    load(order(status="void", lines=[], payments=[payment()]))
+    client = sign_in("operator")
+    url = freeze(client, client.get("/exceptions/"), "resolve")
+    assert all(words in client.get(url).text for words in ("Refund due", "$40.00"))
+    told(client, f"{url}start/", {"note": "Cleanup"}), serve("housekeeping")
+    assert (receipt(client, url), kinds()) == ({"Not resolved": 1}, ["refund_due"])
+
+
 def test_orders_that_need_attention_are_retried_by_their_own_action(sandbox, sign_in):
     load(stock(), *(paid_order(f"o{n}") for n in range(3)))
     sandbox.tell(fault="refuse", path="/fulfillment"), run("fulfillment"), sandbox.recover()

@@ -167,3 +167,11 @@ def test_every_attempt_can_be_reached(parked, sign_in):
     client = sign_in()
     older = client.get(parked.get_absolute_url()).context["attempts"].older
     assert "StockDrift" in client.get(parked.get_absolute_url(), {"before": older}).text
+
+
+def test_a_recurrence_shows_the_notes_from_before(parked, sign_in):
+    client, first = sign_in("operator"), open_exceptions()[0].get_absolute_url()
+    client.post(f"{first}note/", {"note": "Asked the warehouse"})
+    client.post(f"{first}resolve/", {"note": "Probably fine"}), run()
+    again = client.get(open_exceptions()[0].get_absolute_url()).text
+    assert ("Asked the warehouse" in again, "before it came back" in again) == (True, True)

@@ -34,7 +34,8 @@ def test_with_nothing_found_it_says_what_it_covers(sign_in):
 def test_the_box_goes_straight_to_the_one_record_that_is_meant(sign_in):
     load(order(lines=[], payments=[payment(provider_ref="pi_9")]), order("o10", lines=[]))
     client, page = sign_in("viewer"), Order.objects.get(ref="o1").get_absolute_url()
-    assert {client.get("/search/", {"q": text, "go": 1}).url for text in (" O1 ", "pi_9")} == {page}
+    pasted = (" O1 ", "pi_9", "Order o1", '"o1",', "#o1 / MUG")
+    assert {client.get("/search/", {"q": text, "go": 1}).url for text in pasted} == {page}
     assert client.get("/search/", {"q": "o", "go": 1}).status_code == 200
 
 

@@ -3,11 +3,12 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from commerce.models import Grant
+from sweeps.engine import locks
 from sweeps.models import Event, Run, Runner, RunRequest, Schedule
 from sweeps.runner import broker
 from tests.support.product import load, run, serve, tune
 from tests.support.records import grant, minutes, order
-from tests.support.tickets import closing, tickets
+from tests.support.tickets import closing, open_exceptions, tickets
 
 
 def click(client, button, sweep="checkout", **form):
@@ -131,3 +132,21 @@ def test_a_preview_shows_what_is_due_now_or_later_in_ones_own_workspaces(sign_in
     assert (">soon<" in shown, "$40.00" in shown, "theirs" in shown) == (True, True, False)
     assert "is not a time" in viewer.get("/sweeps/checkout/preview/", {"at": "soon"}).text
     assert (Event.objects.count(), Run.objects.count()) == (before, 0)
+
+
+def test_what_the_brake_holds_is_no_backlog_that_drains(sign_in):
+    load(*(order(f"o{n}", -2, lines=[]) for n in range(3)), order("old", -900_000, lines=[]))
+    tune("checkout.void_elapsed_orders", brake_floor=0), run()
+    Runner("here", seen_at=timezone.now()).save()
+    client = sign_in()
+    assert "Falling behind" not in client.get("/sweeps/checkout/").text
+    assert "3 of 4 fall within" in client.get(open_exceptions()[0].get_absolute_url()).text
+
+
+def test_a_first_run_that_is_under_way_is_no_alarm(lab, sign_in):
+    client = sign_in()
+    closing(lab), Runner("here", seen_at=timezone.now()).save()
+    assert "lab" in client.get("/").context["console"].silent
+    Run.objects.create(sweep="lab", whole=True, started_at=timezone.now())
+    with locks.hold("lab"):
+        assert "lab" not in client.get("/").context["console"].silent

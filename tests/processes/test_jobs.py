@@ -196,10 +196,8 @@ def test_a_mistake_would_void_them_all(installation, context):
         page.get_by_label("Why a trial is safe").fill("The oldest are test orders")
         button(page, "Release 100").click()
 
-        page.goto("/")
-        page.get_by_role("listitem").filter(has_text="Order voided").first.get_by_text(
-            "run "
-        ).last.click()
+        sees(page, "so 1,100 wait for you, untouched. Another 100 were released: see run")
+        link(page, "run ").click()
         sees(page, "What it changed 100")
         with page.expect_download() as download:
             link(page, "Export as CSV").click()
