@@ -1,5 +1,6 @@
 """Money is an integer of minor units with its currency."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
 from babel.numbers import format_currency
@@ -44,3 +45,8 @@ def display(amount: int | Decimal, currency: str) -> str:
     major = to_major(amount, currency) if isinstance(amount, int) else amount
     pattern = f"¤#,##0.{'0' * decimals(currency)}".rstrip(".")
     return format_currency(major, currency, pattern, locale="en", currency_digits=False)
+
+
+def display_each(sums: Mapping[str, int]) -> list[str]:
+    """One per currency, since they are never added up."""
+    return [display(amount, currency) for currency, amount in sorted(sums.items())]

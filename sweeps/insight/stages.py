@@ -42,14 +42,9 @@ def stoppage(
     if health.silent and not (health.running or queued_at):
         advice = "A runner is up, but has not queued it on time. See the runner's log."
         return Stoppage("Queue", "Not queued", advice)
-    if health.last_run and left_over(health.last_run):
+    if health.last_run and any(result.behind for result in health.last_run.results.all()):
         return Stoppage("Backlog", "Falling behind", "Its last run ended with due records untried.")
     return None
-
-
-def left_over(run: Run) -> int:
-    """What a limit or the time budget kept the run from trying."""
-    return sum(result.untried for result in run.results.all() if result.behind)
 
 
 def _unfinished(run: Run, is_locked: bool, now: datetime) -> str:

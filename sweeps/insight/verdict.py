@@ -49,7 +49,7 @@ def of_exceptions(shares: Counter[str], troubles: Sequence[Trouble]) -> Verdict:
 
 
 def _worth(stakes: Counter[str]) -> str:
-    amounts = [money.display(amount, currency) for currency, amount in sorted(stakes.items())]
+    amounts = money.display_each(stakes)
     if len(amounts) > 2:
         return f" in {len(amounts)} currencies"
     return f" worth {' and '.join(amounts)}" if amounts else ""

@@ -1,6 +1,5 @@
 """How the console words times, counts and states."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -72,6 +71,7 @@ _TONES = {
 register.filter("duration", text.duration)
 register.filter("every", text.every)
 register.filter("money", money.display)
+register.filter("amounts", money.display_each)
 register.simple_tag(links.to_record, name="record_url")
 
 
@@ -95,12 +95,6 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def exactly(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
-@register.filter
-def amounts(stakes: Mapping[str, int]) -> list[str]:
-    """One per currency, since they are never added up."""
-    return [money.display(amount, currency) for currency, amount in sorted(stakes.items())]
 
 
 @register.filter

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
 from sweeps import actions, record_actions, stranded
+from sweeps.context import Context
 from sweeps.declarations import find_pass
 from sweeps.insight import brakes
 from sweeps.models import Event, Membership, SweepException
@@ -104,8 +105,7 @@ def retry(console: Console, pk: int) -> str:
 @click
 def resolve(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    note = console.submitted(NoteForm).cleaned_data["note"]
-    if actions.resolve(exception, console.context(note)):
+    if actions.resolve(exception, _with_note(console)):
         return Caution("Resolved, but the record is still due, so the next run will try it again.")
     return "Resolved."
 
@@ -113,7 +113,7 @@ def resolve(console: Console, pk: int) -> str:
 @click
 def drop_call(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    actions.drop_call(exception, console.context(console.submitted(NoteForm).cleaned_data["note"]))
+    actions.drop_call(exception, _with_note(console))
     return "Dropped. If the record is still due, the next run will make a new call."
 
 
@@ -144,16 +144,14 @@ def assign(console: Console, pk: int) -> str:
 @click
 def note(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    actions.add_note(exception, console.context(console.submitted(NoteForm).cleaned_data["note"]))
+    actions.add_note(exception, _with_note(console))
     return "Noted."
 
 
 @click
 def keep_stopped(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    actions.keep_stopped(
-        exception, console.context(console.submitted(NoteForm).cleaned_data["note"])
-    )
+    actions.keep_stopped(exception, _with_note(console))
     return "It stays stopped, and others can see why. The brake lifts once the count is normal."
 
 
@@ -164,6 +162,10 @@ def release(console: Console, pk: int) -> str:
     actions.release(exception, data["count"], console.context(data["note"]))
     asked = console.queued("a run")
     return type(asked)(f"Released {counted(data['count'], 'record')}. {asked}")
+
+
+def _with_note(console: Console) -> Context:
+    return console.context(console.submitted(NoteForm).cleaned_data["note"])
 
 
 def _operated(console: Console, pk: int) -> SweepException:
