@@ -3,7 +3,7 @@ HOST ?= 127.0.0.1
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo run install test lint lock
+.PHONY: demo run install test chaos bench lint lock
 
 demo: .venv/requirements.installed
 	@exec $(BIN)/python manage.py up --demo --host $(HOST) --port $(PORT)
@@ -15,6 +15,12 @@ install: .venv/requirements-dev.installed
 
 test: install
 	@$(BIN)/python -m tests.run $(ARGS)
+
+chaos: install
+	@$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: install
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

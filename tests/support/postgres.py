@@ -7,13 +7,14 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any, Self
 
 import psycopg
 
 OWNER, APPLICATION = "sweeps_owner", "sweeps_app"
 
 
-def binaries():
+def binaries() -> Path | None:
     """The folder with initdb, or None. Debian keeps it off the PATH."""
     folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     if shutil.which("pg_config"):
@@ -24,16 +25,19 @@ def binaries():
     return next((folder for folder in folders if (folder / "initdb").exists()), None)
 
 
-def free_port():
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+        return int(server.getsockname()[1])
 
 
 class Server:
-    def __enter__(self):
+    def __init__(self, settings: str = "-c fsync=off -c autovacuum=off") -> None:
+        self.settings = settings
+
+    def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="sweepconsole-pg-"))
         self.port = free_port()
-        self.user = {}
+        self.user: dict[str, Any] = {}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
             self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
@@ -48,20 +52,20 @@ class Server:
             admin.execute(f"CREATE DATABASE sweeps OWNER {OWNER}")
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._run("pg_ctl", "stop", "-m", "immediate", check=False)
         shutil.rmtree(self.folder)
 
-    def url(self, role=OWNER, database="sweeps"):
+    def url(self, role: str = OWNER, database: str = "sweeps") -> str:
         return f"postgres://{role}@127.0.0.1:{self.port}/{database}"
 
-    def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c autovacuum=off"
+    def start(self) -> None:
+        options = f"-p {self.port} -h 127.0.0.1 -k '' {self.settings}"
         self._run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", options)
 
-    def stop(self):
+    def stop(self) -> None:
         self._run("pg_ctl", "stop", "-m", "fast")
 
-    def _run(self, program, *arguments, check=True):
-        command = [binaries() / program, *arguments, "-D", self.folder / "data"]
+    def _run(self, program: str, *arguments: str | Path, check: bool = True) -> None:
+        command = [(binaries() or Path()) / program, *arguments, "-D", self.folder / "data"]
         subprocess.run(command, check=check, cwd="/", stdout=subprocess.DEVNULL, **self.user)
