@@ -1,0 +1,88 @@
+"""Measure the chosen rows. Exits 1 if one could not be measured; a missed target is only shown."""
+
+import multiprocessing
+import os
+import pkgutil
+import sys
+import tempfile
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+
+import django
+
+from benchmarks import rows
+from benchmarks.frame import report
+from benchmarks.frame.bench import ROWS, Bench, Row
+from benchmarks.frame.databases import Database, PostgreSQL, SQLite
+from sweepconsole import service_settings
+from tests.support import postgres
+
+THE_USERS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_", "EMAIL_", "ALERT_", "HEARTBEAT_")
+
+
+def load_product(home: Path) -> None:
+    """With its defaults, and never the user's real database or services."""
+    for name in list(os.environ):
+        if name.startswith((*THE_USERS, *service_settings.PREFIXES)):
+            del os.environ[name]
+    os.environ.update(DJANGO_SETTINGS_MODULE="sweepconsole.settings", SWEEPCONSOLE_HOME=str(home))
+    django.setup()
+    for module in pkgutil.iter_modules(rows.__path__):
+        import_module(f"{rows.__name__}.{module.name}")
+
+
+def parse() -> Namespace:
+    parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"Default: all of {', '.join(ROWS)}.")
+    add("--scale", type=float, default=1, help="The share of the full size, such as 0.01.")
+    add("--rounds", type=int, default=3, help="Default: %(default)s.")
+    add("--output", type=Path, default=Path(__file__).with_name("results.json"), metavar="FILE")
+    options = parser.parse_args()
+    if unknown := [name for name in options.rows if name not in ROWS]:
+        parser.error(f"Unknown row {unknown[0]!r}. Choose from {', '.join(ROWS)}.")
+    if not (0 < options.scale < float("inf") and options.rounds > 0):
+        parser.error("--scale and --rounds must be above 0.")
+    options.rows = [ROWS[name] for name in options.rows or ROWS]
+    if not postgres.binaries() and not all(row.sqlite for row in options.rows):
+        parser.error("These rows need PostgreSQL, and no initdb was found.")
+    return options
+
+
+def measure(row: Row, empty: Database, options: Namespace) -> None:
+    with ExitStack() as stack:
+        bench = Bench(empty, options.scale, options.rounds, stack)
+        row.measure(bench)
+    report.keep(options.output, row, bench)
+
+
+def main(home: Path, stack: ExitStack) -> int:
+    load_product(home)
+    options = parse()
+    empty: dict[bool, Database] = {}
+    broken = []
+    for row in options.rows:
+        if row.sqlite not in empty:
+            server = None if row.sqlite else stack.enter_context(postgres.Server(""))
+            empty[row.sqlite] = PostgreSQL(home, server) if server else SQLite(home)
+            empty[row.sqlite].migrate()
+        print(f"\n{row.name}: {row.title}", flush=True)
+        # A process each, since the engine keeps statements that it compiled for one database.
+        child = multiprocessing.get_context("fork").Process(
+            target=measure, args=(row, empty[row.sqlite], options)
+        )
+        child.start()
+        child.join()
+        if child.exitcode:
+            broken.append(row.name)
+    print(report.summary(options.output, [r.name for r in options.rows if r.name not in broken]))
+    if broken:
+        print(f"Could not measure {', '.join(broken)}.", file=sys.stderr)
+    return int(bool(broken))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="sweepconsole-bench-") as folder, ExitStack() as stack:
+        sys.exit(main(Path(folder), stack))

@@ -1,0 +1,60 @@
+"""Make many rows with one statement, on either database."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+from django.utils import timezone
+
+from sweeps.models import Workspace
+
+NOW = timezone.now().replace(microsecond=0)  # What the data's times are measured from.
+
+
+class Sql(str):
+    """An expression over `i`, which counts the new rows from 0."""
+
+    __slots__ = ()
+
+
+def fill(model: type[Model], count: int, **values: Any) -> None:
+    """A value is a constant or `Sql`, and other fields get their defaults.
+
+    In an empty table, row `i` gets the id `i + 1`.
+    """
+    columns, selected, params = [], [], []
+    for field in model._meta.concrete_fields:
+        if field is model._meta.auto_field:
+            continue
+        value = values.pop(field.name) if field.name in values else field.get_default()
+        columns.append(connection.ops.quote_name(str(field.column)))
+        if isinstance(value, Sql):
+            selected.append(value.replace("%", "%%"))
+        else:
+            selected.append("%s")
+            params.append(field.get_db_prep_save(value, connection))
+    if values:
+        raise TypeError(f"{model.__name__} has no field named {', '.join(values)}.")
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "WITH RECURSIVE n(i) AS"
+            " (SELECT CAST(0 AS bigint) UNION ALL SELECT i + 1 FROM n WHERE i + 1 < %s)"
+            f" INSERT INTO {model._meta.db_table} ({', '.join(columns)})"
+            f" SELECT {', '.join(selected)} FROM n WHERE i < %s",
+            [count, *params, count],
+        )
+
+
+def after(moment: datetime, seconds: str) -> Sql:
+    """The time that lies an expression's number of seconds after `moment`."""
+    start = f"{moment:%Y-%m-%d %H:%M:%S}"
+    if connection.vendor == "sqlite":
+        return Sql(f"datetime('{start}', ({seconds}) || ' seconds')")
+    return Sql(f"timestamptz '{start}+00' + ({seconds}) * interval '1 second'")
+
+
+def fill_workspaces(count: int) -> Sql:
+    """Return the workspace of row `i`, for rows that are dealt out among them in turn."""
+    fill(Workspace, count, slug=Sql("'shop-' || i"), created_at=NOW - timedelta(days=365))
+    return Sql(f"i % {count} + 1")

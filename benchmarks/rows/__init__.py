@@ -1,0 +1,1 @@
+"""Each module declares rows with `benchmarks.frame.bench.row`."""

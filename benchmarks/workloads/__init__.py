@@ -1,0 +1,1 @@
+"""Backlogs, and the ways in which a project without the engine would work them off."""
