@@ -6,7 +6,7 @@ import pkgutil
 import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stderr
 from importlib import import_module
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from benchmarks.frame import report
 from benchmarks.frame.bench import ROWS, Bench, Row
 from benchmarks.frame.databases import Database, PostgreSQL, SQLite
 from sweepconsole import service_settings
+from sweeps import loading
 from tests.support import postgres
 
 THE_USERS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_", "EMAIL_", "ALERT_", "HEARTBEAT_")
@@ -28,7 +29,10 @@ def load_product(home: Path) -> None:
         if name.startswith((*THE_USERS, *service_settings.PREFIXES)):
             del os.environ[name]
     os.environ.update(DJANGO_SETTINGS_MODULE="sweepconsole.settings", SWEEPCONSOLE_HOME=str(home))
-    django.setup()
+    # As in a worker: loaded once, and logging to somewhere other than the report.
+    with loading.for_good(), redirect_stderr((home / "log").open("w")):
+        django.setup()
+        import_module("sweeps.engine.preflight").on_disk()
     for module in pkgutil.iter_modules(rows.__path__):
         import_module(f"{rows.__name__}.{module.name}")
 

@@ -1,5 +1,6 @@
 """Make many rows with one statement, on either database."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.utils import timezone
 from sweeps.models import Workspace
 
 NOW = timezone.now().replace(microsecond=0)  # What the data's times are measured from.
+YESTERDAY = NOW - timedelta(days=1)
 
 
 class Sql(str):
@@ -58,3 +60,21 @@ def fill_workspaces(count: int) -> Sql:
     """Return the workspace of row `i`, for rows that are dealt out among them in turn."""
     fill(Workspace, count, slug=Sql("'shop-' || i"), created_at=NOW - timedelta(days=365))
     return Sql(f"i % {count} + 1")
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """Records that are dealt out among workspaces in turn. In each, every so many is due."""
+
+    records: int
+    workspaces: int
+    one_in: int = 10
+
+    def either(self, due: str, otherwise: str, number: str = "i") -> Sql:
+        is_due = f"{number} / {self.workspaces} % {self.one_in} = 0"
+        return Sql(f"CASE WHEN {is_due} THEN {due} ELSE {otherwise} END")
+
+    def deadline(self, number: str = "i", *, before: datetime = NOW) -> Sql:
+        """For the due, times that are spread over the hour before. The rest have two more days."""
+        spread = f"{number} * 3000 / {self.records}"
+        return after(before, f"{self.either('-3600', '172800', number)} + {spread}")

@@ -5,10 +5,9 @@ import random
 from django.utils import timezone
 
 from benchmarks.frame.bench import Bench, row
+from benchmarks.frame.seeding import Backlog
 from benchmarks.workloads import carts
 from benchmarks.workloads.contest import LOOP, PRODUCT, SQL, TASKS, Contest
-
-SAMPLE = 400
 
 
 def _contest(bench: Bench, poisoned: float = 0) -> Contest:
@@ -16,13 +15,13 @@ def _contest(bench: Bench, poisoned: float = 0) -> Contest:
     poison: set[int] = set()
 
     def seed() -> None:
-        carts.seed(bench.sized(200_000, least=100), bench.sized(50))
+        carts.seed(Backlog(bench.sized(200_000, least=100), bench.sized(50)))
         if poisoned:
             due = list(carts.due(timezone.now()).values_list("pk", flat=True))
             poison.update(random.Random(0).sample(due, max(round(len(due) * poisoned), 1)))
             carts.poison(poison)
 
-    return Contest(bench, carts.WORKLOAD, bench.database(seed), bench.sized(SAMPLE, 10), poison)
+    return Contest(bench, carts.WORKLOAD, bench.database(seed), poison)
 
 
 @row("carts", "20,000 due among 200,000 carts, two holds each, in 50 workspaces")
@@ -50,6 +49,6 @@ def with_poison(bench: Bench) -> None:
 @row("workspaces", "2,000 workspaces with 5 due carts each")
 def in_many_workspaces(bench: Bench) -> None:
     workspaces = bench.sized(2_000)
-    data = bench.database(lambda: carts.seed(50 * workspaces, workspaces, skus=10))
-    speed = Contest(bench, carts.WORKLOAD, data, bench.sized(SAMPLE, 10), set()).speeds(LOOP)
+    data = bench.database(lambda: carts.seed(Backlog(50 * workspaces, workspaces), skus=10))
+    speed = Contest(bench, carts.WORKLOAD, data).speeds(LOOP)
     bench.at_least("speed against the ORM loop", speed[PRODUCT] / speed[LOOP], 3)

@@ -1,30 +1,23 @@
 """Open carts with two holds each, of which some have expired."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import QuerySet
-from django.utils import timezone
 
-from benchmarks.frame.seeding import NOW, Sql, after, fill, fill_workspaces
+from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill, fill_workspaces
 from benchmarks.workloads import stock
 from benchmarks.workloads.contest import State, Workload, audit, events_of
 from commerce.models import Cart, CartItem, Hold, Movement, Stock
 from sweeps.sql import among
 
 
-def seed(carts: int, workspaces: int, *, one_in: int = 10, skus: int = 100) -> None:
-    """In each workspace, every tenth cart is due. The rest last another day."""
-
-    def expiry(cart: str) -> Sql:
-        seconds = f"CASE WHEN {cart} / {workspaces} % {one_in} = 0 THEN 0 ELSE 90000 END"
-        return after(NOW - timedelta(hours=1), f"{seconds} + {cart} * 3000 / {carts}")
-
-    home, ref = fill_workspaces(workspaces), Sql("'cart-' || i")
-    fill(Cart, carts, workspace=home, ref=ref, created_at=stock.YESTERDAY, expires_at=expiry("i"))
-    shared = stock.fill_stock(workspaces, skus, carts)
+def seed(backlog: Backlog, skus: int = 100) -> None:
+    carts, home, ref = backlog.records, fill_workspaces(backlog.workspaces), Sql("'cart-' || i")
+    fill(Cart, carts, workspace=home, ref=ref, created_at=YESTERDAY, expires_at=backlog.deadline())
+    shared = stock.fill_stock(backlog.workspaces, skus, carts)
     fill(CartItem, 2 * carts, cart=Sql("i / 2 + 1"), **shared)
-    stock.fill_holds(2 * carts, shared, item=Sql("i + 1"), expires_at=expiry("i / 2"))
+    stock.fill_holds(2 * carts, shared, item=Sql("i + 1"), expires_at=backlog.deadline("i / 2"))
 
 
 def poison(pks: set[int]) -> None:
@@ -44,14 +37,11 @@ def due(now: datetime) -> QuerySet[Cart]:
     return expired.order_by("expires_at", "pk")
 
 
-@transaction.atomic
-def abandon(pk: int) -> None:
-    now = timezone.now()
-    if cart := due(now).select_for_update(skip_locked=True).filter(pk=pk).first():
-        cart.status = Cart.Status.ABANDONED
-        cart.save(update_fields=["status"])
-        audit(cart, "cart.abandoned", now)
-        stock.release(Hold.objects.filter(item__cart=cart), "cart abandoned", now)
+def abandon(cart: Cart, now: datetime) -> None:
+    cart.status = Cart.Status.ABANDONED
+    cart.save(update_fields=["status"])
+    audit(cart, "cart.abandoned", now)
+    stock.release(Hold.objects.filter(item__cart=cart), "cart abandoned", now)
 
 
 ABANDON_ALL = """

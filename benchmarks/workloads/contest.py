@@ -1,9 +1,8 @@
 """The product against its baselines on one backlog. A trial counts only if its end state agrees."""
 
-import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -20,11 +19,13 @@ from benchmarks.frame.bench import Bench, Figures, require
 from benchmarks.frame.databases import Database
 from sweeps.declarations import pass_named
 from sweeps.engine import runs
-from sweeps.models import Event, PassResult, SweepException
+from sweeps.models import Event, Run, SweepException
+from sweeps.registry import record_type
 from sweeps.sql import among
 from tests.support.postgres import APPLICATION, OWNER
 
 PRODUCT, SQL, LOOP, TASKS = "product", "hand-written SQL", "ORM loop", "task per record"
+SAMPLE = 400  # How many records a baseline takes that goes one at a time.
 
 State = Mapping[str, QuerySet[Any, Any]]
 
@@ -33,15 +34,31 @@ State = Mapping[str, QuerySet[Any, Any]]
 class Workload:
     pass_name: str
     due: Callable[[datetime], QuerySet[Any]]  # As the baselines select them, oldest first.
-    repair: Callable[[int], None]  # One record, in a transaction of its own.
+    change: Callable[[Any, datetime], object]  # What they do to one that they have locked.
     state: Callable[[list[int]], State]  # All that working on these records may have changed.
     sql: Callable[[datetime], None] | None = None  # The whole backlog, in one transaction.
 
+    def repair(self, pk: int) -> None:
+        """One record in a transaction of its own, if it is still due and nobody else has it."""
+        now = timezone.now()
+        with transaction.atomic():
+            ours = self.due(now).select_for_update(skip_locked=True, of=("self",))
+            for record in ours.filter(pk=pk).order_by():
+                self.change(record, now)
 
-def drain(pass_name: str) -> PassResult:
+
+def drain(pass_name: str) -> None:
     """What `sweep --drain` does once its process has started."""
     pass_ = pass_named(pass_name)
-    return runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True)).results.get()
+    runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True))
+
+
+def drain_by_command(env: Mapping[str, str], pass_name: str) -> tuple[float, float]:
+    """The run's seconds, which leave out starting Python, and the process's peak megabytes."""
+    finished = processes.manage(env, "sweep", pass_name, "--drain")
+    run = Run.objects.latest("pk")
+    assert run.finished_at
+    return (run.finished_at - run.started_at).total_seconds(), finished.megabytes
 
 
 def audit(record: Any, kind: str, now: datetime, **payload: Any) -> None:
@@ -53,7 +70,7 @@ def audit(record: Any, kind: str, now: datetime, **payload: Any) -> None:
         actor="system",
         record_type=record._meta.label_lower,
         record_id=str(record.pk),
-        record_ref=record.ref,
+        record_ref=getattr(record, str(record_type(type(record)).ref)),
         payload=payload,
     )
 
@@ -67,12 +84,15 @@ def events_of(model: type[Model], pks: list[int]) -> QuerySet[Any, Any]:
 
 class Contest:
     def __init__(
-        self, bench: Bench, workload: Workload, data: Database, sample: int, poison: set[int]
+        self, bench: Bench, workload: Workload, data: Database, poison: Set[int] = frozenset()
     ) -> None:
         self.bench, self.workload, self.data, self.poison = bench, workload, data, poison
         with data.connected(OWNER):
             self.backlog = self._due(None)
-            self.sample = self.backlog[:sample]
+            self.sample = self.backlog[: bench.sized(SAMPLE, least=10)]
+            others = workload.due(timezone.now()).model._default_manager.order_by("pk")
+            others = others.exclude(among("pk", self.backlog)).values_list("pk", flat=True)
+            self.bystanders = list(others[: len(self.sample)])
             self.untouched = self._state(self.sample)
         self.agreed: dict[int, tuple[str, dict[str, Counter[str]]]] = {}
 
@@ -92,7 +112,7 @@ class Contest:
             seconds = work(database)
         pks = self.backlog if name in (PRODUCT, SQL) else self.sample
         with database.connected(OWNER):
-            left = self.poison.union(self.backlog[len(pks) :])
+            left = {*self.poison, *self.backlog[len(pks) :]}
             require(set(self._due(None)) == left, f"The {name} left other records due.")
             self._compare(name, self.sample)
             if name in (PRODUCT, SQL) and self.workload.sql:
@@ -104,8 +124,6 @@ class Contest:
         return {"records/s": len(pks) / seconds, "s": seconds}
 
     def _product(self, database: Database) -> float:
-        logging.getLogger("sweeps").handlers = [logging.FileHandler(database.home / "log")]
-        logging.getLogger("sweeps").propagate = False
         began = time.perf_counter()
         drain(self.workload.pass_name)
         return time.perf_counter() - began
@@ -145,7 +163,8 @@ class Contest:
         return list(self.workload.due(timezone.now()).values_list("pk", flat=True)[:most])
 
     def _state(self, pks: list[int]) -> dict[str, Counter[str]]:
-        return {part: Counter(map(repr, rows)) for part, rows in self.workload.state(pks).items()}
+        state = self.workload.state(pks + self.bystanders)
+        return {part: Counter(map(repr, rows)) for part, rows in state.items()}
 
     def _compare(self, name: str, pks: list[int]) -> None:
         state = self._state(pks)

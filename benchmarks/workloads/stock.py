@@ -1,16 +1,14 @@
 """The holds behind carts and orders: two to each, on the SKUs of its workspace."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db import connection
 from django.db.models import F, Q, QuerySet, Sum
 
-from benchmarks.frame.seeding import NOW, Sql, fill
+from benchmarks.frame.seeding import YESTERDAY, Sql, fill
 from benchmarks.workloads.contest import State
 from commerce.models import Hold, Movement, Stock, Voucher
-
-YESTERDAY = NOW - timedelta(days=1)
 
 
 def fill_stock(workspaces: int, skus: int, owners: int) -> dict[str, Sql]:

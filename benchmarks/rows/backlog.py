@@ -1,0 +1,32 @@
+"""Time grows no faster than the backlog, and memory does not grow with it."""
+
+from django.utils import timezone
+
+from benchmarks.frame.bench import Bench, Figures, require, row
+from benchmarks.frame.databases import Database
+from benchmarks.frame.seeding import Backlog
+from benchmarks.workloads import carts
+from benchmarks.workloads.contest import drain_by_command
+from tests.support.postgres import OWNER
+
+USUAL, TENFOLD = "a tenth due", "all due"
+
+
+def _drain(database: Database) -> Figures:
+    seconds, megabytes = drain_by_command(database.env(), carts.WORKLOAD.pass_name)
+    with database.connected(OWNER):
+        require(not carts.due(timezone.now()).exists(), "The drain left carts due.")
+    return {"s": seconds, "MB": megabytes}
+
+
+@row("backlog", "Ten times the backlog: 200,000 carts, of which a tenth are due, or all")
+def ten_times(bench: Bench) -> None:
+    def due(one_in: int) -> Database:
+        backlog = Backlog(bench.sized(200_000, least=100), bench.sized(50), one_in)
+        return bench.database(lambda: carts.seed(backlog))
+
+    median = bench.interleave({USUAL: (due(10), _drain), TENFOLD: (due(1), _drain)})
+    usual, tenfold = median[USUAL], median[TENFOLD]
+    bench.at_most("time", tenfold["s"] / usual["s"], 12)
+    bench.at_most("growth of peak memory", tenfold["MB"] / usual["MB"], 1.2)
+    bench.at_most("peak memory", tenfold["MB"], 150, "MB")
