@@ -118,7 +118,7 @@ def _option_faults(pass_: Pass) -> Iterator[str]:
         yield "Only a bulk or an each pass can be `metered`."
     if pass_.scan is not None and pass_.scan < 1:
         yield "`scan` must be 1 or more."
-    for name in ("limit", "limit_per_workspace", "attempts", "brake_floor"):
+    for name in ("limit", "limit_per_workspace", "attempts", "concurrency", "rate", "brake_floor"):
         figure = getattr(pass_.defaults, name)
         if figure is not None and (not isinstance(figure, int) or figure < 1):
             yield f"`{name}` must be a whole number, 1 or more."

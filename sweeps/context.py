@@ -17,6 +17,8 @@ class Tuning:
     limit: int | None = None
     limit_per_workspace: int | None = None
     attempts: int = 5
+    concurrency: int = 1
+    rate: int | None = None  # Calls per second.
     brake_floor: int | None = None
     after: timedelta | None = None  # Replaces the rule's own grace period.
     stranded_after: timedelta | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
@@ -133,6 +133,8 @@ class Sweep:
         **figures: Any,
     ) -> Callable[[Any], Any]:
         defaults = Tuning(**figures)
+        if service and kind == "remote":
+            defaults = replace(defaults, concurrency=service.concurrency, rate=service.rate)
 
         def decorator(body: Any) -> Any:
             # A pass that names no service has a breaker to itself.

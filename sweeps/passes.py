@@ -59,7 +59,7 @@ register(
 
 deliveries = Sweep("deliveries", every=timedelta(minutes=1))
 deliveries.remote(alerts.NEWS, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
-deliveries.remote(sending.WAITING, audit=False)(sending.send_webhooks)
+deliveries.remote(sending.WAITING, service=sending.ENDPOINTS, audit=False)(sending.send_webhooks)
 
 housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
 

@@ -19,6 +19,9 @@ class Service:
 
     `at_least_once` is for one that can neither take a key nor be asked, and where a repeat does
     less harm than a loss: a call that got no answer is forgotten, and prepared afresh.
+
+    Each of its passes has up to `concurrency` calls under way, in threads, and starts up to `rate`
+    in a second. Both can be tuned in Django admin.
     """
 
     name: str
@@ -27,6 +30,8 @@ class Service:
     # An hour short of the day after which payment gateways may forget an idempotency key.
     remembers_keys_for: timedelta = timedelta(hours=23)
     at_least_once: bool = False
+    concurrency: int = 1
+    rate: int | None = None
 
 
 @dataclass(frozen=True)

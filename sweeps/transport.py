@@ -61,7 +61,8 @@ class Transport:
         self.connect_timeout = timeout / 3 if pinned else timeout  # It may have other addresses.
         self.may_proxy = not pinned and urlsplit(url).hostname not in LOOPBACK
         self.extensions = {"sni_hostname": httpx.URL(url).raw_host.decode()} if pinned else {}
-        self.client: httpx.Client | None = None
+        # An exchange has a client to itself, since its time-out closes that client.
+        self.idle: list[httpx.Client] = []
 
     def send(
         self,
@@ -72,13 +73,7 @@ class Transport:
         *,
         success_has_body: bool = True,
     ) -> Reply:
-        if self.client is None or self.client.is_closed:
-            self.client = httpx.Client(
-                timeout=httpx.Timeout(self.timeout, connect=self.connect_timeout),
-                trust_env=self.may_proxy,
-                verify=_certificates(),
-            )
-        client = self.client
+        client = self._client()
         # httpx's time-out is per read, which a service that trickles its answer never reaches.
         watchdog = threading.Timer(self.timeout, client.close)
         watchdog.daemon = True
@@ -103,11 +98,23 @@ class Transport:
             raise Unavailable(f"{self.service} {trouble}.") from None
         finally:
             watchdog.cancel()
+            watchdog.join()
+            if not client.is_closed:
+                self.idle.append(client)
         return Reply(self.service, response.status_code, response.headers, body)
 
     def close(self) -> None:
-        if self.client:
-            self.client.close()
+        while self.idle:
+            self.idle.pop().close()
+
+    def _client(self) -> httpx.Client:
+        with suppress(IndexError):
+            return self.idle.pop()
+        return httpx.Client(
+            timeout=httpx.Timeout(self.timeout, connect=self.connect_timeout),
+            trust_env=self.may_proxy,
+            verify=_certificates(),
+        )
 
 
 def _read(response: httpx.Response) -> bytes:

@@ -59,12 +59,16 @@ class PassSettingAdmin(DeclaredAdmin):
     list_display = ("name", "mode", "overrides")
     figures = (
         *("after", "limit", "limit_per_workspace", "attempts"),
-        *("brake_floor", "stranded_after", "waiting_limit"),
+        *("concurrency", "rate", "brake_floor", "stranded_after", "waiting_limit"),
     )
-    fieldsets = (
-        (None, {"fields": ("name", "purpose", "mode")}),
-        ("Overrides", {"fields": figures, "description": "An empty field keeps the default."}),
-    )
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        calls = obj and (pass_ := find_pass(obj.name)) and pass_.kind == "remote"
+        figures = [name for name in self.figures if calls or name not in ("concurrency", "rate")]
+        return (
+            (None, {"fields": ("name", "purpose", "mode")}),
+            ("Overrides", {"fields": figures, "description": "An empty field keeps the default."}),
+        )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[PassSetting]:
         return PassSetting.objects.filter(pk__in=[pass_.full_name for pass_ in all_passes()])

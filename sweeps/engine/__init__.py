@@ -3,9 +3,12 @@
 runs      one invocation: the lock, the time budget, the stored result
 work      one pass within a run: gates, then turns, then tidying
 turns     who goes next
+tries     how many go, and which are under way
 failures  what happens when the pass itself fails
 isolation what happens when a batch raises
 local     bulk, each and watch passes
 remote    prepare, call, settle
+calls     several calls at once
+deaths    what happens when a record kills or hangs the process
 accounts  totals and log lines
 """

@@ -10,12 +10,13 @@ answered, they do not open it again, so that their hour of patience can run out.
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 
 from django.utils import timezone
 
 from sweeps import exceptions
 from sweeps.context import Context
+from sweeps.engine.faults import patiently
 from sweeps.engine.job import Job
 from sweeps.models import Breaker, SweepException
 from sweeps.outcomes import Unavailable
@@ -31,8 +32,11 @@ class Circuit:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.service = job.pass_.service.name
-        self.state = Breaker.objects.filter(pk=self.service).first() or Breaker(self.service)
         self.probed = False
+
+    @cached_property
+    def state(self) -> Breaker:
+        return patiently(Breaker.objects.filter(pk=self.service).first) or Breaker(self.service)
 
     @property
     def is_open(self) -> bool:

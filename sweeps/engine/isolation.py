@@ -11,7 +11,9 @@ from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.engine import backoff, local, remote
 from sweeps.engine.breaker import Circuit
-from sweeps.engine.faults import Blameless
+from sweeps.engine.calls import Task
+from sweeps.engine.deaths import DEATHS_TO_PARK, KillsItsProcess
+from sweeps.engine.faults import Blameless, discover
 from sweeps.engine.job import Job, Tally
 from sweeps.outcomes import Refused, Unavailable
 
@@ -27,10 +29,12 @@ class Batch:
         self.workspace_id = workspace_id
         self.splits = 0
 
-    def attempt(self, keys: list[str]) -> Tally:
-        attempt = remote.attempt if self.job.pass_.kind == "remote" else local.attempt
+    def attempt(self, keys: list[str]) -> Task[Tally]:
+        job, circuit, workspace_id = self.job, self.circuit, self.workspace_id
         try:
-            return attempt(self.job, self.circuit, self.workspace_id, keys)
+            if job.pass_.kind == "remote":
+                return (yield from remote.Conversation(job, circuit, workspace_id, *keys).hold())
+            return local.attempt(job, circuit, workspace_id, keys)
         except Blameless as error:
             return self._set_aside(keys, f"The database could not take the change: {error}")
         except Unavailable as error:
@@ -42,7 +46,22 @@ class Batch:
             return self._set_aside(keys, "Its batch failed, so it will be tried alone.")
         self.splits += 1
         middle = len(keys) // 2
-        return self.attempt(keys[:middle]) + self.attempt(keys[middle:])
+        first = yield from self.attempt(keys[:middle])
+        return first + (yield from self.attempt(keys[middle:]))
+
+    def try_suspect(self, key: str) -> Task[Tally]:
+        """A try that the process survives clears the record, whatever its outcome."""
+        row = backoff.rows(self.job, [key])
+        count = discover(row.values_list("deaths", flat=True).first) or 0
+        if count < DEATHS_TO_PARK:
+            tally, left = (yield from self.attempt([key])), 0
+        else:
+            # With more deaths than it takes, the reaction to parking is what kills.
+            tally = self._blame(key, KillsItsProcess(), react=count == DEATHS_TO_PARK)
+            left = DEATHS_TO_PARK - 1
+        if tally.waiting or tally.failed:
+            self.job.write(self.workspace_id, lambda context: row.update(deaths=left))
+        return tally
 
     def _set_aside(self, keys: list[str], why: str) -> Tally:
         """Several records come back singly later in this run; a single one waits for the next."""
@@ -76,12 +95,15 @@ class Batch:
             return self._blame(keys[0], error)
         return Tally(waiting=len(keys))
 
-    def _blame(self, key: str, error: Exception) -> Tally:
+    def _blame(self, key: str, error: Exception, *, react: bool = True) -> Tally:
         if isinstance(error, Refused):
             self.circuit.answered([key])
         error = exceptions.discreet(error, self.job.pass_.record_type)
+        fail = partial(backoff.fail, self.job, self.workspace_id, key, error)
         try:
-            self.job.write(self.workspace_id, partial(self._fail_and_react, key, error))
+            self.job.write(
+                self.workspace_id, partial(self._fail_and_react, key, error) if react else fail
+            )
         except Blameless as obstacle:
             return self._set_aside([key], f"The database could not take the change: {obstacle}")
         except Exception as second:
@@ -90,9 +112,7 @@ class Batch:
             # A broken reaction must not keep the record from being parked and shown.
             second = exceptions.discreet(second, self.job.pass_.record_type)
             error.add_note(f"on_parked failed too: {exceptions.describe(second)}")
-            self.job.write(
-                self.workspace_id, partial(backoff.fail, self.job, self.workspace_id, key, error)
-            )
+            self.job.write(self.workspace_id, fail)
         return Tally(failed=1)
 
     def _fail_and_react(self, key: str, error: Exception, context: Context) -> None:

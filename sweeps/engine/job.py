@@ -13,7 +13,7 @@ from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import selection
 from sweeps.engine.locks import Lock
-from sweeps.models import PassResult
+from sweeps.models import PassResult, Run
 from sweeps.registry import follow
 from sweeps.sql import among
 
@@ -49,8 +49,10 @@ class Pick:
 class Job:
     pass_: Pass
     lock: Lock
+    run: Run
     context: Context  # Its `now` is when the pass began, and bounds what the pass selects.
     limited: bool = True
+    watched: bool = True  # A try that hangs ends the process.
     # What counts toward each workspace's limit so far. The passes of a phase share it.
     used: Counter[int | None] = field(default_factory=Counter)
 

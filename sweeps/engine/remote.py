@@ -12,7 +12,6 @@ from typing import Any, NoReturn
 from uuid import uuid4
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -20,6 +19,7 @@ from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.engine import backoff
 from sweeps.engine.breaker import Circuit
+from sweeps.engine.calls import Task
 from sweeps.engine.faults import patiently
 from sweeps.engine.job import Job, Tally
 from sweeps.models import Operation
@@ -42,11 +42,6 @@ def unfinished(pass_name: str, key: str) -> QuerySet[Operation]:
     return Operation.objects.unfinished().filter(pass_name=pass_name, record_id=key)
 
 
-def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str]) -> Tally:
-    [key] = keys
-    return Conversation(job, circuit, workspace_id, key).hold()
-
-
 class Conversation:
     """One record's exchange with a service, until it is done, waits or raises."""
 
@@ -61,14 +56,14 @@ class Conversation:
         self.unanswered = self.operations.filter(answered_at=None)
         self.forgets = job.pass_.service.at_least_once
 
-    def hold(self) -> Tally:
+    def hold(self) -> Task[Tally]:
         step = self.job.write(self.workspace_id, self._begin)
         taken = 0
         try:
             while not isinstance(step, Tally):
                 if (taken := taken + 1) > MOST_STEPS:
                     raise GiveUp(f"The pass took {MOST_STEPS} steps without finishing.")
-                step = self._take(step)
+                step = yield from self._take(step)
         except Exception:
             if self.forgets:
                 self.job.write(self.workspace_id, lambda context: self.unanswered.delete())
@@ -115,14 +110,14 @@ class Conversation:
     def _is_due(self, context: Context) -> bool:
         return bool(self.job.still_due(list(self.record.values_list("pk", flat=True)), context))
 
-    def _take(self, step: Step) -> Step | Tally:
+    def _take(self, step: Step) -> Task[Step | Tally]:
         operation = step.operation
         if operation is None:
-            answer = self._ask(self.steps.call, step.call)
+            answer = yield from _ask(self.steps.call, step.call)
             self.circuit.answered([self.key])
         else:
             if operation.answered_at is None:
-                wanted = self._resolve(step, operation)
+                wanted = yield from self._resolve(step, operation)
                 self.circuit.answered([self.key])
                 if not wanted:
                     self.job.write(self.workspace_id, partial(_finish, operation))
@@ -132,10 +127,10 @@ class Conversation:
             answer = operation.answer
         return self.job.write(self.workspace_id, partial(self._settle, step, answer))
 
-    def _resolve(self, step: Step, operation: Operation) -> bool:
+    def _resolve(self, step: Step, operation: Operation) -> Task[bool]:
         """Get and store the operation's answer. False if it never arrived and is not wanted."""
         look_up = getattr(self.steps, "look_up", None) if step.resumed else None
-        if look_up and (answer := self._ask(look_up, step.call)) is not None:
+        if look_up and (answer := (yield from _ask(look_up, step.call))) is not None:
             self._store(operation, answer)
             return True
         service = self.job.pass_.service
@@ -147,7 +142,7 @@ class Conversation:
             self._hand_over(operation, "the record has changed since")
         try:
             call = replace(step.call, repeat=step.resumed)
-            self._store(operation, self._ask(self.steps.call, call))
+            self._store(operation, (yield from _ask(self.steps.call, call)))
         except Refused as refusal:
             self._store(operation, exceptions.describe(refusal), refused=True)
         return True
@@ -171,11 +166,6 @@ class Conversation:
             f"The outcome of {operation.step} (key {operation.key}) is unknown, and {because}, "
             "so it is not sent again. Check at the service whether it took effect."
         )
-
-    def _ask(self, function: Any, call: Call) -> Any:
-        with connection.execute_wrapper(_forbid_queries):
-            answer = function(call)
-        return _as_json(answer)
 
     def _store(self, operation: Operation, answer: Any, *, refused: bool = False) -> None:
         """The one write that does not check the run's lock: an answer is never thrown away."""
@@ -201,6 +191,10 @@ class Conversation:
         return self._advance(outcome, refs, context)
 
 
+def _ask(function: Any, call: Call) -> Task[Any]:
+    return _as_json((yield partial(function, call)))
+
+
 def _finish(operation: Operation, context: Context) -> bool:
     this = Operation.objects.unfinished().filter(pk=operation.pk)
     return this.update(finished_at=context.now) == 1
@@ -209,7 +203,3 @@ def _finish(operation: Operation, context: Context) -> bool:
 def _as_json(value: Any) -> Any:
     """So that a step sees the same value whether or not it came back from the database."""
     return json.loads(json.dumps(value, cls=DjangoJSONEncoder))
-
-
-def _forbid_queries(*_: Any) -> NoReturn:
-    raise RuntimeError("A remote call may not use the database. Put what it needs in its request.")

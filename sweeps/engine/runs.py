@@ -13,7 +13,7 @@ from django.utils import timezone
 from sweeps.context import SYSTEM
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep
-from sweeps.engine import accounts, locks, preflight
+from sweeps.engine import accounts, deaths, locks, preflight
 from sweeps.engine.budget import Budget
 from sweeps.engine.faults import Blameless, patiently
 from sweeps.engine.job import Job, Pick
@@ -21,6 +21,8 @@ from sweeps.engine.work import Work
 from sweeps.exceptions import describe
 from sweeps.models import PassResult, Run, Workspace
 from sweeps.problems import Problem
+
+SUSPECTS_SECONDS = 5  # They get this long even when the budget is spent.
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,12 @@ def run(plan: Plan) -> Run:
 
 
 def run_under(lock: locks.Lock, plan: Plan) -> Run:
-    record = lock.write(None, lambda: _begin(plan))
+    record, dead = lock.write(None, lambda: _begin(plan))
     try:
         if plan.at is None:
             preflight.require_true_clock()
+        for each in dead:
+            deaths.hold_inquest(lock, each, plan.at or timezone.now())
         results = _work_through(lock, plan, record)
     except BaseException as error:
         refused = isinstance(error, Problem)
@@ -67,6 +71,8 @@ def run_under(lock: locks.Lock, plan: Plan) -> Run:
         record.error = describe(error)
         # If even this cannot be stored, the next run marks this one as interrupted.
         with suppress(locks.LockLost, Blameless):
+            if isinstance(error, SystemExit):  # From a pass, or from the runner's time-out.
+                deaths.hold_inquest(lock, record, plan.at or timezone.now())
             lock.write(None, lambda: _end(record, []))
         raise
     record.status = status_of(results)
@@ -83,12 +89,17 @@ def status_of(results: Sequence[PassResult]) -> Run.Status:
     return Run.Status.PAUSED if statuses == {PassResult.Status.PAUSED} else Run.Status.OK
 
 
-def _begin(plan: Plan) -> Run:
-    # We hold the lock, so any other run that still says "running" has died.
-    Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING).update(
-        status=Run.Status.INTERRUPTED, error="The process died, or lost its lock."
-    )
-    return Run.objects.create(
+def _begin(plan: Plan) -> tuple[Run, list[Run]]:
+    """We hold the lock, so any other run that still says "running" has died. Return those too."""
+    dead = list(Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING))
+    for each in dead:
+        where = f" It was last at work in {each.in_hand['pass']}." if each.in_hand else ""
+        Run.objects.filter(pk=each.pk).update(
+            status=Run.Status.INTERRUPTED,
+            error=f"The process died, or lost its lock.{where}",
+            in_hand=None,
+        )
+    record = Run.objects.create(
         sweep=plan.sweep.name,
         trigger=plan.trigger,
         actor=plan.actor,
@@ -96,6 +107,7 @@ def _begin(plan: Plan) -> Run:
         whole=plan.whole,
         started_at=preflight.database_clock(),
     )
+    return record, dead
 
 
 def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]:
@@ -112,7 +124,9 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         nonlocal controls
         controls = patiently(controls.refreshed)
         context = controls.context(pass_, plan.at or timezone.now(), actor=plan.actor, run=record)
-        job = Job(pass_, lock, context, not plan.drain, used[pass_.phase or pass_.full_name])
+        shared = used[pass_.phase or pass_.full_name]
+        # A test may be stopped in a debugger.
+        job = Job(pass_, lock, record, context, not plan.drain, plan.at is None, shared)
         work = Work(
             job, controls, plan.only_workspace, [earlier for earlier, _ in started.values()]
         )
@@ -123,11 +137,12 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         if pass_ not in started:
             started[pass_] = start(pass_)
         work, steps = started[pass_]
-        for _ in steps:
-            plan.progress(work)
-            spent = time.monotonic() - began
-            if spent >= (spent + budget.left()) / sharing or plan.stopping():
-                return True
+        with work.spell():
+            for _ in steps:
+                plan.progress(work)
+                spent = time.monotonic() - began
+                if spent >= (spent + budget.left()) / sharing or plan.stopping():
+                    return True
         return False
 
     unfinished = plan.passes
@@ -139,11 +154,23 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         ]
         if budget.left() <= 0 or plan.stopping():
             break
-    return [work.finish() for work, _ in started.values()]
+    works = [work for work, _ in started.values()]
+    if plan.picks is None:
+        _try_suspects(works, plan, max(budget.left(), SUSPECTS_SECONDS))
+    return [work.finish() for work in works]
+
+
+def _try_suspects(works: list[Work], plan: Plan, seconds: float) -> None:
+    until = time.monotonic() + seconds
+    for work in works:
+        for _ in () if plan.stopping() else work.last_steps():
+            plan.progress(work)
+            if time.monotonic() >= until or plan.stopping():
+                return
 
 
 def _end(record: Run, results: list[PassResult]) -> None:
-    record.finished_at = preflight.database_clock()
+    record.finished_at, record.in_hand = preflight.database_clock(), None
     record.save()
     for result in results:
         result.pk, result.run = None, record

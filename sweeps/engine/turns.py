@@ -26,7 +26,11 @@ class Line:
     # Never more than was counted, so nothing that arrived after the brake looked is taken.
     left: int
     beyond: Q | None = None
-    is_quick: bool = False  # Known from its last turn.
+    is_quick: bool = False  # Known from its last try.
+    is_dropped: bool = False
+
+    def drop(self) -> None:
+        self.left, self.is_dropped = 0, True
 
     def take(self, count: int) -> list[str]:
         rows = self.rows.filter(self.home, self.beyond or Q()).order_by("sweeps_place", "pk")
@@ -65,10 +69,11 @@ def untried(survey: Survey) -> deque[Line]:
     return deque(lines)
 
 
-def returning(survey: Survey) -> deque[Line]:
+def returning(survey: Survey, *, suspects: bool = False) -> deque[Line]:
     """The records whose back-off has ended, those that have waited longest first."""
     pass_name = survey.pass_.full_name
     ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
+    ready = ready.exclude(deaths=0) if suspects else ready.filter(deaths=0)
     everything = ready.annotate(sweeps_place=F("next_try_at"), sweeps_key=F("record_id"))
     released = past_the_brake(everything)
     homes = ready.values("workspace").annotate(count=Count("*"), first=Min("next_try_at"))

@@ -5,7 +5,7 @@ unless the sweep is chained.
 """
 
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,15 +16,14 @@ from django.db import connection
 from sweeps.controls import Controls
 from sweeps.declarations import all_passes
 from sweeps.engine import accounts, brake, faults, selection, tidying, turns, watching
-from sweeps.engine.breaker import Circuit
+from sweeps.engine.calls import Task
 from sweeps.engine.failures import Failures, find_culprits, without
-from sweeps.engine.isolation import Batch
 from sweeps.engine.job import Job, Pick, Tally
+from sweeps.engine.locks import LockLost
 from sweeps.engine.survey import Survey
+from sweeps.engine.tries import Tries, Turn
 from sweeps.models import Backoff, PassResult, Workspace
 
-BULK_TURN = 500
-SINGLE_TURN = 25
 QUICK_SECONDS = 0.2  # Per record.
 CHECKPOINT_SECONDS = 1.0
 SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwise never get in.
@@ -32,7 +31,6 @@ SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwi
 
 class Work:
     survey: Survey
-    circuit: Circuit
     failures: Failures
 
     def __init__(
@@ -42,10 +40,8 @@ class Work:
         self.controls = controls
         self.only = only
         self.chain: list[Failures] = [each.failures for each in earlier if job.pass_.sweep.chained]
-        self.limit = job.context.settings.limit if job.limited else None
         self.result = PassResult(pass_name=job.pass_.full_name)
-        self.tally = Tally()
-        self.tallies: dict[int | None, Tally] = defaultdict(Tally)
+        self.tries = Tries(job)
         self.untried: deque[turns.Line] = deque()
         self.failures = Failures(job)
         self.left_out: list[int | None] = []  # The rule's query fails on their records.
@@ -61,6 +57,25 @@ class Work:
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
                 yield from self._serve(faults.discover(partial(turns.returning, self.survey)))
 
+    def last_steps(self) -> Iterator[None]:
+        """Try the suspects of a death. Should one kill this run too, the rest has had its turn."""
+        if self.ready:
+            with self._contained():
+                if lines := faults.discover(partial(turns.returning, self.survey, suspects=True)):
+                    tidying.tidy(self.job, self.survey)  # Some were done before the death.
+                    yield from self._serve(lines, suspects=True)
+
+    @contextmanager
+    def spell(self) -> Iterator[None]:
+        """Steps are taken inside this, so that the run never moves on with a call under way."""
+        try:
+            yield
+        except LockLost:
+            self.tries.wait()  # Their answers are stored all the same.
+            raise
+        with self._contained():
+            self.tries.wait()
+
     def retry(self, picks: Iterable[Pick]) -> Iterator[None]:
         """Try these now, whatever their back-off, unless a pause or the brake forbids it."""
         with self._contained():
@@ -71,7 +86,11 @@ class Work:
             for pick in picks:
                 self.result.due += 1
                 self._checkpoint()
-                pick.tell(self._forbidding(pick) or self._try(pick.workspace_id, [pick.key]))
+                if status := self._forbidding(pick):
+                    pick.tell(status)
+                else:
+                    turn = Turn(pick.workspace_id, [pick.key])
+                    self.tries.start(self._try_pick(pick, turn), turn, pick.key)
                 yield
 
     def _forbidding(self, pick: Pick) -> PassResult.Status | None:
@@ -87,11 +106,8 @@ class Work:
                 return PassResult.Status.BRAKED
         return None
 
-    def _try(self, workspace_id: int | None, keys: list[str]) -> Tally:
-        tally = Batch(self.job, self.circuit, workspace_id).attempt(keys)
-        self.tally += tally
-        self.tallies[workspace_id] += tally
-        return tally
+    def _try_pick(self, pick: Pick, turn: Turn) -> Task[None]:
+        pick.tell((yield from self.tries.attempt(turn, turn.keys)))
 
     def finish(self) -> PassResult:
         if self.ready:
@@ -99,9 +115,9 @@ class Work:
                 tidying.tidy(self.job, self.survey)
                 self._note_outage()
         self.failures.report(self.survey.covers if self.ready else None)
-        accounts.log_tallies(self.job, self.tallies)
+        accounts.log_tallies(self.job, self.tries.tallies)
         result = self.result
-        for name, count in vars(self.tally).items():
+        for name, count in vars(self.tries.tally).items():
             setattr(result, name, getattr(result, name) + count)
         if result.status == PassResult.Status.SKIPPED:
             result.waiting = max(result.due - result.done - result.skipped - result.failed, 0)
@@ -128,6 +144,7 @@ class Work:
                 self.failures.add(pk, error)
         self.left_out = list(culprits)
         self.job = replace(self.job, pass_=without(self.job.pass_, self.left_out))
+        self.tries = Tries(self.job)
         return faults.discover(self._survey)
 
     def _survey(self) -> bool:
@@ -141,7 +158,6 @@ class Work:
         job, survey = self.job, self.survey
         if survey.halt:
             return False
-        self.circuit = Circuit(job)
         for pk in survey.verdict.flagged.union(survey.verdict.held):
             if survey.covers(pk):
                 job.write(pk, partial(brake.announce, job.pass_, survey.verdict, pk))
@@ -151,41 +167,37 @@ class Work:
         self.ready = True
         return True
 
-    def _serve(self, lines: deque[turns.Line], *, together: bool = False) -> Iterator[None]:
-        while lines and self._room() != 0 and self._may_go_on():
+    def _serve(
+        self, lines: deque[turns.Line], *, together: bool = False, suspects: bool = False
+    ) -> Iterator[None]:
+        while lines and self.tries.room != 0 and self._may_go_on():
             line = lines.popleft()
-            size = self._turn_size(line, len(lines) + 1, together)
+            size = self.tries.turn_size(line, len(lines) + 1, together)
             if not (size and line.left):
                 continue
             lines.append(line)
             with self._contained(dropping=line):
-                keys, began = faults.discover(partial(line.take, size)), time.monotonic()
+                keys = faults.discover(partial(line.take, size))
+                turn = Turn(line.workspace_id, keys, suspects)
                 for batch in [keys] if together and keys else [[key] for key in keys]:
-                    if not (self._may_go_on() and self.survey.covers(line.workspace_id)):
-                        line.left = 0
+                    if line.is_dropped or not (
+                        self._may_go_on() and self.survey.covers(turn.workspace_id)
+                    ):
+                        line.drop()
                         break
-                    tally = self._try(line.workspace_id, batch)
-                    if not self.job.pass_.metered:
-                        self.job.used[line.workspace_id] += tally.tried
-                    line.is_quick = time.monotonic() - began < QUICK_SECONDS * len(keys)
+                    self.tries.start(self._try(line, turn, batch), turn, batch[0])
                     yield
+        self.tries.wait()
 
-    def _room(self) -> int | None:
-        return None if self.limit is None else self.limit - self.tally.tried
-
-    def _turn_size(self, line: turns.Line, lines: int, together: bool) -> int:
-        # One workspace's slow calls must not use up the time that the others are waiting for.
-        is_wary = self.job.pass_.kind == "remote" and lines > 1 and not line.is_quick
-        sizes = [1 if self.circuit.is_open or is_wary else BULK_TURN if together else SINGLE_TURN]
-        if (room := self._room()) is not None:
-            sizes.append(max(room // lines, 1))
-        if (limit := self.job.workspace_limit) is not None:
-            sizes.append(max(limit - self.job.used[line.workspace_id], 0))
-        return min(sizes)
+    def _try(self, line: turns.Line, turn: Turn, keys: list[str]) -> Task[None]:
+        with self._contained(dropping=line):
+            began = time.monotonic()
+            yield from self.tries.attempt(turn, keys)
+            line.is_quick = time.monotonic() - began < QUICK_SECONDS
 
     def _may_go_on(self) -> bool:
         self._checkpoint()
-        return self.ready and not self.circuit.blocks
+        return self.ready and not self.tries.circuit.blocks
 
     def _checkpoint(self) -> None:
         """A pause, or a switch to observing, stops a pass that is already at work."""
@@ -199,13 +211,13 @@ class Work:
             self.checked_at = time.monotonic()
 
     def _note_outage(self) -> None:
-        if not self.circuit.is_open:
+        if not (circuit := self.tries.circuit).is_open:
             return
-        service = self.circuit.service
+        service = circuit.service
         sharing = [pass_.full_name for pass_ in all_passes() if pass_.service.name == service]
         waiting = Backoff.objects.filter(pass_name__in=sharing, unavailable_since__isnull=False)
         if not self.result.due and not faults.discover(waiting.exists):
-            self.circuit.reset("No record is waiting for the service any more.")
+            circuit.reset("No record is waiting for the service any more.")
         elif self.result.status == PassResult.Status.OK:
             self.result.status = PassResult.Status.SKIPPED
             self.result.note = f"{service} is unavailable. One record per run probes it."
@@ -220,7 +232,7 @@ class Work:
         self.result.status = PassResult.Status.SKIPPED
         self.result.note = f"Skipped in {broken.places}, where {broken.pass_.name} failed."
         self.result.skipped += sum(
-            max(backlog.count - self.tallies.get(pk, Tally()).tried, 0)
+            max(backlog.count - self.tries.tallies.get(pk, Tally()).tried, 0)
             for pk, backlog in self.backlogs.items()
             if self._is_cut_off(pk)
         )
@@ -233,6 +245,6 @@ class Work:
             faults.reconnect()
             if dropping:
                 self.failures.add(dropping.workspace_id, error)
-                dropping.left = 0
+                dropping.drop()
             else:
                 self.failures.add_everywhere(error)

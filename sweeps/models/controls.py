@@ -6,6 +6,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 LONGEST_INTERVAL = timedelta(days=7)
+MOST_CALLS = 100
 
 _AT_LEAST_ONE = [MinValueValidator(1)]
 _PERIOD = [MinValueValidator(timedelta(0)), MaxValueValidator(timedelta(days=36500))]
@@ -66,6 +67,15 @@ class PassSetting(models.Model):
     )
     attempts = models.PositiveSmallIntegerField(
         null=True, blank=True, validators=_AT_LEAST_ONE, help_text="Failures before parking."
+    )
+    concurrency = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[*_AT_LEAST_ONE, MaxValueValidator(MOST_CALLS)],
+        help_text="Calls to its service that may be under way at once.",
+    )
+    rate = models.PositiveIntegerField(
+        null=True, blank=True, validators=_AT_LEAST_ONE, help_text="Calls per second, at most."
     )
     brake_floor = models.PositiveIntegerField(
         null=True, blank=True, help_text="Up to this many due records never trip the brake."

@@ -33,6 +33,8 @@ class Backoff(Progress):
 
     next_try_at = models.DateTimeField(null=True)  # None while parked.
     failures = models.PositiveIntegerField(default=0)
+    # Runs in a row that died with it in hand.
+    deaths = models.PositiveSmallIntegerField(default=0, db_default=0)
     why = models.TextField(blank=True)
     waiting_since = models.DateTimeField(null=True)  # The first of an unbroken series of `Later`.
     unavailable_since = models.DateTimeField(null=True)

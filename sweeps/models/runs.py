@@ -39,6 +39,8 @@ class Run(models.Model):
     error = models.TextField(blank=True)
     started_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True, blank=True)
+    # While it runs: the pass and the records that it is trying, for the next run if this one dies.
+    in_hand = models.JSONField(null=True, blank=True)
 
     class Meta:
         indexes = [

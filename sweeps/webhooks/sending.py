@@ -11,7 +11,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from sweeps import Call, Context, Due, Later, exceptions
+from sweeps import Call, Context, Due, Later, Service, exceptions
 from sweeps.models import Endpoint, Severity, Webhook
 from sweeps.text import duration
 from sweeps.webhooks import endpoints, messages
@@ -22,6 +22,9 @@ DELAYS = [timedelta(minutes=each) for each in (1, 5, 30, 120, 300, 600, 840, 120
 REST = timedelta(seconds=30)
 REPORT_AFTER = timedelta(minutes=5)
 TURN_OFF_AFTER = timedelta(days=7)
+
+# Several endpoints at once. Each one's own webhooks go singly, since `WAITING` locks it.
+ENDPOINTS = Service("Webhooks", concurrency=8)
 
 GONE = 410
 SEEMS_DOWN = (0, 429, *range(502, 600))

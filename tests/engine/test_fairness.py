@@ -7,7 +7,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine import budget, runs, work
+from sweeps.engine import budget, runs, tries
 from tests.lab.models import Ticket
 from tests.support.product import counts, run, tune
 from tests.support.tickets import OPEN, close, closing, refs, tickets
@@ -40,14 +40,14 @@ def test_records_go_oldest_first(lab):
 
 
 def test_records_with_the_same_time_are_all_reached(lab, monkeypatch):
-    monkeypatch.setattr(work, "BULK_TURN", 4)
+    monkeypatch.setattr(tries, "BULK_TURN", 4)
     Ticket.objects.update(due_at=tickets(21)[0].due_at)
     closing(lab)
     assert counts(run(lab)["close_tickets"]) == {"due": 21, "done": 21}
 
 
 def test_workspaces_take_turns_with_the_longest_waiting_first(lab, monkeypatch):
-    monkeypatch.setattr(work, "BULK_TURN", 2)
+    monkeypatch.setattr(tries, "BULK_TURN", 2)
     tickets(3, "b", "bolt"), tickets(6, "a", "acme", age=timedelta(hours=1))
     seen = closing(lab)
     run(lab)

@@ -1,6 +1,7 @@
 """The `staged` sweep, for tests that run it in real processes and stop it at a chosen point."""
 
 import os
+import signal
 import sys
 import time
 from datetime import timedelta
@@ -21,6 +22,9 @@ if stage := os.environ.get("LAB_STAGE"):
     @staged.each(Due(Ticket, at="due_at", when={"It is open": Q(state="open")}))
     def close_tickets(ticket, context):
         Ticket.objects.filter(pk=ticket.pk).update(state="closed", touched=F("touched") + 1)
+        if ticket.ref == "killer":
+            Path(stage, f"{os.getpid()}.died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
         gate = Path(stage, f"{ticket.ref}.gate")
         if gate.exists():
             Path(stage, f"{ticket.ref}.reached").touch()

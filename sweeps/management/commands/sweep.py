@@ -96,7 +96,7 @@ def _run(plan: runs.Plan) -> Report:
         task = bar.add_task(plan.sweep.name, total=None)
 
         def show(work: Work) -> None:
-            name, tried = work.job.pass_.full_name, work.tally.tried
+            name, tried = work.job.pass_.full_name, work.tries.tally.tried
             bar.update(task, description=name, total=work.result.due, completed=tried)
 
         try:

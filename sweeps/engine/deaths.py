@@ -1,0 +1,75 @@
+"""A record that kills or hangs its process is found and parked.
+
+A run notes which records it has in hand before it tries them. If it dies, the next run makes
+those suspects, which are tried alone and after everything else. One death proves nothing, as
+processes get killed for many reasons. A try that hangs is turned into a death.
+"""
+
+import faulthandler
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import partial
+
+from django.db import IntegrityError
+from django.db.models import F
+
+from sweeps.declarations import Pass, find_pass
+from sweeps.engine.faults import patiently
+from sweeps.engine.locks import Lock
+from sweeps.models import Backoff, Run
+from sweeps.outcomes import GiveUp
+from sweeps.sql import among
+
+DEATHS_TO_PARK = 3
+LOCAL_SECONDS = 120
+REMOTE_SECONDS = 300  # Room for a lookup and a call, each at the longest time-out.
+
+_STDERR = 2
+
+
+class KillsItsProcess(GiveUp):
+    def __init__(self) -> None:
+        super().__init__(
+            "The process died or hung three times while it worked on this record, twice with no "
+            "other in hand. Its log may show why. A retry tries it once more."
+        )
+
+
+def note_in_hand(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
+    """Commit, ahead of the try, the keys per workspace that the run is about to work on."""
+    in_hand = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
+    running = Run.objects.filter(pk=run.pk, status=Run.Status.RUNNING)
+    patiently(lambda: running.update(in_hand=in_hand))
+    run.in_hand = in_hand
+
+
+def hold_inquest(lock: Lock, dead: Run, now: datetime) -> None:
+    if not (dead.in_hand and find_pass(pass_name := dead.in_hand["pass"])):
+        return
+    for workspace_id, keys in dead.in_hand["keys"]:
+        with suppress(IntegrityError):  # The workspace has since been deleted.
+            lock.write(workspace_id, partial(_suspect, pass_name, workspace_id, keys, now))
+
+
+def _suspect(pass_name: str, workspace_id: int | None, keys: list[str], now: datetime) -> None:
+    """A record that was waiting or parked keeps its time."""
+    why = "A run died with it in hand, so it will be tried alone."
+    new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, next_try_at=now, why=why)
+    Backoff.objects.bulk_create([new(record_id=key) for key in keys], ignore_conflicts=True)
+    theirs = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
+    theirs.update(deaths=F("deaths") + 1)
+
+
+@contextmanager
+def watchdog(pass_: Pass) -> Iterator[None]:
+    """End the process if the block hangs, after printing where.
+
+    Nothing gentler reaches a loop in C, or frees SQLite's write lock.
+    """
+    seconds = REMOTE_SECONDS if pass_.kind == "remote" else LOCAL_SECONDS
+    faulthandler.dump_traceback_later(seconds, file=_STDERR, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
