@@ -13,6 +13,7 @@ from django_q.models import Schedule as Tick
 
 from commerce.models import Cart, Grant, Order
 from sweeps.models import Run, RunLock, Runner
+from sweeps.runner import broker
 from tests.lab.models import Ticket
 from tests.support import postgres
 from tests.support.installation import status
@@ -91,15 +92,15 @@ def test_a_shutdown_lets_the_current_record_commit_and_frees_the_lock(staged):
 
 
 @pytest.mark.sqlite
-def test_a_record_that_kills_its_worker_is_parked_and_the_cluster_goes_on(staged, sign_in):
+def test_a_record_that_kills_its_worker_is_parked_and_the_cluster_goes_on(staged):
     tickets(3)
     Ticket.objects.filter(ref="t2").update(ref="killer")
     staged.start("runner")
-    staff, latest = sign_in(), Run.objects.filter(sweep="staged").order_by("pk").last
+    latest = Run.objects.filter(sweep="staged").order_by("pk").last
     for deaths in (1, 2, 3):
         eventually(lambda: len(list(staged.folder.glob("*.died"))) == deaths)  # noqa: B023
         RunLock.objects.filter(sweep="staged").update(expires_at=None)  # As it would in 30 seconds.
-        staff.post("/sweeps/staged/run/")
+        broker.enqueue("run_sweep", "staged")  # And the schedule, within a minute.
     eventually(lambda: latest().status == "failed")
     assert [each.record_ref for each in open_exceptions(parked=True)] == ["killer"]
     assert refs("closed") == {"t0", "t1"}
