@@ -1,58 +1,65 @@
 """Plan reminders and digests. Planning twice adds nothing, and planning sends nothing."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from datetime import timedelta
+from itertools import chain
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, DateTimeField, Q, QuerySet, When
 
 from attention import names
 from attention.facts.people import REMINDERS_ARE_ON, Directory
-from attention.facts.timing import Schedule
-from attention.models import Item, Mailbox, Policy, Preference, Reminder
+from attention.facts.timing import Schedule, after_due
+from attention.models import Audience, Item, Mailbox, Policy, Preference, Reminder
 from attention.models.people import at_wall_time
 from sweeps import Context, coordination
+from sweeps.inserts import insert_rows
 from sweeps.models import Membership
 from sweeps.sql import among, locked
 
 
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:
     """For one workspace's items, the longest waiting first, while the run's allowance lasts."""
-    batch = list(
-        items.select_related("kind").prefetch_related("audience").order_by("remind_at", "pk")
-    )
-    home = batch[0].workspace_id
+    timed = items.only("workspace", "kind", "due_at", "escalated_at", "acknowledged_by")
+    batch = list(timed.prefetch_related("kind").order_by("remind_at", "pk"))
+    home, theirs = batch[0].workspace_id, among("item", (item.pk for item in batch))
     policy, directory = Policy.objects.get(workspace=home), Directory([home])
-    theirs = Reminder.objects.filter(among("item", (item.pk for item in batch)))
-    existing = set(theirs.values_list("item", "mailbox__person", "type", "slot"))
+    existing = set(
+        Reminder.objects.filter(theirs).values_list("item", "mailbox__person", "type", "slot")
+    )
+    audiences = defaultdict(list)  # A prefetch would build a queryset for each item.
+    for item_id, target in Audience.objects.filter(theirs).values_list("item", "target"):
+        audiences[item_id].append(target)
 
-    wanted, planned = [], []
+    wanted, planned = [], defaultdict(list)
     for item in batch:
         schedule = Schedule(item, policy)
         missing = {
             (item.pk, person, slot.type, slot.number)
-            for person in directory.recipients(item)
             for slot in schedule.current(context.now)
+            for person in directory.recipients(item, audiences[item.pk])
         } - existing
         if not context.allowance.take(len(missing)):
             break
         wanted += sorted(missing)
-        following = schedule.following(context.now)
-        item.remind_at = following.begins if following else None
-        planned.append(item)
+        planned[schedule.following_after_due(context.now)].append(item.pk)
 
     boxes = _mailboxes(home, {person for _, person, _, _ in wanted}, context)
-    Reminder.objects.bulk_create(
-        Reminder(
-            workspace_id=home,
-            mailbox=boxes[person],
-            item_id=item_id,
-            type=type_,
-            slot=slot,
-            send_at=context.now,
-        )
-        for item_id, person, type_, slot in wanted
+    rows = [(item_id, boxes[person].pk, type_, slot) for item_id, person, type_, slot in wanted]
+    varying = ["item", "mailbox", "type", "slot"]
+    insert_rows(Reminder, varying, rows, workspace=home, send_at=context.now)
+    _look_again(planned)
+
+
+def _look_again(planned: Mapping[timedelta | None, list[int]]) -> None:
+    """One branch per period after the due time, of which there are far fewer than items."""
+    branches = (
+        When(among("pk", pks), then=after_due(period))
+        for period, pks in planned.items()
+        if period is not None
     )
-    Item.objects.bulk_update(planned, ["remind_at"])
+    items = Item.objects.filter(among("pk", chain(*planned.values())))
+    items.update(remind_at=Case(*branches, output_field=DateTimeField()))
 
 
 def plan_digest(member: Membership, context: Context) -> None:

@@ -93,9 +93,10 @@ class Directory:
     def people(self, workspace_id: int, audience: Iterable[str]) -> set[str]:
         return set().union(*(self._meant.get((workspace_id, each), ()) for each in audience))
 
-    def recipients(self, item: Item) -> set[str]:
+    def recipients(self, item: Item, audience: Iterable[str] | None = None) -> set[str]:
         """Whoever has acknowledged the item, or until a member has, its whole audience."""
-        audience = (each.target for each in item.audience.all())
+        if audience is None:
+            audience = (each.target for each in item.audience.all())
         taken_by = self.member(item.workspace_id, item.acknowledged_by)
         return taken_by or self.people(item.workspace_id, audience)
 

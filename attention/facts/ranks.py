@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Case, Expression, OuterRef, Subquery, When
+from django.db.models import Case, Expression, OuterRef, Q, Subquery, When
 
 from attention.models import Kind
 from attention.models.kinds import Severity
@@ -13,14 +13,26 @@ _STEP = 10
 
 
 def rank_at(now: datetime) -> Expression:
-    weights = (When(severity=each, then=_STEP * n) for n, each in enumerate(Severity.values))
-    kind = Kind.objects.filter(pk=OuterRef("kind")).values(weight=Case(*weights))
-    urgency = Case(
+    """For an update, which cannot join."""
+    kind = Kind.objects.filter(pk=OuterRef("kind")).values(weight=_weight("severity"))
+    return _urgency(now) + Subquery(kind)
+
+
+def outdated(now: datetime) -> Q:
+    """It joins the kind, since a subquery would run once for every open item."""
+    return ~Q(rank=_urgency(now) + _weight("kind__severity"))
+
+
+def _weight(severity: str) -> Case:
+    return Case(*(When(Q((severity, each)), _STEP * n) for n, each in enumerate(Severity.values)))
+
+
+def _urgency(now: datetime) -> Case:
+    return Case(
         When(due_at__lte=now, then=OVERDUE),
         When(due_at__lte=now + SOON, then=DUE_SOON),
         default=LATER,
     )
-    return urgency + Subquery(kind)
 
 
 def parts(rank: int) -> tuple[str, int]:

@@ -1,9 +1,9 @@
 """When an item escalates, and when each of its reminders begins."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import DateTimeField, ExpressionWrapper, F, Q, Value
+from django.db.models import DateTimeField, Expression, ExpressionWrapper, F, Q, Value
 from django.db.models.functions import Least
 
 from attention.models import Item, Policy, Reminder
@@ -11,9 +11,12 @@ from attention.models import Item, Policy, Reminder
 # Systems write 9999-12-31 for "never", and adding a period to that would overflow.
 _FAR = datetime(9000, 1, 1, tzinfo=UTC)
 
-ESCALATES_AT = ExpressionWrapper(
-    Least("due_at", Value(_FAR)) + F("kind__escalate_after"), output_field=DateTimeField()
-)
+
+def after_due(period: F | timedelta) -> Expression:
+    return ExpressionWrapper(Least("due_at", Value(_FAR)) + period, output_field=DateTimeField())
+
+
+ESCALATES_AT = after_due(F("kind__escalate_after"))
 IGNORED = Q(escalated_at=None, acknowledged_by="", due_at__isnull=False)
 
 
@@ -57,3 +60,8 @@ class Schedule:
 
     def following(self, now: datetime) -> Slot | None:
         return next((each for each in self.slots if each.begins > now), None)
+
+    def following_after_due(self, now: datetime) -> timedelta | None:
+        """When `following` begins, as the period that `after_due` takes."""
+        slot, due_at = self.following(now), self.item.due_at
+        return slot.begins - min(due_at, _FAR) if slot and due_at else None

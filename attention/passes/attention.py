@@ -59,7 +59,7 @@ def hand_back_abandoned_items(items: QuerySet[Item], context: Context) -> None:
 
 
 def _rank_has_changed(context: Context) -> Q:
-    return ~Q(rank=ranks.rank_at(context.now))
+    return ranks.outdated(context.now)
 
 
 @attention.bulk(

@@ -1,11 +1,13 @@
 """Which reminders are planned, for whom, and how many."""
 
+from datetime import timedelta
+
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from attention.models import Policy, Preference
+from attention.models import Item, Policy, Preference
 from sweeps.models import Membership
 from tests.support.attention import (
     DAY,
@@ -19,6 +21,7 @@ from tests.support.attention import (
     policy,
     prefer,
     reminders,
+    stored,
     sweep,
     tick,
 )
@@ -143,6 +146,19 @@ def test_at_most_5000_reminders_are_planned_per_workspace_and_run_digests_includ
     assert (len(reminders(workspace=home)), len(reminders(workspace__slug="bolt"))) == (4901, 1)
     assert counts(sweep()["plan_reminders"]) == {"due": 2, "done": 2}
     assert len(reminders(workspace=home)) == 5101
+
+
+def test_each_item_of_a_batch_is_looked_at_again_when_its_own_next_reminder_begins():
+    member()
+    load(kind(), kind("hourly", remind_every="1 hour"), policy())
+    load(item("late"), item("far", 3 * DAY), item("spent", -9 * DAY), item("soon", HOUR))
+    load(item("hourly", -90, kind="hourly"), item("never", due_at="9999-12-31T00:00:00Z"))
+    sweep()
+    hours = {"late": 24, "far": -24, "soon": 0, "hourly": 2}
+    for key, after_due in hours.items():
+        expected = stored(key).due_at + timedelta(hours=after_due)
+        assert Item.objects.get(remind_at=expected).key == key
+    assert (stored("spent").remind_at, stored("never").remind_at.year) == (None, 8999)
 
 
 def test_the_statements_of_a_run_do_not_grow_with_its_items(travel):
