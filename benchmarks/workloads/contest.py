@@ -37,13 +37,15 @@ class Workload:
     change: Callable[[Any, datetime], object]  # What they do to one that they have locked.
     state: Callable[[list[int]], State]  # All that working on these records may have changed.
     sql: Callable[[datetime], None] | None = None  # The whole backlog, in one transaction.
+    # For a rule that is slow to build: a wider one to lock by, after which `change` tests the rest.
+    claimed: Callable[[datetime], QuerySet[Any]] | None = None
 
     def repair(self, pk: int) -> None:
         """One record in a transaction of its own, if it is still due and nobody else has it."""
         now = timezone.now()
         with transaction.atomic():
-            ours = self.due(now).select_for_update(skip_locked=True, of=("self",))
-            for record in ours.filter(pk=pk).order_by():
+            this = (self.claimed or self.due)(now).filter(pk=pk).order_by()
+            for record in this.select_for_update(skip_locked=True, of=("self",)):
                 self.change(record, now)
 
 

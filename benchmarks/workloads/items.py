@@ -5,12 +5,13 @@ from functools import cache
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from attention import targets
 from attention.facts import people, ranks
 from attention.facts.timing import Schedule
 from attention.models import Audience, Item, Key, Kind, Mailbox, Policy, Reminder
+from attention.models.kinds import Severity
 from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill, fill_workspaces
 from benchmarks.workloads.contest import State, Workload, audit, events_of
 from sweeps.models import Membership
@@ -54,18 +55,22 @@ def expire(item: Item, now: datetime) -> None:
 
 
 def misranked(now: datetime) -> QuerySet[Item]:
-    items = Item.objects.filter(Item.OPEN).annotate(current=ranks.rank_at(now))
-    return items.exclude(rank=F("current")).order_by("pk")
+    return Item.objects.filter(Item.OPEN, ranks.outdated(now)).order_by("pk")
 
 
-def rank(item: Any, now: datetime) -> None:
-    item.rank = item.current
+def still_open(now: datetime) -> QuerySet[Item]:
+    return Item.objects.filter(Item.OPEN).select_related("kind")
+
+
+def rank(item: Item, now: datetime) -> None:
+    urgency = (item.due_at <= now) + (item.due_at <= now + ranks.SOON) if item.due_at else 0
+    item.rank = 10 * Severity.values.index(item.kind.severity) + urgency
     item.save(update_fields=["rank"])
 
 
 def unplanned(now: datetime) -> QuerySet[Item]:
     items = Item.objects.filter(Item.live(now), people.REMINDERS_ARE_ON, remind_at__lte=now)
-    return items.select_related("kind").order_by("remind_at", "pk")
+    return items.order_by("remind_at", "pk")
 
 
 @cache
@@ -76,6 +81,9 @@ def _setup(workspace_id: int) -> tuple[Policy, people.Directory]:
 def plan(item: Item, now: datetime) -> None:
     home = item.workspace_id
     policy, directory = _setup(home)
+    has_expired = item.expires_at and item.expires_at <= now
+    if has_expired or item.kind.retired or not policy.enabled:
+        return
     schedule, recipients = Schedule(item, policy), directory.recipients(item)
     boxes = list(Mailbox.objects.filter(workspace=home, person__in=recipients).select_for_update())
     for person in recipients - {box.person for box in boxes}:
@@ -104,5 +112,5 @@ def state(pks: list[int]) -> State:
 
 
 EXPIRING = Workload("attention.expire_items", expired, expire, state)
-RANKING = Workload("attention.rank_items", misranked, rank, state)
-PLANNING = Workload("attention.plan_reminders", unplanned, plan, state)
+RANKING = Workload("attention.rank_items", misranked, rank, state, claimed=still_open)
+PLANNING = Workload("attention.plan_reminders", unplanned, plan, state, claimed=still_open)

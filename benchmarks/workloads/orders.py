@@ -45,7 +45,14 @@ def due(now: datetime) -> QuerySet[Order]:
     return _LAPSING.filter(pay_by__lte=now).order_by("pay_by", "pk")
 
 
+def elapsed(now: datetime) -> QuerySet[Order]:
+    return Order.objects.filter(facts.UNDER_WAY, ~facts.ON_ACCOUNT, pay_by__lte=now)
+
+
 def void(order: Order, now: datetime) -> None:
+    has_money_matters = order.payments.exists() or (order.billed and order.bills.exists())
+    if has_money_matters and not due(now).filter(pk=order.pk).exists():
+        return
     order.status, order.void_reason = Order.Status.VOID, Order.LAPSED
     order.voided_at, order.voided_by = now, "system"
     order.save(update_fields=["status", "void_reason", "voided_at", "voided_by"])
@@ -89,4 +96,4 @@ def state(pks: list[int]) -> State:
     }
 
 
-WORKLOAD = Workload(VOID, due, void, state)
+WORKLOAD = Workload(VOID, due, void, state, claimed=elapsed)
