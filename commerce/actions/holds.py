@@ -9,11 +9,11 @@ from collections.abc import Collection, Mapping
 
 from django.db.models import (
     Case,
+    Count,
     Exists,
     F,
     OuterRef,
     PositiveIntegerField,
-    Q,
     QuerySet,
     Value,
     When,
@@ -47,9 +47,9 @@ def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
             )
     _write_ledger(holds, Movement.Kind.ORDER_RESERVE, note, at=F("created_at"))
     _counters(wanted).update(reserved=F("reserved") + _per_stock(wanted))
-    if any(stock.pooled for stock in wanted):
-        for hold in holds.filter(stock__pooled=True).select_related("stock").order_by("pk"):
-            assign_vouchers(hold)
+    for stock in wanted:
+        if stock.pooled:
+            _top_up(holds.filter(stock=stock), stock)
 
 
 def hold_again(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
@@ -159,12 +159,20 @@ def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:
 
 
 def assign_vouchers(hold: Hold) -> None:
-    missing = hold.quantity - hold.vouchers.count()
-    pool = hold.stock.vouchers.filter(hold=None).order_by("pk")
+    _top_up(Hold.objects.filter(pk=hold.pk), hold.stock)
+
+
+def _top_up(holds: QuerySet[Hold], stock: Stock) -> None:
+    """Give each hold in turn the first free vouchers of its pool, which must be locked."""
+    short = holds.order_by("pk").values_list("pk", F("quantity") - Count("vouchers"))
+    takers = [pk for pk, missing in short for _ in range(missing)]
+    pool = stock.vouchers.filter(hold=None).order_by("pk").values_list("pk", flat=True)
+    free: list[int] = []
     # Vouchers that were imported as reserved are waiting for their hold, so they go first.
-    for wanted in (Q(status=Voucher.Status.RESERVED), Q(status=Voucher.Status.AVAILABLE)):
-        if missing:
-            chosen = Voucher.objects.filter(pk__in=pool.filter(wanted).values("pk")[:missing])
-            missing -= chosen.update(status=Voucher.Status.RESERVED, hold=hold)
-    if missing:
-        raise OutOfStock(f"The pool of {hold.stock.sku!r} is {missing} short of vouchers.")
+    for status in (Voucher.Status.RESERVED, Voucher.Status.AVAILABLE):
+        free += pool.filter(status=status)[: len(takers) - len(free)]
+    if missing := len(takers) - len(free):
+        raise OutOfStock(f"The pool of {stock.sku!r} is {missing} short of vouchers.")
+    given = (Voucher(pk=pk, hold_id=hold) for pk, hold in zip(free, takers, strict=True))
+    Voucher.objects.filter(among("pk", free)).update(status=Voucher.Status.RESERVED)
+    Voucher.objects.bulk_update(given, ["hold"], batch_size=500)
