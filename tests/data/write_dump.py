@@ -1,0 +1,37 @@
+"""`.venv/bin/pytest tests/data/write_dump.py` writes this version's dump, for `test_upgrade`.
+
+It is run by pytest for the sake of the fixtures, and only when it is named. Do so once for each
+release, and leave the earlier dumps as they are.
+"""
+
+import os
+import re
+import socket
+import sys
+from pathlib import Path
+
+from django.apps import apps
+from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
+
+from sweepconsole import __version__
+from tests.data.dumps import Dump, contents
+from tests.data.populated import populate
+
+
+def test_this_versions_dump_is_written(sandbox, monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "example")
+    populate(sandbox)
+    tables = contents(apps)
+    assert [table for table, rows in tables.items() if not rows] == [], "Fill them in `populate`."
+
+    latest = [node for node in MigrationLoader(None).graph.leaf_nodes() if node[0] != "lab"]
+    text = str(Dump(timezone.now(), latest, tables))
+    text = text.replace(sandbox.url.removeprefix("http://"), "sandbox.example")
+    for folder in sorted(filter(None, sys.path), key=len, reverse=True):  # In tracebacks.
+        text = text.replace(f"{folder}/", "")
+    assert (
+        re.findall(rf'File \\"/[^"]*|127\.0\.0\.1:\d+|\b{re.escape(os.uname().nodename)}\b', text)
+        == []
+    )
+    Path(__file__).with_name(f"{__version__}.jsonl").write_text(text, encoding="utf-8")
