@@ -17,10 +17,12 @@ from pydantic import BaseModel, Field
 import attention.api
 import commerce.api
 import queries.api
+from sweeps import trouble
 from sweeps.api import errors, history
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View, guarded
 from sweeps.api.server import Api
+from sweeps.views.errors import server_error
 
 DESCRIPTION = """
 A token from Settings opens one workspace. Amounts are decimal strings in major units. A time
@@ -88,6 +90,8 @@ def docs(request: HttpRequest) -> HttpResponse:
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     """Django's own 400 says nothing, and is HTML even for a program."""
+    if trouble.is_the_databases(exception):  # Django blames the request for an unsaved session.
+        return server_error(request)
     why = "The request cannot be read."
     if isinstance(exception, DisallowedHost):
         why = "This server does not answer to that host name. Set SWEEPCONSOLE_URL to its address."

@@ -7,6 +7,7 @@ from itertools import islice
 from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel, Field
 
+from sweeps import trouble
 from sweeps.problems import Invalid, Problem
 
 MEDIA_TYPE = "application/problem+json"
@@ -57,6 +58,11 @@ class Faulty(Problem):
     def __init__(self, causes: Iterable[tuple[str, str]]) -> None:
         self.causes = list(islice(causes, MOST_FAULTS))
         super().__init__("; ".join(": ".join(filter(None, each)) for each in self.causes))
+
+
+def unavailable(error: BaseException) -> Rejected:
+    message = f"{trouble.explain(error)} Send the same request again."
+    return Rejected("unavailable", message, Retry_After="5")
 
 
 def respond(problem: Problem) -> HttpResponse:

@@ -26,7 +26,7 @@ def workspace_scope(get_response: View) -> View:
         with scope.visiting(access.workspace_ids):
             response = get_response(request)
             # By now Django has turned any exception into a response.
-            if response.status_code == 500 and connection.in_atomic_block:
+            if response.status_code >= 500 and connection.in_atomic_block:
                 transaction.set_rollback(True)
             return response
 

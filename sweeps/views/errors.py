@@ -1,6 +1,11 @@
+import sys
+
+from django.contrib.messages import get_messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+
+from sweeps import trouble
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -18,6 +23,12 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    detail = "The server has logged why."
-    words = {"title": "Something went wrong", "detail": detail}
-    return HttpResponse(render_to_string("sweeps/error.html", words), status=500)
+    """Django calls this while it handles the exception, but does not pass that on."""
+    # A click words its success before the commit, which may be what has failed.
+    list(get_messages(request))
+    status, title, detail = 500, "Something went wrong", "The server has logged why."
+    if trouble.is_the_databases(error := sys.exception()):
+        status, title = 503, "Not available"
+        detail = f"{trouble.explain(error)} Try again once that has passed."
+    page = render_to_string("sweeps/error.html", {"title": title, "detail": detail})
+    return HttpResponse(page, status=status)

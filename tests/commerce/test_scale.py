@@ -1,25 +1,10 @@
 import tracemalloc
 from datetime import timedelta
 
-from django.db import connection
-from django.utils import timezone
-
 from commerce.models import Cart, Grant
 from sweeps.engine import budget
 from tests.support.product import load, run
-from tests.support.records import grant
-from tests.support.tickets import WorkspaceFactory
-
-
-def add_expired_carts(prefix, count):
-    expired = connection.ops.adapt_datetimefield_value(timezone.now() - timedelta(hours=1))
-    connection.cursor().execute(
-        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %s)"
-        " INSERT INTO commerce_cart (workspace_id, ref, status, created_at, expires_at)"
-        " SELECT %s, %s || i, 'open', %s, %s FROM n",
-        [count, WorkspaceFactory().pk, prefix, expired, expired],
-    )
-    connection.cursor().execute("ANALYZE commerce_cart")
+from tests.support.records import add_expired_carts, grant
 
 
 def test_with_200_000_carts_due_a_run_is_bounded_and_other_passes_keep_their_turn(

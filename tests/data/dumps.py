@@ -73,8 +73,9 @@ def _insert(cursor, model, rows):
     """Not `bulk_create`, which would stamp a field with `auto_now` afresh."""
     fields = model._meta.concrete_fields
     columns = ", ".join(connection.ops.quote_name(field.column) for field in fields)
+    places = ", ".join(["%s"] * len(fields))
     cursor.executemany(
-        f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})",
+        f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places})",
         [
             [f.get_db_prep_save(f.to_python(row[f.column]), connection) for f in fields]
             for row in rows

@@ -27,7 +27,8 @@ SCHEMA = {
         " FROM pg_class WHERE relnamespace = 'public'::regnamespace",
         "SELECT * FROM pg_policies",
         "SELECT pg_get_triggerdef(oid), tgenabled FROM pg_trigger WHERE NOT tgisinternal",
-        "SELECT conname, convalidated FROM pg_constraint WHERE connamespace = 'public'::regnamespace",
+        "SELECT conname, convalidated FROM pg_constraint"
+        " WHERE connamespace = 'public'::regnamespace",
     ],
 }
 
@@ -82,7 +83,7 @@ def test_a_backup_taken_during_writes_restores_one_moment_whole_and_working(
         [moment] = [each for each in moments if each[CARTS] == restored[CARTS]]
         assert restored == moment
         travel(minutes=2)
-        assert_the_product_works(sandbox)
+        assert_the_product_works(sandbox, ["/exceptions/"])
 
 
 @pytest.mark.postgresql

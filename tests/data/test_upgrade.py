@@ -12,8 +12,10 @@ from sweepconsole.management.commands.migrate import grant_to
 from tests.data.dumps import Dump, contents
 from tests.data.spare import spare_database
 from tests.data.working import assert_the_product_works
+from tests.support import console
 from tests.support.postgres import APPLICATION
 
+MEMBERS = "/settings/workspaces/acme/members/"
 DUMPS = sorted(Path(__file__).parent.glob("*.jsonl"))
 
 
@@ -36,4 +38,4 @@ def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path
         if connection.vendor == "postgresql":
             grant_to(APPLICATION)
         assert missing(dump) == []
-        assert_the_product_works(sandbox)
+        assert_the_product_works(sandbox, [*console.pages().values(), MEMBERS])

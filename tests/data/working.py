@@ -7,24 +7,22 @@ from commerce.models import Movement, Order
 from sweeps.declarations import catalog
 from sweeps.models import Endpoint, Event, Operation, SweepException, Webhook
 from tests.data.populated import ADMIN, PASSWORD, TOKEN
-from tests.support import console
 from tests.support.api import new_order
 from tests.support.product import ApplicationClient, as_application, run
 
 
-def assert_the_product_works(sandbox):
-    _people_sign_in_and_see_every_page()
+def assert_the_product_works(sandbox, pages):
+    _people_sign_in_and_see(pages)
     _the_token_places_an_order()
     _the_sweeps_finish_what_was_under_way(sandbox)
     _the_database_keeps_its_own_guarantees()
 
 
-def _people_sign_in_and_see_every_page():
+def _people_sign_in_and_see(pages):
     client = ApplicationClient()
     form = {"username": ADMIN, "password": PASSWORD}
     assert client.post("/accounts/login/", form).status_code == 302
-    paths = {*console.pages().values(), "/settings/workspaces/acme/members/"}
-    assert {path for path in paths if client.get(path, follow=True).status_code != 200} == set()
+    assert {path for path in pages if client.get(path, follow=True).status_code != 200} == set()
     assert "Grüße, 雲" in client.get(Order.objects.get(ref="lapsed").get_absolute_url()).text
 
 

@@ -2,10 +2,12 @@
 
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import Sum
 from django.utils import timezone
 
 from commerce.models import Hold, Order, Payment, Stock, Voucher
+from tests.support.tickets import WorkspaceFactory
 
 
 def minutes(count):
@@ -62,6 +64,17 @@ def adjustment(amount="10.00", ref="r1", **more):
 def grant(ref="g1", until=-1, **more):
     usual = {"status": "active", "holder": "customer-7", "valid_until": minutes(until)}
     return record("grant", ref=ref, **usual | more)
+
+
+def add_expired_carts(prefix, count):
+    expired = connection.ops.adapt_datetimefield_value(timezone.now() - timedelta(hours=1))
+    connection.cursor().execute(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %s)"
+        " INSERT INTO commerce_cart (workspace_id, ref, status, created_at, expires_at)"
+        " SELECT %s, %s || i, 'open', %s, %s FROM n",
+        [count, WorkspaceFactory().pk, prefix, expired, expired],
+    )
+    connection.cursor().execute("ANALYZE commerce_cart")
 
 
 def status(ref="o1"):
