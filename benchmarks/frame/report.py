@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import django
-import psutil
 
 from benchmarks.frame.bench import Bench, Row
 from tests.support import postgres
@@ -87,9 +86,10 @@ def _hardware() -> list[str]:
     with suppress(OSError, IndexError):
         described = Path("/proc/cpuinfo").read_text()
         processor = described.split("model name")[1].splitlines()[0].strip("\t :")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     parts = [
         f"{os.cpu_count()} cores of {processor}",
-        f"{psutil.virtual_memory().total / 2**30:.0f} GB",
+        f"{memory / 2**30:.0f} GB",
         platform.system(),
         f"Python {platform.python_version()}",
         f"Django {django.__version__}",

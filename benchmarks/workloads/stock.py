@@ -36,7 +36,8 @@ def fill_holds(count: int, shared: dict[str, Sql], **owner: Any) -> None:
 
 def release(holds: QuerySet[Hold], note: str, now: datetime) -> None:
     """For the ORM loops. Stock is taken in id order, so that two workers cannot deadlock."""
-    held = list(holds.active().order_by("stock").select_for_update(of=("self",)))
+    active = holds.filter(status=Hold.Status.ACTIVE)
+    held = list(active.order_by("stock").select_for_update(of=("self",)))
     Hold.objects.filter(pk__in=[hold.pk for hold in held]).update(status=Hold.Status.RELEASED)
     Movement.objects.bulk_create(
         Movement(

@@ -1,0 +1,101 @@
+"""A remote pass against a slow service: with its defaults, one call at a time, and throttled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from django.db.models import Model
+
+from benchmarks.frame.bench import Bench, Figures, require, row
+from benchmarks.frame.databases import Database
+from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill
+from benchmarks.workloads import orders
+from benchmarks.workloads.contest import PRODUCT, drain_by_command
+from benchmarks.workloads.slow_service import SlowService
+from commerce.models import Hold, Payment, Stock
+from sweeps.declarations import pass_named
+from sweeps.models import PassSetting
+from tests.support.postgres import OWNER
+
+SINGLY, THROTTLED = "one call at a time", "throttled"
+RATE = 20
+SPEED, AT_ONCE, PER_SECOND = "records/s", "calls at once", "calls in a second"
+WORKSPACES = 5
+
+
+@dataclass(frozen=True)
+class Asking:
+    pass_name: str
+    seed: Callable[[int], None]
+    model: type[Model]
+    settled: dict[str, str]  # What each record must have become.
+
+
+def _seed_payments(count: int) -> None:
+    orders.fill_orders(Backlog(count, WORKSPACES), pay_by=None)
+    its = {"workspace": Sql(f"i % {WORKSPACES} + 1"), "order": Sql("i + 1")}
+    ref = Sql("'payment-' || i")
+    fill(Payment, count, **its, ref=ref, status="uncertain", amount=4000, at=YESTERDAY)
+
+
+def _seed_leases(count: int) -> None:
+    orders.fill_orders(Backlog((count + 1) // 2, WORKSPACES), None, lease=Hold.Lease.PENDING)
+    Stock.objects.update(supplier="wholesaler")
+
+
+def _trial(asking: Asking, database: Database, **tuning: int) -> Figures:
+    PassSetting.objects.update_or_create(name=asking.pass_name, defaults=tuning)
+    service = SlowService()
+    with database.connected(OWNER):
+        service.books.pay_many(
+            [
+                {"workspace": shop, "order": order, "ref": ref, "amount": "40", "currency": "USD"}
+                for shop, order, ref in Payment.objects.values_list(
+                    "workspace__slug", "order__ref", "ref"
+                )
+            ]
+        )
+        service.start()
+        try:
+            seconds, _ = drain_by_command(database.env() | service.environment, asking.pass_name)
+        finally:
+            service.stop()
+        records = asking.model._default_manager
+        require(not records.exclude(**asking.settled).exists(), "Some records were not settled.")
+        require(len(service.calls) == records.count(), "It was not one call for each record.")
+    return {
+        SPEED: len(service.calls) / seconds,
+        AT_ONCE: service.most_at_once,
+        PER_SECOND: service.most_in_a_second,
+    }
+
+
+def _measure(bench: Bench, asking: Asking) -> None:
+    def backlog(full: int) -> Database:
+        return bench.database(partial(asking.seed, bench.sized(full, least=2)))
+
+    median = bench.interleave(
+        {
+            PRODUCT: (backlog(500), partial(_trial, asking)),
+            SINGLY: (backlog(20), partial(_trial, asking, concurrency=1)),
+            THROTTLED: (backlog(60), partial(_trial, asking, rate=RATE)),
+        }
+    )
+    allowed = pass_named(asking.pass_name).defaults.concurrency
+    bench.at_least(f"speed against {SINGLY}", median[PRODUCT][SPEED] / median[SINGLY][SPEED], 10)
+    bench.at_most("most at once", max(bench.figures[PRODUCT][AT_ONCE]), allowed, "calls")
+    # A call that is slow on its way can arrive in the next second.
+    busiest = max(bench.figures[THROTTLED][PER_SECOND])
+    bench.at_most(f"busiest second at a rate of {RATE}", busiest, RATE + 1, "calls")
+
+
+@row("remote-payments", "Look up 500 uncertain payments at a service that takes 100 ms")
+def payments(bench: Bench) -> None:
+    name = "checkout.recover_uncertain_payments"
+    _measure(bench, Asking(name, _seed_payments, Payment, {"status": Payment.Status.SUCCEEDED}))
+
+
+@row("remote-leases", "Confirm 500 leases at a service that takes 100 ms")
+def leases(bench: Bench) -> None:
+    name = "checkout.confirm_placed_leases"
+    _measure(bench, Asking(name, _seed_leases, Hold, {"lease": Hold.Lease.CONFIRMED}))

@@ -1,0 +1,35 @@
+"""The sandbox, taking its time over each call and noting when it was busy."""
+
+import time
+from bisect import bisect_left
+from itertools import accumulate
+
+from sweepconsole.sandbox.books import Json
+from sweepconsole.sandbox.server import Sandbox
+
+SECONDS = 0.1
+
+
+class SlowService(Sandbox):
+    request_queue_size = 128
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[tuple[float, float]] = []
+
+    def act(self, path: str, asked: Json, key: str) -> str:
+        began = time.monotonic()
+        time.sleep(SECONDS)
+        answer = super().act(path, asked, key)
+        self.calls.append((began, time.monotonic()))
+        return answer
+
+    @property
+    def most_at_once(self) -> int:
+        changes = sorted(step for began, ended in self.calls for step in ((began, 1), (ended, -1)))
+        return max(accumulate(change for _, change in changes))
+
+    @property
+    def most_in_a_second(self) -> int:
+        starts = sorted(began for began, _ in self.calls)
+        return max(bisect_left(starts, began + 1) - place for place, began in enumerate(starts))
