@@ -4,6 +4,7 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -81,3 +82,16 @@ def public_url() -> SplitResult | None:
     raise ImproperlyConfigured(
         f"SWEEPCONSOLE_URL must look like https://sweeps.example.com, with no path, not {url!r}."
     )
+
+
+def trusted_proxies() -> list[IPv4Network | IPv6Network]:
+    """We speak no TLS, so an https address means a proxy, which is usually on this host."""
+    url = public_url()
+    usual = "127.0.0.1,::1" if url and url.scheme == "https" else ""
+    listed = (os.environ.get("TRUSTED_PROXIES") or usual).replace(",", " ").split()
+    try:
+        return [ip_network(each, strict=False) for each in listed]
+    except ValueError as error:
+        raise ImproperlyConfigured(
+            f"TRUSTED_PROXIES must list addresses or networks, like 10.0.0.0/24: {error}."
+        ) from None

@@ -1,6 +1,7 @@
 """Everything that varies comes from the environment. With nothing set, every command works."""
 
 import os
+from datetime import timedelta
 from pathlib import Path
 
 from csp.constants import NONE, SELF
@@ -31,6 +32,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
     "django_q",
     "ninja",  # For the assets of the API's docs.
@@ -39,11 +41,12 @@ INSTALLED_APPS = [
     "queries",
     "sweeps",
     "sweepconsole",
+    "sweepconsole.accounts",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -51,6 +54,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "sweeps.tenancy.middleware.workspace_scope",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "sweepconsole.urls"
 Q_CLUSTER = {"name": "sweepconsole", **runner.OPTIONS}
@@ -88,9 +92,30 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+PASSWORD_RESET_TIMEOUT = 2 * 3600
+
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_HANDLER = "sweepconsole.accounts.throttle.Handler"
+AXES_CLIENT_IP_CALLABLE = "sweepconsole.accounts.throttle.source"
+AXES_LOCKOUT_CALLABLE = "sweepconsole.accounts.throttle.locked_out"
+# Kept out of the log and of the stored form. People type passwords as usernames, too.
+AXES_SENSITIVE_PARAMETERS = ["username", "new_password1", "new_password2", "csrfmiddlewaretoken"]
+AXES_DISABLE_ACCESS_LOG = True  # Nothing would prune it.
+AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+
+CSRF_FAILURE_VIEW = "sweepconsole.accounts.views.csrf_failure"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": [SELF],
+        "object-src": [NONE],
         "base-uri": [NONE],
         "form-action": [SELF],
         "frame-ancestors": [NONE],
@@ -103,6 +128,16 @@ if _url := environment.public_url():
     SWEEPS_PUBLIC_URL = f"{_url.scheme}://{_url.netloc}"
     ALLOWED_HOSTS.append(f"[{_url.hostname}]" if _url.netloc[0] == "[" else str(_url.hostname))
     CSRF_TRUSTED_ORIGINS = [SWEEPS_PUBLIC_URL]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _url.scheme == "https"
+
+TRUSTED_PROXIES = environment.trusted_proxies()
+if _url and _url.scheme == "https":
+    MIDDLEWARE.insert(0, "sweepconsole.proxy.no_redirect_loop")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, _url.netloc
+    # Programs may call on loopback, and would follow a redirect by turning a POST into a GET.
+    SECURE_REDIRECT_EXEMPT = ["^healthz", "^metrics$", "^api/", "^webhooks/stripe/$"]
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 LOGGING = monitoring_settings.logging()

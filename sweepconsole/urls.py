@@ -1,13 +1,12 @@
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 urlpatterns = [
-    path(
-        "accounts/login/", LoginView.as_view(template_name="sweepconsole/login.html"), name="login"
-    ),
-    path("accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("accounts/", include("sweepconsole.accounts.urls")),
+    # Admin's own page would check any number of guesses at the current password.
+    path("admin/password_change/", RedirectView.as_view(pattern_name="change_password")),
     path("admin/", admin.site.urls),
     path("api/v1/", include("sweepconsole.api")),
     path("", include("sweepconsole.setup.urls")),

@@ -11,7 +11,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.core import checks
-from django.db import DEFAULT_DB_ALIAS, router
+from django.db import DEFAULT_DB_ALIAS, Error, router
 from django.db.models import CompositePrimaryKey, DateField
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
@@ -19,11 +19,13 @@ from django.utils import timezone
 from sweeps.context import Context
 from sweeps.declarations import Pass, Sweep, catalog, find_pass
 from sweeps.due import AT
+from sweeps.engine import preflight
 from sweeps.exceptions import describe
 from sweeps.models import Severity
 from sweeps.models.controls import LONGEST_INTERVAL
 from sweeps.monitoring import alerts, config
 from sweeps.registry import RecordType, follow, registered
+from sweeps.tenancy import sealing
 
 MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
 
@@ -61,6 +63,16 @@ def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
         for n, url in enumerate(config.alert_urls(), 1)
         if not import_module("apprise").Apprise(url)
     ]
+
+
+@checks.register(checks.Tags.security, deploy=True)
+def check_row_level_security(**_: Any) -> list[checks.CheckMessage]:
+    """Not among the database checks, since `migrate` runs those, and rightly as the owner."""
+    try:
+        text = sealing.warning()
+    except Error as error:
+        text = f"Row-level security was not checked. {preflight.database_problem(error)}"
+    return [checks.Warning(text, id="sweeps.W005")] if text else []
 
 
 def _console_needs() -> Iterator[str]:

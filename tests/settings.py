@@ -11,6 +11,7 @@ for name in (
     "DATABASE_URL",
     "DATABASE_OWNER_URL",
     "SWEEPCONSOLE_URL",
+    "TRUSTED_PROXIES",
     "SECRET_KEY",
     "METRICS_TOKEN",
     "LOG_FORMAT",

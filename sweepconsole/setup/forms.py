@@ -4,6 +4,7 @@ from django import forms
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 
+from sweepconsole.accounts.forms import ADDRESS_USE, PASSWORD_RULE
 from sweepconsole.transfer.importer import ACTOR as IMPORTER
 from sweeps.context import SYSTEM
 from sweeps.models import Membership, Workspace
@@ -61,11 +62,11 @@ class AccountForm(UserCreationForm):  # type: ignore[type-arg]
     class Meta(UserCreationForm.Meta):
         model = User
         fields = ("username", "email")
-        help_texts = {"username": "", "email": "Optional. Reminders go there."}
+        help_texts = {"username": "", "email": f"Optional. {ADDRESS_USE}"}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["password1"].help_text = "At least 8 characters, and not a common one."
+        self.fields["password1"].help_text = PASSWORD_RULE
         self.fields["password2"].help_text = ""
 
     def clean_username(self) -> Any:

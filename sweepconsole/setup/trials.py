@@ -43,7 +43,7 @@ def _ping(name: str, user: User) -> str:
 
 def _email(user: User) -> str:
     if not user.email:
-        raise Problem("Your account has no address to send a test to. Give it one in Admin.")
+        raise Problem("Your account has no address to send a test to. Add one under Account.")
     body = "Reminders and digests will reach you the same way."
     message_id = f"<{uuid4()}@sweepconsole>"
     mail.send(mail.Letter(to=user.email, subject=TITLE, body=body, message_id=message_id))

@@ -6,6 +6,7 @@ from sweepconsole.welcome import welcome
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.runner.processes import supervise
+from sweeps.tenancy import sealing
 
 
 class Command(base.Command):
@@ -17,5 +18,6 @@ class Command(base.Command):
     def handle(self, host: str, port: int, **options: Any) -> None:
         web = Web(host, port)
         preflight.require_migrated()
+        sealing.warn()
         self.say(welcome(web))
         supervise(web)

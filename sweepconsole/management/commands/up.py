@@ -16,6 +16,7 @@ from sweepconsole.welcome import welcome
 from sweeps.management import base
 from sweeps.runner.processes import supervise
 from sweeps.runner.supervisor import Supervisor
+from sweeps.tenancy import sealing
 
 
 class Command(base.Command):
@@ -33,6 +34,7 @@ class Command(base.Command):
         web = Web(host, port)
         os.environ["SWEEPCONSOLE_URL"] = web.url  # For the links in the runner's email.
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        sealing.warn()
         if demo:
             services = Services(environment.home())
             traffic = Traffic(services.sandbox)

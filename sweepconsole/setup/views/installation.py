@@ -9,6 +9,7 @@ from sweepconsole.setup.forms import NewWorkspaceForm
 from sweepconsole.setup.views.common import form_of, saving
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
+from sweeps.tenancy import sealing
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
 from sweeps.views.pages import click, form_page
@@ -38,6 +39,7 @@ def index(console: Console) -> HttpResponse:
         workspaces=found[:PAGE],
         has_more=len(found) > PAGE,
         trials=trials.TRIALS if access.is_staff else {},
+        unsealed=sealing.warning() if access.is_staff else "",
     )
 
 

@@ -7,18 +7,14 @@ from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.views.decorators.cache import never_cache
-from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods
 
+from sweepconsole.accounts.views import BY_PASSWORD, account_page
 from sweepconsole.setup import members
 from sweepconsole.setup.forms import AccountForm
 from sweeps.problems import Problem
 
 
-@never_cache
-@sensitive_post_parameters()
-@require_http_methods(["GET", "HEAD", "POST"])
+@account_page
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     if (invitation := members.invitation_for(secret, timezone.now())) is None:
         words = {"title": "This link no longer works", "detail": members.SPENT}
@@ -33,7 +29,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         except Problem as problem:
             refusal = str(problem)
         else:
-            login(request, user)
+            login(request, user, BY_PASSWORD)
             messages.success(request, f"You have joined {invitation.workspace}.")
             return redirect("sweeps:overview")
     values = {"invitation": invitation, "form": form if is_new else None, "refusal": refusal}

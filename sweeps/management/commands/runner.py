@@ -4,6 +4,7 @@ from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.runner.processes import supervise
 from sweeps.runner.supervisor import Supervisor
+from sweeps.tenancy import sealing
 
 
 class Command(base.Command):
@@ -11,5 +12,6 @@ class Command(base.Command):
 
     def handle(self, **options: Any) -> None:
         preflight.require_migrated()
+        sealing.warn()
         self.say("The runner is starting. Stop it with Ctrl-C.")
         supervise(Supervisor())

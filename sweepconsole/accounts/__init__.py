@@ -1,0 +1,1 @@
+"""Signing in, and what people can do about their own account."""

@@ -1,0 +1,18 @@
+from django.conf import settings
+from django.db import models
+
+
+class ResetMail(models.Model):
+    """The latest reset link that an account was sent, which holds back the next."""
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+    sent_at = models.DateTimeField()
+    again_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Reset mail for {self.user}"

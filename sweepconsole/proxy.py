@@ -1,0 +1,49 @@
+"""What a proxy says about a request, and how far it is believed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+Address = IPv4Address | IPv6Address
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def client_address(request: HttpRequest) -> Address | None:
+    """Each proxy adds its caller on the right, so all before an untrusted entry may be forged."""
+    address = _parse(request.META.get("REMOTE_ADDR", ""))
+    for entry in reversed(request.headers.get("X-Forwarded-For", "").split(",")):
+        is_proxy = address and any(address in each for each in settings.TRUSTED_PROXIES)
+        if not is_proxy or (caller := _parse(entry)) is None:
+            break
+        address = caller
+    return address
+
+
+def _parse(text: str) -> Address | None:
+    text = text.strip()
+    if text.startswith("[") or text.count(":") == 1:  # Some proxies add the port.
+        text = text.removeprefix("[").partition("]" if text.startswith("[") else ":")[0]
+    with suppress(ValueError):
+        address = ip_address(text)
+        return getattr(address, "ipv4_mapped", None) or address
+    return None
+
+
+def no_redirect_loop(get_response: View) -> View:
+    """Behind a proxy that does not name the scheme, the redirect to HTTPS would never end."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        is_upgrade = response.status_code == 301 and response["Location"].startswith("https://")
+        if is_upgrade and not request.is_secure() and "X-Forwarded-Proto" not in request.headers:
+            why = (
+                f"Sweep Console is at {settings.SWEEPS_PUBLIC_URL}/. "
+                "If that is what you opened, its proxy must set X-Forwarded-Proto."
+            )
+            return HttpResponse(why, "text/plain", status=400)
+        return response
+
+    return middleware
