@@ -16,8 +16,9 @@ from sweeps.problems import Problem
 
 LONGEST_URL = 2000
 _CARRY_IPV4 = [ip_network(each) for each in ("::/96", "::ffff:0:0/96", "64:ff9b::/96")]
-# Private in effect, though some versions of Python call them global.
-_ALSO_PRIVATE = [ip_network(each) for each in ("64:ff9b:1::/48", "fec0::/10", "192.0.0.0/24")]
+_PUBLIC_IPV6 = ip_network("2000::/3")  # Python calls what is not yet assigned global too.
+# Private in effect, though Python may call them global. The last is each Azure machine's own host.
+_ALSO_PRIVATE = [ip_network(each) for each in ("192.0.0.0/24", "2001::/23", "168.63.129.16")]
 
 
 def check(url: str) -> None:
@@ -38,7 +39,7 @@ def addresses(host: str) -> list[str]:
         found = resolve(host)
     except (OSError, UnicodeError):
         raise Problem(f"The name {host[:255]!r} has no address.") from None
-    if not all(_is_allowed(ip_address(each)) for each in found):
+    if not all(is_allowed(ip_address(each)) for each in found):
         raise Problem(
             f"{host[:255]} is a private address. To send there, the installation must list its "
             "network in WEBHOOK_ALLOWED_NETWORKS."
@@ -51,14 +52,16 @@ def resolve(host: str) -> list[str]:
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
-def _is_allowed(address: IPv4Address | IPv6Address) -> bool:
+def is_allowed(address: IPv4Address | IPv6Address) -> bool:
     allowed = getattr(settings, "SWEEPS_WEBHOOK_ALLOWED_NETWORKS", ())
     if any(address in ip_network(network) for network in allowed):
         return True
     if isinstance(address, IPv6Address):
         if any(address in network for network in _CARRY_IPV4):
-            return _is_allowed(IPv4Address(address.packed[-4:]))
+            return is_allowed(IPv4Address(address.packed[-4:]))
         if address.sixtofour:
-            return _is_allowed(address.sixtofour)
+            return is_allowed(address.sixtofour)
+        if address not in _PUBLIC_IPV6:
+            return False
     is_private = address.is_multicast or any(address in each for each in _ALSO_PRIVATE)
     return address.is_global and not is_private
