@@ -42,7 +42,9 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
 
 def parse_period(text: str) -> timedelta:
     """Insists on a unit. To Django a bare 30 is seconds, which as a retention would delete all."""
-    match = re.fullmatch(r"\s*(\d{1,8}|\d{1,3},\d{3})\s*([a-z]+)\s*", text.lower())
+    match = re.fullmatch(
+        r"\s*(\d{1,8}|\d{1,3},\d{3}|\d\d?,\d{3},\d{3})\s*([a-z]+)\s*", text.lower()
+    )
     for unit, size in _UNITS.items():
         if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
             return timedelta(seconds=int(match[1].replace(",", "")) * size)

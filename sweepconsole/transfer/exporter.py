@@ -1,5 +1,6 @@
 """Stream records from one consistent moment, in an order that imports again."""
 
+import gc
 from collections.abc import Collection, Generator, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from sweeps.tenancy import scope
 
 DEFAULT_TYPES = (WORKSPACE, *IMPORTABLE)
 ALL_TYPES = (*DEFAULT_TYPES, *READ_ONLY)
+PAGE = 250
 
 
 def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str, Any], None, None]:
@@ -21,14 +23,16 @@ def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str
         slugs = {each.pk: each.slug for each in workspaces}
         for name in filter(types.__contains__, (*IMPORTABLE, *READ_ONLY)):
             type_ = (IMPORTABLE | READ_ONLY)[name]
-            for row in _rows(type_, workspaces, only):
+            for number, row in enumerate(_rows(type_, workspaces, only), 1):
                 yield type_.exported(row, slugs.get(row.workspace_id))
+                if number % PAGE == 0:
+                    gc.collect()  # A row and its parts refer to each other, so pages would pile up.
 
 
 def _rows(type_: Format[Any], workspaces: list[Workspace], only: Workspace | None) -> Iterator[Any]:
     """Records come sorted, so that two exports can be compared. History comes as it happened."""
     if isinstance(type_, Importable):
         for workspace in workspaces:
-            yield from pages(type_.rows().filter(workspace=workspace), by=type_.sorted_by)
+            yield from pages(type_.rows().filter(workspace=workspace), type_.sorted_by, PAGE)
     else:
         yield from pages(type_.rows().filter(workspace=only) if only else type_.rows())

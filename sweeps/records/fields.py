@@ -32,6 +32,7 @@ LARGEST_AMOUNT = Decimal(10**12)
 DEEPEST_METADATA = 32
 MOST_CHILDREN = 1000
 
+_ENORMOUS = 10**30
 _AMOUNT = r"^[0-9]{1,30}(\.[0-9]{1,30})?$"
 
 T = TypeVar("T")
@@ -122,9 +123,14 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _not_a_flag(value: Any) -> Any:
+def _countable(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a whole number, not true or false")
+    # Pydantic would spend hours spelling out 1e999999999, and Python refuses to print it.
+    if isinstance(value, int | Decimal) and not -_ENORMOUS < value < _ENORMOUS:
+        raise ValueError(f"must be between 0 and {LARGEST_COUNT:,}")
+    if isinstance(value, Decimal) and 0 < value.copy_abs() < 1:
+        raise ValueError("must be a whole number")
     return value
 
 
@@ -195,8 +201,8 @@ Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, ST
 Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, STORABLE]
 Prose = Annotated[Text, AfterValidator(_not_blank)]
 LongText = Annotated[str, StringConstraints(max_length=100_000), _AS_TEXT, STORABLE]
-Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
-Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_not_a_flag)]
+Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_countable)]
+Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_countable)]
 Amount = Annotated[
     Decimal,
     BeforeValidator(_amount),

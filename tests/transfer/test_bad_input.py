@@ -77,6 +77,8 @@ LINE = json.dumps(grant(holder="Zoë", valid_until=None), ensure_ascii=False)
         (f"{LINE}\n[1]", "input:2: each line must be a JSON object"),
         (f'{LINE}\n{{"a": NaN}}', "input:2: not valid JSON: NaN"),
         (f'{LINE}\n{{"ref": "a", "ref": "b"}}', "input:2: ref: is given twice"),
+        (json.dumps(stock()).replace("10", "1e999999999"), "on_hand: must be between 0 and"),
+        (json.dumps(stock()).replace("10", "1e-999999999"), "on_hand: must be a whole number"),
         (f"{LINE}\n{'[' * 100_000}", "input:2: the JSON is nested too deeply"),
         (f"{LINE}\n{' ' * 5_000_000}", "input:2: the line is over"),
         (f"[{LINE}]", "Convert it with: jq"),
