@@ -4,7 +4,7 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.core import checks
 
-from sweeps.text import conceal
+from sweeps.secrets import conceal
 
 
 class CommerceConfig(AppConfig):

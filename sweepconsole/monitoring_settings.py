@@ -23,11 +23,12 @@ def monitoring() -> dict[str, Any]:
 def logging() -> dict[str, Any]:
     formatters = {
         "plain": {
+            "class": "sweepconsole.logs.Plain",
             "format": "%(asctime)s %(levelname)s %(message)s",
             "datefmt": "%Y-%m-%d %H:%M:%SZ",
         },
         "json": {
-            "()": "pythonjsonlogger.json.JsonFormatter",
+            "()": "sweepconsole.logs.Json",
             "format": "%(levelname)s %(name)s %(message)s",
             "rename_fields": {"levelname": "level", "name": "logger"},
             "timestamp": "time",

@@ -7,9 +7,11 @@ from contextlib import suppress
 from importlib.util import find_spec
 from ipaddress import ip_network
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
+
+from sweeps.secrets import in_address
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
 PREFIXES = (
@@ -21,7 +23,6 @@ PREFIXES = (
     "WEBHOOK_",
 )
 
-SHORTEST_SECRET = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
 LONGEST_TIMEOUT = 120
 
 
@@ -65,14 +66,9 @@ def webhook_networks() -> list[str]:
 
 def secrets() -> list[str]:
     found = [credential(each) for each in ("STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET")]
-    for name in NAMES:
-        url = urlsplit(os.environ.get(f"{name}_URL", ""))
-        in_url = [
-            url.password or "",
-            unquote(url.password or ""),
-            *dict(parse_qsl(url.query)).values(),
-        ]
-        found += [credential(f"{name}_TOKEN"), *(s for s in in_url if len(s) >= SHORTEST_SECRET)]
+    found += [credential(f"{name}_TOKEN") for name in NAMES]
+    for name in (*NAMES, "STRIPE_API", "DATABASE_OWNER"):
+        found += in_address(os.environ.get(f"{name}_URL", ""))
     return list(filter(None, found))
 
 

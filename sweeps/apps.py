@@ -3,6 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 
+from sweeps import secrets
 from sweeps.declarations import catalog
 
 
@@ -11,6 +12,7 @@ class SweepsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        secrets.conceal(*secrets.in_settings())
         autodiscover_modules("passes")
         import_module("sweeps.checks")
         # They send and prune what the others make, however early an app imported them.

@@ -1,10 +1,14 @@
-"""Wording that commands, pages and stored errors share."""
+"""Wording that commands, pages and stored errors share, and the means to keep text as text."""
 
+import re
 from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
 
-_secrets: set[str] = set()
+from sweeps.secrets import concealed
+
+# What drives a terminal, ends a line other than as \n does, or reorders the text after it.
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
@@ -36,21 +40,23 @@ def every(interval: timedelta) -> str:
     return f"every {duration(interval).removeprefix('1 ')}"
 
 
-def conceal(*secrets: str) -> None:
-    """Keep these out of whatever is stored or logged, should an error repeat one."""
-    _secrets.update(filter(None, secrets))
-
-
 def escaped(text: str) -> str:
     """Without what a database would refuse: a NUL, or half of a surrogate pair."""
     return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
+def visible(text: str) -> str:
+    """With each control character but the tab and the line break spelled out, such as `\\x1b`."""
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], escaped(text).replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(visible(text).split())
+
+
 def storable(text: str, limit: int = 2000) -> str:
-    """Text that either database accepts, so that reporting a failure cannot itself fail."""
-    for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
-    text = escaped(text)
+    """Text that is safe to show and that either database accepts, so a report cannot fail."""
+    text = visible(concealed(text))
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]} … {text[-limit // 2 :]}"

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from sweepconsole import mail_settings, monitoring_settings, service_settings
 from sweepconsole.management.commands.migrate import grant_to
-from sweeps import Sweep, text
+from sweeps import Sweep, secrets
 from sweeps.declarations import catalog
 from sweeps.engine import preflight, turns
 from sweeps.models import Membership
@@ -102,7 +102,7 @@ def configure(settings, monkeypatch):
         settings.COMMERCE_SERVICES = service_settings.services()
         settings.STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
         settings.SWEEPS_WEBHOOK_ALLOWED_NETWORKS = service_settings.webhook_networks()
-        text.conceal(*service_settings.secrets())
+        secrets.conceal(*service_settings.secrets())
         for name, value in (mail_settings.email() | monitoring_settings.monitoring()).items():
             setattr(settings, name, value)
 

@@ -1,6 +1,5 @@
 """Word one person's message. It is plain text, and users' text cannot pose as any other part."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from email.header import Header
@@ -22,11 +21,9 @@ from attention.mail.transport import Letter
 from attention.models import Item, Mailbox
 from sweeps import GiveUp
 from sweeps.monitoring.config import public_url
-from sweeps.text import counted
+from sweeps.text import CONTROLS, counted
 
 MOST_LISTED = 50
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> Letter:
@@ -82,7 +79,7 @@ def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime)
             facts.append("escalated")
         if item.acknowledged_by:
             facts.append(f"acknowledged by {_one_line(item.acknowledged_by)}")
-        details = Truncator(_CONTROLS.sub(" ", item.details.replace("\r\n", "\n"))).chars(500)
+        details = Truncator(CONTROLS.sub(" ", item.details.replace("\r\n", "\n"))).chars(500)
         lines = [", ".join(facts), indent(details.strip(), "> ", lambda line: True)]
         lines.append(_link(item.get_absolute_url()))
         yield f"* {_one_line(item.title)}\n" + indent("\n".join(filter(None, lines)), "  ")
@@ -101,7 +98,7 @@ def _link(path: str) -> str:
 
 
 def _one_line(text: str, most: int = 200) -> str:
-    return Truncator(" ".join(_CONTROLS.sub(" ", text).split())).chars(most)
+    return Truncator(" ".join(CONTROLS.sub(" ", text).split())).chars(most)
 
 
 def _literal(subject: str) -> str:

@@ -12,13 +12,16 @@ from sweeps import Context, controls
 from sweeps.admin.audit import AuditedAdmin
 from sweeps.declarations import Pass, all_passes, catalog, find_pass, find_sweep
 from sweeps.models import PassSetting, Schedule
-from sweeps.text import counted, duration
+from sweeps.text import counted, duration, escaped
 from sweeps.times import spell_period
 
 
 class DeclaredAdmin(AuditedAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        return super().get_object(request, escaped(object_id), from_field)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         controls.seed()

@@ -11,7 +11,7 @@ from sweeps import Call, Context, Due, Later, Service, Unavailable, causes, exce
 from sweeps.models import Cause, Severity, SweepException
 from sweeps.monitoring import config
 from sweeps.tenancy import scope
-from sweeps.text import counted
+from sweeps.text import counted, one_line
 
 ALERTS = Service("alerts", configured=lambda: bool(config.alert_urls()), at_least_once=True)
 PASS = "deliveries.send_alerts"
@@ -34,7 +34,7 @@ class send_alerts:
     """Alert operators once for each cause that needs a person, and once when it is over."""
 
     def prepare(self, cause: Cause, context: Context) -> Call:
-        where = f" in {' '.join(str(cause.workspace).split())}" if cause.workspace else ""
+        where = f" in {cause.workspace}" if cause.workspace else ""
         title, latest = cause.title, cause.exceptions.order_by("pk").last()
         if latest and cause.kind == SweepException.SERVICE_UNAVAILABLE:
             title = latest.subject
@@ -43,7 +43,7 @@ class send_alerts:
             return Call("recovery", _message(f"Over{where}: {title}", body, "success"))
         first = cause.exceptions.filter(closed_at=None).earliest("pk")
         lines = [
-            first.summary[:500],
+            _inert(first.summary),
             f"{counted(cause.open_count, 'exception')} open. {_link(cause)}",
         ]
         tone = "failure" if cause.severity == Severity.ERROR else "warning"
@@ -89,7 +89,12 @@ def channel(number: int, url: str) -> str:
 
 
 def _message(title: str, body: str, tone: str) -> dict[str, Any]:
-    return {"title": title, "body": body, "notify_type": tone}
+    return {"title": _inert(title), "body": body, "notify_type": tone}
+
+
+def _inert(text: str) -> str:
+    """Apprise escapes markup, but a chat would still ring everybody for `@everyone`."""
+    return re.sub(r"(?<!\w)@(?=[\w&])", "@\N{ZERO WIDTH SPACE}", one_line(text))[:500]
 
 
 def _link(cause: Cause) -> str:

@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
+from sweeps.text import visible
+
 
 def parse_json(text: str) -> Any:
     try:
@@ -30,7 +32,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     for name, value in pairs:
         if data.setdefault(name, value) != value:
-            raise ValueError(f"{name}: is given twice, with different values")
+            raise ValueError(f"{visible(name[:80])}: is given twice, with different values")
     return data
 
 

@@ -1,5 +1,6 @@
 """How the console words times, counts and states."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -73,6 +74,18 @@ register.filter("every", text.every)
 register.filter("money", money.display)
 register.filter("amounts", money.display_each)
 register.simple_tag(links.to_record, name="record_url")
+
+
+@register.filter(is_safe=True)
+def without_controls(html: str) -> str:
+    """Spell out the control characters in a page's text, where one could turn an amount around.
+
+    Tags and text areas are left alone, since a form must send back what it was given.
+    """
+    if not text.CONTROLS.search(html):
+        return html
+    parts = re.split(r"(<textarea.*?</textarea>|<[^>]*>)", html, flags=re.DOTALL)
+    return "".join(part if part.startswith("<") else text.visible(part) for part in parts)
 
 
 @register.filter

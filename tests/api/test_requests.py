@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from sweeps import text
+from sweeps import secrets
 from sweeps.models import Workspace
 from tests.support.api import new_order, refused
 from tests.support.product import load
@@ -118,7 +118,7 @@ def test_what_an_operation_does_not_take_is_refused_and_not_ignored(shop):
 
 
 def test_a_ref_that_holds_a_concealed_word_is_found(api, monkeypatch):
-    monkeypatch.setattr(text, "_secrets", {"sandbox"})
+    monkeypatch.setattr(secrets, "_known", {"sandbox"})
     assert api.post("/grants", ref="sandbox-1", holder="Ada") == api.read("/grants/sandbox-1")
 
 

@@ -1,3 +1,4 @@
+import gc
 import json
 from argparse import ArgumentParser
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from sweepconsole.transfer.exporter import ALL_TYPES, DEFAULT_TYPES, export
 from sweepconsole.transfer.sheets import writer
 from sweeps.engine import preflight
 from sweeps.management import base
-from sweeps.text import unknown
+from sweeps.text import unknown, visible
 
 
 class Command(base.Command):
@@ -26,6 +27,10 @@ class Command(base.Command):
         parser.add_argument(
             "--format", choices=("jsonl", "csv"), default="jsonl", help="CSV takes one --type."
         )
+
+    def check(self, *args: Any, **options: Any) -> None:
+        super().check(*args, **options)
+        gc.freeze()  # All the code is loaded now, and the exporter's collections can pass it by.
 
     def handle(self, types: list[str] | None, workspace: str | None, **options: Any) -> None:
         for name in types or ():
@@ -45,7 +50,8 @@ class Command(base.Command):
     def _csv(self, type_name: str, records: Iterable[dict[str, Any]]) -> Iterable[str]:
         if reconfigure := getattr(self.stdout, "reconfigure", None):
             reconfigure(encoding="utf-8", newline="")  # Whatever the terminal's locale is.
-        return writer.lines(type_name, records)
+        lines = writer.lines(type_name, records)
+        return map(visible, lines) if self.stdout.isatty() else lines
 
 
 def _json(record: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ from sweepconsole.transfer.workspaces import probable_typo_of
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.records.formats import Notes, Outcome
-from sweeps.text import counted, storable
+from sweeps.text import counted, one_line, storable
 
 
 class Command(base.Command):
@@ -100,4 +100,4 @@ def _few(slugs: list[str]) -> str:
 def _list(notes: Notes) -> str:
     rest = notes.count - len(notes.first)
     lines = [*notes.first, f"... and {rest:,} more"] if rest else notes.first
-    return "\n".join(f"  {storable(line)}" for line in lines)
+    return "\n".join(f"  {one_line(storable(line))}" for line in lines)

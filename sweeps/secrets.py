@@ -1,0 +1,54 @@
+"""Keep credentials out of whatever is stored or logged, should an error repeat one."""
+
+import json
+import re
+from base64 import b64encode
+from contextlib import suppress
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from django.conf import settings
+
+from sweeps.monitoring import config
+
+HIDDEN = "[secret]"
+SHORTEST = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
+
+# API tokens and webhooks' signing secrets, which are in the database and not in the settings.
+_ISSUED = re.compile(r"swc_[\w-]{20,}|whsec_[\w+/=%]{20,}")
+_known: set[str] = set()
+
+
+def conceal(*secrets: str) -> None:
+    """As they are, and as an address, a JSON string or a `repr` would spell them."""
+    for secret in filter(None, secrets):
+        in_address = quote(secret, safe="", errors="replace")
+        _known.update((secret, in_address, json.dumps(secret)[1:-1], repr(secret)[1:-1]))
+
+
+def concealed(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return _ISSUED.sub(HIDDEN, text)
+
+
+def in_address(url: str) -> list[str]:
+    """Its password, the values of its query, and any part as long as a token that is no host."""
+    found = [part for part in re.split(r"[/:@?&=#]", url) if len(part) >= 16 and "." not in part]
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        found += dict(parse_qsl(parts.query)).values()
+        if password := parts.password:
+            basic = b64encode(unquote(f"{parts.username}:{password}").encode()).decode()
+            found += [password, unquote(password), basic]
+    return [each for each in found if len(each) >= SHORTEST]
+
+
+def in_settings() -> list[str]:
+    found = [settings.SECRET_KEY, config.metrics_token()]
+    for database in settings.DATABASES.values():
+        # A password like `postgres` is a common word, and hiding it would give it away.
+        if (password := database.get("PASSWORD")) not in (None, database.get("USER")):
+            found.append(password)
+    for url in (*config.alert_urls(), config.heartbeat_url()):
+        found += [url, *in_address(url)]
+    return [str(each) for each in found if len(each) >= SHORTEST]
