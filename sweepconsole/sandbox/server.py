@@ -76,7 +76,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.path != "/books":
             return self.fail(404, "There is only /books to GET.")
         with self.server.lock:
-            books = asdict(self.server.books) | {"requests": list(self.server.requests)}
+            books = asdict(self.server.books) | {
+                "requests": list(self.server.requests),
+                "faults": [each.model_dump(exclude_defaults=True) for each in self.server.faults],
+            }
         return self.reply(200, json.dumps(books, indent=1))
 
     def do_POST(self) -> None:

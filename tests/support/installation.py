@@ -51,9 +51,9 @@ class Installation:
         )
         return Ended(done.returncode, done.stdout, done.stderr)
 
-    def start(self, *arguments):
-        log = self.folder / f"{uuid4()}.log"
-        with log.open("w") as file:
+    def start(self, *arguments, log=None):
+        log = self.folder / f"{log or uuid4()}.log"
+        with log.open("a") as file:
             process = subprocess.Popen(
                 [*self.command, *map(str, arguments)],
                 cwd=self.folder,

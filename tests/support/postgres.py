@@ -2,10 +2,12 @@
 
 import os
 import pwd
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,8 +28,20 @@ def binaries() -> Path | None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
+    """Below the ports that Linux hands out itself, so it stays free while its server restarts."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
+def unprivileged(folder: Path) -> dict[str, Any]:
+    """Popen's arguments for a server that refuses to run as root. It is given the folder."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid}
 
 
 class Server:
@@ -37,11 +51,15 @@ class Server:
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="sweepconsole-pg-"))
         self.port = free_port()
-        self.user: dict[str, Any] = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        self.user = unprivileged(self.folder)
+        try:
+            self._create()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def _create(self) -> None:
         self._run(
             "initdb", "--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C"
         )
@@ -50,7 +68,6 @@ class Server:
             admin.execute(f"CREATE ROLE {APPLICATION} LOGIN")
             admin.execute(f"CREATE ROLE {OWNER} LOGIN CREATEDB IN ROLE {APPLICATION}")
             admin.execute(f"CREATE DATABASE sweeps OWNER {OWNER}")
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._run("pg_ctl", "stop", "-m", "immediate", check=False)
@@ -63,8 +80,12 @@ class Server:
         options = f"-p {self.port} -h 127.0.0.1 -k '' {self.settings}"
         self._run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", options)
 
-    def stop(self) -> None:
-        self._run("pg_ctl", "stop", "-m", "fast")
+    def stop(self, mode: str = "fast") -> None:
+        self._run("pg_ctl", "stop", "-m", mode)
+
+    def dump(self, path: Path) -> None:
+        program = (binaries() or Path()) / "pg_dump"
+        subprocess.run([program, "--file", path, self.url("postgres")], check=True)
 
     def _run(self, program: str, *arguments: str | Path, check: bool = True) -> None:
         command = [(binaries() or Path()) / program, *arguments, "-D", self.folder / "data"]

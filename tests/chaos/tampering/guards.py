@@ -1,0 +1,33 @@
+"""Each of these is a patch that takes a real guard out of the product."""
+
+from dataclasses import replace
+from unittest.mock import patch
+from uuid import uuid4
+
+from django.db.models import Q
+
+from commerce.api.ledger import KeyedRoutes
+from sweeps.api.routes import Routes
+from sweeps.declarations import pass_named
+from sweeps.models import Operation
+
+
+def stored_key():
+    """A call that is sent again gets a new idempotency key."""
+    stored = Operation.call.fget
+    forgetful = property(lambda operation: replace(stored(operation), key=str(uuid4())))
+    return patch.object(Operation, "call", forgetful)
+
+
+def request_ledger():
+    """The API takes no notice of a request's idempotency key."""
+    return patch.object(KeyedRoutes, "write", Routes.write)
+
+
+def payment_rule():
+    """An order is voided though its payment's outcome is unknown."""
+    rule = pass_named("checkout.void_elapsed_orders").due.when
+    return patch.dict(rule, {"No payment is pending or uncertain": Q()})
+
+
+GUARDS = {"stored-key": stored_key, "request-ledger": request_ledger, "payment-rule": payment_rule}

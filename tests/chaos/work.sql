@@ -1,0 +1,44 @@
+-- writes: writes acknowledged
+SELECT count(*) FROM seen.writes WHERE taken;
+
+-- orders: orders placed
+SELECT count(*) FROM commerce_order;
+
+-- deliveries: orders delivered
+SELECT count(*) FROM seen.deliveries;
+
+-- voids: orders voided by a sweep
+SELECT count(*) FROM sweeps_event WHERE kind = 'order.voided' AND run_id IS NOT NULL;
+
+-- charges: charges and captures
+SELECT count(*) FROM seen.charges;
+
+-- invoices: invoices
+SELECT count(*) FROM seen.invoices;
+
+-- refunds: refunds and credits
+SELECT count(*) FROM seen.refunds;
+
+-- vouchers: vouchers issued
+SELECT count(*) FROM commerce_voucher WHERE status = 'issued';
+
+-- releases: stock releases
+SELECT count(*) FROM commerce_movement WHERE kind = 'ORDER_RELEASE';
+
+-- webhooks: webhooks delivered
+SELECT count(DISTINCT id) FROM seen.webhooks;
+
+-- runs: runs finished
+SELECT count(*) FROM sweeps_run WHERE status IN ('ok', 'failed');
+
+-- cut: runs cut short
+SELECT count(*) FROM sweeps_run WHERE status = 'interrupted';
+
+-- health: health answers
+SELECT count(*) FROM seen.health;
+
+-- outage: … that said “database unavailable”
+SELECT count(*) FROM seen.health WHERE status = 'database unavailable';
+
+-- late: … that said “late”
+SELECT count(*) FROM seen.health WHERE sweeps @? '$.* ? (@ == "late")';
