@@ -1,0 +1,142 @@
+-- Each of these spoils a sound end state in a way that the check of its name must notice.
+
+-- charged_once: A charge is taken a second time.
+INSERT INTO seen.charges SELECT * FROM seen.charges LIMIT 1;
+
+-- payments_agree: The gateway took a payment that is cancelled here.
+UPDATE seen.payments SET status = 'succeeded' WHERE status = 'cancelled';
+
+-- payments_agree: The gateway has a payment that is unknown here.
+INSERT INTO seen.payments (ref, "order", status, amount) VALUES ('stray', 'b1', 'succeeded', 1);
+
+-- installments_charged: An installment is never charged.
+DELETE FROM seen.charges WHERE ref = (SELECT min(key) FROM commerce_bill WHERE key IN (SELECT ref FROM seen.charges));
+
+-- invoiced_once: An invoice is sent twice.
+INSERT INTO seen.invoices SELECT * FROM seen.invoices LIMIT 1;
+
+-- invoiced_once: An invoice is never sent.
+DELETE FROM seen.invoices;
+
+-- refunded_once: A refund is made twice.
+INSERT INTO seen.refunds SELECT * FROM seen.refunds LIMIT 1;
+
+-- refunded_once: A refund is never made.
+DELETE FROM seen.refunds WHERE ref = (SELECT min(ref) FROM seen.refunds);
+
+-- refunds_booked: A refund is not counted against its payment.
+UPDATE commerce_payment SET refunded = 0;
+
+-- paid_not_void: A paid order is void.
+UPDATE commerce_order SET status = 'void' WHERE status = 'fulfilled';
+
+-- voided_unpaid: A sweep voids an order after its payment.
+UPDATE sweeps_event SET kind = 'order.voided' WHERE kind = 'order.fulfilled';
+
+-- delivered_once: An order goes out twice.
+INSERT INTO seen.deliveries SELECT * FROM seen.deliveries LIMIT 1;
+
+-- delivered_once: A fulfilled order never went out.
+DELETE FROM seen.deliveries WHERE "order" = (SELECT min("order") FROM seen.deliveries);
+
+-- delivered_paid: An order went out for money that never came.
+UPDATE seen.payments SET status = 'failed';
+
+-- vouchers_issued_once: A voucher that went out is on sale again.
+UPDATE commerce_voucher SET status = 'available' WHERE status = 'issued';
+
+-- vouchers_issued_once: Vouchers went out with a second order.
+INSERT INTO seen.deliveries SELECT workspace, 'another', lines FROM seen.deliveries;
+
+-- vouchers_follow_holds: A line is a voucher short.
+UPDATE commerce_voucher SET hold_id = NULL WHERE id = (SELECT min(id) FROM commerce_voucher WHERE status = 'issued');
+
+-- granted_once: A buyer gets no grant.
+DELETE FROM commerce_grant;
+
+-- stock_conserved: A unit appears from nowhere.
+UPDATE commerce_stock SET on_hand = on_hand + 1 WHERE sku = 'MUG';
+
+-- counters_agree: A unit stays reserved for nobody.
+UPDATE commerce_stock SET reserved = reserved + 1 WHERE sku = 'MUG';
+
+-- released_once: A release is missing from the ledger.
+DELETE FROM commerce_movement WHERE id = (SELECT min(id) FROM commerce_movement WHERE kind = 'ORDER_RELEASE');
+
+-- released_once: A void order keeps its stock.
+UPDATE commerce_order SET status = 'void' WHERE billing_account = 'declines';
+
+-- leases_agree: The supplier holds a lease for nobody.
+INSERT INTO seen.leases VALUES ('stray', 'b1', 'confirmed');
+
+-- events_once: An event is lost.
+DELETE FROM sweeps_event WHERE id = (SELECT min(id) FROM sweeps_event WHERE kind = 'order.fulfilled');
+
+-- events_once: An event is written twice.
+INSERT INTO sweeps_event SELECT (jsonb_populate_record(e, '{"id": 0}')).* FROM sweeps_event e WHERE kind = 'order.voided' LIMIT 1;
+
+-- payments_told_once: Each payment's events are written twice.
+INSERT INTO sweeps_event SELECT (jsonb_populate_record(e, jsonb_build_object('id', -id))).* FROM sweeps_event e WHERE kind = 'payment.reported';
+
+-- webhooks_arrive: A webhook never arrives.
+DELETE FROM seen.webhooks WHERE id = (SELECT min(id) FROM seen.webhooks);
+
+-- webhooks_arrive: The shop hears of a change that was rolled back.
+INSERT INTO seen.webhooks VALUES (0, 'order.voided', 'b1');
+
+-- one_run_at_a_time: A run goes on writing under its successor.
+UPDATE sweeps_event SET at = now() WHERE run_id IS NOT NULL;
+
+-- writes_kept: An acknowledged cart has lost its items.
+DELETE FROM commerce_cartitem;
+
+-- writes_kept: An acknowledged order is gone.
+DELETE FROM commerce_order WHERE id = (SELECT min(id) FROM commerce_order);
+
+-- writes_kept: An acknowledged payment is still pending.
+UPDATE commerce_payment SET status = 'pending';
+
+-- answers_kept: A key is forgotten.
+DELETE FROM commerce_requestkey WHERE id = (SELECT min(id) FROM commerce_requestkey);
+
+-- answers_in_order: The API answers 500.
+INSERT INTO seen.surprises VALUES ('/orders answered 500');
+
+-- nothing_left_behind: An expired cart is still open.
+UPDATE commerce_cart SET status = 'open' WHERE status = 'abandoned';
+
+-- nothing_left_behind: A paid order is not fulfilled.
+UPDATE commerce_order SET status = 'pending' WHERE status = 'fulfilled' AND pay_by > now() + interval '1 hour';
+
+-- nothing_left_behind: A poison record has no exception.
+DELETE FROM sweeps_sweepexception WHERE record_ref LIKE 'poison-%';
+
+-- calls_settled: A call is never settled.
+UPDATE sweeps_operation SET finished_at = NULL WHERE id = (SELECT min(id) FROM sweeps_operation);
+
+-- only_the_sick_flagged: A healthy order is parked.
+UPDATE sweeps_sweepexception SET kind = 'record_failed' WHERE kind = 'billing_failed';
+
+-- sweeping_resumed: One sweep only ran when it was asked to.
+UPDATE sweeps_run SET trigger = 'console' WHERE sweep = 'reconciler';
+
+-- processes_recovered: A process is orphaned.
+UPDATE seen.ending SET strays = '{1}';
+
+-- processes_recovered: A cluster completes no tasks.
+DELETE FROM sweeps_runner;
+
+-- health_knows_outages: Health was fine while the database was down.
+INSERT INTO seen.troubles VALUES ('-infinity', 'infinity', true);
+
+-- health_knows_outages: Health reports an outage that never was.
+INSERT INTO seen.health VALUES (now() + interval '1 min', now() + interval '1 min', 503, 'database unavailable');
+
+-- health_knows_lateness: Health vouches for a sweep that has long been silent.
+UPDATE sweeps_run SET finished_at = finished_at - interval '1 hour' WHERE sweep = 'checkout';
+
+-- health_knows_lateness: Health calls a sweep late that has just run.
+INSERT INTO seen.health VALUES (now() + interval '30 s', now() + interval '30 s', 503, 'alarm', '{"checkout": "late"}');
+
+-- health_alarms: A late sweep gets a 200.
+UPDATE seen.health SET sweeps = '{"checkout": "late"}' WHERE code = 200;
