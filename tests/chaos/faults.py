@@ -73,6 +73,12 @@ def suspend_a_run(storm):
     return Struck.A_RUN
 
 
+def hang_a_sentinel(storm):
+    """For good. Its workers go on, but it no longer schedules or replaces anything."""
+    victims = storm.dice.choice(storm.world.runners).roles().get("sentinel")
+    return Struck.ELSEWHERE if victims and units.send(victims[0], signal.SIGSTOP) else None
+
+
 def stop_both_runners(storm):
     """For so long that sweeps turn late. Buyers keep coming."""
     hit = _workers_in_runs(storm.world.runners)

@@ -34,6 +34,7 @@ KINDS = {
     "kill -9 gunicorn master": (2, _in_the_web_server("gunicorn master")),
     "kill -9 gunicorn worker": (7, _in_the_web_server("gunicorn worker")),
     "run suspended past its lock": (3, faults.suspend_a_run),
+    "sentinel hung": (1, faults.hang_a_sentinel),
     "database restarted": (2, partial(faults.restart_the_database, "fast")),
     "database crashed": (2, partial(faults.restart_the_database, "immediate")),
     "PgBouncer killed": (3, faults.restart_pgbouncer),

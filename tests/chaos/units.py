@@ -58,7 +58,7 @@ class Runner(Unit):
 
     def roles(self):
         """Empty, unless its cluster is whole."""
-        with suppress(psutil.Error, ValueError):
+        with suppress(psutil.Error, ValueError, IndexError):
             supervisor, [leader], [sentinel], children = self.generations()
             if sentinel != self.sentinel:
                 self.sentinel, self.known = sentinel, {}
@@ -86,10 +86,16 @@ def is_alive(process):
     return False
 
 
+def is_stopped(process):
+    with suppress(psutil.Error):
+        return process.status() == psutil.STATUS_STOPPED
+    return False
+
+
 def is_in_a_run(worker):
     """Beside its own thread and its queue's, a worker has one only while it renews a lock."""
     with suppress(psutil.Error):
-        return worker.num_threads() > 2 and worker.status() != psutil.STATUS_STOPPED
+        return worker.num_threads() > 2 and not is_stopped(worker)
     return False
 
 

@@ -61,6 +61,7 @@ class World:
         with suppress(httpx.TransportError):
             return (
                 all(runner.roles() for runner in self.runners)
+                and not any(units.is_stopped(each) for unit in self.units for each in unit.family())
                 and self.http.get(f"{self.url}/healthz/sweeps").is_success
             )
         return False
