@@ -5,6 +5,8 @@ import signal
 import threading
 import time
 
+from sweeps.runner.processes import is_orphaned
+
 wsgi_app = "sweepconsole.wsgi"
 workers = 2
 threads = 4
@@ -17,10 +19,9 @@ control_socket_disable = True
 
 def when_ready(_: object) -> None:
     """Stop if the command that started us is killed, instead of keeping its port."""
-    parent = os.getppid()
 
     def watch() -> None:
-        while os.getppid() == parent:
+        while not is_orphaned():
             time.sleep(1)
         os.kill(os.getpid(), signal.SIGTERM)
 

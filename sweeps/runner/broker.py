@@ -1,9 +1,11 @@
 """django-q2's ORM broker, made safe for work that repeats."""
 
+import time
 from datetime import datetime
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection
+from django.dispatch import Signal
 from django.utils import timezone
 from django_q.brokers.orm import ORM
 from django_q.models import OrmQ
@@ -14,6 +16,9 @@ from sweeps.runner import CLUSTER
 from sweeps.runner.processes import Every
 
 TASKS = "sweeps.runner.tasks."
+RECONNECT_SECONDS = 1
+
+patrolled = Signal()  # Sent in the sentinel, each time that it has been round its processes.
 
 
 def enqueue(task: str, sweep: str) -> None:
@@ -51,7 +56,17 @@ class SweepBroker(ORM):  # type: ignore[misc]
         if self.pinging.due():
             # Made here, not stored, so that no other cluster can answer for this one.
             return [(None, _ping())]
-        return [self._taken(pk, payload) for pk, payload in super().dequeue() or ()]
+        try:
+            return [self._taken(pk, payload) for pk, payload in super().dequeue() or ()]
+        except (OperationalError, InterfaceError):
+            # django-q2 would take nothing for ten seconds, however soon the database is back.
+            connection.close()
+            time.sleep(RECONNECT_SECONDS)
+            return []
+
+    def set_stat(self, key: str, value: str, timeout: int) -> None:
+        patrolled.send(self)
+        super().set_stat(key, value, timeout)
 
     def _taken(self, pk: int, payload: str) -> tuple[int | None, str]:
         """Acknowledge our tasks at once. The next tick replaces one that dies with its worker."""

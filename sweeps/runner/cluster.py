@@ -5,14 +5,15 @@ import os
 import signal
 import time
 from contextlib import suppress
+from multiprocessing.sharedctypes import RawValue
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
 from django_q.cluster import Cluster
 from django_q.signals import post_execute
 
-from sweeps.runner import tasks
-from sweeps.runner.processes import GRACE_SECONDS
+from sweeps.runner import broker, tasks
+from sweeps.runner.processes import GRACE_SECONDS, is_orphaned
 
 
 def _not_the_database(record: logging.LogRecord) -> bool:
@@ -22,11 +23,23 @@ def _not_the_database(record: logging.LogRecord) -> bool:
 
 
 def serve(pulse: int) -> None:
-    """Write a byte to the pipe `pulse` for each task that completes."""
+    """Write a byte to the pipe `pulse` when a task completes, if the sentinel is at work too.
+
+    Workers outlast a sentinel that hangs, as it does on a lock that a killed worker held. But it is
+    also the scheduler, so they would be left with nothing but pings.
+    """
+    leader, has_patrolled = os.getpid(), RawValue("b", 0)
+
+    def patrol(**_: Any) -> None:
+        has_patrolled.value = 1
+        if os.getppid() != leader:  # If the supervisor has died as well, nobody else will.
+            os.killpg(0, signal.SIGKILL)
 
     def beat(**_: Any) -> None:
-        with suppress(BlockingIOError, BrokenPipeError):
-            os.write(pulse, b".")
+        if has_patrolled.value:
+            has_patrolled.value = 0
+            with suppress(BlockingIOError, BrokenPipeError):
+                os.write(pulse, b".")
 
     def stop(*_: Any) -> None:
         tasks.stopping.value = 1
@@ -36,12 +49,12 @@ def serve(pulse: int) -> None:
     logger.addFilter(_not_the_database)
     os.set_blocking(pulse, False)
     post_execute.connect(beat, weak=False)
-    supervisor = os.getppid()
+    broker.patrolled.connect(patrol, weak=False)
     cluster = Cluster()
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
     cluster.start()
-    while cluster.sentinel.is_alive() and os.getppid() == supervisor and not tasks.stopping.value:
+    while cluster.sentinel.is_alive() and not (is_orphaned() or tasks.stopping.value):
         time.sleep(0.1)
 
     stop()

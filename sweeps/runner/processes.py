@@ -12,6 +12,8 @@ from typing import Protocol
 GRACE_SECONDS = 8
 TICK_SECONDS = 0.25
 
+_PARENT = "SWEEPS_PARENT_PID"
+
 
 class Child:
     """A Python process that leads its own group, so Ctrl-C reaches only us and not its workers."""
@@ -19,10 +21,11 @@ class Child:
     def __init__(
         self, *arguments: str, fds: Sequence[int] = (), env: Mapping[str, str] | None = None
     ) -> None:
+        ours = {"PYTHONPATH": os.pathsep.join(sys.path), _PARENT: str(os.getpid())}
         self.process = subprocess.Popen(
             [sys.executable, *arguments],
             stdin=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **(env or {})},
+            env={**os.environ, **ours, **(env or {})},
             pass_fds=fds,
             start_new_session=True,
         )
@@ -42,6 +45,11 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+
+def is_orphaned() -> bool:
+    """For a `Child` to ask. Its parent may have died before it got as far as looking."""
+    return os.getppid() != int(os.environ[_PARENT])
 
 
 class Every:

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 from django_q.models import OrmQ
 from django_q.models import Schedule as Tick
@@ -124,6 +125,21 @@ def test_a_task_that_kills_its_worker_is_not_delivered_again_but_other_tasks_are
         for row in OrmQ.objects.filter(lock__gt=timezone.now() + timedelta(minutes=1))
     ] == ["os.getpid"]
     assert OrmQ.objects.count() == 1
+
+
+@pytest.mark.postgresql
+def test_a_connection_dropped_in_mid_poll_costs_the_queue_one_poll(monkeypatch):
+    def drop(execute, *query):
+        execute("SELECT pg_terminate_backend(pg_backend_pid())", None, *query[2:])
+
+    monkeypatch.setattr(broker, "RECONNECT_SECONDS", 0)
+    broker.enqueue("run_sweep", "checkout")
+    taker = broker.SweepBroker(CLUSTER)
+    monkeypatch.setattr(taker.pinging, "next_at", float("inf"))
+    with connection.execute_wrapper(drop):
+        assert taker.dequeue() == []
+    [(_, payload)] = taker.dequeue()
+    assert OrmQ(payload=payload).task["args"] == ("checkout",)
 
 
 def test_a_tick_that_finds_the_lock_taken_is_owed_once():

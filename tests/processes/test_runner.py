@@ -53,6 +53,7 @@ def cluster_of(runner):
         ("main", signal.SIGKILL, "exited"),
         ("sentinel", signal.SIGKILL, "exited"),
         ("workers", signal.SIGSTOP, "stopped completing tasks"),
+        ("sentinel", signal.SIGSTOP, "stopped completing tasks"),  # It is also the scheduler.
     ],
 )
 def test_a_dead_or_wedged_cluster_is_replaced_whole(installation, victims, blow, complaint):
@@ -67,6 +68,17 @@ def test_a_dead_or_wedged_cluster_is_replaced_whole(installation, victims, blow,
     eventually(lambda: Grant.objects.get().status == "expired", seconds=120)
     assert complaint in runner.output()
     assert not {each for group in old.values() for each in group} & set(installation.processes())
+
+
+@pytest.mark.sqlite
+def test_a_cluster_whose_leader_dies_with_the_supervisor_does_not_stay(installation):
+    runner = installation.start("runner")
+    eventually(finished)
+    [leader] = cluster_of(runner)["main"]
+    runner.send_signal(signal.SIGSTOP)  # So that neither sees the other go.
+    leader.kill()
+    runner.kill()
+    eventually(lambda: not installation.processes())
 
 
 def test_a_shutdown_lets_the_current_record_commit_and_frees_the_lock(staged):

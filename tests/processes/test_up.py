@@ -58,6 +58,14 @@ def test_a_stop_during_start_up_leaves_nothing_either(installation):
     assert (up.wait(60), installation.processes()) == (0, [])
 
 
+@pytest.mark.sqlite
+def test_children_that_are_orphaned_while_they_start_do_not_stay(installation):
+    up = installation.up()
+    eventually(lambda: len(psutil.Process(up.pid).children()) == 2)
+    up.kill()
+    eventually(lambda: not installation.processes())
+
+
 def test_a_web_server_that_dies_is_replaced(installation):
     serve = installation.up(command="serve")
     assert status(f"{serve.url}/healthz") == 200
