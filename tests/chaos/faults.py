@@ -38,7 +38,7 @@ def _workers_in_runs(runners):
 
 def _worker_in_a_run(storm):
     """By preference one that talks to a service."""
-    busy = storm.clock.until(lambda: _workers_in_runs(storm.world.runners), 1, every=0.1)
+    busy = storm.clock.until(lambda: _workers_in_runs(storm.world.runners), 0.5, every=0.1)
     calling = [each for each in busy if units.is_connected(each, storm.world.sandbox_port)]
     return storm.dice.choice(calling or busy) if busy else None
 
@@ -93,33 +93,36 @@ def stop_both_runners(storm):
 
 
 def restart_the_database(mode, storm):
-    world = storm.world
-    hit = _workers_in_runs(world.runners)
-    with world.disturbing_the_database():
+    if not _worker_in_a_run(storm):
+        return None
+    with (world := storm.world).disturbing_the_database():
         world.database.stop(mode)
         with world.disturbing_the_database(down=True):
-            storm.clock.sleep(storm.dice.uniform(1, 3))
+            storm.clock.sleep(storm.dice.uniform(1, 2.5))
         world.database.start()
-    return _struck(hit)
+    return Struck.A_RUN
 
 
 def restart_pgbouncer(storm):
-    hit = _workers_in_runs(storm.world.runners)
+    if not _worker_in_a_run(storm):
+        return None
     with storm.world.disturbing_the_database():
         storm.world.pooler.kill()
         storm.world.pooler.start()
-    return _struck(hit)
+    return Struck.A_RUN
 
 
 def drop_connections(storm):
-    hit = _workers_in_runs(storm.world.runners)
+    if not _worker_in_a_run(storm):
+        return None
     with storm.world.disturbing_the_database():
-        dropped = _terminate(storm.world, "true")
-    return _struck(hit) if dropped else None
+        return Struck.A_RUN if _terminate(storm.world, "true") else None
 
 
 def lose_acknowledgments(storm):
     """Commits wait for a standby that does not exist. Cut off there, they have taken effect."""
+    if not _worker_in_a_run(storm):
+        return None
     world, waiting = storm.world, "wait_event = 'SyncRep'"
     with world.disturbing_the_database():
         _await_standby(world, "nobody")

@@ -13,6 +13,7 @@ from tests.chaos.storefront import Refused, Storefront
 
 # A buyer who loses one of these races goes home.
 LOST_RACES = ("cart_closed", "out_of_stock")
+CROWD = 12  # No more come in while so many wait, or an outage would end in a stampede.
 PRESSED = ("checkout", "reconciler", "checkout", "fulfillment", "checkout", "reservations")
 
 
@@ -48,6 +49,8 @@ class Traffic:
         dice, numbers = Random(f"{self.world.plan.seed} {self.world.plan.name} buyers"), count(1)
         while self.is_open:
             for journey in dice.sample(buyers.JOURNEYS, len(buyers.JOURNEYS)):
+                while sum(each.is_alive() for each in self.visits) >= CROWD:
+                    self.clock.sleep(0.2)
                 self.send_in(journey, f"b{next(numbers)}")
                 self.clock.sleep(self.world.plan.between_buyers if self.is_open else 0.1)
 

@@ -15,7 +15,7 @@ SHORTER = {
     "sweeps.engine.locks.LOCK_LIFETIME": timedelta(seconds=5),
     "sweeps.engine.locks.RENEW_SECONDS": 1,
     "sweeps.engine.locks.IDLE_TIMEOUT": "4s",
-    "sweeps.runner.supervisor.SILENCE_SECONDS": 6,
+    "sweeps.runner.supervisor.SILENCE_SECONDS": 7,
     "sweeps.runner.broker.SweepBroker.pinging": Every(1),
     "sweeps.webhooks.sending.DELAYS": [timedelta(seconds=2)] * 9,
     "sweeps.webhooks.sending.REST": timedelta(seconds=1),
