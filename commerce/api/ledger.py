@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from commerce.models import RequestKey
 from sweeps.api.errors import Rejected
-from sweeps.api.gate import Request
+from sweeps.api.gate import Request, has_hung_up
 from sweeps.api.routes import Routes
 from sweeps.records.parsing import parse_json
 from sweeps.sql import try_lock
@@ -50,6 +50,9 @@ class KeyedRoutes(Routes[M]):
         if not is_ours or (known and known.expires_at > timezone.now()):
             message = "A request with this key is still running. Send it again in a moment."
             raise Rejected("in_flight", message, Retry_After="1")
+        if has_hung_up(request):
+            # Its repeat may have overtaken it and been refused, and then that must stay true.
+            raise Rejected("unavailable", "The connection was closed. Send the same request again.")
 
         response = change()
         entry = known or RequestKey(workspace=request.workspace, key=key)

@@ -5,6 +5,7 @@ token, and is answered like any other error.
 """
 
 import logging
+import select
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
@@ -59,6 +60,15 @@ def guarded(view: View) -> View:
             return errors.respond(Rejected("server_error", message))
 
     return gate
+
+
+def has_hung_up(request: HttpRequest) -> bool:
+    """Whether the caller has given up waiting. Only gunicorn, on Linux, lets us see that."""
+    if (client := request.META.get("gunicorn.socket")) is None:
+        return False
+    poll = select.poll()
+    poll.register(client, getattr(select, "POLLRDHUP", 0))
+    return bool(poll.poll(0))
 
 
 def _admit(plain: HttpRequest) -> Request:

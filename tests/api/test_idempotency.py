@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 from django.db import connection
@@ -23,6 +24,18 @@ def test_a_repeat_gets_the_stored_answer_however_it_is_spelled(shop):
         "true",
     )
     assert counters() == (10, 1)
+
+
+def test_a_try_that_was_given_up_cannot_take_effect_after_its_repeat_was_refused(shop):
+    body = new_order(lines=[item(quantity=12)])
+    assert refused(shop.send("/orders", body, key="k1"))["code"] == "out_of_stock"
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        shop.client.defaults["gunicorn.socket"] = ours
+        assert shop.send(*RESTOCK).status_code == 200
+        theirs.close()
+        assert refused(shop.send("/orders", body, key="k1"))["code"] == "unavailable"
+    assert (Order.objects.count(), counters()) == (0, (15, 0))
 
 
 def test_a_key_is_needed_and_serves_one_request_in_one_workspace(shop):
