@@ -49,7 +49,9 @@ UNADDRESSED = Q(~_addressed_to(MEMBERS), acknowledged_by="")
 
 def belongs_to(person: str) -> Q:
     """The items that are addressed to the person, or that they have taken on."""
-    return _addressed_to(MEMBERS.filter(user__username=person)) | Q(acknowledged_by=person)
+    theirs = MEMBERS.filter(user__username=person)
+    at_home = Q(workspace__in=theirs.values("workspace"))  # Spares reading the others' audiences.
+    return (at_home & _addressed_to(theirs)) | Q(acknowledged_by=person)
 
 
 def snoozed_by(person: str, now: datetime) -> Q:

@@ -27,7 +27,8 @@ def _is_live(context: Context) -> Q:
 
 
 IS_OPEN = {"The item is open": Item.OPEN}
-IS_LIVE = {"The item is open, unexpired and of a kind in use": _is_live}
+# The first is also part of the second, but lets the quick look for work use an index.
+IS_LIVE = IS_OPEN | {"It is unexpired, and of a kind in use": _is_live}
 
 
 @attention.bulk(Due(Item, at="expires_at", when=IS_OPEN), phase="expire")
@@ -76,7 +77,9 @@ _STAFFED = people.reaches(people.MEMBERS, "escalate_to")
 _IGNORED = IS_LIVE | {"Nobody has acknowledged it, and it has not escalated": timing.IGNORED}
 _OVERDUE = Due(Item, at=timing.ESCALATES_AT, when=_IGNORED)
 # As part of the rule, so that items with nowhere to go use up none of the limit.
-_HAS_A_TARGET = {"Somebody is there to escalate to": Q(kind__in=Kind.objects.filter(_STAFFED))}
+# As a function, so that the quick look for work does not go through every kind's people.
+_STAFFED_KIND = Q(kind__in=Kind.objects.filter(_STAFFED))
+_HAS_A_TARGET = {"Somebody is there to escalate to": lambda context: _STAFFED_KIND}
 
 
 @attention.bulk(

@@ -15,7 +15,10 @@ PHASE = "clean_up"
 IDLE_MONTHS = 14
 SENT_DIGESTS_STAY = timedelta(days=7)
 
-_ITEM_IS_CLOSED = Q(Exists(Item.objects.filter(~Item.OPEN, pk=OuterRef("item"))))
+# Put this way, it reads the few open items and not the many closed ones.
+_ITEM_IS_CLOSED = Q(
+    ~Exists(Item.objects.filter(Item.OPEN, pk=OuterRef("item"))), item__isnull=False
+)
 
 
 def _reminder_is_spent(context: Context) -> Q:

@@ -83,9 +83,9 @@ def _stalls(context: Context) -> dict[str, Q]:
         "The order was paid and then refunded, so it is neither voided nor fulfilled.": Q(
             facts.UNDER_WAY,
             ~facts.ON_ACCOUNT,
+            overdue,  # Ahead of the sums, which are then not worked out for most orders.
             (~facts.SHORT & ~facts.MEETS_TERMS) | (facts.PAID & ~facts.COVERED),
             ~facts.PAYING,
-            overdue,
         ),
         "The order is on account, and the shop never confirmed it.": Q(
             facts.ON_ACCOUNT,
@@ -109,7 +109,7 @@ def _stalls(context: Context) -> dict[str, Q]:
         why = "The order waits for a refund, and no Accounting is configured to make it."
         stalls[why] = facts.UNDER_WAY & facts.REFUNDING
     why = "The order is overdue, and nothing will ask Accounting whether its bill was paid."
-    return stalls | {why: unread & Q(pay_by__lte=context.now)}
+    return stalls | {why: Q(pay_by__lte=context.now) & unread}
 
 
 @reconciler.watch(

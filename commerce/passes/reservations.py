@@ -1,6 +1,7 @@
 from datetime import timedelta
 
-from django.db.models import Exists, Q, QuerySet
+from django.db.models import Exists, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from commerce import actions
 from commerce.facts import orders as facts
@@ -25,7 +26,8 @@ _PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
             "Nothing is received or uncertain": ~Exists(
                 facts.PAYMENTS.filter(status__in=_PROTECTING)
             ),
-            "It still reserves stock": Exists(facts.ACTIVE_HOLDS),
+            # As `Exists`, PostgreSQL would join, and might start from every hold there has been.
+            "It still reserves stock": IsNull(Subquery(facts.ACTIVE_HOLDS.values("pk")[:1]), False),
         },
     )
 )
