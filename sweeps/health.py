@@ -1,8 +1,11 @@
 """Silence is an alarm. Health is read from finished runs, so it is true when the runner is dead."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+
+from django.db.models import QuerySet
 
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep, catalog
@@ -10,6 +13,8 @@ from sweeps.models import PassResult, Run, RunLock, Schedule
 
 FAILURES_IN_A_ROW = 3
 LEEWAY = timedelta(minutes=1)  # The scheduler looks twice a minute, and clocks differ a little.
+
+_FINISHED = (Run.Status.OK, Run.Status.FAILED, Run.Status.BRAKED)
 
 
 class State(StrEnum):
@@ -51,6 +56,11 @@ class SweepHealth:
     def silent(self) -> bool:
         return self.state in (State.NEVER_RUN, State.LATE)
 
+    @property
+    def last_results(self) -> list[PassResult]:
+        last = self.last_run and self.last_run.pk
+        return [result for each in self.passes for result in each.results if result.run_id == last]
+
     def is_on_its_first_run(self, now: datetime) -> bool:
         began = self.latest_run.started_at if self.latest_run and self.running else None
         return self.last_run is None and began is not None and now - began < self.interval
@@ -63,27 +73,44 @@ class SweepHealth:
 def check(now: datetime) -> list[SweepHealth]:
     controls = Controls()
     running = set(RunLock.objects.held().values_list("sweep", flat=True))
-    return [_sweep(sweep, controls, sweep.name in running, now) for sweep in catalog]
-
-
-def _sweep(sweep: Sweep, controls: Controls, running: bool, now: datetime) -> SweepHealth:
     # A run from the future was made under a wrong clock, and must not vouch for the present.
-    runs = Run.objects.filter(sweep=sweep.name, whole=True, started_at__lte=now + LEEWAY)
-    finished = runs.filter(status__in=[Run.Status.OK, Run.Status.FAILED, Run.Status.BRAKED])
-    recent = list(finished.order_by("-id").prefetch_related("results")[:FAILURES_IN_A_ROW])
-    interval = controls.interval(sweep)
+    runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
+    latest = {sweep: _latest(runs.filter(sweep=sweep.name)) for sweep in catalog}
+    results: dict[str, list[PassResult]] = defaultdict(list)
+    finished = [run.pk for _, recent in latest.values() for run in recent]
+    for result in PassResult.objects.filter(run__in=finished).order_by("-run"):
+        results[result.pass_name].append(result)
+    return [
+        _sweep(sweep, controls, sweep.name in running, *latest[sweep], results, now)
+        for sweep in catalog
+    ]
 
+
+def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:
+    """The latest, and the latest few that finished their work. As a rule, in one query."""
+    newest = list(runs[: FAILURES_IN_A_ROW + 1])
+    finished = [run for run in newest if run.status in _FINISHED]
+    if len(finished) < FAILURES_IN_A_ROW < len(newest):
+        finished = list(runs.filter(status__in=_FINISHED)[:FAILURES_IN_A_ROW])
+    return next(iter(newest), None), finished[:FAILURES_IN_A_ROW]
+
+
+def _sweep(
+    sweep: Sweep,
+    controls: Controls,
+    running: bool,
+    latest: Run | None,
+    recent: list[Run],
+    results: dict[str, list[PassResult]],
+    now: datetime,
+) -> SweepHealth:
+    interval, enabled = controls.interval(sweep), controls.enabled(sweep)
     silence = None
     if not recent:
         silence = State.NEVER_RUN
     elif now - (recent[0].finished_at or now) > 2 * interval + LEEWAY:
         silence = State.LATE
-    results = [result for run in recent for result in run.results.all()]
-    passes = [
-        _pass(pass_, controls, silence, [r for r in results if r.pass_name == pass_.full_name])
-        for pass_ in sweep.passes
-    ]
-    enabled, latest = controls.enabled(sweep), runs.order_by("-id").first()
+    passes = [_pass(pass_, controls, silence, results[pass_.full_name]) for pass_ in sweep.passes]
     return SweepHealth(
         sweep=sweep,
         state=_overall({each.state for each in passes}, silence) if enabled else State.PAUSED,

@@ -149,9 +149,10 @@ class RecordType:
     def matching(self, records: QuerySet[Any], text: str) -> QuerySet[Any]:
         found = Q(sweeps_name__icontains=text)
         for name in self.search:
-            # As a subquery, so that a path through children repeats no record.
-            having = self.model._default_manager.filter(**{f"{name}__icontains": text})
-            found |= Q(pk__in=having.values("pk"))
+            having = Q(**{f"{name}__icontains": text})
+            if "__" in name:  # As a subquery, so that a path through children repeats no record.
+                having = Q(pk__in=self.model._default_manager.filter(having).values("pk"))
+            found |= having
         records = records.alias(sweeps_name=self.ref_sql)
         return records.filter(found)
 

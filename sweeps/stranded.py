@@ -1,8 +1,12 @@
 """Records that should have been repaired by now, read live from the business tables."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from functools import partial
+from math import inf
+from typing import Any, TypeAlias
 
 from django.db.models import F, Model, QuerySet
 
@@ -28,6 +32,9 @@ class Backlog:
     due: int | None = 0  # None for a watch that is never late, whose rule may need a scan.
     stranded: int = 0
     error: str = ""
+
+
+Count: TypeAlias = Callable[[Pass, Context], Backlog]
 
 
 @dataclass(frozen=True)
@@ -62,32 +69,96 @@ def includes(exception: SweepException, now: datetime) -> bool:
     return records.filter(pass_.record_type.by_keys([exception.record_id])).exists()
 
 
-def backlogs(access: Access, now: datetime) -> list[Backlog]:
-    controls = Controls()
-    return [_count(pass_, controls.context(pass_, now), access) for pass_ in all_passes()]
+def backlogs(passes: Iterable[Pass], access: Access, now: datetime) -> list[Backlog]:
+    def count(pass_: Pass, context: Context) -> Backlog:
+        due = _due(pass_, context, access)
+        return Backlog(pass_, context, due, _stranded(pass_, context, access) if due else 0)
+
+    return _survey(passes, now, count)
+
+
+def total_due(access: Access, now: datetime) -> int:
+    def count(pass_: Pass, context: Context) -> Backlog:
+        return Backlog(pass_, context, due=_due(pass_, context, access))
+
+    return sum(each.due or 0 for each in _survey(all_passes(), now, count, up_to=MOST_COUNTED))
+
+
+def by_pass(access: Access, now: datetime) -> list[Backlog]:
+    """Like `backlogs`, for a caller that does not need what is due."""
+    passes = (each for each in all_passes() if not _is_uncounted(each))
+    return _survey(passes, now, partial(_only_stranded, access, _postponing()))
 
 
 def total(access: Access, now: datetime) -> int:
     """For every page's menu, so it leaves out the passes that cannot have a stranded record."""
-    controls = Controls()
-    postponed = Backoff.objects.filter(waiting_since__isnull=False)
-    postponing = set(postponed.values_list("pass_name", flat=True).distinct())
+    postponing = _postponing()
     passes = (each for each in all_passes() if each.due.at or each.full_name in postponing)
-    return sum(_count(pass_, controls.context(pass_, now), access).stranded for pass_ in passes)
+    found = _survey(passes, now, partial(_only_stranded, access, postponing), up_to=MOST_COUNTED)
+    return sum(each.stranded for each in found)
 
 
-def _count(pass_: Pass, context: Context, access: Access) -> Backlog:
-    if pass_.kind == "watch" and pass_.due.at is None:
-        return Backlog(pass_, context, due=None)
-    try:
-        with scope.savepoint():
-            if not pass_.due.may_match(context):
-                return Backlog(pass_, context)
-            due = access.visible(selection.pending(pass_, context))[:MOST_COUNTED].count()
-            late = due and access.visible(stranded(pass_, context))[:MOST_COUNTED].count()
-    except Exception as error:  # noqa: BLE001  One broken rule must not take the console down.
-        return Backlog(pass_, context, error=exceptions.describe(error))
-    return Backlog(pass_, context, due, late)
+def _is_uncounted(pass_: Pass) -> bool:
+    return pass_.kind == "watch" and pass_.due.at is None
+
+
+def _postponing() -> set[str]:
+    postponed = Backoff.objects.filter(waiting_since__isnull=False)
+    return set(postponed.values_list("pass_name", flat=True).distinct())
+
+
+def _only_stranded(access: Access, postponing: set[str], pass_: Pass, context: Context) -> Backlog:
+    postpones = pass_.full_name in postponing
+    # Asked first, so that a rule with no time is still found out if it is broken.
+    could = pass_.due.may_match(context if postpones else _only_late(pass_, context))
+    if not (could and (postpones or pass_.due.at)):
+        return Backlog(pass_, context)
+    return Backlog(pass_, context, stranded=_stranded(pass_, context, access))
+
+
+def _only_late(pass_: Pass, context: Context) -> Context:
+    """One in which nothing is due but what has been so for longer than the pass allows."""
+    now, settings = context.now, replace(context.settings, after=pass_.due.grace(context))
+    return replace(context, now=now - (settings.stranded_after or timedelta(0)), settings=settings)
+
+
+def _due(pass_: Pass, context: Context, access: Access) -> int | None:
+    if _is_uncounted(pass_):
+        return None
+    if not pass_.due.may_match(context):
+        return 0
+    return access.visible(selection.pending(pass_, context))[:MOST_COUNTED].count()
+
+
+def _stranded(pass_: Pass, context: Context, access: Access) -> int:
+    return access.visible(stranded(pass_, context))[:MOST_COUNTED].count()
+
+
+def _survey(
+    passes: Iterable[Pass], now: datetime, count: Count, up_to: float = inf
+) -> list[Backlog]:
+    """Count pass by pass, until `up_to` records are found. A rule that fails spoils no other."""
+    controls, passes = Controls(), list(passes)
+
+    def guarded(pass_: Pass, context: Context) -> Backlog:
+        try:
+            with scope.savepoint():
+                return count(pass_, context)
+        except Exception as error:  # noqa: BLE001  One broken rule must not take the console down.
+            return Backlog(pass_, context, error=exceptions.describe(error))
+
+    def each_by(way: Count) -> list[Backlog]:
+        found, records = [], 0
+        for pass_ in passes:
+            found.append(backlog := way(pass_, controls.context(pass_, now)))
+            if (records := records + (backlog.due or backlog.stranded)) >= up_to:
+                break
+        return found
+
+    # A savepoint for each would treble the statements, so that is only for finding the culprit.
+    with suppress(Exception), scope.savepoint():
+        return each_by(count)
+    return each_by(guarded)
 
 
 def explain(pass_: Pass, context: Context, records: QuerySet[Any]) -> list[StrandedRecord]:

@@ -68,7 +68,7 @@ class Row:
 def readable(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
     """With all that a `Row` reads."""
     mine = ExpressionWrapper(people.belongs_to(console.access.name), BooleanField())
-    items = items.select_related("kind", "workspace").prefetch_related("audience")
+    items = items.prefetch_related("kind", "workspace", "audience")
     cause = causes.behind(OuterRef("key"), OuterRef("workspace")).values("open_count")
     return items.annotate(
         is_mine=mine, exceptions=Case(When(causes.FROM_A_CAUSE, then=Subquery(cause[:1])))

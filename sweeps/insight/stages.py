@@ -42,7 +42,7 @@ def stoppage(
     if health.silent and not (health.running or queued_at):
         advice = "A runner is up, but has not queued it on time. See the runner's log."
         return Stoppage("Queue", "Not queued", advice)
-    if health.last_run and any(result.behind for result in health.last_run.results.all()):
+    if any(result.behind for result in health.last_results):
         return Stoppage("Backlog", "Falling behind", "Its last run ended with due records untried.")
     return None
 

@@ -74,27 +74,30 @@ class Trouble:
 
 def pressing(access: Access, now: datetime, *, after: str = "", most: int) -> list[Trouble]:
     """Outages and stopped passes first, and then by how many each has."""
-    theirs = SweepException.objects.pressing(now).filter(cause=OuterRef("pk"))
-    causes = access.visible(Cause.objects.filter(Exists(theirs), open_count__gt=0))
-    groups = _grouped(causes.exclude(severity=Severity.INFO))
+    awake = Exists(SweepException.objects.pressing(now).filter(cause=OuterRef("pk")))
+    # Few causes have a snoozed exception, and only those need a closer look.
+    causes = _open_causes(access).filter(~Q(pk__in=_snoozed(now).values("cause")) | awake)
+    groups = _grouped(causes)
     if last := after and groups.filter(fingerprint=after).order_by("fingerprint").first():
         groups = groups.filter(
             Q(weight__lt=last["weight"]) | Q(weight=last["weight"], fingerprint__gt=after)
         )
-    return _troubles(list(groups.order_by("-weight", "fingerprint")[:most]), access, now)
+    return _troubles(list(groups.order_by("-weight", "fingerprint")[:most]), causes, access, now)
 
 
 def shares(access: Access, now: datetime) -> Counter[str]:
     """How many of the exceptions that need a look each cause has, by fingerprint."""
-    counted = access.visible(SweepException.objects.pressing(now)).values("pk")[:MOST_COUNTED]
-    causes = SweepException.objects.filter(pk__in=counted).values_list("cause__fingerprint")
-    return Counter(dict(causes.annotate(Count("pk"))))
+    still_open = _open_causes(access).values_list("fingerprint").annotate(Sum("open_count"))
+    snoozed = access.visible(_snoozed(now)).values_list("cause__fingerprint").annotate(Count("pk"))
+    return Counter(dict(still_open)) - Counter(dict(snoozed))
 
 
 def one(fingerprint: str, access: Access, now: datetime) -> Trouble | None:
     causes = access.visible(Cause.objects.filter(fingerprint=fingerprint))
-    groups = list(_grouped(causes.filter(open_count__gt=0))) or list(_grouped(causes))
-    return next(iter(_troubles(groups, access, now)), None)
+    for some in (causes.filter(open_count__gt=0), causes):
+        if groups := list(_grouped(some)):
+            return next(iter(_troubles(groups, some, access, now)), None)
+    return None
 
 
 def waiting_for(service: str, access: Access, now: datetime) -> list[tuple[Pass, QuerySet[Any]]]:
@@ -126,9 +129,16 @@ def affected_by(service: str, access: Access, now: datetime) -> Figures:
     return figures
 
 
+def _open_causes(access: Access) -> QuerySet[Cause]:
+    return access.visible(Cause.objects.filter(open_count__gt=0).exclude(severity=Severity.INFO))
+
+
+def _snoozed(now: datetime) -> QuerySet[SweepException]:
+    return SweepException.objects.open().filter(snoozed_until__gt=now)
+
+
 def _grouped(causes: QuerySet[Cause]) -> QuerySet[Any, Any]:
     stoppage = Case(When(kind__in=SweepException.STOPPAGES, then=10**9), default=0)
-    its_latest = SweepException.objects.filter(cause=OuterRef("pk")).order_by("-pk")
     return causes.values("fingerprint").annotate(
         count=Sum("open_count"),
         weight=Sum("open_count") + Max(stoppage),
@@ -136,34 +146,22 @@ def _grouped(causes: QuerySet[Cause]) -> QuerySet[Any, Any]:
         began=Min(Coalesce("since", "first_seen_at")),
         last=Max("last_seen_at"),
         acknowledger=Min("acknowledged_by"),
-        latest=Max(
-            Coalesce(
-                Subquery(its_latest.open().values("pk")[:1]), Subquery(its_latest.values("pk")[:1])
-            )
-        ),
     )
 
 
-def _troubles(groups: Sequence[dict[str, Any]], access: Access, now: datetime) -> list[Trouble]:
+def _troubles(
+    groups: Sequence[dict[str, Any]], causes: QuerySet[Cause], access: Access, now: datetime
+) -> list[Trouble]:
     exceptions = access.visible(SweepException.objects.all())
-    latest = exceptions.select_related("cause", "workspace").in_bulk(
-        [each["latest"] for each in groups]
-    )
-    weighed = _weigh(
-        exceptions.filter(cause__fingerprint__in=[g["fingerprint"] for g in groups]), now
-    )
+    latest = _latest(groups, causes)
+    weighed = _weigh(exceptions, list(latest), now)
     troubles = []
     for group in groups:
-        if group["latest"] in latest:
+        if exception := latest.get(group["fingerprint"]):
             figures = weighed[group["fingerprint"]]
-            figures.is_partial = figures.count < group["count"]
             figures.count, figures.workspaces = group["count"], group["workspaces"]
             trouble = Trouble(
-                latest[group["latest"]],
-                group["began"],
-                group["last"],
-                group["acknowledger"],
-                figures,
+                exception, group["began"], group["last"], group["acknowledger"], figures
             )
             if trouble.service and trouble.latest.is_open:
                 trouble.figures = affected_by(trouble.service, access, now)
@@ -173,26 +171,42 @@ def _troubles(groups: Sequence[dict[str, Any]], access: Access, now: datetime) -
     return troubles
 
 
-def _weigh(exceptions: QuerySet[SweepException], now: datetime) -> dict[str, Figures]:
-    lately = Q(closed_at=None) | Q(opened_at__gt=now - timedelta(hours=HOURS))
-    newest = exceptions.filter(lately).order_by("-pk").values("pk")[:MOST_WEIGHED]
-    rows = (
-        SweepException.objects.filter(pk__in=newest)
-        .values_list("cause__fingerprint", "currency", _hours_ago("opened_at", now))
-        .annotate(
-            new=Count("pk"),
-            still=Count("pk", filter=Q(closed_at=None)),
-            worth=Sum("stake", filter=Q(closed_at=None)),
-        )
+def _latest(groups: Sequence[dict[str, Any]], causes: QuerySet[Cause]) -> dict[str, SweepException]:
+    """By fingerprint, the newest exception where it was last seen. An open one, if any is."""
+    seen_last = Q(pk__in=[])
+    for group in groups:
+        # A part that is over may have no exception left.
+        there = Q(last_seen_at=group["last"]) if group["count"] else Q()
+        seen_last |= Q(there, fingerprint=group["fingerprint"])
+    theirs = SweepException.objects.filter(cause=OuterRef("pk")).values("cause")
+    its_open, its_any = (
+        Subquery(rows.annotate(newest=Max("pk")).values("newest"))
+        for rows in (theirs.filter(closed_at=None), theirs)
     )
+    newest = (
+        causes.filter(seen_last)
+        .values("fingerprint")
+        .annotate(newest=Max(Coalesce(its_open, its_any)))
+    )
+    found = SweepException.objects.filter(pk__in=[each["newest"] for each in newest])
+    return {each.cause.fingerprint: each for each in found.select_related("cause", "workspace")}
+
+
+def _weigh(
+    exceptions: QuerySet[SweepException], fingerprints: list[str], now: datetime
+) -> dict[str, Figures]:
     found: dict[str, Figures] = defaultdict(Figures)
-    for fingerprint, currency, hour, new, still_open, worth in rows:
-        figures = found[fingerprint]
-        figures.count += still_open
+    valued = exceptions.filter(cause__fingerprint__in=fingerprints, closed_at=None, currency__gt="")
+    stakes = valued.values_list("cause__fingerprint", "currency").annotate(Sum("stake"))
+    for fingerprint, currency, worth in stakes:
         if worth:
-            figures.stakes[currency] += int(worth)
-        if hour is not None:
-            figures.hourly[-1 - hour] += new
+            found[fingerprint].stakes[currency] = int(worth)
+    # Given a join, PostgreSQL would start from the causes, and read all that they ever had.
+    its = Subquery(Cause.objects.filter(pk=OuterRef("cause")).values("fingerprint"))
+    new = exceptions.filter(opened_at__gt=now - timedelta(hours=HOURS))
+    hours = new.values_list(its, _hours_ago("opened_at", now))
+    for fingerprint, hour, count in hours.annotate(Count("pk")):
+        found[fingerprint].hourly[-1 - hour] = count
     return found
 
 

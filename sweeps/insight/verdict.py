@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from sweeps import money
 from sweeps.insight.troubles import Figures, Trouble
 from sweeps.models import SweepException
-from sweeps.stranded import MOST_COUNTED
 from sweeps.text import counted
 
 
@@ -37,8 +36,7 @@ def of_brakes(troubles: Sequence[Trouble]) -> Verdict | None:
 
 def of_exceptions(shares: Counter[str], troubles: Sequence[Trouble]) -> Verdict:
     count = shares.total()
-    many = f"{'At least ' * (count >= MOST_COUNTED)}{counted(count, 'exception')}"
-    needs = f"{many} {'needs' if count == 1 else 'need'} a look"
+    needs = f"{counted(count, 'exception')} {'needs' if count == 1 else 'need'} a look"
     worst = max(troubles, key=lambda each: shares[each.cause.fingerprint], default=None)
     if count > 1 and worst and shares[worst.cause.fingerprint] > count / 2:
         share = "all" if len(shares) == 1 else "most"

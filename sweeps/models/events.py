@@ -36,6 +36,8 @@ class Event(Scoped):
             models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline"),
             # Read by a run's page.
             models.Index(fields=["run"], name="sweeps_event_of_run"),
+            # Read by the audit log and the overview, which for a quiet workspace would scan.
+            models.Index(fields=["workspace", "id"], name="sweeps_event_of_workspace"),
         ]
 
     def __str__(self) -> str:

@@ -3,8 +3,8 @@ from typing import Self
 
 from django.db import models
 from django.db.models import OuterRef, Q, Subquery
-from django.db.models.expressions import Exists
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import IsNull
 from django.urls import reverse
 
 from sweeps.models.events import run_link
@@ -40,6 +40,8 @@ class Cause(Scoped):
         constraints = [
             models.UniqueConstraint("fingerprint", WORKSPACE_OR_ZERO, name="sweeps_one_cause")
         ]
+        # Read to find the cause that an attention item stands for.
+        indexes = [models.Index(fields=["workspace"], name="sweeps_cause_of_workspace")]
 
     def __str__(self) -> str:
         return self.pattern
@@ -80,9 +82,9 @@ class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
         backoff = Backoff.objects.filter(
             pass_name=OuterRef("pass_name"), record_id=OuterRef("record_id")
         )
-        return self.annotate(
-            parked=Exists(backoff.parked()), next_try_at=Subquery(backoff.values("next_try_at"))
-        )
+        # As `Exists`, PostgreSQL would read every back-off to answer for one page.
+        parked = IsNull(Subquery(backoff.parked().values("pk")), False)
+        return self.annotate(parked=parked, next_try_at=Subquery(backoff.values("next_try_at")))
 
 
 class SweepException(Scoped):
@@ -145,6 +147,22 @@ class SweepException(Scoped):
                 condition=Q(closed_at__isnull=True),
                 name="sweeps_exception_of_pass",
             ),
+            # Read for a cause's money at stake, and to tell whether it needs a person.
+            models.Index(
+                fields=["cause", "currency", "stake", "workspace"],
+                condition=Q(closed_at__isnull=True),
+                name="sweeps_exception_of_cause",
+            ),
+            # Read for a cause's trend.
+            models.Index(fields=["opened_at"], name="sweeps_exception_opened"),
+            # Read by `close_informational_exceptions`, and by their tab.
+            models.Index(
+                fields=["opened_at"],
+                condition=Q(closed_at__isnull=True, severity="info"),
+                name="sweeps_exception_notice",
+            ),
+            # Read by the filter “Owned by me”.
+            models.Index(fields=["owner"], condition=~Q(owner=""), name="sweeps_exception_owned"),
         ]
 
     def __str__(self) -> str:

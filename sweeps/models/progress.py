@@ -45,7 +45,15 @@ class Backoff(Progress):
         constraints = [
             models.UniqueConstraint(fields=["pass_name", "record_id"], name="sweeps_one_backoff")
         ]
-        indexes = [models.Index(fields=["pass_name", "next_try_at"], name="sweeps_backoff_ready")]
+        indexes = [
+            models.Index(fields=["pass_name", "next_try_at"], name="sweeps_backoff_ready"),
+            # Read for the count of stranded records, on every page.
+            models.Index(
+                fields=["pass_name", "waiting_since"],
+                condition=Q(waiting_since__isnull=False),
+                name="sweeps_backoff_postponed",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.pass_name} {self.record_id}"

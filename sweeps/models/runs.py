@@ -96,7 +96,13 @@ class PassResult(models.Model):
     behind = models.BooleanField(default=False)  # A limit or the budget left records untried.
 
     class Meta:
-        indexes = [models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest")]
+        indexes = [
+            models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest"),
+            # Read by the brake, past the many runs that had nothing to do.
+            models.Index(
+                fields=["pass_name", "run"], condition=Q(done__gt=0), name="sweeps_result_worked"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.pass_name}: {self.status}"

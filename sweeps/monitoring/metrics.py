@@ -68,6 +68,8 @@ class Metrics(Collector):
 
     def _backlog(self, pass_: Pass, controls: Controls) -> tuple[int, float, int]:
         context = controls.context(pass_, self.now)
+        if not pass_.due.may_match(context):
+            return 0, 0, 0
 
         def live(records: QuerySet[Any]) -> list[selection.Backlog]:
             backlogs = selection.backlogs(pass_, records)

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from sweeps import health, stranded
 from sweeps.context import Context
-from sweeps.declarations import Sweep
+from sweeps.declarations import Sweep, all_passes
 from sweeps.models import Endpoint, Run, Runner, SweepException, Workspace
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
@@ -73,7 +73,7 @@ class Console:
 
     @cached_property
     def backlogs(self) -> list[stranded.Backlog]:
-        return stranded.backlogs(self.focus, self.now)
+        return stranded.backlogs(all_passes(), self.focus, self.now)
 
     @cached_property
     def has_runner(self) -> bool:

@@ -32,16 +32,20 @@ def rows_of(filter_: ExceptionFilter, size: int = PAGE) -> dict[str, Any]:
     console, shown = filter_.console, filter_.exceptions
     retrying = Exists(RunRequest.objects.filter(exception=OuterRef("pk"), finished_at=None))
     rows = shown.with_backoff().with_recurrence().annotate(retrying=retrying)
-    listed = newest_first(rows.select_related("workspace"), filter_.chosen.get("before"), size)
-    newest = shown.order_by("-pk").values_list("pk", flat=True).first()
-    theirs = console.access.operable(shown.open())
+    before = filter_.chosen.get("before")
+    listed = newest_first(rows.prefetch_related("workspace"), before, size)
+    newest = shown.order_by("-pk").only("pk").first() if before else next(iter(listed.rows), None)
+    # The filter may need a scan, so it is only run again for what this page cannot tell.
+    places = [SweepException.objects.filter(pk__in=[row.pk for row in listed.rows])]
+    places += [shown] * (filter_.show != "closed" and bool(before or listed.older))
+    theirs = [console.access.operable(each.open()) for each in places]
     return {
         "rows": [(row, _can_act(row, console), _can_retry(row)) for row in listed.rows],
         "older": listed.older,
         "any_retrying": any(row.retrying for row in listed.rows),
-        "query": filter_.as_query(through=newest),
-        "may_act": theirs.exists(),
-        "may_retry": theirs.filter(freezing.retryable()).exists(),
+        "query": filter_.as_query(through=newest and newest.pk),
+        "may_act": any(each.exists() for each in theirs),
+        "may_retry": any(each.filter(freezing.retryable()).exists() for each in theirs),
     }
 
 

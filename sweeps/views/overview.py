@@ -7,7 +7,7 @@ from sweeps.insight import troubles, verdict
 from sweeps.insight.troubles import Trouble
 from sweeps.insight.verdict import Verdict
 from sweeps.models import Breaker, BulkAction, Event
-from sweeps.stranded import MOST_COUNTED
+from sweeps.stranded import MOST_COUNTED, total_due
 from sweeps.text import counted
 from sweeps.views import bulk
 from sweeps.views.console import Console
@@ -31,7 +31,7 @@ def overview(console: Console) -> HttpResponse:
             for each in bulk.latest(console, BulkAction.objects.all(), 5)
             if vars(each)["is_under_way"]
         ],
-        due=sum(backlog.due or 0 for backlog in console.backlogs),
+        due=total_due(console.focus, console.now),
         changed=swept.filter(at__gte=console.now - timedelta(days=1))[:MOST_COUNTED].count(),
         events=swept.select_related("workspace").order_by("-pk")[:8],
         observing=(observing.filter(pk=console.workspace.pk) if console.workspace else observing)[

@@ -2,7 +2,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Case, When
+from django.db.models import Case, TextField, When
+from django.db.models.functions import Cast
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -29,6 +30,8 @@ def search(console: Console) -> HttpResponse:
     """It covers all of a person's workspaces, since a pasted reference does not say whose it is."""
     text = FilterForm(console.request.GET).chosen().get("q", "")
     types = [each for each in registered.values() if each.page or links.has_plain_page(each)]
+    if "go" in console.request.GET and text and (address := _named(types, text, console)):
+        return redirect(address)
     groups = [_find(type_, text, console) for type_ in types if text]
     if not any(group.records for group in groups) and (reference := _reference_in(text)) != text:
         text, groups = reference, [_find(type_, reference, console) for type_ in types]
@@ -49,6 +52,22 @@ def search(console: Console) -> HttpResponse:
     )
 
 
+def _named(types: list[RecordType], text: str, console: Console) -> str | None:
+    """The address of the one record with just this reference. No other search can use an index."""
+    found = []
+    for type_ in types:
+        if isinstance(type_.ref, str):
+            records = console.access.visible(type_.model._default_manager.order_by())
+            records = records.alias(sweeps_name=Cast(type_.ref, TextField()))
+            found += [(type_, each) for each in type_.named(records.filter(sweeps_name=text))[:2]]
+    return _address(*found[0]) if len(found) == 1 else None
+
+
+def _address(type_: RecordType, record: Any) -> str:
+    own = type_.page and record.get_absolute_url()
+    return own or links.to_record(type_.label, record.sweeps_key)
+
+
 def _reference_in(pasted: str) -> str:
     """Its first word that has a digit, without the quotes or punctuation around it."""
     words = re.findall(r"\w\S*\w", pasted)
@@ -61,8 +80,7 @@ def _find(type_: RecordType, text: str, console: Console) -> Group:
     exact_first = Case(When(sweeps_ref__iexact=text, then=0), default=1)
     found = list(type_.named(records).order_by(exact_first, "-pk")[: PER_TYPE + 1])
     for record in found:
-        own = type_.page and record.get_absolute_url()
-        record.sweeps_url = own or links.to_record(type_.label, record.sweeps_key)
+        record.sweeps_url = _address(type_, record)
     everything = {"q": text, "show": "all", "workspace": ""}
     more = len(found) > PER_TYPE and type_.page and reverse(type_.page, query=everything)
     return Group(type_.plural, found[:PER_TYPE], more or "")

@@ -19,7 +19,9 @@ PER_PASS = 10  # Until one pass is chosen.
 def stranded_list(console: Console) -> HttpResponse:
     chosen = FilterForm(console.request.GET).chosen()
     size, sections = PAGE if "name" in chosen else PER_PASS, []
-    for backlog in console.backlogs:
+    backlogs = stranded.by_pass(console.focus, console.now)
+    console.stranded = sum(backlog.stranded for backlog in backlogs)  # For the menu.
+    for backlog in backlogs:
         pass_, context = backlog.pass_, backlog.context
         if backlog.stranded and chosen.get("name") in (None, pass_.full_name):
             records = stranded.listed(pass_, context, console.focus, chosen.get("q", ""))
@@ -31,7 +33,7 @@ def stranded_list(console: Console) -> HttpResponse:
         "sweeps/stranded.html",
         chosen=chosen,
         sections=sections,
-        broken=[backlog for backlog in console.backlogs if backlog.error],
+        broken=[backlog for backlog in backlogs if backlog.error],
     )
 
 

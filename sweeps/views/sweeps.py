@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Min
 from django.http import Http404, HttpResponse
 
-from sweeps import schedule_actions
+from sweeps import schedule_actions, stranded
 from sweeps.declarations import Sweep, find_sweep
 from sweeps.health import PassHealth, SweepHealth
 from sweeps.insight import history, previews, stages
@@ -41,7 +41,7 @@ class Card:
 
 @list_page
 def sweep_list(console: Console) -> HttpResponse:
-    cards = _cards(console, console.health)
+    cards = _cards(console, console.health, console.backlogs)
     return console.render(
         "sweeps/sweeps.html",
         cards=cards,
@@ -54,7 +54,8 @@ def sweep_list(console: Console) -> HttpResponse:
 @list_page
 def detail(console: Console, name: str) -> HttpResponse:
     sweep = _find(name)
-    [card] = _cards(console, [each for each in console.health if each.sweep is sweep])
+    its = [each for each in console.health if each.sweep is sweep]
+    [card] = _cards(console, its, stranded.backlogs(sweep.passes, console.focus, console.now))
     # A run's totals span workspaces, so they are for staff.
     runs = (
         Run.objects.filter(sweep=name) if console.access.sees_installation else Run.objects.none()
@@ -113,16 +114,16 @@ def resume(console: Console, name: str) -> str:
     return f"Resumed {name}."
 
 
-def _cards(console: Console, healths: list[SweepHealth]) -> list[Card]:
+def _cards(console: Console, healths: list[SweepHealth], counts: list[Backlog]) -> list[Card]:
     owed = RunRequest.objects.filter(started_at=None, finished_at=None).values_list("sweep")
     with scope.discovery():
         asked = dict(owed.annotate(Min("requested_at")))
-    queued, backlogs = broker.waiting(), {each.pass_: each for each in console.backlogs}
+    queued, backlogs = broker.waiting(), {each.pass_: each for each in counts}
     cards = []
     for health in healths:
-        sweep, last = health.sweep, health.last_run
+        sweep = health.sweep
         since = min(filter(None, [asked.get(sweep.name), queued.get(sweep.name)]), default=None)
-        by_name = {each.name: each for each in phases(sweep, last.results.all() if last else ())}
+        by_name = {each.name: each for each in phases(sweep, health.last_results)}
         cards.append(
             Card(
                 health,

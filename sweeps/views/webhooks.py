@@ -72,4 +72,7 @@ def _can_send(console: Console, webhook: Webhook) -> bool:
 
 
 def _visible(console: Console) -> QuerySet[Webhook]:
-    return console.access.visible(Webhook.objects.select_related("workspace", "endpoint", "event"))
+    # With joins, PostgreSQL would make them for every webhook before it chose the page's.
+    return console.access.visible(
+        Webhook.objects.prefetch_related("workspace", "endpoint", "event")
+    )

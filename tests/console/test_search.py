@@ -39,6 +39,12 @@ def test_the_box_goes_straight_to_the_one_record_that_is_meant(sign_in):
     assert client.get("/search/", {"q": "o", "go": 1}).status_code == 200
 
 
+def test_the_box_does_not_choose_between_namesakes_or_go_to_anothers_record(sign_in):
+    load(grant("x"), grant("x", workspace="bolt"), grant("theirs", workspace="bolt"))
+    assert sign_in().get("/search/", {"q": "x", "go": 1}).status_code == 200
+    assert "Nothing matches" in sign_in("viewer").get("/search/", {"q": "theirs", "go": 1}).text
+
+
 def test_a_swept_model_with_no_page_of_its_own_is_found_and_explained(lab, sign_in):
     closing(lab), tickets(1, "ticket-")
     shown = sign_in("viewer").get("/search/", {"q": "ticket-0", "go": 1}, follow=True).text

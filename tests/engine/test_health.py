@@ -50,6 +50,14 @@ def test_only_a_whole_finished_run_counts(only_lab):
     assert health() == (503, "never run")
 
 
+def test_many_interrupted_runs_do_not_hide_the_last_that_finished(only_lab):
+    closing(only_lab)
+    run(only_lab)
+    died = {"sweep": "lab", "whole": True, "status": "interrupted", "started_at": timezone.now()}
+    Run.objects.bulk_create(Run(**died) for _ in range(5))
+    assert health() == (200, "healthy")
+
+
 def test_a_run_made_under_tomorrows_clock_does_not_vouch_for_today(only_lab, travel):
     closing(only_lab)
     travel(days=1)
