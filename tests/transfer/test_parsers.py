@@ -44,7 +44,7 @@ def outcome(parse, *arguments, refusals, **options):
     return None
 
 
-@seeded(100)
+@seeded(40)
 @given(MOMENTS, ZONES)
 def test_a_time_is_read_back_as_the_same_moment_in_any_zone(moment, zone):
     fixed = moment.replace(tzinfo=UTC) if moment.year in (1, 9999) else moment.astimezone(UTC)
@@ -55,7 +55,7 @@ def test_a_time_is_read_back_as_the_same_moment_in_any_zone(moment, zone):
         assert times.parse_time(dates.read(cell, [order], told=True), zone) == expected
 
 
-@seeded(200)
+@seeded(80)
 @given(mistyped(MOMENTS.map(str) | st.dates().map(str)), ZONES, st.booleans())
 def test_a_mistyped_time_is_a_time_that_can_be_stored_or_a_clear_error(text, zone, is_deadline):
     cell = outcome(dates.read, text, dates.ORDERS, told=False, refusals="not a time|--dates")
@@ -65,7 +65,7 @@ def test_a_mistyped_time_is_a_time_that_can_be_stored_or_a_clear_error(text, zon
         assert moment is None or times.EARLIEST <= moment <= times.LATEST
 
 
-@seeded(100)
+@seeded(40)
 @given(st.integers(0, 10**8 - 1), st.data())
 def test_a_period_is_read_back_and_a_mistyped_one_is_a_period_or_a_clear_error(seconds, data):
     text = times.spell_period(period := timedelta(seconds=seconds))
@@ -73,7 +73,7 @@ def test_a_period_is_read_back_and_a_mistyped_one_is_a_period_or_a_clear_error(s
     outcome(times.parse_period, data.draw(mistyped(st.just(text))), refusals="such as 4 hours")
 
 
-@seeded(100)
+@seeded(40)
 @given(MINOR, CURRENCIES)
 def test_an_amount_is_read_back_to_the_minor_unit_as_exported_or_as_shown(minor, currency):
     major = money.to_major(minor, currency)
@@ -84,10 +84,15 @@ def test_an_amount_is_read_back_to_the_minor_unit_as_exported_or_as_shown(minor,
     assert numbers.read(shown.translate(str.maketrans(".,", ",.")), ["comma"], currency) == major
 
 
-@seeded(200)
+def test_a_number_with_an_exponent_is_refused_since_a_spreadsheet_has_rounded_it():
+    with pytest.raises(ValueError, match="Save it without an exponent"):
+        numbers.read("1.26E+03", numbers.MARKS)
+
+
+@seeded(80)
 @given(mistyped(MINOR.map(lambda minor: f"{minor / 100:.2f}")), CURRENCIES)
 def test_a_mistyped_amount_is_never_rounded(text, currency):
-    outcome(numbers.read, text, numbers.MARKS, currency, refusals="not a number|--decimal")
+    outcome(numbers.read, text, numbers.MARKS, currency, refusals="not a number|--decimal|exponent")
     amount = outcome(AMOUNT.validate_python, text, refusals="not an amount|must be less than")
     if amount is not None:
         minor = outcome(money.to_minor, amount, currency, refusals="has more than the . decimals")

@@ -40,6 +40,8 @@ def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
         )
     if found:
         raise ValueError(f"{text[:40]!r} does not go with --decimal {next(iter(marks))}")
+    if re.fullmatch(r"[0-9][0-9.,]*[Ee][+-]?[0-9]+", text):
+        raise ValueError(f"{text[:40]!r} may have been rounded. Save it without an exponent")
     in_currency = f" in {currency[:10]}" if currency else ""
     signed = ". It can have no sign" if text.startswith(tuple("+-(")) else ""
     raise ValueError(f"{text[:40]!r} is not a number{in_currency}{signed}")
