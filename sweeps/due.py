@@ -1,20 +1,18 @@
 """The one declaration behind a pass's candidates, order, backlog, lateness and preview."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime, time, timedelta
-from functools import cached_property, lru_cache
-from typing import Generic, TypeAlias
+from functools import cached_property
+from typing import Any, Generic, TypeAlias
 
-from django.core.exceptions import EmptyResultSet
-from django.db.models import DateTimeField, F, Manager, Q, QuerySet, Value
+from django.db.models import DateTimeField, F, Q, QuerySet, Value
 from django.db.models.expressions import BaseExpression
 from django.db.models.functions import Coalesce
 from django.utils.timezone import make_aware
 
 from sweeps.context import Context
-from sweeps.sql import M, Moment, Probe, Sql
+from sweeps.sql import M, Sql, Statement, any_row, compiled, has_plain_manager
 
 Condition: TypeAlias = Q | BaseExpression
 
@@ -38,40 +36,36 @@ class Due(Generic[M]):
     lock: str | None = None
 
     def records(self, context: Context) -> QuerySet[M]:
-        records = (self._built_once if self._has_plain_manager else self._unchanging()).all()
+        records = (self._built_once if has_plain_manager(self.model) else self._unchanging()).all()
         for condition in filter(callable, self.when.values()):
             records = records.filter(condition(context))
-        records = self._hastened(records, self.grace(context))
-        return records.filter(self.late_by(timedelta(0), context)) if self.at else records
+        grace = self.grace(context)
+        return self._past(records, grace, context.now - grace)
 
     def may_match(self, context: Context) -> bool:
         """False only if no record is due. Far quicker than building the query."""
         grace = self.grace(context)
-        probe = self._probe_with(grace if self.sooner else timedelta(0))
-        return probe is None or probe.finds(context.now - grace)
+        return not self._can_be_kept or _any_may_match(self, grace, cutoff=context.now - grace)
 
     @cached_property
-    def _probe_with(self) -> Callable[[timedelta], Probe | None]:
-        @lru_cache(4)
-        def compile_(grace: timedelta) -> Probe | None:
-            """It leaves out the conditions that depend on the context."""
-            if not self._has_plain_manager:
-                return None
-            records = self._hastened(self._built_once.all(), grace)
-            if self.at:
-                if not isinstance(records.query.annotations[AT].output_field, DateTimeField):
-                    return None
-                records = records.filter(**{f"{AT}__lte": Moment()})
-            with suppress(EmptyResultSet):
-                return Probe(records)
-            return None
+    def is_fixed(self) -> bool:
+        """Whether `fixed_part` is the whole rule."""
+        return self._can_be_kept and not any(map(callable, self.when.values()))
 
-        return compile_
+    def fixed_part(self, grace: timedelta, cutoff: datetime) -> QuerySet[M]:
+        """The rule without its conditions that depend on the context, for a compiled statement."""
+        return self._past(self._built_once.all(), grace, cutoff)
 
     @cached_property
-    def _has_plain_manager(self) -> bool:
-        """One with a `get_queryset` of its own may answer differently each time."""
-        return type(self.model._default_manager).get_queryset is Manager.get_queryset
+    def _can_be_kept(self) -> bool:
+        if not has_plain_manager(self.model):
+            return False
+        timed = self._hastened(self._built_once, timedelta(0))
+        return isinstance(timed.query.annotations[AT].output_field, DateTimeField)
+
+    def _past(self, records: QuerySet[M], grace: timedelta, cutoff: datetime) -> QuerySet[M]:
+        records = self._hastened(records, grace)
+        return records.filter(**{f"{AT}__lte": cutoff}) if self.at else records
 
     def conditions(self, context: Context) -> dict[str, Condition]:
         return {name: each(context) if callable(each) else each for name, each in self.when.items()}
@@ -122,3 +116,8 @@ class Due(Generic[M]):
             return None
         moment = at if isinstance(at, datetime) else make_aware(datetime.combine(at, time.min))
         return moment + self.grace(context)
+
+
+@compiled
+def _any_may_match(due: Due[Any], grace: timedelta, *, cutoff: datetime) -> Statement[bool]:
+    return any_row(due.fixed_part(grace, cutoff))

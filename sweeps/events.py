@@ -8,7 +8,7 @@ from django.db.models import Model, QuerySet
 from sweeps.context import Context
 from sweeps.models import Event
 from sweeps.registry import RecordType, record_type
-from sweeps.sql import insert_from, inserted_from
+from sweeps.sql import Statement, among, compiled, insert, insert_from, inserted_from, listed
 from sweeps.webhooks import outbox
 
 
@@ -17,20 +17,40 @@ def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = N
 
     `payload` is a dictionary, or an expression over the records such as `JSONObject`.
     """
-    type_ = record_type(records.model)
+    type_, is_wanted = record_type(records.model), outbox.may_want(kind)
     values = {
-        "workspace": type_.workspace_sql,
-        "record_type": type_.label,
-        "record_id": type_.key_sql,
-        "record_ref": type_.ref_sql,
         "payload": payload or {},
         "run": context.run and context.run.pk,
         **_common(kind, context),
     }
-    if outbox.may_want(kind):
-        outbox.queue(inserted_from(Event, records, **values), kind, context)
+    order = tuple(records.query.order_by)
+    if is_wanted:
+        outbox.queue(inserted_from(Event, records, **_naming(type_), **values), kind, context)
+    elif (pks := listed(records)) is not None and _is_plain(records, values["payload"]):
+        _record_listed(type_, order, pks=pks, **values)
     else:
-        insert_from(Event, records, **values)
+        insert_from(Event, records, **_naming(type_), **values)
+
+
+def _is_plain(records: QuerySet[Any], payload: Any) -> bool:
+    return isinstance(payload, dict) and not records.query.annotations
+
+
+def _naming(type_: RecordType) -> dict[str, Any]:
+    return {
+        "workspace": type_.workspace_sql,
+        "record_type": type_.label,
+        "record_id": type_.key_sql,
+        "record_ref": type_.ref_sql,
+    }
+
+
+@compiled
+def _record_listed(
+    type_: RecordType, order: tuple[Any, ...], *, pks: list[Any], **values: Any
+) -> Statement[int]:
+    records = type_.model._base_manager.filter(among("pk", pks)).order_by(*order)
+    return insert(Event, records, **_naming(type_), **values)
 
 
 def record_one(instance: Model, kind: str, context: Context, payload: Any = None) -> None:

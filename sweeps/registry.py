@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -53,7 +53,7 @@ class Action:
         return " ".join((self.run.__doc__ or "").split())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RecordType:
     model: type[Model]
     ref: str | Sql | None = None
@@ -119,8 +119,11 @@ class RecordType:
             return F(path)
         return Subquery(workspaces._default_manager.filter(slug=OuterRef(path)).values("pk"))
 
+    def pks(self, keys: Iterable[str]) -> list[Any]:
+        return list(map(self.model._meta.pk.to_python, keys))
+
     def by_keys(self, keys: Iterable[str]) -> Q:
-        return among("pk", map(self.model._meta.pk.to_python, keys))
+        return among("pk", self.pks(keys))
 
     def records(self, keys: Iterable[str]) -> QuerySet[Any]:
         return self.model._default_manager.filter(self.by_keys(keys))
@@ -143,8 +146,11 @@ class RecordType:
 
     def refs(self, records: QuerySet[Any]) -> dict[str, str]:
         """Each record's key, with the name that people know it by."""
+        return dict(self.keys_and_refs(records))
+
+    def keys_and_refs(self, records: QuerySet[Any]) -> QuerySet[Any, tuple[str, str]]:
         named = records.annotate(sweeps_key=self.key_sql, sweeps_ref=self.ref_sql)
-        return dict(named.values_list("sweeps_key", "sweeps_ref"))
+        return named.values_list("sweeps_key", "sweeps_ref")
 
     def matching(self, records: QuerySet[Any], text: str) -> QuerySet[Any]:
         found = Q(sweeps_name__icontains=text)
@@ -218,7 +224,12 @@ def register(
 
 
 def record_type(model: type[Model]) -> RecordType:
-    return registered.get(model) or RecordType(model)
+    return registered.get(model) or _unregistered(model)
+
+
+@cache
+def _unregistered(model: type[Model]) -> RecordType:
+    return RecordType(model)
 
 
 def find_record_type(label: str) -> RecordType | None:

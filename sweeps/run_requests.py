@@ -34,7 +34,7 @@ def file_on_commit(pass_: Pass, context: Context) -> None:
     """Only haste is lost if this request is, since the schedule still finds whatever is due."""
 
     def ask() -> None:
-        with scope.within(None):
+        with scope.briefly(None):
             file(pass_.sweep, Run.Trigger.CHANGE, Context(context.now), pass_name=pass_.full_name)
 
     if not Controls().halt(pass_):

@@ -5,7 +5,7 @@ from django.db.models import F, QuerySet
 from commerce.actions.holds import release_holds
 from commerce.models import Cart, CartItem, Hold
 from sweeps import Context, events
-from sweeps.sql import locked
+from sweeps.sql import among, locked, pks_of
 
 
 def abandon_carts(carts: QuerySet[Cart], context: Context) -> None:
@@ -50,8 +50,10 @@ def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:
 
 
 def _close(carts: QuerySet[Cart], status: str, context: Context) -> None:
-    carts = locked(carts.filter(status=Cart.Status.OPEN))
+    carts = locked(carts, status=Cart.Status.OPEN)
     carts.update(status=status)
     events.record(carts.order_by("expires_at", "pk"), f"cart.{status}", context)
     # Last, so that the stock rows, which checkouts also need, are locked most briefly.
-    release_holds(Hold.objects.filter(item__cart__in=carts), f"cart {status}", context)
+    release_holds(
+        Hold.objects.filter(among("item__cart", pks_of(carts))), f"cart {status}", context
+    )

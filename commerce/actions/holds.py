@@ -4,8 +4,9 @@ Ending holds takes the same few statements for one hold as for thousands. A coun
 cover its holds is an error; it is never clamped.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
+from datetime import datetime
 
 from django.db.models import (
     Case,
@@ -13,7 +14,6 @@ from django.db.models import (
     Exists,
     F,
     OuterRef,
-    PositiveIntegerField,
     QuerySet,
     Value,
     When,
@@ -22,7 +22,17 @@ from django.db.models import (
 from commerce.models import Hold, Movement, OrderLine, Stock, Voucher
 from sweeps import Context
 from sweeps.problems import Problem
-from sweeps.sql import among, insert_from, locked
+from sweeps.sql import (
+    Statement,
+    among,
+    compiled,
+    insert,
+    insert_from,
+    locked,
+    looked_up,
+    select,
+    update,
+)
 
 
 class OutOfStock(Problem):
@@ -39,17 +49,16 @@ class StockDrift(Problem):
 
 def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
     """Take stock for holds that were just created, as of their `created_at`."""
-    holds, wanted = _lock(holds)
+    pks, wanted = _lock(holds)
     for stock, quantity in wanted.items():
         if quantity > stock.available:
             raise OutOfStock(
                 f"Cannot reserve {quantity} of {stock.sku!r}: only {stock.available} available."
             )
-    _write_ledger(holds, Movement.Kind.ORDER_RESERVE, note, at=F("created_at"))
-    _counters(wanted).update(reserved=F("reserved") + _per_stock(wanted))
+    _move(pks, wanted, Movement.Kind.ORDER_RESERVE, note, at=None)
     for stock in wanted:
         if stock.pooled:
-            _top_up(holds.filter(stock=stock), stock)
+            _top_up(Hold.objects.filter(among("pk", pks), stock=stock), stock)
 
 
 def hold_again(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
@@ -74,76 +83,100 @@ def without_holds(lines: QuerySet[OrderLine]) -> QuerySet[OrderLine]:
 
 
 def release_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
-    holds, held = _end(holds, Hold.Status.RELEASED)
-    _write_ledger(holds, Movement.Kind.ORDER_RELEASE, note, at=context.now)
-    _counters(held).update(reserved=F("reserved") - _per_stock(held))
-    Voucher.objects.filter(hold__in=holds).update(status=Voucher.Status.AVAILABLE, hold=None)
+    pks, held = _end(holds, Hold.Status.RELEASED)
+    _move(pks, held, Movement.Kind.ORDER_RELEASE, note, at=context.now)
+    if any(stock.pooled for stock in held):
+        Voucher.objects.filter(among("hold", pks)).update(
+            status=Voucher.Status.AVAILABLE, hold=None
+        )
 
 
 def confirm_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
-    holds, held = _end(holds, Hold.Status.CONFIRMED)
-    _write_ledger(holds, Movement.Kind.ORDER_CONFIRM, note, at=context.now)
-    gone = _per_stock(held)
-    _counters(held).update(reserved=F("reserved") - gone, on_hand=F("on_hand") - gone)
-    Voucher.objects.filter(hold__in=holds).update(status=Voucher.Status.ISSUED)
+    pks, held = _end(holds, Hold.Status.CONFIRMED)
+    _move(pks, held, Movement.Kind.ORDER_CONFIRM, note, at=context.now)
+    if any(stock.pooled for stock in held):
+        Voucher.objects.filter(among("hold", pks)).update(status=Voucher.Status.ISSUED)
 
 
 def lock_stock(stock: QuerySet[Stock]) -> list[Stock]:
+    return list(_locking(stock))
+
+
+def _locking(stock: QuerySet[Stock]) -> QuerySet[Stock]:
     # The weaker lock lets others go on inserting rows that refer to these.
-    return list(stock.order_by("pk").select_for_update(no_key=True, of=("self",)))
+    return stock.order_by("pk").select_for_update(no_key=True, of=("self",))
 
 
-def _lock(holds: QuerySet[Hold]) -> tuple[QuerySet[Hold], dict[Stock, int]]:
-    """Lock the active holds, then their stock. Return them, and their quantity per stock item."""
+@compiled
+def _lock_stock(*, pks: list[int]) -> Statement[list[Stock]]:
+    return select(_locking(Stock.objects.filter(among("pk", pks))))
+
+
+def _lock(holds: QuerySet[Hold]) -> tuple[list[int], dict[Stock, int]]:
+    """Lock the active holds, then their stock. Return their ids, and their quantity per item."""
     active = holds.filter(status=Hold.Status.ACTIVE).order_by("pk").select_for_update(of=("self",))
     rows = list(active.values_list("pk", "workspace", "stock", "quantity"))
     totals: Counter[tuple[int, int]] = Counter()
     for _, workspace_id, stock_id, quantity in rows:
         totals[workspace_id, stock_id] += quantity
-    stock = lock_stock(Stock.objects.filter(among("pk", {pk for _, pk in totals})))
+    stock = _lock_stock(pks=[pk for _, pk in totals]) if totals else []
     quantities = {each: totals.pop((each.workspace_id, each.pk), 0) for each in stock}
     if totals:
         raise StockDrift("A hold refers to stock that is not in its workspace.")
-    return Hold.objects.filter(among("pk", (row[0] for row in rows))), quantities
+    return [row[0] for row in rows], quantities
 
 
-def _end(holds: QuerySet[Hold], status: str) -> tuple[QuerySet[Hold], dict[Stock, int]]:
-    holds, held = _lock(holds)
+def _end(holds: QuerySet[Hold], status: str) -> tuple[list[int], dict[Stock, int]]:
+    pks, held = _lock(holds)
     for stock, quantity in held.items():
         if quantity > stock.reserved:
             raise StockDrift(
                 f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {quantity} are "
                 "held here. Recount its reserved stock, then retry."
             )
-    holds.update(status=status)
-    return holds, held
+    if pks:
+        _set_status(status, pks=pks)
+    return pks, held
 
 
-def _write_ledger(holds: QuerySet[Hold], kind: str, note: str, at: object) -> None:
-    insert_from(
+@compiled
+def _set_status(status: str, *, pks: list[int]) -> Statement[int]:
+    return update(Hold.objects.filter(among("pk", pks)), status=status)
+
+
+def _move(
+    pks: list[int], quantities: Mapping[Stock, int], kind: str, note: str, at: datetime | None
+) -> None:
+    """Write each hold's movement, and move the counters to match."""
+    if pks:
+        _write_ledger(kind, pks=pks, note=note, at=at)
+        amounts = {stock.pk: quantity for stock, quantity in quantities.items()}
+        _move_counters(kind, pks=list(amounts), amounts=amounts)
+
+
+@compiled
+def _write_ledger(kind: str, *, pks: list[int], note: str, at: datetime | None) -> Statement[int]:
+    return insert(
         Movement,
-        holds.order_by("pk"),
+        Hold.objects.filter(among("pk", pks)).order_by("pk"),
         workspace=F("workspace"),
         stock=F("stock"),
         hold=F("pk"),
         quantity=F("quantity"),
         kind=kind,
         note=note,
-        at=at,
+        at=F("created_at") if at is None else at,
     )
 
 
-def _counters(quantities: Mapping[Stock, int]) -> QuerySet[Stock]:
-    return Stock.objects.filter(among("pk", (stock.pk for stock in quantities)))
-
-
-def _per_stock(quantities: Mapping[Stock, int]) -> Case:
-    """One branch per distinct quantity, of which there are far fewer than stock items."""
-    ids = defaultdict(list)
-    for stock, quantity in quantities.items():
-        ids[quantity].append(stock.pk)
-    branches = (When(among("pk", pks), then=quantity) for quantity, pks in ids.items())
-    return Case(*branches, default=0, output_field=PositiveIntegerField())
+@compiled
+def _move_counters(kind: str, *, pks: list[int], amounts: dict[int, int]) -> Statement[int]:
+    stock, amount = Stock.objects.filter(among("pk", pks)), looked_up("pk", amounts)
+    if kind == Movement.Kind.ORDER_RESERVE:
+        return update(stock, reserved=F("reserved") + amount)
+    if kind == Movement.Kind.ORDER_RELEASE:
+        return update(stock, reserved=F("reserved") - amount)
+    return update(stock, reserved=F("reserved") - amount, on_hand=F("on_hand") - amount)
 
 
 def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:

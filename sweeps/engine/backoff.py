@@ -9,14 +9,17 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db.models import QuerySet
+
 from sweeps import events, exceptions
 from sweeps.context import Context
+from sweeps.engine import claims
 from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job, Tally
 from sweeps.models import Backoff, Release, SweepException
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.outcomes import GiveUp, Later, Unavailable
-from sweeps.sql import among
+from sweeps.sql import Statement, among, any_row, compiled, delete
 from sweeps.text import storable
 
 logger = logging.getLogger(__name__)
@@ -45,20 +48,22 @@ def conclude(
         return Tally(waiting=len(refs))
 
     pass_ = job.pass_
-    to_pk = pass_.due.model._meta.pk.to_python
-    if job.still_due([to_pk(key) for key in refs], context):
+    if claims.still_due(pass_, pass_.record_type.pks(refs), context):
         raise StillDue(
             f"{pass_.name} finished, but the {pass_.record_type.noun} is still due. "
             "A pass must change what its rule tests, or return Later."
         )
     if pass_.audit and pass_.kind != "watch" and not context.events:
         events.record_named(pass_.record_type, workspace_id, refs, pass_.full_name, context)
-    if rows(job, refs).delete()[0]:
+    ours = {"pass_name": pass_.full_name, "keys": list(refs)}
+    if _forget(Backoff, **ours) and _have_failed(**ours):
         _close_failures(job, refs, context)
-    released, _ = Release.objects.filter(
-        among("record_id", refs), pass_name=pass_.full_name
-    ).delete()
-    return Tally(done=len(refs), released=released)
+    return Tally(done=len(refs), released=_forget(Release, **ours))
+
+
+@compiled
+def _forget(model: type[Backoff | Release], *, pass_name: str, keys: list[str]) -> Statement[int]:
+    return delete(model.objects.filter(among("record_id", keys), pass_name=pass_name))
 
 
 def postpone(
@@ -104,10 +109,19 @@ def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context
     return parked and not (before and before.next_try_at is None)
 
 
-def _close_failures(job: Job, keys: Collection[str], context: Context) -> None:
-    failures = SweepException.objects.open().filter(
-        among("record_id", keys), kind=SweepException.RECORD_FAILED, pass_name=job.pass_.full_name
+def _failures(pass_name: str, keys: Collection[str]) -> QuerySet[SweepException]:
+    return SweepException.objects.open().filter(
+        among("record_id", keys), kind=SweepException.RECORD_FAILED, pass_name=pass_name
     )
+
+
+@compiled
+def _have_failed(*, pass_name: str, keys: list[str]) -> Statement[bool]:
+    return any_row(_failures(pass_name, keys))
+
+
+def _close_failures(job: Job, keys: Collection[str], context: Context) -> None:
+    failures = _failures(job.pass_.full_name, keys)
     for exception in failures:
         exceptions.add_attempt(exception, context, succeeded=True)
     exceptions.close(failures, "Repaired.", context)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from django.db import IntegrityError
 from django.db.models import F
@@ -19,7 +20,7 @@ from sweeps.engine.faults import patiently
 from sweeps.engine.locks import Lock
 from sweeps.models import Backoff, Run
 from sweeps.outcomes import GiveUp
-from sweeps.sql import among
+from sweeps.sql import Statement, among, compiled, update
 
 DEATHS_TO_PARK = 3
 LOCAL_SECONDS = 120
@@ -39,9 +40,13 @@ class KillsItsProcess(GiveUp):
 def note_in_hand(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
     """Commit, ahead of the try, the keys per workspace that the run is about to work on."""
     in_hand = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
-    running = Run.objects.filter(pk=run.pk, status=Run.Status.RUNNING)
-    patiently(lambda: running.update(in_hand=in_hand))
+    patiently(partial(_note, run=run.pk, in_hand=in_hand))
     run.in_hand = in_hand
+
+
+@compiled
+def _note(*, run: int, in_hand: dict[str, Any]) -> Statement[int]:
+    return update(Run.objects.filter(pk=run, status=Run.Status.RUNNING), in_hand=in_hand)
 
 
 def hold_inquest(lock: Lock, dead: Run, now: datetime) -> None:

@@ -30,8 +30,9 @@ def _code(error: Error) -> str:
     if code := getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None):
         return str(code)
     # The driver reports a dropped connection itself, with no code from the server.
-    dropped = isinstance(error, InterfaceError) or type(cause).__name__ == "OperationalError"
-    return "08" if dropped else ""
+    # It calls one "internal" if the server's farewell follows straight on the reply to a COMMIT.
+    by_driver = type(cause).__name__ in ("OperationalError", "InternalError")
+    return "08" if by_driver or isinstance(error, InterfaceError) else ""
 
 
 def patiently(transact: Callable[[], T]) -> T:

@@ -9,7 +9,7 @@ from functools import partial
 
 from sweeps import exceptions
 from sweeps.context import Context
-from sweeps.engine import backoff, local, remote
+from sweeps.engine import backoff, claims, local, remote
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.calls import Task
 from sweeps.engine.deaths import DEATHS_TO_PARK, KillsItsProcess
@@ -117,11 +117,13 @@ class Batch:
 
     def _fail_and_react(self, key: str, error: Exception, context: Context) -> None:
         job, react = self.job, self.job.pass_.on_parked
-        locked = job.lock_records(self.workspace_id, [key], skip_locked=False) if react else []
+        locked = (
+            claims.lock(job.pass_, self.workspace_id, [key], skip_locked=False) if react else []
+        )
         parked = backoff.fail(job, self.workspace_id, key, error, context)
-        if react and parked and job.still_due(locked, context):
-            react(job.records(self.workspace_id, [key]).get(), error, context)
-            if not job.still_due(locked, context):
+        if react and parked and claims.still_due(job.pass_, locked, context):
+            react(claims.fetch(job.pass_, key), error, context)
+            if not claims.still_due(job.pass_, locked, context):
                 # The reaction has taken the record over, and with it a call that got no answer.
                 # With no row left to say how that ended, a later use of its key keeps its age.
-                remote.unfinished(job.pass_.full_name, key).filter(answered_at=None).delete()
+                remote.forget(job.pass_, key)

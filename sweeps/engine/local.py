@@ -5,7 +5,7 @@ from typing import Any
 
 from sweeps import exceptions
 from sweeps.context import Allowance, Context
-from sweeps.engine import backoff
+from sweeps.engine import backoff, claims
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.job import Job, Tally
 
@@ -14,12 +14,12 @@ def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str
     def change(context: Context) -> tuple[Tally, Allowance]:
         allowance = Allowance(job.workspace_limit, job.used[workspace_id])
         context = replace(context, allowance=allowance)
-        locked = job.lock_records(workspace_id, keys)
-        refs = job.still_due(locked, context)
+        locked = claims.lock(job.pass_, workspace_id, keys)
+        refs = claims.still_due(job.pass_, locked, context)
         tally = Tally(skipped=len(keys) - len(refs))
         outcome = _apply(job, workspace_id, refs, context) if refs else None
         if allowance.ran_out:
-            left = job.still_due(locked, context)
+            left = claims.still_due(job.pass_, locked, context)
             refs = {key: ref for key, ref in refs.items() if key not in left}
         if refs:
             tally += backoff.conclude(job, workspace_id, refs, outcome, context)
@@ -34,10 +34,9 @@ def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str
 
 def _apply(job: Job, workspace_id: int | None, refs: dict[str, str], context: Context) -> Any:
     pass_ = job.pass_
-    records = pass_.record_type.records(refs)
     if pass_.kind == "bulk":
-        return pass_.body(records, context)
-    outcome = pass_.body(records.get(), context)
+        return pass_.body(pass_.record_type.records(refs), context)
+    outcome = pass_.body(claims.fetch(pass_, *refs), context)
     if pass_.kind == "each":
         return outcome
     [(key, ref)] = refs.items()

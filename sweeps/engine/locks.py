@@ -19,16 +19,13 @@ from sweeps.engine.faults import Blameless, patiently
 from sweeps.models import RunLock
 from sweeps.models.runs import LOCK_LIFETIME
 from sweeps.problems import Problem
+from sweeps.sql import Statement, compiled, update
 from sweeps.tenancy import scope
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 RENEW_SECONDS = 5
-# A suspended run gives up its rows before it loses the lock, so its successor finds them free.
-IDLE_TIMEOUT = "20s"
-# Longer than PostgreSQL takes to find a deadlock; short enough that a held row delays no others.
-ROW_WAIT = "2s"
 
 
 class Busy(Problem):
@@ -48,8 +45,7 @@ class Lock:
         """Commit `change` in one workspace, if this run still holds the lock."""
 
         def transact() -> T:
-            with scope.within(workspace_id):
-                _bound_waiting()
+            with scope.briefly(workspace_id):
                 result = change()
                 # Last, so that the lock's row is held only for the moment of the commit.
                 if not self.renew():
@@ -59,8 +55,7 @@ class Lock:
         return patiently(transact)
 
     def renew(self) -> bool:
-        mine = RunLock.objects.filter(sweep=self.sweep, token=self.token)
-        return mine.update(expires_at=Now() + LOCK_LIFETIME) == 1
+        return _renew(sweep=self.sweep, token=self.token) == 1
 
 
 @contextmanager
@@ -98,11 +93,8 @@ def _keep(lock: Lock, released: threading.Event) -> None:
     connection.close()
 
 
-def _bound_waiting() -> None:
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT set_config('idle_in_transaction_session_timeout', %s, true),"
-                " set_config('lock_timeout', %s, true)",
-                [IDLE_TIMEOUT, ROW_WAIT],
-            )
+@compiled
+def _renew(*, sweep: str, token: UUID) -> Statement[int]:
+    return update(
+        RunLock.objects.filter(sweep=sweep, token=token), expires_at=Now() + LOCK_LIFETIME
+    )

@@ -10,6 +10,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
+from sweeps import trouble
 from sweeps.problems import Problem
 from sweeps.text import counted, duration
 
@@ -19,7 +20,7 @@ LARGEST_SKEW = timedelta(minutes=1)
 def database_problem(error: BaseException) -> Problem:
     database = connection.settings_dict
     place = f" on {database['HOST']}" if database["HOST"] else ""
-    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    reason = (trouble.of_the_disk(error) or str(error)).strip().partition("\n")[0].rstrip(".")
     return Problem(f"Cannot use the database {str(database['NAME'])!r}{place}: {reason}.")
 
 

@@ -7,6 +7,7 @@ answer is unknown: it is looked up if the pass can, and only ever sent again und
 
 import json
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import Any, NoReturn
 from uuid import uuid4
@@ -17,7 +18,8 @@ from django.utils import timezone
 
 from sweeps import exceptions
 from sweeps.context import Context
-from sweeps.engine import backoff
+from sweeps.declarations import Pass
+from sweeps.engine import backoff, claims
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.calls import Task
 from sweeps.engine.faults import patiently
@@ -25,6 +27,7 @@ from sweeps.engine.job import Job, Tally
 from sweeps.models import Operation
 from sweeps.outcomes import GiveUp, Refused
 from sweeps.services import Call
+from sweeps.sql import Statement, compiled, select, update
 from sweeps.tenancy import scope
 
 MOST_STEPS = 20  # Per record and run; it stops a protocol that goes round in circles.
@@ -39,7 +42,13 @@ class Step:
 
 
 def unfinished(pass_name: str, key: str) -> QuerySet[Operation]:
+    """There is at most one."""
     return Operation.objects.unfinished().filter(pass_name=pass_name, record_id=key)
+
+
+def forget(pass_: Pass, key: str) -> None:
+    """Drop the record's call that got no answer."""
+    unfinished(pass_.full_name, key).filter(answered_at=None).delete()
 
 
 class Conversation:
@@ -51,9 +60,7 @@ class Conversation:
         self.workspace_id = workspace_id
         self.key = key
         self.steps = job.pass_.body()
-        self.record = job.records(workspace_id, [key])
-        self.operations = unfinished(job.pass_.full_name, key)
-        self.unanswered = self.operations.filter(answered_at=None)
+        self.pks = job.pass_.record_type.pks([key])
         self.forgets = job.pass_.service.at_least_once
 
     def hold(self) -> Task[Tally]:
@@ -66,24 +73,27 @@ class Conversation:
                 step = yield from self._take(step)
         except Exception:
             if self.forgets:
-                self.job.write(self.workspace_id, lambda context: self.unanswered.delete())
+                self.job.write(self.workspace_id, lambda context: forget(self.job.pass_, self.key))
             raise
         return step
 
     def _begin(self, context: Context) -> Step | Tally:
         if self.forgets:
-            self.unanswered.delete()
-        locked = self.job.lock_records(self.workspace_id, [self.key])
-        due = self.job.still_due(locked, context)
-        if operation := self.operations.first():
+            forget(self.job.pass_, self.key)
+        pass_ = self.job.pass_
+        locked = claims.lock(pass_, self.workspace_id, [self.key])
+        due = claims.still_due(pass_, locked, context)
+        for operation in _unfinished(pass_name=pass_.full_name, key=self.key):
             if locked:
                 withdrawn = operation.was_due and not due
                 return Step(operation.call, operation, resumed=True, withdrawn=withdrawn)
-            if not self.record.exists():
+            if not self.job.records(self.workspace_id, [self.key]).exists():
                 raise GiveUp(f"The record was deleted before its call {operation} was settled.")
         if not due:
             return Tally(skipped=1)
-        return self._advance(self.steps.prepare(self.record.get(), context), due, context)
+        return self._advance(
+            self.steps.prepare(claims.fetch(pass_, self.key), context), due, context
+        )
 
     def _advance(self, outcome: object, refs: dict[str, str], context: Context) -> Step | Tally:
         if not isinstance(outcome, Call):
@@ -108,7 +118,7 @@ class Conversation:
         return Step(operation.call, operation, resumed=bool(inherited))
 
     def _is_due(self, context: Context) -> bool:
-        return bool(self.job.still_due(list(self.record.values_list("pk", flat=True)), context))
+        return bool(claims.still_due(self.job.pass_, self.pks, context))
 
     def _take(self, step: Step) -> Task[Step | Tally]:
         operation = step.operation
@@ -169,25 +179,29 @@ class Conversation:
 
     def _store(self, operation: Operation, answer: Any, *, refused: bool = False) -> None:
         """The one write that does not check the run's lock: an answer is never thrown away."""
+        outcome = {"answered_at": timezone.now(), "answer": answer, "refused": refused}
 
         def transact() -> None:
-            with scope.within(self.workspace_id):
+            with scope.briefly(self.workspace_id):
                 unanswered = Operation.objects.filter(pk=operation.pk, answered_at__isnull=True)
-                unanswered.update(answered_at=timezone.now(), answer=answer, refused=refused)
-                operation.refresh_from_db()
+                if unanswered.update(**outcome):
+                    vars(operation).update(outcome)
+                else:
+                    operation.refresh_from_db()
 
         patiently(transact)
 
     def _settle(self, step: Step, answer: Any, context: Context) -> Step | Tally:
-        if not self.job.lock_records(self.workspace_id, [self.key], skip_locked=False):
+        if not claims.lock(self.job.pass_, self.workspace_id, [self.key], skip_locked=False):
             if step.operation is None:
                 return Tally(skipped=1)
             raise GiveUp(f"The record was deleted before its call {step.operation} was settled.")
-        refs = self.job.pass_.record_type.refs(self.record)
+        refs = claims.refs(self.job.pass_, self.pks)
         if step.operation and not _finish(step.operation, context):
             # This is a repeat of a transaction that did commit, though we never heard so.
             return Tally(skipped=1)
-        outcome = self.steps.settle(self.record.get(), step.call, answer, context)
+        record = claims.fetch(self.job.pass_, self.key)
+        outcome = self.steps.settle(record, step.call, answer, context)
         return self._advance(outcome, refs, context)
 
 
@@ -196,8 +210,17 @@ def _ask(function: Any, call: Call) -> Task[Any]:
 
 
 def _finish(operation: Operation, context: Context) -> bool:
-    this = Operation.objects.unfinished().filter(pk=operation.pk)
-    return this.update(finished_at=context.now) == 1
+    return _mark_finished(pk=operation.pk, now=context.now) == 1
+
+
+@compiled
+def _mark_finished(*, pk: int, now: datetime) -> Statement[int]:
+    return update(Operation.objects.unfinished().filter(pk=pk), finished_at=now)
+
+
+@compiled
+def _unfinished(*, pass_name: str, key: str) -> Statement[list[Operation]]:
+    return select(unfinished(pass_name, key))
 
 
 def _as_json(value: Any) -> Any:

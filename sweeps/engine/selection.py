@@ -23,7 +23,11 @@ class Backlog:
 
 def pending(pass_: Pass, context: Context) -> QuerySet[Any]:
     """The due records. For a watch, those that have no exception yet."""
-    due: QuerySet[Any] = pass_.due.records(context).alias(sweeps_own_key=pass_.record_type.key_sql)
+    return unreported(pass_, pass_.due.records(context))
+
+
+def unreported(pass_: Pass, due: QuerySet[Any]) -> QuerySet[Any]:
+    due = due.alias(sweeps_own_key=pass_.record_type.key_sql)
     if pass_.kind != "watch":
         return due
     return due.filter(~has(pass_, SweepException.objects.open().filter(kind=pass_.finding)))

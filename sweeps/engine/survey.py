@@ -5,7 +5,6 @@ A real run and a dry run start from this same survey, so they cannot disagree.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,7 +14,7 @@ from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import brake, selection, watching
 from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException, Workspace
-from sweeps.sql import Probe
+from sweeps.sql import Statement, any_row, compiled
 from sweeps.text import counted
 
 
@@ -29,7 +28,8 @@ class Survey:
     backlogs: dict[int | None, selection.Backlog]
     verdict: brake.Verdict
     focus: watching.Focus
-    idle: bool  # Nothing is due, and nothing is left over.
+    has_traces: bool = False  # Of earlier runs. With none, every due record is untried.
+    idle: bool = True  # Nothing is due, and nothing is left over.
     cut_off: Callable[[int | None], bool] = lambda workspace_id: False  # By a pass's failure.
 
     @classmethod
@@ -45,22 +45,20 @@ class Survey:
         halt, observing = controls.halt(pass_), set(controls.observing)
         if only and only.pk in observing:
             halt = halt or PassResult.Status.OBSERVING
-        traces = _traces(pass_.full_name, pass_.service.name)
-        if pass_.scan is None and not (pass_.due.may_match(context) or traces.finds()):
-            return cls(
-                pass_, context, only, halt, observing, {}, brake.Verdict(), watching.Focus(), True
-            )
+        traces = has_traces(pass_)
+        if pass_.scan is None and not (traces or pass_.due.may_match(context)):
+            return cls(pass_, context, only, halt, observing, {}, brake.Verdict(), watching.Focus())
         focus = watching.focus(pass_, context, controls, sliced=limited and not only)
         backlogs = selection.backlogs(
             pass_, selection.pending(pass_, context).filter(focus.records)
         )
-        idle = not (backlogs or focus.counts or traces.finds())
+        idle = not (backlogs or focus.counts or traces)
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
         verdict = brake.Verdict() if halt or idle else brake.judge(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
-        return cls(pass_, context, only, halt, observing, backlogs, verdict, focus, idle)
+        return cls(pass_, context, only, halt, observing, backlogs, verdict, focus, traces, idle)
 
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
@@ -89,7 +87,7 @@ class Survey:
         result.due = sum(backlog.count for backlog in self.backlogs.values())
         times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
         result.oldest_due_at = self.pass_.due.since(min(times, default=None), self.context)
-        if result.due:
+        if result.due and self.has_traces:
             not_yet = Backoff.objects.exclude(next_try_at__lte=self.context.now)
             result.waiting = self.records().filter(selection.has(self.pass_, not_yet)).count()
         return result
@@ -107,10 +105,14 @@ class Survey:
         return PassResult.Status.OBSERVING if everything else PassResult.Status.OK, note
 
 
-@cache
-def _traces(pass_name: str, service: str) -> Probe:
-    """Whatever an earlier run may have left to carry on with, or to clear."""
-    return Probe(
+def has_traces(pass_: Pass) -> bool:
+    """Whether a run has left anything to carry on with, or to clear."""
+    return _any_trace(pass_name=pass_.full_name, service=pass_.service.name)
+
+
+@compiled
+def _any_trace(*, pass_name: str, service: str) -> Statement[bool]:
+    return any_row(
         Backoff.objects.filter(pass_name=pass_name),
         Release.objects.filter(pass_name=pass_name),
         SweepException.objects.open().filter(pass_name=pass_name),

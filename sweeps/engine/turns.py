@@ -9,23 +9,34 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models import (
+    Count,
+    Exists,
+    Expression,
+    F,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    TextField,
+    Value,
+)
 from django.db.models.functions import Cast
 
 from sweeps.due import AT
 from sweeps.engine import selection
 from sweeps.engine.survey import Survey
 from sweeps.models import Backoff, Operation, PassResult, Release
+from sweeps.sql import Statement, compiled, select
 
 
 @dataclass
 class Line:
     workspace_id: int | None
-    rows: QuerySet[Any]  # Annotated with `sweeps_place` and `sweeps_key`; may span workspaces.
-    home: Q
+    rows: QuerySet[Any]  # With `sweeps_place`, `sweeps_key` and `sweeps_workspace`. Lines share it.
     # Never more than was counted, so nothing that arrived after the brake looked is taken.
     left: int
-    beyond: Q | None = None
+    beyond: tuple[str | None, Any] = (None, None)  # The place and id of the last one taken.
     is_quick: bool = False  # Known from its last try.
     is_dropped: bool = False
 
@@ -33,16 +44,25 @@ class Line:
         self.left, self.is_dropped = 0, True
 
     def take(self, count: int) -> list[str]:
-        rows = self.rows.filter(self.home, self.beyond or Q()).order_by("sweeps_place", "pk")
-        wanted = min(count, self.left)
-        # As text, which the database takes back unchanged even where Python cannot read the time.
-        as_text = Cast("sweeps_place", TextField())
-        taken = list(rows.values_list(as_text, "pk", "sweeps_key")[:wanted])
+        wanted, (place, pk) = min(count, self.left), self.beyond
+        taken = _next(self.rows, count, home=self.workspace_id, place=place, pk=pk)[:wanted]
         self.left = self.left - wanted if len(taken) == wanted else 0
         if taken:
-            place, pk = Value(taken[-1][0]), taken[-1][1]
-            self.beyond = Q(sweeps_place__gte=place) & (Q(sweeps_place__gt=place) | Q(pk__gt=pk))
+            self.beyond = taken[-1][:2]
         return [key for _, _, key in taken]
+
+
+@compiled
+def _next(
+    rows: QuerySet[Any], count: int, *, home: int | None, place: str | None, pk: Any
+) -> Statement[list[Any]]:
+    rows = rows.filter(sweeps_workspace=home).order_by("sweeps_place", "pk")
+    if place is not None:
+        text = place if isinstance(place, Expression) else Value(place)
+        rows = rows.filter(Q(sweeps_place__gt=text) | Q(pk__gt=pk), sweeps_place__gte=text)
+    # As text, which the database takes back unchanged even where Python cannot read the time.
+    as_text = Cast("sweeps_place", TextField())
+    return select(rows.values_list(as_text, "pk", "sweeps_key")[:count])
 
 
 def untried(survey: Survey) -> deque[Line]:
@@ -54,15 +74,17 @@ def untried(survey: Survey) -> deque[Line]:
         sweeps_place=F("pk") if pass_.due.at is None else F(AT),
         sweeps_workspace=type_.workspace_sql,
     )
-    released = everything.filter(selection.has(pass_, Release.objects.all()))
+    released = everything
+    if survey.verdict.held:
+        released = everything.filter(selection.has(pass_, Release.objects.all()))
 
-    backlogs = selection.backlogs(pass_, records)
+    backlogs = selection.backlogs(pass_, records) if survey.has_traces else survey.backlogs
     lines = []
     for pk in sorted(backlogs, key=lambda pk: (_oldest_first(backlogs[pk]), pk or 0)):
         if survey.covers(pk) and pk in survey.backlogs:
             rows = released if pk in survey.verdict.held else everything
             count = min(backlogs[pk].count, survey.backlogs[pk].count)
-            lines.append(Line(pk, rows, Q(sweeps_workspace=pk), count))
+            lines.append(Line(pk, rows, count))
     if len(lines) > 1:
         turns = {pk: place for place, pk in enumerate(_previous_turns(pass_.full_name))}
         lines.sort(key=lambda line: turns.get(line.workspace_id, len(turns)))
@@ -74,11 +96,13 @@ def returning(survey: Survey, *, suspects: bool = False) -> deque[Line]:
     pass_name = survey.pass_.full_name
     ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
     ready = ready.exclude(deaths=0) if suspects else ready.filter(deaths=0)
-    everything = ready.annotate(sweeps_place=F("next_try_at"), sweeps_key=F("record_id"))
+    everything = ready.annotate(
+        sweeps_place=F("next_try_at"), sweeps_key=F("record_id"), sweeps_workspace=F("workspace")
+    )
     released = past_the_brake(everything)
     homes = ready.values("workspace").annotate(count=Count("*"), first=Min("next_try_at"))
     return deque(
-        Line(pk, released if pk in survey.verdict.held else everything, Q(workspace=pk), count)
+        Line(pk, released if pk in survey.verdict.held else everything, count)
         for pk, count in homes.order_by("first").values_list("workspace", "count")
         if survey.covers(pk)
     )

@@ -20,11 +20,11 @@ from sweeps.engine.calls import Task
 from sweeps.engine.failures import Failures, find_culprits, without
 from sweeps.engine.job import Job, Pick, Tally
 from sweeps.engine.locks import LockLost
-from sweeps.engine.survey import Survey
+from sweeps.engine.survey import Survey, has_traces
 from sweeps.engine.tries import Tries, Turn
 from sweeps.models import Backoff, PassResult, Workspace
 
-QUICK_SECONDS = 0.2  # Per record.
+QUICK_SECONDS = 0.2  # Per record. Calls that overlap share their time.
 CHECKPOINT_SECONDS = 1.0
 SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwise never get in.
 
@@ -55,11 +55,12 @@ class Work:
             if self._look() and self._prepare():
                 self.untried = faults.discover(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
-                yield from self._serve(faults.discover(partial(turns.returning, self.survey)))
+                if self._has_traces():
+                    yield from self._serve(faults.discover(partial(turns.returning, self.survey)))
 
     def last_steps(self) -> Iterator[None]:
         """Try the suspects of a death. Should one kill this run too, the rest has had its turn."""
-        if self.ready:
+        if self.ready and self.survey.has_traces:
             with self._contained():
                 if lines := faults.discover(partial(turns.returning, self.survey, suspects=True)):
                     tidying.tidy(self.job, self.survey)  # Some were done before the death.
@@ -112,9 +113,10 @@ class Work:
     def finish(self) -> PassResult:
         if self.ready:
             with self._contained():
-                tidying.tidy(self.job, self.survey)
+                if self._has_traces():
+                    tidying.tidy(self.job, self.survey)
                 self._note_outage()
-        self.failures.report(self.survey.covers if self.ready else None)
+        self.failures.report(self.survey.covers if self.ready and self.survey.has_traces else None)
         accounts.log_tallies(self.job, self.tries.tallies)
         result = self.result
         for name, count in vars(self.tries.tally).items():
@@ -129,6 +131,9 @@ class Work:
             result.status = PassResult.Status.FAILED
         result.turns = [line.workspace_id for line in self.untried]
         return result
+
+    def _has_traces(self) -> bool:
+        return faults.discover(partial(has_traces, self.job.pass_))
 
     def _look(self) -> bool:
         """Whether there is anything to do. For most passes in most runs, there is not."""
@@ -193,7 +198,7 @@ class Work:
         with self._contained(dropping=line):
             began = time.monotonic()
             yield from self.tries.attempt(turn, keys)
-            line.is_quick = time.monotonic() - began < QUICK_SECONDS
+            line.is_quick = time.monotonic() - began < QUICK_SECONDS * self.tries.calls.width
 
     def _may_go_on(self) -> bool:
         self._checkpoint()

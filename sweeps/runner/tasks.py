@@ -34,7 +34,7 @@ def run_sweep(name: str) -> None:
             run = runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, stopping=_is_stopping))
         except Busy:
             # The holder may be a retry, or dead. Either way the sweep is still owed this run.
-            with scope.within(None):
+            with scope.briefly(None):
                 run_requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
             return
         heartbeat.after(run)

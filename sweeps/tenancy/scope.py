@@ -5,32 +5,47 @@ settings are transaction-local, so nothing leaks through a connection pooler. SQ
 policies, and its transactions take the write lock, so there only `within` opens one.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import connection, transaction
 
 _READ = "SELECT current_setting('sweeps.workspaces', true), current_setting('sweeps.all', true)"
 # With JIT, PostgreSQL can take longer to compile a rule's many subqueries than to run them.
-_WRITE = (
-    "SELECT set_config('sweeps.workspaces', %s, true), set_config('sweeps.all', %s, true),"
-    " set_config('jit', 'off', true)"
-)
+_ALWAYS = {"jit": "off"}
+_IMPATIENT = {
+    # A suspended run gives up its rows before it loses its lock, so its successor finds them free.
+    "idle_in_transaction_session_timeout": "20s",
+    # Longer than PostgreSQL takes to find a deadlock; short enough that a held row delays little.
+    "lock_timeout": "2s",
+}
 
 
 @contextmanager
-def _scoped(workspace_ids: Iterable[int | None] = (), everywhere: str = "") -> Iterator[None]:
+def _scoped(
+    workspace_ids: Iterable[int | None] = (),
+    everywhere: str = "",
+    settings: Mapping[str, str] | None = None,
+) -> Iterator[None]:
     if connection.vendor != "postgresql":
         yield
         return
     nested = connection.in_atomic_block
     with transaction.atomic():
         outer = _execute(_READ) if nested else None
-        _execute(_WRITE, ",".join(str(pk or 0) for pk in workspace_ids), everywhere)
+        _set(
+            ",".join(str(pk or 0) for pk in workspace_ids), everywhere, **_ALWAYS, **settings or {}
+        )
         yield
         # A local setting outlives the savepoint that it was made in.
         if outer and not transaction.get_rollback():
-            _execute(_WRITE, *(value or "" for value in outer))
+            _set(*(value or "" for value in outer))
+
+
+def _set(workspaces: str, everywhere: str, **more: str) -> None:
+    settings = {"sweeps.workspaces": workspaces, "sweeps.all": everywhere, **more}
+    calls = ", ".join(f"set_config('{name}', %s, true)" for name in settings)
+    _execute(f"SELECT {calls}", *settings.values())
 
 
 def _execute(statement: str, *params: str) -> tuple[str | None, ...]:
@@ -39,11 +54,16 @@ def _execute(statement: str, *params: str) -> tuple[str | None, ...]:
         return tuple(cursor.fetchone())
 
 
-@contextmanager
-def within(workspace_id: int | None) -> Iterator[None]:
+def within(workspace_id: int | None) -> AbstractContextManager[None]:
     """A transaction in one workspace, or with None, on the rows that belong to none."""
-    with _scoped([workspace_id]) if connection.vendor == "postgresql" else transaction.atomic():
-        yield
+    return _scoped([workspace_id]) if connection.vendor == "postgresql" else transaction.atomic()
+
+
+def briefly(workspace_id: int | None) -> AbstractContextManager[None]:
+    """Like `within`, for background work, which must neither wait long nor keep others waiting."""
+    if connection.vendor != "postgresql":
+        return transaction.atomic()
+    return _scoped([workspace_id], settings=_IMPATIENT)
 
 
 def discovery() -> AbstractContextManager[None]:

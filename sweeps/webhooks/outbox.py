@@ -1,14 +1,12 @@
 """Queue a webhook per event and endpoint, so that a change and the news of it commit together."""
 
-from functools import cache
-
 from django.db.models import F, Q, QuerySet
 
 from sweeps import run_requests
 from sweeps.context import Context
 from sweeps.declarations import pass_named
 from sweeps.models import Endpoint, Event, Webhook
-from sweeps.sql import Probe, insert_from
+from sweeps.sql import Statement, any_row, compiled, insert_from
 
 PASS = "deliveries.send_webhooks"
 
@@ -20,7 +18,7 @@ def offer(noun: str, *happenings: str) -> None:
 
 
 def may_want(kind: str) -> bool:
-    return kind in offered and _any_endpoint().finds()
+    return kind in offered and _any_endpoint()
 
 
 def queue(events: QuerySet[Event], kind: str, context: Context) -> None:
@@ -40,6 +38,6 @@ def queue(events: QuerySet[Event], kind: str, context: Context) -> None:
         run_requests.file_on_commit(pass_named(PASS), context)
 
 
-@cache
-def _any_endpoint() -> Probe:
-    return Probe(Endpoint.objects.filter(enabled=True))
+@compiled
+def _any_endpoint() -> Statement[bool]:
+    return any_row(Endpoint.objects.filter(enabled=True))

@@ -1,13 +1,26 @@
 """Pins what `sweeps.sql` needs from Django's compiler."""
 
+from decimal import Decimal
 from uuid import uuid4
 
 import pytest
-from django.db.models import F, Value
+from django.db import transaction
+from django.db.models import F, Manager, Q, Value
 from django.db.models.functions import Concat
 
 from sweeps.models import Breaker, Release
-from sweeps.sql import among, insert_from
+from sweeps.sql import (
+    among,
+    any_row,
+    compiled,
+    delete,
+    insert_from,
+    listed,
+    locked,
+    looked_up,
+    select,
+    update,
+)
 from tests.lab.models import Loan, Ticket
 from tests.support.tickets import tickets
 
@@ -47,3 +60,86 @@ def test_insert_from_an_empty_queryset_inserts_nothing(nothing):
 def test_insert_from_refuses_a_misspelled_field():
     with pytest.raises(TypeError, match="no field named strike"):
         insert_from(Breaker, Ticket.objects.all(), strike=[])
+
+
+def test_a_compiled_statement_is_built_once_per_shape_and_gets_fresh_values():
+    first, second = tickets(2)
+    [homeless], built = tickets(1, "h", workspace=None), []
+
+    @compiled
+    def find(field, *, pks, home, before):
+        built.append(field)
+        rows = Ticket.objects.filter(among("pk", pks), workspace=home, due_at__lte=before)
+        return select(rows.order_by("due_at").values_list(field, flat=True))
+
+    ours = {"pks": [first.pk, second.pk, homeless.pk], "home": first.workspace_id}
+    assert find("ref", **ours, before=first.due_at) == ["t0"]
+    assert find("ref", **ours, before=second.due_at) == ["t0", "t1"]
+    assert find("ref", **ours | {"pks": []}, before=second.due_at) == []
+    assert find("pk", **ours, before=first.due_at) == [first.pk]
+    assert find("ref", **ours | {"home": None}, before=homeless.due_at) == ["h0"]
+    assert built == ["ref", "pk", "ref"]
+
+
+def test_compiled_statements_change_rows_and_keep_text_as_text():
+    first, second = tickets(2)
+    rename = compiled(lambda *, pk, ref: update(Ticket.objects.filter(pk=pk), ref=ref))
+    fetch = compiled(lambda *, ref: select(Ticket.objects.filter(ref=ref)))
+    exists = compiled(lambda *, ref: any_row(Ticket.objects.filter(ref=ref)))
+    remove = compiled(lambda *, ref: delete(Ticket.objects.filter(ref=ref)))
+    for ticket, ref in ((first, "%s'; --"), (second, "é\\")):
+        assert rename(pk=ticket.pk, ref=ref) == 1
+        [found] = fetch(ref=ref)
+        assert (found, found.due_at, exists(ref=ref)) == (ticket, ticket.due_at, True)
+        assert (remove(ref=ref), exists(ref=ref)) == (1, False)
+
+
+def test_it_is_built_each_time_for_an_unusual_value_or_a_manager_that_may_change(monkeypatch):
+    tickets(2)
+    names = compiled(lambda *, most: select(Ticket.objects.filter(touched__lte=most)))
+    assert [len(names(most=Decimal(n))) for n in (-1, 0)] == [0, 2]
+
+    class Moody(Manager):
+        def get_queryset(self):
+            return super().get_queryset().filter(ref=wanted.pop())
+
+    manager, wanted = Moody(), ["t1", "t0", "t0"]
+    manager.model = Ticket
+    monkeypatch.setattr(Ticket._meta, "default_manager", manager)
+    refs = compiled(lambda: select(manager.values_list("ref", flat=True)))
+    assert [refs(), refs()] == [["t0"], ["t1"]]
+
+
+def test_listed_knows_only_querysets_that_do_nothing_but_name_ids():
+    [ticket] = tickets(1)
+    named = Ticket.objects.filter(among("pk", [ticket.pk]))
+    assert (
+        listed(named.order_by("ref")) == listed(Ticket.objects.filter(pk=ticket.pk)) == [ticket.pk]
+    )
+    others = [
+        named.filter(state="open"),
+        named.none(),
+        named[:0],
+        named.annotate(child=F("children")),
+        Ticket.objects.all(),
+        Ticket.objects.exclude(pk=ticket.pk),
+        Ticket.objects.filter(pk=F("parent")),
+        Ticket.objects.filter(pk__gt=ticket.pk),
+        Ticket.objects.filter(parent=ticket.pk),
+        Ticket.objects.filter(children=ticket.pk),
+        Ticket.objects.filter(Q(pk=ticket.pk) | Q(state="open")),
+    ]
+    assert [listed(each) for each in others] == [None] * len(others)
+
+
+def test_locked_keeps_only_the_rows_that_match_however_they_were_named():
+    [wanted], [other] = tickets(1), tickets(1, "x", state="closed")
+    for rows in (Ticket.objects.all(), Ticket.objects.filter(among("pk", [wanted.pk, other.pk]))):
+        with transaction.atomic():
+            assert listed(locked(rows, state="open")) == [wanted.pk]
+
+
+def test_looked_up_gives_each_row_its_own_number():
+    homes = [tickets(1, slug, slug)[0].workspace_id for slug in ("a", "b")]
+    Ticket.objects.update(touched=looked_up("workspace", dict(zip(homes, (7, 9), strict=True))))
+    assert dict(Ticket.objects.values_list("ref", "touched")) == {"a0": 7, "b0": 9}

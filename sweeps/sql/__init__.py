@@ -1,0 +1,39 @@
+"""What the ORM cannot write, or takes longer to build than the database takes to run.
+
+This is the only package that relies on Django's query compiler; tests pin what it needs. All of
+it works on SQLite and PostgreSQL alike.
+"""
+
+from sweeps.sql.compiling import compiled
+from sweeps.sql.lists import among, listed, looked_up
+from sweeps.sql.rows import M, Sql, insert_from, inserted_from, locked, pks_of, try_lock
+from sweeps.sql.statements import (
+    Statement,
+    any_row,
+    delete,
+    has_plain_manager,
+    insert,
+    select,
+    update,
+)
+
+__all__ = [
+    "M",
+    "Sql",
+    "Statement",
+    "among",
+    "any_row",
+    "compiled",
+    "delete",
+    "has_plain_manager",
+    "insert",
+    "insert_from",
+    "inserted_from",
+    "listed",
+    "locked",
+    "looked_up",
+    "pks_of",
+    "select",
+    "try_lock",
+    "update",
+]
