@@ -5,6 +5,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from sweeps import secrets
 from sweeps.declarations import catalog
+from sweeps.monitoring import config
 
 
 class SweepsConfig(AppConfig):
@@ -12,7 +13,7 @@ class SweepsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        secrets.conceal(*secrets.in_settings())
+        secrets.conceal(*secrets.in_settings(), *config.secrets())
         autodiscover_modules("passes")
         import_module("sweeps.checks")
         # They send and prune what the others make, however early an app imported them.

@@ -8,8 +8,6 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from django.conf import settings
 
-from sweeps.monitoring import config
-
 HIDDEN = "[secret]"
 SHORTEST = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
 
@@ -44,11 +42,9 @@ def in_address(url: str) -> list[str]:
 
 
 def in_settings() -> list[str]:
-    found = [settings.SECRET_KEY, config.metrics_token()]
+    found = [settings.SECRET_KEY]
     for database in settings.DATABASES.values():
         # A password like `postgres` is a common word, and hiding it would give it away.
         if (password := database.get("PASSWORD")) not in (None, database.get("USER")):
             found.append(password)
-    for url in (*config.alert_urls(), config.heartbeat_url()):
-        found += [url, *in_address(url)]
     return [str(each) for each in found if len(each) >= SHORTEST]

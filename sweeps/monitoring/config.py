@@ -4,6 +4,8 @@ import re
 
 from django.conf import settings
 
+from sweeps.secrets import in_address
+
 SHORTEST_TOKEN = 16
 
 
@@ -27,6 +29,11 @@ def heartbeat_url() -> str:
 def public_url() -> str:
     """The scheme and host for links that leave the console."""
     return _text("SWEEPS_PUBLIC_URL").rstrip("/")
+
+
+def secrets() -> list[str]:
+    urls = [*alert_urls(), heartbeat_url()]
+    return [metrics_token(), *urls, *(part for url in urls for part in in_address(url))]
 
 
 def _text(name: str) -> str:
