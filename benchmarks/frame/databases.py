@@ -68,7 +68,8 @@ class SQLite(Database):
     def copy(self) -> Iterator[Database]:
         home = self.home.with_name(f"{self.home.name}-{uuid4().hex[:8]}")
         shutil.copytree(self.home, home)
-        os.sync()  # Or the trial's first commit would pay for writing the copy.
+        with (home / "db.sqlite3").open("rb") as file:
+            os.fsync(file.fileno())  # Or the trial would pay for writing its copy.
         try:
             yield SQLite(home)
         finally:

@@ -1,5 +1,6 @@
 """The product's commands as real processes. `env` is a database's, with anything more."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,3 +80,8 @@ def running(env: Mapping[str, str], *arguments: str | Path) -> Iterator[Running]
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+def forked() -> ProcessPoolExecutor:
+    """For work that must not share this process's interpreter. It forks at the first `submit`."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))

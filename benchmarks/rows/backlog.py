@@ -2,21 +2,24 @@
 
 from django.utils import timezone
 
+from benchmarks.frame import processes
 from benchmarks.frame.bench import Bench, Figures, require, row
 from benchmarks.frame.databases import Database
 from benchmarks.frame.seeding import Backlog
 from benchmarks.workloads import carts
-from benchmarks.workloads.contest import drain_by_command
+from sweeps.models import Run
 from tests.support.postgres import OWNER
 
 USUAL, TENFOLD = "a tenth due", "all due"
 
 
 def _drain(database: Database) -> Figures:
-    seconds, megabytes = drain_by_command(database.env(), carts.WORKLOAD.pass_name)
+    command = processes.manage(database.env(), "sweep", carts.WORKLOAD.pass_name, "--drain")
     with database.connected(OWNER):
         require(not carts.due(timezone.now()).exists(), "The drain left carts due.")
-    return {"s": seconds, "MB": megabytes}
+    run = Run.objects.get()  # Its own time, since starting Python would flatter the ratio.
+    assert run.finished_at
+    return {"s": (run.finished_at - run.started_at).total_seconds(), "MB": command.megabytes}
 
 
 @row("backlog", "Ten times the backlog: 200,000 carts, of which a tenth are due, or all")

@@ -1,10 +1,8 @@
 """A buyer checks out over HTTP while a drain releases holds on the very same SKUs."""
 
-import multiprocessing
 import statistics
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import count, islice
 from typing import Any
@@ -76,7 +74,7 @@ def _trial(bench: Bench, database: Database) -> Figures:
         timeout=60,
         trust_env=False,
     )
-    runner = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    runner = processes.forked()
     with processes.running(database.env(), "serve", "--port", str(port)) as web, client, runner:
         web.wait_until(lambda: "Stop with" in web.output())
         checkouts = _checkouts(client)

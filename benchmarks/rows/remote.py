@@ -1,18 +1,22 @@
 """A remote pass against a slow service: with its defaults, one call at a time, and throttled."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from django.conf import settings
 from django.db.models import Model
 
+from benchmarks.frame import processes
 from benchmarks.frame.bench import Bench, Figures, require, row
 from benchmarks.frame.databases import Database
 from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill
 from benchmarks.workloads import orders
-from benchmarks.workloads.contest import PRODUCT, drain_by_command
+from benchmarks.workloads.contest import PRODUCT, drain
 from benchmarks.workloads.slow_service import SlowService
 from commerce.models import Hold, Payment, Stock
+from sweepconsole import service_settings
 from sweeps.declarations import pass_named
 from sweeps.models import PassSetting
 from tests.support.postgres import OWNER
@@ -43,21 +47,23 @@ def _seed_leases(count: int) -> None:
     Stock.objects.update(supplier="wholesaler")
 
 
+def _drain_against(services: dict[str, str], database: Database, pass_name: str) -> float:
+    os.environ.update(services)
+    settings.COMMERCE_SERVICES = service_settings.services()
+    with database.connected():
+        return drain(pass_name)
+
+
 def _trial(asking: Asking, database: Database, **tuning: int) -> Figures:
     PassSetting.objects.update_or_create(name=asking.pass_name, defaults=tuning)
-    service = SlowService()
-    with database.connected(OWNER):
-        service.books.pay_many(
-            [
-                {"workspace": shop, "order": order, "ref": ref, "amount": "40", "currency": "USD"}
-                for shop, order, ref in Payment.objects.values_list(
-                    "workspace__slug", "order__ref", "ref"
-                )
-            ]
-        )
+    with database.connected(OWNER), SlowService() as service, processes.forked() as runner:
+        for shop, order, ref in Payment.objects.values_list("workspace__slug", "order__ref", "ref"):
+            paid = {"workspace": shop, "order": order, "ref": ref}
+            service.books.pay(paid | {"amount": "40.00", "currency": "USD"})
+        draining = runner.submit(_drain_against, service.environment, database, asking.pass_name)
         service.start()
         try:
-            seconds, _ = drain_by_command(database.env() | service.environment, asking.pass_name)
+            seconds = draining.result()
         finally:
             service.stop()
         records = asking.model._default_manager

@@ -19,7 +19,7 @@ from benchmarks.frame.bench import Bench, Figures, require
 from benchmarks.frame.databases import Database
 from sweeps.declarations import pass_named
 from sweeps.engine import runs
-from sweeps.models import Event, Run, SweepException
+from sweeps.models import Event, SweepException
 from sweeps.registry import record_type
 from sweeps.sql import among
 from tests.support.postgres import APPLICATION, OWNER
@@ -49,18 +49,11 @@ class Workload:
                 self.change(record, now)
 
 
-def drain(pass_name: str) -> None:
-    """What `sweep --drain` does once its process has started."""
-    pass_ = pass_named(pass_name)
+def drain(pass_name: str) -> float:
+    """Do what `sweep --drain` does once its process has started, and return the seconds."""
+    pass_, began = pass_named(pass_name), time.perf_counter()
     runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True))
-
-
-def drain_by_command(env: Mapping[str, str], pass_name: str) -> tuple[float, float]:
-    """The run's seconds, which leave out starting Python, and the process's peak megabytes."""
-    finished = processes.manage(env, "sweep", pass_name, "--drain")
-    run = Run.objects.latest("pk")
-    assert run.finished_at
-    return (run.finished_at - run.started_at).total_seconds(), finished.megabytes
+    return time.perf_counter() - began
 
 
 def audit(record: Any, kind: str, now: datetime, **payload: Any) -> None:
@@ -126,9 +119,7 @@ class Contest:
         return {"records/s": len(pks) / seconds, "s": seconds}
 
     def _product(self, database: Database) -> float:
-        began = time.perf_counter()
-        drain(self.workload.pass_name)
-        return time.perf_counter() - began
+        return drain(self.workload.pass_name)
 
     def _sql(self, database: Database) -> float:
         assert self.workload.sql

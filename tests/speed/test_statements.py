@@ -3,17 +3,12 @@
 import re
 
 import pytest
-from django.apps import apps
-from django.contrib.auth.models import User
-from django.core.management.color import no_style
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from benchmarks.frame.seeding import Backlog
 from benchmarks.workloads import carts, generations, grants, items, orders, request_keys
 from sweeps.declarations import pass_named
-from sweeps.models import Workspace
-from sweeps.models.owned import Owned
 from tests.support.product import run, tune
 
 # These are read again whenever some time has passed.
@@ -30,14 +25,6 @@ BACKLOGS = {
     generations.FAILING.pass_name: generations.seed_abandoned,
     generations.DELETING.pass_name: generations.seed_old,
 }
-
-
-@pytest.fixture(autouse=True)
-def ids_from_one(database):
-    models = [Workspace, User, *(each for each in apps.get_models() if issubclass(each, Owned))]
-    sequences = [{"table": each._meta.db_table, "column": "id"} for each in models]
-    for statement in connection.ops.sequence_reset_by_name_sql(no_style(), sequences):
-        connection.cursor().execute(statement)
 
 
 @pytest.mark.parametrize("name", BACKLOGS)

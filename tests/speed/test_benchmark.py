@@ -1,0 +1,66 @@
+"""The benchmark runs at a small size, and notices wrong work. Nothing here judges a time."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from benchmarks.frame.bench import Bench, Invalid
+from benchmarks.frame.databases import SQLite
+from benchmarks.frame.seeding import Backlog
+from benchmarks.workloads import grants
+from benchmarks.workloads.contest import LOOP, Contest
+from commerce.models import Grant
+from tests.support import postgres
+
+pytestmark = pytest.mark.sqlite  # The benchmark brings its own PostgreSQL.
+
+ROWS = """
+    carts carts-sqlite poison workspaces backlog checkout remote-payments remote-leases
+    voids grants expiry ranking reminders generations purge-generations purge-keys
+""".split()  # noqa: SIM905
+
+
+@pytest.mark.skipif(not postgres.binaries(), reason="Needs initdb.")
+def test_rows_are_measured_and_kept_beside_earlier_results(tmp_path):
+    output = tmp_path / "results.json"
+    output.write_text('{"earlier": {"title": "Kept"}}')
+    options = ["--scale", "0.001", "--rounds", "1", "--output", output]
+    command = [sys.executable, "-m", "benchmarks", *ROWS, *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    results = json.loads(output.read_text())
+    assert (results.pop("earlier"), list(results)) == ({"title": "Kept"}, ROWS)
+    contenders = ["product", "hand-written SQL", "ORM loop", "task per record"]
+    assert list(results["carts"]["figures"]) == contenders
+    for name, result in results.items():
+        assert all([result["targets"], result["hardware"], f"| `{name}` |" in done.stdout]), name
+
+
+def forget_the_event(grant, now):
+    Grant.objects.filter(pk=grant.pk).update(status="expired")
+
+
+def touch_a_bystander(grant, now):
+    grants.expire(grant, now)
+    Grant.objects.filter(valid_until__gt=now).update(holder="")
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda grant, now: None, "left other records due"),
+        (forget_the_event, "In events, product left"),
+        (touch_a_bystander, "In grants, product left"),
+    ],
+)
+def test_a_baseline_that_leaves_another_end_state_voids_its_row(change, complaint, settings):
+    with ExitStack() as stack:
+        bench = Bench(SQLite(Path(settings.HOME)), scale=1, rounds=1, stack=stack)
+        data = bench.database(lambda: grants.seed(Backlog(20, workspaces=1)))
+        with pytest.raises(Invalid, match=complaint):
+            Contest(bench, replace(grants.WORKLOAD, change=change), data).speeds(LOOP)
