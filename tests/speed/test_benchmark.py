@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.frame.bench import Bench, Invalid
+from benchmarks.frame.bench import ROWS, Bench, Invalid
 from benchmarks.frame.databases import SQLite
 from benchmarks.frame.seeding import Backlog
+from benchmarks.rows import carts, passes
 from benchmarks.workloads import grants
 from benchmarks.workloads.contest import LOOP, Contest
 from commerce.models import Grant
@@ -19,10 +20,14 @@ from tests.support import postgres
 
 pytestmark = pytest.mark.sqlite  # The benchmark brings its own PostgreSQL.
 
-ROWS = """
-    carts carts-sqlite poison workspaces backlog checkout remote-payments remote-leases
-    voids grants expiry ranking reminders generations purge-generations purge-keys
-""".split()  # noqa: SIM905
+BY_COMMAND = ["carts", "poison", "backlog", "checkout", "remote-payments", "remote-leases"]
+
+
+@pytest.fixture
+def bench(settings):
+    """On copies of the test's own database, which spares starting a process and migrating."""
+    with ExitStack() as stack:
+        yield Bench(SQLite(Path(settings.HOME)), scale=0.001, rounds=1, stack=stack)
 
 
 @pytest.mark.skipif(not postgres.binaries(), reason="Needs initdb.")
@@ -30,15 +35,26 @@ def test_rows_are_measured_and_kept_beside_earlier_results(tmp_path):
     output = tmp_path / "results.json"
     output.write_text('{"earlier": {"title": "Kept"}}')
     options = ["--scale", "0.001", "--rounds", "1", "--output", output]
-    command = [sys.executable, "-m", "benchmarks", *ROWS, *options]
+    command = [sys.executable, "-m", "benchmarks", *BY_COMMAND, *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     results = json.loads(output.read_text())
-    assert (results.pop("earlier"), list(results)) == ({"title": "Kept"}, ROWS)
+    assert (results.pop("earlier"), list(results)) == ({"title": "Kept"}, BY_COMMAND)
     contenders = ["product", "hand-written SQL", "ORM loop", "task per record"]
     assert list(results["carts"]["figures"]) == contenders
     for name, result in results.items():
         assert all([result["targets"], result["hardware"], f"| `{name}` |" in done.stdout]), name
+
+
+@pytest.mark.parametrize(
+    "row",
+    [row for row in ROWS.values() if row.measure.__module__ == passes.__name__]
+    + [row for row in ROWS.values() if row.measure in (carts.on_sqlite, carts.in_many_workspaces)],
+    ids=lambda row: row.name,
+)
+def test_the_orm_loop_leaves_the_same_end_state_as_the_pass(row, bench):
+    row.measure(bench)
+    assert list(bench.figures) == ["product", LOOP]
 
 
 def forget_the_event(grant, now):
@@ -58,9 +74,7 @@ def touch_a_bystander(grant, now):
         (touch_a_bystander, "In grants, product left"),
     ],
 )
-def test_a_baseline_that_leaves_another_end_state_voids_its_row(change, complaint, settings):
-    with ExitStack() as stack:
-        bench = Bench(SQLite(Path(settings.HOME)), scale=1, rounds=1, stack=stack)
-        data = bench.database(lambda: grants.seed(Backlog(20, workspaces=1)))
-        with pytest.raises(Invalid, match=complaint):
-            Contest(bench, replace(grants.WORKLOAD, change=change), data).speeds(LOOP)
+def test_a_baseline_that_leaves_another_end_state_voids_its_row(change, complaint, bench):
+    data = bench.database(lambda: grants.seed(Backlog(20, workspaces=1)))
+    with pytest.raises(Invalid, match=complaint):
+        Contest(bench, replace(grants.WORKLOAD, change=change), data).speeds(LOOP)

@@ -11,6 +11,8 @@ from benchmarks.workloads import carts, generations, grants, items, orders, requ
 from sweeps.declarations import pass_named
 from tests.support.product import run, tune
 
+pytestmark = pytest.mark.sqlite  # Where Django would split a long statement sooner.
+
 # These are read again whenever some time has passed.
 CONTROLS = re.compile(r'FROM "sweeps_(schedule|passsetting|workspace)"')
 
