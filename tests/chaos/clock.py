@@ -62,6 +62,13 @@ class Clock:
         self.threads.append(thread)
         return thread
 
+    def limit(self, seconds):
+        def run_out():
+            self.sleep(seconds)
+            raise TimeoutError(f"The round was still going after {seconds} seconds.")
+
+        self.spawn(run_out)
+
     def finish(self):
         self.stop()
         for thread in self.threads:

@@ -11,7 +11,7 @@ LATE_AFTER = 180  # Two intervals and a minute.
 
 # Calls that change something, where a blind repeat would do it twice. The riskiest come oftener.
 EFFECTS = (
-    *["/fulfillment"] * 3,
+    "/fulfillment",
     *["/accounting/payments/charge", "/accounting/refunds/create"] * 2,
     *(f"/accounting/payments/{each}" for each in ("capture", "cancel", "confirm")),
     "/accounting/invoices/create",
@@ -149,6 +149,11 @@ def take_a_service_down(storm):
 
 def lose_a_reply(storm):
     return _tell_the_sandbox(storm, EFFECTS, fault="lose_reply", times=1)
+
+
+def lose_a_deliverys_reply(storm):
+    """A delivery cannot be looked up, so nothing but its key keeps it from going out twice."""
+    return _tell_the_sandbox(storm, ["/fulfillment"], fault="lose_reply", times=1)
 
 
 def delay_a_reply(storm):

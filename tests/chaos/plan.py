@@ -29,6 +29,11 @@ class Plan:
         return 8 if self.hurried else 36
 
     @property
+    def time_limit(self):
+        """Of the whole round. It only keeps a failure from hanging."""
+        return 300 + 6 * self.faults + 200 * self.blackout + self.time_to_settle
+
+    @property
     def time_to_settle(self):
         """A lock has to expire, and then a record may need several ticks of a minute."""
         return 180 if self.hurried else 420

@@ -40,11 +40,13 @@ def played(plan, clock, say):
 def _play(world, say):
     traffic = Traffic(world)
     storm = Storm(world, traffic)
+    world.clock.limit(world.plan.time_limit)
     traffic.open()
     say(f"dealing {world.plan.faults} faults")
     began = time.monotonic()
     storm.rage()
     traffic.close()
+    world.clock.sleep(0)  # Raises what may have ended the traffic early.
     hits = storm.calm()
     calmed, calm_at = time.monotonic(), now()
     say("leaving it alone to settle")

@@ -1,8 +1,8 @@
 """A shop's client. It sends each write under one key until it is answered, and keeps a ledger."""
 
-import httpx
+from itertools import count
 
-PATIENCE = 300  # Tries.
+import httpx
 
 
 class Refused(Exception):
@@ -30,7 +30,7 @@ class Storefront:
     def _answer(self, workspace, key, path, body):
         token = self.world.credentials["tokens"][workspace]
         headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": key}
-        for tries in range(PATIENCE):
+        for tries in count():
             self.world.clock.sleep(min(tries / 4, 1))
             try:
                 url = f"{self.world.url}/api/v1{path}"
@@ -45,4 +45,3 @@ class Storefront:
                 return reply
             if code not in ("in_flight", "unavailable"):
                 self.surprises.append(f"{path} answered {reply.status_code} {code}, under {key}")
-        raise AssertionError(f"{path} was never answered, under {key}.")

@@ -9,8 +9,6 @@ from tests.chaos import faults, poison
 from tests.chaos.clock import now
 from tests.chaos.faults import Struck
 
-STALEMATE_SECONDS = 120
-
 
 def _in_a_runner(role):
     return partial(faults.kill_in_a_runner, role)
@@ -41,7 +39,8 @@ KINDS = {
     "connections dropped": (13, faults.drop_connections),
     "commits unacknowledged": (12, faults.lose_acknowledgments),
     "service down": (5, faults.take_a_service_down),
-    "reply lost": (17, faults.lose_a_reply),
+    "reply lost": (12, faults.lose_a_reply),
+    "delivery's reply lost": (5, faults.lose_a_deliverys_reply),
     "reply slow": (6, faults.delay_a_reply),
     "webhook refused": (2, faults.refuse_a_webhook),
     "row poisoned": (4, faults.poison_a_row),
@@ -77,13 +76,11 @@ class Storm:
 
     def rage(self):
         poison.prepare(self.world)
-        cards, last_at = deck(self.world.plan, self.dice), time.monotonic()
+        cards = deck(self.world.plan, self.dice)
         while cards:
             kind, began = cards.popleft(), time.monotonic()
-            assert began - last_at < STALEMATE_SECONDS, f"Nothing to strike with “{kind}”."
             if self._deal(kind):
                 self.clock.sleep(self.world.plan.between_faults - (time.monotonic() - began))
-                last_at = time.monotonic()
             else:
                 cards.insert(3, kind)  # Its victim may be back by then.
                 self.clock.sleep(0.1)

@@ -79,10 +79,10 @@ class Traffic:
 
     def _monitor(self):
         while True:
-            asked_at = now()
+            asked_at, said = now(), {}
             with suppress(httpx.TransportError):
                 reply = self.world.http.get(f"{self.world.url}/healthz/sweeps")
                 is_json = reply.headers["Content-Type"] == "application/json"
                 said = {"code": reply.status_code, **(reply.json() if is_json else {})}
-                self.health.append({"asked_at": asked_at, "answered_at": now(), **said})
+            self.health.append({"asked_at": asked_at, "answered_at": now(), **said})
             self.clock.sleep(1)

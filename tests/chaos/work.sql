@@ -34,8 +34,11 @@ SELECT count(*) FROM sweeps_run WHERE status IN ('ok', 'failed');
 -- cut: runs cut short
 SELECT count(*) FROM sweeps_run WHERE status = 'interrupted';
 
--- health: health answers
+-- health: health checks
 SELECT count(*) FROM seen.health;
+
+-- silence: … that got no answer
+SELECT count(*) FROM seen.health WHERE code IS NULL;
 
 -- outage: … that said “database unavailable”
 SELECT count(*) FROM seen.health WHERE status = 'database unavailable';

@@ -1,7 +1,7 @@
 -- health_knows_outages: The health route says “database unavailable” in an outage, and only then.
 SELECT asked_at, code, status
 FROM seen.health
-WHERE CASE WHEN status = 'database unavailable'
+WHERE code IS NOT NULL AND CASE WHEN status = 'database unavailable'
   -- PgBouncer takes a moment to find the database again.
   THEN NOT EXISTS (
     SELECT FROM seen.troubles WHERE began < answered_at AND ended + interval '5 s' > asked_at
@@ -25,7 +25,7 @@ WHERE CASE WHEN said.value IN ('late', 'never run') THEN is_fresh ELSE may_be_fr
 -- health_alarms: Its status code is 503 if a sweep is late, and 200 if nothing is wrong.
 SELECT asked_at, code, status, sweeps
 FROM seen.health
-WHERE NOT CASE
+WHERE code IS NOT NULL AND NOT CASE
   WHEN status = 'database unavailable' OR sweeps @? '$.* ? (@ == "late")' THEN code = 503
   WHEN sweeps @? '$.* ? (@ == "failing")' THEN code IN (200, 503)
   ELSE code = 200
