@@ -1,7 +1,5 @@
 """A shop's client. It sends each write under one key until it is answered, and keeps a ledger."""
 
-from itertools import count
-
 import httpx
 
 
@@ -30,8 +28,10 @@ class Storefront:
     def _answer(self, workspace, key, path, body):
         token = self.world.credentials["tokens"][workspace]
         headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": key}
-        for tries in count():
-            self.world.clock.sleep(min(tries / 4, 1))
+        pause = 0
+        while True:
+            self.world.clock.sleep(pause)
+            pause = min(pause + 0.25, 1)
             try:
                 url = f"{self.world.url}/api/v1{path}"
                 reply = self.world.http.post(url, json=body, headers=headers)
