@@ -16,6 +16,8 @@ SERVICES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
 
 
 class Sandbox(ThreadingHTTPServer):
+    request_queue_size = 128  # Several passes may each have several calls under way.
+
     def __init__(self, port: int = 0, token: str = "", books: Books | None = None) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -52,8 +52,7 @@ def guarded(view: View) -> View:
             return errors.respond(Rejected("malformed", "The query string has too many parts."))
         except (OperationalError, InterfaceError, faults.Blameless) as error:
             logger.error("%s", preflight.database_problem(error))
-            message = "The database is busy or unreachable. Send the same request again."
-            return errors.respond(Rejected("unavailable", message, Retry_After="5"))
+            return errors.respond(errors.unavailable(error))
         except Exception:
             logger.exception("%s %r failed.", request.method, request.path)
             message = "The server failed, and has logged why. It is safe to send the request again."

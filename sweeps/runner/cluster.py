@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import threading
 import time
 from contextlib import suppress
 from multiprocessing.sharedctypes import RawValue
@@ -59,7 +60,8 @@ def serve(pulse: int) -> None:
 
     stop()
     if cluster.sentinel.is_alive():
-        cluster.stop_event.set()
+        # Setting the event waits for the sentinel to wake, which a hung one never does.
+        threading.Thread(target=cluster.stop_event.set, daemon=True).start()
         cluster.sentinel.join(GRACE_SECONDS)
     # This process leads its own group. Whatever did not drain in time ends with it.
     os.killpg(0, signal.SIGKILL)

@@ -48,14 +48,14 @@ class Supervisor:
                 self._start()
             if beating and self.vouching.due():
                 Runner(self.name, seen_at=timezone.now()).save()
+                if self.database_is_down:  # It takes a write to show, as a full disk still reads.
+                    logger.info("The database is back.")
+                self.database_is_down = False
             if self.dispatching.due():
                 for name in (requests.sweeps_owed() | bulk.sweeps_owed()) & {
                     sweep.name for sweep in catalog
                 }:
                     broker.enqueue("serve_requests", name)
-                if self.database_is_down:
-                    logger.info("The database is back.")
-                self.database_is_down = False
         except (Error, Blameless) as error:
             if not self.database_is_down:
                 logger.error("Waiting for the database: %s", str(error).partition("\n")[0])

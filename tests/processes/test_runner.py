@@ -71,12 +71,13 @@ def test_a_dead_or_wedged_cluster_is_replaced_whole(installation, victims, blow,
 
 
 @pytest.mark.sqlite
-def test_a_cluster_whose_leader_dies_with_the_supervisor_does_not_stay(installation):
+@pytest.mark.parametrize(("role", "blow"), [("main", signal.SIGKILL), ("sentinel", signal.SIGSTOP)])
+def test_a_broken_cluster_does_not_outlive_its_supervisor(installation, role, blow):
     runner = installation.start("runner")
     eventually(finished)
-    [leader] = cluster_of(runner)["main"]
+    [victim] = cluster_of(runner)[role]
     runner.send_signal(signal.SIGSTOP)  # So that neither sees the other go.
-    leader.kill()
+    victim.send_signal(blow)
     runner.kill()
     eventually(lambda: not installation.processes())
 
