@@ -11,6 +11,7 @@ from django.utils import timezone
 from sweeps.context import Context, Tuning
 from sweeps.declarations import Pass, Sweep, all_passes, catalog
 from sweeps.models import PassResult, PassSetting, Schedule, Workspace
+from sweeps.sql import Statement, compiled, select
 
 SHORTEST_STRANDING = timedelta(minutes=10)
 FRESH_SECONDS = 0.5
@@ -20,8 +21,8 @@ class Controls:
     """The overrides as they stood when this object was made. Pauses are judged as of `at`."""
 
     def __init__(self, at: datetime | None = None) -> None:
-        self._schedules = Schedule.objects.in_bulk()
-        self._settings = PassSetting.objects.in_bulk()
+        self._schedules = {each.pk: each for each in _every(Schedule)}
+        self._settings = {each.pk: each for each in _every(PassSetting)}
         self._read_at, self._now = time.monotonic(), at or timezone.now()
 
     def refreshed(self) -> "Controls":
@@ -30,8 +31,7 @@ class Controls:
 
     @cached_property
     def observing(self) -> frozenset[int]:
-        observing = Workspace.objects.filter(observing=True).order_by()
-        return frozenset(observing.values_list("pk", flat=True))
+        return frozenset(_observing())
 
     @cached_property
     def all_observing(self) -> bool:
@@ -67,6 +67,16 @@ class Controls:
             allowed = max(3 * self.interval(pass_.sweep), SHORTEST_STRANDING)
             tuning = replace(tuning, stranded_after=allowed)
         return Context(now, settings=tuning, **who)
+
+
+@compiled
+def _every(model: type[Schedule | PassSetting]) -> Statement[list[Any]]:
+    return select(model.objects.order_by())
+
+
+@compiled
+def _observing() -> Statement[list[int]]:
+    return select(Workspace.objects.filter(observing=True).order_by().values_list("pk", flat=True))
 
 
 def seed() -> None:

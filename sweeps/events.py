@@ -17,17 +17,18 @@ def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = N
 
     `payload` is a dictionary, or an expression over the records such as `JSONObject`.
     """
-    type_, is_wanted = record_type(records.model), outbox.may_want(kind)
+    type_, pks = record_type(records.model), listed(records)
     values = {
         "payload": payload or {},
         "run": context.run and context.run.pk,
         **_common(kind, context),
     }
-    order = tuple(records.query.order_by)
-    if is_wanted:
+    if pks == []:
+        return
+    if outbox.may_want(kind):
         outbox.queue(inserted_from(Event, records, **_naming(type_), **values), kind, context)
-    elif (pks := listed(records)) is not None and _is_plain(records, values["payload"]):
-        _record_listed(type_, order, pks=pks, **values)
+    elif pks is not None and _is_plain(records, values["payload"]):
+        _record_listed(type_, tuple(records.query.order_by), pks=pks, **values)
     else:
         insert_from(Event, records, **_naming(type_), **values)
 

@@ -11,14 +11,14 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from sweeps.context import Context
 from sweeps.models import Attempt, Cause, Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.outcomes import GiveUp, Refused, Unavailable
 from sweeps.registry import RecordType, find_record_type, record_type
-from sweeps.sql import among, insert_from
+from sweeps.sql import Statement, among, any_row, compiled, insert_from, listed
 from sweeps.text import storable
 
 LARGEST_STAKE = 10**17  # Reporting a record must not fail on the very amount that is wrong with it.
@@ -59,6 +59,8 @@ def open_for(
     replaces the payload and message of those that are open already. So does `stake`, the amount
     that is at risk if that is not the record's own value.
     """
+    if listed(records) == []:
+        return
     type_, message = record_type(records.model), storable(message)
     if payload:
         own = records.alias(sweeps_key=type_.key_sql).filter(sweeps_key=OuterRef("record_id"))
@@ -94,8 +96,22 @@ def open_for(
         _count(cause, opened, context)
 
 
-def close_for(records: QuerySet[Any], kind: str, resolution: str, context: Context) -> None:
-    close(_about(records, kind), resolution, context)
+def close_for(
+    records: QuerySet[Any], kind: str, resolution: str, context: Context, *, when: Q | None = None
+) -> None:
+    """Mostly there is none to close, and then `when`, which narrows the records, costs nothing."""
+    pks = listed(records)
+    if pks is None or (pks and _have_open(record_type(records.model), pks=pks, kind=kind)):
+        close(_about(records.filter(when or Q()), kind), resolution, context)
+
+
+@compiled
+def _have_open(type_: RecordType, *, pks: list[Any], kind: str) -> Statement[bool]:
+    records = type_.model._base_manager.filter(among("pk", pks)).alias(sweeps_key=type_.key_sql)
+    theirs = SweepException.objects.open().filter(
+        record_id=OuterRef("sweeps_key"), record_type=type_.label, kind=kind
+    )
+    return any_row(records.filter(Exists(theirs)))
 
 
 def report(

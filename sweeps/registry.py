@@ -150,7 +150,8 @@ class RecordType:
 
     def keys_and_refs(self, records: QuerySet[Any]) -> QuerySet[Any, tuple[str, str]]:
         named = records.annotate(sweeps_key=self.key_sql, sweeps_ref=self.ref_sql)
-        return named.values_list("sweeps_key", "sweeps_ref")
+        pairs: QuerySet[Any, tuple[str, str]] = named.values_list("sweeps_key", "sweeps_ref")
+        return pairs
 
     def matching(self, records: QuerySet[Any], text: str) -> QuerySet[Any]:
         found = Q(sweeps_name__icontains=text)

@@ -13,7 +13,7 @@ from sweeps import Context, coordination, events, exceptions, money
 from sweeps.models import Severity
 from sweeps.models.owned import save_new
 from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.sql import locked, locked_parents
 
 REFUND_FAILED = "refund_failed"
 
@@ -88,7 +88,7 @@ def complete_adjustments(
 
     The payment's `refunded` may include it already, though only a shop counts credits there.
     """
-    locked(Order.objects.filter(pk__in=adjustments.values("order")))
+    locked_parents(Order, adjustments, "order")
     for each in locked(adjustments.exclude(status=Adjustment.Status.SUCCEEDED)):
         _end(each, Adjustment.Status.SUCCEEDED, context)
         payment = Payment.objects.get(pk=each.payment_id)
@@ -101,8 +101,8 @@ def complete_adjustments(
 
 
 def fail_adjustments(adjustments: QuerySet[Adjustment], why: str, context: Context) -> None:
-    locked(Order.objects.filter(pk__in=adjustments.values("order")))
-    for each in locked(adjustments.filter(status=Adjustment.Status.IN_PROGRESS)):
+    locked_parents(Order, adjustments, "order")
+    for each in locked(adjustments, status=Adjustment.Status.IN_PROGRESS):
         _end(each, Adjustment.Status.FAILED, context)
         flag_failure(each, why, context)
 

@@ -11,7 +11,7 @@ from commerce.models import Bill, Order, Payment
 from sweeps import Context, coordination, events, exceptions, money
 from sweeps.models import Severity
 from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.sql import locked, locked_parents, matching
 
 BILLING_FAILED = "billing_failed"
 BALANCE_MISMATCH = "balance_mismatch"
@@ -21,7 +21,8 @@ MOST_REFUSALS = 3
 AFTER_A_REFUSAL = timedelta(days=1)
 MIRROR_LIFETIME = timedelta(hours=6)
 
-_ACCEPTED = BILLS.filter(status=Bill.Status.ACCEPTED)
+_MIRRORED = Q(Exists(BILLS.filter(status=Bill.Status.ACCEPTED)), billed=True)
+_STILL_FAILING = Q(Exists(BILLS.filter(refusals__gt=0).exclude(status=Bill.Status.ACCEPTED)))
 
 
 def start_billing(
@@ -66,14 +67,13 @@ def prepare_bill(bill: Bill, context: Context) -> int:
 
 
 def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> None:
-    orders = locked(Order.objects.filter(pk__in=bills.values("order")))
+    orders = locked_parents(Order, bills, "order")
     bills = locked(bills.exclude(status=Bill.Status.ACCEPTED))
     bills.update(status=Bill.Status.ACCEPTED, provider_ref=provider_ref, retry_at=None)
     events.record(bills, "bill.accepted", context)
     flag_mirrors(orders, context)
-    stop_billing(orders.filter(status=Order.Status.VOID), context)
-    failing = BILLS.filter(refusals__gt=0).exclude(status=Bill.Status.ACCEPTED)
-    exceptions.close_for(orders.filter(~Exists(failing)), BILLING_FAILED, "It was billed.", context)
+    stop_billing(matching(orders, status=Order.Status.VOID), context)
+    exceptions.close_for(orders, BILLING_FAILED, "It was billed.", context, when=~_STILL_FAILING)
 
 
 def refuse_bill(bill: Bill, why: str, context: Context) -> None:
@@ -126,7 +126,7 @@ def bill_again(orders: QuerySet[Order], context: Context) -> None:
 
 
 def stop_billing(voided: QuerySet[Order], context: Context) -> None:
-    invoiced = voided.filter(INVOICED, ~Q(balance=0))
+    invoiced = matching(voided, INVOICED, ~Q(balance=0))
     message = "The order is void, but Accounting still asks the buyer to pay. Cancel the invoice."
     exceptions.open_for(invoiced, INVOICE_OUTSTANDING, message, context)
     for kind in (BILLING_FAILED, BALANCE_MISMATCH):
@@ -134,7 +134,7 @@ def stop_billing(voided: QuerySet[Order], context: Context) -> None:
 
 
 def flag_mirrors(orders: QuerySet[Order], context: Context) -> None:
-    orders.filter(Exists(_ACCEPTED), billed=True).update(balance_due_at=context.now)
+    matching(orders, _MIRRORED).update(balance_due_at=context.now)
 
 
 def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> None:

@@ -5,7 +5,7 @@ from django.db.models import F, QuerySet
 from commerce.actions.holds import release_holds
 from commerce.models import Cart, CartItem, Hold
 from sweeps import Context, events
-from sweeps.sql import among, locked, pks_of
+from sweeps.sql import among, locked, locked_parents, pks_of
 
 
 def abandon_carts(carts: QuerySet[Cart], context: Context) -> None:
@@ -45,8 +45,8 @@ def expire_holds(holds: QuerySet[Hold], context: Context, *, early: str = "") ->
 
 
 def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:
-    locked(Cart.objects.filter(pk__in=holds.values("item__cart")))
-    return locked(holds.filter(status=Hold.Status.ACTIVE, line=None))
+    locked_parents(Cart, holds, "item__cart")
+    return locked(holds, status=Hold.Status.ACTIVE, line=None)
 
 
 def _close(carts: QuerySet[Cart], status: str, context: Context) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast, JSONObject
+from django.db.models.lookups import GreaterThan
 
 from commerce.actions.obligations import mark_stale
 from commerce.facts.orders import REFUNDABLE
@@ -22,6 +23,7 @@ FULFILLMENT_FAILED = "fulfillment_failed"
 LEASE_REFUSED = "lease_refused"
 ATTENTION = (NEEDS_ATTENTION, FULFILLMENT_FAILED, LEASE_REFUSED)
 
+_OWING = Q(GreaterThan(REFUNDABLE, 0))
 _VOID = Q(status=Order.Status.VOID)
 _WHY_OWED = {
     "a payment succeeded, and the order is void": _VOID,
@@ -39,7 +41,7 @@ def flag_orders(
     payload: dict[str, Any] | None = None,
 ) -> None:
     """Hand orders to a person. No sweep voids or fulfills them until that person acts."""
-    orders = locked(orders.filter(status__in=Order.UNFINISHED))
+    orders = locked(orders, status__in=Order.UNFINISHED)
     orders.update(status=Order.Status.NEEDS_ATTENTION, fulfill_at=None)
     mark_stale(orders, context)
     events.record(orders, "order.flagged", context, {"why": why})
@@ -53,9 +55,8 @@ def unflag_orders(orders: QuerySet[Order], resolution: str, context: Context) ->
 
 def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
     """Keep `refund_due` open for just those orders that hold money they have no claim to."""
-    weighed = orders.alias(refundable=REFUNDABLE)
-    exceptions.close_for(weighed.filter(refundable__lte=0), REFUND_DUE, "Nothing is owed.", context)
-    if not (owing := locked(weighed.filter(refundable__gt=0))).exists():
+    exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
+    if not (owing := locked(orders, _OWING)).exists():
         return
     for why, theirs in _WHY_OWED.items():
         exceptions.open_for(

@@ -25,7 +25,7 @@ from commerce.models import Grant, Hold, Order, OrderLine, Stock
 from sweeps import Context, coordination, events
 from sweeps.models.owned import NAME_LENGTH
 from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.sql import locked, matching
 from sweeps.times import LATEST
 
 PROMPTLY = "fulfillment.fulfill_paid_orders"
@@ -34,7 +34,7 @@ SAFETY_NET = "fulfillment.fulfill_stuck_orders"
 
 def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
     """Have those that can be fulfilled go now, unless the safety net is already sending them."""
-    ready = locked(orders.filter(*FULFILLABLE.values(), fulfill_at=None, fulfillment_sent_at=None))
+    ready = locked(orders, *FULFILLABLE.values(), fulfill_at=None, fulfillment_sent_at=None)
     ready.update(fulfill_at=context.now)
     coordination.prompt(PROMPTLY, ready, context)
 
@@ -63,7 +63,7 @@ def record_delivery(
 ) -> None:
     """The order has been handed over on our behalf, so its holds and grants follow."""
     order = locked(order)
-    if (void := order.filter(status=Order.Status.VOID)).exists():
+    if (void := matching(order, status=Order.Status.VOID)).exists():
         flags.flag_void_deliveries(void, context, certain=True)
         order.update(fulfillment_sent_at=None)
         return
@@ -78,7 +78,7 @@ def mark_fulfilled(
 
     `codes` are the vouchers that a shop handed out by itself, by the id of their line.
     """
-    orders = locked(orders.filter(status__in=Order.UNFINISHED))
+    orders = locked(orders, status__in=Order.UNFINISHED)
     orders.update(
         status=Order.Status.FULFILLED,
         fulfilled_at=context.now,
@@ -122,7 +122,7 @@ def forget_delivery(order: QuerySet[Order]) -> None:
 
 def resume_order(order: QuerySet[Order], context: Context) -> None:
     """Put an order back on its way, with new holds and leases where it has lost its own."""
-    order = locked(order.filter(status__in=Order.UNFINISHED))
+    order = locked(order, status__in=Order.UNFINISHED)
     if order.filter(status=Order.Status.NEEDS_ATTENTION).update(status=Order.Status.PENDING):
         events.record(order, "order.resumed", context)
         # The sweep that failed has let go of the order, so this starts even one that was sent.
@@ -136,7 +136,7 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
     pending = leases.filter(lease=Hold.Lease.PENDING)
     coordination.prompt("checkout.confirm_placed_leases", pending, context)
 
-    if not order.filter(*FULFILLABLE.values()).exists():
+    if not matching(order, *FULFILLABLE.values()).exists():
         order.filter(fulfillment_sent_at=None).update(fulfill_at=None)
         flags.unflag_orders(order, "The order is on its way again.", context)
     elif order.filter(fulfill_at=None, fulfillment_sent_at__isnull=False).exists():

@@ -41,6 +41,6 @@ def use_grants(grants: QuerySet[Grant], context: Context) -> None:
 
 
 def expire_grants(grants: QuerySet[Grant], context: Context) -> None:
-    grants = locked(grants.filter(status=Grant.Status.ACTIVE))
+    grants = locked(grants, status=Grant.Status.ACTIVE)
     grants.update(status=Grant.Status.EXPIRED)
     events.record(grants.order_by("valid_until", "pk"), "grant.expired", context)

@@ -9,7 +9,7 @@ from commerce.actions.obligations import mark_stale
 from commerce.models import Hold, Order
 from sweeps import Context, events
 from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.sql import locked, locked_parents, matching
 
 
 def prepare_lease(lease: QuerySet[Hold]) -> None:
@@ -27,18 +27,18 @@ def refuse_leases(leases: QuerySet[Hold], why: str, context: Context) -> None:
 
 def return_leases(leases: QuerySet[Hold], context: Context) -> None:
     """The supplier knows that we no longer want these."""
-    leases = locked(leases.filter(status=Hold.Status.RELEASED))
+    leases = locked(leases, status=Hold.Status.RELEASED)
     leases.update(lease=Hold.Lease.RETURNED)
     events.record(leases, "lease.returned", context)
 
 
 def release_placed_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
-    orders = locked(Order.objects.filter(pk__in=holds.values("line__order")))
+    orders = locked_parents(Order, holds, "line__order")
     if orders.filter(fulfillment_sent_at__isnull=False).exists():
         raise Problem(
             "Its order may have been delivered, so this stock cannot go back on sale yet."
         )
-    holds = locked(holds.filter(status=Hold.Status.ACTIVE, line__isnull=False))
+    holds = locked(holds, status=Hold.Status.ACTIVE, line__isnull=False)
     mark_stale(orders, context)
     events.record(holds, "hold.released", context)
     release_holds(holds, note, context)
@@ -46,10 +46,10 @@ def release_placed_holds(holds: QuerySet[Hold], note: str, context: Context) -> 
 
 def _answer(leases: QuerySet[Hold], status: str, context: Context) -> QuerySet[Order]:
     """Returns the orders that still hold one of these."""
-    locked(Order.objects.filter(pk__in=leases.values("line__order")))
-    leases = locked(leases.filter(lease=Hold.Lease.PENDING))
+    locked_parents(Order, leases, "line__order")
+    leases = locked(leases, lease=Hold.Lease.PENDING)
     leases.update(lease=status)
     events.record(leases, f"lease.{status}", context)
-    orders = Order.objects.filter(pk__in=leases.filter(status="active").values("line__order"))
+    orders = locked_parents(Order, matching(leases, status=Hold.Status.ACTIVE), "line__order")
     mark_stale(orders, context)
     return orders

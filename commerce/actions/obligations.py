@@ -1,12 +1,14 @@
 """An obligation is what an order line still owes the buyer."""
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from datetime import datetime
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import JSONObject
 
 from commerce.facts.orders import FULFILLABLE
 from commerce.models import Hold, Order, OrderLine
 from sweeps import Context, events
-from sweeps.sql import locked
+from sweeps.sql import Statement, among, compiled, locked, locked_parents, matching, pks_of, update
 
 _ORDER = Order.objects.filter(pk=OuterRef("order"))
 _HOLDS = Hold.objects.filter(line=OuterRef("pk"))
@@ -29,13 +31,25 @@ CURRENT = Case(
 
 def mark_stale(orders: QuerySet[Order], context: Context) -> None:
     """Call with the orders locked, after a change to one, its payments or its leases."""
-    unfinished = orders.filter(status__in=Order.UNFINISHED)
-    OrderLine.objects.filter(order__in=unfinished, stale_at=None).update(stale_at=context.now)
+    if pks := pks_of(orders):
+        _mark_stale(pks=pks, now=context.now)
+
+
+@compiled
+def _mark_stale(*, pks: list[int], now: datetime) -> Statement[int]:
+    unfinished = Order.objects.filter(among("pk", pks), status__in=Order.UNFINISHED)
+    return update(OrderLine.objects.filter(order__in=unfinished, stale_at=None), stale_at=now)
 
 
 def evaluate_obligations(lines: QuerySet[OrderLine], context: Context) -> None:
-    locked(Order.objects.filter(pk__in=lines.values("order")))
+    locked_parents(Order, lines, "order")
     lines = locked(lines)
-    changing = lines.annotate(current=CURRENT).exclude(obligation=F("current")).order_by("pk")
-    events.record(changing, "obligation.evaluated", context, JSONObject(obligation="current"))
-    lines.update(obligation=CURRENT, stale_at=None)
+    changing = matching(lines, ~Q(obligation=CURRENT))
+    _evaluate(pks=pks_of(lines))
+    payload = JSONObject(obligation="obligation")
+    events.record(changing.order_by("pk"), "obligation.evaluated", context, payload)
+
+
+@compiled
+def _evaluate(*, pks: list[int]) -> Statement[int]:
+    return update(OrderLine.objects.filter(among("pk", pks)), obligation=CURRENT, stale_at=None)

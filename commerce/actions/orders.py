@@ -9,12 +9,12 @@ from commerce.actions.obligations import mark_stale
 from commerce.models import Hold, Order, OrderLine
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity
-from sweeps.sql import locked
+from sweeps.sql import locked, matching
 
 
 def confirm_orders(orders: QuerySet[Order], context: Context) -> None:
     """The shop confirmed these orders, or money came in."""
-    orders = locked(orders.filter(status=Order.Status.INITIATED))
+    orders = locked(orders, status=Order.Status.INITIATED)
     orders.update(status=Order.Status.PENDING)
     mark_stale(orders, context)
     events.record(orders, "order.confirmed", context)
@@ -29,7 +29,7 @@ def extend_orders(orders: QuerySet[Order], until: datetime, context: Context) ->
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
     """A void for any other reason also replaces a lapse, so that no late payment undoes it."""
     lapsed = Q() if reason == Order.LAPSED else Q(void_reason=Order.LAPSED)
-    orders = locked(orders.filter(Q(status__in=Order.UNFINISHED) | lapsed))
+    orders = locked(orders, Q(status__in=Order.UNFINISHED) | lapsed)
     orders.update(
         status=Order.Status.VOID,
         voided_at=context.now,
@@ -43,7 +43,7 @@ def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
     events.record(orders.order_by("pay_by", "pk"), "order.voided", context, {"why": reason})
     stop_billing(orders, context)
     holds = Hold.objects.filter(line__order__in=orders)
-    if (in_doubt := orders.filter(fulfillment_sent_at__isnull=False)).exists():
+    if (in_doubt := matching(orders, fulfillment_sent_at__isnull=False)).exists():
         # What may have been delivered must not be sold again.
         note = "order voided, delivery unknown"
         confirm_holds(holds.filter(line__order__in=in_doubt), note, context)
@@ -58,7 +58,7 @@ def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
 
 def release_orders(orders: QuerySet[Order], note: str, context: Context) -> None:
     """Take back the stock of checkouts that were never finished, and leave them to lapse."""
-    orders = locked(orders.filter(status=Order.Status.INITIATED))
+    orders = locked(orders, status=Order.Status.INITIATED)
     orders.update(released_at=context.now)
     orders.filter(pay_by=None).update(pay_by=context.now)
     mark_stale(orders, context)

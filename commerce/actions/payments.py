@@ -17,7 +17,7 @@ from sweeps import Context, coordination, events, exceptions
 from sweeps.models import Severity
 from sweeps.models.owned import save_new
 from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.sql import Statement, among, compiled, locked, locked_parents, matching, pks_of, select
 
 PAYMENT_LOST = "payment_lost"
 CHECK_FAILED = "payment_check_failed"
@@ -31,16 +31,16 @@ def report_payments(
     `why` is the provider's reason for a failure.
     """
     order = locked(order)
-    received = order.values_list(facts.RECEIVED, flat=True)
-    before = received.get()
+    [before] = _received(pks=pks_of(order))
     if not [reported for reported in reports if _record(order, reported, why, context)]:
         return
-    if (change := received.get() - before) > 0:
+    [after] = _received(pks=pks_of(order))
+    if after > before:
         confirm_orders(order, context)
         _honor_late_payment(order, context)
-        exceptions.close_for(order.filter(facts.COVERED), PAYMENT_LOST, "It was paid.", context)
-        exceptions.close_for(order.filter(facts.PAID), BILLING_FAILED, "It was paid.", context)
-    elif change < 0:
+        exceptions.close_for(order, PAYMENT_LOST, "It was paid.", context, when=facts.COVERED)
+        exceptions.close_for(order, BILLING_FAILED, "It was paid.", context, when=facts.PAID)
+    elif after < before:
         unpaid = order.filter(~facts.COVERED, status=Order.Status.FULFILLED)
         message = "The order was fulfilled, but its authorization was not captured in full."
         flag_unpaid(unpaid, message, context)
@@ -51,7 +51,7 @@ def report_payments(
 
 def check_payments(payments: QuerySet[Payment], context: Context) -> None:
     """Have them looked up at the provider now, whatever their status."""
-    locked(Order.objects.filter(pk__in=payments.values("order")))
+    locked_parents(Order, payments, "order")
     payments = locked(payments)
     payments.update(check_at=context.now)
     coordination.prompt("checkout.recover_uncertain_payments", payments, context)
@@ -80,6 +80,11 @@ def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
     message = "The buyer disputes this payment. Answer the dispute at the provider."
     disputed = payments.filter(disputed=True)
     exceptions.open_for(disputed, "payment_disputed", message, context, severity=Severity.ERROR)
+
+
+@compiled
+def _received(*, pks: list[int]) -> Statement[list[int]]:
+    return select(Order.objects.filter(among("pk", pks)).values_list(facts.RECEIVED, flat=True))
 
 
 def _record(order: QuerySet[Order], reported: Payment, why: str, context: Context) -> bool:
@@ -138,7 +143,8 @@ def _advance(known: Payment, reported: Payment) -> bool:
 
 def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
     released = Q(released_at__isnull=False)
-    deserving = order.filter(
+    deserving = matching(
+        order,
         released | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
         facts.MEETS_TERMS | facts.ON_ACCOUNT,
         ~facts.REFUNDING,
@@ -148,6 +154,6 @@ def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
             revive_orders(deserving, context)
             why = "The order was paid late, and may have been delivered while it was void."
             flag_orders(order.filter(ever_delivered_void()), why, context)
-    if (stuck := order.filter(released, facts.UNDER_WAY)).exists():
+    if (stuck := matching(order, released, facts.UNDER_WAY)).exists():
         why = "Money came in after the order's stock was released. It is too little, or too late."
         flag_orders(stuck, why, context)

@@ -7,7 +7,7 @@ from commerce.facts import orders as facts
 from commerce.models import Adjustment, Order, Payment
 from sweeps import Context
 from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.sql import locked, locked_parents
 
 
 def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
@@ -34,7 +34,7 @@ def mark_undelivered(order: QuerySet[Order], context: Context) -> None:
     """For a delivery whose outcome was unknown, once you have checked that nothing went out.
     Retry then sends it under a new key, and a void puts its stock back on sale.
     """
-    order = locked(order.filter(status=Order.Status.NEEDS_ATTENTION))
+    order = locked(order, status=Order.Status.NEEDS_ATTENTION)
     if actions.fulfillment.is_being_sent(order):
         raise Problem("Its call is still open. When that shows as an exception, resolve it first.")
     actions.fulfillment.forget_delivery(order)
@@ -96,7 +96,7 @@ def record_payment(
     """For an outcome that you have seen at the provider. Nothing is sent there. Succeeded is
     final, and so is its amount.
     """
-    order = locked(Order.objects.filter(pk__in=payment.values("order")))
+    order = locked_parents(Order, payment, "order")
     report = payment.get()
     if not report.can_become(status, context.now):
         raise Problem(f"The payment is {report.status} by now, so it cannot become {status}.")

@@ -55,7 +55,7 @@ def conclude(
         )
     if pass_.audit and pass_.kind != "watch" and not context.events:
         events.record_named(pass_.record_type, workspace_id, refs, pass_.full_name, context)
-    ours = {"pass_name": pass_.full_name, "keys": list(refs)}
+    ours: dict[str, Any] = {"pass_name": pass_.full_name, "keys": list(refs)}
     if _forget(Backoff, **ours) and _have_failed(**ours):
         _close_failures(job, refs, context)
     return Tally(done=len(refs), released=_forget(Release, **ours))

@@ -6,7 +6,17 @@ it works on SQLite and PostgreSQL alike.
 
 from sweeps.sql.compiling import compiled
 from sweeps.sql.lists import among, listed, looked_up
-from sweeps.sql.rows import M, Sql, insert_from, inserted_from, locked, pks_of, try_lock
+from sweeps.sql.rows import (
+    M,
+    Sql,
+    insert_from,
+    inserted_from,
+    locked,
+    locked_parents,
+    matching,
+    pks_of,
+    try_lock,
+)
 from sweeps.sql.statements import (
     Statement,
     any_row,
@@ -31,7 +41,9 @@ __all__ = [
     "inserted_from",
     "listed",
     "locked",
+    "locked_parents",
     "looked_up",
+    "matching",
     "pks_of",
     "select",
     "try_lock",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from django.core.exceptions import EmptyResultSet
 from django.db.models import F, Func, IntegerField, Lookup, Q, QuerySet
 from django.db.models.expressions import Col
 from django.db.models.lookups import Exact
@@ -30,13 +31,18 @@ class _Among(Lookup):
         field = getattr(self.lhs.output_field, "target_field", self.lhs.output_field)
         return isinstance(field, IntegerField) and set(map(type, values)) <= {int}
 
+    def _column(self, compiler: Any) -> Any:
+        if self.rhs.values == []:
+            raise EmptyResultSet  # So the ORM runs no query that cannot match.
+        return compiler.compile(self.lhs)
+
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         def array(values: list[Any]) -> Any:
             if self._are_ids(values):
                 return "{" + ",".join(map(str, values)) + "}"
             return self._prepared(values, connection)
 
-        column, params = compiler.compile(self.lhs)
+        column, params = self._column(compiler)
         # Without its length, or the cast would cut a long value down to one that matches.
         kind = re.sub(r"\(.*\)", "", self.lhs.output_field.cast_db_type(connection))
         return f"{column} = ANY(%s::{kind}[])", [*params, parameter(self.rhs.values, array)]
@@ -46,7 +52,7 @@ class _Among(Lookup):
             ready = values if self._are_ids(values) else self._prepared(values, connection)
             return json.dumps(ready, default=str)
 
-        column, params = compiler.compile(self.lhs)
+        column, params = self._column(compiler)
         values = parameter(self.rhs.values, array)
         return f"{column} IN (SELECT value FROM json_each(%s))", [*params, values]
 
@@ -88,7 +94,7 @@ class _LookedUp(Func):
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         return self._compile(compiler, "(%s::jsonb ->> ({})::text)::bigint")
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
         return self._compile(compiler, """json_extract(%s, '$."' || {} || '"')""")
 
 

@@ -1,10 +1,9 @@
 """Set-based steps that actions are made of."""
 
-from collections.abc import Hashable
 from typing import Any, TypeAlias, TypeVar
 
 from django.db import connection
-from django.db.models import Expression, F, Model, QuerySet, Subquery
+from django.db.models import Expression, F, Model, Q, QuerySet, Subquery
 
 from sweeps.sql.compiling import compiled
 from sweeps.sql.lists import among, listed
@@ -19,7 +18,7 @@ def insert_from(
 ) -> int:
     """Run an `insert`, and return how many rows it made."""
     statement = insert(model, source, **values)
-    if source.query.is_empty():
+    if _is_empty(source):
         return 0
     return (statement.ignoring_conflicts() if ignore_conflicts else statement).run()
 
@@ -27,9 +26,13 @@ def insert_from(
 def inserted_from(model: type[M], source: QuerySet[Any], **values: Any) -> QuerySet[M]:
     """Like `insert_from`, for a caller that needs the new rows."""
     statement = insert(model, source, **values).returning_ids()
-    if source.query.is_empty():
+    if _is_empty(source):
         return model._default_manager.none()
     return model._default_manager.filter(among("pk", statement.run()))
+
+
+def _is_empty(rows: QuerySet[Any]) -> bool:
+    return rows.query.is_empty() or listed(rows) == []
 
 
 def pks_of(rows: QuerySet[Any]) -> list[Any]:
@@ -38,28 +41,55 @@ def pks_of(rows: QuerySet[Any]) -> list[Any]:
     return list(rows.values_list("pk", flat=True)) if pks is None else pks
 
 
-def locked(rows: QuerySet[M], **where: Hashable) -> QuerySet[M]:
-    """Lock the rows that match `where`, in id order, and return a queryset that only names them.
+def matching(rows: QuerySet[M], *conditions: Any, **where: Any) -> QuerySet[M]:
+    """Those that match now, as a queryset that only names them.
 
-    Unlike the original, it still matches them after they have been changed.
+    Unlike a filter, it still has them after they have been changed. Give it conditions that are
+    constants: for rows that are only named, those are compiled once.
     """
+    return _named(rows, Q(*conditions, **where), lock=False)
+
+
+def locked(rows: QuerySet[M], *conditions: Any, **where: Any) -> QuerySet[M]:
+    """Like `matching`, and locks them in id order."""
+    return _named(rows, Q(*conditions, **where), lock=True)
+
+
+def locked_parents(model: type[M], rows: QuerySet[Any], path: str) -> QuerySet[M]:
+    """Lock the rows of `model` that `path` leads to, as everyone does before their children."""
+    if (pks := listed(rows)) is None:
+        return locked(model._default_manager.filter(pk__in=rows.values(path)))
+    parents = _lock_parents(model, rows.model, path, pks=pks) if pks else []
+    return model._default_manager.filter(among("pk", parents))
+
+
+def _named(rows: QuerySet[M], condition: Q, *, lock: bool) -> QuerySet[M]:
     pks = listed(rows)
-    if pks is None:
-        ours = list(_locking(rows.filter(**where)))
-    else:
-        ours = _lock_listed(rows.model, tuple(where.items()), pks=pks)
-    return rows.model._default_manager.filter(among("pk", ours))
+    if pks is None or rows.query.annotations:
+        pks = list(_ids(rows.filter(condition), lock))
+    elif pks:
+        pks = _among_listed(rows.model, condition, lock, pks=pks)
+    return rows.model._default_manager.filter(among("pk", pks))
 
 
-def _locking(rows: QuerySet[Any]) -> QuerySet[Any, Any]:
-    return rows.order_by("pk").select_for_update(of=("self",)).values_list("pk", flat=True)
+def _ids(rows: QuerySet[Any], lock: bool) -> QuerySet[Any, Any]:
+    rows = rows.select_for_update(of=("self",)) if lock else rows
+    return rows.order_by("pk").values_list("pk", flat=True)
 
 
 @compiled
-def _lock_listed(
-    model: type[Model], where: tuple[Any, ...], *, pks: list[Any]
+def _among_listed(
+    model: type[Model], condition: Q, lock: bool, *, pks: list[Any]
 ) -> Statement[list[Any]]:
-    return select(_locking(model._base_manager.filter(among("pk", pks), *where)))
+    return select(_ids(model._base_manager.filter(among("pk", pks), condition), lock))
+
+
+@compiled
+def _lock_parents(
+    model: type[Model], child: type[Model], path: str, *, pks: list[Any]
+) -> Statement[list[Any]]:
+    children = child._base_manager.filter(among("pk", pks))
+    return select(_ids(model._default_manager.filter(pk__in=children.values(path)), lock=True))
 
 
 def try_lock(name: str) -> bool:

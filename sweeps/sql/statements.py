@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import Manager, Model, QuerySet, Value
 from django.db.models.query import FlatValuesListIterable, ModelIterable
@@ -84,11 +85,11 @@ def any_row(*querysets: QuerySet[Any]) -> Statement[bool]:
 def update(rows: QuerySet[Any], **values: Any) -> Statement[int]:
     query: Any = rows.query.chain(UpdateQuery)
     query.add_update_values(values)
-    return _counting(*_compiler(query).as_sql(), rows.model)
+    return _changing(query)
 
 
 def delete(rows: QuerySet[Any]) -> Statement[int]:
-    return _counting(*_compiler(rows.query.chain(DeleteQuery)).as_sql(), rows.model)
+    return _changing(rows.query.chain(DeleteQuery))
 
 
 def insert(model: type[Model], source: QuerySet[Any], **values: Any) -> Statement[int]:
@@ -114,6 +115,14 @@ def insert(model: type[Model], source: QuerySet[Any], **values: Any) -> Statemen
 
 def _compiler(query: Any) -> Any:
     return query.get_compiler(connection=connection, elide_empty=False)
+
+
+def _changing(query: Any) -> Statement[int]:
+    try:
+        text, params = _compiler(query).as_sql()
+    except EmptyResultSet:
+        return Statement("SELECT 1", [], lambda cursor: 0, [query.model])
+    return _counting(text, params, query.model)
 
 
 def _counting(text: str, params: Sequence[Any], model: type[Model]) -> Statement[int]:

@@ -17,7 +17,9 @@ from sweeps.sql import (
     insert_from,
     listed,
     locked,
+    locked_parents,
     looked_up,
+    matching,
     select,
     update,
 )
@@ -137,6 +139,16 @@ def test_locked_keeps_only_the_rows_that_match_however_they_were_named():
     for rows in (Ticket.objects.all(), Ticket.objects.filter(among("pk", [wanted.pk, other.pk]))):
         with transaction.atomic():
             assert listed(locked(rows, state="open")) == [wanted.pk]
+        assert listed(matching(rows, ~Q(state="open"))) == [other.pk]
+        assert listed(matching(rows, state__in=[])) == []
+
+
+def test_locked_parents_names_each_parent_once():
+    [parent, _] = tickets(2, "p")
+    children = Ticket.objects.filter(among("pk", [t.pk for t in tickets(2, parent=parent)]))
+    for rows in (children, children.filter(state="open")):
+        with transaction.atomic():
+            assert listed(locked_parents(Ticket, rows, "parent")) == [parent.pk]
 
 
 def test_looked_up_gives_each_row_its_own_number():
