@@ -22,11 +22,22 @@ def main() -> None:
         with loading.for_good():
             django.setup()
         execute_from_command_line()
+        sys.stdout.flush()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except OperationalError as error:
         sys.exit(f"Cannot use the database: {str(error).strip().splitlines()[0]}")
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Keep the final flush from failing too.
+        sys.exit(1)  # The reader, such as `head`, has seen enough.
+    except OSError as error:
+        sys.exit(f"Could not read or write: {error}")
+    finally:
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python's own last flush would fail too, and change the exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)

@@ -52,10 +52,11 @@ def machines(bench: Bench) -> None:
         bench.notes.append("A gap is from the kill, when a run falls due, to the survivor's run.")
     else:
         bench.notes.append("Takeovers wait for real timers, so they are measured only at scale 1.")
-    median = bench.interleave({name: (data, trial) for name, trial in trials.items()})
+    bench.interleave({name: (data, trial) for name, trial in trials.items()})
     bench.notes.append("No two runs of a sweep overlapped, and each grant expired once.")
-    for name in (name for name in takeovers if name in median):
-        bench.at_most(f"gap when {name}", median[name]["s"], 60, "s")  # The sweep's interval.
+    for name in (name for name in takeovers if name in trials):
+        longest = max(bench.figures[name]["s"])
+        bench.at_most(f"longest gap when {name}", longest, 60, "s")  # The sweep's interval.
 
 
 def _seed() -> None:
@@ -101,6 +102,9 @@ def _take_over(database: Database, holding: bool) -> Figures:
         following = Run.objects.filter(sweep=SWEEP, pk__gt=last.pk).earliest("pk")
         require(following.host == name, "The killed machine went on working.")
         _audit(killed_at)
+        for line in survivor.output().splitlines():
+            if "ERROR" in line:  # It may explain a long gap.
+                print(f"  {name}: {line}")
     return {"s": (following.started_at - killed_at).total_seconds()}
 
 

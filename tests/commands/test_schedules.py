@@ -1,7 +1,7 @@
 """django-q2's own scheduler and broker, driven in this process so that time can be moved."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.db import connection
@@ -11,11 +11,13 @@ from django_q.models import Schedule as Tick
 from django_q.scheduler import scheduler
 from django_q.tasks import async_task
 
+from commerce.models import RequestKey
 from sweeps.declarations import catalog
 from sweeps.engine import locks, requests
 from sweeps.models import Run, Schedule
 from sweeps.runner import CLUSTER, broker, schedules, tasks
-from tests.support.product import serve
+from tests.support.product import as_application, load, run, serve
+from tests.support.records import minutes, record
 
 SWEEPS = sorted(sweep.name for sweep in catalog)
 
@@ -149,3 +151,17 @@ def test_a_tick_that_finds_the_lock_taken_is_owed_once():
     assert requests.sweeps_owed() == {"checkout"}
     serve()
     assert (Run.objects.get().trigger, requests.sweeps_owed()) == ("schedule", set())
+
+
+def test_six_hours_off_across_three_at_night_make_one_run_of_each_sweep_and_the_purge(travel):
+    travel(seconds=(datetime(2031, 5, 3, 23, tzinfo=UTC) - timezone.now()).total_seconds())
+    load(record("request_key", key="claim", expires_at=minutes(-1)))
+    tick(), run()
+    assert RequestKey.objects.exists()
+    Run.objects.all().delete()
+    travel(hours=6)
+    with as_application():
+        for name in tick() + tick():
+            tasks.run_sweep(name)
+    assert sorted(Run.objects.values_list("sweep", "status")) == [(name, "ok") for name in SWEEPS]
+    assert not RequestKey.objects.exists()

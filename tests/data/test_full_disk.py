@@ -102,3 +102,11 @@ def test_a_click_whose_commit_finds_the_disk_full_claims_no_success(sign_in, tab
     assert (response.status_code, "disk is full" in response.text) == (503, True)
     assert not Schedule.objects.filter(enabled=False).exists()
     assert "Paused checkout" not in client.get("/audit/", follow=True).text
+
+
+@pytest.mark.sqlite
+def test_an_export_to_a_full_disk_is_one_message(installation):
+    load(grant())
+    installation.command = ["sh", "-c", 'exec "$@" >/dev/full', "sh", *installation.command]
+    ended = installation.manage("export_records", PYTHONUNBUFFERED="")
+    assert (ended.code, ended.error.count("\n"), "No space left" in ended.error) == (1, 1, True)

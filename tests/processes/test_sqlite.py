@@ -14,7 +14,7 @@ from django.utils import timezone
 from django_q.models import Schedule as Tick
 
 from commerce.models import Cart, Grant, Order
-from sweeps.models import Backoff, Event, SweepException
+from sweeps.models import Backoff, Event, Run, RunLock, SweepException
 from tests.lab.models import Ticket
 from tests.support.api import new_order, token
 from tests.support.installation import status
@@ -89,3 +89,26 @@ def test_the_runner_reports_a_full_disk_and_carries_on_once_there_is_room(staged
     assert set(Ticket.objects.values_list("touched", flat=True)) == {1}
     assert not SweepException.objects.exclude(record_id="").exists()
     assert (Backoff.objects.count(), "Traceback" in runner.output(), is_sound()) == (0, False, True)
+
+
+def test_a_runner_killed_mid_pass_is_missed_and_its_successor_does_each_record_once(
+    staged, sign_in, travel
+):
+    tickets(5)
+    (gate := staged.folder / "t2.gate").touch()
+    staged.start("runner")
+    eventually((staged.folder / "t2.reached").exists)
+    staged.close(), gate.unlink()
+    assert (refs("closed"), is_sound()) == ({"t0", "t1"}, True)
+    travel(minutes=10)
+    assert "No runner is up" in sign_in().get("/").text
+
+    RunLock.objects.update(expires_at=None)  # Saves half a minute. `test_races` waits it out.
+    staged.start("runner")
+    eventually(lambda: Run.objects.filter(sweep="staged", status="ok").exists())
+    assert set(Ticket.objects.values_list("state", "touched")) == {("closed", 1)}
+    assert Run.objects.filter(sweep="staged").earliest("pk").status == "interrupted"
+    assert (Event.objects.filter(record_type="lab.ticket").count(), Backoff.objects.count()) == (
+        5,
+        0,
+    )
