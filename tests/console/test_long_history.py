@@ -34,9 +34,8 @@ def reach_back(days):
 
 
 def steps(client, path):
-    """In hundreds."""
     counter = itertools.count()
-    connection.connection.set_progress_handler(lambda: next(counter) < 0, 100)
+    connection.connection.set_progress_handler(lambda: next(counter) < 0, 1)
     try:
         assert client.get(path).status_code in (200, 503)  # The other sweeps have never run.
     finally:
@@ -56,4 +55,4 @@ def test_after_90_days_of_minute_runs_no_page_reads_more(lab, sign_in):
     reach_back(90)
     after = {path: steps(client, path) for path in paths}
     assert Run.objects.count() == 90 * 24 * 60 + 2
-    assert [path for path in paths if after[path] > 2 * before[path]] == []
+    assert {path: (n, after[path]) for path, n in before.items() if after[path] > 2 * n} == {}

@@ -1,4 +1,4 @@
-"""An installation in mid-flight, with a row in every table, made by the product itself."""
+"""An installation in mid-flight, with a row in every table that the product uses."""
 
 from datetime import timedelta
 
@@ -9,6 +9,7 @@ from django_q.models import Task
 
 from commerce.actions.notices import dismiss_notice, receive_notice
 from commerce.models import Notice, Stock
+from sweepconsole.accounts.models import ResetMail
 from sweepconsole.setup import members
 from sweeps import Context
 from sweeps.models import Runner, Token, Workspace
@@ -54,6 +55,8 @@ def _people():
     members.invite(acme, "José", "viewer", Context(timezone.now(), ADMIN))
     admin = attention.member(ADMIN, "admin")
     ApplicationClient().post("/accounts/login/", {"username": ADMIN, "password": "mistyped"})
+    now = timezone.now()
+    ResetMail.objects.create(user=ops.user, sent_at=now, again_at=now + timedelta(minutes=5))
     return admin
 
 

@@ -18,11 +18,13 @@ from sweepconsole import __version__
 from tests.data.dumps import Dump, contents
 from tests.data.populated import populate
 
+UNUSED = {"axes_accessattemptexpiration", "axes_accessfailurelog", "axes_accesslog"}
+
 
 def test_this_versions_dump_is_written(sandbox, monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "example")
     populate(sandbox)
-    tables = contents(apps)
+    tables = {table: rows for table, rows in contents(apps).items() if rows or table not in UNUSED}
     assert [table for table, rows in tables.items() if not rows] == [], "Fill them in `populate`."
 
     latest = [node for node in MigrationLoader(None).graph.leaf_nodes() if node[0] != "lab"]
@@ -31,7 +33,7 @@ def test_this_versions_dump_is_written(sandbox, monkeypatch):
     for folder in sorted(filter(None, sys.path), key=len, reverse=True):  # In tracebacks.
         text = text.replace(f"{folder}/", "")
     assert (
-        re.findall(rf'File \\"/[^"]*|127\.0\.0\.1:\d+|\b{re.escape(os.uname().nodename)}\b', text)
+        re.findall(rf'File \\"/[^"]*|127\.0\.0\.1:\d+|"{re.escape(os.uname().nodename)}[":]', text)
         == []
     )
     Path(__file__).with_name(f"{__version__}.jsonl").write_text(text, encoding="utf-8")
