@@ -71,7 +71,7 @@ def settle_generation(
 
 
 def abandon_generations(generations: QuerySet[Generation], context: Context) -> None:
-    generations = locked(generations.filter(status=Generation.Status.WORKING))
+    generations = locked(generations, status=Generation.Status.WORKING)
     generations.update(status=Generation.Status.FAILED, abandoned=True, finished_at=context.now)
     events.record(generations.order_by("created_at", "pk"), "generation.abandoned", context)
 

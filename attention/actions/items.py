@@ -14,7 +14,7 @@ from attention.models import Audience, Item, Key, Kind
 from attention.models.items import ItemStatus
 from sweeps import Context, events
 from sweeps.problems import Problem
-from sweeps.sql import insert_from, locked
+from sweeps.sql import among, insert_from, locked, pks_of
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def hand_back(items: QuerySet[Item], context: Context) -> None:
 
 
 def escalate_items(items: QuerySet[Item], context: Context) -> None:
-    items = locked(items.filter(Item.OPEN, escalated_at=None))
+    items = locked(items, Item.OPEN, escalated_at=None)
     items.update(escalated_at=context.now, remind_at=context.now)
     insert_from(
         Audience,
@@ -155,10 +155,10 @@ def close_items(
     at: datetime | F | None = None,
 ) -> None:
     """Close those that are open, and release their keys."""
-    items = locked(items.filter(Item.OPEN))
+    items = locked(items, Item.OPEN)
     closing = {"closed_at": at or context.now, "closed_by": context.actor, "resolution": resolution}
     if items.update(status=status, remind_at=None, **closing):
-        release_keys(Key.objects.filter(item__in=items), context)
+        release_keys(Key.objects.filter(among("item", pks_of(items))), context)
         events.record(items.order_by("closed_at", "pk"), f"item.{status}", context)
 
 

@@ -13,9 +13,8 @@ from attention.facts.timing import Schedule, after_due
 from attention.models import Audience, Item, Mailbox, Policy, Preference, Reminder
 from attention.models.people import at_wall_time
 from sweeps import Context, coordination
-from sweeps.inserts import insert_rows
 from sweeps.models import Membership
-from sweeps.sql import among, locked
+from sweeps.sql import among, insert_rows, locked
 
 
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:

@@ -5,6 +5,7 @@ it works on SQLite and PostgreSQL alike.
 """
 
 from sweeps.sql.compiling import compiled
+from sweeps.sql.inserts import insert_rows
 from sweeps.sql.lists import among, listed, looked_up
 from sweeps.sql.rows import (
     M,
@@ -38,6 +39,7 @@ __all__ = [
     "has_plain_manager",
     "insert",
     "insert_from",
+    "insert_rows",
     "inserted_from",
     "listed",
     "locked",
