@@ -13,6 +13,7 @@ SHORTEST = 8  # Hiding every "1" or "v2" that an address holds would garble all 
 
 # API tokens and webhooks' signing secrets, which are in the database and not in the settings.
 _ISSUED = re.compile(r"swc_[\w-]{20,}|whsec_[\w+/=%]{20,}")
+_TOKEN = re.compile(r"(?=.*[0-9A-Z])[^.]{16,}")  # Not a host, nor a name made of words.
 _known: set[str] = set()
 
 
@@ -30,8 +31,8 @@ def concealed(text: str) -> str:
 
 
 def in_address(url: str) -> list[str]:
-    """Its password, the values of its query, and any part as long as a token that is no host."""
-    found = [part for part in re.split(r"[/:@?&=#]", url) if len(part) >= 16 and "." not in part]
+    """Its password, the values of its query, and any other part that looks like a token."""
+    found = [part for part in re.split(r"[/:@?&=#]", url) if _TOKEN.fullmatch(part)]
     with suppress(ValueError):
         parts = urlsplit(url)
         found += dict(parse_qsl(parts.query)).values()
