@@ -124,7 +124,17 @@ def test_a_changed_record_is_refused_or_survives_an_export_and_an_import(sample,
         stored = export()
         tables.empty()
         load(*stored)
-        assert export() == stored
+        assert export() == rebased(stored)
+
+
+def rebased(records):
+    """A refund that has not been sent starts from what its payment has had refunded by now."""
+    for each in records:
+        refunded = {part["ref"]: part["refunded"] for part in each.get("payments", ())}
+        for part in each.get("adjustments", ()):
+            if part["status"] == "in_progress" and "sent_at" not in part:
+                part["refunded_before"] = refunded[part["payment"]]
+    return records
 
 
 def as_csv(sample):
