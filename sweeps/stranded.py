@@ -84,9 +84,9 @@ def total_due(access: Access, now: datetime) -> int:
     return sum(each.due or 0 for each in _survey(all_passes(), now, count, up_to=MOST_COUNTED))
 
 
-def by_pass(access: Access, now: datetime) -> list[Backlog]:
+def by_pass(passes: Iterable[Pass], access: Access, now: datetime) -> list[Backlog]:
     """Like `backlogs`, for a caller that does not need what is due."""
-    passes = (each for each in all_passes() if not _is_uncounted(each))
+    passes = (each for each in passes if not _is_uncounted(each))
     return _survey(passes, now, partial(_only_stranded, access, _postponing()))
 
 

@@ -23,7 +23,8 @@ def routes(
     """The name of each route, and of its parameters."""
     resolver = resolver or get_resolver()
     for name in filter(lambda key: isinstance(key, str), resolver.reverse_dict):
-        [(_, parameters)], *_ = resolver.reverse_dict[name]
+        entry: Any = resolver.reverse_dict[name]
+        [(_, parameters)], *_ = entry
         yield f"{prefix}{name}", parameters
     for namespace, (_, inner) in resolver.namespace_dict.items():
         if namespace not in ELSEWHERE:

@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
 from sweeps import stranded
+from sweeps.declarations import all_passes
 from sweeps.due import AT
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
@@ -19,11 +20,13 @@ PER_PASS = 10  # Until one pass is chosen.
 def stranded_list(console: Console) -> HttpResponse:
     chosen = FilterForm(console.request.GET).chosen()
     size, sections = PAGE if "name" in chosen else PER_PASS, []
-    backlogs = stranded.by_pass(console.focus, console.now)
-    console.stranded = sum(backlog.stranded for backlog in backlogs)  # For the menu.
+    passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
+    backlogs = stranded.by_pass(passes, console.focus, console.now)
+    if "name" not in chosen:  # The menu need not count them again.
+        console.stranded = sum(backlog.stranded for backlog in backlogs)
     for backlog in backlogs:
         pass_, context = backlog.pass_, backlog.context
-        if backlog.stranded and chosen.get("name") in (None, pass_.full_name):
+        if backlog.stranded:
             records = stranded.listed(pass_, context, console.focus, chosen.get("q", ""))
             records = _beyond(records, chosen.get("after", ""))
             if rows := stranded.explain(pass_, context, records[: size + 1]):
