@@ -26,7 +26,6 @@ EMAIL_IS_CONFIGURED = False
 globals().update(mail_settings.email(), **monitoring_settings.monitoring())
 
 INSTALLED_APPS = [
-    "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -40,8 +39,9 @@ INSTALLED_APPS = [
     "attention",
     "queries",
     "sweeps",
-    "sweepconsole",
+    "sweepconsole",  # After django_q, whose admin pages it removes.
     "sweepconsole.accounts",
+    "django.contrib.admin",  # Last, so that our templates come before its own.
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -75,7 +75,7 @@ class SetPassword(PasswordResetConfirmView):
     post_reset_login_backend = BY_PASSWORD
     success_url = reverse_lazy("sweeps:overview")
 
-    def form_valid(self, form: NewPasswordForm) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         axes.utils.reset(username=form.user.get_username())
         response = super().form_valid(form)
         messages.success(self.request, "Your password is changed.")

@@ -24,7 +24,8 @@ class DeclaredAdmin(AuditedAdmin):
         return super().get_object(request, escaped(object_id), from_field)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        controls.seed()
+        if self.has_view_or_change_permission(request):
+            controls.seed()
         return super().changelist_view(request, extra_context)
 
 

@@ -2,24 +2,18 @@ import re
 
 from django.forms import model_to_dict
 
-from sweepconsole.api import api as description
-from sweeps.models import Event, SweepException, Token, Workspace
+from sweeps.models import Event, Token, Workspace
 from tests.support.api import Api, new_order, refused
 from tests.support.product import ApplicationClient, export, manage
 from tests.support.records import item
+from tests.support.routes import OPERATIONS, aimed
 from tests.support.seeded import BODIES, seed
-
-PATHS = description.get_openapi_schema(path_prefix="")["paths"]
-OPERATIONS = [(method, path) for path, methods in PATHS.items() for method in methods]
 
 
 def call(client, method, path):
     """With a valid body, and aimed at a record that `seed` has made."""
-    ids = {"/exceptions": SweepException, "/events": Event}
-    model = ids.get(path.partition("/{")[0])
-    name = str(model.objects.filter(workspace__slug="acme").latest("pk").pk) if model else "secret"
-    aimed = re.sub(r"{\w+}", name, path)
-    return client.get(aimed) if method == "get" else client.send(aimed, BODIES.get(path))
+    url = aimed(path)
+    return client.get(url) if method == "get" else client.send(url, BODIES.get(path))
 
 
 def state():

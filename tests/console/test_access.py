@@ -1,10 +1,8 @@
-"""Every route of the console, as each kind of person."""
+"""Who may do what, beyond the walk over every route in tests/security."""
 
 import pytest
 from django.db import connection
-from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import get_resolver
 
 from sweeps import Due
 from sweeps.models import BulkAction, Event, RunRequest, Schedule, SweepException, Workspace
@@ -13,16 +11,6 @@ from tests.support.product import ApplicationClient, run
 from tests.support.records import counters
 from tests.support.tickets import open_exceptions
 
-APPS = ("sweeps", "commerce", "attention", "queries")
-OPEN_TO_ALL = ("/healthz", "/healthz/sweeps")
-# Each has credentials or rules of its own, and tests of its own.
-ELSEWHERE = {
-    "sweeps:healthz",
-    "sweeps:healthz_sweeps",
-    "sweeps:metrics",
-    "sweeps:switch",
-    "commerce:stripe_webhook",
-}
 ABOUT_NO_RECORD = ("sweeps:run_now", "sweeps:pause", "sweeps:resume", "sweeps:freeze")
 
 
@@ -37,17 +25,6 @@ def state():
     return counts, exceptions, counters("secret-sku")
 
 
-def text(response):
-    return b"".join(response).decode()
-
-
-def look(client):
-    return {
-        name: client.get(url, follow=name == "sweeps:record")
-        for name, url in console.pages().items()
-    }
-
-
 def click(client, *without):
     """The answers to every button, none of which may have changed anything."""
     (urls, form), before = console.clicks(), state()
@@ -60,65 +37,13 @@ def statuses(answers):
     return {each.status_code for each in answers.values()}
 
 
-def test_these_tests_know_every_route():
-    routes = {
-        f"{app}:{each.name}"
-        for app in APPS
-        for each in get_resolver().namespace_dict[app][1].url_patterns
-    }
-    assert routes | {"sweeps:exception:brake"} == {
-        *console.pages(),
-        *console.clicks()[0],
-        *ELSEWHERE,
-    }
-
-
-def test_without_signing_in_only_health_answers():
+def test_a_stranger_gets_health_alone_and_an_outsider_selects_nothing(sign_in):
     client = ApplicationClient()
-    answers = [*map(client.get, console.pages().values()), *click(client).values()]
-    assert all(each.url.startswith("/accounts/login/?next=") for each in answers)
-    assert [(each.status_code, "acme" in each.text) for each in map(client.get, OPEN_TO_ALL)] == [
-        (200, False)
-    ] * 2
+    assert {client.get(path).status_code for path in ("/healthz", "/healthz/sweeps")} == {200}
     assert client.get("/", headers={"HX-Request": "true"}).status_code == 401
-
-
-def test_a_viewer_sees_every_page_but_no_traceback_and_cannot_act(sign_in):
-    client = sign_in("viewer")
-    pages = look(client)
-    shown = "".join(map(text, pages.values()))
-    assert (statuses(pages), "secret-a0" in shown) == ({200}, True)
-    assert not any(
-        word in shown
-        for word in (
-            "Traceback",
-            ">Retry<",
-            ">Retry…<",
-            ">Run now<",
-            ">Latest runs<",
-            ">Release all<",
-        )
-    )
-    assert statuses(click(client)) == {403}
-
-
-@pytest.mark.parametrize("role", ["admin", "staff"])
-def test_an_outsider_sees_and_changes_nothing_of_a_workspace(sign_in, role):
-    client = sign_in(role, workspace="bolt")
-    assert [
-        name
-        for name, page in look(client).items()
-        if "secret" in text(page) or "acme" in text(page)
-    ] == []
-    assert statuses(click(client, *ABOUT_NO_RECORD)) == {404}
-    client.post("/bulk/new/", {"verb": "trial"})
+    for role in ("admin", "staff"):
+        sign_in(role, workspace="bolt").post("/bulk/new/", {"verb": "trial"})
     assert BulkAction.objects.count() == 1
-
-
-def test_a_person_with_no_role_and_no_permission_gets_no_page(sign_in):
-    client = sign_in("nobody")
-    answers = [*look(client).values(), *click(client).values()]
-    assert {(each.status_code, "No access yet" in each.text) for each in answers} == {(403, True)}
 
 
 def test_a_role_counts_only_in_its_own_workspace(sign_in):
@@ -137,13 +62,6 @@ def test_the_installations_exceptions_are_for_staff(lab, sign_in):
         404,
         200,
     )
-
-
-def test_every_change_is_a_post_with_a_csrf_token(sign_in):
-    client = Client(enforce_csrf_checks=True)
-    client.force_login(sign_in().user)
-    assert statuses(click(client)) == {403}
-    assert {client.get(url).status_code for url in console.clicks()[0].values()} == {405}
 
 
 def test_a_click_only_ever_leads_back_into_the_console(sign_in):

@@ -1,0 +1,210 @@
+"""Every route of the project: an address for it, and how it answers each kind of caller."""
+
+import re
+from dataclasses import dataclass, field
+
+from django.apps import apps
+from django.contrib.admin.utils import quote
+from django.contrib.auth.models import Group, User
+from django.contrib.auth.tokens import default_token_generator
+from django.contrib.contenttypes.models import ContentType
+from django.urls import URLResolver, reverse
+from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
+
+from attention.models import Policy, Responsibility
+from sweepconsole.api import api
+from sweepconsole.setup import members, urls
+from sweeps import Context, controls
+from sweeps.models import Endpoint, Event, Invitation, Membership, SweepException, Token, Workspace
+from tests.support import console
+from tests.support.api import Api
+from tests.support.seeded import BODIES, seed
+
+# Everything is aimed at acme. An outsider administers bolt. A "+" is staff as well.
+# "ok" is any answer from behind the guards, and "in" is being sent to sign in.
+_ANSWERS = """
+                   anonymous token nobody viewer operator admin outsider staff admin+ outsider+ root
+    public         ok        ok    ok     ok     ok       ok    ok       ok    ok     ok        ok
+    signed_in      in        in    ok     ok     ok       ok    ok       ok    ok     ok        ok
+    any_page       in        in    403    ok     ok       ok    ok       ok    ok     ok        ok
+    acme_page      in        in    403    ok     ok       ok    404      404   ok     404       ok
+    run_page       in        in    403    ok     ok       ok    404      ok    ok     ok        ok
+    any_click      in        in    403    403    ok       ok    ok       ok    ok     ok        ok
+    acme_click     in        in    403    403    ok       ok    404      404   ok     404       ok
+    settings       in        in    403    403    403      ok    ok       ok    ok     ok        ok
+    acme_settings  in        in    403    403    403      ok    404      404   ok     404       ok
+    staff_click    in        in    403    403    403      403   403      ok    ok     ok        ok
+    root_click     in        in    403    403    403      403   403      403   403    403       ok
+    demo           in        in    403    404    404      404   404      404   404    404       ok
+    django         in        in    in     in     in       in    in       ok    ok     ok        ok
+    django_list    in        in    in     in     in       in    in       403   ok     ok        ok
+    django_acme    in        in    in     in     in       in    in       404   ok     404       ok
+    django_root    in        in    in     in     in       in    in       403   403    403       ok
+    django_never   in        in    in     in     in       in    in       403   403    403       403
+    django_edit    in        in    in     in     in       in    in       403   ok     404       ok
+    django_method  in        in    in     in     in       in    in       405   405    405       405
+    django_logout  ok        ok    ok     ok     ok       ok    ok       405   405    405       405
+    django_app     in        in    in     in     in       in    in       404   ok     ok        ok
+    django_absent  in        in    in     in     in       in    in       404   404    404       404
+    api            401       ok    401    401    401      401   401      401   401    401       401
+    api_absent     401       404   401    401    401      401   401      401   401    401       401
+    api_docs       401       ok    ok     ok     ok       ok    ok       ok    ok     ok        ok
+    own_token      401       401   401    401    401      401   401      401   401    401       401
+    signature      400       400   400    400    400      400   400      400   400    400       400
+    wrong_method   405       405   405    405    405      405   405      405   405    405       405
+"""
+CALLERS, *_ROWS = map(str.split, _ANSWERS.strip().splitlines())
+ANSWERS = {rule: dict(zip(CALLERS, answers, strict=True)) for rule, *answers in _ROWS}
+
+PATHS = api.get_openapi_schema(path_prefix="")["paths"]
+OPERATIONS = [(method, path) for path, methods in PATHS.items() for method in methods]
+SETTINGS_FORM = {"name": "x", "slug": "x", "time_zone": "UTC", "role": "admin", "access": "write"}
+
+
+@dataclass
+class Route:
+    url: str
+    get: str | None = "wrong_method"  # None where another Route has that method.
+    post: str | None = "wrong_method"
+    body: dict = field(default_factory=dict)
+
+    @property
+    def is_for_programs(self):
+        return self.url.startswith(("/api/", "/webhooks/stripe/"))
+
+
+def flattened(patterns, above="", arguments=()):
+    """Each route's name, whole pattern and arguments."""
+    for each in patterns:
+        pattern = above + str(each.pattern).removeprefix("^")
+        names = (*arguments, *each.pattern.converters)
+        if isinstance(each, URLResolver):
+            yield from flattened(each.url_patterns, pattern, names)
+        else:
+            yield each.name, pattern, names
+
+
+def populate():
+    """Something of acme's behind every address. Returns the routes."""
+    console.fill()
+    seed(Api())
+    controls.seed()
+    acme = Workspace.objects.get(slug="acme")
+    Responsibility.objects.create(workspace=acme, name="secret")
+    Policy.objects.get_or_create(workspace=acme)
+    Group.objects.create(name="A group")
+    author = User.objects.create_user("secret-author", password="unknown")
+    acme.memberships.create(user=author, role="admin")
+    invitation = members.invite(acme, "secret", "viewer", Context(timezone.now(), author.username))
+    return [
+        *_console(),
+        *_settings(),
+        *_accounts(author, invitation),
+        *_django_admin(acme, author),
+        *_programs(),
+        Route("/demo/", get="demo"),
+        Route("/demo/start/", post="demo"),
+    ]
+
+
+def _console():
+    for name, url in console.pages().items():
+        rule = "acme_page" if re.search(r"\d", url) else "any_page"
+        rule = "run_page" if name == "sweeps:run" else rule  # Its totals are the installation's.
+        yield Route(url, rule, rule if name == "attention:preferences" else "wrong_method")
+    clicks, form = console.clicks()
+    about_no_record = {"run_now": "any_click", "freeze": "any_click"}
+    about_no_record |= {"pause": "root_click", "resume": "root_click"}
+    for name, url in clicks.items():
+        rule = about_no_record.get(name.removeprefix("sweeps:"), "acme_click")
+        yield Route(url, post=rule, body=form)
+    yield Route("/workspace/", post="any_page")
+
+
+def settings_addresses(slug="acme"):
+    """By name, each aimed at something of acme's."""
+    models = {"revoke": Token, "withdraw": Invitation}
+    models |= {"set_role": Membership, "remove_member": Membership}
+    found = {}
+    for name, _, arguments in flattened(urls.urlpatterns):
+        pk = models.get(name, Endpoint).objects.earliest("pk").pk
+        known = {"slug": slug, "name": "email", "pk": pk, "secret": "unknown"}
+        found[name] = reverse(f"setup:{name}", kwargs={each: known[each] for each in arguments})
+    return found
+
+
+def _settings():
+    addresses, theirs = settings_addresses(), "acme_settings"
+    yield Route(addresses["index"], "settings", "root_click", SETTINGS_FORM)
+    yield Route(addresses["test_service"], post="staff_click")
+    for name in ("workspace", "go_live", "members", "tokens", "endpoints", "endpoint"):
+        yield Route(addresses[name], theirs, theirs, SETTINGS_FORM)
+    for name in (
+        *("observe", "set_role", "remove_member", "withdraw", "revoke"),
+        *("test_endpoint", "turn_on", "turn_off", "replace_secret", "delete_endpoint"),
+    ):
+        yield Route(addresses[name], post=theirs, body=SETTINGS_FORM)
+
+
+def _accounts(user, invitation):
+    link = f"{urlsafe_base64_encode(b'%d' % user.pk)}/{default_token_generator.make_token(user)}"
+    for path in ("login", "reset", f"reset/{link}", f"join/{invitation}"):
+        yield Route(f"/accounts/{path}/", "public", "public")
+    for path in ("password", "email"):
+        yield Route(f"/accounts/{path}/", "signed_in", "signed_in")
+    yield Route("/accounts/logout/", post="public")
+
+
+def _django_admin(acme, user):
+    kind = ContentType.objects.get_for_model(Workspace).pk
+    rules = {
+        "": "django",
+        "login/": "public",
+        "password_change/": "public",  # It only leads to ours.
+        "sweeps/": "django_app",
+        f"r/{kind}/{acme.pk}/": "django_absent",
+        "nowhere/": "django_absent",
+        f"auth/user/{user.pk}/password/": "django_root",
+    }
+    root, never, owned = "django_root", "django_never", ("django_list", "django_acme")
+    models = {  # For the list, a row, adding and deleting.
+        "auth.group": (root, root, root, root),
+        "auth.user": (root, root, root, root),
+        "sweeps.schedule": (root, root, never, never),
+        "sweeps.passsetting": (root, root, never, never),
+        "sweeps.workspace": (*owned, root, never),
+        "attention.kind": (*owned, "django_list", never),
+        "attention.responsibility": (*owned, "django_list", never),
+        "attention.policy": (*owned, "django_list", never),
+    }
+    for label, (listing, row, adding, deleting) in models.items():
+        top = label.replace(".", "/")
+        one = f"{top}/{quote(apps.get_model(label).objects.earliest('pk').pk)}"
+        rules |= {f"{top}/": listing, f"{top}/add/": adding, f"{one}/delete/": deleting}
+        rules |= {f"{one}/history/": row, f"{one}/": "django"}
+        rules[f"{one}/change/"] = root if row == root else "django_edit"
+    yield from (Route(f"/admin/{path}", rule, rule) for path, rule in rules.items())
+    for path in ("password_change/done/", "jsi18n/"):
+        yield Route(f"/admin/{path}", "django", "django_method")
+    yield Route("/admin/logout/", "django_logout", "public")
+    query = "app_label=sweeps&model_name=membership&field_name=user"
+    yield Route(f"/admin/autocomplete/?{query}", root, None)
+
+
+def aimed(path):
+    """An operation's path, with a record that `seed` has made."""
+    model = {"/exceptions": SweepException, "/events": Event}.get(path.partition("/{")[0])
+    name = str(model.objects.filter(workspace__slug="acme").latest("pk").pk) if model else "secret"
+    return re.sub(r"{\w+}", name, path)
+
+
+def _programs():
+    for method, path in OPERATIONS:
+        rules = {"get": None, "post": None, method: "api"}
+        yield Route(f"/api/v1{aimed(path)}", **rules, body=BODIES.get(path, {}))
+    yield Route("/api/v1/nowhere", "api_absent", "api_absent")
+    yield from (Route(f"/api/v1/{name}", "api_docs", None) for name in ("docs", "openapi.json"))
+    yield from (Route(path, "public") for path in ("/healthz", "/healthz/sweeps"))
+    yield Route("/metrics", "own_token")
+    yield Route("/webhooks/stripe/", post="signature")
