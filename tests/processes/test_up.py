@@ -78,7 +78,8 @@ def test_a_web_server_that_dies_is_replaced(installation):
 def test_the_wheel_has_every_template_and_static_file_inside_its_app(site):
     for kind in ("templates", "static"):
         ours = {each.relative_to(kind) for each in Path(kind).rglob("*.*")}
-        assert {each for each in ours if not (site / each.parts[0] / kind / each).exists()} == set()
+        app = {each: each.parts[0].replace("admin", "sweepconsole") for each in ours}
+        assert {each for each in ours if not (site / app[each] / kind / each).exists()} == set()
 
 
 def test_the_installed_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(fresh, site):
