@@ -39,7 +39,7 @@ def _guarded(
     pass_: Pass, access: Access, at: datetime, controls: Controls, observing: frozenset[int]
 ) -> Prospect:
     try:
-        with scope.discovery():  # The brake weighs every workspace.
+        with scope.savepoint():
             return _look(pass_, access, at, controls, observing)
     except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
         why = f": {exceptions.describe(error)}" if access.operates_installation else "."
@@ -51,7 +51,8 @@ def _look(
 ) -> Prospect:
     context, type_ = controls.context(pass_, at), pass_.record_type
     everywhere = selection.pending(pass_, context)
-    counts = {pk: each.count for pk, each in selection.backlogs(pass_, everywhere).items()}
+    with scope.discovery():  # The brake weighs every workspace. No record is read in here.
+        counts = {pk: each.count for pk, each in selection.backlogs(pass_, everywhere).items()}
     theirs = {pk: count for pk, count in counts.items() if access.can_see(pk)}
     if not theirs:
         return Prospect(pass_)
@@ -61,9 +62,9 @@ def _look(
         caveats.append(f"The pass is {halt}, so these would wait.")
     if observed := sum(count for pk, count in theirs.items() if pk in observing):
         caveats.append(f"Left alone in observing workspaces: {observed:,}.")
-    verdict = brake.judge(
-        pass_, context, {pk: n for pk, n in counts.items() if pk not in observing}
-    )
+    live = {pk: count for pk, count in counts.items() if pk not in observing}
+    with scope.discovery():
+        verdict = brake.judge(pass_, context, live)
     if held := sum(count for pk, count in verdict.held.items() if pk in theirs):
         caveats.append(f"The brake would hold {held:,} for a person.")
     due = access.visible(everywhere)

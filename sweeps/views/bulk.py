@@ -5,7 +5,7 @@ from datetime import timedelta
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.text import slugify
@@ -153,7 +153,10 @@ def _may_see(console: Console, action: BulkAction) -> bool:
 
 
 def _find(console: Console, pk: int) -> BulkAction:
-    if not _may_see(console, action := get_object_or_404(BulkAction, pk=pk)):
+    """It has no workspace of its own, so row-level security reaches it through its items."""
+    has_items = Exists(BulkItem.objects.filter(action=OuterRef("pk")))
+    actions = BulkAction.objects.filter(Q(actor=console.access.name) | has_items)
+    if not _may_see(console, action := get_object_or_404(actions, pk=pk)):
         raise Http404
     return action
 

@@ -203,14 +203,15 @@ def test_without_the_applications_filters_the_database_gives_nothing_foreign(
     monkeypatch.setattr(
         "attention.admin.OwnedAdmin.get_queryset", lambda self, _: self.model.objects.all()
     )
-    outsider, program = caller("outsider+"), Api("bolt").client
+    outsider, program, found = caller("outsider+"), Api("bolt").client, []
     for rule, method, route in requests(site):
         if rule in ("any_page", "acme_page", "acme_click", "django_list", "django_acme", "api"):
             response = send(program if rule == "api" else outsider, method, route)
             if "acme" in rule or (rule == "api" and re.search(r"/(secret|\d+)\b", route.url)):
-                assert answer(response, route.url) == "404", route.url
+                found += [route.url] * (answer(response, route.url) != "404")
             elif method == "get":
-                assert not re.search("secret|acme", response.shown), route.url
+                found += [route.url] * bool(re.search("secret|acme", response.shown))
+    assert found == []
 
     # The filters really are gone: the tables' owner is shown it all.
     owner = Client(**program.defaults)
