@@ -53,9 +53,14 @@ class World:
         self.web = units.Web(self.installation, "web", "serve", "--port", web_port)
         self.runners = [units.Runner(self.installation, f"runner-{n}", "runner") for n in (1, 2)]
         self.units = [self.web, *self.runners]
+        assert self.clock.until(self._has_started, START_SECONDS, every=0.5), "It never started."
         for unit in self.units:
             self.clock.spawn(unit.keep_running, self.clock)
-        assert self.clock.until(self.is_whole, START_SECONDS, every=0.5), "It never started."
+
+    def _has_started(self):
+        for unit in self.units:
+            assert unit.process.poll() is None, unit.process.output()
+        return self.is_whole()
 
     def is_whole(self):
         with suppress(httpx.TransportError):

@@ -10,11 +10,13 @@ from django_q.models import Schedule
 
 from sweeps.runner.processes import Every
 from sweeps.runner.supervisor import Supervisor
+from sweeps.tenancy import scope
 
 SHORTER = {
     "sweeps.engine.locks.LOCK_LIFETIME": timedelta(seconds=5),
     "sweeps.engine.locks.RENEW_SECONDS": 1,
-    "sweeps.engine.locks.IDLE_TIMEOUT": "4s",
+    "sweeps.tenancy.scope._IMPATIENT": scope._IMPATIENT
+    | {"idle_in_transaction_session_timeout": "4s"},
     "sweeps.runner.supervisor.SILENCE_SECONDS": 7,
     "sweeps.runner.broker.SweepBroker.pinging": Every(1),
     "sweeps.webhooks.sending.DELAYS": [timedelta(seconds=2)] * 9,
