@@ -51,8 +51,10 @@ def _look(
 ) -> Prospect:
     context, type_ = controls.context(pass_, at), pass_.record_type
     everywhere = selection.pending(pass_, context)
-    with scope.discovery():  # The brake weighs every workspace. No record is read in here.
-        counts = {pk: each.count for pk, each in selection.backlogs(pass_, everywhere).items()}
+    due = access.visible(everywhere)
+    weighed = due if context.settings.brake_floor is None else everywhere
+    with scope.discovery():  # A brake weighs every workspace. No record is read in here.
+        counts = {pk: each.count for pk, each in selection.backlogs(pass_, weighed).items()}
     theirs = {pk: count for pk, count in counts.items() if access.can_see(pk)}
     if not theirs:
         return Prospect(pass_)
@@ -67,6 +69,5 @@ def _look(
         verdict = brake.judge(pass_, context, live)
     if held := sum(count for pk, count in verdict.held.items() if pk in theirs):
         caveats.append(f"The brake would hold {held:,} for a person.")
-    due = access.visible(everywhere)
     oldest = type_.named(selection.oldest_first(pass_, due))[:SAMPLE]
     return Prospect(pass_, sum(theirs.values()), type_.stakes(due), list(oldest), caveats)
