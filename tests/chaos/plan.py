@@ -22,7 +22,7 @@ class Plan:
 
     @property
     def between_buyers(self):
-        return 0.6
+        return 0.9 if self.hurried else 0.6
 
     @property
     def past_the_lock(self):
