@@ -51,7 +51,7 @@ def main():
 
     def play(plan):
         try:
-            with rounds.played(plan, clock.branch(), partial(print, flush=True)) as outcome:
+            with rounds.played(plan, clock, partial(print, flush=True)) as outcome:
                 return outcome
         except Stopped:
             return None

@@ -20,15 +20,18 @@ def played(plan, clock, say):
     keep = True
     try:
         with ExitStack() as stack:
-            world = World(plan, clock, folder)
+            world = World(plan, clock.branch(), folder)
             world.build(stack)
             outcome = _play(world, lambda news: say(f"{plan.name}: {news}"))
             if not outcome.passed:
                 world.database.dump(folder / "database.sql")
             yield outcome
             keep = not outcome.passed
-    except Stopped:
-        keep = False
+    except Exception:
+        # Ctrl-C also reaches a program that the round is waiting for, which then fails.
+        if clock.stopping.is_set():
+            keep = False
+            raise Stopped from None
         raise
     finally:
         if keep:

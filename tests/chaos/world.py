@@ -141,7 +141,6 @@ class World:
             DATABASE_URL=self.database.url(postgres.APPLICATION),
             DATABASE_OWNER_URL=self.database.url(postgres.OWNER),
         )
-        self.clock.sleep(0)  # Ctrl-C may be what ended it.
         assert ended.code == 0, ended.error
         return json.loads(ended.out)
 
