@@ -12,7 +12,7 @@ from sweeps.engine.runs import status_of
 from sweeps.health import SweepHealth
 from sweeps.models import PassResult
 from sweeps.phases import Phase, phases
-from sweeps.text import every
+from sweeps.text import every, one_line
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def table(reports: Sequence[Report]) -> str:
             for result in phase.results:
                 name = f"  {result.name}" if phase.name else result.name
                 lines.append(row(name, result.status, _figures([result])))
-                lines += [f"      {note}" for note in _notes(report, result) if note]
+                lines += [f"      {one_line(note)}" for note in _notes(report, result) if note]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 

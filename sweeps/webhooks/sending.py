@@ -53,7 +53,7 @@ class send_webhooks:
     def prepare(self, webhook: Webhook, context: Context) -> Call:
         message = messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
         # Not stored, like a lookup: it holds the secret, and its own id makes a repeat harmless.
-        return Call("post", message, lookup=True)
+        return Call("post", {**message, "tries": webhook.tries}, lookup=True)
 
     def call(self, call: Call) -> Any:
         return import_module("sweeps.webhooks.posting").post(call.request)  # Slow to import.
@@ -64,18 +64,24 @@ class send_webhooks:
         endpoint = webhook.endpoint
         if (endpoint.url, endpoint.secret) != (call.request["url"], call.request["secret"]):
             return Later(context.now, "Its endpoint was changed while it was being sent.")
-        webhook.tries += 1
-        webhook.tried_at = webhook.send_at = context.now
-        webhook.answer = answer["words"]
-        if messages.was_taken(answer):
-            webhook.status = Webhook.Status.DELIVERED
-            endpoints.note_success(endpoint, context)
-        else:
-            _plan_retry(webhook, answer, context)
-            _note_failure(endpoint, answer, context)
-        webhook.save()
+        # A commit that was never acknowledged is made again, and may have counted this try.
+        if webhook.tries == call.request["tries"]:
+            _count_try(webhook, answer, context)
         is_waiting = webhook.status == Webhook.Status.PENDING
         return Later(webhook.send_at, answer["words"]) if is_waiting else None
+
+
+def _count_try(webhook: Webhook, answer: Answer, context: Context) -> None:
+    webhook.tries += 1
+    webhook.tried_at = webhook.send_at = context.now
+    webhook.answer = answer["words"]
+    if messages.was_taken(answer):
+        webhook.status = Webhook.Status.DELIVERED
+        endpoints.note_success(webhook.endpoint, context)
+    else:
+        _plan_retry(webhook, answer, context)
+        _note_failure(webhook.endpoint, answer, context)
+    webhook.save()
 
 
 def _plan_retry(webhook: Webhook, answer: Answer, context: Context) -> None:

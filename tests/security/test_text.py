@@ -70,7 +70,7 @@ def test_it_stays_text_in_logs_mail_alerts_metrics_and_on_a_terminal(
     tune("checkout.abandon_expired_carts", attempts=1)
     said = UNSTORABLE + long(50_000)
     sandbox.faults.append(Fault(fault="answer", status=422, body={"error": said[:9000]}))
-    lab.bulk(Due(Stock, when={"Broken": Mock(side_effect=ValueError(said.partition("\r")[0]))}))(
+    lab.bulk(Due(Stock, when={"Broken": Mock(side_effect=ValueError(said))}))(
         lambda rows, context: None
     )
     with logged("plain", monkeypatch) as plain, logged("json", monkeypatch) as structured:

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from sweeps.engine.locks import Lock
 from sweeps.models import Breaker, Endpoint, Webhook
 from sweeps.webhooks import posting
 from tests.support.api import endpoint
@@ -32,6 +33,18 @@ def test_it_backs_off_under_one_id_gives_up_in_sight_and_retry_sends_it(
     send()
     assert (heard(receiver), kinds()) == (["g1"], [])
     assert len({headers["webhook-id"] for _, headers in receiver.requests}) == 1
+
+
+def test_a_try_counts_once_though_its_commit_is_made_again(hook, receiver, monkeypatch):
+    def twice(*arguments, write=Lock.write):
+        if receiver.requests:
+            write(*arguments)
+        return write(*arguments)
+
+    receiver.answer = lambda body: (500, {})
+    monkeypatch.setattr(Lock, "write", twice)
+    expire(), send()
+    assert (len(receiver.requests), states()) == (1, [("pending", 1)])
 
 
 def test_a_message_that_is_refused_holds_up_no_other(hook, receiver):
