@@ -4,6 +4,8 @@ import re
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
+
 from commerce.models import Order
 from commerce.records import order_shapes
 from sweepconsole.api import api
@@ -81,3 +83,10 @@ def test_links_lead_to_files_and_headings():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 assert anchor in [re.sub(r"[`,.]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.sqlite
+def test_every_guarantee_names_tests_that_exist():
+    named = re.findall(r"`(\w+/test_\w+)`", Path("docs/guarantees.md").read_text())
+    assert named
+    assert [name for name in named if not Path(f"tests/{name}.py").exists()] == []

@@ -10,7 +10,8 @@ class Match:
     def prepare(self, notice: Notice, context: Context) -> Call | None:
         if actions.notices.match_notice(notice, context):
             return None
-        if notice.aliases is None:
+        # Only Stripe's adapter can trace one, and another may have replaced it since.
+        if notice.aliases is None and hasattr(services.adapter("accounting"), "trace"):
             return Call("trace", notice.provider_ref, lookup=True)
         actions.notices.leave_unmatched(notice, context)
         return None

@@ -1,7 +1,10 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Generic, TypeVar
+
+from sweeps.problems import Problem
 
 T = TypeVar("T")
 
@@ -17,12 +20,26 @@ class Spool(Generic[T]):
         return self._length
 
     def __iter__(self) -> Iterator[T]:
-        self._file.seek(0)
+        with _naming_the_folder():
+            self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._length))
 
     def __del__(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # Closing tries again to write what found no room.
+            self._file.close()
 
     def append(self, item: T) -> None:
-        pickle.dump(item, self._file)
+        with _naming_the_folder():
+            pickle.dump(item, self._file)
         self._length += 1
+
+
+@contextmanager
+def _naming_the_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Problem(
+            f"Cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror}. "
+            "Make room there, or name another in TMPDIR."
+        ) from None

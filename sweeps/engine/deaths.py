@@ -13,10 +13,9 @@ from functools import partial
 from typing import Any
 
 from django.db import IntegrityError
-from django.db.models import F
 
 from sweeps.declarations import Pass, find_pass
-from sweeps.engine.faults import patiently
+from sweeps.engine.faults import discover, patiently
 from sweeps.engine.locks import Lock
 from sweeps.models import Backoff, Run
 from sweeps.outcomes import GiveUp
@@ -52,18 +51,29 @@ def _note(*, run: int, in_hand: dict[str, Any]) -> Statement[int]:
 def hold_inquest(lock: Lock, dead: Run, now: datetime) -> None:
     if not (dead.in_hand and find_pass(pass_name := dead.in_hand["pass"])):
         return
-    for workspace_id, keys in dead.in_hand["keys"]:
-        with suppress(IntegrityError):  # The workspace has since been deleted.
-            lock.write(workspace_id, partial(_suspect, pass_name, workspace_id, keys, now))
-
-
-def _suspect(pass_name: str, workspace_id: int | None, keys: list[str], now: datetime) -> None:
-    """A record that was waiting or parked keeps its time."""
     why = "A run died with it in hand, so it will be tried alone."
-    new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, next_try_at=now, why=why)
-    Backoff.objects.bulk_create([new(record_id=key) for key in keys], ignore_conflicts=True)
+    for workspace_id, keys in dead.in_hand["keys"]:
+        # Counted outside the write, which is repeated if the reply to its commit is lost.
+        before = discover(partial(_deaths_so_far, pass_name, keys))
+        new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, why=why)
+        suspects = [new(record_id=k, next_try_at=now, deaths=before.get(k, 0) + 1) for k in keys]
+        with suppress(IntegrityError):  # The workspace has since been deleted.
+            lock.write(workspace_id, partial(_suspect, suspects))
+
+
+def _deaths_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
     theirs = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
-    theirs.update(deaths=F("deaths") + 1)
+    return dict(theirs.values_list("record_id", "deaths"))
+
+
+def _suspect(suspects: list[Backoff]) -> None:
+    """A record that was waiting or parked keeps its time."""
+    Backoff.objects.bulk_create(
+        suspects,
+        update_conflicts=True,
+        unique_fields=["pass_name", "record_id"],
+        update_fields=["workspace", "deaths"],
+    )
 
 
 @contextmanager

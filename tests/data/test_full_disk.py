@@ -4,7 +4,10 @@
 tests/processes/test_sqlite.py.
 """
 
+import tempfile
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 import pytest
 from django.db import connection
@@ -54,6 +57,15 @@ def test_an_import_that_runs_out_of_room_keeps_nothing():
     with room_for(2):
         ended = try_import([grant(f"g{n}") for n in range(500)])
     assert (ended.code, "disk is full" in ended.error, Grant.objects.count()) == (1, True, 0)
+
+
+@pytest.mark.sqlite
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("count", [1, 500])
+def test_an_import_names_a_temporary_folder_that_is_full(monkeypatch, count):
+    monkeypatch.setattr(tempfile, "TemporaryFile", partial(Path("/dev/full").open, "r+b"))
+    ended = try_import([grant(f"g{n}") for n in range(count)])
+    assert (ended.code, "TMPDIR" in ended.error, Grant.objects.count()) == (1, True, 0)
 
 
 @pytest.mark.sqlite

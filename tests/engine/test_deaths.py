@@ -8,7 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import pytest
-from django.db import connections
+from django.db import InterfaceError, connections, transaction
 from django.db.models import Q
 
 from sweeps import Due, Service
@@ -83,6 +83,26 @@ def test_two_deaths_that_were_not_its_doing_cost_a_record_nothing(lab):
     killers.clear()
     assert counts(run(lab)["close_tickets"]) == {"due": 2, "done": 2}
     assert (open_exceptions(), Backoff.objects.count()) == ([], 0)
+
+
+def test_a_death_counts_once_even_if_its_inquest_is_repeated(lab, monkeypatch):
+    tickets(1)
+    closing_all_but(lab, ["t0"])
+    assert not survives(lab)
+    Workspace.objects.update(observing=True)
+    suspect, losses = deaths._suspect, [InterfaceError("connection lost")]
+
+    def lose_the_reply():
+        if losses:
+            raise losses.pop()
+
+    def commit_unheard(suspects):
+        suspect(suspects)
+        transaction.on_commit(lose_the_reply)
+
+    monkeypatch.setattr(deaths, "_suspect", commit_unheard)
+    run(lab)
+    assert (losses, Backoff.objects.get().deaths) == ([], 1)
 
 
 def test_a_try_that_the_process_survives_clears_the_suspicion(lab):
