@@ -44,7 +44,12 @@ def source(request: HttpRequest) -> str | None:
 def locked_out(request: HttpRequest, response: object, credentials: Credentials) -> HttpResponse:
     seconds = max(1, ceil(_wait(request, credentials).total_seconds()))
     wait = counted(ceil(seconds / 60), "minute")
-    page = render(request, "sweepconsole/accounts/locked.html", {"wait": wait}, status=429)
+    page = render(
+        request,
+        "sweepconsole/accounts/locked.html",
+        {"wait": wait, "can_reset": settings.EMAIL_IS_CONFIGURED},
+        status=429,
+    )
     page["Retry-After"] = seconds
     add_never_cache_headers(page)
     return page

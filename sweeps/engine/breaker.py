@@ -29,10 +29,12 @@ PATIENCE = timedelta(hours=1)  # Unavailable for this long while others are serv
 class Circuit:
     """One pass's view of its service's breaker, for one run."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, under_way: Collection[str]) -> None:
         self.job = job
         self.service = job.pass_.service.name
         self.probed = False
+        self.under_way = under_way  # The keys being tried, which the caller keeps current.
+        self.overtaken: set[str] = set()  # Sent before the last strike: their answers are old news.
 
     @cached_property
     def state(self) -> Breaker:
@@ -48,6 +50,8 @@ class Circuit:
         return self.is_open and (self.probed or quiet)
 
     def answered(self, keys: Collection[str]) -> None:
+        if self.is_open and self.overtaken.issuperset(keys):
+            return
         served, state = self._names(keys), self.state
         passed_over = (
             state.strikes if state.is_open and not set(served) & set(state.strikes) else []
@@ -76,6 +80,7 @@ class Circuit:
 
         self.state = self.job.write(None, change)
         self.probed = self.is_open
+        self.overtaken = set(self.under_way).difference(keys)
 
     def blames(self, unavailable_since: datetime, now: datetime) -> bool:
         since = max(unavailable_since, self.state.closed_at or unavailable_since)

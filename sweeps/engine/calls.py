@@ -33,7 +33,8 @@ class _Return:
 
 
 class Calls:
-    def __init__(self, settings: Tuning) -> None:
+    def __init__(self, settings: Tuning, on_return: Callable[[], None]) -> None:
+        self.on_return = on_return
         # At most a second's worth, so that no call waits long between its prepare and its turn.
         self.widest = min(settings.concurrency, settings.rate or settings.concurrency)
         self.spacing = 1 / settings.rate if settings.rate else 0
@@ -91,6 +92,7 @@ class Calls:
         return at
 
     def _noted(self, returned: _Return) -> _Return:
+        self.on_return()
         falters = isinstance(returned.error, Unavailable)
         self.answered_in_a_row = 0 if falters else self.answered_in_a_row + 1
         return returned

@@ -6,8 +6,9 @@ processes get killed for many reasons. A try that hangs is turned into a death.
 """
 
 import faulthandler
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -23,7 +24,7 @@ from sweeps.sql import Statement, among, compiled, update
 
 DEATHS_TO_PARK = 3
 LOCAL_SECONDS = 120
-REMOTE_SECONDS = 300  # Room for a lookup and a call, each at the longest time-out.
+REMOTE_SECONDS = 300  # Per call, with room for two requests at the longest time-out.
 
 _STDERR = 2
 
@@ -58,7 +59,7 @@ def hold_inquest(lock: Lock, dead: Run, now: datetime) -> None:
         new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, why=why)
         suspects = [new(record_id=k, next_try_at=now, deaths=before.get(k, 0) + 1) for k in keys]
         with suppress(IntegrityError):  # The workspace has since been deleted.
-            lock.write(workspace_id, partial(_suspect, suspects))
+            lock.write(workspace_id, partial(_suspect, suspects, now))
 
 
 def _deaths_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
@@ -66,25 +67,37 @@ def _deaths_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
     return dict(theirs.values_list("record_id", "deaths"))
 
 
-def _suspect(suspects: list[Backoff]) -> None:
-    """A record that was waiting or parked keeps its time."""
+def _suspect(suspects: list[Backoff], now: datetime) -> None:
+    """One that was waiting or parked keeps its time. One that died alone goes behind the others."""
     Backoff.objects.bulk_create(
         suspects,
         update_conflicts=True,
         unique_fields=["pass_name", "record_id"],
         update_fields=["workspace", "deaths"],
     )
+    again = [each.pk for each in suspects if each.deaths == DEATHS_TO_PARK - 1]
+    Backoff.objects.ready(now).filter(pk__in=again).update(next_try_at=now)
 
 
-@contextmanager
-def watchdog(pass_: Pass) -> Iterator[None]:
-    """End the process if the block hangs, after printing where.
+@dataclass(frozen=True)
+class Watchdog:
+    """Ends the process if its block hangs, after printing where.
 
     Nothing gentler reaches a loop in C, or frees SQLite's write lock.
     """
-    seconds = REMOTE_SECONDS if pass_.kind == "remote" else LOCAL_SECONDS
-    faulthandler.dump_traceback_later(seconds, file=_STDERR, exit=True)
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()
+
+    pass_: Pass
+    is_on: bool
+
+    def __enter__(self) -> None:
+        self.wind()
+
+    def __exit__(self, *_: object) -> None:
+        if self.is_on:
+            faulthandler.cancel_dump_traceback_later()
+
+    def wind(self) -> None:
+        """Inside the block: there has been progress, so the time starts afresh."""
+        if self.is_on:
+            seconds = REMOTE_SECONDS if self.pass_.kind == "remote" else LOCAL_SECONDS
+            faulthandler.dump_traceback_later(seconds, file=_STDERR, exit=True)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,12 +29,13 @@ class Turn:
 class Tries:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.circuit = Circuit(job)
-        self.calls = Calls(job.context.settings)
+        self.under_way: dict[str, int | None] = {}  # Each key's workspace.
+        self.circuit = Circuit(job, self.under_way)
+        self.watchdog = deaths.Watchdog(job.pass_, job.watched)
+        self.calls = Calls(job.context.settings, self.watchdog.wind)
         self.limit = job.context.settings.limit if job.limited else None
         self.tally = Tally()
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
-        self.under_way: dict[str, int | None] = {}  # Each key's workspace.
         self.noted: tuple[list[str], object] | None = None
 
     @property
@@ -71,7 +71,7 @@ class Tries:
 
     def start(self, task: Task[None], turn: Turn, key: str) -> None:
         """Only a remote pass's task can still be under way when this returns."""
-        with self._watched():
+        with self.watchdog:
             if self.calls.width == 1 or turn.suspect:
                 self.calls.run(task)
             else:
@@ -79,7 +79,7 @@ class Tries:
 
     def wait(self) -> None:
         if self.under_way:
-            with self._watched():
+            with self.watchdog:
                 self.calls.wait()
 
     def _lane(self, turn: Turn, key: str) -> Hashable:
@@ -101,6 +101,3 @@ class Tries:
                 in_hand[home].append(key)
         deaths.note_in_hand(self.job.run, self.job.pass_, in_hand)
         self.noted = (keys, self.job.run.in_hand)
-
-    def _watched(self) -> AbstractContextManager[None]:
-        return deaths.watchdog(self.job.pass_) if self.job.watched else nullcontext()

@@ -21,7 +21,7 @@ from sweeps.engine.failures import Failures, find_culprits, without
 from sweeps.engine.job import Job, Pick, Tally
 from sweeps.engine.locks import LockLost
 from sweeps.engine.survey import Survey, has_traces
-from sweeps.engine.tries import Tries, Turn
+from sweeps.engine.tries import SINGLE_TURN, Tries, Turn
 from sweeps.models import Backoff, PassResult, Workspace
 
 QUICK_SECONDS = 0.2  # Per record. Calls that overlap share their time.
@@ -175,9 +175,10 @@ class Work:
     def _serve(
         self, lines: deque[turns.Line], *, together: bool = False, suspects: bool = False
     ) -> Iterator[None]:
-        while lines and self.tries.room != 0 and self._may_go_on():
+        while lines and (suspects or self.tries.room != 0) and self._may_go_on():
             line = lines.popleft()
-            size = self.tries.turn_size(line, len(lines) + 1, together)
+            # Suspects are not limited again: they counted toward the run that died.
+            size = SINGLE_TURN if suspects else self.tries.turn_size(line, len(lines) + 1, together)
             if not (size and line.left):
                 continue
             lines.append(line)

@@ -33,6 +33,9 @@ UPDATE commerce_order SET status = 'void' WHERE status = 'fulfilled';
 -- voided_unpaid: A sweep voids an order after its payment.
 UPDATE sweeps_event SET kind = 'order.voided' WHERE kind = 'order.fulfilled';
 
+-- booked_at_home: A charge is made in another shop's name.
+UPDATE seen.charges SET workspace = 'another';
+
 -- delivered_once: An order goes out twice.
 INSERT INTO seen.deliveries SELECT * FROM seen.deliveries LIMIT 1;
 
@@ -74,6 +77,9 @@ DELETE FROM sweeps_event WHERE id = (SELECT min(id) FROM sweeps_event WHERE kind
 
 -- events_once: An event is written twice.
 INSERT INTO sweeps_event SELECT (jsonb_populate_record(e, '{"id": 0}')).* FROM sweeps_event e WHERE kind = 'order.voided' LIMIT 1;
+
+-- steps_told_once: An order's confirmation is written twice.
+UPDATE sweeps_event SET kind = 'order.confirmed' WHERE kind IN ('order.placed', 'order.fulfilled');
 
 -- payments_told_once: Each payment's events are written twice.
 INSERT INTO sweeps_event SELECT (jsonb_populate_record(e, jsonb_build_object('id', -id))).* FROM sweeps_event e WHERE kind = 'payment.reported';

@@ -20,6 +20,7 @@ EFFECTS = (
 )
 FAULTS_PER_EFFECT = 25  # At most, for each kind of effect.
 FAULTS_PER_HIT = 4
+FAULTS_TO_SEE_AN_OUTAGE = 100  # With fewer, each outage may fall between two health checks.
 EXAMPLES = 5
 
 
@@ -56,6 +57,8 @@ class Outcome:
             found.append(f"Only {self.hits} of {faults} faults struck a run.")
         if plan.blackout and not self.work["late"]:
             found.append("The health route was never seen to say “late”.")
+        if faults >= FAULTS_TO_SEE_AN_OUTAGE and not self.work["outage"]:
+            found.append("The health route was never seen to say “database unavailable”.")
         return found
 
     @property

@@ -8,14 +8,14 @@ from uuid import uuid4
 
 import pytest
 
-from sweeps import Service
+from sweeps import Service, Unavailable
 from sweeps.engine import calls
 from sweeps.engine.job import Pick
-from sweeps.models import Operation, RunLock
+from sweeps.models import Breaker, Operation, RunLock, SweepException
 from sweeps.problems import Problem
 from tests.lab.models import Ticket
 from tests.support.gateway import charging, send
-from tests.support.product import counts, in_thread, run, tune
+from tests.support.product import counts, eventually, in_thread, run, tune
 from tests.support.tickets import OPEN, open_exceptions, refs, tickets
 
 
@@ -120,6 +120,21 @@ def test_an_outage_in_mid_run_costs_no_more_than_the_calls_under_way(line, gatew
     line.before, line.crowd, gateway.down = lambda ref: None, 1, False
     sweep()
     assert (len(gateway.charges), len(refs("paid")), open_exceptions()) == (30, 30, [])
+
+
+def test_an_answer_that_was_sent_for_before_an_outage_does_not_end_it(line, gateway):
+    tickets(12)
+    is_open = Breaker.objects.filter(is_open=True).exists
+
+    def before(ref):
+        if ref == "t3":
+            eventually(lambda: in_thread(is_open)())
+        elif int(ref[1:]) > 3:
+            raise Unavailable("It is down.", outage=True)
+
+    line.crowd, line.before = 1, before
+    assert line.declare()()["done"] == 4
+    assert [each.is_open for each in SweepException.objects.all()] == [True]
 
 
 def test_a_lost_run_stores_the_answer_of_every_call_under_way(line, gateway):

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import time
 from functools import partial
 from multiprocessing import get_context
 
@@ -11,7 +12,7 @@ import pytest
 from django.db import InterfaceError, connections, transaction
 from django.db.models import Q
 
-from sweeps import Due, Service
+from sweeps import Call, Due, Service
 from sweeps.engine import deaths
 from sweeps.engine.job import Pick
 from sweeps.models import Backoff, Run, RunLock, Workspace
@@ -63,6 +64,44 @@ def test_a_killer_is_parked_by_the_fourth_run_and_the_rest_are_done_by_the_secon
     assert list(Run.objects.exclude(in_hand=None)) == []
 
 
+def test_healthy_suspects_go_before_a_second_try_of_the_killers_ahead_of_them(lab):
+    tickets(4)
+    closing_all_but(lab, ["t0", "t1"])
+    assert [survives(lab) for _ in range(4)] == [False] * 4
+    assert refs("open") == {"t0", "t1"}
+    assert [survives(lab), survives(lab)] == [False, True]
+    assert [each.record_ref for each in open_exceptions(parked=True)] == ["t0", "t1"]
+
+
+def test_new_records_that_fill_the_limit_do_not_keep_suspects_waiting(lab):
+    tickets(3)
+    killers = ["t0"]
+    closing_all_but(lab, killers, limit=3)
+    assert not survives(lab)
+    killers.clear(), tickets(3, "new")
+    assert counts(run(lab)["close_tickets"]) == {"due": 6, "done": 6}
+
+
+def test_slow_calls_that_are_each_answered_are_no_hang(lab, monkeypatch):
+    tickets(1)
+    monkeypatch.setattr(deaths, "REMOTE_SECONDS", 2)
+
+    @lab.remote(OPEN)
+    class read_in_steps:
+        def prepare(self, ticket, context):
+            return Call("read", 1, lookup=True)
+
+        def call(self, call):
+            time.sleep(0.25)
+
+        def settle(self, ticket, call, answer, context):
+            if call.request < 10:
+                return Call("read", call.request + 1, lookup=True)
+            return close(Ticket.objects.all())
+
+    assert (survives(lab), refs("closed")) == (True, {"t0"})
+
+
 def test_a_hang_ends_its_process_and_says_where(lab, monkeypatch, capfd):
     tickets(1)
     closing_all_but(lab, ["t0"], hang)
@@ -96,8 +135,8 @@ def test_a_death_counts_once_even_if_its_inquest_is_repeated(lab, monkeypatch):
         if losses:
             raise losses.pop()
 
-    def commit_unheard(suspects):
-        suspect(suspects)
+    def commit_unheard(*arguments):
+        suspect(*arguments)
         transaction.on_commit(lose_the_reply)
 
     monkeypatch.setattr(deaths, "_suspect", commit_unheard)

@@ -25,6 +25,17 @@ WITH expected (kind, ref) AS (
 UNION ALL
 (SELECT 'too many', * FROM written EXCEPT ALL SELECT 'too many', * FROM expected);
 
+-- steps_told_once: No step of an order, hold or lease has two events, and a lease's last has one.
+SELECT kind, record_id
+FROM sweeps_event
+WHERE kind ~ '^(order\.(confirmed|released)|hold\.(expired|released)|lease\..*)$'
+GROUP BY kind, record_id
+HAVING count(*) > 1
+UNION ALL (
+  SELECT 'lease.' || lease, id::text FROM commerce_hold WHERE lease NOT IN ('', 'pending')
+  EXCEPT SELECT kind, record_id FROM sweeps_event
+);
+
 -- payments_told_once: No state of a payment has two events, and its last state has one.
 SELECT p.ref, p.status, count(e.id)
 FROM commerce_payment p

@@ -64,3 +64,14 @@ FROM sweeps_event voided, LATERAL (
 ) paid
 WHERE voided.kind = 'order.voided' AND voided.run_id IS NOT NULL
   AND paid.status NOT IN ('failed', 'cancelled');
+
+-- booked_at_home: Every effect at a service is in the name of its order's own workspace.
+SELECT *
+FROM (
+  SELECT workspace, "order" FROM seen.payments
+  UNION SELECT workspace, "order" FROM seen.charges
+  UNION SELECT workspace, "order" FROM seen.refunds
+  UNION SELECT workspace, "order" FROM seen.invoices
+  UNION SELECT workspace, "order" FROM seen.deliveries
+) booked
+EXCEPT SELECT w.slug, o.ref FROM commerce_order o JOIN sweeps_workspace w ON w.id = o.workspace_id;
