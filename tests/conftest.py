@@ -44,6 +44,8 @@ def pytest_collection_finish():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
+    # xdist cannot send a lone surrogate, which the tests of hostile text log.
+    report.sections = [(n, text.encode(errors="replace").decode()) for n, text in report.sections]
     if report.skipped and os.environ.get("NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"NO_SKIPS is set: {report.longrepr[2]}"
     return report

@@ -11,8 +11,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from django.db import connection, transaction
 
 _READ = "SELECT current_setting('sweeps.workspaces', true), current_setting('sweeps.all', true)"
-# With JIT, PostgreSQL can take longer to compile a rule's many subqueries than to run them.
-_ALWAYS = {"jit": "off"}
+_ALWAYS = {
+    # PostgreSQL can take longer to compile a rule's many subqueries than to run them.
+    "jit": "off",
+    # It expects the policies to pass one row in 17, and would then compare every pair of rows.
+    "enable_material": "off",
+}
 _IMPATIENT = {
     # A suspended run gives up its rows before it loses its lock, so its successor finds them free.
     "idle_in_transaction_session_timeout": "20s",

@@ -9,6 +9,7 @@ from django.utils import timezone
 from sweeps.models import Attempt, Cause, Event, Operation, PassResult, Run, RunRequest
 from sweeps.models import SweepException as Exceptions
 from sweeps.sql import insert_from
+from tests.support import tables
 from tests.support.gateway import charging
 from tests.support.product import load, run, serve, tune
 from tests.support.records import order, payment, stock
@@ -94,6 +95,7 @@ def test_90_days_of_minute_runs_shrink_to_the_retention():
         latest = Run.objects.order_by("-started_at")[: 90 * 24 * 60 - count]
         earlier = F("started_at") - timedelta(minutes=count)
         insert_from(Run, latest, sweep="checkout", whole=True, status="ok", started_at=earlier)
+    tables.analyze("sweeps_run")
     oldest = Run.objects.order_by("started_at").first()
     PassResult.objects.create(run=oldest, pass_name="checkout.expire_grants")
     run("housekeeping", drain=True)

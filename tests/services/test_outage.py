@@ -1,5 +1,6 @@
 from commerce.models import Order, Payment
 from sweeps.models import Backoff
+from tests.support import tables
 from tests.support.product import load, run, run_all, tune
 from tests.support.records import cart, grant, minutes, order, paid_order, status, stock
 from tests.support.tickets import WorkspaceFactory, kinds, open_exceptions
@@ -22,6 +23,7 @@ def overdue_orders_with_unknown_payments(count):
 
 def test_accounting_is_down_with_10_000_payments_due(sandbox, travel):
     overdue_orders_with_unknown_payments(PAYMENTS)
+    tables.analyze("commerce_order", "commerce_payment")
     load(stock(on_hand=100))
     sandbox.tell(fault="down", path="/accounting")
     for n in range(5):

@@ -7,6 +7,7 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from commerce.models import Hold, Order, Payment, Stock, Voucher
+from tests.support import tables
 from tests.support.tickets import WorkspaceFactory
 
 
@@ -74,7 +75,7 @@ def add_expired_carts(prefix, count):
         " SELECT %s, %s || i, 'open', %s, %s FROM n",
         [count, WorkspaceFactory().pk, prefix, expired, expired],
     )
-    connection.cursor().execute("ANALYZE commerce_cart")
+    tables.analyze("commerce_cart")
 
 
 def status(ref="o1"):

@@ -16,9 +16,17 @@ def tables():
 def empty():
     connection.close_if_unusable_or_obsolete()
     with transaction.atomic(), connection.cursor() as cursor:
+        probes = (f"SELECT '{table}' WHERE EXISTS(SELECT 1 FROM {table})" for table in tables())
+        cursor.execute(" UNION ALL ".join(probes))
         deleted = 0
-        for table in tables():
+        for [table] in cursor.fetchall():
             cursor.execute(f"DELETE FROM {table}")
             deleted += cursor.rowcount
     if connection.vendor == "postgresql" and deleted > BLOAT:
         connection.cursor().execute(f"TRUNCATE {', '.join(tables())}")
+
+
+def analyze(*names):
+    """After filling tables in bulk. On a real server, autovacuum does this within a minute."""
+    for name in names:
+        connection.cursor().execute(f"ANALYZE {name}")
