@@ -34,9 +34,14 @@ SAFETY_NET = "fulfillment.fulfill_stuck_orders"
 
 def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
     """Have those that can be fulfilled go now, unless the safety net is already sending them."""
-    ready = locked(orders, *FULFILLABLE.values(), fulfill_at=None, fulfillment_sent_at=None)
+    cleared = locked(orders, *FULFILLABLE.values())
+    ready = matching(cleared, fulfill_at=None, fulfillment_sent_at=None)
     ready.update(fulfill_at=context.now)
     coordination.prompt(PROMPTLY, ready, context)
+    if (sent := matching(cleared, fulfillment_sent_at__isnull=False)).exists():
+        # One whose reply was lost, and that a refund then held up, was parked meanwhile.
+        for name in (PROMPTLY, SAFETY_NET):
+            coordination.try_once_more(name, sent, context)
 
 
 def prepare_delivery(order: QuerySet[Order], context: Context) -> str:
