@@ -105,6 +105,7 @@ def fail_adjustments(adjustments: QuerySet[Adjustment], why: str, context: Conte
     for each in locked(adjustments, status=Adjustment.Status.IN_PROGRESS):
         _end(each, Adjustment.Status.FAILED, context)
         flag_failure(each, why, context)
+        start_fulfillment(each.order_row, context)
 
 
 def flag_failure(adjustment: Adjustment, why: str, context: Context) -> None:

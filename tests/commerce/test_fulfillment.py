@@ -1,6 +1,6 @@
 import pytest
 
-from commerce.models import Grant, Hold, Movement, Order, Stock, Voucher
+from commerce.models import Grant, Hold, Movement, Order, Payment, Stock, Voucher
 from sweeps.engine.locks import Busy
 from sweeps.models import RunRequest
 from tests.support.product import act, counts, eventually, in_thread, load, run, run_all, serve
@@ -112,6 +112,23 @@ def test_a_lost_reply_is_sent_again_under_the_same_key(sandbox, travel):
     sweep()
     first, second = sandbox.keys("/fulfillment")
     assert (first, sandbox.delivered, counters()) == (second, ["o1"], (9, 0))
+
+
+@pytest.mark.parametrize("left_open", [[], ["refund_due", "refund_failed"]])
+def test_a_lost_reply_that_a_refund_holds_up_is_resumed_when_that_ends(sandbox, sign_in, left_open):
+    load(stock(), paid_order(payments=[payment(), payment(ref="again")]))
+    sandbox.pay(ref="again")
+    sandbox.tell(fault="lose_reply", times=1)
+    sweep()
+    twice = {"payment": Payment.objects.get(ref="again").pk, "amount": "40.00", "how": "refund"}
+    act(sign_in(), Order.objects.get(), "Refund", ref="r1", **twice)
+    sweep()
+    assert "has changed since" in open_exceptions(parked=True)[0].message
+    if left_open:
+        sandbox.tell(fault="refuse", times=1)
+    run("reconciler"), sweep()
+    assert (status(), sandbox.delivered, kinds()) == ("fulfilled", ["o1"], left_open)
+    assert len(set(sandbox.keys("/fulfillment"))) == 1
 
 
 def test_once_the_key_may_be_forgotten_a_person_decides(sandbox, travel, sign_in):
