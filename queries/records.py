@@ -9,8 +9,9 @@ from queries.models import Generation, GenerationStatus
 from sweeps import events
 from sweeps.models import Event
 from sweeps.problems import Problem
-from sweeps.records.fields import WORD, Flag, Label, LongText, Name, Shape, Time
+from sweeps.records.fields import WORD, Flag, Label, LongText, Name, Time
 from sweeps.records.formats import Entry, Importable, Load
+from sweeps.records.shapes import Shape
 
 SKEW = timedelta(minutes=1)
 

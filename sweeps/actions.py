@@ -13,20 +13,19 @@ from sweeps import events, exceptions, record_actions, run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes, find_pass
-from sweeps.engine import brake, breaker, remote, selection
+from sweeps.engine import breaker, remote
 from sweeps.models import (
     Backoff,
     BulkItem,
     Cause,
     Operation,
-    Release,
     Run,
     SweepException,
 )
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type
-from sweeps.sql import insert_from, locked
+from sweeps.sql import locked
 from sweeps.tenancy import scope
 
 NOTED = "exception.noted"
@@ -38,7 +37,7 @@ def retry(exception: SweepException, context: Context) -> None:
         _require_open(exception)
         record_actions.perform(_record(exception), label, replace(context, retrying=exception))
         return
-    with _locked(exception):
+    with holding(exception):
         passes = retried_by(exception)
         if not passes:
             raise Problem("No pass failed here, so there is nothing to retry.")
@@ -83,7 +82,7 @@ def retry_obstacle(exception: SweepException) -> str:
 
 def resolve(exception: SweepException, context: Context) -> bool:
     """Close it and clear any parking. True if the record will be tried again."""
-    with _locked(exception) as this:
+    with holding(exception) as this:
         if obstacle := resolve_obstacle(exception, context):
             raise Problem(obstacle)
         events.record_one(exception, "exception.resolved", context)
@@ -115,7 +114,7 @@ def unknown_call(exception: SweepException) -> Operation | None:
 
 def drop_call(exception: SweepException, context: Context) -> None:
     """The person vouches that an unanswered call took no effect, so the record may start anew."""
-    with _locked(exception) as this:
+    with holding(exception) as this:
         if (call := unknown_call(exception)) is None:
             raise Problem("No call with an unknown outcome is parked here.")
         if exception.requests.filter(finished_at=None).exists():
@@ -148,14 +147,14 @@ def still_due(about: SweepException | Backoff | BulkItem, context: Context) -> b
 
 def snooze(exception: SweepException, until: datetime | None, context: Context) -> None:
     """With None, end a snooze."""
-    with _locked(exception) as this:
+    with holding(exception) as this:
         this.update(snoozed_until=until)
         kind = "exception.snoozed" if until else "exception.unsnoozed"
         events.record_one(exception, kind, context, until and {"until": until.isoformat()})
 
 
 def assign(exception: SweepException, owner: str, context: Context) -> None:
-    with _locked(exception) as this:
+    with holding(exception) as this:
         if this.exclude(owner=owner).update(owner=owner):
             kind = "exception.assigned" if owner else "exception.unassigned"
             events.record_one(exception, kind, context, {"to": owner})
@@ -174,48 +173,6 @@ def acknowledge(causes: QuerySet[Cause], context: Context) -> int:
         ours = locked(waiting)
         events.record(ours, "cause.acknowledged", context)
         return ours.update(acknowledged_by=context.actor)
-
-
-def held_by(exception: SweepException, context: Context) -> QuerySet[Any] | None:
-    """What a brake's exception holds, oldest first; None for any other exception."""
-    pass_ = find_pass(exception.pass_name)
-    if pass_ is None or exception.kind != SweepException.BRAKE_HELD:
-        return None
-    held = brake.unreleased(pass_, Controls().context(pass_, context.now))
-    return selection.oldest_first(pass_, pass_.record_type.within(held, exception.workspace_id))
-
-
-def release(exception: SweepException, count: int, context: Context) -> None:
-    """Let exactly the `count` oldest held records through. Whatever falls due later is not."""
-    with _locked(exception) as this:
-        pass_, held = find_pass(exception.pass_name), held_by(exception, context)
-        if pass_ is None or held is None:
-            raise Problem("No brake holds anything here.")
-        if count > (total := held.count()):
-            raise Problem(f"The brake holds only {total:,}. Check them again, then release those.")
-        insert_from(
-            Release,
-            pass_.due.model._default_manager.filter(pk__in=held.values("pk")[:count]),
-            workspace=exception.workspace_id,
-            pass_name=pass_.full_name,
-            record_id=pass_.record_type.key_sql,
-        )
-        events.record_one(exception, "brake.released", context, {"count": count, "of": total})
-        released = exception.payload.get("released", 0) + count
-        this.update(payload=exception.payload | {"released": released})
-        if count == total:
-            exceptions.close(this, context.reason, context)
-        run_requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
-
-
-def keep_stopped(exception: SweepException, context: Context) -> None:
-    """It changes nothing at the brake. It says who has looked, and what they found."""
-    with _locked(exception) as this:
-        if exception.kind != SweepException.BRAKE_HELD:
-            raise Problem("No brake holds anything here.")
-        this.update(owner=context.actor)
-        add_note(exception, context)
-        acknowledge(Cause.objects.filter(pk=exception.cause_id), context)
 
 
 def _record(exception: SweepException) -> QuerySet[Any]:
@@ -238,7 +195,8 @@ def _require_open(exception: SweepException) -> None:
 
 
 @contextmanager
-def _locked(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
+def holding(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
+    """Lock the exception and read it afresh. Raises `Problem` if it has been closed."""
     with scope.within(exception.workspace_id):
         locked(_backoff(exception))  # First, as a run does, or the two could deadlock.
         this = SweepException.objects.filter(pk=exception.pk)

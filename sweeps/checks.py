@@ -20,7 +20,7 @@ from sweeps.context import Context
 from sweeps.declarations import Pass, Sweep, catalog, find_pass
 from sweeps.due import AT
 from sweeps.engine import preflight
-from sweeps.exceptions import describe
+from sweeps.errors import describe
 from sweeps.models import Severity
 from sweeps.models.controls import LONGEST_INTERVAL
 from sweeps.monitoring import alerts, config

@@ -14,9 +14,9 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from sweeps.context import Context
+from sweeps.errors import describe
 from sweeps.models import Attempt, Cause, Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
-from sweeps.outcomes import GiveUp, Refused, Unavailable
 from sweeps.registry import RecordType, find_record_type, record_type
 from sweeps.sql import Statement, among, any_row, compiled, insert_from, listed
 from sweeps.text import storable
@@ -185,33 +185,6 @@ def close(exceptions: QuerySet[SweepException], resolution: str, context: Contex
     for cause_id, count in sorted(Counter(causes.values()).items()):
         _discount(cause_id, count)
     return len(causes)
-
-
-def describe(error: BaseException) -> str:
-    """An error's own words, or failing that its type. Safe even if its `__str__` is broken."""
-    words = str(traceback.TracebackException.from_exception(error, lookup_lines=False))
-    return storable(words.strip()) or type(error).__name__
-
-
-class Withheld(Exception):
-    """Stands in for an error whose words might quote a confidential record."""
-
-
-def discreet(error: Exception, type_: RecordType) -> Exception:
-    """The error as it may be stored and logged: for a confidential record, its type and frames.
-
-    Removing the record's text from the words would not do, as databases quote it in part. What a
-    pass says on purpose, in an outcome, is kept.
-    """
-    if not type_.confidential:
-        return error
-    if isinstance(error, GiveUp | Refused | Unavailable):
-        error.__cause__, error.__suppress_context__ = None, True
-        return error
-    code = getattr(error.__cause__, "sqlstate", getattr(error.__cause__, "sqlite_errorname", ""))
-    name = type(error).__name__ + (f" ({code})" if code else "")
-    withheld = Withheld(f"{name}. Its message is not kept, as it may quote the {type_.noun}.")
-    return withheld.with_traceback(error.__traceback__)
 
 
 def _about(records: QuerySet[Any], kind: str) -> SweepExceptionQuerySet:

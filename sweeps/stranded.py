@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 
 from django.db.models import F, Model, QuerySet
 
-from sweeps import exceptions, links
+from sweeps import links
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes, find_pass
 from sweeps.due import AT
 from sweeps.engine import selection
+from sweeps.errors import describe
 from sweeps.models import Backoff, SweepException, Workspace
 from sweeps.tenancy import scope
 from sweeps.tenancy.access import Access
@@ -145,7 +146,7 @@ def _survey(
             with scope.savepoint():
                 return count(pass_, context)
         except Exception as error:  # noqa: BLE001  One broken rule must not take the console down.
-            return Backlog(pass_, context, error=exceptions.describe(error))
+            return Backlog(pass_, context, error=describe(error))
 
     def each_by(way: Count) -> list[Backlog]:
         found, records = [], 0

@@ -7,6 +7,11 @@ _FULL = ("53100", "SQLITE_FULL")
 _UNWRITTEN = ("SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
+def code(error: BaseException | None) -> str:
+    """PostgreSQL's SQLSTATE or SQLite's result code, if this is a driver's error that has one."""
+    return str(getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", ""))
+
+
 def is_the_databases(error: BaseException | None) -> bool:
     return any(isinstance(each, OperationalError | InterfaceError) for each in _chain(error))
 
@@ -14,10 +19,9 @@ def is_the_databases(error: BaseException | None) -> bool:
 def of_the_disk(error: BaseException | None) -> str:
     """A sentence, or nothing if the disk is not the cause."""
     for each in _chain(error):
-        code = getattr(each, "sqlstate", None) or getattr(each, "sqlite_errorname", None)
-        if code in _FULL:
+        if code(each) in _FULL:
             return "The database's disk is full."
-        if code in _UNWRITTEN:
+        if code(each) in _UNWRITTEN:
             return "The database cannot write to its disk, which may be full."
     return ""
 

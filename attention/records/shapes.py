@@ -26,10 +26,10 @@ from sweeps.records.fields import (
     Period,
     Prose,
     Quantity,
-    Shape,
     Text,
     Time,
 )
+from sweeps.records.shapes import Shape
 
 
 def _checked_by(validate: Callable[[timedelta], None]) -> AfterValidator:

@@ -11,8 +11,9 @@ from commerce.models.holds import HoldStatus
 from commerce.records import holdings
 from commerce.records.holdings import Holding, HoldingRecord
 from sweeps import events
-from sweeps.records.fields import MOST_CHILDREN, WORD, Deadline, Name, Shape, Time
+from sweeps.records.fields import MOST_CHILDREN, WORD, Deadline, Name, Time
 from sweeps.records.formats import Entry, Importable, Load
+from sweeps.records.shapes import Shape
 
 
 class ItemRecord(HoldingRecord):

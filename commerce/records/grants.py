@@ -5,8 +5,9 @@ from commerce import actions
 from commerce.models import Grant
 from commerce.models.grants import GrantStatus
 from sweeps import events
-from sweeps.records.fields import WORD, Deadline, Name, Shape, Text
+from sweeps.records.fields import WORD, Deadline, Name, Text
 from sweeps.records.formats import Entry, Importable, Load
+from sweeps.records.shapes import Shape
 
 
 class GrantRecord(Shape):

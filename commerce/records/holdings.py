@@ -14,8 +14,9 @@ from commerce.models import CartItem, Hold, OrderLine, Stock, Voucher
 from commerce.models.holds import HoldStatus
 from commerce.records.stock import NOTE, stock_named
 from sweeps.problems import Problem
-from sweeps.records.fields import WORD, Name, Quantity, Shape
+from sweeps.records.fields import WORD, Name, Quantity
 from sweeps.records.formats import Load
+from sweeps.records.shapes import Shape
 from sweeps.sql import among
 from sweeps.text import unknown
 

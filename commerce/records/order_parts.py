@@ -14,8 +14,8 @@ from commerce.records.order_shapes import (
 )
 from sweeps import money
 from sweeps.problems import Problem
-from sweeps.records.fields import Shape
 from sweeps.records.formats import Entry, Load
+from sweeps.records.shapes import Shape
 from sweeps.sql import among
 from sweeps.text import unknown
 

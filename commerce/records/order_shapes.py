@@ -26,10 +26,10 @@ from sweeps.records.fields import (
     Label,
     Metadata,
     Name,
-    Shape,
     Text,
     Time,
 )
+from sweeps.records.shapes import Shape
 
 
 def _currency(text: str) -> str:

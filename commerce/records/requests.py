@@ -5,8 +5,9 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from commerce.models import RequestKey
-from sweeps.records.fields import Metadata, Name, Shape, Time
+from sweeps.records.fields import Metadata, Name, Time
 from sweeps.records.formats import Entry, Importable, Load
+from sweeps.records.shapes import Shape
 from sweeps.sql import among
 
 

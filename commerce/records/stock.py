@@ -10,8 +10,9 @@ from commerce import actions
 from commerce.models import Movement, Stock, Voucher
 from commerce.models.stock import VoucherStatus
 from sweeps import events
-from sweeps.records.fields import WORD, Count, Label, Name, Quantity, Shape
+from sweeps.records.fields import WORD, Count, Label, Name, Quantity
 from sweeps.records.formats import Entry, Format, Importable, Load
+from sweeps.records.shapes import Shape
 from sweeps.sql import among, insert_from
 
 NOTE = "imported"

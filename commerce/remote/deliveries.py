@@ -4,7 +4,8 @@ from commerce import actions, services
 from commerce.models import Order
 from commerce.records.orders import Orders
 from commerce.services.messages import TurnedAway
-from sweeps import Call, Context, Refused, Unavailable, exceptions
+from sweeps import Call, Context, Refused, Unavailable
+from sweeps.errors import describe
 
 
 class Deliver:
@@ -33,7 +34,7 @@ class Deliver:
 def hand_over(order: Order, error: Exception, context: Context) -> None:
     actions.fulfillment.fail_fulfillment(
         Order.objects.filter(pk=order.pk),
-        exceptions.describe(error),
+        describe(error),
         context,
         refused=isinstance(error, Refused),
     )

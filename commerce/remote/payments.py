@@ -5,7 +5,8 @@ from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from commerce.remote import talking
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Call, Context, GiveUp, Later, coordination, events, exceptions
+from sweeps import Call, Context, GiveUp, Later, coordination, events
+from sweeps.errors import describe
 
 
 class _Asking:
@@ -66,7 +67,7 @@ class Recover(_Asking):
 def give_up_check(payment: Payment, error: Exception, context: Context) -> None:
     """A payment in flight stays parked. Of any other, only the check has failed."""
     finished = Payment.objects.filter(pk=payment.pk).exclude(status__in=Payment.IN_FLIGHT)
-    actions.payments.end_check(finished, context, error=exceptions.describe(error))
+    actions.payments.end_check(finished, context, error=describe(error))
 
 
 class Settle(_Asking):

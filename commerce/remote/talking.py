@@ -10,7 +10,8 @@ from django.db.models import Sum
 from commerce import actions
 from commerce.models import Adjustment, Order, Payment
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Context, Refused, exceptions, money
+from sweeps import Context, Refused, money
+from sweeps.errors import describe
 
 SOONEST_POLL, LATEST_POLL = timedelta(minutes=2), timedelta(hours=6)
 
@@ -60,7 +61,7 @@ def or_refusal(send: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     try:
         return send()
     except Refused as refusal:
-        return {"refused": exceptions.describe(refusal)}
+        return {"refused": describe(refusal)}
 
 
 def as_report(state: PaymentState, order: Order, ref: str, context: Context) -> Payment:

@@ -8,7 +8,7 @@ from django.core import checks
 
 from commerce import services
 from commerce.services.interfaces import Accounting, Fulfillment, Supplier
-from sweeps.exceptions import describe
+from sweeps.errors import describe
 
 INTERFACES = {"accounting": Accounting, "fulfillment": Fulfillment, "supplier": Supplier}
 

@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 
 from attention.mail import transport as mail
 from commerce import services
-from sweeps import exceptions
+from sweeps.errors import describe
 from sweeps.monitoring import alerts, config, heartbeat
 from sweeps.problems import Problem
 
@@ -32,7 +32,7 @@ def attempt(trial: Trial, user: User) -> str:
     try:
         return f"{trial.label}: {trial.run(user)}"
     except Exception as error:  # noqa: BLE001  What went wrong is the very thing that was asked.
-        raise Problem(f"The test of {trial.label} failed. {exceptions.describe(error)}") from None
+        raise Problem(f"The test of {trial.label} failed. {describe(error)}") from None
 
 
 def _ping(name: str, user: User) -> str:

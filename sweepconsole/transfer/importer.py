@@ -20,8 +20,8 @@ from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps import Context
 from sweeps.engine.faults import patiently
 from sweeps.models import SweepException
-from sweeps.records.fields import Shape
 from sweeps.records.formats import Entry, Importable, Load, Outcome
+from sweeps.records.shapes import Shape
 from sweeps.tenancy import scope
 
 ACTOR = "import"

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from sweepconsole.transfer import IMPORTABLE, READ_ONLY, WORKSPACE
 from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
-from sweeps.records.fields import Shape
 from sweeps.records.formats import Entry, Notes
 from sweeps.records.parsing import causes
+from sweeps.records.shapes import Shape
 from sweeps.text import unknown
 
 S = TypeVar("S", bound=Shape)

@@ -12,8 +12,9 @@ from pydantic import AfterValidator, StrictBool
 from sweeps import Context, events
 from sweeps.models import Workspace
 from sweeps.models.workspaces import validate_time_zone
-from sweeps.records.fields import Label, Name, Shape
+from sweeps.records.fields import Label, Name
 from sweeps.records.formats import Entry, Outcome
+from sweeps.records.shapes import Shape
 from sweeps.tenancy import scope
 
 

@@ -12,7 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from sweeps.records.fields import Name, Shape
+from sweeps.records.fields import Name
+from sweeps.records.shapes import Shape
 
 _NULL = {"type": "null"}
 

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel, Field, ValidationInfo, create_model, model_validator
 
-from sweeps.records.fields import STORABLE, Shape
+from sweeps.records.fields import STORABLE
+from sweeps.records.shapes import Shape
 from sweeps.text import unknown
 
 M = TypeVar("M", bound=Model)

@@ -10,14 +10,15 @@ from django.http import HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja import Router
 
-from sweeps import Context, exceptions
+from sweeps import Context
 from sweeps.api import paging
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View
 from sweeps.engine import faults
+from sweeps.errors import discreet
 from sweeps.problems import Invalid, Problem
-from sweeps.records.fields import Shape
 from sweeps.records.formats import Format
+from sweeps.records.shapes import Shape
 from sweeps.registry import record_type
 from sweeps.tenancy import scope
 from sweeps.text import escaped
@@ -118,7 +119,7 @@ class Routes(Generic[M]):
             raise
         except Exception as error:
             if self.type.confidential:
-                raise exceptions.discreet(error, self.type) from None
+                raise discreet(error, self.type) from None
             raise
 
 

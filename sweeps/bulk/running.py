@@ -12,13 +12,14 @@ from itertools import takewhile
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sweeps import actions, exceptions
+from sweeps import actions
 from sweeps.bulk import verdicts
 from sweeps.bulk.verdicts import Outcome, Verdict
 from sweeps.context import Context
 from sweeps.declarations import Sweep, find_pass
 from sweeps.engine import faults, locks, preflight, runs
 from sweeps.engine.job import Pick, Tally
+from sweeps.errors import describe
 from sweeps.models import (
     Backoff,
     BulkAction,
@@ -121,7 +122,7 @@ class Spell:
         except faults.Blameless:
             raise
         except Exception as error:  # noqa: BLE001  One item's failure must not stop the others.
-            why = exceptions.describe(error)
+            why = describe(error)
             return self.lock.write(item.workspace_id, lambda: _conclude(item, Outcome.FAILING, why))
 
     def _follow_up(self, item: BulkItem) -> bool:

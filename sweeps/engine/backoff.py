@@ -16,6 +16,7 @@ from sweeps.context import Context
 from sweeps.engine import claims
 from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job, Tally
+from sweeps.errors import describe
 from sweeps.models import Backoff, Release, SweepException
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.outcomes import GiveUp, Later, Unavailable
@@ -95,7 +96,7 @@ def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context
     parked = isinstance(error, GiveUp) or failures >= context.settings.attempts
     delay = min(FIRST_DELAY * 2 ** min(failures - 1, 10), LONGEST_DELAY)
     until = None if parked else context.now + delay
-    why = exceptions.describe(error)
+    why = describe(error)
     ended = {"waiting_since": None}
     if not isinstance(error, Unavailable):
         ended["unavailable_since"] = None

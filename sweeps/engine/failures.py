@@ -19,6 +19,7 @@ from sweeps.declarations import Pass
 from sweeps.engine import faults, selection
 from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job
+from sweeps.errors import describe, discreet
 from sweeps.models import SweepException, Workspace
 
 logger = logging.getLogger(__name__)
@@ -43,9 +44,9 @@ class Failures:
         return self.everywhere or workspace_id in self.errors
 
     def add(self, workspace_id: int | None, error: Exception) -> None:
-        error = exceptions.discreet(error, self.pass_.record_type)
+        error = discreet(error, self.pass_.record_type)
         about = whereabouts(self.job, workspace_id)
-        logger.error("%s failed: %s", self.pass_.full_name, exceptions.describe(error), extra=about)
+        logger.error("%s failed: %s", self.pass_.full_name, describe(error), extra=about)
         self.errors.setdefault(workspace_id, error)
 
     def add_everywhere(self, error: Exception) -> None:
@@ -63,7 +64,7 @@ class Failures:
 
     @property
     def note(self) -> str:
-        words = exceptions.describe(next(iter(self.errors.values())))
+        words = describe(next(iter(self.errors.values())))
         return words if self.everywhere else f"In {self.places}: {words}"
 
     def report(self, ran_in: Callable[[int | None], bool] | None) -> None:

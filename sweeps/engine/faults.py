@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from django.db import Error, InterfaceError, connection
 
+from sweeps import trouble
 from sweeps.tenancy import scope
 
 T = TypeVar("T")
@@ -27,8 +28,8 @@ class Blameless(Exception):
 
 def _code(error: Error) -> str:
     cause = error.__cause__
-    if code := getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None):
-        return str(code)
+    if code := trouble.code(cause):
+        return code
     # The driver reports a dropped connection itself, with no code from the server.
     # It calls one "internal" if the server's farewell follows straight on the reply to a COMMIT.
     by_driver = type(cause).__name__ in ("OperationalError", "InternalError")

@@ -7,7 +7,6 @@ alone is blamed.
 
 from functools import partial
 
-from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.engine import backoff, claims, local, remote
 from sweeps.engine.breaker import Circuit
@@ -15,6 +14,7 @@ from sweeps.engine.calls import Task
 from sweeps.engine.deaths import DEATHS_TO_PARK, KillsItsProcess
 from sweeps.engine.faults import Blameless, discover
 from sweeps.engine.job import Job, Tally
+from sweeps.errors import describe, discreet
 from sweeps.outcomes import Refused, Unavailable
 
 MOST_SPLITS = 64  # Enough to find about ten bad records among 500.
@@ -86,7 +86,7 @@ class Batch:
             if since and self.circuit.blames(since, context.now):
                 return True
             until = context.now + max(error.retry_after or backoff.NEXT_RUN, backoff.NEXT_RUN)
-            backoff.postpone(self.job, self.workspace_id, keys, until, exceptions.describe(error))
+            backoff.postpone(self.job, self.workspace_id, keys, until, describe(error))
             rows.filter(unavailable_since__isnull=True).update(unavailable_since=context.now)
             return False
 
@@ -98,7 +98,7 @@ class Batch:
     def _blame(self, key: str, error: Exception, *, react: bool = True) -> Tally:
         if isinstance(error, Refused):
             self.circuit.answered([key])
-        error = exceptions.discreet(error, self.job.pass_.record_type)
+        error = discreet(error, self.job.pass_.record_type)
         fail = partial(backoff.fail, self.job, self.workspace_id, key, error)
         try:
             self.job.write(
@@ -110,8 +110,8 @@ class Batch:
             if self.job.pass_.on_parked is None:
                 raise
             # A broken reaction must not keep the record from being parked and shown.
-            second = exceptions.discreet(second, self.job.pass_.record_type)
-            error.add_note(f"on_parked failed too: {exceptions.describe(second)}")
+            second = discreet(second, self.job.pass_.record_type)
+            error.add_note(f"on_parked failed too: {describe(second)}")
             self.job.write(self.workspace_id, fail)
         return Tally(failed=1)
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import selection
 from sweeps.engine.runs import Plan
 from sweeps.engine.survey import Survey
+from sweeps.errors import describe
 from sweeps.models import PassResult, Workspace
 from sweeps.tenancy import scope
 
@@ -36,7 +36,7 @@ def _look(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
             return Preview(survey.result(), list(first))
     except Exception as error:  # noqa: BLE001
         failed = PassResult.Status.FAILED
-        note = exceptions.describe(error)
+        note = describe(error)
         return Preview(
             PassResult(pass_name=pass_.full_name, status=failed, crashed=True, note=note)
         )

@@ -16,7 +16,6 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import backoff, claims
@@ -24,6 +23,7 @@ from sweeps.engine.breaker import Circuit
 from sweeps.engine.calls import Task
 from sweeps.engine.faults import patiently
 from sweeps.engine.job import Job, Tally
+from sweeps.errors import describe
 from sweeps.models import Operation
 from sweeps.outcomes import GiveUp, Refused
 from sweeps.services import Call
@@ -154,7 +154,7 @@ class Conversation:
             call = replace(step.call, repeat=step.resumed)
             self._store(operation, (yield from _ask(self.steps.call, call)))
         except Refused as refusal:
-            self._store(operation, exceptions.describe(refusal), refused=True)
+            self._store(operation, describe(refusal), refused=True)
         return True
 
     def _refuse(self, operation: Operation) -> NoReturn:

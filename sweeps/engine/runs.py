@@ -18,7 +18,7 @@ from sweeps.engine.budget import Budget
 from sweeps.engine.faults import Blameless, patiently
 from sweeps.engine.job import Job, Pick
 from sweeps.engine.work import Work
-from sweeps.exceptions import describe
+from sweeps.errors import describe
 from sweeps.models import PassResult, Run, Workspace
 from sweeps.problems import Problem
 

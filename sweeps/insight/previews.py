@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sweeps import exceptions
 from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import brake, selection
+from sweeps.errors import describe
 from sweeps.tenancy import scope
 from sweeps.tenancy.access import Access
 
@@ -42,7 +42,7 @@ def _guarded(
         with scope.savepoint():
             return _look(pass_, access, at, controls, observing)
     except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
-        why = f": {exceptions.describe(error)}" if access.operates_installation else "."
+        why = f": {describe(error)}" if access.operates_installation else "."
         return Prospect(pass_, caveats=[f"It could not be counted{why}"])
 
 

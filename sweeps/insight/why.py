@@ -7,11 +7,11 @@ from typing import Any
 
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes
 from sweeps.due import AT
+from sweeps.errors import describe
 from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException
 from sweeps.tenancy import scope
 from sweeps.text import counted, duration
@@ -81,7 +81,7 @@ def readings(records: QuerySet[Any], now: datetime) -> list[Reading]:
                 with scope.savepoint():
                     found += _read(pass_, context, records, controls)
             except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
-                found.append(Reading(pass_, context, error=exceptions.describe(error)))
+                found.append(Reading(pass_, context, error=describe(error)))
     return found
 
 

@@ -12,7 +12,7 @@ from django.db.models import Model, QuerySet
 from sweeps.context import Context
 from sweeps.models import Workspace
 from sweeps.problems import Problem
-from sweeps.records.fields import Shape
+from sweeps.records.shapes import Shape
 
 S = TypeVar("S", bound=Shape)
 M = TypeVar("M", bound=Model)

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Any
 
 from sweeps.models import Event, SweepException
-from sweeps.records.fields import Shape
 from sweeps.records.formats import Format
+from sweeps.records.shapes import Shape
 
 
 class ExceptionRecord(Shape):

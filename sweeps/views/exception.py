@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from sweeps import actions, record_actions, stranded
+from sweeps import actions, brake_actions, record_actions, stranded
 from sweeps.context import Context
 from sweeps.declarations import find_pass
 from sweeps.insight import brakes
@@ -39,7 +39,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FOLLOW_FOR)
     retry = exception.requests.order_by("-pk").first()
     before = FilterForm(console.request.GET).chosen().get("before")
-    held = actions.held_by(exception, console.context()) if exception.is_open else None
+    held = brake_actions.held_by(exception, console.context()) if exception.is_open else None
     pass_, was_released = find_pass(exception.pass_name), exception.payload.get("released")
     # A recurrence keeps the notes of the time before.
     noted = [pk, vars(exception)["recurs_from"] or pk]
@@ -151,7 +151,7 @@ def note(console: Console, pk: int) -> str:
 @click
 def keep_stopped(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    actions.keep_stopped(exception, _with_note(console))
+    brake_actions.keep_stopped(exception, _with_note(console))
     return "It stays stopped, and others can see why. The brake lifts once the count is normal."
 
 
@@ -159,7 +159,7 @@ def keep_stopped(console: Console, pk: int) -> str:
 def release(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
     data = console.submitted(ReleaseForm).cleaned_data
-    actions.release(exception, data["count"], console.context(data["note"]))
+    brake_actions.release(exception, data["count"], console.context(data["note"]))
     asked = console.queued("a run")
     return type(asked)(f"Released {counted(data['count'], 'record')}. {asked}")
 

@@ -16,7 +16,7 @@ from commerce.models import Movement
 from sweepconsole.transfer import IMPORTABLE
 from sweepconsole.transfer.sheets.columns import _bare
 from sweeps.models import Event
-from sweeps.records.fields import Shape
+from sweeps.records.shapes import Shape
 
 TEXT = "=1+1;@everyone \"'><forged forged=1>{{7*7}}%s\x1b[2J\x9b\x07\u202e\u2028\r\nforged: line\n"
 UNSTORABLE = "\0\ud800"
