@@ -21,6 +21,7 @@ from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job
 from sweeps.errors import describe, discreet
 from sweeps.models import SweepException, Workspace
+from sweeps.models.workspaces import places
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +56,7 @@ class Failures:
 
     @property
     def places(self) -> str:
-        if self.everywhere:
-            return "every workspace"
-        slugs = Workspace.objects.filter(pk__in=[*filter(None, self.errors)]).values_list(
-            "slug", flat=True
-        )
-        return ", ".join([*slugs, *["the installation"] * (None in self.errors)])
+        return "every workspace" if self.everywhere else places(self.errors)
 
     @property
     def note(self) -> str:

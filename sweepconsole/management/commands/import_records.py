@@ -12,7 +12,7 @@ from sweepconsole.transfer.workspaces import probable_typo_of
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.records.formats import Notes, Outcome
-from sweeps.text import counted, one_line, storable
+from sweeps.text import counted, few, one_line, storable
 
 
 class Command(base.Command):
@@ -65,7 +65,7 @@ class Command(base.Command):
         if outcome.ignored.count and not options["update"]:
             lines.append("--update applies stock counts, later deadlines and later statuses.")
         if options["observe"] and (live := source.workspaces.live()):
-            lines.append(f"Not observing, because they were live already: {_few(live)}.")
+            lines.append(f"Not observing, because they were live already: {few(live)}.")
         self.stdout.write("\n".join(lines))
 
 
@@ -80,7 +80,7 @@ def _summary(outcome: Outcome) -> list[str]:
         if told := ", ".join(f"{count:,} {fate}" for count, fate in fates if count):
             lines.append(f"{name}: {told}")
     if outcome.new_workspaces:
-        lines.append(f"New workspaces: {_few(outcome.new_workspaces)}")
+        lines.append(f"New workspaces: {few(outcome.new_workspaces)}")
     for kind, count in outcome.opened.items():
         lines.append(f"Opened {counted(count, f'{kind} exception')}. See the console.")
     if outcome.remarks.count:
@@ -91,10 +91,6 @@ def _summary(outcome: Outcome) -> list[str]:
         lines.append(f"Ignored {counted(outcome.ignored.count, 'difference')} from what is stored:")
         lines.append(_list(outcome.ignored))
     return lines
-
-
-def _few(slugs: list[str]) -> str:
-    return ", ".join(slugs[:10]) + (f" and {len(slugs) - 10:,} more" if len(slugs) > 10 else "")
 
 
 def _list(notes: Notes) -> str:
