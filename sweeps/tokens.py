@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from django.http import HttpRequest
+
 from sweeps import Context, events
 from sweeps.models import Token, Workspace
 from sweeps.models.owned import save_new
@@ -26,6 +28,12 @@ def revoke(token: Token, context: Context) -> None:
     this = locked(Token.objects.filter(pk=token.pk, revoked_at=None))
     this.update(revoked_at=context.now)
     events.record(this, "token.revoked", context)
+
+
+def presented(request: HttpRequest) -> str | None:
+    """The bearer token that a request comes with, if it does."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
 
 
 def find(secret: str, now: datetime) -> Token | None:

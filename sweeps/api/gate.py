@@ -71,12 +71,11 @@ def has_hung_up(request: HttpRequest) -> bool:
 
 
 def _admit(plain: HttpRequest) -> Request:
-    scheme, _, secret = plain.headers.get("Authorization", "").partition(" ")
     token = None
-    if scheme.lower() == "bearer":
-        token = faults.patiently(lambda: tokens.find(secret.strip(), timezone.now()))
+    if (secret := tokens.presented(plain)) is not None:
+        token = faults.patiently(lambda: tokens.find(secret, timezone.now()))
     if token is None:
-        wrong = "The token is unknown, or was revoked. " if scheme.lower() == "bearer" else ""
+        wrong = "" if secret is None else "The token is unknown, or was revoked. "
         message = f"{wrong}Send a token from Settings, as `Authorization: Bearer swc_...`."
         raise Rejected("unauthenticated", message, WWW_Authenticate="Bearer")
     request = cast(Request, plain)

@@ -4,6 +4,7 @@ from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from sweeps import tokens
 from sweeps.monitoring import config
 from sweeps.monitoring.metrics import Metrics
 from sweeps.views.health import for_monitors
@@ -11,9 +12,8 @@ from sweeps.views.health import for_monitors
 
 @for_monitors
 def metrics(request: HttpRequest) -> HttpResponse:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     token = config.metrics_token()
-    if not (token and scheme.lower() == "bearer" and constant_time_compare(given.strip(), token)):
+    if not (token and constant_time_compare(tokens.presented(request) or "", token)):
         why = (
             "Send the metrics token as a bearer token."
             if token
