@@ -49,10 +49,11 @@ def is_cut_off(pass_name: str) -> bool:
 
 
 def next_run(pass_name: str, now: datetime) -> datetime:
-    """When the schedule should next bring the pass round. If that is overdue, now."""
+    """When the schedule, or cron, should next bring the pass round. If that is overdue, now."""
     sweep = pass_named(pass_name).sweep
-    scheduled = Run.objects.filter(sweep=sweep.name, trigger=Run.Trigger.SCHEDULE).order_by("-id")
-    last = scheduled.values_list("started_at", flat=True).first()
+    runs = Run.objects.filter(sweep=sweep.name, whole=True, started_at__lte=now).order_by("-id")
+    regular = runs.filter(trigger__in=[Run.Trigger.SCHEDULE, Run.Trigger.COMMAND])
+    last = regular.values_list("started_at", flat=True).first()
     return max(now, last + Controls().interval(sweep)) if last else now
 
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 from django.db.models import QuerySet
 
+from sweeps import coordination
 from sweeps.insight import why
 from sweeps.views.console import Console
 
@@ -28,9 +30,15 @@ class Explanation:
 
 
 def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
-    own = [_outlook(console, each, "it") for each in why.readings(record, console.now)]
+    next_run = cache(partial(coordination.next_run, now=console.now))
+
+    def outlook(reading: why.Reading, subject: str) -> Outlook:
+        earliest, name = reading.not_before, reading.pass_.full_name
+        return Outlook(reading, subject, earliest and max(earliest, next_run(name)))
+
+    own = [outlook(each, "it") for each in why.readings(record, console.now)]
     theirs = [
-        _outlook(console, each, f"{each.pass_.record_type.noun} {each.ref}")
+        outlook(each, f"{each.pass_.record_type.noun} {each.ref}")
         for rows in parts
         for each in why.readings(rows, console.now)
         if each.is_coming
@@ -38,13 +46,6 @@ def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> E
     coming = [each for each in own if each.reading.is_coming] + theirs
     others = [each for each in own if not each.reading.is_coming]
     return Explanation(sorted(coming, key=_urgency), sorted(others, key=_distance))
-
-
-def _outlook(console: Console, reading: why.Reading, subject: str) -> Outlook:
-    earliest = reading.not_before
-    return Outlook(
-        reading, subject, earliest and max(earliest, console.next_run(reading.pass_.sweep))
-    )
 
 
 def _urgency(outlook: Outlook) -> tuple[object, ...]:

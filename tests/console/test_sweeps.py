@@ -1,8 +1,10 @@
+import pytest
 from django.contrib.auth.models import Permission
 from django.utils import timezone
 from django_q.models import OrmQ
 
 from commerce.models import Grant
+from sweeps import coordination
 from sweeps.engine import locks
 from sweeps.models import Event, Run, Runner, RunRequest, Schedule
 from sweeps.runner import broker
@@ -150,3 +152,20 @@ def test_a_first_run_that_is_under_way_is_no_alarm(lab, sign_in):
     Run.objects.create(sweep="lab", whole=True, started_at=timezone.now())
     with locks.hold("lab"):
         assert "lab" not in client.get("/").context["console"].silent
+
+
+@pytest.mark.sqlite
+def test_a_run_whose_records_failed_is_not_shown_as_healthy(lab, sign_in):
+    closing(lab, bad=["t0"]), tickets(2), run(lab)
+    Runner("here", seen_at=timezone.now()).save()
+    shown = sign_in().get("/sweeps/lab/").text
+    assert (shown.count(">Records failed<"), ">Healthy<" in shown) == (2, False)
+    assert "Records failed" not in sign_in("viewer", workspace="bolt").get("/sweeps/lab/").text
+
+
+@pytest.mark.sqlite
+def test_running_a_sweep_by_hand_does_not_put_off_its_next_run(lab, travel):
+    closing(lab), run(lab, trigger=Run.Trigger.SCHEDULE)
+    travel(seconds=30), run(lab, trigger=Run.Trigger.CONSOLE)
+    expected = Run.objects.earliest("pk").started_at + lab.every
+    assert coordination.next_run("lab.close_tickets", timezone.now()) == expected
