@@ -64,7 +64,6 @@ def record_named(
     refs: Mapping[str, str],
     kind: str,
     context: Context,
-    payload: Any = None,
 ) -> None:
     """Write an event per key in `refs`, for records that may no longer exist.
 
@@ -77,7 +76,6 @@ def record_named(
             record_type=type_.label,
             record_id=key,
             record_ref=ref,
-            payload=payload or {},
             run=context.run,
             **common,
         )

@@ -40,6 +40,7 @@ register(Membership, ref=f"user__{get_user_model().USERNAME_FIELD}")
 register(Schedule, ref="sweep")
 register(PassSetting, ref="name")
 register(Cause, ref="kind")
+register(SweepException, ref=SweepException.NAME)
 register(Token, ref="name")
 register(Invitation, ref="name")
 register(

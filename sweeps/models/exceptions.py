@@ -2,8 +2,8 @@ from datetime import datetime
 from typing import Self
 
 from django.db import models
-from django.db.models import OuterRef, Q, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import OuterRef, Q, Subquery, Value
+from django.db.models.functions import Cast, Coalesce, Concat, NullIf
 from django.db.models.lookups import IsNull
 from django.urls import reverse
 
@@ -97,6 +97,14 @@ class SweepException(Scoped):
     SERVICE_UNAVAILABLE = "service_unavailable"
     STOPPAGES = (PASS_FAILED, BRAKE_HELD, SERVICE_UNAVAILABLE)
     OF_THE_ENGINE = (RECORD_FAILED, *STOPPAGES)
+    # In the audit log: its number, and its record or else its pass, such as `#7 o-1001`.
+    NAME = Concat(
+        Value("#"),
+        Cast("pk", models.TextField()),
+        Value(" "),
+        Coalesce(NullIf("record_ref", Value("")), "pass_name", output_field=models.TextField()),
+        output_field=models.TextField(),
+    )
 
     kind = models.CharField(max_length=64)
     severity = models.CharField(max_length=16, choices=Severity)

@@ -16,7 +16,7 @@ from sweeps import record_actions
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type, record_type
 from sweeps.sql import among
-from sweeps.views.console import REJECTED, Console, valid
+from sweeps.views.console import Console, valid
 from sweeps.views.forms import ActionForm
 from sweeps.views.pages import click
 
@@ -88,15 +88,11 @@ def act(console: Console, label: str) -> str:
         raise Problem(f"There is no action {chosen['action']!r} for this record.")
     posted, prefix = console.request.POST, _prefix(label, key, chosen["action"])
     context = console.context(chosen["note"])
-    try:
+    with console.keeping_typed(prefix):
         record_actions.require_applicable(this, chosen["action"])
         form = action.form and valid(action.form(record, data=posted, prefix=prefix))
         given = form.cleaned_data if form else {}
         return record_actions.perform(this, chosen["action"], context, **given)
-    except Problem as problem:
-        typed = {name: posted[name] for name in posted if name.startswith((prefix, "note"))}
-        console.request.session[REJECTED] = {prefix: typed | {"error": str(problem)}}
-        raise
 
 
 def _prefix(type_label: str, key: str, label: str) -> str:

@@ -1,5 +1,7 @@
 """What every page of the console shares: who is looking, and the frame around it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +17,7 @@ from django.utils import timezone
 
 from sweeps import health, stranded
 from sweeps.context import Context
-from sweeps.declarations import Sweep, all_passes
+from sweeps.declarations import all_passes
 from sweeps.models import Endpoint, Run, Runner, SweepException, Workspace
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
@@ -99,12 +101,6 @@ class Console:
     def is_stopped(self) -> bool:
         return bool(self.silent) or not self.is_served
 
-    def next_run(self, sweep: Sweep) -> datetime:
-        [its] = [each for each in self.health if each.sweep is sweep]
-        return (
-            max(self.now, its.latest_run.started_at + its.interval) if its.latest_run else self.now
-        )
-
     @cached_property
     def pressing(self) -> int:
         return self.focus.visible(SweepException.objects.pressing(self.now))[
@@ -119,6 +115,17 @@ class Console:
     def rejected(self) -> dict[str, Any]:
         """The action form that was just refused, for the next whole page to show again."""
         return {} if from_htmx(self.request) else self.request.session.pop(REJECTED, {})
+
+    @contextmanager
+    def keeping_typed(self, form: str) -> Iterator[None]:
+        """If the block refuses, `rejected` has the note, the form's own fields and the error."""
+        try:
+            yield
+        except Problem as problem:
+            posted = self.request.POST
+            typed = {name: posted[name] for name in posted if name.startswith((form, "note"))}
+            self.request.session[REJECTED] = {form: typed | {"error": str(problem)}}
+            raise
 
     @property
     def may_pause(self) -> bool:

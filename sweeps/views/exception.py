@@ -158,8 +158,9 @@ def keep_stopped(console: Console, pk: int) -> str:
 @click
 def release(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    data = console.submitted(ReleaseForm).cleaned_data
-    brake_actions.release(exception, data["count"], console.context(data["note"]))
+    with console.keeping_typed("release_all" if "shown" in console.request.POST else "release"):
+        data = console.submitted(ReleaseForm).cleaned_data
+        brake_actions.release(exception, data["count"], console.context(data["note"]))
     asked = console.queued("a run")
     return type(asked)(f"Released {counted(data['count'], 'record')}. {asked}")
 

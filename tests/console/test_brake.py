@@ -36,9 +36,12 @@ def test_the_page_shows_the_count_against_normal_the_value_the_spread_and_sample
 def test_all_are_released_only_by_typing_the_count_that_was_shown(brake, sign_in):
     operator, form = sign_in("operator"), {"shown": 150, "note": "Checked"}
     assert "To release all, type 150." in told(operator, f"{brake}release/", form | {"count": 15})
+    assert 'id="release-note" name="note" value="Checked"' in operator.get(brake).text
     load(order("later", lines=[]))
     told(operator, f"{brake}release/", form | {"count": "150"}), serve()
     assert (voided(), Order.objects.get(ref="later").status) == (150, "pending")
+    [released] = operator.get("/audit/", {"kind": "brake released"}).context["events"].rows
+    assert released.record_ref == f"#{released.record_id} checkout.void_elapsed_orders"
 
 
 def test_keeping_it_stopped_says_who_and_why(brake, sign_in):
