@@ -6,10 +6,17 @@ from django.db.models import OuterRef, Q, Subquery, Value
 from django.db.models.functions import Cast, Coalesce, Concat, NullIf
 from django.db.models.lookups import IsNull
 from django.urls import reverse
+from django.utils.text import capfirst
 
 from sweeps.models.events import run_link
 from sweeps.models.progress import Backoff
 from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
+from sweeps.registry import find_record_type
+
+
+def _in_words(name: str) -> str:
+    """A pass's full name, or a model's label, without its first part."""
+    return name.partition(".")[2].replace("_", " ")
 
 
 class Severity(models.TextChoices):
@@ -58,7 +65,7 @@ class Cause(Scoped):
         }
         if self.kind not in titles:
             return self.kind.replace("_", " ").capitalize()
-        return titles[self.kind].format(self.pass_name.partition(".")[2].replace("_", " "))
+        return titles[self.kind].format(_in_words(self.pass_name))
 
 
 class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
@@ -191,11 +198,11 @@ class SweepException(Scoped):
     def subject(self) -> str:
         if self.kind == self.SERVICE_UNAVAILABLE:
             return f"{self.record_ref} is unavailable"
-        noun = self.record_type.partition(".")[2].capitalize()
-        return (
-            f"{noun} {self.record_ref}".strip()
-            or self.pass_name.partition(".")[2].replace("_", " ").capitalize()
-        )
+        if not self.record_type:
+            return _in_words(self.pass_name).capitalize()
+        type_ = find_record_type(self.record_type)
+        noun = capfirst(type_.noun if type_ else _in_words(self.record_type))
+        return f"{noun} {self.record_ref}".strip()
 
 
 class Attempt(Scoped):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from sweeps.models import SweepException
 from tests.support.product import load, run
 from tests.support.records import order
 from tests.support.tickets import closing, open_exceptions, tickets
@@ -43,3 +44,10 @@ def test_a_garbled_address_still_shows_the_list(parked, sign_in, path):
 def test_htmx_gets_a_fragment_of_the_same_page(parked, sign_in):
     fragment = sign_in().get("/exceptions/", headers={"HX-Request": "true"})
     assert (listed(fragment), "<html" in fragment.text) == (["stuck-cart"], False)
+
+
+@pytest.mark.sqlite
+def test_an_exception_calls_its_record_what_the_console_does():
+    labels = ("commerce.orderline", "removed.model")
+    subjects = [SweepException(record_type=label, record_ref="x").subject for label in labels]
+    assert subjects == ["Order line x", "Model x"]
