@@ -1,6 +1,6 @@
 """Attention's part of the JSON API. An item's key makes a repeat harmless, with no ledger."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from ninja import Query
@@ -76,8 +76,8 @@ class ItemResolution(Body):
     resolution: Text = ""
 
 
-items = Routes("Attention", Items(), AttentionItem, "key")
-kinds = Routes("Attention", Kinds(), AttentionKind, "name")
+items = Routes("Attention", Items(), AttentionItem)
+kinds = Routes("Attention", Kinds(), AttentionKind)
 
 
 @kinds.list("/attention-kinds")
@@ -101,11 +101,10 @@ def list_items(request: Request, listing: Query[ItemListing]) -> Json:
 @items.post("/attention-items")
 def raise_item(request: Request, body: NewAttentionItem) -> Json:
     """Opens an item. If its key has an open one, that one's `count` goes up instead."""
-    given = {field.name: getattr(body, field.name) for field in fields(Evidence)}
-    given["kind"] = _kind(request, body)
+    evidence = Evidence.of(body, _kind(request, body))
     latest = locked(items.rows(request).filter(key=body.key))
     if not (body.seen_at and latest.filter(seen_at__gte=body.seen_at).exists()):
-        actions.items.raise_item(Evidence(**given), request.context)
+        actions.items.raise_item(evidence, request.context)
     return items.show(request, items.one(request, body.key))
 
 

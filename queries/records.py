@@ -38,9 +38,6 @@ class Generations(Importable[Generation, GenerationRecord]):
     model = Generation
     shape = GenerationRecord
 
-    def dump(self, row: Generation) -> GenerationRecord:
-        return GenerationRecord.of(row)
-
     def create(self, entries: Sequence[Entry[GenerationRecord]], load: Load) -> None:
         records = _with_one_repeat_each(_never_deleted(entries, load), load)
         for entry in entries:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -43,15 +44,14 @@ def retry(exception: SweepException, context: Context) -> None:
             raise Problem("No pass failed here, so there is nothing to retry.")
         if obstacle := retry_obstacle(exception):
             raise Problem(obstacle)
+        ask = partial(run_requests.file, context=context, workspace_id=exception.workspace_id)
         if exception.kind == SweepException.RECORD_FAILED:
-            about = exception.workspace_id, exception, exception.pass_name
-            filed = [run_requests.file(passes[0].sweep, Run.Trigger.RETRY, context, *about)]
-        else:
-            sweeps = {pass_.sweep for pass_ in passes}
-            home = exception.workspace_id
+            [its] = passes
             filed = [
-                run_requests.file(sweep, Run.Trigger.CONSOLE, context, home) for sweep in sweeps
+                ask(its.sweep, Run.Trigger.RETRY, exception=exception, pass_name=its.full_name)
             ]
+        else:
+            filed = [ask(sweep, Run.Trigger.CONSOLE) for sweep in {each.sweep for each in passes}]
         if any(filed):
             events.record_one(exception, "exception.retried", context)
 

@@ -8,13 +8,12 @@ from sweeps.models import SweepException
 
 # A watch's count of held-up records often only means that a pass is working through a backlog.
 PATIENCE = timedelta(minutes=10)
-_STOPPAGES = (SweepException.BRAKE_HELD, SweepException.PASS_FAILED)
 
 
 def unattended(now: datetime) -> QuerySet[SweepException]:
     """Those that matter, and that no retry is going to close."""
     retrying = Q(kind=SweepException.RECORD_FAILED, parked=False)
-    passing = Q(record_id="", opened_at__gt=now - PATIENCE) & ~Q(kind__in=_STOPPAGES)
+    passing = Q(record_id="", opened_at__gt=now - PATIENCE) & ~Q(kind__in=SweepException.STOPPAGES)
     return SweepException.objects.pressing(now).with_backoff().exclude(retrying).exclude(passing)
 
 

@@ -1,8 +1,9 @@
 """An item's life: raised, repeated, acknowledged, escalated, closed."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
+from typing import Self
 
 from django.db import IntegrityError, transaction
 from django.db.models import F, QuerySet
@@ -29,6 +30,13 @@ class Evidence:
     due_at: datetime | None = None
     expires_at: datetime | None = None
     seen_at: datetime | None = None
+
+    @classmethod
+    def of(cls, report: object, kind: Kind) -> Self:
+        """From a record or a request's body, which has the same fields but only names its kind."""
+        given = {each.name: getattr(report, each.name) for each in fields(cls)}
+        given["kind"] = kind
+        return cls(**given)
 
 
 def raise_item(evidence: Evidence, context: Context) -> Item:
@@ -59,9 +67,9 @@ def _raise(evidence: Evidence, context: Context) -> Item:
     key, _ = Key.objects.select_for_update().get_or_create(
         workspace_id=home, key=evidence.key, defaults={"touched_at": context.now}
     )
-    fields = {name: value for name, value in vars(evidence).items() if name != "audience"}
+    given = {name: value for name, value in vars(evidence).items() if name != "audience"}
     item = Item.objects.create(
-        **fields | {"seen_at": seen_at},
+        **given | {"seen_at": seen_at},
         workspace_id=home,
         generation=key.generation + 1,
         raised_at=context.now,

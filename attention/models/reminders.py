@@ -38,9 +38,8 @@ class Reminder(Owned):
         Item, models.CASCADE, null=True, blank=True, related_name="reminders", db_index=False
     )
     type = models.CharField(max_length=16, choices=Type)
-    slot = (
-        models.PositiveIntegerField()
-    )  # Which of its type it is; for a digest, the date's ordinal.
+    # Which of its type it is; for a digest, the date's ordinal.
+    slot = models.PositiveIntegerField()
     send_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True, blank=True)
 

@@ -1,7 +1,6 @@
 """A key's latest item is one type of record, and its earlier generations are another."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 from django.db.models import QuerySet
@@ -23,7 +22,7 @@ class Items(Importable[Item, ItemRecord]):
     name = "attention_item"
     model = Item
     shape: type[ItemRecord] = ItemRecord
-    sorted_by = "key"
+    named_by = "key"
     superseded = False
 
     def rows(self) -> QuerySet[Item]:
@@ -38,9 +37,6 @@ class Items(Importable[Item, ItemRecord]):
             audience=sorted(each.target for each in audience if not each.by_escalation),
             escalated_to=next((each.target for each in audience if each.by_escalation), ""),
         )
-
-    def key(self, record: ItemRecord) -> Any:
-        return record.key
 
     def find(self, records: Sequence[ItemRecord], load: Load) -> QuerySet[Item]:
         if load.update:  # In the order in which everyone else locks them, not in the file's.
@@ -153,10 +149,8 @@ def _is_outdated(record: ItemRecord, item: Item) -> bool:
 
 
 def _report(entry: Entry[ItemRecord], kind: Kind, load: Load) -> None:
-    given = {field.name: getattr(entry.record, field.name) for field in fields(Evidence)}
-    given["kind"] = kind
     try:
-        actions.items.raise_item(Evidence(**given), load.context)
+        actions.items.raise_item(Evidence.of(entry.record, kind), load.context)
     except Problem as problem:
         load.outcome.ignored.add(entry.place, str(problem))
 

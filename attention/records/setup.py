@@ -1,7 +1,7 @@
 """Responsibilities, kinds and the reminder policy. Only `--update` changes one that exists."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic
+from typing import ClassVar, Generic
 
 from django.db.models import QuerySet
 
@@ -13,17 +13,11 @@ from sweeps.records.formats import Entry, Importable, Load, M, S
 
 
 class _Setting(Importable[M, S], Generic[M, S]):
-    sorted_by = "name"
+    named_by = "name"
     event: ClassVar[str]
-
-    def key(self, record: Any) -> Any:
-        return record.name
 
     def find(self, records: Sequence[S], load: Load) -> QuerySet[M]:
         return self.rows().filter(workspace=load.workspace)
-
-    def dump(self, row: M) -> S:
-        return self.shape.of(row)
 
     def create(self, entries: Sequence[Entry[S]], load: Load) -> None:
         for entry in entries:

@@ -1,8 +1,5 @@
-from collections.abc import Callable
-from datetime import timedelta
 from typing import Annotated, Self
 
-from django.core.exceptions import ValidationError
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints, model_validator
 
 from attention import targets
@@ -28,26 +25,15 @@ from sweeps.records.fields import (
     Quantity,
     Text,
     Time,
+    checked_by,
 )
 from sweeps.records.shapes import Shape
-
-
-def _checked_by(validate: Callable[[timedelta], None]) -> AfterValidator:
-    def check(period: timedelta) -> timedelta:
-        try:
-            validate(period)
-        except ValidationError as error:
-            raise ValueError(error.messages[0]) from None
-        return period
-
-    return AfterValidator(check)
-
 
 Target = Annotated[
     str, StringConstraints(max_length=targets.LENGTH), STORABLE, AfterValidator(targets.parse)
 ]
-Delay = Annotated[Period, _checked_by(validate_period)]
-Repeat = Annotated[Period, _checked_by(validate_repeat)]
+Delay = Annotated[Period, checked_by(validate_period)]
+Repeat = Annotated[Period, checked_by(validate_repeat)]
 Reminders = Annotated[Count, Field(le=MOST_OVERDUE_REMINDERS)]
 
 

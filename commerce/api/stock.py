@@ -55,7 +55,7 @@ class NewVouchers(Body):
     codes: Annotated[list[Name], Field(min_length=1, max_length=MOST_CODES)]
 
 
-routes = KeyedRoutes("Stock", StockItems(), Stock, "sku")
+routes = KeyedRoutes("Stock", StockItems(), Stock)
 
 
 @routes.list("/stock")

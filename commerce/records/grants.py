@@ -22,9 +22,6 @@ class Grants(Importable[Grant, GrantRecord]):
     model = Grant
     shape = GrantRecord
 
-    def dump(self, row: Grant) -> GrantRecord:
-        return GrantRecord.of(row)
-
     def create(self, entries: Sequence[Entry[GrantRecord]], load: Load) -> None:
         records = [entry.record for entry in entries]
         Grant.objects.bulk_create(Grant(workspace=load.workspace, **dict(each)) for each in records)

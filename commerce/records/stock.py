@@ -30,22 +30,13 @@ class StockItems(Importable[Stock, StockRecord]):
     name = "stock"
     model = Stock
     shape = StockRecord
-    sorted_by = "sku"
+    named_by = "sku"
 
     def goes_first(self, record: StockRecord) -> bool:
         return True
 
     def derived(self, row: Stock) -> tuple[str, ...]:
         return ("reserved", "on_hand") if row.pooled else ("reserved",)
-
-    def dump(self, row: Stock) -> StockRecord:
-        return StockRecord.of(row)
-
-    def key(self, record: StockRecord) -> str:
-        return record.sku
-
-    def find(self, records: Sequence[StockRecord], load: Load) -> QuerySet[Stock]:
-        return stock_named({record.sku for record in records}, load)
 
     def create(self, entries: Sequence[Entry[StockRecord]], load: Load) -> None:
         Stock.objects.bulk_create(

@@ -20,3 +20,6 @@ READ_ONLY: dict[str, Format[Any]] = {
     each.name: each
     for each in (*commerce.records.READ_ONLY, history.Exceptions(), history.Events())
 }
+FORMATS: dict[str, Format[Any]] = IMPORTABLE | READ_ONLY
+TYPES = (WORKSPACE, *IMPORTABLE)  # What an import takes, and an export gives unless it is told.
+ALL_TYPES = (WORKSPACE, *FORMATS)

@@ -4,14 +4,12 @@ import gc
 from collections.abc import Collection, Generator, Iterator
 from typing import Any
 
-from sweepconsole.transfer import IMPORTABLE, READ_ONLY, WORKSPACE
+from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.models import Workspace
 from sweeps.records.formats import Format, Importable, pages
 from sweeps.tenancy import scope
 
-DEFAULT_TYPES = (WORKSPACE, *IMPORTABLE)
-ALL_TYPES = (*DEFAULT_TYPES, *READ_ONLY)
 PAGE = 250
 
 
@@ -21,8 +19,8 @@ def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str
         for each in workspaces if WORKSPACE in types else ():
             yield {"type": WORKSPACE, **WorkspaceRecord.of(each).as_json()}
         slugs = {each.pk: each.slug for each in workspaces}
-        for name in filter(types.__contains__, (*IMPORTABLE, *READ_ONLY)):
-            type_ = (IMPORTABLE | READ_ONLY)[name]
+        for name in filter(types.__contains__, FORMATS):
+            type_ = FORMATS[name]
             for number, row in enumerate(_rows(type_, workspaces, only), 1):
                 yield type_.exported(row, slugs.get(row.workspace_id))
                 if number % PAGE == 0:

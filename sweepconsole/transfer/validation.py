@@ -6,19 +6,16 @@ Records are spooled to disk by type, so memory stays flat and they may come in a
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from sweepconsole.transfer import IMPORTABLE, READ_ONLY, WORKSPACE
+from sweepconsole.transfer import IMPORTABLE, READ_ONLY, TYPES, WORKSPACE
 from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
 from sweeps.records.formats import Entry, Notes
 from sweeps.records.parsing import causes
-from sweeps.records.shapes import Shape
 from sweeps.text import unknown
-
-S = TypeVar("S", bound=Shape)
 
 _SLUG = TypeAdapter(Slug)
 
@@ -70,8 +67,8 @@ def _type_of(given: object) -> str:
     name = str(given).strip().lower()
     if name in READ_ONLY:
         raise ValueError(f"type: {name} records can be exported, but not imported")
-    if name != WORKSPACE and name not in IMPORTABLE:
-        raise ValueError(f"type: {unknown('type', name, [WORKSPACE, *IMPORTABLE])}")
+    if name not in TYPES:
+        raise ValueError(f"type: {unknown('type', name, TYPES)}")
     return name
 
 

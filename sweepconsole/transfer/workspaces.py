@@ -6,39 +6,30 @@ from difflib import get_close_matches
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from django.core.exceptions import ValidationError
 from pydantic import AfterValidator, StrictBool
 
 from sweeps import Context, events
 from sweeps.models import Workspace
 from sweeps.models.workspaces import validate_time_zone
-from sweeps.records.fields import Label, Name
+from sweeps.records.fields import Label, Name, checked_by
 from sweeps.records.formats import Entry, Outcome
 from sweeps.records.shapes import Shape
 from sweeps.tenancy import scope
 
 
-def check_slug(slug: str) -> str:
+def _slug(slug: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", slug):
         raise ValueError(f"{slug[:80]!r} is not a slug: use up to 64 letters, digits, - and _")
     return slug
 
 
-def _time_zone(name: str) -> str:
-    try:
-        validate_time_zone(name)
-    except ValidationError as error:
-        raise ValueError(error.message) from None
-    return name
-
-
-Slug = Annotated[Name, AfterValidator(check_slug)]
+Slug = Annotated[Name, AfterValidator(_slug)]
 
 
 class WorkspaceRecord(Shape):
     slug: Slug
     name: Label = ""
-    time_zone: Annotated[Name, AfterValidator(_time_zone)] | None = None
+    time_zone: Annotated[Name, checked_by(validate_time_zone)] | None = None
     observing: StrictBool = False
 
 

@@ -30,8 +30,8 @@ class Event(history.EventRecord, Reply):
     pass
 
 
-exceptions = Routes("Exceptions and events", history.Exceptions(), ExceptionReply, "id")
-events = Routes("Exceptions and events", history.Events(), Event, "id")
+exceptions = Routes("Exceptions and events", history.Exceptions(), ExceptionReply)
+events = Routes("Exceptions and events", history.Events(), Event)
 
 
 class _AboutRecords(Listing):

@@ -30,17 +30,14 @@ Decorator = Callable[[Operation], Operation]
 
 
 class Routes(Generic[M]):
-    """The operations on one type of record, which the field `named_by` finds."""
+    """The operations on one type of record."""
 
     extra: Json = {}  # What a write's description has besides.
 
-    def __init__(
-        self, tag: str, format_: Format[M], reply: type[Shape], named_by: str = "ref"
-    ) -> None:
+    def __init__(self, tag: str, format_: Format[M], reply: type[Shape]) -> None:
         self.router = Router(tags=[tag])
         self.format = format_
         self.reply = reply
-        self.named_by = named_by
         self.type = record_type(format_.model)
 
     def get(self, path: str) -> Decorator:
@@ -57,10 +54,10 @@ class Routes(Generic[M]):
 
     def one(self, request: Request, name: object) -> QuerySet[M]:
         """The record, in the form that actions take."""
-        is_storable = escaped(str(name)) == str(name)
-        found = self.rows(request).filter(**{self.named_by: name}) if is_storable else None
+        field, is_storable = self.format.named_by, escaped(str(name)) == str(name)
+        found = self.rows(request).filter(**{field: name}) if is_storable else None
         if found is None or (pk := found.values_list("pk", flat=True).first()) is None:
-            message = f"No {self.type.noun} here has the {self.named_by} {str(name)[:200]!r}."
+            message = f"No {self.type.noun} here has the {field} {str(name)[:200]!r}."
             raise Rejected("not_found", message)
         return self.format.model._default_manager.filter(pk=pk)
 

@@ -2,10 +2,12 @@
 
 import operator
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 from pydantic import (
     AfterValidator,
@@ -29,6 +31,19 @@ _ENORMOUS = 10**30
 _AMOUNT = r"^[0-9]{1,30}(\.[0-9]{1,30})?$"
 
 T = TypeVar("T")
+
+
+def checked_by(validate: Callable[[T], None]) -> AfterValidator:
+    """Hold a record's field to the validator that its model's field has."""
+
+    def check(value: T) -> T:
+        try:
+            validate(value)
+        except ValidationError as error:
+            raise ValueError(error.messages[0]) from None
+        return value
+
+    return AfterValidator(check)
 
 
 def _is_strict(info: ValidationInfo) -> bool:

@@ -13,6 +13,7 @@ from sweeps.context import Context
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.records.shapes import Shape
+from sweeps.sql import among
 
 S = TypeVar("S", bound=Shape)
 M = TypeVar("M", bound=Model)
@@ -87,13 +88,14 @@ class Format(Generic[M]):
     name: ClassVar[str]
     model: type[M]
     shape: type[Shape]
+    named_by: ClassVar[str] = "ref"  # The field that tells it from the others in its workspace.
 
     def rows(self) -> QuerySet[M]:
         """Every row, with whatever `dump` reads fetched along."""
         return self.model._default_manager.all()
 
     def dump(self, row: M) -> Shape:
-        raise NotImplementedError
+        return self.shape.of(row)
 
     def exported(self, row: M, slug: str | None) -> dict[str, Any]:
         return {"type": self.name, "workspace": slug, **self.dump(row).as_json()}
@@ -103,7 +105,11 @@ class Importable(Format[M], Generic[M, S]):
     """A type that can also be imported. Importing a record that exists never undoes anything."""
 
     shape: type[S]
-    sorted_by: ClassVar[str] = "ref"  # Unique within a workspace.
+
+    @property
+    def sorted_by(self) -> str:
+        """In an export. Unique within a workspace."""
+        return self.named_by
 
     def derived(self, row: M) -> tuple[str, ...]:
         """The exported fields that follow from other records, so an import does not compare."""
@@ -114,12 +120,12 @@ class Importable(Format[M], Generic[M, S]):
         return False
 
     def key(self, record: S) -> Any:
-        return record.ref  # type: ignore[attr-defined]
+        return getattr(record, self.named_by)
 
     def find(self, records: Sequence[S], load: Load) -> QuerySet[M]:
         """At least the stored rows that these records name."""
-        refs = [self.key(record) for record in records]
-        return self.rows().filter(workspace=load.workspace, ref__in=refs)
+        theirs = among(self.named_by, map(self.key, records))
+        return self.rows().filter(theirs, workspace=load.workspace)
 
     def create(self, entries: Sequence[Entry[S]], load: Load) -> None:
         raise NotImplementedError

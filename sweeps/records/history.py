@@ -28,6 +28,7 @@ class Exceptions(Format[SweepException]):
     name = "exception"
     model = SweepException
     shape = ExceptionRecord
+    named_by = "id"
 
     def dump(self, row: SweepException) -> ExceptionRecord:
         status = "open" if row.is_open else "closed"
@@ -50,6 +51,7 @@ class Events(Format[Event]):
     name = "event"
     model = Event
     shape = EventRecord
+    named_by = "id"
 
     def dump(self, row: Event) -> EventRecord:
         return EventRecord.of(row, run=row.run_id, record_type=_noun(row.record_type))

@@ -52,9 +52,8 @@ class Supervisor:
                     logger.info("The database is back.")
                 self.database_is_down = False
             if self.dispatching.due():
-                for name in (requests.sweeps_owed() | bulk.sweeps_owed()) & {
-                    sweep.name for sweep in catalog
-                }:
+                owed = requests.sweeps_owed() | bulk.sweeps_owed()
+                for name in owed.intersection(sweep.name for sweep in catalog):
                     broker.enqueue("serve_requests", name)
         except (Error, Blameless) as error:
             if not self.database_is_down:

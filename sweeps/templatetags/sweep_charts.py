@@ -133,9 +133,8 @@ def _drawn(bars: list[Bar], top: float, width: int) -> dict[str, Any]:
         base, boxes = HEIGHT, []
         for tone, value in bar.parts:
             if value:
-                height = max(
-                    round(value / top * (HEIGHT - 6)), 2
-                )  # One among thousands still shows.
+                # One among thousands still shows.
+                height = max(round(value / top * (HEIGHT - 6)), 2)
                 boxes.append((tone, base := base - height, height))
         columns.append((place * STEP, bar, boxes))
     return {"columns": columns, "width": width * STEP}

@@ -128,11 +128,6 @@ def words(name: str) -> str:
 
 
 @register.filter
-def pass_words(full_name: str) -> str:
-    return full_name.partition(".")[2].replace("_", " ")
-
-
-@register.filter
 def tone(state: str) -> str:
     return next((name for name, states in _TONES.items() if state in states), "idle")
 

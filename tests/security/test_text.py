@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from commerce.models import Stock
 from sweepconsole.sandbox.faults import Fault
-from sweepconsole.transfer import exporter
+from sweepconsole.transfer import ALL_TYPES
 from sweeps import Due
 from sweeps.views.forms import FilterForm
 from tests.support import attention, browser, console, hostile
@@ -122,7 +122,7 @@ def test_it_stays_text_on_every_page_and_in_every_csv_and_widens_no_page(everywh
     assert_is_text(hostile.Page(refreshed).words.replace("\n", " "))
 
     files = [b"".join(everywhere.get(console.pages()["sweeps:export"])).decode()]
-    files += [manage("export_records", "--format=csv", "--type", t).out for t in exporter.ALL_TYPES]
+    files += [manage("export_records", "--format=csv", "--type", t).out for t in ALL_TYPES]
     for separator in ",;":
         rows = csv.reader(io.StringIO("".join(files), newline=""), delimiter=separator)
         assert [cell for row in rows for cell in row if cell.startswith(("=", "@"))] == []

@@ -3,7 +3,7 @@
 import csv
 import io
 
-from sweepconsole.transfer import exporter
+from sweepconsole.transfer import ALL_TYPES, TYPES
 from tests.support import attention, tables
 from tests.support.product import export, load, manage, run
 from tests.support.records import (
@@ -52,8 +52,7 @@ def test_every_type_exports_without_a_formula_and_imports_back_unchanged(tmp_pat
     run()
     before = export()
     files = {
-        name: manage("export_records", "--format=csv", "--type", name).out
-        for name in exporter.ALL_TYPES
+        name: manage("export_records", "--format=csv", "--type", name).out for name in ALL_TYPES
     }
     for name, text in files.items():
         rows = list(csv.reader(io.StringIO(text, newline="")))
@@ -62,9 +61,9 @@ def test_every_type_exports_without_a_formula_and_imports_back_unchanged(tmp_pat
         assert [cell for cell in cells if cell.lstrip()[:1] in tuple("=+-@") or ";=" in cell] == []
 
     tables.empty()
-    for name in exporter.DEFAULT_TYPES:
+    for name in TYPES:
         (tmp_path / name).write_bytes(files[name].encode())
-    paths = [tmp_path / name for name in exporter.DEFAULT_TYPES]
-    ended = manage("import_records", *paths, "--type", ",".join(exporter.DEFAULT_TYPES))
+    paths = [tmp_path / name for name in TYPES]
+    ended = manage("import_records", *paths, "--type", ",".join(TYPES))
     assert (ended.error, "Ignored" in ended.out) == ("", False)
     assert export() == before

@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 
 from commerce.models import Stock
 from commerce.records import IMPORTABLE
-from sweepconsole.transfer import exporter
+from sweepconsole.transfer import TYPES, exporter
 from tests.support.product import as_application, export, in_thread, load, manage, run, run_all
 from tests.support.records import (
     adjustment,
@@ -96,7 +96,7 @@ def test_an_unknown_name_gets_the_nearest(shop, flag, typo, meant):
 def test_an_export_is_one_moment_and_blocks_no_writer():
     load(stock())
     with as_application():
-        records = exporter.export(exporter.DEFAULT_TYPES, None)
+        records = exporter.export(TYPES, None)
         next(records)
         in_thread(lambda: Stock.objects.update(on_hand=99))()
         assert [each["on_hand"] for each in records] == [10]

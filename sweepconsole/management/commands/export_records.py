@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-from sweepconsole.transfer.exporter import ALL_TYPES, DEFAULT_TYPES, export
+from sweepconsole.transfer import ALL_TYPES, TYPES
+from sweepconsole.transfer.exporter import export
 from sweepconsole.transfer.sheets import writer
 from sweeps.engine import preflight
 from sweeps.management import base
@@ -40,7 +41,7 @@ class Command(base.Command):
         if as_csv and len(set(types or ())) != 1:
             raise base.bad_usage("A CSV file holds one type of record. Name it with --type.")
         preflight.require_migrated()
-        records = export(types or DEFAULT_TYPES, base.find_workspace(workspace))
+        records = export(types or TYPES, base.find_workspace(workspace))
         with closing(records), base.progress_bar(enabled=not self.stdout.isatty()) as bar:
             tracked = bar.track(records, description="Exporting")
             for line in self._csv(types[0], tracked) if as_csv and types else map(_json, tracked):

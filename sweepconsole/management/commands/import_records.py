@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from django.core.management import CommandError
 
-from sweepconsole.transfer import IMPORTABLE, WORKSPACE, reading
+from sweepconsole.transfer import TYPES, reading
 from sweepconsole.transfer.importer import Importer
 from sweepconsole.transfer.sheets import flags, reader
 from sweepconsole.transfer.validation import validate
@@ -75,7 +75,7 @@ def _refuse(errors: Notes) -> NoReturn:
 
 def _summary(outcome: Outcome) -> list[str]:
     lines = []
-    for name in (WORKSPACE, *IMPORTABLE):
+    for name in TYPES:
         fates = ((outcome.counts[name, fate], fate) for fate in ("created", "updated", "unchanged"))
         if told := ", ".join(f"{count:,} {fate}" for count, fate in fates if count):
             lines.append(f"{name}: {told}")

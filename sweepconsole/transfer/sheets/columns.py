@@ -8,7 +8,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from sweepconsole.transfer import IMPORTABLE, READ_ONLY, WORKSPACE
+from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.records.shapes import Shape
 
@@ -42,7 +42,7 @@ def columns(type_name: str) -> tuple[Column, ...]:
     """In the order of an export."""
     if type_name == WORKSPACE:
         return _of(WorkspaceRecord)
-    shape, lines = (IMPORTABLE | READ_ONLY)[type_name].shape, LINES.get(type_name)
+    shape, lines = FORMATS[type_name].shape, LINES.get(type_name)
     own = [each for each in _of(shape) if each.name != lines]
     parts = _parts(shape, lines) if lines else []
     essential = [each for each in own if each.required]
@@ -54,7 +54,7 @@ def readable(type_name: str) -> tuple[Column, ...]:
     """An import also takes the type's name, and an order's payments one to a row."""
     extra = [Column("type", "type", Holds.WORD)]
     if type_name == "order":
-        extra += _parts(IMPORTABLE[type_name].shape, PAYMENTS, prefix="payment_")
+        extra += _parts(FORMATS[type_name].shape, PAYMENTS, prefix="payment_")
     return *columns(type_name), *extra
 
 

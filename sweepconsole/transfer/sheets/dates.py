@@ -8,7 +8,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, time
 
-DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
+DAY_FIRST = "day-first"
+ORDERS = (DAY_FIRST, "month-first")
 
 _MONTHS = "january february march april may june july august september october november december"
 _GAP = r"(?: ?[./,-] ?| )"

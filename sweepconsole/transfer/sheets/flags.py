@@ -5,14 +5,12 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import Any
 
-from sweepconsole.transfer import IMPORTABLE, WORKSPACE
+from sweepconsole.transfer import TYPES
 from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import readable
 from sweepconsole.transfer.sheets.reader import Options
 from sweeps.management.base import bad_usage
 from sweeps.text import unknown
-
-TYPES = (WORKSPACE, *IMPORTABLE)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
