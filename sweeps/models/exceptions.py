@@ -168,6 +168,12 @@ class SweepException(Scoped):
                 condition=Q(closed_at__isnull=True),
                 name="sweeps_exception_of_cause",
             ),
+            # Read for the count of those that need a look, on every page.
+            models.Index(
+                fields=["workspace", "snoozed_until"],
+                condition=Q(closed_at__isnull=True) & ~Q(severity="info"),
+                name="sweeps_exception_pressing",
+            ),
             # Read for a cause's trend.
             models.Index(fields=["opened_at"], name="sweeps_exception_opened"),
             # Read by `close_informational_exceptions`, and by their tab.

@@ -98,9 +98,11 @@ class PassResult(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest"),
-            # Read by the brake, past the many runs that had nothing to do.
+            # All that the brake reads, past the many runs that had nothing to do.
             models.Index(
-                fields=["pass_name", "run"], condition=Q(done__gt=0), name="sweeps_result_worked"
+                fields=["pass_name", "run", "done", "released"],
+                condition=Q(done__gt=0),
+                name="sweeps_result_worked",
             ),
         ]
 
