@@ -1,6 +1,6 @@
 """Records that should have been repaired by now, read live from the business tables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -85,22 +85,33 @@ def total_due(access: Access, now: datetime) -> int:
     return sum(each.due or 0 for each in _survey(all_passes(), now, count, up_to=MOST_COUNTED))
 
 
-def by_pass(passes: Iterable[Pass], access: Access, now: datetime) -> list[Backlog]:
-    """Like `backlogs`, for a caller that does not need what is due."""
+def by_pass(
+    passes: Iterable[Pass], access: Access, now: datetime, *, sound: Container[Pass]
+) -> list[Backlog]:
+    """Like `backlogs`, for a caller that does not need what is due.
+
+    A rule that can strand nothing is only tried to learn whether it is broken, unless `sound`.
+    """
+    postponing = _postponing()
+    passes = (each for each in passes if _can_strand(each, postponing) or each not in sound)
     passes = (each for each in passes if not _is_uncounted(each))
-    return _survey(passes, now, partial(_only_stranded, access, _postponing()))
+    return _survey(passes, now, partial(_only_stranded, access, postponing))
 
 
 def total(access: Access, now: datetime) -> int:
     """For every page's menu, so it leaves out the passes that cannot have a stranded record."""
     postponing = _postponing()
-    passes = (each for each in all_passes() if each.due.at or each.full_name in postponing)
+    passes = (each for each in all_passes() if _can_strand(each, postponing))
     found = _survey(passes, now, partial(_only_stranded, access, postponing), up_to=MOST_COUNTED)
     return sum(each.stranded for each in found)
 
 
 def _is_uncounted(pass_: Pass) -> bool:
     return pass_.kind == "watch" and pass_.due.at is None
+
+
+def _can_strand(pass_: Pass, postponing: set[str]) -> bool:
+    return bool(pass_.due.at) or pass_.full_name in postponing
 
 
 def _postponing() -> set[str]:
@@ -112,7 +123,7 @@ def _only_stranded(access: Access, postponing: set[str], pass_: Pass, context: C
     postpones = pass_.full_name in postponing
     # Asked first, so that a rule with no time is still found out if it is broken.
     could = pass_.due.may_match(context if postpones else _only_late(pass_, context))
-    if not (could and (postpones or pass_.due.at)):
+    if not (could and _can_strand(pass_, postponing)):
         return Backlog(pass_, context)
     return Backlog(pass_, context, stranded=_stranded(pass_, context, access))
 
@@ -162,9 +173,11 @@ def _survey(
     return each_by(guarded)
 
 
-def explain(pass_: Pass, context: Context, records: QuerySet[Any]) -> list[StrandedRecord]:
-    """A slice of `listed` records, each with the reason that it is still waiting."""
-    page = list(records)
+def explain(
+    pass_: Pass, context: Context, records: QuerySet[Any], most: int
+) -> list[StrandedRecord]:
+    """The oldest of these `listed` records, each with the reason that it is still waiting."""
+    page = list(oldest(pass_, context, records, most).annotate(sweeps_time=F(AT)))
     about = {"pass_name": pass_.full_name, "record_id__in": [each.sweeps_key for each in page]}
     backoffs = {each.record_id: each for each in Backoff.objects.filter(**about)}
     flagged = {each.record_id: each for each in SweepException.objects.open().filter(**about)}
@@ -201,9 +214,13 @@ def explain(pass_: Pass, context: Context, records: QuerySet[Any]) -> list[Stran
 
 
 def listed(pass_: Pass, context: Context, access: Access, search: str = "") -> QuerySet[Any]:
-    """The stranded records that this person may see, oldest first."""
-    type_ = pass_.record_type
+    """The stranded records that this person may see."""
     records = access.visible(stranded(pass_, context))
-    if search:
-        records = type_.matching(records, search)
-    return selection.oldest_first(pass_, type_.named(records).annotate(sweeps_time=F(AT)))
+    return pass_.record_type.matching(records, search) if search else records
+
+
+def oldest(pass_: Pass, context: Context, due: QuerySet[Any], most: int) -> QuerySet[Any]:
+    """The first few of these, named. As a rule an index chooses them, and only they are fetched."""
+    keys = selection.oldest_first(pass_, due).values("pk")[:most]
+    records = pass_.record_type.named(pass_.due.timed(context).filter(pk__in=keys))
+    return selection.oldest_first(pass_, records)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from sweeps import stranded
 from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import brake, selection
@@ -69,5 +70,5 @@ def _look(
         verdict = brake.judge(pass_, context, live)
     if held := sum(count for pk, count in verdict.held.items() if pk in theirs):
         caveats.append(f"The brake would hold {held:,} for a person.")
-    oldest = type_.named(selection.oldest_first(pass_, due))[:SAMPLE]
+    oldest = stranded.oldest(pass_, context, due, SAMPLE)
     return Prospect(pass_, sum(theirs.values()), type_.stakes(due), list(oldest), caveats)

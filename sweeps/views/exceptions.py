@@ -16,14 +16,20 @@ from sweeps.views.paging import PAGE, newest_first
 @list_page
 def exception_list(console: Console) -> HttpResponse:
     filter_ = ExceptionFilter(console, console.request.GET)
-    counts = {key: rows[:MOST_COUNTED].count() for key, (_, rows) in filter_.tabs.items()}
+    listed = rows_of(filter_)
+    # The filter may need a scan, so a tab that fits on this page is not read again to count it.
+    whole = None if listed["older"] or "before" in filter_.chosen else filter_.show
+    counts = {
+        key: len(listed["rows"]) if key == whole else rows[:MOST_COUNTED].count()
+        for key, (_, rows) in filter_.tabs.items()
+    }
     return console.render(
         "sweeps/exceptions.html",
         chosen=filter_.chosen,
         show=filter_.show,
         tabs=[(key, label, counts[key]) for key, (label, _) in filter_.tabs.items()],
         count=counts[filter_.show],
-        **rows_of(filter_),
+        **listed,
     )
 
 

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from sweeps import stranded
 from sweeps.declarations import all_passes
 from sweeps.due import AT
+from sweeps.health import State
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
 from sweeps.views.pages import list_page
@@ -21,7 +22,9 @@ def stranded_list(console: Console) -> HttpResponse:
     chosen = FilterForm(console.request.GET).chosen()
     size, sections = PAGE if "name" in chosen else PER_PASS, []
     passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
-    backlogs = stranded.by_pass(passes, console.focus, console.now)
+    healths = (each for sweep in console.health for each in sweep.passes)
+    sound = {each.pass_ for each in healths if each.state == State.HEALTHY}
+    backlogs = stranded.by_pass(passes, console.focus, console.now, sound=sound)
     if "name" not in chosen:  # The menu need not count them again.
         console.stranded = sum(backlog.stranded for backlog in backlogs)
     for backlog in backlogs:
@@ -29,7 +32,7 @@ def stranded_list(console: Console) -> HttpResponse:
         if backlog.stranded:
             records = stranded.listed(pass_, context, console.focus, chosen.get("q", ""))
             records = _beyond(records, chosen.get("after", ""))
-            if rows := stranded.explain(pass_, context, records[: size + 1]):
+            if rows := stranded.explain(pass_, context, records, size + 1):
                 more = _place(rows[size - 1].record) if len(rows) > size else ""
                 sections.append((backlog, rows[:size], more))
     return console.render(

@@ -30,6 +30,8 @@ def test_the_list_filters_and_pages(lab, sign_in):
     first = client.get("/exceptions/?workspace=acme")
     second = client.get("/exceptions/", {"workspace": "acme", "before": first.context["older"]})
     assert listed(first) + listed(second) == [f"a{n}" for n in reversed(range(60))]
+    assert (first.context["count"], second.context["count"]) == (60, 60)
+    assert client.get("/exceptions/", {"q": "a5"}).context["count"] == 11
     assert listed(client.get("/exceptions/", {"q": "%"})) == ["100%0"]
     cause = open_exceptions(record_ref="100%0")[0].cause_id
     assert listed(client.get("/exceptions/", {"cause": cause})) == ["100%0"]

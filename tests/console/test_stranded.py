@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.db.models import Q
 
 from sweeps import Due, Later
@@ -39,6 +40,15 @@ def test_waiting_under_later_strands_a_record_only_after_a_day(lab, sign_in, tra
     assert stranded(client) == {}
     travel(hours=2)
     assert stranded(client) == {"t0": "Waiting: No reply yet"}
+
+
+@pytest.mark.sqlite
+def test_a_healthy_pass_with_no_time_still_strands_what_it_postpones(lab, sign_in, travel):
+    tickets(1)
+    untimed = Due(Ticket, when=OPEN.when)
+    lab.each(untimed)(lambda ticket, context: Later(context.now + timedelta(hours=1), "No reply"))
+    run(lab), travel(hours=25), run(lab)
+    assert stranded(sign_in()) == {"t0": "Waiting: No reply"}
 
 
 def test_each_row_says_why_it_is_still_there(parked, sign_in):
