@@ -1,9 +1,12 @@
 """What is timed on an estate. Both run as the plain role, at the estate's own time."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import time_machine
 from django.contrib.auth.models import User
+from django.db import connections
 from django.test import Client, override_settings
 
 from benchmarks.estate.loading import Estate
@@ -28,8 +31,10 @@ def idle_run(estate: Estate) -> float:
 
 
 class Visitor:
+    """It keeps to the connection that it was made on, as a web worker does."""
+
     def __init__(self, estate: Estate, username: str) -> None:
-        self.now = estate.now
+        self.now, self.connection = estate.now, connections["default"]
         self.client = Client(headers={"host": "localhost", "authorization": f"Bearer {_TOKEN}"})
         with time_machine.travel(self.now, tick=False):
             self.client.force_login(User.objects.get(username=username))
@@ -39,6 +44,7 @@ class Visitor:
         with (
             time_machine.travel(self.now, tick=False),
             override_settings(SWEEPS_METRICS_TOKEN=_TOKEN),
+            self._connected(),
         ):
             began = time.perf_counter()
             response = self.client.get(address)
@@ -46,3 +52,11 @@ class Visitor:
             seconds = time.perf_counter() - began
         require(response.status_code < 500, f"{address} answered {response.status_code}.")
         return response.status_code, seconds
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        outer, connections["default"] = connections["default"], self.connection
+        try:
+            yield
+        finally:
+            connections["default"] = outer

@@ -1,9 +1,15 @@
 """An installation against itself at 1% of the size: idle, and then in trouble."""
 
 import logging
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from itertools import product
+from operator import attrgetter
+from statistics import median
 
 from django.utils import timezone
 
@@ -18,9 +24,24 @@ from sweeps.models import Workspace
 from tests.support.postgres import OWNER
 
 Sites = Mapping[Estate, Database]  # The small one first.
+Addresses = Mapping[str, Sequence[str]]  # By name, a page's address on each site.
 
 PEOPLE = {"superuser": SUPERUSER, "member": MEMBER}
 LIMIT = 2
+
+
+@dataclass(frozen=True)
+class Timing:
+    page: str
+    small: float  # Median milliseconds.
+    large: float
+
+    def __str__(self) -> str:
+        return f"{self.page}, {self.small:,.0f} and {self.large:,.0f} ms"
+
+    @property
+    def ratio(self) -> float:
+        return self.large / self.small
 
 
 @row("estate", "1,000,000 records, 2,000 workspaces and 90 days of runs, against 1% of that")
@@ -31,22 +52,22 @@ def against_a_hundredth(bench: Bench) -> None:
     sites = {each: bench.database(partial(build, each)) for each in estates}
 
     _idle(bench, sites)
-    _page(bench, sites, "nothing wrong: overview", dict.fromkeys(sites, "/"))
-    _page(bench, sites, "nothing wrong: orders", dict.fromkeys(sites, "/orders/"))
+    calm = {"nothing wrong: overview": ["/"] * 2, "nothing wrong: orders": ["/orders/"] * 2}
+    timings = list(_tour(bench, sites, calm))
 
-    found = {}
+    found = defaultdict(list)
     for estate, database in sites.items():
         with database.seeding():
             disturb(estate)
-            found[estate] = pages.addresses()
-    for name in found[estates[0]]:
-        _page(bench, sites, name, {estate: found[estate][name] for estate in sites})
+            for name, address in pages.addresses().items():
+                found[name].append(address)
+    timings += _tour(bench, sites, found)
 
     for database in sites.values():
         with database.connected(OWNER):
             Workspace.objects.filter(pk=LARGE).update(observing=True)
-    going_live = {estate: found[estate]["setup:go_live"] for estate in sites}
-    _page(bench, sites, "setup:go_live, observing", going_live)
+    timings += _tour(bench, sites, {"setup:go_live, observing": found["setup:go_live"]})
+    _judge(bench, timings)
 
 
 def _idle(bench: Bench, sites: Sites) -> None:
@@ -59,24 +80,35 @@ def _idle(bench: Bench, sites: Sites) -> None:
     bench.at_most("idle run", large["ms"] / small["ms"], LIMIT)
 
 
-def _page(bench: Bench, sites: Sites, name: str, addresses: Mapping[Estate, str]) -> None:
-    def trial(visitor: Visitor, address: str, database: Database) -> Figures:
-        visitor.fetch(address)
-        return {"ms": 1000 * visitor.fetch(address)[1]}
-
-    for person, username in PEOPLE.items():
-        trials, statuses = {}, set()
+def _tour(bench: Bench, sites: Sites, addresses: Addresses) -> Iterator[Timing]:
+    """Time each page for each person. The sizes take turns, so that noise falls on both."""
+    with ExitStack() as stack:
+        people = defaultdict(list)
         for estate, database in sites.items():
-            with database.connected():
-                visitor = Visitor(estate, username)
-                statuses.add(status := visitor.fetch(addresses[estate])[0])
+            stack.enter_context(database.connected())
+            for person, username in PEOPLE.items():
+                people[person].append(Visitor(estate, username))
+        for (name, pair), (person, visitors) in product(addresses.items(), people.items()):
+            visits = [partial(v.fetch, address) for v, address in zip(visitors, pair, strict=True)]
+            status, other = (visit()[0] for visit in visits)  # This also warms them up.
+            require(status == other, f"{name} answers {status} or {other}, by size.")
             if status == HTTPStatus.METHOD_NOT_ALLOWED:
-                return
+                continue
+            rounds = [[1000 * visit()[1] for visit in visits] for _ in range(bench.rounds)]
+            small, large = map(median, zip(*rounds, strict=True))
             label = f"{name} as {person}" + f" ({status})" * (status != HTTPStatus.OK)
-            trials[f"{label}, {estate.records:,}"] = (
-                database,
-                partial(trial, visitor, addresses[estate]),
-            )
-        require(len(statuses) == 1, f"{name} answers differently by size: {statuses}.")
-        small, large = (each["ms"] for each in bench.interleave(trials, copy=False).values())
-        bench.at_most(f"{label}, {small:,.0f} and {large:,.0f} ms", large / small, LIMIT)
+            timing = Timing(label, small, large)
+            print(f"  {timing.ratio:.2f}x {timing}", flush=True)
+            yield timing
+
+
+def _judge(bench: Bench, timings: list[Timing]) -> None:
+    """There are too many to keep a figure for each, so only the misses are named."""
+    worst_first = sorted(timings, key=attrgetter("ratio"), reverse=True)
+    misses = [each for each in worst_first if each.ratio > LIMIT]
+    within = len(timings) - len(misses)
+    bench.at_least(f"pages within {LIMIT}x, for each person", within, len(timings), "pages")
+    bench.at_most("the median page", median(each.ratio for each in timings), LIMIT)
+    bench.at_most(f"the worst page: {worst_first[0]}", worst_first[0].ratio, LIMIT)
+    for each in misses[1:]:
+        bench.at_most(str(each), each.ratio, LIMIT)
