@@ -1,11 +1,11 @@
 from datetime import datetime
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from commerce.actions.holds import release_holds
 from commerce.models import Cart, CartItem, Hold
 from sweeps import Context, events
-from sweeps.sql import among, locked, locked_parents, pks_of
+from sweeps.sql import among, changed, locked, locked_parents, pks_of
 
 
 def abandon_carts(carts: QuerySet[Cart], context: Context) -> None:
@@ -50,10 +50,8 @@ def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:
 
 
 def _close(carts: QuerySet[Cart], status: str, context: Context) -> None:
-    carts = locked(carts, status=Cart.Status.OPEN)
-    carts.update(status=status)
+    carts = changed(carts, Q(status=Cart.Status.OPEN), status=status)
     events.record(carts.order_by("expires_at", "pk"), f"cart.{status}", context)
     # Last, so that the stock rows, which checkouts also need, are locked most briefly.
-    release_holds(
-        Hold.objects.filter(among("item__cart", pks_of(carts))), f"cart {status}", context
-    )
+    items = CartItem.objects.filter(among("cart", pks_of(carts)))
+    release_holds(Hold.objects.filter(item__in=items), f"cart {status}", context)

@@ -1,7 +1,7 @@
 """Reserve, release and confirm holds: the ledger, the counters and the vouchers move together.
 
 Ending holds takes the same few statements for one hold as for thousands. A counter that cannot
-cover its holds is an error; it is never clamped.
+cover its holds is an error; it is never clamped. Callers hold the lock of the holds' cart or order.
 """
 
 from collections import Counter
@@ -14,6 +14,7 @@ from django.db.models import (
     Exists,
     F,
     OuterRef,
+    Q,
     QuerySet,
     Value,
     When,
@@ -32,7 +33,11 @@ from sweeps.sql import (
     looked_up,
     select,
     update,
+    updated,
 )
+
+_ACTIVE = Q(status=Hold.Status.ACTIVE)
+_COLUMNS = ("id", "workspace_id", "stock_id", "quantity")
 
 
 class OutOfStock(Problem):
@@ -49,7 +54,7 @@ class StockDrift(Problem):
 
 def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
     """Take stock for holds that were just created, as of their `created_at`."""
-    pks, wanted = _lock(holds)
+    pks, wanted = _with_stock(list(holds.filter(_ACTIVE).values_list(*_COLUMNS)))
     for stock, quantity in wanted.items():
         if quantity > stock.available:
             raise OutOfStock(
@@ -112,10 +117,8 @@ def _lock_stock(*, pks: list[int]) -> Statement[list[Stock]]:
     return select(_locking(Stock.objects.filter(among("pk", pks))))
 
 
-def _lock(holds: QuerySet[Hold]) -> tuple[list[int], dict[Stock, int]]:
-    """Lock the active holds, then their stock. Return their ids, and their quantity per item."""
-    active = holds.filter(status=Hold.Status.ACTIVE).order_by("pk").select_for_update(of=("self",))
-    rows = list(active.values_list("pk", "workspace", "stock", "quantity"))
+def _with_stock(rows: list[tuple[int, int, int, int]]) -> tuple[list[int], dict[Stock, int]]:
+    """Lock the stock of these holds. Return their ids, and their quantity per item."""
     totals: Counter[tuple[int, int]] = Counter()
     for _, workspace_id, stock_id, quantity in rows:
         totals[workspace_id, stock_id] += quantity
@@ -127,21 +130,14 @@ def _lock(holds: QuerySet[Hold]) -> tuple[list[int], dict[Stock, int]]:
 
 
 def _end(holds: QuerySet[Hold], status: str) -> tuple[list[int], dict[Stock, int]]:
-    pks, held = _lock(holds)
+    pks, held = _with_stock(updated(holds, _ACTIVE, _COLUMNS, status=status))
     for stock, quantity in held.items():
         if quantity > stock.reserved:
             raise StockDrift(
                 f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {quantity} are "
                 "held here. Recount its reserved stock, then retry."
             )
-    if pks:
-        _set_status(status, pks=pks)
     return pks, held
-
-
-@compiled
-def _set_status(status: str, *, pks: list[int]) -> Statement[int]:
-    return update(Hold.objects.filter(among("pk", pks)), status=status)
 
 
 def _move(

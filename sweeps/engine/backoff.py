@@ -49,7 +49,7 @@ def conclude(
         return Tally(waiting=len(refs))
 
     pass_ = job.pass_
-    if claims.still_due(pass_, pass_.record_type.pks(refs), context):
+    if claims.any_due(pass_, pass_.record_type.pks(refs), context):
         raise StillDue(
             f"{pass_.name} finished, but the {pass_.record_type.noun} is still due. "
             "A pass must change what its rule tests, or return Later."
@@ -59,7 +59,8 @@ def conclude(
     ours: dict[str, Any] = {"pass_name": pass_.full_name, "keys": list(refs)}
     if _forget(Backoff, **ours) and _have_failed(**ours):
         _close_failures(job, refs, context)
-    return Tally(done=len(refs), released=_forget(Release, **ours))
+    has_brake = context.settings.brake_floor is not None
+    return Tally(done=len(refs), released=_forget(Release, **ours) if has_brake else 0)
 
 
 @compiled
@@ -101,7 +102,7 @@ def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context
     if not isinstance(error, Unavailable):
         ended["unavailable_since"] = None
     postpone(job, workspace_id, [key], until, why, failures=failures, **ended)
-    ref = job.pass_.record_type.refs(job.records(workspace_id, [key])).get(key, key)
+    ref = claims.refs(job.pass_, job.pass_.record_type.pks([key])).get(key, key)
     subject = job.subject(SweepException.RECORD_FAILED, workspace_id, key)
     exceptions.report_error(subject, error, context, ref=ref)
     logger.warning(

@@ -10,7 +10,7 @@ from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import selection
 from sweeps.registry import follow
-from sweeps.sql import Statement, among, compiled, select
+from sweeps.sql import Statement, among, any_row, compiled, in_id_order, select
 
 
 def lock(
@@ -34,8 +34,16 @@ def still_due(pass_: Pass, pks: list[Any], context: Context) -> dict[str, str]:
     return dict(_named(pass_, pass_.due.records(context), pks))
 
 
+def any_due(pass_: Pass, pks: list[Any], context: Context) -> bool:
+    """Quicker than `still_due`, where their names are not wanted."""
+    if pass_.due.is_fixed:
+        grace = pass_.due.grace(context)
+        return _any_due(pass_, grace, pks=pks, cutoff=context.now - grace)
+    return _ours(pass_, pass_.due.records(context), pks).exists()
+
+
 def refs(pass_: Pass, pks: list[Any]) -> dict[str, str]:
-    """The same, whether or not they are due."""
+    """Their keys and names, whether or not they are due."""
     return dict(_refs(pass_, pks=pks))
 
 
@@ -48,16 +56,12 @@ def _records(pass_: Pass, home: int | None, pks: list[Any]) -> QuerySet[Any]:
     return pass_.record_type.within(pass_.due.model._default_manager.filter(among("pk", pks)), home)
 
 
-def _locking(rows: QuerySet[Any], skip_locked: bool) -> Statement[list[Any]]:
-    locking = rows.order_by("pk").select_for_update(skip_locked=skip_locked, of=("self",))
-    return select(locking.values_list("pk", flat=True))
-
-
 @compiled
 def _lock_parents(pass_: Pass, skip_locked: bool, **wanted: Any) -> Statement[list[Any]]:
     records, path = _records(pass_, **wanted), str(pass_.due.lock)
     parents = follow(records.model, path).related_model._base_manager
-    locking = _locking(parents.filter(pk__in=records.values(path)), skip_locked)
+    theirs = parents.filter(pk__in=records.values(path))
+    locking = select(in_id_order(theirs, lock=True, skip_locked=skip_locked))
     return locking.also_reading(records.model)
 
 
@@ -68,12 +72,20 @@ def _lock_records(
     records = _records(pass_, **wanted)
     if (path := pass_.due.lock) and parents is not None:
         records = records.filter(among(path, parents) | Q(**{f"{path}__isnull": True}))
-    return _locking(records, skip_locked)
+    return select(in_id_order(records, lock=True, skip_locked=skip_locked))
+
+
+def _ours(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any]:
+    return selection.unreported(pass_, due).filter(among("pk", pks))
 
 
 def _named(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any, Any]:
-    ours = selection.unreported(pass_, due).filter(among("pk", pks))
-    return pass_.record_type.keys_and_refs(selection.oldest_first(pass_, ours))
+    return pass_.record_type.keys_and_refs(selection.oldest_first(pass_, _ours(pass_, due, pks)))
+
+
+@compiled
+def _any_due(pass_: Pass, grace: timedelta, *, pks: list[Any], cutoff: datetime) -> Statement[bool]:
+    return any_row(_ours(pass_, pass_.due.fixed_part(grace, cutoff), pks))
 
 
 @compiled

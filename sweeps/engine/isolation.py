@@ -121,9 +121,9 @@ class Batch:
             claims.lock(job.pass_, self.workspace_id, [key], skip_locked=False) if react else []
         )
         parked = backoff.fail(job, self.workspace_id, key, error, context)
-        if react and parked and claims.still_due(job.pass_, locked, context):
+        if react and parked and claims.any_due(job.pass_, locked, context):
             react(claims.fetch(job.pass_, key), error, context)
-            if not claims.still_due(job.pass_, locked, context):
+            if not claims.any_due(job.pass_, locked, context):
                 # The reaction has taken the record over, and with it a call that got no answer.
                 # With no row left to say how that ended, a later use of its key keeps its age.
                 remote.forget(job.pass_, key)

@@ -118,7 +118,7 @@ class Conversation:
         return Step(operation.call, operation, resumed=bool(inherited))
 
     def _is_due(self, context: Context) -> bool:
-        return bool(claims.still_due(self.job.pass_, self.pks, context))
+        return claims.any_due(self.job.pass_, self.pks, context)
 
     def _take(self, step: Step) -> Task[Step | Tally]:
         operation = step.operation

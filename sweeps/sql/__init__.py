@@ -10,6 +10,8 @@ from sweeps.sql.lists import among, listed, looked_up
 from sweeps.sql.rows import (
     M,
     Sql,
+    changed,
+    in_id_order,
     insert_from,
     inserted_from,
     locked,
@@ -17,6 +19,7 @@ from sweeps.sql.rows import (
     matching,
     pks_of,
     try_lock,
+    updated,
 )
 from sweeps.sql.statements import (
     Statement,
@@ -34,9 +37,11 @@ __all__ = [
     "Statement",
     "among",
     "any_row",
+    "changed",
     "compiled",
     "delete",
     "has_plain_manager",
+    "in_id_order",
     "insert",
     "insert_from",
     "insert_rows",
@@ -50,4 +55,5 @@ __all__ = [
     "select",
     "try_lock",
     "update",
+    "updated",
 ]

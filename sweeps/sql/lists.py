@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
-from django.db.models import F, Func, IntegerField, Lookup, Q, QuerySet
+from django.db.models import F, Func, IntegerField, Lookup, Q, QuerySet, TextField
 from django.db.models.expressions import Col
 from django.db.models.lookups import Exact
 
@@ -40,8 +40,11 @@ class _Among(Lookup):
         def array(values: list[Any]) -> Any:
             if self._are_ids(values):
                 return "{" + ",".join(map(str, values)) + "}"
+            if is_text and all(type(each) is str and each.isdigit() for each in values):
+                return "{" + ",".join(values) + "}"  # Most keys are such, and need no quoting.
             return self._prepared(values, connection)
 
+        is_text = type(self.lhs.output_field) is TextField
         column, params = self._column(compiler)
         # Without its length, or the cast would cut a long value down to one that matches.
         kind = re.sub(r"\(.*\)", "", self.lhs.output_field.cast_db_type(connection))

@@ -1,5 +1,6 @@
 """Set-based steps that actions are made of."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from django.db import connection
@@ -7,7 +8,7 @@ from django.db.models import Expression, F, Model, Q, QuerySet, Subquery
 
 from sweeps.sql.compiling import compiled
 from sweeps.sql.lists import among, listed
-from sweeps.sql.statements import Statement, insert, select
+from sweeps.sql.statements import Statement, insert, select, update
 
 M = TypeVar("M", bound=Model)
 Sql: TypeAlias = Expression | Subquery | F
@@ -17,18 +18,45 @@ def insert_from(
     model: type[Model], source: QuerySet[Any], *, ignore_conflicts: bool = False, **values: Any
 ) -> int:
     """Run an `insert`, and return how many rows it made."""
-    statement = insert(model, source, **values)
     if _is_empty(source):
         return 0
+    statement = insert(model, source, **values)
     return (statement.ignoring_conflicts() if ignore_conflicts else statement).run()
 
 
 def inserted_from(model: type[M], source: QuerySet[Any], **values: Any) -> QuerySet[M]:
     """Like `insert_from`, for a caller that needs the new rows."""
-    statement = insert(model, source, **values).returning_ids()
-    if _is_empty(source):
-        return model._default_manager.none()
-    return model._default_manager.filter(among("pk", statement.run()))
+    made = [] if _is_empty(source) else insert(model, source, **values).returning("id").run()
+    return _naming(model, (pk for (pk,) in made))
+
+
+def updated(rows: QuerySet[Any], guard: Q, columns: Sequence[str], **values: Any) -> list[Any]:
+    """Update the rows that `guard` matches, and return these columns of each.
+
+    It saves locking them first, but takes them in no set order, so the caller must hold them or
+    their parents. The guard names the row's own fields, and so is tested again after any wait.
+    """
+    if (pks := listed(rows)) is not None:
+        return _update_listed(rows.model, guard, tuple(columns), pks=pks, **values) if pks else []
+    if rows.query.count_active_tables() > 1:  # The ORM would move the guard into a subquery.
+        rows = rows.model._base_manager.filter(pk__in=rows.values("pk"))
+    return update(rows.filter(guard), **values).returning(*columns).run()
+
+
+def changed(rows: QuerySet[M], guard: Q, **values: Any) -> QuerySet[M]:
+    """Like `updated`, and returns a queryset that only names them."""
+    return _naming(rows.model, (pk for (pk,) in updated(rows, guard, ["id"], **values)))
+
+
+@compiled
+def _update_listed(
+    model: type[Model], guard: Q, columns: tuple[str, ...], *, pks: list[Any], **values: Any
+) -> Statement[list[Any]]:
+    return update(model._base_manager.filter(among("pk", pks), guard), **values).returning(*columns)
+
+
+def _naming(model: type[M], pks: Iterable[Any]) -> QuerySet[M]:
+    return model._default_manager.filter(among("pk", pks))
 
 
 def _is_empty(rows: QuerySet[Any]) -> bool:
@@ -59,21 +87,23 @@ def locked_parents(model: type[M], rows: QuerySet[Any], path: str) -> QuerySet[M
     """Lock the rows of `model` that `path` leads to, as everyone does before their children."""
     if (pks := listed(rows)) is None:
         return locked(model._default_manager.filter(pk__in=rows.values(path)))
-    parents = _lock_parents(model, rows.model, path, pks=pks) if pks else []
-    return model._default_manager.filter(among("pk", parents))
+    return _naming(model, _lock_parents(model, rows.model, path, pks=pks) if pks else [])
 
 
 def _named(rows: QuerySet[M], condition: Q, *, lock: bool) -> QuerySet[M]:
     pks = listed(rows)
     if pks is None or rows.query.annotations:
-        pks = list(_ids(rows.filter(condition), lock))
+        pks = list(in_id_order(rows.filter(condition), lock=lock))
     elif pks:
         pks = _among_listed(rows.model, condition, lock, pks=pks)
-    return rows.model._default_manager.filter(among("pk", pks))
+    return _naming(rows.model, pks)
 
 
-def _ids(rows: QuerySet[Any], lock: bool) -> QuerySet[Any, Any]:
-    rows = rows.select_for_update(of=("self",)) if lock else rows
+def in_id_order(
+    rows: QuerySet[Any], *, lock: bool, skip_locked: bool = False
+) -> QuerySet[Any, Any]:
+    """Their ids. Rows that everyone locks in one order cannot deadlock."""
+    rows = rows.select_for_update(skip_locked=skip_locked, of=("self",)) if lock else rows
     return rows.order_by("pk").values_list("pk", flat=True)
 
 
@@ -81,7 +111,7 @@ def _ids(rows: QuerySet[Any], lock: bool) -> QuerySet[Any, Any]:
 def _among_listed(
     model: type[Model], condition: Q, lock: bool, *, pks: list[Any]
 ) -> Statement[list[Any]]:
-    return select(_ids(model._base_manager.filter(among("pk", pks), condition), lock))
+    return select(in_id_order(model._base_manager.filter(among("pk", pks), condition), lock=lock))
 
 
 @compiled
@@ -89,7 +119,9 @@ def _lock_parents(
     model: type[Model], child: type[Model], path: str, *, pks: list[Any]
 ) -> Statement[list[Any]]:
     children = child._base_manager.filter(among("pk", pks))
-    return select(_ids(model._default_manager.filter(pk__in=children.values(path)), lock=True))
+    return select(
+        in_id_order(model._default_manager.filter(pk__in=children.values(path)), lock=True)
+    )
 
 
 def try_lock(name: str) -> bool:

@@ -42,8 +42,11 @@ class Statement(Generic[T]):
     def ignoring_conflicts(self) -> "Statement[T]":
         return replace(self, text=f"{self.text} ON CONFLICT DO NOTHING")
 
-    def returning_ids(self) -> "Statement[list[int]]":
-        return Statement(f"{self.text} RETURNING id", self.params, _first_column, self.models)
+    def returning(self, *columns: str) -> "Statement[list[Any]]":
+        """A tuple of these for each row that is written. They must need no converting."""
+        names = ", ".join(map(connection.ops.quote_name, columns))
+        text = f"{self.text} RETURNING {names}"
+        return Statement(text, self.params, lambda cursor: cursor.fetchall(), self.models)
 
 
 def has_plain_manager(model: type[Model]) -> bool:
@@ -121,13 +124,10 @@ def _changing(query: Any) -> Statement[int]:
     try:
         text, params = _compiler(query).as_sql()
     except EmptyResultSet:
-        return Statement("SELECT 1", [], lambda cursor: 0, [query.model])
+        table = connection.ops.quote_name(query.model._meta.db_table)
+        text, params = f"DELETE FROM {table} WHERE 1 = 0", []
     return _counting(text, params, query.model)
 
 
 def _counting(text: str, params: Sequence[Any], model: type[Model]) -> Statement[int]:
     return Statement(text, params, lambda cursor: int(cursor.rowcount), [model])
-
-
-def _first_column(cursor: Any) -> list[Any]:
-    return [row[0] for row in cursor.fetchall()]
