@@ -11,20 +11,21 @@ from django.db.models import Model
 from benchmarks.frame import processes
 from benchmarks.frame.bench import Bench, Figures, require, row
 from benchmarks.frame.databases import Database
-from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill
+from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill, fill_workspaces
 from benchmarks.workloads import orders
 from benchmarks.workloads.contest import PRODUCT, drain
 from benchmarks.workloads.slow_service import SlowService
 from commerce.models import Hold, Payment, Stock
 from sweepconsole import service_settings
-from sweeps.models import PassSetting
+from sweeps.models import Endpoint, Event, PassSetting, Webhook
+from sweeps.webhooks import outbox
 from tests.support.postgres import OWNER
 
 SINGLY, THROTTLED = "one call at a time", "throttled"
 CONCURRENCY = 16  # The default of 8 could never be ten times as fast.
 RATE = 20
 SPEED, AT_ONCE, PER_SECOND = "records/s", "calls at once", "calls in a second"
-WORKSPACES = 5
+WORKSPACES, ENDPOINTS = 5, 20
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,20 @@ def _seed_leases(count: int) -> None:
     Stock.objects.update(supplier="wholesaler")
 
 
+def _seed_webhooks(count: int) -> None:
+    """An endpoint for each workspace, since one endpoint's webhooks go singly."""
+    shops = min(count, ENDPOINTS)
+    home, secret = fill_workspaces(shops), f"whsec_{'A' * 44}"
+    fill(Endpoint, shops, workspace=home, secret=secret, created_at=YESTERDAY)
+    about = {"record_type": "commerce.cart", "record_id": Sql("i"), "record_ref": Sql("i")}
+    fill(Event, count, workspace=home, kind="cart.abandoned", at=YESTERDAY, **about)
+    fill(Webhook, count, workspace=home, endpoint=home, event=Sql("i + 1"), send_at=YESTERDAY)
+
+
 def _drain_against(services: dict[str, str], database: Database, pass_name: str) -> float:
     os.environ.update(services)
     settings.COMMERCE_SERVICES = service_settings.services()
+    settings.SWEEPS_WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.1"]
     with database.connected():
         return drain(pass_name)
 
@@ -60,6 +72,7 @@ def _trial(asking: Asking, database: Database, **tuning: int) -> Figures:
         for shop, order, ref in Payment.objects.values_list("workspace__slug", "order__ref", "ref"):
             paid = {"workspace": shop, "order": order, "ref": ref}
             service.books.pay(paid | {"amount": "40.00", "currency": "USD"})
+        Endpoint.objects.update(url=f"{service.url}/webhooks")
         draining = runner.submit(_drain_against, service.environment, database, asking.pass_name)
         service.start()
         try:
@@ -92,6 +105,12 @@ def _measure(bench: Bench, asking: Asking) -> None:
     # A call that is slow on its way can arrive in the next second.
     busiest = max(bench.figures[THROTTLED][PER_SECOND])
     bench.at_most(f"busiest second at a rate of {RATE}", busiest, RATE + 1, "calls")
+
+
+@row("remote-webhooks", "Send 500 webhooks to 20 endpoints that take 100 ms")
+def webhooks(bench: Bench) -> None:
+    delivered = {"status": Webhook.Status.DELIVERED}
+    _measure(bench, Asking(outbox.PASS, _seed_webhooks, Webhook, delivered))
 
 
 @row("remote-payments", "Look up 500 uncertain payments at a service that takes 100 ms")

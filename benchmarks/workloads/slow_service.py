@@ -5,7 +5,7 @@ from bisect import bisect_left
 from itertools import accumulate
 
 from sweepconsole.sandbox.books import Json
-from sweepconsole.sandbox.server import Sandbox
+from sweepconsole.sandbox.server import Handler, Sandbox
 
 SECONDS = 0.1
 
@@ -15,14 +15,17 @@ class SlowService(Sandbox):
 
     def __init__(self) -> None:
         super().__init__()
+        self.RequestHandlerClass = _SlowWithWebhooks
         self.calls: list[tuple[float, float]] = []
 
     def act(self, path: str, asked: Json, key: str) -> str:
+        self.dawdle()
+        return super().act(path, asked, key)
+
+    def dawdle(self) -> None:
         began = time.monotonic()
         time.sleep(SECONDS)
-        answer = super().act(path, asked, key)
         self.calls.append((began, time.monotonic()))
-        return answer
 
     @property
     def most_at_once(self) -> int:
@@ -33,3 +36,11 @@ class SlowService(Sandbox):
     def most_in_a_second(self) -> int:
         starts = sorted(began for began, _ in self.calls)
         return max(bisect_left(starts, began + 1) - place for place, began in enumerate(starts))
+
+
+class _SlowWithWebhooks(Handler):
+    server: SlowService
+
+    def steer(self, path: str, asked: Json) -> None:
+        self.server.dawdle()
+        super().steer(path, asked)

@@ -1,10 +1,19 @@
-from typing import Any, cast
+from typing import Any
 
 from commerce import actions, services
-from commerce.models import Hold, Order
+from commerce.models import Hold
 from commerce.remote import talking
 from commerce.services.messages import LeaseRequest, LeaseState
 from sweeps import Call, Context, Later
+from sweeps.sql import Statement, compiled, select
+
+_TERMS = {
+    "workspace": "workspace__slug",
+    "order": "line__order__ref",
+    "supplier": "stock__supplier",
+    "sku": "stock__sku",
+    "quantity": "quantity",
+}
 
 
 class _Asking:
@@ -12,14 +21,9 @@ class _Asking:
 
     def prepare(self, hold: Hold, context: Context) -> Call:
         actions.leases.prepare_lease(_row(hold))
-        hold.refresh_from_db()
-        asked = LeaseRequest(
-            supplier=hold.stock.supplier,
-            sku=hold.stock.sku,
-            quantity=hold.quantity,
-            **talking.about(cast(Order, hold.owner)),
-        )
-        return Call(self.step, asked.model_dump(), key=hold.lease_key)
+        [(key, *terms)] = _terms(pk=hold.pk)
+        asked = LeaseRequest.model_validate(dict(zip(_TERMS, terms, strict=True)))
+        return Call(self.step, asked.model_dump(), key=key)
 
     def look_up(self, call: Call) -> None:
         """There is no need: asking again is harmless, and an unwanted lease gets returned."""
@@ -51,6 +55,11 @@ class Return(_Asking):
 
     def settle(self, hold: Hold, call: Call, answer: Any, context: Context) -> None:
         actions.leases.return_leases(_row(hold), context)
+
+
+@compiled
+def _terms(*, pk: int) -> Statement[list[Any]]:
+    return select(Hold.objects.filter(pk=pk).values_list("lease_key", *_TERMS.values()))
 
 
 def _row(hold: Hold) -> Any:

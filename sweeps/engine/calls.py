@@ -57,21 +57,22 @@ class Calls:
     def start(self, task: Task[None], lane: Hashable) -> None:
         """Start the task once its lane is free, and return once there is room for another."""
         while lane in self.under_way:
-            self._collect()
+            self.collect()
         self._advance(task, lane, _Return())
         while len(self.under_way) >= self.width:
-            self._collect()
+            self.collect()
 
     def wait(self) -> None:
         """Every task gets its answer, even if another one raises."""
         while self.under_way:
             try:
-                self._collect()
+                self.collect()
             except (Exception, LockLost):
                 self.wait()
                 raise
 
-    def _collect(self) -> None:
+    def collect(self) -> None:
+        """Wait for one call to return, and take its task a step further."""
         lane, returned = self.returns.get()
         self._advance(self.under_way.pop(lane), lane, self._noted(returned))
 

@@ -47,6 +47,11 @@ def refs(pass_: Pass, pks: list[Any]) -> dict[str, str]:
     return dict(_refs(pass_, pks=pks))
 
 
+def parents(pass_: Pass, keys: Collection[str]) -> dict[str, Any]:
+    """Each key's value for the path that the rule locks."""
+    return dict(_parents(pass_, pks=pass_.record_type.pks(keys)))
+
+
 def fetch(pass_: Pass, key: str) -> Any:
     [record] = _fetch(pass_.due.model, pks=pass_.record_type.pks([key]))
     return record
@@ -99,6 +104,12 @@ def _still_due(
 def _refs(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
     records = pass_.due.model._default_manager.filter(among("pk", pks))
     return select(pass_.record_type.keys_and_refs(records))
+
+
+@compiled
+def _parents(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
+    records = pass_.due.model._default_manager.filter(among("pk", pks))
+    return select(records.values_list(pass_.record_type.key_sql, str(pass_.due.lock)))
 
 
 @compiled

@@ -5,7 +5,8 @@ gets an exception. A failure that is no one workspace's is one exception, the in
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +20,7 @@ from sweeps.declarations import Pass
 from sweeps.engine import faults, selection
 from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job
+from sweeps.engine.turns import Line
 from sweeps.errors import describe, discreet
 from sweeps.models import SweepException, Workspace
 from sweeps.models.workspaces import places
@@ -50,9 +52,19 @@ class Failures:
         logger.error("%s failed: %s", self.pass_.full_name, describe(error), extra=about)
         self.errors.setdefault(workspace_id, error)
 
-    def add_everywhere(self, error: Exception) -> None:
-        self.add(None, error)
-        self.everywhere = True
+    @contextmanager
+    def contained(self, dropping: Line | None = None) -> Iterator[None]:
+        """An error in the block fails the pass in that line's workspace, or everywhere."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001
+            faults.reconnect()
+            if dropping:
+                self.add(dropping.workspace_id, error)
+                dropping.drop()
+            else:
+                self.add(None, error)
+                self.everywhere = True
 
     @property
     def places(self) -> str:

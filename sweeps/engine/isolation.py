@@ -42,12 +42,17 @@ class Batch:
         except Exception as error:  # noqa: BLE001
             if len(keys) == 1:
                 return self._blame(keys[0], error)
+        return (yield from self._halve(keys))
+
+    def _halve(self, keys: list[str]) -> Task[Tally]:
         if self.splits == MOST_SPLITS:
             return self._set_aside(keys, "Its batch failed, so it will be tried alone.")
         self.splits += 1
-        middle = len(keys) // 2
-        first = yield from self.attempt(keys[:middle])
-        return first + (yield from self.attempt(keys[middle:]))
+        splits, middle = self.splits, len(keys) // 2
+        first, rest = (yield from self.attempt(keys[:middle])), keys[middle:]
+        # If the first half went through whole, the fault is in the rest, which need not show it.
+        is_there = first.done == middle and self.splits == splits and len(rest) > 1
+        return first + (yield from (self._halve if is_there else self.attempt)(rest))
 
     def try_suspect(self, key: str) -> Task[Tally]:
         """A try that the process survives clears the record, whatever its outcome."""

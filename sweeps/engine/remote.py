@@ -61,6 +61,7 @@ class Conversation:
         self.key = key
         self.steps = job.pass_.body()
         self.pks = job.pass_.record_type.pks([key])
+        self.refs: dict[str, str] = {}  # Its key and name, once it has been found due.
         self.forgets = job.pass_.service.at_least_once
 
     def hold(self) -> Task[Tally]:
@@ -82,7 +83,7 @@ class Conversation:
             forget(self.job.pass_, self.key)
         pass_ = self.job.pass_
         locked = claims.lock(pass_, self.workspace_id, [self.key])
-        due = claims.still_due(pass_, locked, context)
+        due = self.refs = claims.still_due(pass_, locked, context)
         for operation in _unfinished(pass_name=pass_.full_name, key=self.key):
             if locked:
                 withdrawn = operation.was_due and not due
@@ -196,7 +197,7 @@ class Conversation:
             if step.operation is None:
                 return Tally(skipped=1)
             raise GiveUp(f"The record was deleted before its call {step.operation} was settled.")
-        refs = claims.refs(self.job.pass_, self.pks)
+        refs = self.refs or claims.refs(self.job.pass_, self.pks)
         if step.operation and not _finish(step.operation, context):
             # This is a repeat of a transaction that did commit, though we never heard so.
             return Tally(skipped=1)

@@ -1,15 +1,14 @@
 """The tries of one pass in one run: how many there may be, which are under way, how they went."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from sweeps.engine import deaths, faults
+from sweeps.engine import deaths
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.calls import Calls, Task
 from sweeps.engine.isolation import Batch
 from sweeps.engine.job import Job, Tally
+from sweeps.engine.lanes import Lanes
 from sweeps.engine.turns import Line
 
 BULK_TURN = 500
@@ -23,7 +22,6 @@ class Turn:
     workspace_id: int | None
     keys: list[str]
     suspect: bool = False
-    parents: dict[str, Any] = field(default_factory=dict)  # Read once calls start to overlap.
 
 
 class Tries:
@@ -33,9 +31,10 @@ class Tries:
         self.circuit = Circuit(job, self.under_way)
         self.watchdog = deaths.Watchdog(job.pass_, job.watched)
         self.calls = Calls(job.context.settings, self.watchdog.wind)
+        self.lanes = Lanes(job)
         self.limit = job.context.settings.limit if job.limited else None
-        self.tally = Tally()
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
+        self.tally = Tally()  # Their sum, which every turn needs.
         self.noted: tuple[list[str], object] | None = None
 
     @property
@@ -63,33 +62,35 @@ class Tries:
             tally = yield from batch.try_suspect(*keys) if turn.suspect else batch.attempt(keys)
         finally:
             del self.under_way[keys[0]]
-        self.tally += tally
         self.tallies[workspace_id] += tally
+        self.tally += tally
         if not job.pass_.metered:
             job.used[workspace_id] += tally.tried
         return tally
+
+    def sort(self, keys: list[str]) -> tuple[list[str], list[str]]:
+        """Those that can start now, and those that would wait for a call about their parent."""
+        if self.calls.widest == 1 or not self.lanes.are_shared:
+            return keys, []
+        return self.lanes.sort(keys, self.calls.under_way)
 
     def start(self, task: Task[None], turn: Turn, key: str) -> None:
         """Only a remote pass's task can still be under way when this returns."""
         with self.watchdog:
             if self.calls.width == 1 or turn.suspect:
+                self.lanes.forget(key)
                 self.calls.run(task)
             else:
-                self.calls.start(task, self._lane(turn, key))
+                self.calls.start(task, self.lanes.enter(key))
 
     def wait(self) -> None:
         if self.under_way:
             with self.watchdog:
                 self.calls.wait()
 
-    def _lane(self, turn: Turn, key: str) -> Hashable:
-        """Records with one parent, such as an order's payments, never have calls out together."""
-        if (path := self.job.pass_.due.lock) and not turn.parents:
-            records = self.job.records(turn.workspace_id, turn.keys)
-            pairs = records.values_list(self.job.pass_.record_type.key_sql, path)
-            turn.parents = faults.discover(lambda: dict(pairs.all()))
-        parent = turn.parents.get(key)
-        return key if parent is None else (parent,)
+    def wait_for_one(self) -> None:
+        with self.watchdog:
+            self.calls.collect()
 
     def _note_in_hand(self, workspace_id: int | None, keys: list[str]) -> None:
         """Once per turn, or again if another pass has had its say in between."""

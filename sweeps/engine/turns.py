@@ -5,8 +5,9 @@ stays flat and a record that somebody else has locked is passed once, not met ag
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any
 
 from django.db.models import (
@@ -24,7 +25,7 @@ from django.db.models import (
 from django.db.models.functions import Cast
 
 from sweeps.due import AT
-from sweeps.engine import selection
+from sweeps.engine import faults, selection
 from sweeps.engine.survey import Survey
 from sweeps.models import Backoff, Operation, PassResult, Release
 from sweeps.sql import Statement, compiled, select
@@ -39,13 +40,25 @@ class Line:
     beyond: tuple[str | None, Any] = (None, None)  # The place and id of the last one taken.
     is_quick: bool = False  # Known from its last try.
     is_dropped: bool = False
+    passed_over: list[str] = field(default_factory=list)  # Taken and put back. They go first.
+
+    @property
+    def has_more(self) -> bool:
+        return not self.is_dropped and bool(self.left or self.passed_over)
 
     def drop(self) -> None:
-        self.left, self.is_dropped = 0, True
+        self.is_dropped = True
+
+    def put_back(self, keys: list[str]) -> None:
+        self.passed_over[:0] = keys
 
     def take(self, count: int) -> list[str]:
+        if keys := self.passed_over[:count]:
+            del self.passed_over[:count]
+            return keys
         wanted, (place, pk) = min(count, self.left), self.beyond
-        taken = _next(self.rows, count, home=self.workspace_id, place=place, pk=pk)[:wanted]
+        read = partial(_next, self.rows, count, home=self.workspace_id, place=place, pk=pk)
+        taken = faults.discover(read)[:wanted]
         self.left = self.left - wanted if len(taken) == wanted else 0
         if taken:
             self.beyond = taken[-1][:2]

@@ -20,11 +20,11 @@ from sweeps.engine.calls import Task
 from sweeps.engine.failures import Failures, find_culprits, without
 from sweeps.engine.job import Job, Pick, Tally
 from sweeps.engine.locks import LockLost
+from sweeps.engine.serving import Serving
 from sweeps.engine.survey import Survey, has_traces
-from sweeps.engine.tries import SINGLE_TURN, Tries, Turn
+from sweeps.engine.tries import Tries, Turn
 from sweeps.models import Backoff, PassResult, Workspace
 
-QUICK_SECONDS = 0.2  # Per record. Calls that overlap share their time.
 CHECKPOINT_SECONDS = 1.0
 SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwise never get in.
 
@@ -51,7 +51,7 @@ class Work:
 
     def steps(self) -> Iterator[None]:
         """Try the due records, yielding after each transaction's worth."""
-        with self._contained():
+        with self.failures.contained():
             if self._look() and self._prepare():
                 self.untried = faults.discover(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
@@ -61,7 +61,7 @@ class Work:
     def last_steps(self) -> Iterator[None]:
         """Try the suspects of a death. Should one kill this run too, the rest has had its turn."""
         if self.ready and self.survey.has_traces:
-            with self._contained():
+            with self.failures.contained():
                 if lines := faults.discover(partial(turns.returning, self.survey, suspects=True)):
                     tidying.tidy(self.job, self.survey)  # Some were done before the death.
                     yield from self._serve(lines, suspects=True)
@@ -74,12 +74,12 @@ class Work:
         except LockLost:
             self.tries.wait()  # Their answers are stored all the same.
             raise
-        with self._contained():
+        with self.failures.contained():
             self.tries.wait()
 
     def retry(self, picks: Iterable[Pick]) -> Iterator[None]:
         """Try these now, whatever their back-off, unless a pause or the brake forbids it."""
-        with self._contained():
+        with self.failures.contained():
             self._look()
             if not self._prepare():
                 return
@@ -112,7 +112,7 @@ class Work:
 
     def finish(self) -> PassResult:
         if self.ready:
-            with self._contained():
+            with self.failures.contained():
                 if self._has_traces():
                     tidying.tidy(self.job, self.survey)
                 self._note_outage()
@@ -172,34 +172,9 @@ class Work:
         self.ready = True
         return True
 
-    def _serve(
-        self, lines: deque[turns.Line], *, together: bool = False, suspects: bool = False
-    ) -> Iterator[None]:
-        while lines and (suspects or self.tries.room != 0) and self._may_go_on():
-            line = lines.popleft()
-            # Suspects are not limited again: they counted toward the run that died.
-            size = SINGLE_TURN if suspects else self.tries.turn_size(line, len(lines) + 1, together)
-            if not (size and line.left):
-                continue
-            lines.append(line)
-            with self._contained(dropping=line):
-                keys = faults.discover(partial(line.take, size))
-                turn = Turn(line.workspace_id, keys, suspects)
-                for batch in [keys] if together and keys else [[key] for key in keys]:
-                    if line.is_dropped or not (
-                        self._may_go_on() and self.survey.covers(turn.workspace_id)
-                    ):
-                        line.drop()
-                        break
-                    self.tries.start(self._try(line, turn, batch), turn, batch[0])
-                    yield
-        self.tries.wait()
-
-    def _try(self, line: turns.Line, turn: Turn, keys: list[str]) -> Task[None]:
-        with self._contained(dropping=line):
-            began = time.monotonic()
-            yield from self.tries.attempt(turn, keys)
-            line.is_quick = time.monotonic() - began < QUICK_SECONDS * self.tries.calls.width
+    def _serve(self, lines: deque[turns.Line], **how: bool) -> Iterator[None]:
+        serving = Serving(self.tries, self.failures, self._may_go_on, self.survey.covers, **how)
+        return serving.serve(lines)
 
     def _may_go_on(self) -> bool:
         self._checkpoint()
@@ -242,15 +217,3 @@ class Work:
             for pk, backlog in self.backlogs.items()
             if self._is_cut_off(pk)
         )
-
-    @contextmanager
-    def _contained(self, dropping: turns.Line | None = None) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # noqa: BLE001
-            faults.reconnect()
-            if dropping:
-                self.failures.add(dropping.workspace_id, error)
-                dropping.drop()
-            else:
-                self.failures.add_everywhere(error)

@@ -96,6 +96,19 @@ def test_records_with_one_parent_never_have_calls_out_together(line):
     assert (line.most, max(max(each.values()) for each in families)) == (2, 1)
 
 
+@pytest.mark.parametrize("homes", [("acme", "acme", "acme"), ("acme", "bolt", "cogs")])
+def test_a_record_that_waits_for_its_sibling_holds_up_no_other_family(line, homes):
+    for family, home in zip("abc", homes, strict=True):
+        [parent] = tickets(1, family, home, state="parent")
+        tickets(6, f"{family}-", home, parent=parent)
+    line.crowd = 3
+    assert line.declare(replace(OPEN, lock="parent"))()["done"] == 18
+    started = [out[-1] for out in line.overlaps]
+    assert [ref for ref in started if ref.startswith("a")] == [f"a-{n}" for n in range(6)]
+    assert len(started) == 18
+    assert sum(len(out) == 3 for out in line.overlaps) >= 3
+
+
 @pytest.mark.parametrize("limit", ["limit", "limit_per_workspace"])
 def test_a_limit_counts_the_calls_under_way(line, gateway, limit):
     tickets(9, "a", "acme"), tickets(9, "b", "bolt")

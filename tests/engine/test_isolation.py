@@ -34,7 +34,20 @@ def test_a_failed_batch_is_halved_instead_of_tried_one_by_one(lab):
     tickets(256)
     seen = closing(lab, bad={"t77"})
     run(lab)
-    assert (refs("open"), len(seen)) == ({"t77"}, 1 + 2 * 8)
+    # Two tries for each of eight halvings, less the three second halves that had to hold it.
+    assert (refs("open"), len(seen)) == ({"t77"}, 1 + 2 * 8 - 3)
+
+
+def test_a_batch_that_fails_only_as_a_whole_blames_no_record(lab):
+    tickets(8)
+
+    @lab.bulk(OPEN)
+    def choke(rows, context):
+        if len(rows) > 4:
+            raise ValueError("Too many at once.")
+        close(rows)
+
+    assert (counts(run(lab)["choke"]), open_exceptions()) == ({"due": 8, "done": 8}, [])
 
 
 def test_a_constraint_that_fails_only_at_commit_blames_the_right_record(lab):

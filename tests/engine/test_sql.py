@@ -1,14 +1,15 @@
 """Pins what `sweeps.sql` needs from Django's compiler."""
 
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from uuid import uuid4
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, Manager, Q, Value
 from django.db.models.functions import Concat
 
-from sweeps.models import Breaker, Release
+from sweeps.models import Backoff, Breaker, Release
 from sweeps.sql import (
     among,
     any_row,
@@ -22,8 +23,10 @@ from sweeps.sql import (
     matching,
     select,
     update,
+    updated,
 )
 from tests.lab.models import Loan, Ticket
+from tests.support.product import eventually
 from tests.support.tickets import tickets
 
 
@@ -141,6 +144,53 @@ def test_locked_keeps_only_the_rows_that_match_however_they_were_named():
             assert listed(locked(rows, state="open")) == [wanted.pk]
         assert listed(matching(rows, ~Q(state="open"))) == [other.pk]
         assert listed(matching(rows, state__in=[])) == []
+
+
+def test_updated_changes_and_returns_only_what_its_guard_matches_however_they_were_named():
+    [parent] = tickets(1, "p", state="parent")
+    both = [*tickets(1, parent=parent), *tickets(1, "x", parent=parent, state="closed")]
+    namings = [among("pk", [each.pk for each in both]), Q(parent=parent), Q(parent__ref="p0")]
+    for number, naming in enumerate(namings, 1):
+        rows = Ticket.objects.filter(naming)
+        assert updated(rows, Q(state="open"), ["ref"], touched=number) == [("t0",)]
+        assert dict(rows.values_list("ref", "touched")) == {"t0": number, "x0": 0}
+    for nothing in (Ticket.objects.none(), Ticket.objects.filter(among("pk", []))):
+        assert updated(nothing, Q(state="open"), ["ref"], touched=9) == []
+
+
+@pytest.mark.postgresql
+def test_updated_tests_its_guard_again_after_waiting_for_another_writer():
+    [parent] = tickets(1, "p", state="parent")
+    [ticket] = tickets(1, parent=parent)
+
+    def is_waiting():
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'transactionid'"
+            )
+            return cursor.fetchone()
+
+    def touch():
+        try:
+            return updated(
+                Ticket.objects.filter(parent__ref="p0"), Q(state="open"), ["ref"], touched=1
+            )
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1) as other, transaction.atomic():
+        Ticket.objects.filter(pk=ticket.pk).update(state="closed")
+        touched = other.submit(touch)
+        eventually(is_waiting)
+    assert touched.result() == []
+
+
+def test_among_takes_text_that_looks_like_numbers_or_like_an_array():
+    keys = ["007", "7", "1,2", '"}', "NULL"]
+    Backoff.objects.bulk_create(Backoff(pass_name="p", record_id=key) for key in keys)
+    for wanted in (["007"], ["7", "007"], ["1", "2"], keys[2:]):
+        found = Backoff.objects.filter(among("record_id", wanted))
+        assert {each.record_id for each in found} == {*wanted} & {*keys}
 
 
 def test_locked_parents_names_each_parent_once():

@@ -1,0 +1,46 @@
+"""Records with one parent, such as an order's payments, never have calls out together."""
+
+from collections.abc import Container, Hashable
+from typing import Any
+
+from sweeps.engine import claims, faults
+from sweeps.engine.job import Job
+
+
+class Lanes:
+    """Each record's lane: its parent's, or with none, its own."""
+
+    def __init__(self, job: Job) -> None:
+        self.pass_ = job.pass_
+        self.are_shared = job.pass_.kind == "remote" and job.pass_.due.lock is not None
+        self.parents: dict[str, Any] = {}  # Of records that were taken, and have not started.
+
+    def sort(self, keys: list[str], busy: Container[Hashable]) -> tuple[list[str], list[str]]:
+        """Those that can all start now, and those that would wait for another."""
+        self._read(keys)
+        first: dict[Hashable, str] = {}
+        waiting = []
+        for key in keys:
+            if (lane := self._of(key)) in busy or lane in first:
+                waiting.append(key)
+            else:
+                first[lane] = key
+        return list(first.values()), waiting
+
+    def enter(self, key: str) -> Hashable:
+        self._read([key])
+        lane = self._of(key)
+        self.forget(key)
+        return lane
+
+    def forget(self, key: str) -> None:
+        self.parents.pop(key, None)
+
+    def _of(self, key: str) -> Hashable:
+        parent = self.parents.get(key)
+        return key if parent is None else (parent,)
+
+    def _read(self, keys: list[str]) -> None:
+        if self.are_shared and (new := [key for key in keys if key not in self.parents]):
+            found = faults.discover(lambda: claims.parents(self.pass_, new))
+            self.parents |= dict.fromkeys(new) | found
