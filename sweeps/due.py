@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Generic, TypeAlias
 
 from django.db.models import DateTimeField, F, Q, QuerySet, Value
@@ -17,6 +17,16 @@ from sweeps.sql import M, Sql, Statement, any_row, compiled, has_plain_manager
 Condition: TypeAlias = Q | BaseExpression
 
 AT = "sweeps_at"  # The alias under which `Due.records` offers the rule's time.
+
+
+@dataclass(frozen=True)
+class AsOf:
+    """A condition that only hands the time to the ORM, so that its SQL can be built once."""
+
+    at: Callable[[datetime], Condition]
+
+    def __call__(self, context: Context) -> Condition:
+        return self.at(context.now)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +54,24 @@ class Due(Generic[M]):
 
     def may_match(self, context: Context) -> bool:
         """False only if no record is due. Far quicker than building the query."""
-        grace = self.grace(context)
-        return not self._can_be_kept or _any_may_match(self, grace, cutoff=context.now - grace)
+        if not self._can_be_kept:
+            return True
+        return _any_may_match(self, self.grace(context), **self.times(context))
 
     @cached_property
     def is_fixed(self) -> bool:
-        """Whether `fixed_part` is the whole rule."""
-        return self._can_be_kept and not any(map(callable, self.when.values()))
+        """Whether `fixed` is the whole rule."""
+        changing = filter(callable, self.when.values())
+        return self._can_be_kept and all(isinstance(each, AsOf) for each in changing)
 
-    def fixed_part(self, grace: timedelta, cutoff: datetime) -> QuerySet[M]:
-        """The rule without its conditions that depend on the context, for a compiled statement."""
-        return self._past(self._built_once.all(), grace, cutoff)
+    def fixed(self, grace: timedelta, now: datetime, cutoff: datetime) -> QuerySet[M]:
+        """As much of the rule as a compiled statement can hold."""
+        timely = (each.at(now) for each in self.when.values() if isinstance(each, AsOf))
+        return self._past(reduce(QuerySet.filter, timely, self._built_once.all()), grace, cutoff)
+
+    def times(self, context: Context) -> dict[str, datetime]:
+        """The values of that statement."""
+        return {"now": context.now, "cutoff": context.now - self.grace(context)}
 
     @cached_property
     def _can_be_kept(self) -> bool:
@@ -119,5 +136,5 @@ class Due(Generic[M]):
 
 
 @compiled
-def _any_may_match(due: Due[Any], grace: timedelta, *, cutoff: datetime) -> Statement[bool]:
-    return any_row(due.fixed_part(grace, cutoff))
+def _any_may_match(due: Due[Any], grace: timedelta, **times: datetime) -> Statement[bool]:
+    return any_row(due.fixed(grace, **times))

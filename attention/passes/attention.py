@@ -13,6 +13,7 @@ from attention import actions, targets
 from attention.facts import causes, people, ranks, timing
 from attention.models import Item, Kind, Mailbox, Policy, Preference, Reminder
 from sweeps import Context, Due, Sweep
+from sweeps.due import AsOf
 from sweeps.models import Membership
 
 MOST_ESCALATIONS = 1000
@@ -22,13 +23,9 @@ DIGEST_LASTS = timedelta(days=1)  # One that has not left by then gives way to t
 attention = Sweep("attention", every=timedelta(minutes=15), chained=True)
 
 
-def _is_live(context: Context) -> Q:
-    return Item.live(context.now)
-
-
 IS_OPEN = {"The item is open": Item.OPEN}
 # The first is also part of the second, but lets the quick look for work use an index.
-IS_LIVE = IS_OPEN | {"It is unexpired, and of a kind in use": _is_live}
+IS_LIVE = IS_OPEN | {"It is unexpired, and of a kind in use": AsOf(Item.live)}
 
 
 @attention.bulk(Due(Item, at="expires_at", when=IS_OPEN), phase="expire")

@@ -7,6 +7,7 @@ from commerce.remote import talking
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
 from sweeps import Call, Context, GiveUp, Later, coordination, events
 from sweeps.errors import describe
+from sweeps.sql import fetch, load
 
 
 class _Asking:
@@ -40,8 +41,9 @@ class Recover(_Asking):
         if answer and "found" in answer:
             answer, only_looked = answer["found"], True
         if answer:
+            load(payment, "order")
             talking.apply(PaymentState.read(answer), payment.order, payment.ref, context)
-        payment = this.get()
+        payment = fetch(Payment, payment.pk)
         if call.request["check"] != _check(payment):
             return Later(context.now, "Another check was asked for during this one.")
         if payment.check_at and only_looked:
@@ -53,7 +55,7 @@ class Recover(_Asking):
             missing = answer is None and payment.status in Payment.RECEIVED
             error = "Accounting does not know it." if missing else ""
             actions.payments.end_check(this, context, error=error)
-            if (payment := this.get()).status not in Payment.IN_FLIGHT:
+            if (payment := fetch(Payment, payment.pk)).status not in Payment.IN_FLIGHT:
                 return None
         if only_looked and _is_unwanted(payment, context):
             return Call("cancel", _request(payment))

@@ -12,6 +12,7 @@ from commerce.models import Adjustment, Order, Payment
 from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
 from sweeps import Context, Refused, money
 from sweeps.errors import describe
+from sweeps.sql import load
 
 SOONEST_POLL, LATEST_POLL = timedelta(minutes=2), timedelta(hours=6)
 
@@ -22,6 +23,7 @@ def next_poll(since: datetime, context: Context) -> datetime:
 
 
 def about(order: Order) -> dict[str, Any]:
+    load(order, "workspace")
     return {"workspace": order.workspace.slug, "order": order.ref}
 
 
@@ -37,6 +39,7 @@ def minor(amount: Decimal, currency: str) -> int:
 
 
 def payment_request(payment: Payment) -> PaymentRequest:
+    load(payment, "order")
     order = payment.order
     return PaymentRequest(
         ref=payment.ref,

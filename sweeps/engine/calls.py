@@ -23,7 +23,7 @@ T = TypeVar("T")
 # Yields each call that it wants made. It is sent the answer, or thrown the error.
 Task: TypeAlias = Generator[Callable[[], Any], Any, T]
 
-ANSWERS_PER_WIDENING = 3
+ANSWERS_TO_WIDEN = 3  # From then on, each answer makes room for one more call.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Calls:
 
     @property
     def width(self) -> int:
-        return min(1 + self.answered_in_a_row // ANSWERS_PER_WIDENING, self.widest)
+        return min(max(self.answered_in_a_row - ANSWERS_TO_WIDEN + 2, 1), self.widest)
 
     def run(self, task: Task[None]) -> None:
         """Take the task to its end, in this thread, with no other under way."""

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Q, QuerySet
 
+from sweeps import sql
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import selection
@@ -29,16 +30,16 @@ def still_due(pass_: Pass, pks: list[Any], context: Context) -> dict[str, str]:
     before it took its locks.
     """
     if pass_.due.is_fixed:
-        grace = pass_.due.grace(context)
-        return dict(_still_due(pass_, grace, pks=pks, cutoff=context.now - grace))
+        return dict(
+            _still_due(pass_, pass_.due.grace(context), pks=pks, **pass_.due.times(context))
+        )
     return dict(_named(pass_, pass_.due.records(context), pks))
 
 
 def any_due(pass_: Pass, pks: list[Any], context: Context) -> bool:
     """Quicker than `still_due`, where their names are not wanted."""
     if pass_.due.is_fixed:
-        grace = pass_.due.grace(context)
-        return _any_due(pass_, grace, pks=pks, cutoff=context.now - grace)
+        return _any_due(pass_, pass_.due.grace(context), pks=pks, **pass_.due.times(context))
     return _ours(pass_, pass_.due.records(context), pks).exists()
 
 
@@ -53,8 +54,7 @@ def parents(pass_: Pass, keys: Collection[str]) -> dict[str, Any]:
 
 
 def fetch(pass_: Pass, key: str) -> Any:
-    [record] = _fetch(pass_.due.model, pks=pass_.record_type.pks([key]))
-    return record
+    return sql.fetch(pass_.due.model, *pass_.record_type.pks([key]))
 
 
 def _records(pass_: Pass, home: int | None, pks: list[Any]) -> QuerySet[Any]:
@@ -89,15 +89,17 @@ def _named(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any, Any
 
 
 @compiled
-def _any_due(pass_: Pass, grace: timedelta, *, pks: list[Any], cutoff: datetime) -> Statement[bool]:
-    return any_row(_ours(pass_, pass_.due.fixed_part(grace, cutoff), pks))
+def _any_due(
+    pass_: Pass, grace: timedelta, *, pks: list[Any], **times: datetime
+) -> Statement[bool]:
+    return any_row(_ours(pass_, pass_.due.fixed(grace, **times), pks))
 
 
 @compiled
 def _still_due(
-    pass_: Pass, grace: timedelta, *, pks: list[Any], cutoff: datetime
+    pass_: Pass, grace: timedelta, *, pks: list[Any], **times: datetime
 ) -> Statement[list[Any]]:
-    return select(_named(pass_, pass_.due.fixed_part(grace, cutoff), pks))
+    return select(_named(pass_, pass_.due.fixed(grace, **times), pks))
 
 
 @compiled
@@ -110,8 +112,3 @@ def _refs(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
 def _parents(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
     records = pass_.due.model._default_manager.filter(among("pk", pks))
     return select(records.values_list(pass_.record_type.key_sql, str(pass_.due.lock)))
-
-
-@compiled
-def _fetch(model: type[Model], *, pks: list[Any]) -> Statement[list[Any]]:
-    return select(model._default_manager.filter(among("pk", pks)))

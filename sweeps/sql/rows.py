@@ -90,6 +90,25 @@ def locked_parents(model: type[M], rows: QuerySet[Any], path: str) -> QuerySet[M
     return _naming(model, _lock_parents(model, rows.model, path, pks=pks) if pks else [])
 
 
+def fetch(model: type[M], pk: Any) -> M:
+    """Like `get`, which it leaves to raise."""
+    found: list[M] = _instances(model, pks=[pk])
+    return found[0] if found else model._default_manager.get(pk=pk)
+
+
+def load(instance: Model, *names: str) -> None:
+    """Read what these foreign keys lead to, in a third of the time that touching them takes."""
+    for name in names:
+        field: Any = instance._meta.get_field(name)
+        if not field.is_cached(instance):
+            setattr(instance, name, fetch(field.related_model, getattr(instance, field.attname)))
+
+
+@compiled
+def _instances(model: type[Model], *, pks: list[Any]) -> Statement[list[Any]]:
+    return select(model._default_manager.filter(among("pk", pks)))
+
+
 def _named(rows: QuerySet[M], condition: Q, *, lock: bool) -> QuerySet[M]:
     pks = listed(rows)
     if pks is None or rows.query.annotations:

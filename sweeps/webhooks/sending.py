@@ -5,14 +5,16 @@ wait. One that seems down, or fails slowly, rests between tries, so its backlog 
 nor the run's time. One that refuses a message still gets the others.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from importlib import import_module
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
 from sweeps import Call, Context, Due, Later, Service, exceptions
+from sweeps.due import AsOf
 from sweeps.models import Endpoint, Severity, Webhook
+from sweeps.sql import load
 from sweeps.text import duration
 from sweeps.webhooks import endpoints, messages
 from sweeps.webhooks.messages import Answer
@@ -31,9 +33,10 @@ SEEMS_DOWN = (0, 429, *range(502, 600))
 SLOW_SECONDS = 1
 
 
-def _takes_webhooks(context: Context) -> Exists:
+@AsOf
+def _takes_webhooks(now: datetime) -> Exists:
     its = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
-    return Exists(its.exclude(resting_until__gt=context.now))
+    return Exists(its.filter(Q(resting_until=None) | Q(resting_until__lte=now)))
 
 
 WAITING = Due(
@@ -51,6 +54,7 @@ class send_webhooks:
     """Send each event to the endpoints that asked for it, and retry for three days."""
 
     def prepare(self, webhook: Webhook, context: Context) -> Call:
+        load(webhook, "endpoint", "event", "workspace")
         message = messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
         # Not stored, like a lookup: it holds the secret, and its own id makes a repeat harmless.
         return Call("post", {**message, "tries": webhook.tries}, lookup=True)
@@ -61,6 +65,7 @@ class send_webhooks:
     def settle(
         self, webhook: Webhook, call: Call, answer: Answer, context: Context
     ) -> Later | None:
+        load(webhook, "endpoint")
         endpoint = webhook.endpoint
         if (endpoint.url, endpoint.secret) != (call.request["url"], call.request["secret"]):
             return Later(context.now, "Its endpoint was changed while it was being sent.")
@@ -81,7 +86,7 @@ def _count_try(webhook: Webhook, answer: Answer, context: Context) -> None:
     else:
         _plan_retry(webhook, answer, context)
         _note_failure(webhook.endpoint, answer, context)
-    webhook.save()
+    webhook.save(update_fields=["status", "tries", "tried_at", "send_at", "answer"])
 
 
 def _plan_retry(webhook: Webhook, answer: Answer, context: Context) -> None:

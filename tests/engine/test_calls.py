@@ -53,7 +53,7 @@ class Line:
 
 @pytest.fixture
 def line(lab, gateway, monkeypatch):
-    monkeypatch.setattr(calls, "ANSWERS_PER_WIDENING", 1)
+    monkeypatch.setattr(calls, "ANSWERS_TO_WIDEN", 1)
     held = Line(gateway)
 
     def declare(due=OPEN, **options):

@@ -15,8 +15,10 @@ from sweeps.sql import (
     any_row,
     compiled,
     delete,
+    fetch,
     insert_from,
     listed,
+    load,
     locked,
     locked_parents,
     looked_up,
@@ -191,6 +193,16 @@ def test_among_takes_text_that_looks_like_numbers_or_like_an_array():
     for wanted in (["007"], ["7", "007"], ["1", "2"], keys[2:]):
         found = Backoff.objects.filter(among("record_id", wanted))
         assert {each.record_id for each in found} == {*wanted} & {*keys}
+
+
+def test_load_fills_in_a_foreign_key_and_fetch_raises_as_get_does(django_assert_num_queries):
+    [parent] = tickets(1, "p")
+    child = fetch(Ticket, tickets(1, parent=parent)[0].pk)
+    with django_assert_num_queries(1):
+        load(child, "parent"), load(child, "parent")
+        assert child.parent.ref == "p0"
+    with pytest.raises(Ticket.DoesNotExist):
+        fetch(Ticket, uuid4())
 
 
 def test_locked_parents_names_each_parent_once():
