@@ -1,7 +1,7 @@
 """A remote pass against a slow service: many calls at once, one call at a time, and throttled."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,7 +33,7 @@ class Asking:
     pass_name: str
     seed: Callable[[int], None]
     model: type[Model]
-    settled: dict[str, str]  # What each record must have become.
+    settled: Mapping[str, str]  # What each record must have become.
 
 
 def _seed_payments(count: int) -> None:
