@@ -6,7 +6,7 @@ import pkgutil
 import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack, redirect_stderr
+from contextlib import ExitStack, redirect_stderr, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from sweeps import loading
 from tests.support import postgres
 
 THE_USERS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_", "EMAIL_", "ALERT_", "HEARTBEAT_")
+CLEARING_SECONDS = 30
 
 
 def load_product(home: Path) -> None:
@@ -56,10 +57,11 @@ def parse() -> Namespace:
 
 
 def measure(row: Row, empty: Database, options: Namespace) -> None:
-    with ExitStack() as stack:
-        bench = Bench(empty, options.scale, options.rounds, stack)
-        row.measure(bench)
-    report.keep(options.output, row, bench)
+    with suppress(KeyboardInterrupt):  # The parent hears it too, and says so.
+        with ExitStack() as stack:
+            bench = Bench(empty, options.scale, options.rounds, stack)
+            row.measure(bench)
+        report.keep(options.output, row, bench)
 
 
 def main(home: Path, stack: ExitStack) -> int:
@@ -78,7 +80,14 @@ def main(home: Path, stack: ExitStack) -> int:
             target=measure, args=(row, empty[row.sqlite], options)
         )
         child.start()
-        child.join()
+        try:
+            child.join()
+        except KeyboardInterrupt:
+            child.join(CLEARING_SECONDS)  # It has processes of its own to stop.
+            print(
+                f"\nStopped. The rows before {row.name} are in {options.output}.", file=sys.stderr
+            )
+            return 130
         if child.exitcode:
             broken.append(row.name)
     print(report.summary(options.output, [r.name for r in options.rows if r.name not in broken]))
