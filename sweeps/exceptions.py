@@ -11,14 +11,14 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from sweeps.context import Context
 from sweeps.errors import describe
 from sweeps.models import Attempt, Cause, Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.registry import RecordType, find_record_type, record_type
-from sweeps.sql import Statement, among, any_row, compiled, insert_from, listed
+from sweeps.sql import Statement, among, any_row, compiled, insert_from, listed, probed
 from sweeps.text import storable
 
 LARGEST_STAKE = 10**17  # Reporting a record must not fail on the very amount that is wrong with it.
@@ -111,7 +111,7 @@ def _have_open(type_: RecordType, *, pks: list[Any], kind: str) -> Statement[boo
     theirs = SweepException.objects.open().filter(
         record_id=OuterRef("sweeps_key"), record_type=type_.label, kind=kind
     )
-    return any_row(records.filter(Exists(theirs)))
+    return any_row(records.filter(probed(theirs)))
 
 
 def report(

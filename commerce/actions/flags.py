@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models import OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast, JSONObject
 from django.db.models.lookups import GreaterThan
 
@@ -12,7 +12,7 @@ from commerce.models import Order
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
-from sweeps.sql import locked
+from sweeps.sql import locked, probed
 
 REFUND_DUE = "refund_due"
 DELIVERED_AFTER_VOID = "delivered_after_void"
@@ -77,8 +77,8 @@ def exceptions_about_it() -> SweepExceptionQuerySet:
     )
 
 
-def ever_delivered_void(**which: Any) -> Exists:
-    return Exists(exceptions_about_it().filter(kind=DELIVERED_AFTER_VOID, **which))
+def ever_delivered_void(**which: Any) -> Q:
+    return probed(exceptions_about_it().filter(kind=DELIVERED_AFTER_VOID, **which))
 
 
 def flag_void_deliveries(orders: QuerySet[Order], context: Context, *, certain: bool) -> None:

@@ -14,6 +14,7 @@ from commerce.models import Adjustment, Bill, Hold, Order, Payment, Stock
 from commerce.remote import ACCOUNTING, adjustments
 from sweeps import Context, Due, Sweep
 from sweeps.models import Severity
+from sweeps.sql import probed
 
 DAY = timedelta(days=1)
 AUTHORIZATION_LASTS = timedelta(days=7)  # Unless the provider said.
@@ -78,7 +79,7 @@ def _stalls(context: Context) -> dict[str, Q]:
     overdue = Q(pay_by=None) | Q(pay_by__lte=context.now)
     stalls = {
         "The order still needs attention, though its exception was closed.": Q(
-            ~Exists(explained), status=Order.Status.NEEDS_ATTENTION
+            ~probed(explained), status=Order.Status.NEEDS_ATTENTION
         ),
         "The order was paid and then refunded, so it is neither voided nor fulfilled.": Q(
             facts.UNDER_WAY,
@@ -97,7 +98,7 @@ def _stalls(context: Context) -> dict[str, Q]:
             facts.UNDER_WAY,
             Exists(facts.BILLS.filter(status=Bill.Status.REFUSED)),
             ~facts.PAYABLE,
-            ~Exists(flagged.filter(kind=BILLING_FAILED)),
+            ~probed(flagged.filter(kind=BILLING_FAILED)),
         ),
         "The supplier refused one of the order's leases.": Q(
             facts.UNDER_WAY, Exists(facts.ACTIVE_HOLDS.filter(lease=Hold.Lease.REFUSED))

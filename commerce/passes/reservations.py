@@ -1,12 +1,12 @@
 from datetime import timedelta
 
-from django.db.models import Exists, Q, QuerySet, Subquery
-from django.db.models.lookups import IsNull
+from django.db.models import Exists, Q, QuerySet
 
 from commerce import actions
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from sweeps import Context, Due, Sweep
+from sweeps.sql import probed
 
 reservations = Sweep("reservations", every=timedelta(minutes=5))
 
@@ -27,7 +27,7 @@ _PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
                 facts.PAYMENTS.filter(status__in=_PROTECTING)
             ),
             # As `Exists`, PostgreSQL would join, and might start from every hold there has been.
-            "It still reserves stock": IsNull(Subquery(facts.ACTIVE_HOLDS.values("pk")[:1]), False),
+            "It still reserves stock": probed(facts.ACTIVE_HOLDS),
         },
     )
 )

@@ -6,13 +6,14 @@ from datetime import date, datetime
 from typing import Any
 
 from django.db import connection
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, TextField
+from django.db.models import Count, F, Min, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.due import AT
 from sweeps.models import SweepException
+from sweeps.sql import probed
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def unreported(pass_: Pass, due: QuerySet[Any]) -> QuerySet[Any]:
 
 def has(pass_: Pass, rows: QuerySet[Any]) -> Q:
     """Matches the `pending` records that have one of these engine rows, for this pass."""
-    return Q(Exists(rows.filter(pass_name=pass_.full_name, record_id=OuterRef("sweeps_own_key"))))
+    return probed(rows.filter(pass_name=pass_.full_name, record_id=OuterRef("sweeps_own_key")))
 
 
 def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:

@@ -20,6 +20,7 @@ from sweeps.sql.rows import (
     locked_parents,
     matching,
     pks_of,
+    probed,
     try_lock,
     updated,
 )
@@ -56,6 +57,7 @@ __all__ = [
     "looked_up",
     "matching",
     "pks_of",
+    "probed",
     "select",
     "try_lock",
     "update",

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from django.db import connection
 from django.db.models import Expression, F, Model, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from sweeps.sql.compiling import compiled
 from sweeps.sql.lists import among, listed
@@ -88,6 +89,15 @@ def locked_parents(model: type[M], rows: QuerySet[Any], path: str) -> QuerySet[M
     if (pks := listed(rows)) is None:
         return locked(model._default_manager.filter(pk__in=rows.values(path)))
     return _naming(model, _lock_parents(model, rows.model, path, pks=pks) if pks else [])
+
+
+def probed(rows: QuerySet[Any]) -> Q:
+    """Like `Exists`, but looked up by index for each outer row.
+
+    PostgreSQL makes a join of `EXISTS`. Under row-level security a join on a cast can use no index,
+    and where few rows were expected, it reads the whole table for each.
+    """
+    return Q(IsNull(Subquery(rows.order_by().values("pk")[:1]), False))
 
 
 def fetch(model: type[M], pk: Any) -> M:
