@@ -223,6 +223,9 @@ def _cause(
             "last_seen_at": context.now,
         },
     )
+    if cause.severity == Severity.INFO != severity:  # Or nobody would be told of this one.
+        cause.severity = severity
+        cause.save(update_fields=["severity"])
     return cause
 
 

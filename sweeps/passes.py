@@ -33,6 +33,7 @@ from sweeps.models import (
 )
 from sweeps.monitoring import alerts
 from sweeps.runner.history import OLD_TASKS
+from sweeps.sql import probed
 from sweeps.webhooks import endpoints, sending
 
 register(Workspace, ref="slug", workspace="slug")
@@ -144,7 +145,7 @@ _prune(
         when={
             "It is not still being tried": ~Q(Exists(_ITS_LIVE_ENDPOINT), status="pending"),
             "It was delivered, or its endpoint has no exception": Q(status="delivered")
-            | ~Q(Exists(_ENDPOINT_TROUBLE)),
+            | ~probed(_ENDPOINT_TROUBLE),
         },
     ),
 )

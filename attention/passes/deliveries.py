@@ -14,8 +14,9 @@ from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
 from attention.passes.attention import TO_PLAN
 from sweeps import Call, Context, Due, Later, coordination
-from sweeps.models import Cause, Event
+from sweeps.models import Cause, Event, Severity
 from sweeps.passes import deliveries
+from sweeps.sql import probed
 
 PLANNERS = (names.ESCALATE, names.PLAN_DIGESTS, names.PLAN_REMINDERS)
 LONGEST_HOLD = timedelta(minutes=10)
@@ -45,6 +46,10 @@ _ITS_KIND = Kind.objects.filter(
     Due(
         Cause,
         when={
+            # The next implies it, but this lets the quick look for work answer no.
+            "It is open, and more than informational": Q(
+                ~Q(severity=Severity.INFO), open_count__gt=0
+            ),
             "It needs a person": lambda context: causes.needs_a_person(context.now),
             "It has no open item": ~causes.HAS_AN_ITEM,
             "Its kind of item is not retired": ~Exists(_ITS_KIND.filter(retired=True)),
@@ -69,7 +74,7 @@ _HANDED_BACK = Event.objects.filter(
         Item,
         when={
             "It is open, and stands for a cause": Item.OPEN & causes.FROM_A_CAUSE,
-            "Nobody has taken it, or handed it back": Q(~Exists(_HANDED_BACK), acknowledged_by=""),
+            "Nobody has taken it, or handed it back": Q(~probed(_HANDED_BACK), acknowledged_by=""),
             "Somebody has acknowledged the cause": Exists(_ITS_CAUSE.exclude(acknowledged_by="")),
         },
     ),

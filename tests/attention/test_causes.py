@@ -2,7 +2,11 @@
 
 from dataclasses import replace
 
+from django.db import transaction
+from django.utils import timezone
+
 from attention.models import Item, Kind
+from sweeps import Context, exceptions
 from sweeps.declarations import find_pass
 from tests.lab.models import Ticket
 from tests.support.attention import (
@@ -142,3 +146,13 @@ def test_a_cause_gets_its_item_even_if_no_reminder_can_be_planned(monkeypatch):
     monkeypatch.setattr("attention.actions.planning.plan_reminders", lambda *args: 1 / 0)
     run("deliveries"), run("deliveries")
     assert [each.title for each in items()] == ["Refund due"]
+
+
+def test_a_cause_that_was_only_informational_gets_an_item_once_it_matters(lab):
+    for ticket, severity in zip(tickets(2), ("info", "error"), strict=True):
+        assert items() == []
+        this, context = Ticket.objects.filter(pk=ticket.pk), Context(timezone.now())
+        with transaction.atomic():
+            exceptions.open_for(this, "stuck", "It is stuck.", context, severity=severity)
+        sweep("deliveries")
+    assert [each.kind.name for each in items()] == ["sweep_error"]
