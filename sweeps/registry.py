@@ -35,7 +35,7 @@ registered: dict[type[Model], "RecordType"] = {}
 
 @dataclass(frozen=True)
 class Action:
-    """A button on a record. `run(queryset, context)` may return a sentence, or raise `Problem`.
+    """A button on a record. `run(queryset, context)` may return a sentence to show.
 
     when: the records that it applies to.
     form: `form(record, data=, prefix=)`, whose cleaned data become keyword arguments of `run`.

@@ -1,4 +1,4 @@
-"""The very commands in docs/production.md, on a database that is being written to."""
+"""The very commands in docs/backup.md, on a database that is being written to."""
 
 import os
 import re
@@ -36,7 +36,7 @@ SCHEMA = {
 def documented(step):
     """The block that starts with a comment such as `# Back up SQLite`."""
     name = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}[connection.vendor]
-    page = Path("docs/production.md").read_text()
+    page = Path("docs/backup.md").read_text()
     return re.search(rf"```sh\n(# {step} {name}.*?)```", page, re.S)[1]
 
 

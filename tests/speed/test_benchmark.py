@@ -20,7 +20,8 @@ from tests.support import postgres
 
 pytestmark = pytest.mark.sqlite  # The benchmark brings its own PostgreSQL.
 
-BY_COMMAND = ["carts", "poison", "backlog", "checkout", "remote-payments", "remote-leases"]
+BY_COMMAND = ["carts", "poison", "backlog", "checkout"]
+BY_COMMAND += ["remote-webhooks", "remote-payments", "remote-leases"]
 
 
 @pytest.fixture
