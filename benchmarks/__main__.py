@@ -16,6 +16,7 @@ from benchmarks import rows
 from benchmarks.frame import report
 from benchmarks.frame.bench import ROWS, Bench, Row
 from benchmarks.frame.databases import Database, PostgreSQL, SQLite
+from benchmarks.frame.profile import Profile
 from sweepconsole import service_settings
 from sweeps import loading
 from tests.support import postgres
@@ -45,6 +46,7 @@ def parse() -> Namespace:
     add("--scale", type=float, default=1, help="The share of the full size, such as 0.01.")
     add("--rounds", type=int, default=3, help="Default: %(default)s.")
     add("--output", type=Path, default=Path(__file__).with_name("results.json"), metavar="FILE")
+    add("--profile", action="store_true", help="Also show where each drain's time goes.")
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"Unknown row {unknown[0]!r}. Choose from {', '.join(ROWS)}.")
@@ -67,6 +69,7 @@ def measure(row: Row, empty: Database, options: Namespace) -> None:
 def main(home: Path, stack: ExitStack) -> int:
     load_product(home)
     options = parse()
+    Profile.is_wanted = options.profile
     empty: dict[bool, Database] = {}
     broken = []
     for row in options.rows:

@@ -17,6 +17,7 @@ from django_q.tasks import async_task
 from benchmarks.frame import processes
 from benchmarks.frame.bench import Bench, Figures, require
 from benchmarks.frame.databases import Database
+from benchmarks.frame.profile import profiled
 from sweeps.declarations import pass_named
 from sweeps.engine import runs
 from sweeps.models import Event, SweepException
@@ -52,7 +53,8 @@ class Workload:
 def drain(pass_name: str) -> float:
     """Do what `sweep --drain` does once its process has started, and return the seconds."""
     pass_, began = pass_named(pass_name), time.perf_counter()
-    runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True))
+    with profiled():
+        runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True))
     return time.perf_counter() - began
 
 

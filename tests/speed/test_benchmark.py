@@ -35,12 +35,13 @@ def bench(settings):
 def test_rows_are_measured_and_kept_beside_earlier_results(tmp_path):
     output = tmp_path / "results.json"
     output.write_text('{"earlier": {"title": "Kept"}}')
-    options = ["--scale", "0.001", "--rounds", "1", "--output", output]
+    options = ["--scale", "0.001", "--rounds", "1", "--profile", "--output", output]
     command = [sys.executable, "-m", "benchmarks", *BY_COMMAND, *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     results = json.loads(output.read_text())
     assert (results.pop("earlier"), list(results)) == ({"title": "Kept"}, BY_COMMAND)
+    assert " UPDATE commerce_hold\n" in done.stdout
     contenders = ["product", "hand-written SQL", "ORM loop", "task per record"]
     assert list(results["carts"]["figures"]) == contenders
     for name, result in results.items():
