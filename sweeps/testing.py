@@ -22,7 +22,7 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
         raise LookupError(unknown("pass", name, (each.full_name for each in all_passes())))
     run = runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
     result = run.results.get()
-    if check and result.status == PassResult.Status.FAILED:
+    if check and result.has_failures:
         failure = faults.discover(Attempt.objects.filter(run=run, succeeded=False).first)
         raise AssertionError(f"{name} failed.\n\n{failure.traceback if failure else result.note}")
     unserved = Backoff.objects.filter(pass_name=name, unavailable_since__isnull=False)

@@ -82,7 +82,7 @@ def run_under(lock: locks.Lock, plan: Plan) -> Run:
 
 def status_of(results: Sequence[PassResult]) -> Run.Status:
     statuses = {result.status for result in results}
-    if PassResult.Status.FAILED in statuses:
+    if any(result.has_failures for result in results):
         return Run.Status.FAILED
     if PassResult.Status.BRAKED in statuses:
         return Run.Status.BRAKED

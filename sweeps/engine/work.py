@@ -127,7 +127,8 @@ class Work:
         result.behind = self.ready and result.untried > self.survey.observed + self.survey.held
         if self.failures:
             result.crashed, result.note = True, self.failures.note
-        if self.failures or result.failed:
+        # A brake waits for a person, so a failed record elsewhere must not hide it.
+        if self.failures or (result.failed and result.status != PassResult.Status.BRAKED):
             result.status = PassResult.Status.FAILED
         result.turns = [line.workspace_id for line in self.untried]
         return result

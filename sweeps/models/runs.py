@@ -118,6 +118,10 @@ class PassResult(models.Model):
         return self.pass_name.partition(".")[2]
 
     @property
+    def has_failures(self) -> bool:
+        return self.status == self.Status.FAILED or self.failed > 0
+
+    @property
     def untried(self) -> int:
         return self.due - self.done - self.skipped - self.waiting - self.failed
 

@@ -159,8 +159,8 @@ def test_a_run_whose_records_failed_is_not_shown_as_healthy(lab, sign_in):
     closing(lab, bad=["t0"]), tickets(2), run(lab)
     Runner("here", seen_at=timezone.now()).save()
     shown = sign_in().get("/sweeps/lab/").text
-    assert (shown.count(">Records failed<"), ">Healthy<" in shown) == (2, False)
-    assert "Records failed" not in sign_in("viewer", workspace="bolt").get("/sweeps/lab/").text
+    assert (shown.count(">Last run failed<"), ">Healthy<" in shown) == (2, False)
+    assert "Last run failed" not in sign_in("viewer", workspace="bolt").get("/sweeps/lab/").text
 
 
 @pytest.mark.sqlite

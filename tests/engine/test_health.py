@@ -116,3 +116,10 @@ def test_failing_records_are_exceptions_and_not_an_unhealthy_sweep(only_lab, tra
 def test_the_process_route_answers_whatever_the_sweeps_do():
     response = ApplicationClient().get("/healthz")
     assert (response.status_code, response.json()) == (200, {"status": "ok"})
+
+
+def test_a_failed_record_in_one_workspace_does_not_hide_the_brake_in_another(lab):
+    closing(lab, bad=["t0"], brake_floor=5), tickets(2), tickets(40, "b", "bolt")
+    result = run(lab)["close_tickets"]
+    assert (result.failed, result.run.status) == (1, "failed")
+    assert health()[1] == "braked"
