@@ -12,20 +12,17 @@ class Lanes:
 
     def __init__(self, job: Job) -> None:
         self.pass_ = job.pass_
-        self.are_shared = job.pass_.kind == "remote" and job.pass_.due.lock is not None
+        may_overlap = job.pass_.kind == "remote" and job.context.settings.concurrency > 1
+        self.are_shared = may_overlap and job.pass_.due.lock is not None
         self.parents: dict[str, Any] = {}  # Of records that were taken, and have not started.
 
-    def sort(self, keys: list[str], busy: Container[Hashable]) -> tuple[list[str], list[str]]:
-        """Those that can all start now, and those that would wait for another."""
+    def free(self, keys: list[str], busy: Container[Hashable]) -> list[str]:
+        """The first of each lane that is not busy."""
         self._read(keys)
         first: dict[Hashable, str] = {}
-        waiting = []
         for key in keys:
-            if (lane := self._of(key)) in busy or lane in first:
-                waiting.append(key)
-            else:
-                first[lane] = key
-        return list(first.values()), waiting
+            first.setdefault(self._of(key), key)
+        return [key for lane, key in first.items() if lane not in busy]
 
     def enter(self, key: str) -> Hashable:
         self._read([key])

@@ -11,6 +11,7 @@ from sweeps.engine.tries import SINGLE_TURN, Tries, Turn
 from sweeps.engine.turns import Line
 
 QUICK_SECONDS = 0.2  # Per record. Calls that overlap share their time.
+MOST_PASSED_OVER = 100  # How far a line is read ahead for a record that need not wait.
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,15 @@ class Serving:
         return SINGLE_TURN if self.suspects else self.tries.turn_size(line, lines, self.together)
 
     def _take(self, line: Line, size: int) -> Turn:
-        keys = line.take(size)
-        if not self.suspects:
-            keys, waiting = self.tries.sort(keys)
-            line.put_back(waiting)
-        return Turn(line.workspace_id, keys, self.suspects)
+        if self.suspects or not self.tries.lanes.are_shared:
+            return Turn(line.workspace_id, line.take(size), self.suspects)
+        waiting = line.passed_over
+        while not (keys := self.tries.free(waiting)[:size]):
+            if not line.left or len(waiting) >= MOST_PASSED_OVER:
+                break
+            waiting += line.take(SINGLE_TURN if waiting else size)
+        line.passed_over = [key for key in waiting if key not in keys]
+        return Turn(line.workspace_id, keys)
 
     def _start(self, line: Line, turn: Turn) -> Iterator[None]:
         for batch in [turn.keys] if self.together and turn.keys else [[key] for key in turn.keys]:

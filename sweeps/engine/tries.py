@@ -68,11 +68,9 @@ class Tries:
             job.used[workspace_id] += tally.tried
         return tally
 
-    def sort(self, keys: list[str]) -> tuple[list[str], list[str]]:
-        """Those that can start now, and those that would wait for a call about their parent."""
-        if self.calls.widest == 1 or not self.lanes.are_shared:
-            return keys, []
-        return self.lanes.sort(keys, self.calls.under_way)
+    def free(self, keys: list[str]) -> list[str]:
+        """Those that can start now, since no call about their parent is out."""
+        return self.lanes.free(keys, self.calls.under_way)
 
     def start(self, task: Task[None], turn: Turn, key: str) -> None:
         """Only a remote pass's task can still be under way when this returns."""

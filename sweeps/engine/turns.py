@@ -40,7 +40,7 @@ class Line:
     beyond: tuple[str | None, Any] = (None, None)  # The place and id of the last one taken.
     is_quick: bool = False  # Known from its last try.
     is_dropped: bool = False
-    passed_over: list[str] = field(default_factory=list)  # Taken and put back. They go first.
+    passed_over: list[str] = field(default_factory=list)  # Taken, and waiting for a sibling.
 
     @property
     def has_more(self) -> bool:
@@ -49,13 +49,7 @@ class Line:
     def drop(self) -> None:
         self.is_dropped = True
 
-    def put_back(self, keys: list[str]) -> None:
-        self.passed_over[:0] = keys
-
     def take(self, count: int) -> list[str]:
-        if keys := self.passed_over[:count]:
-            del self.passed_over[:count]
-            return keys
         wanted, (place, pk) = min(count, self.left), self.beyond
         read = partial(_next, self.rows, count, home=self.workspace_id, place=place, pk=pk)
         taken = faults.discover(read)[:wanted]

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import replace
+from datetime import timedelta
 from uuid import uuid4
 
 import pytest
@@ -107,6 +108,15 @@ def test_a_record_that_waits_for_its_sibling_holds_up_no_other_family(line, home
     assert [ref for ref in started if ref.startswith("a")] == [f"a-{n}" for n in range(6)]
     assert len(started) == 18
     assert sum(len(out) == 3 for out in line.overlaps) >= 3
+
+
+def test_nor_does_it_hold_up_the_records_of_later_turns(line, gateway):
+    tickets(2, "warm", age=timedelta(hours=2))
+    [parent] = tickets(1, "p", state="parent")
+    tickets(2, "slow", age=timedelta(hours=1), parent=parent), tickets(30)
+    line.crowd = 1
+    line.before = lambda ref: ref == "slow0" and eventually(lambda: len(gateway.charges) == 32, 20)
+    assert line.declare(replace(OPEN, lock="parent"))() == {"due": 34, "done": 34}
 
 
 @pytest.mark.parametrize("limit", ["limit", "limit_per_workspace"])
