@@ -52,6 +52,10 @@ def parse() -> Namespace:
         parser.error(f"Unknown row {unknown[0]!r}. Choose from {', '.join(ROWS)}.")
     if not (0 < options.scale < float("inf") and options.rounds > 0):
         parser.error("--scale and --rounds must be above 0.")
+    try:
+        report.check(options.output)
+    except (OSError, ValueError, TypeError) as error:
+        parser.error(f"Results cannot be kept in {options.output}: {error}")
     options.rows = [ROWS[name] for name in options.rows or ROWS]
     if not postgres.binaries() and not all(row.sqlite for row in options.rows):
         parser.error("These rows need PostgreSQL, and no initdb was found.")

@@ -18,6 +18,11 @@ from benchmarks.frame.bench import Bench, Row
 from tests.support import postgres
 
 
+def check(path: Path) -> None:
+    """Raise now what `keep` would raise after the measuring."""
+    path.write_text(json.dumps(_read(path), indent=2) + "\n")
+
+
 def keep(path: Path, row: Row, bench: Bench) -> None:
     result: dict[str, Any] = {
         "title": row.title,

@@ -92,12 +92,11 @@ def _tour(bench: Bench, sites: Sites, addresses: Addresses) -> Iterator[Timing]:
             visits = [partial(v.fetch, address) for v, address in zip(visitors, pair, strict=True)]
             status, other = (visit()[0] for visit in visits)  # This also warms them up.
             require(status == other, f"{name} answers {status} or {other}, by size.")
-            if status == HTTPStatus.METHOD_NOT_ALLOWED:
+            if status != HTTPStatus.OK:  # A refusal or a redirect is quick at any size.
                 continue
             rounds = [[1000 * visit()[1] for visit in visits] for _ in range(bench.rounds)]
             small, large = map(median, zip(*rounds, strict=True))
-            label = f"{name} as {person}" + f" ({status})" * (status != HTTPStatus.OK)
-            timing = Timing(label, small, large)
+            timing = Timing(f"{name} as {person}", small, large)
             print(f"  {timing.ratio:.2f}x {timing}", flush=True)
             yield timing
 

@@ -21,9 +21,9 @@ from sweeps.models import Endpoint, Event, PassSetting, Webhook
 from sweeps.webhooks import outbox
 from tests.support.postgres import OWNER
 
-SINGLY, THROTTLED = "one call at a time", "throttled"
+SINGLY, NARROW, THROTTLED = "one call at a time", "few at once", "throttled"
 CONCURRENCY = 16  # The default of 8 could never be ten times as fast.
-RATE = 20
+FEW, RATE = 3, 20  # Low enough to bind.
 SPEED, AT_ONCE, PER_SECOND = "records/s", "calls at once", "calls in a second"
 WORKSPACES, ENDPOINTS = 5, 20
 
@@ -97,11 +97,13 @@ def _measure(bench: Bench, asking: Asking) -> None:
         {
             PRODUCT: (backlog(500), partial(_trial, asking, concurrency=CONCURRENCY)),
             SINGLY: (backlog(20), partial(_trial, asking, concurrency=1)),
+            NARROW: (backlog(40), partial(_trial, asking, concurrency=FEW)),
             THROTTLED: (backlog(60), partial(_trial, asking, rate=RATE)),
         }
     )
     bench.at_least(f"speed against {SINGLY}", median[PRODUCT][SPEED] / median[SINGLY][SPEED], 10)
-    bench.at_most("most at once", max(bench.figures[PRODUCT][AT_ONCE]), CONCURRENCY, "calls")
+    most = max(bench.figures[NARROW][AT_ONCE])
+    bench.at_most(f"most at once at a concurrency of {FEW}", most, FEW, "calls")
     # A call that is slow on its way can arrive in the next second.
     busiest = max(bench.figures[THROTTLED][PER_SECOND])
     bench.at_most(f"busiest second at a rate of {RATE}", busiest, RATE + 1, "calls")

@@ -36,7 +36,7 @@ def fill_holds(count: int, shared: dict[str, Sql], **owner: Any) -> None:
 
 def release(holds: QuerySet[Hold], note: str, now: datetime) -> None:
     """For the ORM loops. Stock is taken in id order, so that two workers cannot deadlock."""
-    active = holds.filter(status=Hold.Status.ACTIVE)
+    active = holds.filter(status=Hold.Status.ACTIVE).annotate(pooled=F("stock__pooled"))
     held = list(active.order_by("stock").select_for_update(of=("self",)))
     Hold.objects.filter(pk__in=[hold.pk for hold in held]).update(status=Hold.Status.RELEASED)
     Movement.objects.bulk_create(
@@ -53,7 +53,8 @@ def release(holds: QuerySet[Hold], note: str, now: datetime) -> None:
     )
     for hold in held:
         Stock.objects.filter(pk=hold.stock_id).update(reserved=F("reserved") - hold.quantity)
-    Voucher.objects.filter(hold__in=held).update(status=Voucher.Status.AVAILABLE, hold=None)
+    if any(hold.pooled for hold in held):
+        Voucher.objects.filter(hold__in=held).update(status=Voucher.Status.AVAILABLE, hold=None)
 
 
 def state(holds: QuerySet[Hold]) -> State:
