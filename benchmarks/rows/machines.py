@@ -95,7 +95,8 @@ def _take_over(database: Database, holding: bool) -> Figures:
         killed_at = timezone.now()
         is_held = RunLock.objects.held().filter(sweep=SWEEP).exists()
         require(is_held == holding and not _all_expired(), "The kill came at the wrong moment.")
-        Tick.objects.filter(name=SWEEP).update(next_run=killed_at)
+        ticks = Tick.objects.filter(name=SWEEP).update(next_run=killed_at)
+        require(ticks, "The sweep has no schedule.")
 
         [(name, survivor)] = runners.items()
         survivor.wait_until(lambda: _all_expired() and _is_quiet())

@@ -20,8 +20,10 @@ logger = logging.getLogger(__name__)
 def sync(now: datetime) -> None:
     controls = Controls()
     rows = Schedule.objects.filter(cluster=CLUSTER)
-    # If two supervisors each made a row, both keep the older.
-    by_name = {row.name: row for row in rows.order_by("-pk")}
+    # If two supervisors each made a row, both keep the older. A row that the other makes from
+    # here on is no stray, or each would delete the other's.
+    found = list(rows.order_by("-pk"))
+    by_name = {row.name: row for row in found}
     kept = []
     for sweep in catalog:
         interval = controls.interval(sweep)
@@ -47,7 +49,7 @@ def sync(now: datetime) -> None:
         if row.next_run is None or row.next_run > now + interval + timedelta(seconds=30):
             rows.filter(pk=row.pk).update(next_run=now)
 
-    for stray in rows.exclude(pk__in=kept):
+    for stray in (row for row in found if row.pk not in kept):
         if stray.func.startswith(TASKS):
             stray.delete()
         elif stray.repeats:

@@ -12,6 +12,7 @@ from django_q.scheduler import scheduler
 from django_q.tasks import async_task
 
 from commerce.models import RequestKey
+from sweeps.controls import Controls
 from sweeps.declarations import catalog
 from sweeps.engine import locks, requests
 from sweeps.models import Run, Schedule
@@ -95,6 +96,22 @@ def test_a_shorter_interval_and_turning_off_take_effect(travel):
     Schedule.objects.create(sweep="housekeeping", minutes=2)
     travel(minutes=3)
     assert sorted(tick()) == ["deliveries", "fulfillment", "housekeeping", "reconciler"]
+
+
+def test_two_supervisors_that_start_together_do_not_delete_each_others_rows(monkeypatch):
+    interval, rivals = Controls.interval, []
+
+    def once_the_other_has_made_its_rows(controls, sweep):
+        monkeypatch.setattr(Controls, "interval", interval)
+        schedules.sync(timezone.now())
+        rivals.extend(Tick.objects.values_list("pk", flat=True))
+        return interval(controls, sweep)
+
+    monkeypatch.setattr(Controls, "interval", once_the_other_has_made_its_rows)
+    schedules.sync(timezone.now())
+    assert Tick.objects.filter(pk__in=rivals).count() == len(SWEEPS)
+    schedules.sync(timezone.now())
+    assert sorted(Tick.objects.values_list("pk", flat=True)) == sorted(rivals)
 
 
 def test_rows_of_removed_sweeps_and_duplicates_go_and_other_clusters_are_left_alone():
