@@ -44,8 +44,12 @@ def database() -> dict[str, Any]:
         "NAME": home() / "db.sqlite3",
         "CONN_MAX_AGE": 60,
         "OPTIONS": {
-            # Without the second, a deleted generation's text would stay in the file's free pages.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
+            "init_command": (
+                "PRAGMA journal_mode=WAL;"
+                # Or a deleted generation's text would stay in the file's free pages.
+                " PRAGMA secure_delete=ON;"
+                " PRAGMA cache_size=-16000"  # 16 MB, so that a batch's pages are written once.
+            ),
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
         },

@@ -40,8 +40,12 @@ class Hold(Owned):
     stock = models.ForeignKey(Stock, models.PROTECT, related_name="holds")
     quantity = models.PositiveIntegerField()
     status = models.CharField(max_length=16, choices=Status, default=Status.ACTIVE)
-    item = models.ForeignKey(CartItem, models.PROTECT, null=True, blank=True, related_name="holds")
-    line = models.ForeignKey(OrderLine, models.PROTECT, null=True, blank=True, related_name="holds")
+    item = models.ForeignKey(
+        CartItem, models.PROTECT, null=True, blank=True, related_name="holds", db_index=False
+    )
+    line = models.ForeignKey(
+        OrderLine, models.PROTECT, null=True, blank=True, related_name="holds", db_index=False
+    )
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True, blank=True)  # Means nothing once it is placed.
     # A placed hold on a supplier's stock is a lease. Its key names it to the supplier for good.
@@ -64,6 +68,13 @@ class Hold(Owned):
             ),
         ]
         indexes = [
+            # A hold has one owner, so each change to it writes only one of these.
+            models.Index(
+                fields=["item"], condition=Q(item__isnull=False), name="commerce_hold_item"
+            ),
+            models.Index(
+                fields=["line"], condition=Q(line__isnull=False), name="commerce_hold_line"
+            ),
             # Read by `expire_unplaced_holds`.
             models.Index(
                 fields=["workspace", "expires_at", "id"],

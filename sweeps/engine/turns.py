@@ -76,7 +76,9 @@ def untried(survey: Survey) -> deque[Line]:
     if not survey.backlogs:
         return deque()
     pass_, type_ = survey.pass_, survey.pass_.record_type
-    records = survey.records().filter(~selection.has(pass_, Backoff.objects.all()))
+    # The first is asked once, and mostly spares asking the second of each record.
+    any_tried = Q(Exists(Backoff.objects.filter(pass_name=pass_.full_name)))
+    records = survey.records().filter(~(any_tried & selection.has(pass_, Backoff.objects.all())))
     everything = records.annotate(sweeps_key=type_.key_sql).alias(
         sweeps_place=F("pk") if pass_.due.at is None else F(AT),
         sweeps_workspace=type_.workspace_sql,
