@@ -14,7 +14,6 @@ from sweeps.controls import Controls
 from sweeps.declarations import Pass
 from sweeps.engine import brake, selection, watching
 from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException, Workspace
-from sweeps.models.workspaces import places
 from sweeps.sql import Statement, any_row, compiled
 from sweeps.text import counted
 
@@ -98,8 +97,8 @@ class Survey:
             return self.halt, ""
         if self.held:
             why = self.verdict.explain(self.held, self.pass_.record_type.noun)
-            where = places(self.verdict.held.keys() & self.backlogs.keys())
-            return PassResult.Status.BRAKED, f"{why} Review them in the console, under {where}."
+            # It names no workspace, since staff who are not its members read it too.
+            return PassResult.Status.BRAKED, f"{why} Review them in the console."
         if not self.observed:
             return PassResult.Status.OK, ""
         note = f"{counted(self.observed, 'record')} left alone in observing workspaces."

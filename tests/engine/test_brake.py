@@ -58,7 +58,7 @@ def test_a_limit_a_drain_or_one_workspace_at_a_time_does_not_get_around_it(sweep
 
 def test_only_the_workspace_responsible_is_held(sweep):
     tickets(30, "a", "acme"), tickets(2, "b", "bolt")
-    assert sweep().note.endswith("Review them in the console, under acme.")
+    assert sweep().note.endswith("Review them in the console.")
     assert (held(), refs("closed")) == ({"acme": 30}, {"b0", "b1"})
 
 
