@@ -23,7 +23,7 @@ from sweeps.engine.job import Job
 from sweeps.engine.turns import Line
 from sweeps.errors import describe, discreet
 from sweeps.models import SweepException, Workspace
-from sweeps.models.workspaces import places
+from sweeps.text import few
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,11 @@ class Failures:
 
     @property
     def places(self) -> str:
-        return "every workspace" if self.everywhere else places(self.errors)
+        if self.everywhere:
+            return "every workspace"
+        named = Workspace.objects.filter(pk__in=[*filter(None, self.errors)])
+        installation = ["the installation"] if None in self.errors else []
+        return few([*named.values_list("slug", flat=True), *installation])
 
     @property
     def note(self) -> str:

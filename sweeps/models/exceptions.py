@@ -4,7 +4,6 @@ from typing import Self
 from django.db import models
 from django.db.models import OuterRef, Q, Subquery, Value
 from django.db.models.functions import Cast, Coalesce, Concat, NullIf
-from django.db.models.lookups import IsNull
 from django.urls import reverse
 from django.utils.text import capfirst
 
@@ -12,6 +11,7 @@ from sweeps.models.events import run_link
 from sweeps.models.progress import Backoff
 from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
 from sweeps.registry import find_record_type
+from sweeps.sql import probed
 
 
 def _in_words(name: str) -> str:
@@ -89,8 +89,7 @@ class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
         backoff = Backoff.objects.filter(
             pass_name=OuterRef("pass_name"), record_id=OuterRef("record_id")
         )
-        # As `Exists`, PostgreSQL would read every back-off to answer for one page.
-        parked = IsNull(Subquery(backoff.parked().values("pk")), False)
+        parked = probed(backoff.parked())
         return self.annotate(parked=parked, next_try_at=Subquery(backoff.values("next_try_at")))
 
 

@@ -1,4 +1,3 @@
-from collections.abc import Collection
 from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -8,8 +7,6 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
-
-from sweeps.text import few
 
 # NULLs never collide in a unique index, so constraints count "no workspace" as workspace 0.
 WORKSPACE_OR_ZERO = Coalesce("workspace", 0, output_field=models.BigIntegerField())
@@ -50,13 +47,6 @@ class Workspace(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
-
-
-def places(workspace_ids: Collection[int | None]) -> str:
-    """Their slugs, for a sentence. None stands for the installation."""
-    named = Workspace.objects.filter(pk__in=[*filter(None, workspace_ids)])
-    installation = ["the installation"] if None in workspace_ids else []
-    return few([*named.values_list("slug", flat=True), *installation])
 
 
 class Membership(models.Model):
