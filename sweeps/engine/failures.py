@@ -67,17 +67,13 @@ class Failures:
                 self.everywhere = True
 
     @property
-    def places(self) -> str:
-        if self.everywhere:
-            return "every workspace"
-        named = Workspace.objects.filter(pk__in=[*filter(None, self.errors)])
-        installation = ["the installation"] if None in self.errors else []
-        return few([*named.values_list("slug", flat=True), *installation])
-
-    @property
     def note(self) -> str:
         words = describe(next(iter(self.errors.values())))
-        return words if self.everywhere else f"In {self.places}: {words}"
+        if self.everywhere:
+            return words
+        named = Workspace.objects.filter(pk__in=[*filter(None, self.errors)])
+        installation = ["the installation"] if None in self.errors else []
+        return f"In {few([*named.values_list('slug', flat=True), *installation])}: {words}"
 
     def report(self, ran_in: Callable[[int | None], bool] | None) -> None:
         """Open an exception for each, and close the earlier ones wherever the pass ran well."""

@@ -212,7 +212,7 @@ class Work:
         if broken is None or self.result.status != PassResult.Status.OK:
             return
         self.result.status = PassResult.Status.SKIPPED
-        self.result.note = f"Skipped in {broken.places}, where {broken.pass_.name} failed."
+        self.result.note = f"Skipped wherever {broken.pass_.name} failed."
         self.result.skipped += sum(
             max(backlog.count - self.tries.tallies.get(pk, Tally()).tried, 0)
             for pk, backlog in self.backlogs.items()

@@ -11,7 +11,9 @@ from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from sweeps import links, money, text
+from sweeps.models import PassResult
 from sweeps.stranded import MOST_COUNTED
+from sweeps.tenancy.access import Access
 
 register = template.Library()
 
@@ -136,6 +138,14 @@ def tone(state: str) -> str:
 def badge(state: str, label: str = "") -> str:
     """A state as a word with a shape, so that color is never the only signal."""
     return format_html('<span class="badge {}">{}</span>', tone(state), label or words(state))
+
+
+@register.filter
+def note_for(result: PassResult, access: Access) -> str:
+    """A failed pass's note names workspaces, and its error may quote their records."""
+    if result.crashed and not access.is_superuser:
+        return "The pass itself failed. Its exception says why, to those who may see it."
+    return result.note
 
 
 @register.filter

@@ -44,8 +44,21 @@ def test_a_query_that_fails_on_one_workspace_stops_no_other(lab, three, chained,
     breaking(lab, "b")
     results = run(lab)
     assert (refs("open"), counts(results["mark"])) == ({"b0"}, {"due": 3, **marked})
-    assert results["mark"].note == "Skipped in b, where close_tickets failed." * chained
+    assert results["mark"].note == "Skipped wherever close_tickets failed." * chained
     assert [each.workspace.slug for each in open_exceptions(kind="pass_failed")] == ["b"]
+
+
+def test_staff_are_not_told_whose_records_broke_a_pass(lab, sign_in):
+    lab.chained = True
+    tickets(1, workspace="secret-shop"), tickets(1, "other")
+    breaking(lab, "secret-shop")
+    result = run(lab)["close_tickets"]
+    staff, superuser = sign_in("staff"), sign_in()
+    for address in ("/sweeps/", f"/sweeps/{lab.name}/", f"/runs/{result.run_id}/"):
+        assert "In secret-shop: " in superuser.get(address).text
+        page = staff.get(address).text
+        assert "The pass itself failed" in page
+        assert "secret-shop" not in page
 
 
 def test_its_operator_retries_it_and_it_closes_only_when_that_workspace_has_run(
