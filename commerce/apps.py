@@ -2,7 +2,6 @@ from importlib import import_module
 
 from django.apps import AppConfig
 from django.conf import settings
-from django.core import checks
 
 from sweeps.secrets import conceal
 
@@ -14,4 +13,4 @@ class CommerceConfig(AppConfig):
     def ready(self) -> None:
         conceal(*settings.COMMERCE_SECRETS)
         import_module("commerce.registrations")
-        checks.register(import_module("commerce.services.checks").check_services)
+        import_module("commerce.services.checks")

@@ -27,10 +27,11 @@ from sweeps.monitoring import alerts, config
 from sweeps.registry import RecordType, follow, registered
 from sweeps.tenancy import sealing
 
+CHECKS_TAG = "sweeps"  # Of those that load no page, and are all that a sweep depends on.
 MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
 
 
-@checks.register()
+@checks.register(CHECKS_TAG)
 def check_declarations(**_: Any) -> list[checks.CheckMessage]:
     found = [(sweep.name, "E001", text) for sweep in catalog for text in _sweep_faults(sweep)]
     for pass_ in (each for sweep in catalog for each in sweep.passes):
@@ -42,7 +43,7 @@ def check_declarations(**_: Any) -> list[checks.CheckMessage]:
     return [checks.Error(text, obj=name, id=f"sweeps.{code}") for name, code, text in found]
 
 
-@checks.register()
+@checks.register(CHECKS_TAG)
 def check_settings(**_: Any) -> list[checks.CheckMessage]:
     advice = []
     if not settings.USE_TZ:
@@ -52,11 +53,15 @@ def check_settings(**_: Any) -> list[checks.CheckMessage]:
             advice.append(("W002", f"Add {MIDDLEWARE!r} to MIDDLEWARE, after authentication."))
     elif settings.DATABASES["default"].get("OPTIONS", {}).get("transaction_mode") != "IMMEDIATE":
         advice.append(("W003", "Set SQLite's transaction_mode to IMMEDIATE, or writes will clash."))
-    advice += [("W004", f"For the console, {text}.") for text in _console_needs()]
     return [checks.Warning(text, id=f"sweeps.{code}") for code, text in advice]
 
 
-@checks.register()
+@checks.register(checks.Tags.urls)
+def check_console(**_: Any) -> list[checks.CheckMessage]:
+    return [checks.Warning(f"For the console, {t}.", id="sweeps.W004") for t in _console_needs()]
+
+
+@checks.register(CHECKS_TAG)
 def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
     return [
         checks.Error(f"Apprise cannot use alert URL {alerts.channel(n, url)}.", id="sweeps.E005")

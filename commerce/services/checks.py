@@ -8,11 +8,13 @@ from django.core import checks
 
 from commerce import services
 from commerce.services.interfaces import Accounting, Fulfillment, Supplier
+from sweeps.checks import CHECKS_TAG
 from sweeps.errors import describe
 
 INTERFACES = {"accounting": Accounting, "fulfillment": Fulfillment, "supplier": Supplier}
 
 
+@checks.register(CHECKS_TAG)
 def check_services(**_: Any) -> list[checks.CheckMessage]:
     return [
         checks.Error(f"{described['class']} {fault}", obj=name, id="commerce.E001")

@@ -9,6 +9,7 @@ from django.forms import BaseForm
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from sweeps.checks import CHECKS_TAG
 from sweeps.engine import preflight
 from sweeps.engine.faults import Blameless
 from sweeps.models import Workspace
@@ -25,6 +26,9 @@ def bad_usage(message: str) -> CommandError:
 
 
 class Command(BaseCommand):
+    # Django's own would import every view, so that a broken page would stop the sweeps.
+    requires_system_checks: Any = [CHECKS_TAG]
+
     def run_from_argv(self, argv: list[str]) -> None:
         # Like Ctrl-C, SIGTERM then rolls back the current transaction and frees the run's lock.
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,10 +1,12 @@
 import pytest
 from django.apps import apps
+from django.core.management import call_command
+from django.core.management.base import SystemCheckError
 
 from commerce.models import Cart, Grant, Stock
 from sweeps.engine import locks
 from sweeps.models import Run, Schedule
-from tests.support.product import load, manage, tune
+from tests.support.product import as_application, load, manage, tune
 from tests.support.records import cart, grant, minutes, order, stock
 from tests.support.tickets import OPEN, close, open_exceptions, tickets
 
@@ -146,3 +148,15 @@ def test_bad_usage_exits_2_and_runs_nothing(arguments, message):
     ended = manage("sweep", *arguments)
     assert (ended.code, ended.out, Run.objects.count()) == (2, "", 0)
     assert message in ended.error
+
+
+def test_a_bad_declaration_stops_the_command_and_a_broken_page_does_not(lab, settings):
+    settings.ROOT_URLCONF = "no_such_module"
+    load(grant())
+    with as_application():
+        call_command("sweep", "checkout", skip_checks=False)
+    assert Grant.objects.get().status == "expired"
+
+    lab.each(OPEN)(lambda: None)
+    with pytest.raises(SystemCheckError, match=r"sweeps\.E002"):
+        call_command("sweep", "checkout", skip_checks=False)

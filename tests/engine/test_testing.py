@@ -5,7 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from sweeps import Unavailable
-from sweeps.checks import check_settings
+from sweeps.checks import check_console
 from sweeps.testing import run_pass
 from tests.support.tickets import closing, refs, tickets
 
@@ -40,5 +40,5 @@ def test_an_unavailable_service_is_raised_too(lab):
 
 def test_what_the_console_lacks_is_a_warning(settings):
     settings.MIDDLEWARE = [each for each in settings.MIDDLEWARE if "messages" not in each]
-    [warning] = check_settings()
+    [warning] = check_console()
     assert warning.msg == "For the console, add MessageMiddleware to MIDDLEWARE."

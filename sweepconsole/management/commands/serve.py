@@ -11,6 +11,7 @@ from sweeps.tenancy import sealing
 
 class Command(base.Command):
     help = "Serve the console with gunicorn, without a runner."
+    requires_system_checks = "__all__"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address_arguments(parser)

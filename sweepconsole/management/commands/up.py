@@ -21,6 +21,7 @@ from sweeps.tenancy import sealing
 
 class Command(base.Command):
     help = "Migrate the database, then start the console and the runner."
+    requires_system_checks = "__all__"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
