@@ -45,9 +45,14 @@ def evaluate_obligations(lines: QuerySet[OrderLine], context: Context) -> None:
     locked_parents(Order, lines, "order")
     lines = locked(lines)
     changing = matching(lines, ~Q(obligation=CURRENT))
-    _evaluate(pks=pks_of(lines))
+    refresh(lines)
     payload = JSONObject(obligation="obligation")
     events.record(changing.order_by("pk"), "obligation.evaluated", context, payload)
+
+
+def refresh(lines: QuerySet[OrderLine]) -> None:
+    """With no lock and no event, as for lines that are new."""
+    _evaluate(pks=pks_of(lines))
 
 
 @compiled

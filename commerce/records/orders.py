@@ -14,12 +14,13 @@ from commerce.records.order_shapes import LineRecord, OrderRecord
 from sweeps import events
 from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Importable, Load
-from sweeps.sql import among, locked
+from sweeps.sql import among, locked, matching
 
 FLAGGED = "The shop reported that this order needs attention."
 
 _PARTS = ("lines", "payments", "adjustments", "invoice", "installments")
 _HOLDS = {OrderStatus.FULFILLED: HoldStatus.CONFIRMED, OrderStatus.VOID: HoldStatus.RELEASED}
+_SENDABLE = Q(status=OrderStatus.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE)
 
 
 class Orders(Importable[Order, OrderRecord]):
@@ -52,9 +53,8 @@ class Orders(Importable[Order, OrderRecord]):
         order_parts.create(pairs, load)
         flagged = created.filter(status=OrderStatus.NEEDS_ATTENTION)
         # A key that the shop has chosen may have been used, as long ago as the order was placed.
-        keyed = created.filter(fulfillment_sent_at=None).exclude(fulfillment_key="")
-        sendable = Q(status=OrderStatus.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE)
-        keyed.filter(sendable).update(fulfillment_sent_at=F("created_at"))
+        keyed = matching(created, _SENDABLE, ~Q(fulfillment_key=""), fulfillment_sent_at=None)
+        keyed.update(fulfillment_sent_at=F("created_at"))
         actions.flags.flag_orders(flagged, FLAGGED, load.context)
         actions.flags.flag_refunds(created, load.context)
         actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
@@ -64,8 +64,7 @@ class Orders(Importable[Order, OrderRecord]):
         stale = among(
             "pk", (each.row.pk for each in wanted if each.row.pk and each.record.stale_at)
         )
-        lines = OrderLine.objects.filter(~stale, order__in=created)
-        lines.update(obligation=actions.obligations.CURRENT, stale_at=None)
+        actions.obligations.refresh(OrderLine.objects.filter(~stale, order__in=created))
 
     def advance(self, entry: Entry[OrderRecord], row: Order, load: Load) -> None:
         record, order = entry.record, Order.objects.filter(pk=row.pk)

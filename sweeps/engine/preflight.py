@@ -26,8 +26,7 @@ def database_problem(error: BaseException) -> Problem:
 
 def require_migrated() -> None:
     try:
-        applied = MigrationRecorder(connection).applied_migrations()
-        pending = _pending() if on_disk() - applied.keys() else ()
+        pending = _pending() if on_disk() - _applied() else ()
     except DatabaseError as error:
         raise database_problem(error) from error
     if pending:
@@ -41,6 +40,11 @@ def require_migrated() -> None:
 def on_disk() -> frozenset[tuple[str, str]]:
     """Read once, like the code that goes with them."""
     return frozenset(MigrationLoader(None).disk_migrations)
+
+
+def _applied() -> set[tuple[str, str]]:
+    recorder = MigrationRecorder(connection)
+    return set(recorder.migration_qs.values_list("app", "name") if recorder.has_table() else ())
 
 
 def _pending() -> list[Any]:
