@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from django.db.models import Q
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from sweeps import Call, Context, Due, Later, Service, Unavailable, causes, exceptions
 from sweeps.models import Cause, Severity, SweepException
@@ -100,6 +100,6 @@ def _inert(text: str) -> str:
 def _link(cause: Cause) -> str:
     try:
         path = reverse("sweeps:exceptions", query={"cause": cause.pk})
-    except NoReverseMatch:  # A host project need not include the console.
+    except Exception:  # noqa: BLE001  The console may be broken, or not part of a host project.
         return ""
     return config.public_url() and config.public_url() + path

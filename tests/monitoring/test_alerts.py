@@ -57,6 +57,12 @@ def test_an_outage_is_one_alert_with_its_cause_and_a_link(lab, alerts, receiver,
     ]
 
 
+def test_an_alert_goes_without_its_link_while_the_console_is_broken(lab, alerts, settings):
+    settings.SWEEPS_PUBLIC_URL, settings.ROOT_URLCONF = "https://sweeps.example.com", "broken"
+    park(lab)
+    assert alerts() == ["Records are parked in “close tickets” in acme"]
+
+
 def test_an_outage_that_changes_its_wording_is_still_one_alert(lab, alerts):
     tickets(1)
     down = Unavailable("", outage=True)
