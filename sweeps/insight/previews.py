@@ -43,7 +43,8 @@ def _guarded(
         with scope.savepoint():
             return _look(pass_, access, at, controls, observing)
     except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
-        why = f": {describe(error)}" if access.operates_installation else "."
+        # The brake's count covers every workspace, so the error may quote anybody's record.
+        why = f": {describe(error)}" if access.is_superuser else "."
         return Prospect(pass_, caveats=[f"It could not be counted{why}"])
 
 

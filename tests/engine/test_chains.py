@@ -61,6 +61,14 @@ def test_staff_are_not_told_whose_records_broke_a_pass(lab, sign_in):
         assert "secret-shop" not in page
 
 
+def test_nor_does_a_preview_quote_them_the_error(lab, sign_in):
+    tickets(1, workspace="secret-shop")
+    closing(lab, Due(Ticket, when={"Readable": unreadable_in("secret-shop")}), brake_floor=10)
+    address = f"/sweeps/{lab.name}/preview/"
+    assert "It could not be counted: " in sign_in().get(address).text
+    assert "It could not be counted." in sign_in("staff").get(address).text
+
+
 def test_its_operator_retries_it_and_it_closes_only_when_that_workspace_has_run(
     lab, three, sign_in
 ):
