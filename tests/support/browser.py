@@ -9,8 +9,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 def chromium():
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    return next(filter(None, map(shutil.which, names)), None)
+    """The headless shell is the same engine, and takes half the processor time."""
+    names = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, [os.environ.get("CHROMIUM", ""), *names])), None)
 
 
 @contextmanager
