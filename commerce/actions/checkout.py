@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from django.db.models import Case, QuerySet, When
 
+from commerce.actions import obligations
 from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.holds import hold_again, lock_stock, release_holds, reserve_holds
-from commerce.actions.obligations import CURRENT
 from commerce.models import Cart, CartItem, Hold, Order, OrderLine, Stock
 from sweeps import Context, coordination, events
 from sweeps.models.owned import save_new
@@ -68,7 +68,7 @@ def place_order(
         cart.update(status=Cart.Status.ORDERED)
         events.record(cart, "cart.ordered", context, {"order": order.ref})
     hold_again(order.lines.all(), "order placed", context)
-    order.lines.update(obligation=CURRENT)
+    obligations.refresh(order.lines.all())
     leases = Hold.objects.filter(line__order=order, lease=Hold.Lease.PENDING)
     coordination.prompt("checkout.confirm_placed_leases", leases, context)
     start_fulfillment(this, context)

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from sweeps import trouble
 from sweeps.problems import Problem
+from sweeps.tenancy import scope
 from sweeps.text import counted, duration
 
 LARGEST_SKEW = timedelta(minutes=1)
@@ -44,7 +45,13 @@ def on_disk() -> frozenset[tuple[str, str]]:
 
 def _applied() -> set[tuple[str, str]]:
     recorder = MigrationRecorder(connection)
-    return set(recorder.migration_qs.values_list("app", "name") if recorder.has_table() else ())
+    try:
+        with scope.savepoint():
+            return set(recorder.migration_qs.values_list("app", "name"))
+    except DatabaseError:
+        if recorder.has_table():  # Asked only now, since it lists every table.
+            raise
+        return set()
 
 
 def _pending() -> list[Any]:
