@@ -81,7 +81,8 @@ def main(home: Path, stack: ExitStack) -> int:
             server = None if row.sqlite else stack.enter_context(postgres.Server(""))
             empty[row.sqlite] = PostgreSQL(home, server) if server else SQLite(home)
             empty[row.sqlite].migrate()
-        print(f"\n{row.name}: {row.title}", flush=True)
+        scaled = "" if options.scale == 1 else f", at {options.scale:g} of that size"
+        print(f"\n{row.name}: {row.title}{scaled}", flush=True)
         # A process each, since the engine keeps statements that it compiled for one database.
         child = multiprocessing.get_context("fork").Process(
             target=measure, args=(row, empty[row.sqlite], options)
