@@ -55,7 +55,7 @@ def checked_payment(answer: Any, asked: PaymentRequest) -> dict[str, Any]:
     state = PaymentState.read(answer).matching(asked)
     if state.ref not in ("", asked.ref):
         raise BadAnswer(f"The service answered for payment {state.ref!r}, not {asked.ref!r}.")
-    minor(state.refunded, state.currency)
+    minor(state.refunded or Decimal(0), state.currency)
     return state.model_dump(mode="json")
 
 
@@ -79,11 +79,11 @@ def as_report(state: PaymentState, order: Order, ref: str, context: Context) -> 
         ref=ref,
         status=state.status,
         amount=amount,
-        refunded=min(minor(state.refunded, order.currency) + credited, amount),
+        refunded=min(minor(state.refunded or Decimal(0), order.currency) + credited, amount),
         at=context.now,
         provider_ref=state.id,
         capture_before=state.capture_before,
-        disputed=state.disputed,
+        disputed=bool(state.disputed),
     )
 
 

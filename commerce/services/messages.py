@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -43,6 +43,8 @@ class PaymentRequest(Request):
     amount: Decimal
     currency: str
     account: str  # The order's `billing_account`.
+    # In a capture, if less than `amount` is owed.
+    capture_amount: Annotated[Decimal | None, Field(exclude_if=lambda value: value is None)] = None
 
 
 class RefundRequest(Request):
@@ -56,6 +58,7 @@ class RefundRequest(Request):
 
 class InvoiceRequest(Request):
     ref: str
+    provider_ref: str = ""
     amount: Decimal
     currency: str
     account: str
@@ -98,13 +101,20 @@ class Answer(BaseModel):
         raise BadAnswer(f"The service's answer is malformed. {field}: {first['msg']}{got}")
 
 
+Priced: TypeAlias = PaymentRequest | RefundRequest | InvoiceRequest
+
+
 class Sum(Answer):
     id: Name
     amount: Amount
     currency: Currency
 
-    def matching(self, asked: PaymentRequest | RefundRequest | InvoiceRequest) -> Self:
-        if (self.amount, self.currency) != (asked.amount, asked.currency):
+    def amounts(self, asked: Priced) -> set[Decimal]:
+        """Those that a request about this one may have named."""
+        return {self.amount}
+
+    def matching(self, asked: Priced) -> Self:
+        if self.currency != asked.currency or asked.amount not in self.amounts(asked):
             raise BadAnswer(
                 f"The service answered for {self.amount:f} {self.currency}, "
                 f"but {asked.ref} is for {asked.amount:f} {asked.currency}."
@@ -113,19 +123,33 @@ class Sum(Answer):
 
 
 class PaymentState(Sum):
+    """A total or a dispute that is left out is unknown, and stays as we have it."""
+
     status: Literal["pending", "authorized", "succeeded", "failed", "cancelled"]
     ref: Label = ""  # Ours. A statement gives it for the payments that came from us.
-    refunded: Amount = Decimal(0)  # In all, without credits.
+    authorized: Amount | None = None  # What it was for, if `amount` is the part that was captured.
+    refunded: Amount | None = None  # In all, without credits.
     reason: Reason = ""  # Why it failed.
-    disputed: StrictBool = False
+    disputed: StrictBool | None = None  # `dispute` says more, and wins if both are given.
+    dispute: Literal["inquiry", "open", "won", "lost"] | None = None
+    dispute_ref: Label = ""  # The id of the latest dispute, which tells a second from the first.
+    charged_back: Amount | None = None  # What lost disputes took. By default, all of it.
     capture_before: AwareDatetime | None = None
     needs_confirmation: StrictBool = False  # A charge that moves no money until it is confirmed.
 
     @model_validator(mode="after")
     def _refund_fits(self) -> Self:
-        if self.refunded > self.amount:
+        if self.refunded and self.refunded > self.amount:
             raise ValueError("more is refunded than was paid")
         return self
+
+    def amounts(self, asked: Priced) -> set[Decimal]:
+        """A capture may be for less than was authorized. Any other amount is another payment's."""
+        if self.authorized is not None:
+            return {self.amount, self.authorized}
+        was_authorized = isinstance(asked, PaymentRequest) and asked.status == "authorized"
+        is_partial = was_authorized and self.status == "succeeded" and self.amount < asked.amount
+        return {asked.amount if is_partial else self.amount}
 
 
 class RefundState(Sum):

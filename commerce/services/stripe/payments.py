@@ -93,7 +93,7 @@ class Payments:
             # A session that was paid also sends word of its intent, and so does an invoice.
             return Trace(holds_money=False)
         state = self.state(provider_ref)
-        held = state.status in ("authorized", "succeeded") and state.refunded < state.amount
+        held = state.status in ("authorized", "succeeded") and (state.refunded or 0) < state.amount
         return Trace.read({"aliases": self._sessions(provider_ref), "holds_money": held})
 
     def state(self, intent_id: str) -> PaymentState:
