@@ -2,8 +2,10 @@
 
 from django.db.models import Exists, Q, Value
 from django.db.models.functions import Concat
+from django.db.models.lookups import GreaterThan
 
-from commerce.actions import billing, flags
+from commerce.actions import billing, debts, flags
+from commerce.actions.approvals import APPROVAL_NEEDED
 from commerce.facts import orders as facts
 from commerce.facts.stock import DRIFTED, held_through
 from commerce.models import (
@@ -19,14 +21,19 @@ from commerce.models import (
     RequestKey,
     Stock,
 )
-from commerce.operating import forms, orders, stock
+from commerce.operating import forms, money, money_forms, orders, stock
 from sweeps import Action, register
+from sweeps.sql import probed
 from sweeps.webhooks.outbox import offer
 
 RECOUNT = "Recount reserved stock"
 
 _UNFINISHED = Q(status__in=Order.UNFINISHED)
 _REFUSED = facts.BILLS.filter(~Q(status=Bill.Status.ACCEPTED), refusals__gt=0, sent_at=None)
+_ASKS_APPROVAL = {
+    model: probed(flags.exceptions_about_it(model).open().filter(kind=APPROVAL_NEEDED))
+    for model in (Order, Adjustment, Bill)
+}
 
 register(
     Order,
@@ -43,24 +50,38 @@ register(
     value=("total", "currency"),
     page="commerce:orders",
     actions={
+        "Approve": Action(
+            orders.approve,
+            when=Q(*facts.FULFILLABLE.values(), _ASKS_APPROVAL[Order]),
+            approves=[APPROVAL_NEEDED],
+        ),
+        "Send it as it is": Action(orders.send_as_it_is, when=facts.CUT_SHORT),
         "Retry fulfillment": Action(
             orders.retry_fulfillment,
-            when=Q(status=Order.Status.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE),
+            when=Q(status=Order.Status.NEEDS_ATTENTION)
+            | (facts.UNDER_WAY & facts.PAYABLE & ~_ASKS_APPROVAL[Order]),
             retries=flags.ATTENTION,
         ),
         "Bill again": Action(
-            orders.bill_again,
+            money.bill_again,
             when=Q(Exists(_REFUSED), ~Q(status=Order.Status.VOID)),
             retries=[billing.BILLING_FAILED],
         ),
         RECOUNT: stock.recounting("line__order"),
-        "Extend the deadline": Action(
-            orders.extend, when=_UNFINISHED & Q(pay_by__isnull=False), form=forms.DeadlineForm
+        "Extend the deadline": Action(orders.extend, when=_UNFINISHED, form=forms.DeadlineForm),
+        "Amend": Action(
+            orders.amend, when=_UNFINISHED & Q(fulfillment_sent_at=None), form=forms.AmendForm
         ),
         "Refund": Action(
-            orders.refund,
+            money.refund,
             when=Exists(facts.PAYMENTS.filter(Payment.HAS_MONEY)),
-            form=forms.RefundForm,
+            form=money_forms.RefundForm,
+        ),
+        "Write off": Action(
+            money.write_off,
+            when=Q(GreaterThan(facts.REFUND_DUE, 0)),
+            form=money_forms.WriteOffForm,
+            writes_off=[debts.REFUND_DUE, debts.REFUND_FAILED],
         ),
         "Mark as delivered": Action(orders.mark_delivered, when=_UNFINISHED),
         "Mark as not delivered": Action(
@@ -125,11 +146,12 @@ register(
     holding=held_through("line__order", "order_id"),
     value=("amount", "order__currency"),
     actions={
-        "Check the payment now": orders.check_payment,
-        "Record the outcome": Action(
-            orders.record_payment,
-            when=~Q(status=Payment.Status.SUCCEEDED),
-            form=forms.PaymentOutcomeForm,
+        "Check the payment now": Action(money.check_payment, when=~Q(status="duplicate")),
+        "Record the outcome": Action(money.record_payment, form=money_forms.PaymentOutcomeForm),
+        "Record a dispute": Action(
+            money.record_dispute,
+            when=Q(status=Payment.Status.SUCCEEDED),
+            form=money_forms.DisputeForm,
         ),
     },
 )
@@ -139,14 +161,27 @@ register(
     search=["order__ref"],
     value=("amount", "order__currency"),
     actions={
+        "Approve": Action(
+            money.approve_refund, when=_ASKS_APPROVAL[Adjustment], approves=[APPROVAL_NEEDED]
+        ),
         "Record the outcome": Action(
-            orders.record_adjustment,
-            when=Q(status=Adjustment.Status.IN_PROGRESS),
-            form=forms.AdjustmentOutcomeForm,
-        )
+            money.record_adjustment,
+            when=~Q(status=Adjustment.Status.DUPLICATE),
+            form=money_forms.AdjustmentOutcomeForm,
+        ),
     },
 )
-register(Bill, ref=Concat("order__ref", Value(" / "), "kind"), value=("amount", "order__currency"))
+register(
+    Bill,
+    ref=Concat("order__ref", Value(" / "), "kind"),
+    value=("amount", "order__currency"),
+    actions={
+        "Approve": Action(
+            money.approve_bill, when=_ASKS_APPROVAL[Bill], approves=[APPROVAL_NEEDED]
+        ),
+        "Mark as billed": Action(money.mark_billed, when=_ASKS_APPROVAL[Bill]),
+    },
+)
 register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"))
 register(Notice, ref="provider_ref")
 register(RequestKey, ref="key")
@@ -158,17 +193,19 @@ offer(
     "placed",
     "confirmed",
     "extended",
+    "amended",
     "fulfilled",
     "voided",
     "released",
     "revived",
     "flagged",
     "resumed",
+    "written_off",
 )
-offer("payment", "reported")
+offer("payment", "reported", "returned", "disputed")
 offer("refund", "started", "succeeded", "failed")
 offer("credit", "started", "succeeded", "failed")
 offer("bill", "accepted", "refused")
 offer("lease", "confirmed", "refused")
-offer("grant", "issued", "extended", "renewed", "expired")
+offer("grant", "issued", "extended", "renewed", "moved", "expired")
 offer("stock", "adjusted")

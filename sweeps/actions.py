@@ -25,7 +25,7 @@ from sweeps.models import (
 )
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
-from sweeps.registry import find_record_type
+from sweeps.registry import find_record_type, record_type
 from sweeps.sql import locked
 from sweeps.tenancy import scope
 
@@ -34,7 +34,7 @@ NOTED = "exception.noted"
 
 def retry(exception: SweepException, context: Context) -> None:
     """Ask the runner to try again now: the record, or for a failed pass or service, its sweeps."""
-    if label := record_actions.retrying(exception):
+    if label := record_actions.label_for(exception, "retries"):
         _require_open(exception)
         record_actions.perform(_record(exception), label, replace(context, retrying=exception))
         return
@@ -58,7 +58,7 @@ def retry(exception: SweepException, context: Context) -> None:
 
 def offers_retry(exception: SweepException) -> bool:
     """Whether the record's own action that retries this exception still applies to it."""
-    label = record_actions.retrying(exception)
+    label = record_actions.label_for(exception, "retries")
     return label is not None and record_actions.applies(_record(exception), label)
 
 
@@ -80,8 +80,18 @@ def retry_obstacle(exception: SweepException) -> str:
     return ""
 
 
+def approve(exception: SweepException, context: Context) -> None:
+    if (label := record_actions.label_for(exception, "approves")) is None:
+        raise Problem("Nothing waits for approval here.")
+    _require_open(exception)
+    record_actions.perform(_record(exception), label, context)
+
+
 def resolve(exception: SweepException, context: Context) -> bool:
     """Close it and clear any parking. True if the record will be tried again."""
+    if label := record_actions.label_for(exception, "writes_off"):
+        _write_off(exception, label, context)
+        return False
     with holding(exception) as this:
         if obstacle := resolve_obstacle(exception, context):
             raise Problem(obstacle)
@@ -102,6 +112,19 @@ def resolve(exception: SweepException, context: Context) -> bool:
             calls.filter(given_up).update(finished_at=context.now)
         _unpark(exception, "Resolved by a person.", context)
         return due or calls.exists()
+
+
+def _write_off(exception: SweepException, label: str, context: Context) -> None:
+    """Only the amount that the caller read is written off."""
+    record, seen = _record(exception), exception.stake
+    with scope.within(exception.workspace_id):
+        record = locked(record)  # Before its exception, as the record's own actions do.
+        with holding(exception) as this:
+            if exception.stake != seen:
+                raise Problem("The amount has just changed, so nothing was written off.")
+            events.record_one(exception, "exception.resolved", context)
+            exceptions.close(this, context.reason, context)
+            record_type(record.model).actions[label].run(record, context, amount=seen)
 
 
 def unknown_call(exception: SweepException) -> Operation | None:

@@ -1,7 +1,9 @@
 """What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from django.db.models import QuerySet
@@ -10,8 +12,10 @@ from sweeps import run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import pass_named
+from sweeps.due import Due
 from sweeps.engine import watching
 from sweeps.models import Backoff, Operation, Run, RunLock
+from sweeps.models.progress import OperationQuerySet
 from sweeps.sql import among
 
 
@@ -80,11 +84,26 @@ def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Contex
     )
 
 
-def is_calling(pass_name: str, records: QuerySet[Any]) -> bool:
-    """Whether the pass has an unsettled call about one of these records."""
+def rule(pass_name: str, now: datetime, *, but_for: str) -> QuerySet[Any]:
+    """The records that the pass would take, as it is tuned, were it not for one condition."""
+    pass_ = pass_named(pass_name)
+    return _without(pass_.due, but_for).records(Controls().context(pass_, now))
+
+
+@cache
+def _without(due: Due[Any], condition: str) -> Due[Any]:
+    others = dict(due.when)
+    del others[condition]
+    return replace(due, when=others)
+
+
+def grace(pass_name: str, now: datetime) -> timedelta:
+    """How long past its time the pass leaves a record alone, as it is tuned."""
+    pass_ = pass_named(pass_name)
+    return pass_.due.grace(Controls().context(pass_, now))
+
+
+def calls(pass_name: str, records: QuerySet[Any]) -> OperationQuerySet:
+    """The calls that the pass has made about these records, except lookups."""
     keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
-    return (
-        Operation.objects.unfinished()
-        .filter(among("record_id", keys), pass_name=pass_name)
-        .exists()
-    )
+    return Operation.objects.filter(among("record_id", keys), pass_name=pass_name)

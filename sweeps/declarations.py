@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from sweeps.context import Context, Tuning
 from sweeps.due import Due
@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     limit_per_workspace: int
     attempts: int
     brake_floor: int
+    brake_when: Callable[[Context], Q]
     stranded_after: timedelta
     waiting_limit: timedelta
     service: Service
@@ -53,6 +54,7 @@ class Pass:
     audit: bool  # Whether the engine writes an event per record when the body wrote none.
     phase: str = ""  # Passes of one phase are reported together, and share a workspace's limit.
     metered: bool = False  # That limit counts what the body takes from `context.allowance`.
+    brake_when: Callable[[Context], Q] | None = None  # The brake counts and holds only these.
     finding: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should keep a watch's records from matching.
@@ -130,6 +132,7 @@ class Sweep:
         audit: bool = True,
         phase: str = "",
         metered: bool = False,
+        brake_when: Callable[[Context], Q] | None = None,
         **figures: Any,
     ) -> Callable[[Any], Any]:
         defaults = Tuning(**figures)
@@ -139,7 +142,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service has a breaker to itself.
             calls = service or Service(f"{self.name}.{body.__name__}")
-            how = (on_parked, audit, phase, metered)
+            how = (on_parked, audit, phase, metered, brake_when)
             self.passes.append(Pass(self, kind, due, body, defaults, calls, *how, **watching or {}))
             return body
 

@@ -37,6 +37,10 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
+class TurnedAway(Unavailable):
+    """The service did not accept our credential, so it certainly did not act on this try."""
+
+
 class Refused(Exception):
     """Raised by a remote `call` when the service definitely did not act.
 

@@ -1,15 +1,17 @@
 """Run the actions that a model registered. Each is audited, with the person's reason."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from sweeps import events
 from sweeps.context import Context
 from sweeps.models import SweepException, Workspace
 from sweeps.problems import Problem
-from sweeps.registry import find_record_type, record_type
+from sweeps.registry import find_record_type, record_type, registered
 from sweeps.tenancy import scope
+
+Role: TypeAlias = Literal["retries", "approves", "writes_off"]  # The fields of `Action`.
 
 
 def perform(record: QuerySet[Any], label: str, context: Context, **given: Any) -> str:
@@ -42,8 +44,17 @@ def require_applicable(record: QuerySet[Any], label: str) -> None:
         raise Problem(f"“{label}” no longer applies to this {noun}: it has changed.")
 
 
-def retrying(exception: SweepException) -> str | None:
-    """The label of the action that this exception's Retry button runs, if there is one."""
+def label_for(exception: SweepException, role: Role) -> str | None:
+    """The label of the action that has this role for the exception, if there is one."""
     type_ = find_record_type(exception.record_type)
     actions = type_.actions.items() if type_ else ()
-    return next((label for label, action in actions if exception.kind in action.retries), None)
+    return next((label for label, each in actions if exception.kind in getattr(each, role)), None)
+
+
+def having(role: Role) -> Q:
+    """Matches the exceptions for which some action has this role."""
+    found = Q(pk__in=[])
+    for type_ in registered.values():
+        if kinds := [kind for action in type_.actions.values() for kind in getattr(action, role)]:
+            found |= Q(record_type=type_.label, kind__in=kinds)
+    return found

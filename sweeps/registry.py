@@ -40,6 +40,9 @@ class Action:
     when: the records that it applies to.
     form: `form(record, data=, prefix=)`, whose cleaned data become keyword arguments of `run`.
     retries: the kinds of exception whose Retry button runs it.
+    approves: the kinds of exception for which it can be run in bulk, with Approve.
+    writes_off: the kinds of exception that stand for a debt. Resolving one runs it, with the
+        money at stake as `amount`.
     """
 
     run: Callable[..., object]
@@ -47,6 +50,8 @@ class Action:
     when: Q | BaseExpression = field(default_factory=Q)
     form: Callable[..., BaseForm] | None = None
     retries: Collection[str] = ()
+    approves: Collection[str] = ()
+    writes_off: Collection[str] = ()
 
     @property
     def summary(self) -> str:

@@ -50,6 +50,8 @@ class Call:
     sent_at: datetime | None = None
     lookup: bool = False
     repeat: bool = False  # Set by the engine: an earlier try may have arrived.
+    # Set by the engine. The answer says nothing of what was reported to us after this.
+    asked_at: datetime | None = None
 
 
 class Steps(Protocol[M_contra]):
@@ -57,6 +59,11 @@ class Steps(Protocol[M_contra]):
 
     It may also define `look_up(call)`, which asks the service what became of a call whose
     outcome is unknown, and returns that call's answer, or None if it never arrived.
+
+    Two more steps are optional, and private. Both run under the record's lock.
+    `is_outdated(record, call)` says that an unanswered call should not be sent again as it is,
+    though its record is still due. `take_back(record, call)` undoes `prepare`, after a first try
+    that was turned away.
     """
 
     def prepare(self, record: M_contra, context: Context, /) -> Call | Later | None:

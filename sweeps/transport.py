@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 from django.utils import timezone
 
-from sweeps.outcomes import BadAnswer, Unavailable
+from sweeps.outcomes import BadAnswer, TurnedAway, Unavailable
 
 LARGEST_BODY = 1_000_000
 LONGEST_RETRY_AFTER = timedelta(hours=1)
@@ -42,8 +42,9 @@ class Reply:
         return _wait(self.headers.get("retry-after", ""))
 
     def unavailable(self, detail: str = "") -> Unavailable:
+        error = TurnedAway if self.status in (401, 403) else Unavailable
         message = f"{self.service} answered {self.status}{detail and ': '}{detail}".rstrip(".")
-        return Unavailable(f"{message}.", retry_after=self.retry_after)
+        return error(f"{message}.", retry_after=self.retry_after)
 
 
 @cache

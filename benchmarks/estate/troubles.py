@@ -153,7 +153,7 @@ def _brake(estate: Estate) -> None:
 
 def _dispute(estate: Estate, count: int) -> None:
     estate.execute(
-        f"""UPDATE commerce_payment SET disputed = true
+        f"""UPDATE commerce_payment SET dispute = 'open'
         WHERE id IN (SELECT id FROM commerce_payment WHERE id % 3 = 0 AND provider_ref <> ''
             ORDER BY id DESC LIMIT {count})"""
     )
@@ -163,7 +163,7 @@ def _dispute(estate: Estate, count: int) -> None:
         "error",
         """SELECT p.workspace_id, '', 'commerce.payment', p.id, p.ref, at, amount, currency,
             'The buyer disputes this payment. Answer the dispute at the provider.'
-        FROM commerce_payment p JOIN commerce_order o ON o.id = order_id WHERE disputed""",
+        FROM commerce_payment p JOIN commerce_order o ON o.id = order_id WHERE dispute = 'open'""",
     )
 
 

@@ -6,11 +6,18 @@ in one order: the cart or order, its children, then stock by id.
 """
 
 from commerce.actions import (
+    access,
     adjustments,
+    amendments,
+    approvals,
     billing,
+    books,
     carts,
     checkout,
+    checks,
+    debts,
     deliveries,
+    duplicates,
     flags,
     fulfillment,
     grants,
@@ -20,15 +27,25 @@ from commerce.actions import (
     obligations,
     orders,
     payments,
+    refund_totals,
+    refunds,
+    restocking,
     stock,
 )
 
 __all__ = [
+    "access",
     "adjustments",
+    "amendments",
+    "approvals",
     "billing",
+    "books",
     "carts",
     "checkout",
+    "checks",
+    "debts",
     "deliveries",
+    "duplicates",
     "flags",
     "fulfillment",
     "grants",
@@ -38,5 +55,8 @@ __all__ = [
     "obligations",
     "orders",
     "payments",
+    "refund_totals",
+    "refunds",
+    "restocking",
     "stock",
 ]

@@ -1,11 +1,13 @@
 """Invoices, installments, and the mirror of what Accounting says is outstanding."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from uuid import uuid4
+from datetime import UTC, datetime, timedelta
+from itertools import count
 
 from django.db.models import Exists, F, Q, QuerySet
 
+from commerce.facts import keys
+from commerce.facts.history import UNSENT
 from commerce.facts.orders import BILLS, EXCESSIVE, INVOICED, RECEIVED
 from commerce.models import Bill, Order, Payment
 from sweeps import Context, coordination, events, exceptions, money
@@ -48,7 +50,7 @@ def prepare_bill(bill: Bill, context: Context) -> int:
     if bill.kind == Bill.Kind.INVOICE and bill.sent_at is None:
         bill.amount = min(bill.order.total, owed)
     if not (bill.key and bill.sent_at):
-        bill.key, bill.sent_at = f"{bill.kind}-{uuid4()}", context.now
+        bill.key, bill.sent_at = _next_key(bill), context.now
     known = bill.order.payments.exclude(provider_ref="").filter(provider_ref=bill.provider_ref)
     bill.key = known.values_list("ref", flat=True).first() or bill.key
     bill.save()
@@ -58,12 +60,21 @@ def prepare_bill(bill: Bill, context: Context) -> int:
         "status": Payment.Status.UNCERTAIN,
         "amount": min(bill.amount, owed),
         "at": context.now,
+        "undated": True,
         "provider_ref": bill.provider_ref,
     }
     payment, _ = bill.order.payments.get_or_create(
         workspace_id=bill.workspace_id, ref=bill.key, defaults=unknown
     )
     return payment.amount
+
+
+def _next_key(bill: Bill) -> str:
+    """An installment's key is its payment's ref, so each of its tries finds the last one taken."""
+    taken = set(bill.order.payments.values_list("ref", flat=True))
+    named = (bill.kind, bill.due_at.astimezone(UTC))
+    tries = (f"{bill.kind}-{keys.derive(bill.order, *named, n)}" for n in count(bill.refusals))
+    return next(key for key in tries if key not in taken)
 
 
 def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> None:
@@ -76,10 +87,10 @@ def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> 
     exceptions.close_for(orders, BILLING_FAILED, "It was billed.", context, when=~_STILL_FAILING)
 
 
-def refuse_bill(bill: Bill, why: str, context: Context) -> None:
+def refuse_bill(bill: Bill, why: str, context: Context, *, final: bool = False) -> None:
     """It is tried again under a new key on the following days, and then left to a person."""
     bill.refusals += 1
-    again = bill.refusals < MOST_REFUSALS
+    again = bill.refusals < MOST_REFUSALS and not final
     bill.status = Bill.Status.SCHEDULED if again else Bill.Status.REFUSED
     bill.retry_at = context.now + AFTER_A_REFUSAL if again else None
     bill.sent_at, bill.provider_ref = None, ""
@@ -106,6 +117,8 @@ def follow_installment(payment: Payment, context: Context, why: str = "") -> Non
         return
     if payment.status in Payment.RECEIVED:
         accept_bills(bill, payment.provider_ref, context)
+    elif payment.returned_at:  # Charging a buyer who took the money back is for a person to decide.
+        refuse_bill(bill.get(), "The bank returned its payment", context, final=True)
     elif Payment.objects.filter(EXCESSIVE, pk=payment.pk).exists():
         # Other money came in first, so this is no refusal. Any rest is charged afresh.
         bill.update(status=Bill.Status.SCHEDULED, key="", sent_at=None, provider_ref="")
@@ -129,6 +142,7 @@ def stop_billing(voided: QuerySet[Order], context: Context) -> None:
     invoiced = matching(voided, INVOICED, ~Q(balance=0))
     message = "The order is void, but Accounting still asks the buyer to pay. Cancel the invoice."
     exceptions.open_for(invoiced, INVOICE_OUTSTANDING, message, context)
+    flag_mirrors(invoiced, context)  # That pass voids the invoice, if Accounting can.
     for kind in (BILLING_FAILED, BALANCE_MISMATCH):
         exceptions.close_for(voided, kind, "The order was voided.", context)
 
@@ -165,6 +179,29 @@ def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> No
         )
         payload = {"amount": abs(balance - owed), "currency": this.currency}
         exceptions.open_for(order, BALANCE_MISMATCH, message, context, payload=payload)
+
+
+def fit_bills(order: Order, total: int, deposit: int | None, context: Context) -> None:
+    """Fit what is not sent yet to a new total, from the last installment backward."""
+    bills = list(order.bills.order_by("due_at", "pk"))
+    unsent = list(order.bills.filter(UNSENT).exclude(status="accepted").order_by("due_at", "pk"))
+    if not bills or total == order.total:
+        return
+    if bills[0].kind == Bill.Kind.INVOICE:
+        order.bills.filter(pk__in=[bill.pk for bill in unsent]).update(amount=total)
+        return
+    planned = sum(bill.amount for bill in bills)
+    change = total - (0 if planned == order.total else deposit or 0) - planned
+    if change > 0 and not unsent:
+        due_at = max(bills[-1].due_at, context.now)
+        same = {"workspace_id": order.workspace_id, "order": order, "kind": bills[-1].kind}
+        unsent = [Bill(**same, due_at=due_at, amount=0)]
+    for bill in reversed(unsent):
+        bill.amount, change = max(bill.amount + change, 0), min(bill.amount + change, 0)
+        if bill.amount:
+            bill.save()
+        else:
+            bill.delete()
 
 
 def synchronize_installments(

@@ -9,9 +9,8 @@ from django.db.models import Q, QuerySet
 from commerce.actions import flags
 from commerce.actions.fulfillment import record_delivery
 from commerce.actions.holds import OutOfStock
-from commerce.actions.payments import flag_unpaid
 from commerce.actions.stock import issue_vouchers
-from commerce.facts.orders import COVERED, ON_ACCOUNT
+from commerce.facts.orders import CONTESTED, COVERED, ON_ACCOUNT
 from commerce.models import Order, OrderLine, Voucher
 from sweeps import Context, exceptions
 from sweeps.models import Severity
@@ -25,9 +24,11 @@ Codes = Mapping[int, Sequence[str]]  # The vouchers that were handed out, by the
 
 def book_delivery(order: QuerySet[Order], context: Context, codes: Codes | None = None) -> None:
     """If it is not paid in full, an exception keeps that in sight."""
-    unpaid = locked(locked(order).filter(~COVERED, ~ON_ACCOUNT, status__in=Order.UNFINISHED))
+    unpaid = locked(
+        locked(order).filter(~COVERED, ~ON_ACCOUNT | CONTESTED, status__in=Order.UNFINISHED)
+    )
     record_delivery(order, context, codes)
-    flag_unpaid(unpaid, "The order was delivered, and is not paid in full.", context)
+    flags.flag_unpaid(unpaid, "The order was delivered, and is not paid in full.", context)
 
 
 def report_delivery(order: QuerySet[Order], codes: Codes, context: Context) -> None:

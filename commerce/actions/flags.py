@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from django.db.models import OuterRef, Q, QuerySet, TextField
-from django.db.models.functions import Cast, JSONObject
-from django.db.models.lookups import GreaterThan
+from django.db.models import BigIntegerField, Case, Model, OuterRef, Q, QuerySet, TextField, When
+from django.db.models.functions import Cast, Greatest, JSONObject
 
 from commerce.actions.obligations import mark_stale
-from commerce.facts.orders import REFUNDABLE
+from commerce.facts.orders import NET
 from commerce.models import Order
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.sql import locked, probed
 
-REFUND_DUE = "refund_due"
+PAYMENT_LOST = "payment_lost"
 DELIVERED_AFTER_VOID = "delivered_after_void"
 
 # An order that needs attention has an open exception of one of these kinds.
@@ -23,13 +22,7 @@ FULFILLMENT_FAILED = "fulfillment_failed"
 LEASE_REFUSED = "lease_refused"
 ATTENTION = (NEEDS_ATTENTION, FULFILLMENT_FAILED, LEASE_REFUSED)
 
-_OWING = Q(GreaterThan(REFUNDABLE, 0))
-_VOID = Q(status=Order.Status.VOID)
-_WHY_OWED = {
-    "a payment succeeded, and the order is void": _VOID,
-    "a payment succeeded after the order's stock was released": ~_VOID & ~Q(released_at=None),
-    "the order is overpaid": ~_VOID & Q(released_at=None),
-}
+_AMOUNT = BigIntegerField()
 
 
 def flag_orders(
@@ -42,6 +35,7 @@ def flag_orders(
 ) -> None:
     """Hand orders to a person. No sweep voids or fulfills them until that person acts."""
     orders = locked(orders, status__in=Order.UNFINISHED)
+    orders.filter(status=Order.Status.INITIATED).update(unconfirmed=True)
     orders.update(status=Order.Status.NEEDS_ATTENTION, fulfill_at=None)
     mark_stale(orders, context)
     events.record(orders, "order.flagged", context, {"why": why})
@@ -53,27 +47,26 @@ def unflag_orders(orders: QuerySet[Order], resolution: str, context: Context) ->
         exceptions.close_for(orders, kind, resolution, context)
 
 
-def flag_refunds(orders: QuerySet[Order], context: Context) -> None:
-    """Keep `refund_due` open for just those orders that hold money they have no claim to."""
-    exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
-    if not (owing := locked(orders, _OWING)).exists():
-        return
-    for why, theirs in _WHY_OWED.items():
-        exceptions.open_for(
-            owing.filter(theirs),
-            REFUND_DUE,
-            f"The buyer is owed a refund: {why}.",
-            context,
-            severity=Severity.ERROR,
-            payload=JSONObject(amount=REFUNDABLE, currency="currency"),
-            stake=REFUNDABLE,
-        )
+def flag_unpaid(orders: QuerySet[Order], message: str, context: Context) -> None:
+    """What is at stake is what the order lacks."""
+    claim = Case(When(status=Order.Status.VOID, then=0), default="total", output_field=_AMOUNT)
+    lacking = Greatest(claim - NET, 0, output_field=_AMOUNT)
+    payload = JSONObject(amount=lacking, currency="currency")
+    exceptions.open_for(
+        orders,
+        PAYMENT_LOST,
+        message,
+        context,
+        severity=Severity.ERROR,
+        payload=payload,
+        stake=lacking,
+    )
 
 
-def exceptions_about_it() -> SweepExceptionQuerySet:
-    """For a subquery over orders."""
+def exceptions_about_it(model: type[Model] = Order) -> SweepExceptionQuerySet:
+    """For a subquery over that model."""
     return SweepException.objects.filter(
-        record_type=Order._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
+        record_type=model._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
     )
 
 

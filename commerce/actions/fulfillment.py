@@ -4,14 +4,12 @@ Stock leaves the shelf only once the fulfillment service, if there is one, has t
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
-from hashlib import sha256
-from uuid import uuid4
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
-from commerce.actions import flags
+from commerce.actions import access, flags
+from commerce.actions.debts import flag_debts
 from commerce.actions.holds import (
     choose_vouchers,
     confirm_holds,
@@ -20,13 +18,12 @@ from commerce.actions.holds import (
     without_holds,
 )
 from commerce.actions.obligations import evaluate_obligations, mark_stale
+from commerce.facts import keys
 from commerce.facts.orders import FULFILLABLE
-from commerce.models import Grant, Hold, Order, OrderLine, Stock
+from commerce.models import Hold, Order, OrderLine, Stock
 from sweeps import Context, coordination, events
-from sweeps.models.owned import NAME_LENGTH
 from sweeps.problems import Problem
 from sweeps.sql import locked, matching
-from sweeps.times import LATEST
 
 PROMPTLY = "fulfillment.fulfill_paid_orders"
 SAFETY_NET = "fulfillment.fulfill_stuck_orders"
@@ -44,16 +41,21 @@ def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
             coordination.try_once_more(name, sent, context)
 
 
-def prepare_delivery(order: QuerySet[Order], context: Context) -> str:
+def prepare_delivery(order: Order, context: Context) -> str:
     """Return the key to send the order under. Raises first if it could not then be fulfilled."""
-    order = locked(order)
+    this = locked(order.row)
     with transaction.atomic():
-        fulfill_order(order, context)
+        fulfill_order(this, context)
         transaction.set_rollback(True)
-    evaluate_obligations(_lines(order), context)
-    order.filter(fulfillment_key="").update(fulfillment_key=str(uuid4()))
-    order.filter(fulfillment_sent_at=None).update(fulfillment_sent_at=context.now)
-    return order.get().fulfillment_key
+    evaluate_obligations(_lines(this), context)
+    key = order.fulfillment_key or keys.derive(order, "deliver", order.unsent_tries)
+    this.update(fulfillment_key=key, fulfillment_sent_at=order.fulfillment_sent_at or context.now)
+    return key
+
+
+def take_back_delivery(order: QuerySet[Order]) -> None:
+    """The service did not let the call in, so nothing went out and the key is still good."""
+    order.update(fulfillment_sent_at=None)
 
 
 def fulfill_order(order: QuerySet[Order], context: Context) -> None:
@@ -72,7 +74,7 @@ def record_delivery(
         flags.flag_void_deliveries(void, context, certain=True)
         order.update(fulfillment_sent_at=None)
         return
-    _issue_grants(order.get(), context)
+    access.grant_access(order.get(), context)
     mark_fulfilled(order, context, codes)
 
 
@@ -101,7 +103,7 @@ def mark_fulfilled(
     confirm_holds(holds, "order fulfilled", context)
     events.record(orders, "order.fulfilled", context)
     flags.unflag_orders(orders, "The order was fulfilled.", context)
-    flags.flag_refunds(orders, context)
+    flag_debts(orders, context)
 
 
 def fail_fulfillment(
@@ -118,26 +120,35 @@ def fail_fulfillment(
 
 
 def is_being_sent(order: QuerySet[Order]) -> bool:
-    return any(coordination.is_calling(name, order) for name in (PROMPTLY, SAFETY_NET))
+    return any(
+        coordination.calls(name, order).unfinished().exists() for name in (PROMPTLY, SAFETY_NET)
+    )
 
 
 def forget_delivery(order: QuerySet[Order]) -> None:
-    locked(order).update(fulfillment_key="", fulfillment_sent_at=None)
+    locked(order).update(
+        fulfillment_key="", fulfillment_sent_at=None, unsent_tries=F("unsent_tries") + 1
+    )
 
 
 def resume_order(order: QuerySet[Order], context: Context) -> None:
     """Put an order back on its way, with new holds and leases where it has lost its own."""
     order = locked(order, status__in=Order.UNFINISHED)
-    if order.filter(status=Order.Status.NEEDS_ATTENTION).update(status=Order.Status.PENDING):
+    flagged = order.filter(status=Order.Status.NEEDS_ATTENTION)
+    if flagged.filter(unconfirmed=True).update(
+        status=Order.Status.INITIATED, unconfirmed=False
+    ) or flagged.update(status=Order.Status.PENDING):
         events.record(order, "order.resumed", context)
         # The sweep that failed has let go of the order, so this starts even one that was sent.
         order.update(fulfill_at=context.now)
-    order.update(released_at=None)
+    order.update(released_at=None, cleared_at=context.now)
     leases = Hold.objects.active().filter(line__order__in=order)
     hold_again(_lines(order), "order resumed", context)
-    leases.filter(lease=Hold.Lease.REFUSED).update(lease=Hold.Lease.PENDING, lease_key="")
+    for refused in leases.filter(lease=Hold.Lease.REFUSED):
+        key = refused.lease_key and keys.after(refused.lease_key)
+        leases.filter(pk=refused.pk).update(lease=Hold.Lease.PENDING, lease_key=key)
     mark_stale(order, context)
-    flags.flag_refunds(order, context)
+    flag_debts(order, context)
     pending = leases.filter(lease=Hold.Lease.PENDING)
     coordination.prompt("checkout.confirm_placed_leases", pending, context)
 
@@ -151,28 +162,5 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
         coordination.prompt(PROMPTLY, order, context)
 
 
-def grant_refs(order: Order) -> dict[str, OrderLine]:
-    """The lines that grant access, each by the ref of its grant, which is how it is issued once."""
-    name = order.ref
-    if len(name) > NAME_LENGTH - 10:
-        name = f"{name[:150]}-{sha256(name.encode()).hexdigest()[:16]}"
-    lines = enumerate(order.lines.select_related("stock").order_by("pk"), 1)
-    return {f"{name}/{number}": line for number, line in lines if line.stock.grant_days}
-
-
-def _issue_grants(order: Order, context: Context) -> None:
-    for ref, line in grant_refs(order).items():
-        days = min((line.stock.grant_days or 0) * line.quantity, (LATEST - context.now).days)
-        terms = {
-            "holder": order.customer or order.ref,
-            "valid_until": context.now + timedelta(days),
-        }
-        grant, issued = Grant.objects.get_or_create(
-            workspace_id=order.workspace_id, ref=ref, defaults=terms
-        )
-        if issued:
-            events.record_one(grant, "grant.issued", context, {"order": order.ref})
-
-
 def _lines(orders: QuerySet[Order]) -> QuerySet[OrderLine]:
-    return OrderLine.objects.filter(order__in=orders)
+    return OrderLine.objects.filter(order__in=orders, quantity__gt=0)

@@ -14,6 +14,7 @@ class Lapsed(Problem):
 
 
 def issue_grant(grant: Grant, context: Context) -> None:
+    grant.series = Grant.series_of(grant.holder, grant.sku)
     save_new(grant)
     events.record_one(grant, "grant.issued", context)
 
@@ -27,7 +28,7 @@ def extend_grants(grants: QuerySet[Grant], until: datetime, context: Context) ->
 def renew_grants(grants: QuerySet[Grant], until: datetime, context: Context) -> None:
     """Like extending, but it also brings back a grant that has expired."""
     grants = locked(grants.filter(Q(valid_until__lt=until) | Q(status=Grant.Status.EXPIRED)))
-    grants.update(status=Grant.Status.ACTIVE, valid_until=until)
+    grants.update(status=Grant.Status.ACTIVE, valid_until=until, revoked_at=None)
     events.record(grants, "grant.renewed", context, {"until": until.isoformat()})
 
 

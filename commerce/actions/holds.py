@@ -84,7 +84,7 @@ def hold_again(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
 
 def without_holds(lines: QuerySet[OrderLine]) -> QuerySet[OrderLine]:
     standing = Hold.objects.filter(line=OuterRef("pk")).exclude(status=Hold.Status.RELEASED)
-    return lines.filter(~Exists(standing))
+    return lines.filter(~Exists(standing), quantity__gt=0)
 
 
 def release_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:

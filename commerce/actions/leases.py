@@ -1,19 +1,23 @@
-from uuid import uuid4
-
 from django.db.models import QuerySet
 
 from commerce.actions.flags import LEASE_REFUSED, flag_orders
 from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.holds import release_holds
 from commerce.actions.obligations import mark_stale
+from commerce.facts import keys
 from commerce.models import Hold, Order
 from sweeps import Context, events
 from sweeps.problems import Problem
 from sweeps.sql import locked, locked_parents, matching
 
 
-def prepare_lease(lease: QuerySet[Hold]) -> None:
-    lease.filter(lease_key="").update(lease_key=str(uuid4()))
+def prepare_lease(lease: Hold) -> None:
+    if lease.lease_key:
+        return
+    order = Order.objects.select_related("workspace").get(lines=lease.line_id)
+    earlier = Hold.objects.filter(line__order=order, stock=lease.stock_id, pk__lt=lease.pk)
+    key = keys.derive(order, "lease", lease.stock.sku, earlier.count())
+    Hold.objects.filter(pk=lease.pk).update(lease_key=key)
 
 
 def confirm_leases(leases: QuerySet[Hold], context: Context) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 
 from commerce.actions.billing import flag_mirrors
-from commerce.actions.payments import check_payments
+from commerce.actions.checks import check_payments
 from commerce.models import Bill, Notice, Order, Payment
 from sweeps import Context, coordination, exceptions
 from sweeps.models import Severity

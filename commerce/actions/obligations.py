@@ -15,6 +15,7 @@ _HOLDS = Hold.objects.filter(line=OuterRef("pk"))
 _Obligation = OrderLine.Obligation
 
 CURRENT = Case(
+    When(quantity=0, then=Value(_Obligation.CANCELLED)),
     When(Exists(_ORDER.filter(status=Order.Status.VOID)), then=Value(_Obligation.CANCELLED)),
     When(
         Q(Exists(_ORDER.filter(status=Order.Status.FULFILLED)))

@@ -3,27 +3,50 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from commerce.actions.billing import stop_billing
-from commerce.actions.flags import flag_refunds, flag_void_deliveries, unflag_orders
+from commerce.actions.debts import flag_debts
+from commerce.actions.flags import flag_void_deliveries, unflag_orders
 from commerce.actions.holds import confirm_holds, hold_again, release_holds
 from commerce.actions.obligations import mark_stale
+from commerce.facts.orders import NOT_PAYING
 from commerce.models import Hold, Order, OrderLine
-from sweeps import Context, events, exceptions
+from sweeps import Context, coordination, events, exceptions
 from sweeps.models import Severity
 from sweeps.sql import locked, matching
+
+VOIDING = "checkout.void_elapsed_orders"
+
+_UNCONFIRMED = Q(status=Order.Status.INITIATED) | Q(
+    status=Order.Status.NEEDS_ATTENTION, unconfirmed=True
+)
 
 
 def confirm_orders(orders: QuerySet[Order], context: Context) -> None:
     """The shop confirmed these orders, or money came in."""
-    orders = locked(orders, status=Order.Status.INITIATED)
-    orders.update(status=Order.Status.PENDING)
+    orders = locked(orders, _UNCONFIRMED)
+    orders.filter(status=Order.Status.INITIATED).update(status=Order.Status.PENDING)
+    orders.update(unconfirmed=False)
     mark_stale(orders, context)
     events.record(orders, "order.confirmed", context)
 
 
-def extend_orders(orders: QuerySet[Order], until: datetime, context: Context) -> None:
-    orders = locked(orders.filter(status__in=Order.UNFINISHED, pay_by__lt=until))
+def clear_orders(orders: QuerySet[Order], context: Context) -> None:
+    """Somebody has acted on these orders just now, so their age is no reason to hold them."""
+    locked(orders, status__in=Order.UNFINISHED).update(cleared_at=context.now)
+
+
+def extend_orders(
+    orders: QuerySet[Order], until: datetime, context: Context, *, or_set: bool = False
+) -> None:
+    """With `or_set`, an order that has no deadline gets this one."""
+    earlier = Q(pay_by__lt=until) | Q(pay_by=None) if or_set else Q(pay_by__lt=until)
+    orders = locked(orders.filter(earlier, status__in=Order.UNFINISHED))
     orders.update(pay_by=until)
     events.record(orders, "order.extended", context, {"until": until.isoformat()})
+
+
+def lapsed(now: datetime) -> QuerySet[Order]:
+    """The orders that the sweep would void now, as it is tuned, but for a payment in flight."""
+    return coordination.rule(VOIDING, now, but_for=NOT_PAYING)
 
 
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
@@ -53,7 +76,7 @@ def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
         message = "The order was voided, because it was not paid by its deadline."
         exceptions.open_for(orders, Order.LAPSED, message, context, severity=Severity.INFO)
     unflag_orders(orders, "The order was voided.", context)
-    flag_refunds(orders, context)
+    flag_debts(orders, context)
 
 
 def release_orders(orders: QuerySet[Order], note: str, context: Context) -> None:
@@ -70,12 +93,19 @@ def revive_orders(orders: QuerySet[Order], context: Context) -> None:
     """Undo a void or a release, with new holds. Raises `OutOfStock` if the stock has gone."""
     orders = locked(orders.exclude(status=Order.Status.FULFILLED))
     orders.update(
-        status=Order.Status.PENDING, voided_at=None, voided_by="", void_reason="", released_at=None
+        status=Order.Status.PENDING,
+        unconfirmed=False,
+        voided_at=None,
+        voided_by="",
+        void_reason="",
+        released_at=None,
     )
     lines = OrderLine.objects.filter(order__in=orders)
+    lines = lines.exclude(quantity=0)
     lines.update(obligation=OrderLine.Obligation.BLOCKED, stale_at=context.now)
     hold_again(lines, "order revived", context)
     events.record(orders, "order.revived", context)
     resolution = "A late payment revived the order."
     exceptions.close_for(orders, Order.LAPSED, resolution, context)
     unflag_orders(orders, resolution, context)
+    flag_debts(orders, context)

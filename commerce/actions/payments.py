@@ -1,159 +1,195 @@
-"""A reported payment is always recorded, however late. Nothing is oversold to honor it."""
+"""The one way in for news of a payment: from the API, a click, an import or the provider.
+
+A reported payment is always recorded, however late. Nothing is oversold to honor it.
+"""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from copy import copy
+from datetime import datetime
+from operator import attrgetter
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.db.models.functions import JSONObject
 
-from commerce.actions.billing import BILLING_FAILED, flag_mirrors, follow_installment
-from commerce.actions.flags import ever_delivered_void, flag_orders, flag_refunds
-from commerce.actions.holds import OutOfStock
-from commerce.actions.obligations import mark_stale
-from commerce.actions.orders import confirm_orders, revive_orders
+from commerce.actions import books, duplicates, refund_totals
+from commerce.actions.billing import follow_installment
+from commerce.actions.checks import check_payments
+from commerce.actions.flags import flag_unpaid
+from commerce.facts import disputes, statuses
 from commerce.facts import orders as facts
+from commerce.facts.history import LONG_AGO
+from commerce.facts.reports import Age, PaymentReport
 from commerce.models import Order, Payment
-from sweeps import Context, coordination, events, exceptions
+from sweeps import Context, events, exceptions
 from sweeps.models import Severity
 from sweeps.models.owned import save_new
 from sweeps.problems import Problem
-from sweeps.sql import Statement, among, compiled, locked, locked_parents, matching, pks_of, select
+from sweeps.sql import locked
 
-PAYMENT_LOST = "payment_lost"
-CHECK_FAILED = "payment_check_failed"
+PAYMENT_DISPUTED = "payment_disputed"
 
-
-def report_payments(
-    order: QuerySet[Order], reports: Iterable[Payment], context: Context, *, why: str = ""
-) -> None:
-    """Record an order's new payments and move its known ones forward, then weigh them together.
-
-    `why` is the provider's reason for a failure.
-    """
-    order = locked(order)
-    [before] = _received(pks=pks_of(order))
-    if not [reported for reported in reports if _record(order, reported, why, context)]:
-        return
-    [after] = _received(pks=pks_of(order))
-    if after > before:
-        confirm_orders(order, context)
-        _honor_late_payment(order, context)
-        exceptions.close_for(order, PAYMENT_LOST, "It was paid.", context, when=facts.COVERED)
-        exceptions.close_for(order, BILLING_FAILED, "It was paid.", context, when=facts.PAID)
-    elif after < before:
-        unpaid = order.filter(~facts.COVERED, status=Order.Status.FULFILLED)
-        message = "The order was fulfilled, but its authorization was not captured in full."
-        flag_unpaid(unpaid, message, context)
-    mark_stale(order, context)
-    flag_mirrors(order, context)
-    flag_refunds(order, context)
+_WHAT_TO_DO = {
+    Payment.Dispute.INQUIRY: "The buyer's bank asks about this payment. Answer at the provider.",
+    Payment.Dispute.OPEN: "The buyer disputes this payment. Answer the dispute at the provider.",
+    Payment.Dispute.LOST: "The dispute of this payment is lost, and the bank keeps the money.",
+}
+# A change to one of these is news.
+_told = attrgetter(
+    *("status", "amount", "refunded", "provider_ref", "capture_before", "returned_at", "doubt"),
+    *("dispute", "dispute_ref", "charged_back"),
+)
 
 
-def check_payments(payments: QuerySet[Payment], context: Context) -> None:
-    """Have them looked up at the provider now, whatever their status."""
-    locked_parents(Order, payments, "order")
-    payments = locked(payments)
-    payments.update(check_at=context.now)
-    coordination.prompt("checkout.recover_uncertain_payments", payments, context)
-
-
-def check_payable(voided: QuerySet[Order], context: Context) -> None:
-    """Check what their buyers could still pay. At some providers, that includes a decline."""
-    declined = Q(status=Payment.Status.FAILED) & ~Q(provider_ref="")
-    payable = Payment.objects.filter(declined | Q(status__in=Payment.IN_FLIGHT), order__in=voided)
-    check_payments(payable, context)
-
-
-def end_check(payment: QuerySet[Payment], context: Context, *, error: str = "") -> None:
-    payment.update(check_at=None)
-    if error:
-        exceptions.open_for(payment, CHECK_FAILED, f"It could not be checked: {error}", context)
-    else:
-        exceptions.close_for(payment, CHECK_FAILED, "Its outcome is known.", context)
-
-
-def flag_unpaid(fulfilled: QuerySet[Order], message: str, context: Context) -> None:
-    exceptions.open_for(fulfilled, PAYMENT_LOST, message, context, severity=Severity.ERROR)
-
-
-def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
-    message = "The buyer disputes this payment. Answer the dispute at the provider."
-    disputed = payments.filter(disputed=True)
-    exceptions.open_for(disputed, "payment_disputed", message, context, severity=Severity.ERROR)
-
-
-@compiled
-def _received(*, pks: list[int]) -> Statement[list[int]]:
-    return select(Order.objects.filter(among("pk", pks)).values_list(facts.RECEIVED, flat=True))
-
-
-def _record(order: QuerySet[Order], reported: Payment, why: str, context: Context) -> bool:
-    """False if the report held no news."""
-    known = _known_as(reported)
-    was_disputed = known is not None and known.disputed
-    if known is None:
-        save_new(reported)
-    elif not _advance(known, reported):
-        return False
-    payment = known or reported
-    news = {"payment": payment.ref, "status": payment.status}
-    amounts = {
-        "amount": payment.amount,
-        "refunded": payment.refunded,
-        "currency": reported.order.currency,
-    }
-    events.record(order, "payment.reported", context, news | amounts)
-    follow_installment(payment, context, why)
-    if payment.disputed and not was_disputed:
-        flag_disputes(Payment.objects.filter(pk=payment.pk), context)
-    return True
-
-
-def _known_as(reported: Payment) -> Payment | None:
-    """The shop may report, under a ref of its own, a payment that we found or made ourselves."""
-    payments = Payment.objects.filter(workspace=reported.workspace_id)
-    if (same := payments.filter(ref=reported.ref).first()) or not reported.provider_ref:
-        return same
-    ours = Q(ref=reported.provider_ref) | Q(ref__in=reported.order.bills.values("key"))
-    return payments.filter(ours, order=reported.order, provider_ref=reported.provider_ref).first()
-
-
-def _advance(known: Payment, reported: Payment) -> bool:
-    if known.order_id != reported.order_id:
-        raise Problem(f"Payment {known.ref!r} belongs to order {known.order.ref!r}.")
-    changes: dict[str, object] = {}
-    is_amended = known.status == reported.status in Payment.UNSETTLED and reported.at > known.at
-    if known.can_become(reported.status, reported.at) or (
-        is_amended and known.amount != reported.amount
-    ):
-        if reported.amount < known.refunded:
-            raise Problem(f"Payment {known.ref!r} cannot be for less than was refunded of it.")
-        # A capture may be for less than was authorized.
-        changes = {"status": reported.status, "amount": reported.amount, "at": reported.at}
-    if known.refunded < reported.refunded <= (reported if changes else known).amount:
-        changes["refunded"] = reported.refunded
-    for name in ("provider_ref", "capture_before", "disputed"):
-        if getattr(reported, name) and not getattr(known, name):
-            changes[name] = getattr(reported, name)
-    for name, value in changes.items():
-        setattr(known, name, value)
-    known.save(update_fields=changes)
+def report_payments(order: Order, reports: Iterable[PaymentReport], context: Context) -> bool:
+    """Record each report, and then weigh the order's payments together. False if none was news."""
+    this = locked(order.row)
+    before = books.standing(this)
+    changes = [change for each in reports if (change := _record(order, each, context))]
+    if changes:
+        books.follow(this, before, context)
+    for known, payment in changes:
+        if payment.returned_at and not known.returned_at:
+            _tell_of_return(this, payment, context)
     return bool(changes)
 
 
-def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
-    released = Q(released_at__isnull=False)
-    deserving = matching(
-        order,
-        released | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
-        facts.MEETS_TERMS | facts.ON_ACCOUNT,
-        ~facts.REFUNDING,
+def known_as(order: Order, ref: str, provider_ref: str) -> Payment | None:
+    """The shop may report, under a ref of its own, a payment that we know by another."""
+    named = Payment.objects.filter(workspace=order.workspace_id, ref=ref).first()
+    if named and named.order_id != order.pk:
+        raise Problem(f"Payment {named.ref!r} belongs to order {named.order.ref!r}.")
+    if named and named.status != Payment.Status.DUPLICATE:
+        return named
+    same = duplicates.counted_as(order.workspace_id, provider_ref).filter(order=order)
+    return same.first() or named
+
+
+def record_change(payment: Payment, context: Context) -> None:
+    news = {
+        "payment": payment.ref,
+        "status": payment.status,
+        "amount": payment.amount,
+        "refunded": payment.refunded,
+        "currency": payment.order.currency,
+    }
+    extra = {name: value for name in ("dispute", "doubt") if (value := getattr(payment, name))}
+    events.record(payment.order_row, "payment.reported", context, news | extra)
+
+
+def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
+    for state in set(
+        payments.filter(dispute__in=Payment.DISPUTED).values_list("dispute", flat=True)
+    ):
+        exceptions.open_for(
+            payments.filter(dispute=state),
+            PAYMENT_DISPUTED,
+            _WHAT_TO_DO[Payment.Dispute(state)],
+            context,
+            severity=Severity.ERROR,
+            payload=JSONObject(dispute="dispute"),
+        )
+
+
+def _record(
+    order: Order, report: PaymentReport, context: Context
+) -> tuple[Payment, Payment] | None:
+    """Return the payment as it was and as it is, if the report held news."""
+    payment = known_as(order, report.ref, report.provider_ref) or _new(order, report, context.now)
+    if payment.status == Payment.Status.DUPLICATE:
+        return None
+    payment.order = order
+    before, is_new = copy(payment), payment.pk is None
+    payment.check_at = None  # Whatever sets it again asks for another check.
+    _hear(payment, report, context.now)
+    wants_check, payment.check_at = payment.check_at, before.check_at
+    original = _identify(payment, report)
+    payment.recheck_at = statuses.next_reread(payment, context.now)
+    if is_new:
+        save_new(payment)
+    else:
+        payment.save()
+    if original and original.order_id == order.pk:
+        check_payments(original.row, context)
+    if wants_check:
+        check_payments(payment.row, context)
+    elif _is_fresh_total(before, payment, report):
+        refund_totals.compare_books(payment, context)
+    if not is_new and _told(before) == _told(payment):
+        return None
+    record_change(payment, context)
+    if is_new or before.status != payment.status:
+        follow_installment(payment, context, report.reason)
+    _tell_of_dispute(before, payment, context)
+    return before, payment
+
+
+def _new(order: Order, report: PaymentReport, now: datetime) -> Payment:
+    # What we find on an order that nobody has followed may be as old as the order is.
+    followed_at = order.balance_at or order.created_at
+    found_at = followed_at if report.read_at and now - followed_at > LONG_AGO else report.read_at
+    return Payment(
+        workspace_id=order.workspace_id,
+        order=order,
+        ref=report.ref,
+        status=report.status,
+        amount=report.amount,
+        at=report.at or found_at or now,
+        undated=report.at is None,
     )
-    if deserving.exists():
-        with suppress(OutOfStock), transaction.atomic():
-            revive_orders(deserving, context)
-            why = "The order was paid late, and may have been delivered while it was void."
-            flag_orders(order.filter(ever_delivered_void()), why, context)
-    if (stuck := matching(order, released, facts.UNDER_WAY)).exists():
-        why = "Money came in after the order's stock was released. It is too little, or too late."
-        flag_orders(stuck, why, context)
+
+
+def _hear(payment: Payment, report: PaymentReport, now: datetime) -> None:
+    if payment.pk:
+        statuses.hear_status(payment, report, now)
+        refund_totals.hear_total(payment, report, now)
+    else:
+        payment.refunded = report.refunded or 0
+        payment.provider_refunded = report.refunded if report.read_at else None
+    disputes.hear_dispute(payment, report, now)
+    if report.read_at:
+        payment.capture_before = report.capture_before or payment.capture_before
+        payment.read_at = max(report.read_at, payment.read_at or report.read_at)
+    payment.capture_before = payment.capture_before or report.capture_before
+
+
+def _identify(payment: Payment, report: PaymentReport) -> Payment | None:
+    """Learn the payment's id at the provider. Return the payment that has that id already."""
+    name = report.provider_ref
+    if name in ("", payment.provider_ref, payment.provider_id):
+        return None
+    if payment.provider_ref and not report.read_at:
+        return None
+    setattr(payment, "provider_id" if payment.provider_ref else "provider_ref", name)
+    if original := duplicates.counted_as(payment.workspace_id, name).exclude(pk=payment.pk).first():
+        duplicates.set_aside(payment, original)
+    return original
+
+
+def _is_fresh_total(before: Payment, payment: Payment, report: PaymentReport) -> bool:
+    """Whether the books can be compared, and have changed since they last were."""
+    if not report.read_at or report.refunded is None or not payment.refunds_at:
+        return False
+    has_changed = before.read_at is None or payment.refunds_at >= before.read_at
+    return has_changed and report.age(payment.refunds_at) is Age.NEWER
+
+
+def _tell_of_return(order: QuerySet[Order], payment: Payment, context: Context) -> None:
+    order.update(waived=0)
+    lost = {"payment": payment.ref, "amount": payment.amount, "currency": payment.order.currency}
+    events.record(order, "payment.returned", context, lost)
+    is_a_loss = Q() if payment.refunded else ~facts.COVERED & ~Q(status=Order.Status.VOID)
+    message = f"The bank has returned payment {payment.ref!r}, which had succeeded."
+    flag_unpaid(locked(order.filter(is_a_loss)), message, context)
+
+
+def _tell_of_dispute(before: Payment, payment: Payment, context: Context) -> None:
+    """Each change for the worse is a new exception, so that it is announced."""
+    if disputes.has_worsened(before, payment):
+        payment.order_row.update(waived=0)
+        news = {"payment": payment.ref, "dispute": payment.dispute}
+        events.record(payment.order_row, "payment.disputed", context, news)
+        exceptions.close_for(payment.row, PAYMENT_DISPUTED, "The dispute has moved on.", context)
+        flag_disputes(payment.row, context)
+    elif before.disputed and not payment.disputed:
+        exceptions.close_for(payment.row, PAYMENT_DISPUTED, "The dispute was won.", context)
+        payment.order_row.filter(facts.UNDER_WAY).update(cleared_at=context.now)

@@ -12,7 +12,7 @@ from sweeps.api.gate import Request
 from sweeps.api.paging import Filter, Listing
 from sweeps.api.routes import Json
 from sweeps.problems import Invalid
-from sweeps.records.fields import Deadline, Text
+from sweeps.records.fields import Deadline, Label, Text
 
 
 class Grant(GrantRecord, Reply):
@@ -33,6 +33,7 @@ class NewGrant(NewRecord):
     status: Literal["active"] = "active"
     holder: Text
     valid_until: Deadline | None = Field(None, description="With none, it is permanent.")
+    sku: Label = Field("", description="What it is for. Days of that SKU bought later follow it.")
 
 
 class Renewal(Body):
@@ -53,7 +54,11 @@ def list_grants(request: Request, listing: Query[GrantListing]) -> Json:
 def issue_grant(request: Request, body: NewGrant) -> Json:
     """Fulfillment issues grants by itself, for stock that has `grant_days`."""
     grant = models.Grant(
-        workspace=request.workspace, ref=body.ref, holder=body.holder, valid_until=body.valid_until
+        workspace=request.workspace,
+        ref=body.ref,
+        holder=body.holder,
+        valid_until=body.valid_until,
+        sku=body.sku,
     )
     actions.grants.issue_grant(grant, request.context)
     return routes.dump(request, grant)
@@ -79,7 +84,7 @@ def renew_grant(request: Request, ref: str, body: Renewal) -> Json:
 
 @routes.post("/grants/{path:ref}/expire")
 def expire_grant(request: Request, ref: str) -> Json:
-    """Ends it now, such as after a refund."""
+    """Ends it now."""
     this = routes.one(request, ref)
     actions.grants.expire_grants(this, request.context)
     return routes.show(request, this)

@@ -1,17 +1,17 @@
 """What the operations on orders take and return."""
 
 import json
-from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from commerce import models
+from commerce import actions, models
 from commerce.api import fields
 from commerce.api.fields import NewLine, Several
 from commerce.api.ledger import KeyedRoutes
+from commerce.facts import reports
 from commerce.models.orders import Terms
-from commerce.models.payments import PaymentStatus
+from commerce.models.payments import Dispute
 from commerce.records.order_shapes import Currency, OrderRecord
 from sweeps.api.bodies import LAX, Body, NewName, NewRecord, Reply
 from sweeps.api.gate import Request
@@ -22,7 +22,6 @@ from sweeps.records.fields import Amount, Deadline, Label, Metadata, Name, Text,
 LONGEST_METADATA = 100_000
 
 Positive = Annotated[Amount, Field(gt=0)]
-_ENDED = (PaymentStatus.FAILED, PaymentStatus.CANCELLED)
 
 
 class Order(OrderRecord, Reply):
@@ -32,7 +31,7 @@ class Order(OrderRecord, Reply):
 class Receipt(Order):
     """The order, after something was reported about it."""
 
-    refund_due: Amount = Field(description="Money that the order holds and has no claim to.")
+    refund_due: Amount = Field(description="What the buyer is owed, less any write-off.")
     notice: str = Field(description="For people: what was recorded, and where the order stands.")
 
 
@@ -47,44 +46,41 @@ class PaymentReport(Body):
     EXAMPLE = {"ref": "p-1", "status": "succeeded", "amount": "40.00", "provider_ref": "pi_1"}
 
     ref: Name
-    status: Annotated[PaymentStatus, LAX]
+    status: Literal["pending", "uncertain", "authorized", "succeeded", "failed", "cancelled"]
     amount: Amount
     currency: Currency | None = Field(None, description="If given, it must be the order's.")
-    refunded: Amount = Field(Decimal(0), description="In all, so far.")
-    at: Time | None = Field(None, description="When the gateway says it got this status.")
+    refunded: Amount | None = Field(None, description="In all, so far.")
+    at: Time | None = Field(None, description="When the gateway says that this happened.")
     provider_ref: Label = Field("", description="Its id at the gateway, by which it is looked up.")
     capture_before: Deadline | None = None
-    disputed: bool = False
+    disputed: bool | None = Field(None, description="True while in doubt or lost; false once won.")
+    dispute: Annotated[Dispute, LAX] | None = Field(None, description="It wins over `disputed`.")
+    dispute_ref: Label = Field(
+        "", description="Its id, which tells a second dispute from the first."
+    )
+    charged_back: Amount | None = Field(None, description="What lost disputes took, if not all.")
 
-    def known(self, request: Request, order: models.Order, path: str = "") -> models.Payment | None:
-        """One payment at the gateway is one here, by whatever ref it was first reported."""
-        theirs = models.Payment.objects.filter(workspace=request.workspace)
-        if (same := theirs.filter(ref=self.ref).first()) or not self.provider_ref:
-            return same
-        same = theirs.filter(provider_ref=self.provider_ref).select_related("order").first()
-        if same and same.order != order:
-            raise Invalid(f"{path}provider_ref", f"is a payment of order {same.order.ref!r}")
-        return same
+    def report(
+        self, request: Request, order: models.Order, path: str = ""
+    ) -> reports.PaymentReport:
+        def minor(name: str) -> int | None:
+            if (amount := getattr(self, name)) is not None and amount > self.amount:
+                raise Invalid(f"{path}{name}", "is more than the amount")
+            return None if amount is None else fields.minor(path + name, amount, order.currency)
 
-    def row(self, request: Request, order: models.Order, path: str = "") -> models.Payment:
         if self.currency not in (None, order.currency):
             raise Invalid(f"{path}currency", f"the order is in {order.currency}")
-        if self.refunded > self.amount:
-            raise Invalid(f"{path}refunded", "is more than the amount")
-        known, now = self.known(request, order, path), request.context.now
-        # Undated, an authorization is not known to be newer than the payment's failure.
-        is_stale = known and self.status == PaymentStatus.AUTHORIZED and known.status in _ENDED
-        return models.Payment(
-            workspace=request.workspace,
-            order=order,
-            ref=known.ref if known else self.ref,
-            status=self.status,
+        counted = actions.duplicates.counted_as(order.workspace_id, self.provider_ref)
+        if other := counted.exclude(order=order).select_related("order").first():
+            raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
+        same = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")
+        return reports.PaymentReport(
             amount=fields.minor(f"{path}amount", self.amount, order.currency),
-            refunded=fields.minor(f"{path}refunded", self.refunded, order.currency),
-            at=min(self.at or (known.at if known and is_stale else now), now),
-            provider_ref=self.provider_ref,
-            capture_before=self.capture_before,
-            disputed=self.disputed,
+            refunded=minor("refunded"),
+            charged_back=minor("charged_back"),
+            at=self.at and min(self.at, request.context.now),
+            dispute_ref=self.dispute_ref,
+            **{name: getattr(self, name) for name in same},
         )
 
 
@@ -105,7 +101,9 @@ class NewOrder(NewRecord):
 
     ref: NewName
     status: Literal["initiated", "pending"] = Field(
-        "initiated", description="While `initiated` and unpaid, it loses its stock in 30 minutes."
+        "initiated",
+        description="While `initiated` and unpaid, it keeps its stock until `pay_by`, or with "
+        "none, for 30 minutes.",
     )
     terms: Annotated[Terms, LAX] = Terms.PAY_NOW
     currency: Currency

@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 from ninja import Query
 
 from commerce import actions, models
+from commerce.actions.amendments import OrderClosed
 from commerce.api import carts, fields
 from commerce.api.order_bodies import NewOrder, Order, OrderRoutes
-from commerce.facts import orders as facts
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
@@ -19,10 +19,6 @@ from sweeps.api.routes import Json
 from sweeps.problems import Invalid, Problem
 from sweeps.records.fields import Deadline, Prose
 from sweeps.sql import locked
-
-
-class OrderClosed(Problem):
-    code = "order_closed"
 
 
 class OrderListing(Listing):
@@ -70,11 +66,10 @@ def place_order(request: Request, body: NewOrder) -> Json:
     if order.billed or body.installments:
         _bill(order, body, request)
     if body.payments:
-        # Each is read once the last is stored, so that two with one `provider_ref` are one.
-        reports = (
-            each.row(request, order, f"payments[{n}].") for n, each in enumerate(body.payments)
-        )
-        actions.payments.report_payments(this, reports, context)
+        reports = [
+            each.report(request, order, f"payments[{n}].") for n, each in enumerate(body.payments)
+        ]
+        actions.payments.report_payments(order, reports, context)
         actions.fulfillment.start_fulfillment(this, context)
     return routes.show(request, this)
 
@@ -89,11 +84,13 @@ def confirm_order(request: Request, ref: str, body: Confirmation = Confirmation(
     order = _unless(this, OrderStatus.VOID)
     if body.pay_by:
         actions.orders.extend_orders(this, body.pay_by, request.context)
-    overdue = this.filter(*facts.LAPSING.values(), pay_by__lte=request.context.now)
+    overdue = actions.orders.lapsed(request.context.now).filter(pk=order.pk)
     if order.status == OrderStatus.INITIATED and overdue.exists():
         raise Problem("The order is overdue, and would be voided at once. Give a later `pay_by`.")
     if order.status == OrderStatus.INITIATED and order.released_at:
         actions.orders.revive_orders(this, request.context)
+    if order.status == OrderStatus.INITIATED:
+        actions.orders.clear_orders(this, request.context)
     actions.orders.confirm_orders(this, request.context)
     actions.fulfillment.start_fulfillment(this, request.context)
     return routes.show(request, this)

@@ -1,5 +1,6 @@
 """What has happened to an order elsewhere. It is recorded, or shown to a person."""
 
+from collections import Counter
 from typing import Annotated, Literal
 
 from django.db.models import F, QuerySet
@@ -7,19 +8,21 @@ from pydantic import Field
 
 from commerce import actions, models, services
 from commerce.api import fields
-from commerce.api.fields import Several
+from commerce.api.fields import NewLine, Several
 from commerce.api.order_bodies import OrderRoutes, PaymentReport, Positive, Receipt
-from commerce.facts.orders import NET, REFUNDABLE
+from commerce.facts.orders import NET, REFUND_DUE
+from commerce.facts.reports import Report
 from commerce.models import Adjustment, Hold
+from commerce.models.adjustments import AdjustmentKind
 from commerce.models.orders import OrderStatus
-from commerce.models.payments import AdjustmentKind, PaymentStatus
+from commerce.models.payments import PaymentStatus
 from commerce.records.orders import Orders, codes_by_line
 from sweeps import money
 from sweeps.api.bodies import LAX, Body
 from sweeps.api.gate import Request
 from sweeps.api.routes import Json
-from sweeps.problems import Invalid, Problem, Taken
-from sweeps.records.fields import Label, Name, Text
+from sweeps.problems import Invalid, Problem
+from sweeps.records.fields import Amount, Label, Name, Text, Time
 from sweeps.sql import locked
 from sweeps.text import unknown
 
@@ -33,9 +36,19 @@ class RefundReport(Body):
     kind: Annotated[AdjustmentKind, LAX] = AdjustmentKind.REFUND
     status: Literal["succeeded", "requested", "failed"] = Field(
         description="`succeeded` if you made it, `requested` to have Accounting make it, or "
-        "`failed` for one in progress that you saw fail."
+        "`failed` if you saw it fail, even after it had succeeded."
     )
-    provider_ref: Label = ""
+    provider_ref: Label = Field("", description="Its id at the gateway, by which it counts once.")
+    at: Time | None = Field(None, description="When the gateway says it succeeded or failed.")
+    outside: bool = Field(False, description="You paid it by another way than the gateway.")
+    restock: Several[NewLine] = Field([], description="Delivered goods to put back on the shelf.")
+
+
+class Amendment(Body):
+    EXAMPLE = {"total": "20.00", "lines": [{"sku": "MUG", "quantity": 1}]}
+
+    total: Amount | None = None
+    lines: Several[NewLine] | None = Field(None, description="The whole new list.")
 
 
 class DeliveredLine(Body):
@@ -64,23 +77,29 @@ routes = OrderRoutes("Orders", Orders(), Receipt)
 
 @routes.post("/orders/{path:ref}/payments")
 def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
-    """Report it when it starts and whenever it changes, under one `ref`. It only moves forward.
+    """Report it when it starts and whenever it changes, under one `ref`, and give its `at`.
 
-    Money for an order that has lapsed revives it if its stock is there, and is otherwise a
-    `refund_due`. Fulfillment starts once the order is paid.
+    An older report never undoes a newer one. Money for an order that has lapsed revives it if its
+    stock is there, and is otherwise a `refund_due`. Fulfillment starts once the order is paid.
     """
     this = locked(routes.one(request, ref))
-    report = body.row(request, order := this.get())
-    actions.payments.report_payments(this, [report], request.context)
-    stored = order.payments.get(ref=report.ref)
+    report = body.report(request, order := this.get())
+    actions.payments.report_payments(order, [report], request.context)
+    stored = actions.payments.known_as(order, body.ref, body.provider_ref)
+    assert stored is not None
     if stored.status == report.status == PaymentStatus.SUCCEEDED and stored.amount != report.amount:
         raise Problem(
-            f"Payment {stored.ref!r} succeeded for {money.display(stored.amount, order.currency)}, "
-            "which is final. Report the difference as another payment, or as a refund."
+            f"Payment {stored.ref!r} succeeded for {money.display(stored.amount, order.currency)}. "
+            "Report the difference as another payment, or as a refund."
         )
     actions.fulfillment.start_fulfillment(this, request.context)
+    if stored.doubt:
+        return _receipt(request, this, f"The payment is in doubt. {stored.doubt}")
     if (stored.status, stored.amount) != (report.status, report.amount):
         return _receipt(request, this, f"The payment is {stored.status} already, and stays so.")
+    if report.disputed is not None and not report.dispute and report.disputed != stored.disputed:
+        why = "The dispute stays as it is, because the report has no `at` that shows it is newer."
+        return _receipt(request, this, why)
     alias = f" as {stored.ref!r}, which has this provider_ref" if stored.ref != body.ref else ""
     return _receipt(request, this, f"The payment is recorded{alias}.")
 
@@ -90,31 +109,51 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
     """Records a refund or credit that you made, or has Accounting make one. It voids nothing."""
     this, context = locked(routes.one(request, ref)), request.context
     refund = _adjustment(request, this.get(), body)
-    known = Adjustment.objects.filter(workspace=request.workspace, ref=body.ref)
-    if known.exclude(payment=refund.payment, amount=refund.amount, kind=refund.kind).exists():
-        raise Taken(f"Another refund is named {body.ref!r} already.")
-    match body.status, known.exists():
-        case "succeeded", True:
-            actions.adjustments.complete_adjustments(known, context, by_the_shop=True)
-        case "succeeded", False:
-            actions.adjustments.record_refund(refund, context)
-        case "failed", True if known.get().status == Adjustment.Status.SUCCEEDED:
-            why = "The shop reported so, after it was recorded. It still counts as refunded here."
-            actions.adjustments.flag_failure(known.get(), why, context)
-            return _receipt(
-                request, this, "It had been recorded as succeeded, so a person is told."
-            )
-        case "failed", True:
-            actions.adjustments.fail_adjustments(known, "The shop reported so.", context)
-        case "failed", False:
-            raise Problem(f"No refund {body.ref!r} is in progress here, so none can fail.")
-        case "requested", False:
-            if not services.configured("accounting"):
-                raise Problem("No Accounting is configured. Make the refund, then report it.")
-            refund.send_at, refund.provider_ref = context.now, ""
-            actions.adjustments.start_adjustment(refund, context)
-    state = known.get().get_status_display().lower()
-    return _receipt(request, this, f"The {body.kind} is recorded as {state}.")
+    if body.status != "requested":
+        report = Report(
+            status=body.status,
+            reason="The shop reported so.",
+            provider_ref=body.provider_ref,
+            at=body.at and min(body.at, context.now),
+        )
+        refund = actions.refunds.report_refund(refund, report, context)
+    elif known := actions.refunds.known_as(refund):
+        refund = known
+    elif not services.configured("accounting"):
+        raise Problem("No Accounting is configured. Make the refund, then report it.")
+    elif body.outside:
+        raise Invalid("outside", "is for a refund that you have made yourself")
+    else:
+        refund.send_at, refund.provider_ref = context.now, ""
+        actions.adjustments.start_adjustment(refund, context)
+    back: Counter[str] = Counter()
+    for line in body.restock:
+        back[line.sku] += line.quantity
+    actions.restocking.restock(refund, back, context)
+    alias = f", under the ref {refund.ref!r}" if refund.ref != body.ref else ""
+    state = refund.get_status_display().lower()
+    return _receipt(request, this, f"The {body.kind} is recorded as {state}{alias}.")
+
+
+@routes.post("/orders/{path:ref}/amend")
+def amend_order(request: Request, ref: str, body: Amendment) -> Json:
+    """Changes the total, the lines or both, of an order that is not delivered or void.
+
+    Its holds follow. Money beyond the new total is a `refund_due`.
+    """
+    this = locked(routes.one(request, ref))
+    if body.total is None and body.lines is None:
+        raise Invalid("total", "give a total, lines, or both")
+    if body.lines == []:
+        raise Invalid("lines", "give at least one, or void the order")
+    total = None if body.total is None else fields.minor("total", body.total, this.get().currency)
+    lines = None
+    if body.lines:
+        stock = fields.stocked(request, "lines", body.lines)
+        lines = [(each, line.quantity) for each, line in zip(stock, body.lines, strict=True)]
+    changed = actions.amendments.amend_order(this, request.context, total=total, lines=lines)
+    actions.fulfillment.start_fulfillment(this, request.context)
+    return _receipt(request, this, "The order is amended." if changed else "Nothing has changed.")
 
 
 @routes.post("/orders/{path:ref}/delivery")
@@ -142,6 +181,7 @@ def report_lease(request: Request, ref: str, body: LeaseReport) -> Json:
     if other := leases.exclude(lease__in=[Hold.Lease.PENDING, body.status]).first():
         raise Problem(f"The lease of {body.sku!r} was {other.lease} already.")
     if body.status == "confirmed":
+        actions.orders.clear_orders(this, request.context)
         actions.leases.confirm_leases(leases, request.context)
     else:
         actions.leases.refuse_leases(
@@ -151,7 +191,7 @@ def report_lease(request: Request, ref: str, body: LeaseReport) -> Json:
 
 
 def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Adjustment:
-    stored = list(order.payments.all())
+    stored = list(order.payments.exclude(status=PaymentStatus.DUPLICATE))
     payments = {name: each for each in stored for name in (each.provider_ref, each.ref) if name}
     if body.payment not in payments:
         raise Invalid("payment", unknown("payment", body.payment, payments))
@@ -162,6 +202,7 @@ def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Ad
         ref=body.ref,
         kind=body.kind,
         amount=fields.minor("amount", body.amount, order.currency),
+        outside=body.outside,
         created_at=request.context.now,
         provider_ref=body.provider_ref,
     )
@@ -170,13 +211,13 @@ def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Ad
 def _receipt(request: Request, this: QuerySet[models.Order], recorded: str) -> Json:
     order = routes.show(request, this)
     status, currency = order["status"], order["currency"]
-    owed, unpaid = this.values_list(REFUNDABLE, F("total") - NET).get()
+    owed, unpaid = this.values_list(REFUND_DUE, F("total") - NET).get()
     stands = "needs attention" if status == OrderStatus.NEEDS_ATTENTION else f"is {status}"
     if owed > 0:
         stands += f", and the buyer is owed {money.display(int(owed), currency)}"
     elif unpaid > 0 and status != OrderStatus.VOID:
         stands += f", and is {money.display(int(unpaid), currency)} short of its total"
     return order | {
-        "refund_due": f"{money.to_major(max(owed, 0), currency):f}",
+        "refund_due": f"{money.to_major(int(owed), currency):f}",
         "notice": f"{recorded} The order {stands}.",
     }

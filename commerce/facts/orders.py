@@ -2,7 +2,7 @@
 
 from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, Sum, When
 from django.db.models.expressions import Combinable
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Greatest, Least
 from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThan
 
 from commerce.models import Adjustment, Bill, Hold, Order, Payment
@@ -12,35 +12,69 @@ PAYMENTS = Payment.objects.filter(order=OuterRef("pk"))
 ACTIVE_HOLDS = Hold.objects.active().filter(line__order=OuterRef("pk"))
 
 
-def _paid(amount: Combinable, *statuses: str) -> Coalesce:
-    leaving = Q(status=Payment.Status.AUTHORIZED, cancelling=True)
-    counted = PAYMENTS.filter(~leaving, status__in=statuses)
-    total = counted.values("order").annotate(sum=Sum(amount))
+_SUCCEEDED = Q(status=Payment.Status.SUCCEEDED)
+_RECEIVED = _SUCCEEDED | Q(status=Payment.Status.AUTHORIZED, cancelling=False)
+_RETURNED = Q(returned_at__isnull=False)
+_UNDECIDED = Q(dispute__in=Payment.UNDECIDED)
+
+# What a payment leaves us with. If the bank has returned it, we are out by its refunds too.
+_WORTH = Case(
+    When(_RETURNED, then=-F("refunded")),
+    When(_UNDECIDED, then=0),
+    default=Greatest(F("amount") - F("refunded") - F("charged_back"), 0),
+    output_field=BigIntegerField(),
+)
+
+
+def _sum(amount: Combinable, counted: Q) -> Coalesce:
+    total = PAYMENTS.filter(counted).values("order").annotate(sum=Sum(amount))
     return Coalesce(Subquery(total.values("sum")), 0, output_field=BigIntegerField())
+
+
+def _has(condition: Q) -> Q:
+    return Q(Exists(PAYMENTS.filter(condition)))
 
 
 # What the terms ask for by the deadline. Deposit terms that name no deposit ask for the total.
 REQUIRED = Case(
     When(terms=Order.Terms.DEPOSIT, deposit__isnull=False, then="deposit"), default="total"
 )
-RECEIVED = _paid(F("amount"), *Payment.RECEIVED)
-NET = _paid(F("amount") - F("refunded"), *Payment.RECEIVED)
+# What the buyer has paid, and what is left of it after refunds and disputes.
+RECEIVED, NET = _sum(F("amount"), _RECEIVED), _sum(_WORTH, _RECEIVED | _RETURNED)
+# The same without authorizations, which are cancelled and not refunded.
+CAPTURED, KEPT = _sum(F("amount"), _SUCCEEDED), _sum(_WORTH, _SUCCEEDED | _RETURNED)
+# What goes toward the total: the money of a failed refund is the buyer's.
+CREDITED = NET - F("refunds_owed") + F("waived")
 
-# Only money that succeeded can be refunded; an authorization is cancelled instead.
-_KEPT = _paid(F("amount") - F("refunded"), Payment.Status.SUCCEEDED)
 _HAS_NO_CLAIM = Q(status=Order.Status.VOID) | Q(released_at__isnull=False)
-REFUNDABLE = Case(When(_HAS_NO_CLAIM, then=_KEPT), default=_KEPT - F("total"))
+SURPLUS = Case(When(_HAS_NO_CLAIM, then=KEPT), default=KEPT - F("total"))
+UNCLAIMED = SURPLUS - F("surplus_written_off")
+UNREFUNDED = Least("refunds_owed", KEPT, output_field=BigIntegerField())
+REFUND_DUE = Greatest(UNCLAIMED, UNREFUNDED, 0, output_field=BigIntegerField())
 
 UNDER_WAY = Q(status__in=Order.UNDER_WAY)
 ON_ACCOUNT = Q(terms=Order.Terms.ON_ACCOUNT)
 PAID = Q(GreaterThanOrEqual(RECEIVED, F("total")))
-COLLECTED = Q(GreaterThanOrEqual(_KEPT, F("total")))
-CAPTURED = Q(GreaterThanOrEqual(_paid(F("amount"), Payment.Status.SUCCEEDED), F("total")))
-COVERED = Q(GreaterThanOrEqual(NET, F("total")))
-MEETS_TERMS = Q(GreaterThanOrEqual(NET, REQUIRED))
+COLLECTED = Q(GreaterThanOrEqual(KEPT, F("total")))
+COVERED = Q(GreaterThanOrEqual(CREDITED, F("total")))
+MEETS_TERMS = Q(GreaterThanOrEqual(CREDITED, REQUIRED))
 SHORT = Q(LessThan(RECEIVED, REQUIRED))
-PAYABLE = COVERED | (ON_ACCOUNT & Q(status=Order.Status.PENDING))
-PAYING = Q(Exists(PAYMENTS.filter(status__in=Payment.IN_FLIGHT)))
+
+IN_DISPUTE = _has(_UNDECIDED)
+CONTESTED = _has(_RETURNED | Q(dispute__in=Payment.DISPUTED))
+GAVE_BACK = _has(_RETURNED | Q(refunded__gt=0) | Q(charged_back__gt=0))
+IN_DOUBT = _has(Payment.IN_DOUBT & Q(status__in=Payment.RECEIVED))
+PAYING = _has(Q(status__in=Payment.IN_FLIGHT) | ~Q(doubt=""))
+
+_ON_CREDIT = ON_ACCOUNT & Q(status=Order.Status.PENDING)
+PAYABLE = COVERED | (_ON_CREDIT & ~CONTESTED)
+# It would be payable, had some of its money not gone back.
+CUT_SHORT = Q(UNDER_WAY, ~PAYABLE, _ON_CREDIT | Q(PAID, ~IN_DISPUTE, GreaterThan(NET, 0)))
+# The buyer has all the money back, or has won a dispute.
+TAKEN_BACK = ~COVERED & (
+    _has(Q(charged_back__gt=0)) | (GAVE_BACK & ~_has(_RECEIVED & Q(amount__gt=F("refunded"))))
+)
+
 REFUNDING = Q(
     Exists(Adjustment.objects.filter(order=OuterRef("pk"), status=Adjustment.Status.IN_PROGRESS))
 )
@@ -58,7 +92,10 @@ KNOWN_UNPAID = Q(
 _OVERPAID = GreaterThan(RECEIVED + OuterRef("amount"), F("total"))
 EXCESSIVE = Exists(Order.objects.filter(_OVERPAID, pk=OuterRef("order")))
 
+NEEDS_NO_MONEY = Q(status=Order.Status.VOID) | Q(PAID, COVERED, ~IN_DOUBT, total__gt=0)
+
 # Named, because rules show their conditions to people.
+NOT_PAYING = "No payment is pending or uncertain"
 LAPSING = {
     "The order is initiated or pending": UNDER_WAY,
     "It is not on account": ~ON_ACCOUNT,
@@ -67,6 +104,7 @@ LAPSING = {
 FULFILLABLE = {
     "The order is initiated or pending": UNDER_WAY,
     "It is paid in full, or pending on account": PAYABLE,
+    "No payment is in doubt, or being checked": ~IN_DOUBT,
     "Every lease is confirmed": ~UNCONFIRMED_LEASE,
     "No refund is in progress": ~REFUNDING,
 }

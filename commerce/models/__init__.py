@@ -1,10 +1,11 @@
+from commerce.models.adjustments import Adjustment
 from commerce.models.bills import Bill
 from commerce.models.carts import Cart, CartItem
 from commerce.models.grants import Grant
 from commerce.models.holds import Hold, Movement
 from commerce.models.notices import Notice
 from commerce.models.orders import Order, OrderLine
-from commerce.models.payments import Adjustment, Payment
+from commerce.models.payments import Payment
 from commerce.models.requests import RequestKey
 from commerce.models.stock import Stock, Voucher
 

@@ -1,3 +1,5 @@
+from hashlib import sha256
+
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -19,6 +21,11 @@ class Grant(Owned):
     status = models.CharField(max_length=16, choices=Status, default=Status.ACTIVE)
     holder = models.TextField()
     valid_until = models.DateTimeField(null=True, blank=True)
+    sku = models.CharField(max_length=NAME_LENGTH, blank=True)  # What it gives access to.
+    # A holder's grants for one SKU follow one another. A holder can be too long to index.
+    series = models.CharField(max_length=64, blank=True)
+    valid_from = models.DateTimeField(null=True, blank=True)  # When its own days begin.
+    revoked_at = models.DateTimeField(null=True, blank=True)  # Its order's money went back.
 
     class Meta:
         constraints = [unique_ref("grant"), one_of("grant", "status", GrantStatus)]
@@ -28,7 +35,9 @@ class Grant(Owned):
                 fields=["workspace", "valid_until", "id"],
                 condition=Q(status="active"),
                 name="commerce_grant_lapsing",
-            )
+            ),
+            # Read when an order grants access.
+            models.Index(fields=["series"], name="commerce_grant_series"),
         ]
 
     def __str__(self) -> str:
@@ -36,3 +45,7 @@ class Grant(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("commerce:grant", args=[self.pk])
+
+    @staticmethod
+    def series_of(holder: str, sku: str) -> str:
+        return sha256(f"{sku}\n{holder}".encode()).hexdigest() if sku else ""

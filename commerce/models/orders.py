@@ -42,9 +42,19 @@ class Order(Owned):
     voided_by = models.TextField(blank=True)
     void_reason = models.TextField(blank=True)
     released_at = models.DateTimeField(null=True, blank=True)  # Set while it lacks its stock.
+    unconfirmed = models.BooleanField(default=False)  # It was initiated when it needed attention.
+    # A digest of the total and lines that the API or a person replaced, which a file may repeat.
+    amended_from = models.CharField(max_length=64, blank=True)
 
+    refunds_owed = models.PositiveBigIntegerField(default=0)  # Refunds that failed, and are unpaid.
+    written_off = models.PositiveBigIntegerField(default=0)  # What we owed, and chose not to pay.
+    surplus_written_off = models.PositiveBigIntegerField(default=0)  # The part that was overpaid.
+    waived = models.PositiveBigIntegerField(default=0)  # The shortfall that it may be sent with.
+
+    cleared_at = models.DateTimeField(null=True, blank=True)  # When somebody last let it go ahead.
     fulfill_at = models.DateTimeField(null=True, blank=True)  # Set if it is to go without delay.
     fulfillment_key = models.CharField(max_length=NAME_LENGTH, blank=True)
+    unsent_tries = models.PositiveIntegerField(default=0)  # Keys that are known to be spent.
     # Set from the first call to the fulfillment service until its outcome is known.
     fulfillment_sent_at = models.DateTimeField(null=True, blank=True)
     fulfilled_at = models.DateTimeField(null=True, blank=True)
@@ -89,6 +99,11 @@ class Order(Owned):
     def get_absolute_url(self) -> str:
         return reverse("commerce:order", args=[self.pk])
 
+    @property
+    def row(self) -> models.QuerySet["Order"]:
+        """The order in the form that actions take."""
+        return Order.objects.filter(pk=self.pk)
+
 
 class OrderPart(Owned):
     """Something that is shown on its order's page, and changed only under its order's lock."""
@@ -119,7 +134,7 @@ class OrderLine(OrderPart):
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="lines")
     stock = models.ForeignKey(Stock, models.PROTECT, related_name="+", db_index=False)
-    quantity = models.PositiveIntegerField()
+    quantity = models.PositiveIntegerField()  # 0 once it is taken out: the ledger refers to it.
     # What the line still owes the buyer.
     obligation = models.CharField(max_length=16, choices=Obligation, default=Obligation.BLOCKED)
     stale_at = models.DateTimeField(null=True, blank=True)  # When the facts behind it changed.

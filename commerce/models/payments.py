@@ -1,5 +1,3 @@
-from datetime import datetime
-
 from django.db import models
 from django.db.models import F, Q
 
@@ -14,34 +12,82 @@ class PaymentStatus(models.TextChoices):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    DUPLICATE = "duplicate"  # Another payment has its `provider_ref`, so it counts for nothing.
+
+
+class Dispute(models.TextChoices):
+    INQUIRY = "inquiry"
+    OPEN = "open"
+    WON = "won"
+    LOST = "lost"
 
 
 class Payment(OrderPart):
+    """The latest word about a payment. Each kind of word has its time, so that none undoes a newer.
+
+    Amounts are in the order's currency.
+    """
+
     Status = PaymentStatus
+    Dispute = Dispute
 
     IN_FLIGHT = (Status.PENDING, Status.UNCERTAIN)
     RECEIVED = (Status.AUTHORIZED, Status.SUCCEEDED)
     UNSETTLED = (*IN_FLIGHT, Status.AUTHORIZED)
-    HAS_MONEY = Q(status=Status.SUCCEEDED, refunded__lt=F("amount"))
+    ENDED = (Status.FAILED, Status.CANCELLED)
+    UNDECIDED = (Dispute.INQUIRY, Dispute.OPEN)
+    DISPUTED = (*UNDECIDED, Dispute.LOST)
+
+    HAS_MONEY = Q(
+        ~Q(dispute__in=UNDECIDED),
+        status=Status.SUCCEEDED,
+        amount__gt=F("refunded") + F("charged_back"),
+    )
+    IN_DOUBT = ~Q(doubt="") | Q(check_at__isnull=False)
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="payments")
     ref = models.CharField(max_length=NAME_LENGTH)
-    status = models.CharField(max_length=16, choices=Status)
-    amount = models.PositiveBigIntegerField()  # In its order's currency.
-    refunded = models.PositiveBigIntegerField(default=0)
-    at = models.DateTimeField()
     provider_ref = models.CharField(max_length=255, blank=True)
+    # The id that the provider answers with, if that is another: a session's payment, for example.
+    provider_id = models.CharField(max_length=255, blank=True)
+
+    status = models.CharField(max_length=16, choices=Status)
+    amount = models.PositiveBigIntegerField()
+    at = models.DateTimeField()
+    undated = models.BooleanField(default=False)  # `at` is when we heard, not when it happened.
+    returned_at = models.DateTimeField(null=True, blank=True)  # It had succeeded, and then failed.
     capture_before = models.DateTimeField(null=True, blank=True)
-    check_at = models.DateTimeField(null=True, blank=True)  # Set while a look-up is wanted.
     cancelling = models.BooleanField(default=False)  # We have asked to cancel its authorization.
-    disputed = models.BooleanField(default=False)
+
+    refunded = models.PositiveBigIntegerField(default=0)  # With credits, and however it was sent.
+    provider_refunded = models.PositiveBigIntegerField(null=True, blank=True)  # Its own total.
+    refunds_at = models.DateTimeField(null=True, blank=True)  # When either total last changed.
+    bounced_at = models.DateTimeField(null=True, blank=True)  # When a refund last came back.
+
+    dispute = models.CharField(max_length=16, choices=Dispute, blank=True)  # The latest one.
+    dispute_ref = models.CharField(max_length=255, blank=True)
+    dispute_at = models.DateTimeField(null=True, blank=True)
+    charged_back = models.PositiveBigIntegerField(default=0)  # What lost disputes took.
+
+    read_at = models.DateTimeField(null=True, blank=True)  # When the provider was last asked.
+    doubt = models.TextField(blank=True)  # Why its status cannot be relied on.
+    check_at = models.DateTimeField(null=True, blank=True)  # Set while a look-up is wanted.
+    recheck_at = models.DateTimeField(null=True, blank=True)  # Its next routine look-up.
 
     class Meta:
         constraints = [
             unique_ref("payment"),
             one_of("payment", "status", PaymentStatus),
             models.CheckConstraint(
+                condition=Q(dispute__in=["", *Dispute.values]), name="commerce_payment_dispute"
+            ),
+            models.CheckConstraint(
                 condition=Q(refunded__lte=F("amount")), name="commerce_refund_within_payment"
+            ),
+            models.UniqueConstraint(
+                fields=["workspace", "provider_ref"],
+                condition=~Q(provider_ref="") & ~Q(status="duplicate"),
+                name="commerce_payment_counts_once",
             ),
         ]
         indexes = [
@@ -56,68 +102,34 @@ class Payment(OrderPart):
                 condition=Q(check_at__isnull=False),
                 name="commerce_payment_to_check",
             ),
-            # Read by `match_provider_notices`.
-            models.Index(fields=["provider_ref"], name="commerce_payment_provider"),
-        ]
-
-    def __str__(self) -> str:
-        return self.ref
-
-    def can_become(self, status: str, at: datetime) -> bool:
-        """Reports arrive out of order, so a payment only moves forward. Succeeded is final."""
-        if self.status in self.IN_FLIGHT:
-            return status not in (self.status, PaymentStatus.PENDING)
-        if self.status == PaymentStatus.AUTHORIZED:
-            return status not in (self.status, *self.IN_FLIGHT)
-        if self.status == PaymentStatus.SUCCEEDED:
-            return False
-        # A buyer may try a declined payment again. An older authorization is stale news.
-        return status == PaymentStatus.SUCCEEDED or (status in self.RECEIVED and at > self.at)
-
-
-class AdjustmentKind(models.TextChoices):
-    REFUND = "refund"
-    CREDIT = "credit"
-
-
-class AdjustmentStatus(models.TextChoices):
-    IN_PROGRESS = "in_progress"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-
-
-class Adjustment(OrderPart):
-    """Money on its way back to the buyer. It counts as refunded only once it has succeeded."""
-
-    Kind = AdjustmentKind
-    Status = AdjustmentStatus
-
-    order = models.ForeignKey(Order, models.PROTECT, related_name="adjustments")
-    payment = models.ForeignKey(Payment, models.PROTECT, related_name="adjustments")
-    ref = models.CharField(max_length=NAME_LENGTH)
-    kind = models.CharField(max_length=16, choices=Kind, default=Kind.REFUND)
-    status = models.CharField(max_length=16, choices=Status, default=Status.IN_PROGRESS)
-    amount = models.PositiveBigIntegerField()
-    # The provider may report this refund in the payment's total before we hear that it succeeded.
-    refunded_before = models.PositiveBigIntegerField()
-    created_at = models.DateTimeField()
-    send_at = models.DateTimeField(null=True, blank=True)  # Set if it is to go without delay.
-    key = models.CharField(max_length=NAME_LENGTH, blank=True)
-    sent_at = models.DateTimeField(null=True, blank=True)
-    provider_ref = models.CharField(max_length=255, blank=True)
-
-    class Meta:
-        constraints = [
-            unique_ref("adjustment"),
-            one_of("adjustment", "kind", AdjustmentKind),
-            one_of("adjustment", "status", AdjustmentStatus),
-            # Also the index that `resume_stale_adjustments` reads.
-            models.UniqueConstraint(
-                fields=["payment"],
-                condition=Q(status="in_progress"),
-                name="commerce_one_adjustment_at_a_time",
+            # Read by `reread_settled_payments`.
+            models.Index(
+                fields=["workspace", "recheck_at", "id"],
+                condition=Q(recheck_at__isnull=False),
+                name="commerce_payment_to_reread",
             ),
+            # Read by `watch_doubted_payments`.
+            models.Index(
+                fields=["workspace"], condition=~Q(doubt=""), name="commerce_payment_doubted"
+            ),
+            # Read by `match_provider_notices`, and for each report with a `provider_ref`.
+            models.Index(fields=["provider_ref"], name="commerce_payment_provider"),
+            models.Index(fields=["provider_id"], name="commerce_payment_provider_id"),
         ]
 
     def __str__(self) -> str:
         return self.ref
+
+    @property
+    def row(self) -> models.QuerySet["Payment"]:
+        """The payment in the form that actions take."""
+        return Payment.objects.filter(pk=self.pk)
+
+    @property
+    def disputed(self) -> bool:
+        return self.dispute in self.DISPUTED
+
+    @property
+    def left(self) -> int:
+        """What has not gone back to the buyer."""
+        return max(self.amount - self.refunded - self.charged_back, 0)

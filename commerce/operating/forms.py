@@ -3,14 +3,12 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, cast
-from uuid import uuid4
 
 from django import forms
 from django.utils import timezone
 
-from commerce import services
-from commerce.facts.orders import REFUNDABLE
-from commerce.models import Order, Payment, Stock
+from commerce.actions.amendments import digest
+from commerce.models import Order, Stock
 from sweeps import money
 from sweeps.records.fields import LARGEST_AMOUNT, LARGEST_COUNT
 from sweeps.times import LATEST, parse_time
@@ -27,12 +25,12 @@ class RecordForm(forms.Form):
 class AmountField(forms.DecimalField):
     """Typed in major units, and cleaned to minor ones."""
 
-    def __init__(self, currency: str, initial: int) -> None:
+    def __init__(self, currency: str, initial: int, label: str = "Amount", least: int = 1) -> None:
         self.currency = currency
         super().__init__(
-            label=f"Amount in {currency}",
+            label=f"{label} in {currency}",
             initial=money.to_major(initial, currency),
-            min_value=money.to_major(1, currency),
+            min_value=money.to_major(least, currency),
             max_value=LARGEST_AMOUNT,
             decimal_places=money.decimals(currency),
         )
@@ -65,52 +63,45 @@ class DeadlineForm(RecordForm):
         return until
 
 
-class RefundForm(RecordForm):
-    HOW = {
-        "refund": "Refund it through Accounting",
-        "credit": "Credit the buyer's account through Accounting",
-        "made": "Only record it: I made the refund elsewhere",
-    }
-
-    ref = forms.CharField(widget=forms.HiddenInput, max_length=100)  # A resent form is not new.
-    payment = forms.ModelChoiceField(Payment.objects.none(), empty_label=None)
+class AmendForm(RecordForm):
+    seen = forms.CharField(widget=forms.HiddenInput)
 
     def __init__(self, record: Order, **arguments: Any) -> None:
         super().__init__(record, **arguments)
-        payments = record.payments.filter(Payment.HAS_MONEY).order_by("-pk")
-        left = next((each.amount - each.refunded for each in payments), 0)
-        owed = Order.objects.values_list(REFUNDABLE, flat=True).get(pk=record.pk)
-        cast(Any, self.fields["payment"]).queryset = payments
-        self.fields["ref"].initial = f"refund-{uuid4().hex[:12]}"
-        self.fields["amount"] = AmountField(record.currency, min(owed, left) if owed > 0 else left)
-        ways = self.HOW if services.configured("accounting") else {"made": self.HOW["made"]}
-        self.fields["how"] = forms.ChoiceField(choices=ways.items(), label="How")
-
-
-class PaymentOutcomeForm(RecordForm):
-    def __init__(self, record: Payment, **arguments: Any) -> None:
-        super().__init__(record, **arguments)
-        outcomes = [each for each in Payment.Status if each not in Payment.IN_FLIGHT]
-        possible = [each for each in outcomes if record.can_become(each, timezone.now())]
-        choices = [("", "Choose"), *((each.value, each.label) for each in possible)]
-        self.expected = money.display(record.amount, record.order.currency)
-        self.fields["status"] = forms.ChoiceField(choices=choices, label="Outcome")
-        self.fields["amount"] = AmountField(record.order.currency, record.amount)
-        self.fields["differs"] = forms.BooleanField(
-            label=f"The amount really was not {self.expected}", required=False
-        )
-
-    def clean(self) -> None:
-        amount = self.cleaned_data.get("amount", self.record.amount)
-        if not self.cleaned_data.pop("differs") and amount != self.record.amount:
-            raise forms.ValidationError(
-                f"The payment was for {self.expected}. Correct it, or confirm that it differs."
+        self.lines = list(record.lines.exclude(quantity=0).select_related("stock").order_by("pk"))
+        named = [(line.stock.sku, line.quantity) for line in self.lines]
+        self.fields["seen"].initial = digest(record.total, named)
+        self.fields["total"] = AmountField(record.currency, record.total, "Total", least=0)
+        for line in self.lines:
+            self.fields[f"line{line.pk}"] = quantity_field(
+                f"Quantity of {line.stock.sku}", line.quantity, LARGEST_COUNT
             )
+        self.fields["sku"] = forms.CharField(label="Add a SKU", required=False, max_length=200)
+        self.fields["quantity"] = quantity_field("Quantity to add", 1, LARGEST_COUNT)
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        if given.get("seen") != self.fields["seen"].initial:
+            raise forms.ValidationError("The order has been amended meanwhile. Reload the page.")
+        if self.errors:
+            return given
+        lines = [(line.stock, given[f"line{line.pk}"]) for line in self.lines]
+        if sku := given["sku"]:
+            stock = Stock.objects.filter(workspace=self.record.workspace_id, sku=sku).first()
+            if stock is None:
+                raise forms.ValidationError(f"There is no stock of {sku!r}.")
+            lines.append((stock, given["quantity"]))
+        lines = [(stock, quantity) for stock, quantity in lines if quantity]
+        if self.lines and not lines:
+            raise forms.ValidationError("That would leave no line. Void the order instead.")
+        return {"total": given["total"], "lines": lines}
 
 
-class AdjustmentOutcomeForm(RecordForm):
-    status = forms.ChoiceField(
-        choices=[("", "Choose"), ("succeeded", "Succeeded"), ("failed", "Failed")], label="Outcome"
+def quantity_field(
+    label: str, initial: int, most: int, *, required: bool = True
+) -> forms.IntegerField:
+    return forms.IntegerField(
+        label=label, initial=initial, min_value=0, max_value=most, required=required
     )
 
 

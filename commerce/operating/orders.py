@@ -2,12 +2,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from commerce import actions, services
+from commerce import actions
+from commerce.actions.amendments import Lines
 from commerce.facts import orders as facts
-from commerce.models import Adjustment, Order, Payment
+from commerce.models import Order
 from sweeps import Context
 from sweeps.problems import Problem
-from sweeps.sql import locked, locked_parents
+from sweeps.sql import locked
 
 
 def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
@@ -15,6 +16,8 @@ def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
     paid. The fulfillment service gets the same key again, unless it refused the last one.
     """
     actions.fulfillment.resume_order(order, context)
+    if order.filter(~facts.PAYABLE, facts.ON_ACCOUNT, status=Order.Status.INITIATED).exists():
+        return "The order has its stock, but it will not be fulfilled until the shop confirms it."
     if not order.filter(facts.PAYABLE).exists():
         return "The order has its stock, but it will not be fulfilled until it is paid in full."
     return "Asked the runner to fulfill the order."
@@ -42,7 +45,7 @@ def mark_undelivered(order: QuerySet[Order], context: Context) -> None:
 
 def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None:
     """The order is not voided before then."""
-    actions.orders.extend_orders(order, until, context)
+    actions.orders.extend_orders(order, until, context, or_set=True)
 
 
 def void(order: QuerySet[Order], context: Context) -> None:
@@ -51,69 +54,26 @@ def void(order: QuerySet[Order], context: Context) -> None:
     """
     reason = context.reason if context.reason != Order.LAPSED else f"“{context.reason}”"
     actions.orders.void_orders(order, reason, context)
-    if services.configured("accounting"):
-        actions.payments.check_payable(order, context)
+    actions.checks.check_payable(order, context)
 
 
-def refund(
-    order: QuerySet[Order], context: Context, *, ref: str, payment: Payment, amount: int, how: str
-) -> str:
-    """Returns money from one payment. It does not void the order."""
-    adjustment = Adjustment(
-        workspace_id=payment.workspace_id,
-        order_id=payment.order_id,
-        payment=payment,
-        ref=ref,
-        kind=Adjustment.Kind.CREDIT if how == "credit" else Adjustment.Kind.REFUND,
-        amount=amount,
-        created_at=context.now,
-        send_at=None if how == "made" else context.now,
-    )
-    actions.adjustments.start_adjustment(adjustment, context)
-    if adjustment.send_at:
-        return f"The {how} has been started. The runner sends it to Accounting."
-    actions.adjustments.complete_adjustments(Adjustment.objects.filter(pk=adjustment.pk), context)
-    return "The refund is recorded."
-
-
-def bill_again(order: QuerySet[Order], context: Context) -> str:
-    """Sends the refused invoice or installment now, under a new key."""
-    _require_accounting()
-    actions.billing.bill_again(order, context)
-    return "The runner will send it to Accounting."
-
-
-def check_payment(payment: QuerySet[Payment], context: Context) -> str:
-    """Asks Accounting what became of it, and records the answer."""
-    _require_accounting()
-    actions.payments.check_payments(payment, context)
-    return "The runner will ask Accounting about it."
-
-
-def record_payment(
-    payment: QuerySet[Payment], context: Context, *, status: str, amount: int
-) -> None:
-    """For an outcome that you have seen at the provider. Nothing is sent there. Succeeded is
-    final, and so is its amount.
+def amend(order: QuerySet[Order], context: Context, *, total: int, lines: Lines) -> str:
+    """Its holds follow the lines. Money beyond the new total is a refund due, and if the order is
+    then paid in full, it is fulfilled.
     """
-    order = locked_parents(Order, payment, "order")
-    report = payment.get()
-    if not report.can_become(status, context.now):
-        raise Problem(f"The payment is {report.status} by now, so it cannot become {status}.")
-    report.status, report.amount, report.at = status, amount, context.now
-    actions.payments.report_payments(order, [report], context)
-    actions.payments.end_check(payment, context)
+    if not actions.amendments.amend_order(order, context, total=total, lines=lines):
+        raise Problem("That changes nothing.")
     actions.fulfillment.start_fulfillment(order, context)
+    return "The order is amended."
 
 
-def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, status: str) -> None:
-    """For an outcome that you have seen at the provider. Nothing is sent there."""
-    if status == Adjustment.Status.SUCCEEDED:
-        actions.adjustments.complete_adjustments(adjustment, context)
-    else:
-        actions.adjustments.fail_adjustments(adjustment, context.reason, context)
+def send_as_it_is(order: QuerySet[Order], context: Context) -> str:
+    """Fulfills all its lines, although some of its money has gone back. To send less, amend it."""
+    actions.approvals.waive_shortfall(order, context)
+    return "Asked the runner to fulfill the order."
 
 
-def _require_accounting() -> None:
-    if not services.configured("accounting"):
-        raise Problem("No Accounting is configured. Set ACCOUNTING_URL or STRIPE_API_KEY.")
+def approve(order: QuerySet[Order], context: Context) -> str:
+    """Sends it for fulfillment now. Check first that it was not delivered long ago."""
+    actions.approvals.approve_orders(order, context)
+    return "Asked the runner to fulfill the order."

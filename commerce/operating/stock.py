@@ -5,8 +5,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from commerce import actions
 from commerce.facts.stock import MISCOUNTED
-from commerce.models import Cart, Grant, Hold, Stock
+from commerce.models import Cart, Grant, Hold, Order, Stock
 from sweeps import Action, Context
+from sweeps.sql import locked_parents
 
 
 def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | None = None) -> None:
@@ -44,6 +45,7 @@ def release_hold(hold: QuerySet[Hold], context: Context) -> None:
 
 def confirm_lease(hold: QuerySet[Hold], context: Context) -> None:
     """For a lease that the supplier has confirmed to you directly."""
+    actions.orders.clear_orders(locked_parents(Order, hold, "line__order"), context)
     actions.leases.confirm_leases(hold, context)
 
 

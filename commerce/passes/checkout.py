@@ -4,10 +4,21 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from commerce import actions
+from commerce.facts import history
 from commerce.facts import orders as facts
 from commerce.models import Bill, Cart, Grant, Hold, Notice, Order, OrderLine, Payment, RequestKey
-from commerce.remote import ACCOUNTING, SUPPLIER, billing, leases, notices, payments
+from commerce.remote import (
+    ACCOUNTING,
+    SUPPLIER,
+    authorizations,
+    billing,
+    leases,
+    mirrors,
+    notices,
+    payments,
+)
 from sweeps import Context, Due, Sweep
+from sweeps.due import AsOf, Condition
 
 KEYS_ARE_KEPT = timedelta(days=7)
 
@@ -15,7 +26,18 @@ checkout = Sweep("checkout", every=timedelta(minutes=1))
 
 _ACTIVE = {"The hold is active": Q(status=Hold.Status.ACTIVE)}
 _ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
+_RECEIVED = Payment.objects.filter(order=OuterRef("order"), status__in=Payment.RECEIVED)
 _IN_FLIGHT = Payment.objects.filter(order=OuterRef("order"), status__in=Payment.IN_FLIGHT)
+_PAYING = Payment.objects.filter(
+    Q(status__in=Payment.IN_FLIGHT) | ~Q(doubt=""), order=OuterRef("order")
+)
+
+BILLABLE: dict[str, Condition] = {
+    "Accounting has not accepted it": Q(status=Bill.Status.SCHEDULED),
+    "Its order asked to be billed": Q(order__billed=True),
+    "Its order is not void": ~Q(order__status=Order.Status.VOID),
+    "Its order is not paid yet": Exists(_ITS_ORDER.filter(~facts.PAID)),
+}
 
 
 @checkout.bulk(Due(Cart, at="expires_at", when={"The cart is open": Q(status=Cart.Status.OPEN)}))
@@ -56,7 +78,7 @@ class confirm_placed_leases(leases.Confirm):
         at="pay_by",
         when={
             **facts.LAPSING,
-            "No payment is pending or uncertain": ~facts.PAYING,
+            facts.NOT_PAYING: ~facts.PAYING,
             "Accounting has shown that any bill is unpaid": facts.KNOWN_UNPAID,
         },
     ),
@@ -65,8 +87,7 @@ class confirm_placed_leases(leases.Confirm):
 def void_elapsed_orders(orders: QuerySet[Order], context: Context) -> None:
     """Void orders that were not paid by their deadline and release their holds."""
     actions.orders.void_orders(orders, Order.LAPSED, context)
-    if ACCOUNTING.configured():
-        actions.payments.check_payable(orders, context)
+    actions.checks.check_payable(orders, context)
 
 
 @checkout.bulk(Due(OrderLine, at="stale_at", lock="order"), audit=False)
@@ -82,13 +103,16 @@ def evaluate_stale_obligations(lines: QuerySet[OrderLine], context: Context) -> 
         when={
             "The payment is authorized": Q(status=Payment.Status.AUTHORIZED),
             "Its order is fulfilled or void": ~Q(order__status__in=Order.UNFINISHED),
+            "None of its order's other money is in doubt": ~Exists(
+                _RECEIVED.filter(Payment.IN_DOUBT).exclude(pk=OuterRef("pk"))
+            ),
         },
         lock="order",
     ),
     service=ACCOUNTING,
 )
-class settle_overdue_authorizations(payments.Settle):
-    """Capture the authorizations of fulfilled orders, and cancel those that are not needed."""
+class settle_overdue_authorizations(authorizations.Settle):
+    """Capture what fulfilled orders owe, and cancel the authorizations that are not needed."""
 
 
 @checkout.remote(
@@ -97,12 +121,10 @@ class settle_overdue_authorizations(payments.Settle):
         at="due_at",
         sooner="retry_at",
         when={
-            "Accounting has not accepted it": Q(status=Bill.Status.SCHEDULED),
-            "Its order asked to be billed": Q(order__billed=True),
-            "Its order is not void": ~Q(order__status=Order.Status.VOID),
-            "Its order is not paid yet": Exists(_ITS_ORDER.filter(~facts.PAID)),
+            **BILLABLE,
+            "It does not wait for approval": AsOf(lambda now: ~history.bill_needs_approval(now)),
             "No other payment is pending or uncertain": ~Exists(
-                _IN_FLIGHT.exclude(ref=OuterRef("key"))
+                _PAYING.exclude(ref=OuterRef("key"))
             ),
             "It asks for no more than is owed": ~Exists(
                 _IN_FLIGHT.filter(facts.EXCESSIVE, ref=OuterRef("key"))
@@ -138,7 +160,7 @@ class match_provider_notices(notices.Match):
     audit=False,
 )
 class recover_uncertain_payments(payments.Recover):
-    """Look up payments whose outcome is unknown, and cancel those that hold up a void."""
+    """Look up payments whose outcome is unknown, and cancel those that are no longer wanted."""
 
 
 @checkout.remote(
@@ -146,7 +168,7 @@ class recover_uncertain_payments(payments.Recover):
     service=ACCOUNTING,
     audit=False,
 )
-class refresh_stale_mirrors(billing.Mirror):
+class refresh_stale_mirrors(mirrors.Mirror):
     """Copy each billed order's balance, payments and installments from Accounting."""
 
 

@@ -1,26 +1,34 @@
-"""Records exceptions and resumes adjustments. It never does another sweep's work."""
+"""Records exceptions, reads payments again and resumes adjustments."""
 
 from datetime import timedelta
 
-from django.db.models import Case, Exists, F, Q, When
+from django.db.models import Case, F, Q, When
 from django.db.models.functions import Coalesce, Least
 
-from commerce import services
-from commerce.actions.billing import BILLING_FAILED
-from commerce.actions.flags import ATTENTION, exceptions_about_it
+from commerce.actions.approvals import APPROVAL_NEEDED
+from commerce.facts import history
 from commerce.facts import orders as facts
 from commerce.facts import stock as stock_facts
 from commerce.models import Adjustment, Bill, Hold, Order, Payment, Stock
-from commerce.remote import ACCOUNTING, adjustments
+from commerce.passes.checkout import BILLABLE
+from commerce.passes.stalls import stalls
+from commerce.remote import ACCOUNTING, adjustments, reading
 from sweeps import Context, Due, Sweep
+from sweeps.due import AsOf
 from sweeps.models import Severity
-from sweeps.sql import probed
 
 DAY = timedelta(days=1)
 AUTHORIZATION_LASTS = timedelta(days=7)  # Unless the provider said.
-CONFIRMATION_TAKES = timedelta(minutes=30)
+CHECK_TAKES = timedelta(hours=1)
 
 reconciler = Sweep("reconciler", every=timedelta(minutes=1))
+
+_IN_PROGRESS = {"It is in progress": Q(status=Adjustment.Status.IN_PROGRESS)}
+_NOTHING = Q(pk__in=[])
+
+
+def _with_accounting(context: Context) -> Q:
+    return Q() if ACCOUNTING.configured() else _NOTHING
 
 
 @reconciler.watch(
@@ -71,46 +79,18 @@ def watch_unresolved_payments(payment: Payment, context: Context) -> str:
     return f"The payment is still {payment.status}, so nobody knows whether its order was paid."
 
 
-def _stalls(context: Context) -> dict[str, Q]:
-    """Each way in which an order can be left with nobody to move it, by its explanation."""
-    flagged = exceptions_about_it().open()
-    explained = flagged.filter(kind__in=ATTENTION)
-    unread = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
-    overdue = Q(pay_by=None) | Q(pay_by__lte=context.now)
-    stalls = {
-        "The order still needs attention, though its exception was closed.": Q(
-            ~probed(explained), status=Order.Status.NEEDS_ATTENTION
-        ),
-        "The order was paid and then refunded, so it is neither voided nor fulfilled.": Q(
-            facts.UNDER_WAY,
-            ~facts.ON_ACCOUNT,
-            overdue,  # Ahead of the sums, which are then not worked out for most orders.
-            (~facts.SHORT & ~facts.MEETS_TERMS) | (facts.PAID & ~facts.COVERED),
-            ~facts.PAYING,
-        ),
-        "The order is on account, and the shop never confirmed it.": Q(
-            facts.ON_ACCOUNT,
-            ~facts.COVERED,
-            status=Order.Status.INITIATED,
-            created_at__lte=context.now - CONFIRMATION_TAKES,
-        ),
-        "A bill was refused for good, and nothing will ask for that money again.": Q(
-            facts.UNDER_WAY,
-            Exists(facts.BILLS.filter(status=Bill.Status.REFUSED)),
-            ~facts.PAYABLE,
-            ~probed(flagged.filter(kind=BILLING_FAILED)),
-        ),
-        "The supplier refused one of the order's leases.": Q(
-            facts.UNDER_WAY, Exists(facts.ACTIVE_HOLDS.filter(lease=Hold.Lease.REFUSED))
-        ),
-    }
-    if services.configured("accounting"):
-        unread &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
-    else:
-        why = "The order waits for a refund, and no Accounting is configured to make it."
-        stalls[why] = facts.UNDER_WAY & facts.REFUNDING
-    why = "The order is overdue, and nothing will ask Accounting whether its bill was paid."
-    return stalls | {why: Q(pay_by__lte=context.now) & unread}
+@reconciler.watch(
+    Due(
+        Payment,
+        at=Coalesce(F("check_at") + CHECK_TAKES, "at"),
+        when={"It is in doubt": ~Q(doubt="")},
+    ),
+    kind="payment_in_doubt",
+    severity=Severity.ERROR,
+)
+def watch_doubted_payments(payment: Payment, context: Context) -> str:
+    """Report payments that are in doubt, if the provider cannot settle it."""
+    return f"{payment.doubt} Look at the provider, then record its outcome."
 
 
 @reconciler.watch(
@@ -119,7 +99,7 @@ def _stalls(context: Context) -> dict[str, Q]:
         when={
             "The order is unfinished": facts.UNDER_WAY | Q(status=Order.Status.NEEDS_ATTENTION),
             "No pass, buyer or date will move it": lambda context: Q(
-                *_stalls(context).values(), _connector=Q.OR
+                *stalls(context.now).values(), _connector=Q.OR
             ),
         },
     ),
@@ -129,7 +109,9 @@ def _stalls(context: Context) -> dict[str, Q]:
 def watch_stalled_orders(order: Order, context: Context) -> str:
     """Report unfinished orders that no pass will take, and that wait for no buyer or date."""
     this = Order.objects.filter(pk=order.pk)
-    return " ".join(why for why, stall in _stalls(context).items() if this.filter(stall).exists())
+    return " ".join(
+        why for why, stall in stalls(context.now).items() if this.filter(stall).exists()
+    )
 
 
 @reconciler.watch(
@@ -149,13 +131,120 @@ def watch_stock_drift(stock: Stock, context: Context) -> str:
     )
 
 
+@reconciler.watch(
+    Due(
+        Order,
+        when={**facts.FULFILLABLE, "It waits for approval": AsOf(history.order_needs_approval)},
+    ),
+    kind=APPROVAL_NEEDED,
+    severity=Severity.ERROR,
+)
+def watch_old_orders(order: Order, context: Context) -> str:
+    """Ask a person about orders that have been payable for over 7 days, and were never sent."""
+    why = (
+        "The shop has sent this order before, with no key that the warehouse could know it by."
+        if order.fulfillment_sent_at
+        else "This order has been payable for over 7 days, and we never sent it."
+    )
+    return f"{why} Approve it to send it now, or mark it as delivered."
+
+
+@reconciler.watch(
+    Due(
+        Adjustment,
+        when={
+            **_IN_PROGRESS,
+            "It waits for approval": AsOf(history.refund_needs_approval),
+            "Accounting is configured": _with_accounting,
+        },
+    ),
+    kind=APPROVAL_NEEDED,
+    severity=Severity.ERROR,
+)
+def watch_old_refunds(adjustment: Adjustment, context: Context) -> str:
+    """Ask a person about unsent refunds that are over 7 days old, or may have been made."""
+    why = (
+        "More of the payment has been refunded since this was asked for, which may be the same."
+        if adjustment.payment.refunded > adjustment.refunded_before
+        else f"This {adjustment.kind} has been due for over 7 days, and we never sent it."
+    )
+    return f"{why} Approve it to send it now, or record its outcome."
+
+
+@reconciler.watch(
+    Due(
+        Bill,
+        when={
+            **BILLABLE,
+            "It waits for approval": AsOf(history.bill_needs_approval),
+            "Accounting is configured": _with_accounting,
+        },
+    ),
+    kind=APPROVAL_NEEDED,
+    severity=Severity.ERROR,
+)
+def watch_old_bills(bill: Bill, context: Context) -> str:
+    """Ask a person about bills that are over 7 days due, and were never sent."""
+    why = (
+        f"The shop has sent this {bill.kind} before, with no key that Accounting could know it by."
+        if bill.sent_at
+        else f"This {bill.kind} has been due for over 7 days, and we never sent it."
+    )
+    return f"{why} Approve it to send it now, or mark it as billed."
+
+
+@reconciler.watch(
+    Due(
+        Adjustment,
+        at="created_at",
+        after=DAY,
+        when={
+            **_IN_PROGRESS,
+            "Its order is fulfilled or void": ~Q(order__status__in=Order.UNDER_WAY),
+            "No Accounting is configured": lambda context: (
+                _NOTHING if ACCOUNTING.configured() else Q()
+            ),
+        },
+    ),
+    kind="refund_unresolved",
+    severity=Severity.ERROR,
+)
+def watch_unresolved_refunds(adjustment: Adjustment, context: Context) -> str:
+    """Report refunds that stay in progress, where there is no Accounting to finish them."""
+    return f"No Accounting is configured to make this {adjustment.kind}. Record its outcome."
+
+
+@reconciler.remote(
+    Due(
+        Payment,
+        at="recheck_at",
+        when={
+            "No other check of it is under way": Q(check_at=None),
+            "Accounting is configured": _with_accounting,
+        },
+        lock="order",
+    ),
+    service=ACCOUNTING,
+    limit=100,
+    stranded_after=DAY,
+    audit=False,
+)
+class reread_settled_payments(reading.Reread):
+    """Read paid payments again, ever more rarely, to notice refunds, returns and disputes."""
+
+
 @reconciler.remote(
     Due(
         Adjustment,
         at="created_at",
         after=timedelta(minutes=5),
         sooner="send_at",
-        when={"It is in progress": Q(status=Adjustment.Status.IN_PROGRESS)},
+        when={
+            **_IN_PROGRESS,
+            "It does not wait for approval": AsOf(lambda now: ~history.refund_needs_approval(now)),
+            "Its payment is not in doubt, or the provider has it already": ~Q(provider_ref="")
+            | Q(payment__doubt="", payment__check_at=None),
+        },
         lock="order",
     ),
     service=ACCOUNTING,

@@ -6,6 +6,7 @@ from commerce import actions
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from sweeps import Context, Due, Sweep
+from sweeps.due import AsOf
 from sweeps.sql import probed
 
 reservations = Sweep("reservations", every=timedelta(minutes=5))
@@ -22,9 +23,12 @@ _PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
         when={
             # The wider test lets the database use the index of unfinished orders.
             "The order is still initiated": facts.UNDER_WAY & Q(status=Order.Status.INITIATED),
+            "It has no deadline, or that has passed": AsOf(
+                lambda now: Q(pay_by=None) | Q(pay_by__lte=now)
+            ),
             "It is not payable": ~facts.PAYABLE,
             "Nothing is received or uncertain": ~Exists(
-                facts.PAYMENTS.filter(status__in=_PROTECTING)
+                facts.PAYMENTS.filter(Q(status__in=_PROTECTING) | ~Q(doubt=""))
             ),
             # As `Exists`, PostgreSQL would join, and might start from every hold there has been.
             "It still reserves stock": probed(facts.ACTIVE_HOLDS),

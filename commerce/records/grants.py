@@ -5,7 +5,7 @@ from commerce import actions
 from commerce.models import Grant
 from commerce.models.grants import GrantStatus
 from sweeps import events
-from sweeps.records.fields import WORD, Deadline, Name, Text
+from sweeps.records.fields import WORD, Deadline, Label, Name, Text, Time
 from sweeps.records.formats import Entry, Importable, Load
 from sweeps.records.shapes import Shape
 
@@ -15,6 +15,9 @@ class GrantRecord(Shape):
     status: Annotated[GrantStatus, WORD]
     holder: Text
     valid_until: Deadline | None = None
+    sku: Label = ""
+    valid_from: Time | None = None
+    revoked_at: Time | None = None
 
 
 class Grants(Importable[Grant, GrantRecord]):
@@ -24,7 +27,14 @@ class Grants(Importable[Grant, GrantRecord]):
 
     def create(self, entries: Sequence[Entry[GrantRecord]], load: Load) -> None:
         records = [entry.record for entry in entries]
-        Grant.objects.bulk_create(Grant(workspace=load.workspace, **dict(each)) for each in records)
+        Grant.objects.bulk_create(
+            Grant(
+                workspace=load.workspace,
+                series=Grant.series_of(each.holder, each.sku),
+                **dict(each),
+            )
+            for each in records
+        )
         events.record(self.find(records, load).order_by("pk"), "grant.imported", load.context)
 
     def advance(self, entry: Entry[GrantRecord], row: Grant, load: Load) -> None:

@@ -115,7 +115,7 @@ def _stocked(holdings: Sequence[Holding], load: Load) -> list[Holding]:
     for each in holdings:
         sku, quantity = each.record.sku, each.record.quantity
         if sku not in stock:
-            load.outcome.errors.add(each.place, f"{each.field}.sku: {_unknown_sku(sku, load)}")
+            load.outcome.errors.add(each.place, f"{each.field}.sku: {unknown_sku(sku, load)}")
         elif each.status == HoldStatus.ACTIVE and quantity > available[sku]:
             load.outcome.errors.add(
                 each.place,
@@ -129,7 +129,7 @@ def _stocked(holdings: Sequence[Holding], load: Load) -> list[Holding]:
     return fitting
 
 
-def _unknown_sku(sku: str, load: Load) -> str:
+def unknown_sku(sku: str, load: Load) -> str:
     if load.outcome.errors.full:
         return ""  # It would not be shown, and finding the nearest name is slow.
     known = Stock.objects.filter(workspace=load.workspace).values_list("sku", flat=True)

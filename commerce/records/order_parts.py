@@ -5,30 +5,41 @@ from typing import Any, TypeVar
 
 from commerce import actions
 from commerce.models import Adjustment, Bill, Order, Payment
+from commerce.records import order_payments
 from commerce.records.order_shapes import (
     AdjustmentRecord,
     InstallmentRecord,
     InvoiceRecord,
     OrderRecord,
     PaymentRecord,
+    Restocked,
 )
 from sweeps import money
-from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Load
 from sweeps.records.shapes import Shape
 from sweeps.sql import among
-from sweeps.text import unknown
 
 S = TypeVar("S", bound=Shape)
 Pairs = Sequence[tuple[Entry[OrderRecord], Order]]
 
-_AMOUNTS = ("total", "deposit", "balance", "amount", "refunded", "refunded_before")
+_AMOUNTS = (
+    *(
+        "total",
+        "deposit",
+        "balance",
+        "refunds_owed",
+        "written_off",
+        "surplus_written_off",
+        "waived",
+    ),
+    *("amount", "refunded", "provider_refunded", "charged_back", "refunded_before"),
+)
 
 
 def dump(shape: type[S], row: Any, currency: str, /, **given: Any) -> S:
     """Like `Shape.of`, with the row's amounts in major units."""
     for name in filter(shape.model_fields.__contains__, _AMOUNTS):
-        if (minor := getattr(row, name)) is not None:
+        if name not in given and (minor := getattr(row, name)) is not None:
             given[name] = money.to_major(minor, currency)
     return shape.of(row, **given)
 
@@ -38,9 +49,15 @@ def dumped(order: Any) -> dict[str, Any]:
     currency, refs = order.currency, {each.pk: each.ref for each in order.listed_payments}
     invoices = [each for each in order.listed_bills if each.kind == Bill.Kind.INVOICE]
     return {
-        "payments": [dump(PaymentRecord, each, currency) for each in order.listed_payments],
+        "payments": [_dump_payment(each, currency) for each in order.listed_payments],
         "adjustments": [
-            dump(AdjustmentRecord, each, currency, payment=refs[each.payment_id])
+            dump(
+                AdjustmentRecord,
+                each,
+                currency,
+                payment=refs[each.payment_id],
+                restock=[Restocked(**line) for line in each.restock],
+            )
             for each in order.listed_adjustments
         ],
         "invoice": dump(InvoiceRecord, invoices[0], currency) if invoices else None,
@@ -52,34 +69,18 @@ def dumped(order: Any) -> dict[str, Any]:
     }
 
 
-def payment(part: PaymentRecord, record: OrderRecord, order: Order) -> Payment:
-    fields = record.stored(part) | {"refunded": record.minor(part.refunded)}
-    return Payment(workspace_id=order.workspace_id, order=order, **fields)
+def _dump_payment(payment: Payment, currency: str) -> PaymentRecord:
+    """One that was never disputed says nothing of disputes."""
+    silent = dict.fromkeys(() if payment.dispute else ("disputed", "dispute", "charged_back"))
+    return dump(PaymentRecord, payment, currency, **silent)
 
 
 def create(pairs: Pairs, load: Load) -> None:
-    Payment.objects.bulk_create(payment(*each[1:]) for each in _unclaimed(Payment, pairs, load))
+    order_payments.create(list(_unclaimed(Payment, pairs, load)), load)
     for place, part, record, order in _unclaimed(Adjustment, pairs, load):
         with load.blaming(place, "adjustments"):
-            row = _adjustment(part, record, order)
-            if row.status == Adjustment.Status.IN_PROGRESS:
-                actions.adjustments.start_adjustment(row, load.context)
-            else:
-                row.save()
+            order_payments.create_adjustment(part, record, order, load)
     Bill.objects.bulk_create(bill for pair in pairs for bill in _bills(*pair, load))
-
-
-def advance_adjustment(
-    part: AdjustmentRecord, record: OrderRecord, order: Order, load: Load
-) -> None:
-    """Start one that is new and in progress, or end one as the shop reports."""
-    known = order.adjustments.filter(ref=part.ref)
-    if part.status == Adjustment.Status.SUCCEEDED:
-        actions.adjustments.complete_adjustments(known, load.context, by_the_shop=True)
-    elif part.status == Adjustment.Status.FAILED:
-        actions.adjustments.fail_adjustments(known, "The shop reported so.", load.context)
-    elif not known.exists():
-        actions.adjustments.start_adjustment(_adjustment(part, record, order), load.context)
 
 
 def _unclaimed(
@@ -99,24 +100,13 @@ def _unclaimed(
                 load.outcome.errors.add(entry.place, problem)
 
 
-def _adjustment(part: AdjustmentRecord, record: OrderRecord, order: Order) -> Adjustment:
-    payments = {each.ref: each for each in order.payments.all()}
-    if (paid := payments.get(part.payment)) is None:
-        raise Problem(unknown("payment", part.payment, payments))
-    row = Adjustment(
-        workspace_id=order.workspace_id, order=order, payment=paid, **record.stored(part, "payment")
-    )
-    if part.refunded_before is None:
-        row.refunded_before = paid.refunded
-    # A key that the shop has chosen may have been used, as long ago as the adjustment was made.
-    row.sent_at = row.sent_at or (row.created_at if row.key else None)
-    return row
-
-
 def _bills(entry: Entry[OrderRecord], order: Order, load: Load) -> Iterator[Bill]:
     record = entry.record
     amounts = [record.minor(each.amount) for each in record.installments]
-    if amounts and (fault := actions.billing.installments_fault(order, amounts)):
+    # An order may have been amended to less than what its installments had charged.
+    is_open = any(each.status == "scheduled" and not each.sent_at for each in record.installments)
+    is_over = not is_open and sum(amounts) > order.total
+    if amounts and not is_over and (fault := actions.billing.installments_fault(order, amounts)):
         load.outcome.errors.add(entry.place, f"installments: they {fault}")
     ended = {each.ref for each in record.payments if each.status not in Payment.IN_FLIGHT}
     invoiced = [record.invoice or InvoiceRecord()] if record.invoice or record.billed else []

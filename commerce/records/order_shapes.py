@@ -6,13 +6,14 @@ from decimal import Decimal
 from typing import Annotated, Any, Self
 
 from babel.numbers import is_currency
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from commerce.models import Order
+from commerce.models import Order, Payment
+from commerce.models.adjustments import AdjustmentKind, AdjustmentStatus
 from commerce.models.bills import BillStatus
 from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus, Terms
-from commerce.models.payments import AdjustmentKind, AdjustmentStatus, PaymentStatus
+from commerce.models.payments import Dispute, PaymentStatus
 from commerce.records.holdings import HoldingRecord
 from sweeps import money
 from sweeps.records.fields import (
@@ -26,6 +27,7 @@ from sweeps.records.fields import (
     Label,
     Metadata,
     Name,
+    Quantity,
     Text,
     Time,
 )
@@ -47,6 +49,7 @@ def _fits_a_header(key: str) -> str:
 
 Currency = Annotated[str, Field(examples=["USD"]), AfterValidator(_currency)]
 Key = Annotated[Label, AfterValidator(_fits_a_header)]
+SomeAmount = Annotated[Amount, Field(exclude_if=operator.not_)]  # An export leaves out zero.
 
 
 class LineRecord(HoldingRecord):
@@ -64,15 +67,36 @@ class PaymentRecord(Shape):
     at: Time
     provider_ref: Label = ""
     capture_before: Deadline | None = None
+    disputed: StrictBool | None = None
+    dispute: Annotated[Dispute, WORD] | None = None
+    dispute_ref: Label = ""
+    dispute_at: Time | None = None
+    charged_back: Amount | None = None
+    returned_at: Time | None = None
+    undated: Flag = False
+    provider_id: Label = ""
+    provider_refunded: Amount | None = None
+    refunds_at: Time | None = None
+    bounced_at: Time | None = None
+    read_at: Time | None = None
+    doubt: Text = ""
     check_at: Time | None = None
+    recheck_at: Time | None = None
     cancelling: Flag = False
-    disputed: Flag = False
 
     @model_validator(mode="after")
-    def _refund_fits(self) -> Self:
-        if self.refunded and self.refunded > self.amount:
-            raise ValueError(f"refunded ({self.refunded}) is more than the amount ({self.amount})")
+    def _parts_fit(self) -> Self:
+        for name in ("refunded", "charged_back"):
+            if (part := getattr(self, name)) and part > self.amount:
+                raise ValueError(f"{name} ({part}) is more than the amount ({self.amount})")
+        if self.returned_at and self.status not in Payment.ENDED:
+            raise ValueError(f"returned_at: a payment that is {self.status} has none")
         return self
+
+
+class Restocked(Shape):
+    sku: Name
+    quantity: Quantity
 
 
 class AdjustmentRecord(Shape):
@@ -82,6 +106,9 @@ class AdjustmentRecord(Shape):
     status: Annotated[AdjustmentStatus, WORD] = AdjustmentStatus.IN_PROGRESS
     amount: Annotated[Amount, Field(gt=0)]
     created_at: Time
+    ended_at: Time | None = None
+    outside: Flag = False
+    restock: Children[Restocked] = []
     refunded_before: Amount | None = None
     send_at: Time | None = None
     key: Key = ""
@@ -120,6 +147,13 @@ class OrderRecord(Shape):
     voided_by: Text = ""
     void_reason: Text = ""
     released_at: Time | None = None
+    unconfirmed: Flag = False
+    refunds_owed: Amount | None = None
+    written_off: SomeAmount = Decimal(0)
+    surplus_written_off: SomeAmount = Decimal(0)
+    waived: SomeAmount = Decimal(0)
+    cleared_at: Time | None = None
+    unsent_tries: Annotated[Count, Field(exclude_if=operator.not_)] = 0
     fulfill_at: Time | None = None
     fulfillment_key: Key = ""
     fulfillment_sent_at: Time | None = None

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.db.models import F, Prefetch, Q, QuerySet
@@ -8,9 +8,10 @@ from commerce.facts import orders as facts
 from commerce.models import Adjustment, Bill, Hold, Order, OrderLine, Payment
 from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus
-from commerce.records import holdings, order_parts
+from commerce.records import holdings, order_parts, order_payments
 from commerce.records.holdings import Holding
 from commerce.records.order_shapes import LineRecord, OrderRecord
+from commerce.records.stock import stock_named
 from sweeps import events
 from sweeps.problems import Problem
 from sweeps.records.formats import Entry, Importable, Load
@@ -38,6 +39,8 @@ class Orders(Importable[Order, OrderRecord]):
 
     def dump(self, row: Any) -> OrderRecord:
         parts = order_parts.dumped(row) | {"lines": [_dump_line(line) for line in row.listed]}
+        if not row.refunds_owed and all(each.status != "failed" for each in row.listed_adjustments):
+            parts["refunds_owed"] = None  # It is said only where an import would assume a debt.
         return order_parts.dump(OrderRecord, row, row.currency, **parts)
 
     def goes_first(self, record: OrderRecord) -> bool:
@@ -56,7 +59,7 @@ class Orders(Importable[Order, OrderRecord]):
         keyed = matching(created, _SENDABLE, ~Q(fulfillment_key=""), fulfillment_sent_at=None)
         keyed.update(fulfillment_sent_at=F("created_at"))
         actions.flags.flag_orders(flagged, FLAGGED, load.context)
-        actions.flags.flag_refunds(created, load.context)
+        actions.debts.flag_debts(created, load.context)
         actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
         unmirrored = created.filter(balance_at=None, balance_due_at=None)
         actions.billing.flag_mirrors(unmirrored, load.context)
@@ -74,16 +77,19 @@ class Orders(Importable[Order, OrderRecord]):
             with load.blaming(entry.place, "status"):
                 reason = record.void_reason or "reported by the shop"
                 actions.orders.void_orders(order, reason, load.context)
-        if record.payments:
+        if load.update and record.currency == row.currency:
+            with load.blaming(entry.place, "lines"):
+                _amend(row, record, load)
+        if parts := [each for each in record.payments if each.status != Payment.Status.DUPLICATE]:
             with load.blaming(entry.place, "payments"):
                 if record.currency != row.currency:
                     raise Problem(
                         f"They are in {record.currency}, but the order is in {row.currency}."
                     )
-                reports = [order_parts.payment(each, record, row) for each in record.payments]
-                actions.payments.report_payments(order, reports, load.context)
+                reports = [order_payments.report(each, record, load.context.now) for each in parts]
+                actions.payments.report_payments(row, reports, load.context)
         if load.update:
-            self._update(entry, row, load)
+            self._update(entry, self.rows().get(pk=row.pk), load)
 
     def _update(self, entry: Entry[OrderRecord], row: Any, load: Load) -> None:
         record = entry.record
@@ -91,15 +97,33 @@ class Orders(Importable[Order, OrderRecord]):
             actions.orders.extend_orders(
                 Order.objects.filter(pk=row.pk), record.pay_by, load.context
             )
-        for index, adjustment in enumerate(record.adjustments):
-            with load.blaming(entry.place, f"adjustments[{index}]"):
-                order_parts.advance_adjustment(adjustment, record, row, load)
-        for line, stored in zip(record.lines, row.listed, strict=False):
-            if line.lease == LeaseStatus.CONFIRMED and line.sku == stored.sku:
+        for line, stored in _paired(record.lines, row.listed):
+            if stored and line.lease == LeaseStatus.CONFIRMED:
                 actions.leases.confirm_leases(stored.holds.all(), load.context)
         if record.status != row.status:
             with load.blaming(entry.place, "status"):
                 _move_forward(row, record, load)
+        for index, adjustment in enumerate(record.adjustments):
+            with load.blaming(entry.place, f"adjustments[{index}]"):
+                order_payments.advance_adjustment(adjustment, record, row, load)
+
+
+def _amend(row: Any, record: OrderRecord, load: Load) -> None:
+    """Unless it is too late, or the file only repeats what the API or a person has replaced."""
+    total = record.minor(record.total)
+    wanted = [(line.sku, line.quantity) for line in record.lines or row.listed]
+    if actions.amendments.digest(total, wanted) == row.amended_from:
+        return
+    stock = {each.sku: each for each in stock_named((sku for sku, _ in wanted), load)}
+    order = locked(row.row, status__in=Order.UNFINISHED, fulfillment_sent_at=None)
+    if not order.exists():
+        return
+    if missing := next((sku for sku, _ in wanted if sku not in stock), None):
+        raise Problem(holdings.unknown_sku(missing, load))
+    lines = [(stock[sku], quantity) for sku, quantity in wanted]
+    if actions.amendments.amend_order(order, load.context, total=total, lines=lines):
+        # A file makes no old order new, and is itself the source of what it has changed.
+        order.update(cleared_at=row.cleared_at, amended_from="")
 
 
 def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
@@ -121,15 +145,22 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
 
 def codes_by_line(stored: list[Any], reported: Sequence[Any]) -> dict[int, list[str]]:
     """The reported codes by the id of their stored line, which the SKU finds."""
-    lines, codes = list(stored), {}
-    for each in reported:
-        if line := next((line for line in lines if line.sku == each.sku), None):
-            lines.remove(line)
+    codes = {}
+    for each, line in _paired(reported, stored):
         if each.codes and (line is None or len(each.codes) > line.quantity):
             raise Problem(f"The order has no line for {len(each.codes)} codes of {each.sku!r}.")
         if each.codes and line:
             codes[line.pk] = each.codes
     return codes
+
+
+def _paired(reported: Sequence[Any], stored: list[Any]) -> Iterator[tuple[Any, Any]]:
+    """Each reported line with the next stored one that has its SKU, or with None."""
+    lines = list(stored)
+    for each in reported:
+        if line := next((line for line in lines if line.sku == each.sku), None):
+            lines.remove(line)
+        yield each, line
 
 
 def _dump_line(line: OrderLine) -> LineRecord:
@@ -139,9 +170,8 @@ def _dump_line(line: OrderLine) -> LineRecord:
 
 
 def _order(record: OrderRecord, load: Load) -> Order:
-    order = Order(workspace=load.workspace, **record.stored(record, *_PARTS))
-    order.fulfillment_sent_at = order.fulfillment_sent_at if order.fulfillment_key else None
-    return order
+    fields = record.stored(record, *_PARTS) | {"refunds_owed": record.minor(record.refunds_owed)}
+    return Order(workspace=load.workspace, **fields)
 
 
 def _holdings(entry: Entry[OrderRecord], order: Order) -> list[Holding]:

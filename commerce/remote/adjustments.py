@@ -1,60 +1,79 @@
+from datetime import timedelta
 from typing import Any
 
 from commerce import actions, services
+from commerce.facts.reports import Report
 from commerce.models import Adjustment
 from commerce.remote import talking
 from commerce.services.messages import BadAnswer, RefundRequest, RefundState
-from sweeps import Call, Context, Later
+from sweeps import Call, Context, GiveUp, Later
+
+KEYS_LAST = timedelta(hours=23)
 
 
 class Finish:
-    def prepare(self, adjustment: Adjustment, context: Context) -> Call:
-        asked = RefundRequest(
-            ref=adjustment.ref,
-            provider_ref=adjustment.provider_ref,
-            kind=adjustment.kind,
-            payment=talking.payment_request(adjustment.payment),
-            **talking.about(adjustment.order),
-            **talking.priced(adjustment.order, adjustment.amount),
-        ).model_dump(mode="json")
-        if adjustment.provider_ref:
+    def prepare(self, adjustment: Adjustment, context: Context) -> Call | None:
+        asked = talking.refund_request(adjustment).model_dump(mode="json")
+        sent_at, obstacle = adjustment.sent_at, _obstacle(adjustment)
+        if adjustment.provider_ref or (sent_at and (obstacle or not adjustment.key)):
             return Call("find_refund", asked, lookup=True)
-        this = Adjustment.objects.filter(pk=adjustment.pk)
-        key = actions.adjustments.prepare_adjustment(this, context)
-        return Call("refund", asked, key=key, sent_at=adjustment.sent_at)
+        if obstacle:
+            _fail(adjustment, obstacle, context)
+            return None
+        key = actions.adjustments.prepare_adjustment(adjustment, context)
+        if not sent_at and context.now - adjustment.created_at >= KEYS_LAST:
+            # So it is looked up first: a backup may have been restored since it was sent.
+            sent_at = context.now
+        return Call("refund", asked, key=key, sent_at=sent_at)
+
+    def is_outdated(self, adjustment: Adjustment, call: Call) -> bool:
+        return bool(_obstacle(adjustment))
 
     def call(self, call: Call) -> Any:
         asked = RefundRequest.model_validate(call.request)
         if not call.lookup:
             refund = services.accounting().refund
-            return talking.or_refusal(lambda: _checked(refund(asked, call.key), asked))
-        if found := self.look_up(call):
-            return found
-        raise BadAnswer(f"Accounting does not know the refund {asked.provider_ref}.")
+            return talking.or_refusal(
+                lambda: talking.checked_refund(refund(asked, call.key), asked)
+            )
+        if (found := self.look_up(call)) is None and asked.provider_ref:
+            raise BadAnswer(f"Accounting does not know the refund {asked.provider_ref}.")
+        return found
 
     def look_up(self, call: Call) -> Any:
         asked = RefundRequest.model_validate(call.request)
         found = services.accounting().find_refund(asked)
-        return None if found is None else _checked(found, asked)
+        return None if found is None else talking.checked_refund(found, asked)
 
     def settle(
         self, adjustment: Adjustment, call: Call, answer: Any, context: Context
     ) -> Later | None:
-        this = Adjustment.objects.filter(pk=adjustment.pk)
-        if why := answer.get("refused"):
-            actions.adjustments.fail_adjustments(this, why, context)
-            return None
-        state = RefundState.read(answer)
-        this.update(provider_ref=state.id)
-        if state.status == "pending":
-            until = talking.next_poll(adjustment.created_at, context)
-            return Later(until, "The provider is still working on it.")
-        if state.status == "failed":
-            actions.adjustments.fail_adjustments(this, state.reason or "No reason given.", context)
+        is_open = adjustment.status == Adjustment.Status.IN_PROGRESS
+        if answer is None:
+            if is_open:
+                raise GiveUp(
+                    "It may have been sent, and Accounting does not find it. It is not safe to "
+                    "send again. Check at the provider, then record its outcome."
+                )
+        elif why := answer.get("refused"):
+            if is_open:
+                _fail(adjustment, why, context)
         else:
-            actions.adjustments.complete_adjustments(this, context)
+            talking.apply_refund(RefundState.read(answer), adjustment, call, context)
+            if answer["status"] == "pending":
+                until = talking.next_poll(adjustment.created_at, context)
+                return Later(until, "The provider is still working on it.")
         return None
 
 
-def _checked(answer: Any, asked: RefundRequest) -> dict[str, Any]:
-    return RefundState.read(answer).matching(asked).model_dump(mode="json")
+def _obstacle(adjustment: Adjustment) -> str:
+    """Once it has been sent, the payment's own total may include it already."""
+    payment = adjustment.payment
+    if adjustment.sent_at and payment.status == payment.Status.SUCCEEDED and not payment.disputed:
+        return ""
+    return actions.adjustments.obstacle(payment, adjustment.amount)
+
+
+def _fail(adjustment: Adjustment, why: str, context: Context) -> None:
+    report = Report(status=Adjustment.Status.FAILED, reason=why, read_at=context.now)
+    actions.refunds.report_outcome(Adjustment.objects.filter(pk=adjustment.pk), report, context)

@@ -3,7 +3,7 @@ from typing import Any
 from commerce import actions, services
 from commerce.models import Order
 from commerce.records.orders import Orders
-from commerce.services.messages import TurnedAway
+from commerce.services.messages import NoSuchRoute
 from sweeps import Call, Context, Refused, Unavailable
 from sweeps.errors import describe
 
@@ -11,10 +11,12 @@ from sweeps.errors import describe
 class Deliver:
     def prepare(self, order: Order, context: Context) -> Call | None:
         this = Order.objects.filter(pk=order.pk)
+        if order.fulfillment_sent_at is None and actions.checks.doubt_lapsed(order, context):
+            return None
         if not services.configured("fulfillment"):
             actions.fulfillment.fulfill_order(this, context)
             return None
-        key = actions.fulfillment.prepare_delivery(this, context)
+        key = actions.fulfillment.prepare_delivery(order, context)
         orders = Orders()
         record = orders.exported(orders.rows().get(pk=order.pk), order.workspace.slug)
         return Call("deliver", record, key=key, sent_at=order.fulfillment_sent_at)
@@ -22,10 +24,14 @@ class Deliver:
     def call(self, call: Call) -> None:
         try:
             services.fulfillment().deliver(call.request, call.key)
-        except TurnedAway as error:
+        except NoSuchRoute as error:
             if call.repeat:
                 raise Unavailable(str(error)) from None
             raise
+
+    def take_back(self, order: Order, call: Call) -> None:
+        if order.fulfillment_sent_at == call.asked_at:  # Or else an earlier try may have arrived.
+            actions.fulfillment.take_back_delivery(order.row)
 
     def settle(self, order: Order, call: Call, answer: Any, context: Context) -> None:
         actions.fulfillment.record_delivery(Order.objects.filter(pk=order.pk), context)

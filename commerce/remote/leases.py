@@ -20,7 +20,7 @@ class _Asking:
     step: str
 
     def prepare(self, hold: Hold, context: Context) -> Call:
-        actions.leases.prepare_lease(_row(hold))
+        actions.leases.prepare_lease(hold)
         [(key, *terms)] = _terms(pk=hold.pk)
         asked = LeaseRequest.model_validate(dict(zip(_TERMS, terms, strict=True)))
         return Call(self.step, asked.model_dump(), key=key)

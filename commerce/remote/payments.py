@@ -1,119 +1,87 @@
+"""Looking up a payment whose outcome is unknown, and cancelling it if nobody wants it any more."""
+
 from typing import Any
 
 from commerce import actions, services
+from commerce.facts import keys
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
-from commerce.remote import talking
-from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Call, Context, GiveUp, Later, coordination, events
+from commerce.remote import reading, talking
+from commerce.services.messages import PaymentRequest
+from sweeps import Call, Context, Later, coordination, events
 from sweeps.errors import describe
-from sweeps.sql import fetch, load
+from sweeps.sql import fetch
+
+RECOVERING = "checkout.recover_uncertain_payments"
 
 
-class _Asking:
+def instruct(step: str, payment: Payment, pass_name: str, **more: Any) -> Call:
+    """A capture or a cancel. Each call gets a key of its own, as a key's answer never changes."""
+    request = reading.request(payment)
+    request["payment"] |= more
+    tries = coordination.calls(pass_name, payment.row).count()
+    key = keys.derive(payment.order, pass_name, step, payment.ref, tries, *more.values())
+    return Call(step, request, key=key)
+
+
+def send(call: Call) -> dict[str, Any]:
     """Each step is named after the method of Accounting that it calls."""
+    asked = PaymentRequest.model_validate(call.request["payment"])
+    answer = getattr(services.accounting(), call.step)(asked, call.key)
+    return talking.checked_payment(answer, asked)
+
+
+class Recover:
+    def prepare(self, payment: Payment, context: Context) -> Call:
+        return reading.prepare(payment, context)
 
     def call(self, call: Call) -> Any:
-        if call.lookup:
-            return self._find(call)
-        asked = PaymentRequest.model_validate(call.request["payment"])
-        answer = getattr(services.accounting(), call.step)(asked, call.key)
-        return talking.checked_payment(answer, asked)
-
-    def _find(self, call: Call) -> Any:
-        asked = PaymentRequest.model_validate(call.request["payment"])
-        found = services.accounting().find_payment(asked)
-        return None if found is None else talking.checked_payment(found, asked)
-
-
-class Recover(_Asking):
-    def prepare(self, payment: Payment, context: Context) -> Call:
-        return Call("find_payment", _request(payment), lookup=True)
+        return reading.find(call) if call.lookup else send(call)
 
     def look_up(self, call: Call) -> Any:
         """Never None: a cancel is not just repeated, since it may no longer be wanted."""
-        return {"found": self._find(call)}
+        return {"found": reading.find(call)}
 
     def settle(
         self, payment: Payment, call: Call, answer: Any, context: Context
     ) -> Call | Later | None:
-        this, only_looked = Payment.objects.filter(pk=payment.pk), call.lookup
+        only_looked = call.lookup
         if answer and "found" in answer:
             answer, only_looked = answer["found"], True
         if answer:
-            load(payment, "order")
-            talking.apply(PaymentState.read(answer), payment.order, payment.ref, context)
+            reading.apply(payment, answer, call, context)
         payment = fetch(Payment, payment.pk)
-        if call.request["check"] != _check(payment):
+        if payment.check_at and call.request["check"] != payment.check_at.isoformat():
             return Later(context.now, "Another check was asked for during this one.")
         if payment.check_at and only_looked:
             found = answer["status"] if answer else "nothing"
-            events.record(this, "payment.checked", context, {"found": found})
+            events.record(payment.row, "payment.checked", context, {"found": found})
         # One that the shop called failed stays due for as long as it could still be paid.
         lingers = payment.status == Payment.Status.FAILED and _is_pending(answer)
-        if not (lingers and payment.order.status == Order.Status.VOID):
+        if not (lingers and payment.order_row.filter(facts.NEEDS_NO_MONEY).exists()):
             missing = answer is None and payment.status in Payment.RECEIVED
             error = "Accounting does not know it." if missing else ""
-            actions.payments.end_check(this, context, error=error)
-            if (payment := fetch(Payment, payment.pk)).status not in Payment.IN_FLIGHT:
+            actions.checks.end_check(payment.row, context, error=error)
+            if payment.check_at:
+                actions.fulfillment.start_fulfillment(payment.order_row, context)
+            if payment.status not in Payment.IN_FLIGHT:
                 return None
         if only_looked and _is_unwanted(payment, context):
-            return Call("cancel", _request(payment))
-        until, deadline = talking.next_poll(payment.at, context), payment.order.pay_by
-        return Later(
-            min(until, deadline) if deadline and deadline > context.now else until,
-            "It is still pending at the provider." if answer else "The provider does not know it.",
-        )
+            return instruct("cancel", payment, RECOVERING)
+        until = talking.next_poll(payment.at, context)
+        if payment.order.pay_by:
+            void_at = payment.order.pay_by + coordination.grace(actions.orders.VOIDING, context.now)
+            until = min(until, void_at) if void_at > context.now else until
+        why = "It is still pending at the provider." if answer else "The provider does not know it."
+        return Later(until, why)
 
 
 def give_up_check(payment: Payment, error: Exception, context: Context) -> None:
     """A payment in flight stays parked. Of any other, only the check has failed."""
-    finished = Payment.objects.filter(pk=payment.pk).exclude(status__in=Payment.IN_FLIGHT)
-    actions.payments.end_check(finished, context, error=describe(error))
-
-
-class Settle(_Asking):
-    def prepare(self, payment: Payment, context: Context) -> Call | Later:
-        owing = payment.order_row.filter(~facts.COLLECTED, status=Order.Status.FULFILLED)
-        if payment.cancelling or not owing.exists():
-            # From here on it does not count as received, so it cannot revive the order.
-            Payment.objects.filter(pk=payment.pk).update(cancelling=True)
-            return Call("cancel", _request(payment))
-        if owing.filter(facts.CAPTURED).exists():
-            raise GiveUp(
-                "The order was paid without this authorization, and then refunded. Capture or "
-                "cancel it at the provider, then check the payment."
-            )
-        earlier = payment.order.payments.filter(status=payment.status, pk__lt=payment.pk)
-        if earlier.filter(cancelling=False).exists():
-            return Later(context.now, "An earlier authorization may yet cover the order.")
-        return Call("capture", _request(payment))
-
-    def look_up(self, call: Call) -> Any:
-        found = self._find(call)
-        return found if found and found["status"] not in ("pending", "authorized") else None
-
-    def call(self, call: Call) -> Any:
-        answer = super().call(call)
-        if answer["status"] == "authorized":
-            raise BadAnswer(f"Accounting was asked to {call.step} it, but it is still authorized.")
-        return answer
-
-    def settle(self, payment: Payment, call: Call, answer: Any, context: Context) -> Later | None:
-        talking.apply(PaymentState.read(answer), payment.order, payment.ref, context)
-        if answer["status"] == "pending":
-            until = talking.next_poll(payment.at, context)
-            return Later(until, f"The provider is still working on the {call.step}.")
-        return None
-
-
-def _request(payment: Payment) -> dict[str, Any]:
-    asked = talking.payment_request(payment).model_dump(mode="json")
-    return {"payment": asked, "check": _check(payment)}
-
-
-def _check(payment: Payment) -> str | None:
-    return payment.check_at.isoformat() if payment.check_at else None
+    finished = payment.row.exclude(status__in=Payment.IN_FLIGHT)
+    relied_on = finished.filter(status__in=Payment.RECEIVED, order__status__in=Order.UNFINISHED)
+    actions.checks.doubt_payments(relied_on, "It could not be checked at the provider.", context)
+    actions.checks.end_check(finished, context, error=describe(error))
 
 
 def _is_pending(answer: Any) -> bool:
@@ -121,10 +89,10 @@ def _is_pending(answer: Any) -> bool:
 
 
 def _is_unwanted(payment: Payment, context: Context) -> bool:
-    """Its order is void or about to be, or it is an installment that other money has overtaken."""
-    ours = payment.order.payments.filter(pk=payment.pk, ref__in=payment.order.bills.values("key"))
-    if payment.order.status == Order.Status.VOID or ours.filter(facts.EXCESSIVE).exists():
+    """Its order is paid, void or about to be, or it is an installment for more than is owed."""
+    ours = payment.row.filter(facts.EXCESSIVE, ref__in=payment.order.bills.values("key"))
+    if payment.order_row.filter(facts.NEEDS_NO_MONEY).exists() or ours.exists():
         return True
     # Cancelling is the void's first half, so whatever stops the one stops the other.
-    lapsed = payment.order_row.filter(*facts.LAPSING.values(), pay_by__lte=context.now)
-    return lapsed.exists() and not coordination.is_held_back("checkout.void_elapsed_orders")
+    lapsed = actions.orders.lapsed(context.now).filter(pk=payment.order_id)
+    return lapsed.exists() and not coordination.is_held_back(actions.orders.VOIDING)

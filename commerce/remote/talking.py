@@ -5,12 +5,17 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Sum
-
 from commerce import actions
+from commerce.facts.reports import PaymentReport, Report
 from commerce.models import Adjustment, Order, Payment
-from commerce.services.messages import BadAnswer, PaymentRequest, PaymentState
-from sweeps import Context, Refused, money
+from commerce.services.messages import (
+    BadAnswer,
+    PaymentRequest,
+    PaymentState,
+    RefundRequest,
+    RefundState,
+)
+from sweeps import Call, Context, Refused, money
 from sweeps.errors import describe
 from sweeps.sql import load
 
@@ -55,8 +60,24 @@ def checked_payment(answer: Any, asked: PaymentRequest) -> dict[str, Any]:
     state = PaymentState.read(answer).matching(asked)
     if state.ref not in ("", asked.ref):
         raise BadAnswer(f"The service answered for payment {state.ref!r}, not {asked.ref!r}.")
-    minor(state.refunded or Decimal(0), state.currency)
+    for amount in (state.amount, state.refunded, state.charged_back):
+        minor(amount or Decimal(0), state.currency)
     return state.model_dump(mode="json")
+
+
+def refund_request(adjustment: Adjustment) -> RefundRequest:
+    return RefundRequest(
+        ref=adjustment.ref,
+        provider_ref=adjustment.provider_ref,
+        kind=adjustment.kind,
+        payment=payment_request(adjustment.payment),
+        **about(adjustment.order),
+        **priced(adjustment.order, adjustment.amount),
+    )
+
+
+def checked_refund(answer: Any, asked: RefundRequest) -> dict[str, Any]:
+    return RefundState.read(answer).matching(asked).model_dump(mode="json")
 
 
 def or_refusal(send: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -67,28 +88,34 @@ def or_refusal(send: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return {"refused": describe(refusal)}
 
 
-def as_report(state: PaymentState, order: Order, ref: str, context: Context) -> Payment:
-    credits = order.adjustments.filter(
-        payment__ref=ref, kind=Adjustment.Kind.CREDIT, status=Adjustment.Status.SUCCEEDED
-    )
-    amount = minor(state.amount, order.currency)
-    credited = credits.aggregate(sum=Sum("amount", default=0))["sum"]
-    return Payment(
-        workspace_id=order.workspace_id,
-        order=order,
+def as_report(state: PaymentState, ref: str, call: Call) -> PaymentReport:
+    def amount(value: Decimal | None) -> int | None:
+        return None if value is None else minor(value, state.currency)
+
+    return PaymentReport(
         ref=ref,
         status=state.status,
-        amount=amount,
-        refunded=min(minor(state.refunded or Decimal(0), order.currency) + credited, amount),
-        at=context.now,
+        amount=minor(state.amount, state.currency),
+        read_at=call.asked_at,
+        reason=state.reason,
         provider_ref=state.id,
         capture_before=state.capture_before,
-        disputed=bool(state.disputed),
+        refunded=amount(state.refunded),
+        disputed=state.disputed,
+        dispute=state.dispute,
+        dispute_ref=state.dispute_ref,
+        charged_back=amount(state.charged_back),
     )
 
 
-def apply(state: PaymentState, order: Order, ref: str, context: Context) -> None:
-    row = Order.objects.filter(pk=order.pk)
-    report = as_report(state, order, ref, context)
-    actions.payments.report_payments(row, [report], context, why=state.reason)
-    actions.fulfillment.start_fulfillment(row, context)
+def apply(state: PaymentState, order: Order, ref: str, call: Call, context: Context) -> None:
+    if actions.payments.report_payments(order, [as_report(state, ref, call)], context):
+        actions.fulfillment.start_fulfillment(order.row, context)
+
+
+def apply_refund(state: RefundState, adjustment: Adjustment, call: Call, context: Context) -> None:
+    status = Adjustment.Status.IN_PROGRESS if state.status == "pending" else state.status
+    report = Report(
+        status=status, reason=state.reason, provider_ref=state.id, read_at=call.asked_at
+    )
+    actions.refunds.report_outcome(Adjustment.objects.filter(pk=adjustment.pk), report, context)

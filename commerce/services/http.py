@@ -15,6 +15,7 @@ from commerce.services.messages import (
     InvoiceState,
     LeaseRequest,
     LeaseState,
+    NoSuchRoute,
     PaymentRequest,
     PaymentState,
     RefundRequest,
@@ -22,7 +23,6 @@ from commerce.services.messages import (
     Request,
     Statement,
     StatementRequest,
-    TurnedAway,
 )
 from sweeps import Refused
 from sweeps.text import storable
@@ -30,14 +30,14 @@ from sweeps.transport import Reply, Transport
 
 A = TypeVar("A", bound=Answer)
 
-BUSY = (408, 409, 429)
-MISCONFIGURED = (401, 403, 404, 405)  # A wrong address or credential is no record's fault.
+NOT_NOW = (401, 403, 408, 409, 429)  # A wrong credential is no record's fault.
+NO_ROUTE = (404, 405)
 _NOBODY = {"workspace": "test", "order": "test"}
 
 
 class Client:
     name: ClassVar[str]
-    unavailable: ClassVar[Collection[int]] = (*BUSY, *MISCONFIGURED)
+    unavailable: ClassVar[Collection[int]] = (*NOT_NOW, *NO_ROUTE)
 
     def __init__(self, url: str, token: str = "", timeout: float = 10) -> None:
         self.url = urlsplit(url)
@@ -46,14 +46,18 @@ class Client:
             self.headers["Authorization"] = f"Bearer {token}"
         self.transport = Transport(self.name, url, timeout)
 
-    def post(self, path: str, body: str, key: str = "", *, answered: bool = True) -> Reply:
+    def post(
+        self, path: str, body: str, key: str = "", *, answered: bool = True, optional: bool = False
+    ) -> Reply:
         url = self.url._replace(path=self.url.path.rstrip("/") + path) if path else self.url
         headers = self.headers | ({"Idempotency-Key": key} if key else {})
         reply = self.transport.send("POST", url.geturl(), headers, body, success_has_body=answered)
+        if optional and reply.status in (*NO_ROUTE, 501):
+            raise NoSuchRoute(f"{self.name} does not offer {path}.")
         if reply.status in self.unavailable or reply.status >= 500:
             raise reply.unavailable(_detail(reply))
         if reply.status >= 400:
-            refusal = TurnedAway if reply.status in MISCONFIGURED else Refused
+            refusal = NoSuchRoute if reply.status in NO_ROUTE else Refused
             raise refusal(f"{self.name} answered {reply.status}. {_detail(reply)}".strip())
         if reply.status >= 300:
             raise BadAnswer(f"{self.name} answered {reply.status}. Redirects are not followed.")
@@ -106,13 +110,16 @@ class HttpAccounting(Client):
     def find_invoice(self, invoice: InvoiceRequest) -> InvoiceState | None:
         return self.find(InvoiceState, "/invoices/find", invoice)
 
+    def void_invoice(self, invoice: InvoiceRequest, key: str) -> None:
+        self.post("/invoices/void", invoice.model_dump_json(), key, answered=False, optional=True)
+
     def statement(self, order: StatementRequest) -> Statement:
         return self.ask(Statement, "/statement", order)
 
 
 class HttpFulfillment(Client):
     name = "The fulfillment service"
-    unavailable = BUSY
+    unavailable = NOT_NOW
 
     def ping(self) -> str:
         """Its contract has no harmless request, so this shows only that something listens."""

@@ -1,7 +1,8 @@
 """What a class must offer to stand for a service.
 
 A method that takes a `key` may be called again with it, and must then act only once. One that
-finds nothing returns None. A class may also have a `ping()`, which Settings calls to test it.
+finds nothing returns None. A class may also have a `ping()`, which Settings calls to test it,
+and Accounting a `void_invoice(invoice, key)`.
 """
 
 from typing import Any, Protocol

@@ -25,8 +25,8 @@ Reason = Annotated[str, AfterValidator(lambda text: storable(text, limit=300))]
 Currency = Annotated[str, Field(max_length=3), AfterValidator(str.upper)]
 
 
-class TurnedAway(Refused):
-    """Refused for its address or credential, which says nothing about an earlier try."""
+class NoSuchRoute(Refused):
+    """Refused for its address, which says nothing about an earlier try."""
 
 
 class Request(BaseModel):

@@ -31,6 +31,10 @@ def _compare_children(given: list[Any], stored: list[Any], path: str) -> Iterato
         # Children with a ref may come in any order, and a file may list only the new ones.
         by_ref = {each.ref: each for each in stored}
         stored = [by_ref[each.ref] for each in given if each.ref in by_ref]
+    elif all(hasattr(each, "sku") for each in (*given, *stored)):
+        places = {each.sku: index for index, each in enumerate(given)}
+        if len(places) == len(given):  # Lines may come in any order too.
+            stored = sorted(stored, key=lambda each: places.get(each.sku, len(given)))
     if len(given) != len(stored):
         yield path, f"has {len(given)} here, and keeps its {len(stored)}"
         return

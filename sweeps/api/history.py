@@ -87,7 +87,10 @@ def retry_exception(request: Request, id: Id) -> Json:
 
 @exceptions.post("/exceptions/{id}/resolve", reply=Resolved)
 def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
-    """Closes it, and clears any parking. One whose record still matches a watch stays open."""
+    """Closes it, and clears any parking. One whose record still matches a watch stays open.
+
+    For a `refund_due` or `refund_failed`, this writes the amount off.
+    """
     this = exceptions.one(request, id)
     still_due = actions.resolve(this.get(), replace(request.context, reason=body.reason))
     return exceptions.show(request, this) | {"still_due": still_due}

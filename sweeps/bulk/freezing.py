@@ -6,13 +6,13 @@ from typing import Any
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 
-from sweeps import events
+from sweeps import events, record_actions
 from sweeps.context import Context
 from sweeps.declarations import Pass, all_passes
 from sweeps.engine import selection
 from sweeps.models import BulkAction, BulkItem, SweepException
 from sweeps.problems import Problem
-from sweeps.registry import record_type, registered
+from sweeps.registry import record_type
 from sweeps.sql import insert_from
 
 MOST_ITEMS = 100_000
@@ -27,11 +27,7 @@ _ENGINE_RETRIES = (
 
 
 def retryable() -> Q:
-    found = Q(kind__in=_ENGINE_RETRIES)
-    for type_ in registered.values():
-        if kinds := [kind for action in type_.actions.values() for kind in action.retries]:
-            found |= Q(record_type=type_.label, kind__in=kinds)
-    return found
+    return Q(kind__in=_ENGINE_RETRIES) | record_actions.having("retries")
 
 
 def of_exceptions(

@@ -180,6 +180,9 @@ def _apply(item: BulkItem) -> Verdict:
     if action.verb == BulkAction.Verb.RETRY:
         actions.retry(exception, context)
         return Outcome.RUNNING, ""
+    if action.verb == BulkAction.Verb.APPROVE:
+        actions.approve(exception, context)
+        return Outcome.DONE, ""
     if action.verb == BulkAction.Verb.SNOOZE:
         actions.snooze(exception, action.until, context)
         return Outcome.DONE, ""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 from typing import Any
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import F, Q, QuerySet, Sum
 from django.db.models.functions import TruncHour
 
 from sweeps import exceptions
@@ -102,7 +102,13 @@ def announce(pass_: Pass, verdict: Verdict, workspace_id: int | None, context: C
 
 
 def unreleased(pass_: Pass, context: Context) -> QuerySet[Any]:
-    return selection.pending(pass_, context).filter(~selection.has(pass_, Release.objects.all()))
+    return selection.pending(pass_, context).filter(~lets_through(pass_, context))
+
+
+def lets_through(pass_: Pass, context: Context) -> Q:
+    """Matches the records that a person released, and those that the brake is not for."""
+    released = selection.has(pass_, Release.objects.all())
+    return released | ~pass_.brake_when(context) if pass_.brake_when else released
 
 
 def _busiest_hour(pass_: Pass, context: Context) -> int:

@@ -1,8 +1,8 @@
 """An outage is one problem.
 
 Three different records in a row that find a service unavailable open its breaker, as does one
-that finds a certain outage. From then on each run sends one probe, there is one exception, and no
-record spends an attempt.
+that finds a certain outage or has our credential refused. From then on each run sends one probe,
+there is one exception, and no record spends an attempt.
 
 If the service then answers another record, those three may be at fault themselves. Until each is
 answered, they do not open it again, so that their hour of patience can run out.
@@ -19,7 +19,7 @@ from sweeps.context import Context
 from sweeps.engine.faults import patiently
 from sweeps.engine.job import Job
 from sweeps.models import Breaker, SweepException
-from sweeps.outcomes import Unavailable
+from sweeps.outcomes import TurnedAway, Unavailable
 
 STRIKES = 3
 MOST_SUSPECTS = 300
@@ -72,6 +72,7 @@ class Circuit:
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
             state.is_open |= bool(error.outage) or len(state.strikes) == STRIKES
+            state.is_open |= isinstance(error, TurnedAway) and bool(new)
             state.quiet_until = context.now + error.retry_after if error.retry_after else None
             state.save()
             if state.is_open:

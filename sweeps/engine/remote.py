@@ -25,7 +25,7 @@ from sweeps.engine.faults import patiently
 from sweeps.engine.job import Job, Tally
 from sweeps.errors import describe
 from sweeps.models import Operation
-from sweeps.outcomes import GiveUp, Refused
+from sweeps.outcomes import GiveUp, Refused, TurnedAway
 from sweeps.services import Call
 from sweeps.sql import Statement, compiled, select, update
 from sweeps.tenancy import scope
@@ -86,7 +86,7 @@ class Conversation:
         due = self.refs = claims.still_due(pass_, locked, context)
         for operation in _unfinished(pass_name=pass_.full_name, key=self.key):
             if locked:
-                withdrawn = operation.was_due and not due
+                withdrawn = operation.was_due and (not due or self._is_outdated(operation))
                 return Step(operation.call, operation, resumed=True, withdrawn=withdrawn)
             if not self.job.records(self.workspace_id, [self.key]).exists():
                 raise GiveUp(f"The record was deleted before its call {operation} was settled.")
@@ -96,11 +96,17 @@ class Conversation:
             self.steps.prepare(claims.fetch(pass_, self.key), context), due, context
         )
 
+    def _is_outdated(self, operation: Operation) -> bool:
+        is_outdated = getattr(self.steps, "is_outdated", None)
+        if is_outdated is None or operation.answered_at:
+            return False
+        return bool(is_outdated(claims.fetch(self.job.pass_, self.key), operation.call))
+
     def _advance(self, outcome: object, refs: dict[str, str], context: Context) -> Step | Tally:
         if not isinstance(outcome, Call):
             return backoff.conclude(self.job, self.workspace_id, refs, outcome, context)
         if outcome.lookup:
-            return Step(outcome)
+            return Step(replace(outcome, asked_at=context.now))
         # If the key is in our own records, they already say how its earlier use ended.
         inherited = outcome.sent_at and not Operation.objects.filter(key=outcome.key).exists()
         operation = Operation.objects.create(
@@ -156,7 +162,17 @@ class Conversation:
             self._store(operation, (yield from _ask(self.steps.call, call)))
         except Refused as refusal:
             self._store(operation, describe(refusal), refused=True)
+        except TurnedAway:
+            if not step.resumed and hasattr(self.steps, "take_back"):
+                self.job.write(self.workspace_id, partial(self._take_back, step.call))
+            raise
         return True
+
+    def _take_back(self, call: Call, context: Context) -> None:
+        """The call's key does not age, so the record outlasts an outage of any length."""
+        if claims.lock(self.job.pass_, self.workspace_id, [self.key], skip_locked=False):
+            self.steps.take_back(claims.fetch(self.job.pass_, self.key), call)
+            forget(self.job.pass_, self.key)
 
     def _refuse(self, operation: Operation) -> NoReturn:
         def finish(context: Context) -> bool:

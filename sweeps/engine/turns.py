@@ -25,7 +25,7 @@ from django.db.models import (
 from django.db.models.functions import Cast
 
 from sweeps.due import AT
-from sweeps.engine import faults, selection
+from sweeps.engine import brake, faults, selection
 from sweeps.engine.survey import Survey
 from sweeps.models import Backoff, Operation, PassResult, Release
 from sweeps.sql import Statement, compiled, select
@@ -85,7 +85,7 @@ def untried(survey: Survey) -> deque[Line]:
     )
     released = everything
     if survey.verdict.held:
-        released = everything.filter(selection.has(pass_, Release.objects.all()))
+        released = everything.filter(brake.lets_through(pass_, survey.context))
 
     backlogs = selection.backlogs(pass_, records) if survey.has_traces else survey.backlogs
     lines = []

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, F, QuerySet
 
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes
 from sweeps.due import AT
+from sweeps.engine import brake
 from sweeps.errors import describe
-from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException
+from sweeps.models import Backoff, Breaker, PassResult, SweepException
 from sweeps.tenancy import scope
 from sweeps.text import counted, duration
 
@@ -101,7 +102,7 @@ def _read(
             type_.ref_sql,
             type_.workspace_sql,
             F(AT),
-            Exists(Release.objects.filter(record_id=OuterRef("sweeps_own_key"), **mine)),
+            ExpressionWrapper(brake.lets_through(pass_, context), BooleanField()),
             *map(type_.holds_for, named.values()),
         )[:MOST_RECORDS]
     )

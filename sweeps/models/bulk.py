@@ -10,6 +10,7 @@ class BulkAction(models.Model):
 
     class Verb(models.TextChoices):
         RETRY = "retry"
+        APPROVE = "approve"
         RESOLVE = "resolve"
         SNOOZE = "snooze"
 

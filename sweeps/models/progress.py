@@ -107,7 +107,7 @@ class Operation(Progress):
 
     @property
     def call(self) -> Call:
-        return Call(self.step, self.request, key=self.key)
+        return Call(self.step, self.request, key=self.key, asked_at=self.prepared_at)
 
 
 class Breaker(models.Model):

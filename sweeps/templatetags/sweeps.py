@@ -154,11 +154,13 @@ def particulars(payload: dict[str, Any], currency: str = "") -> str:
     currency = currency or str(payload.get("currency", ""))
 
     def shown(name: str, value: Any) -> str:
-        if currency and name in ("amount", "refunded") and isinstance(value, int):
+        if isinstance(value, list):
+            return " → ".join(shown(name, each) for each in value)
+        if currency and name in ("amount", "refunded", "total") and isinstance(value, int):
             return money.display(value, currency)
         if name == "until" and (moment := parse_datetime(str(value))):
             return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-        return " → ".join(map(str, value)) if isinstance(value, list) else str(value)
+        return str(value)
 
     telling = {
         name: value

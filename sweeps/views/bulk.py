@@ -10,6 +10,7 @@ from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.text import slugify
 
+from sweeps import record_actions
 from sweeps.bulk import freezing
 from sweeps.insight import troubles
 from sweeps.models import BulkAction, BulkItem
@@ -25,6 +26,7 @@ Verb, Outcome = BulkAction.Verb, BulkItem.Outcome
 
 _WORDS = {
     Verb.RETRY: ("Recovered", "Already settled", "Still failing"),
+    Verb.APPROVE: ("Approved", "Already closed", "Not approved"),
     Verb.RESOLVE: ("Resolved", "Already closed", "Not resolved"),
     Verb.SNOOZE: ("Snoozed", "Already closed", "Not snoozed"),
 }
@@ -100,7 +102,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
 @click
 def start(console: Console, pk: int) -> str:
     action, reason = _operated(console, pk), ""
-    if action.verb == Verb.RESOLVE:
+    if action.verb in (Verb.APPROVE, Verb.RESOLVE):
         reason = console.submitted(NoteForm).cleaned_data["note"]
     elif action.verb == Verb.SNOOZE:
         hours = console.submitted(SnoozeForm).cleaned_data["hours"]
@@ -137,6 +139,8 @@ def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> No
     possible = console.access.operable(shown)
     if action.verb == Verb.RETRY:
         possible = possible.filter(freezing.retryable())
+    elif action.verb == Verb.APPROVE:
+        possible = possible.filter(record_actions.having("approves"))
     action.left_out = shown[: freezing.MOST_ITEMS].count() - possible[: freezing.MOST_ITEMS].count()
     return freezing.of_exceptions(action, possible, trial)
 

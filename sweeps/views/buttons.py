@@ -1,6 +1,6 @@
 """The actions that a model has registered, as buttons."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -33,10 +33,12 @@ class Button:
     error: str = ""
 
 
-def buttons(console: Console, record: Model, *, without: str | None = None) -> list[Button]:
+def buttons(
+    console: Console, record: Model, *, without: Container[str | None] = ()
+) -> list[Button]:
     """The actions that apply to the record, if this person may take them."""
     [(_, found)] = with_buttons(console, [record])
-    return [each for each in found if each.label != without]
+    return [each for each in found if each.label not in without]
 
 
 def with_buttons(console: Console, records: Iterable[Model]) -> list[tuple[Any, list[Button]]]:

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from sweeps import actions, brake_actions, record_actions, stranded
+from sweeps import actions, brake_actions, money, record_actions, stranded
 from sweeps.context import Context
 from sweeps.declarations import find_pass
 from sweeps.insight import brakes
@@ -17,7 +17,15 @@ from sweeps.registry import find_record_type, record_type
 from sweeps.text import counted
 from sweeps.views.buttons import buttons
 from sweeps.views.console import Caution, Console
-from sweeps.views.forms import SNOOZES, FilterForm, NoteForm, OwnerForm, ReleaseForm, SnoozeForm
+from sweeps.views.forms import (
+    SNOOZES,
+    FilterForm,
+    NoteForm,
+    OwnerForm,
+    ReleaseForm,
+    ResolveForm,
+    SnoozeForm,
+)
 from sweeps.views.pages import click, page
 from sweeps.views.paging import newest_first
 
@@ -69,17 +77,22 @@ def _record(exception: SweepException, console: Console) -> dict[str, Any]:
     record = type_ and console.access.visible(type_.records([exception.record_id])).first()
     if not (type_ and record):
         return {"holding": None}
+    retries = record_actions.label_for(exception, "retries")
+    writes_off = record_actions.label_for(exception, "writes_off")
     return {
         "record": record,
         "worth": type_.worth(record),
         "holding": list(type_.holding(record)) if type_.holding else None,
-        "buttons": buttons(console, record, without=record_actions.retrying(exception)),
+        # These two have their own places on the page.
+        "buttons": buttons(console, record, without=(retries, writes_off)),
+        "writes_off": writes_off,
     }
 
 
 def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
     return {
-        "retryable": actions.retried_by(exception) or record_actions.retrying(exception),
+        "retryable": actions.retried_by(exception)
+        or record_actions.label_for(exception, "retries"),
         "retry_obstacle": actions.retry_obstacle(exception),
         "resolve_obstacle": actions.resolve_obstacle(exception, console.context()),
         "unknown_call": actions.unknown_call(exception),
@@ -105,8 +118,12 @@ def retry(console: Console, pk: int) -> str:
 @click
 def resolve(console: Console, pk: int) -> str:
     exception = _operated(console, pk)
-    if actions.resolve(exception, _with_note(console)):
+    data = console.submitted(ResolveForm).cleaned_data
+    exception.stake = data["shown"] or exception.stake
+    if actions.resolve(exception, console.context(data["note"])):
         return Caution("Resolved, but the record is still due, so the next run will try it again.")
+    if record_actions.label_for(exception, "writes_off"):
+        return f"{money.display(exception.stake or 0, exception.currency)} is written off."
     return "Resolved."
 
 

@@ -52,6 +52,11 @@ def rows_of(filter_: ExceptionFilter, size: int = PAGE) -> dict[str, Any]:
         "query": filter_.as_query(through=newest and newest.pk),
         "may_act": any(each.exists() for each in theirs),
         "may_retry": any(each.filter(freezing.retryable()).exists() for each in theirs),
+        # Only on this page, which spares another scan. A cause's page has only one kind.
+        "may_approve": any(
+            _can_act(row, console) and record_actions.label_for(row, "approves")
+            for row in listed.rows
+        ),
     }
 
 
@@ -60,4 +65,6 @@ def _can_act(row: SweepException, console: Console) -> bool:
 
 
 def _can_retry(row: SweepException) -> bool:
-    return row.kind == SweepException.RECORD_FAILED or bool(record_actions.retrying(row))
+    return row.kind == SweepException.RECORD_FAILED or bool(
+        record_actions.label_for(row, "retries")
+    )

@@ -36,6 +36,10 @@ class ActionForm(NoteForm):
     action = forms.CharField(error_messages={"required": "Choose an action."})
 
 
+class ResolveForm(NoteForm):
+    shown = forms.IntegerField(required=False)  # The amount on a Write off button.
+
+
 class ReleaseForm(NoteForm):
     shown = forms.IntegerField(required=False)  # Given to release all: it must be what was typed.
     count = CountField(

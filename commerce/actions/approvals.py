@@ -1,0 +1,53 @@
+"""A person lets something go ahead that no sweep would do unasked."""
+
+from django.db.models import F, OuterRef, QuerySet, Subquery
+
+from commerce.actions.adjustments import SENDING
+from commerce.actions.checks import check_payments
+from commerce.actions.fulfillment import start_fulfillment
+from commerce.actions.obligations import mark_stale
+from commerce.facts import orders as facts
+from commerce.facts.history import UNSENT
+from commerce.models import Adjustment, Bill, Order, Payment
+from sweeps import Context, coordination, events
+from sweeps.sql import locked, locked_parents
+
+APPROVAL_NEEDED = "approval_needed"
+
+
+def approve_orders(orders: QuerySet[Order], context: Context) -> None:
+    """Payments that the provider knows are read first, since their money may be gone by now."""
+    orders = locked(orders, facts.UNDER_WAY, fulfillment_key="")
+    orders.update(cleared_at=context.now, fulfillment_sent_at=None)
+    events.record(orders, "order.approved", context)
+    relied_on = Payment.objects.filter(order__in=orders, status__in=Payment.RECEIVED)
+    check_payments(relied_on.exclude(provider_ref=""), context)
+    start_fulfillment(orders, context)
+
+
+def waive_shortfall(order: QuerySet[Order], context: Context) -> None:
+    """If more of its money goes back later, the order waits again."""
+    order = locked(order, facts.CUT_SHORT)
+    for short, currency in order.values_list(F("total") - facts.CREDITED, "currency"):
+        order.update(waived=F("waived") + short, cleared_at=context.now)
+        events.record(order, "order.waived", context, {"amount": int(short), "currency": currency})
+    mark_stale(order, context)
+    start_fulfillment(order, context)
+
+
+def approve_refunds(refunds: QuerySet[Adjustment], context: Context) -> None:
+    locked_parents(Order, refunds, "order")
+    refunds = locked(refunds, UNSENT, status=Adjustment.Status.IN_PROGRESS)
+    refunded = Payment.objects.filter(pk=OuterRef("payment")).values("refunded")
+    refunds.update(send_at=context.now, refunded_before=Subquery(refunded))
+    paid = Payment.objects.filter(pk__in=refunds.values("payment"))
+    check_payments(paid.exclude(provider_ref=""), context)
+    coordination.prompt(SENDING, refunds, context)
+
+
+def approve_bills(bills: QuerySet[Bill], context: Context) -> None:
+    locked_parents(Order, bills, "order")
+    bills = locked(bills, status=Bill.Status.SCHEDULED)
+    bills.filter(key="").update(sent_at=None)
+    bills.update(retry_at=context.now)
+    coordination.prompt("checkout.recover_billing", bills, context)

@@ -1,0 +1,100 @@
+"""What follows for an order when its money or its total changes, whichever way the news came.
+
+Take the order's `standing` under its lock, make the change, and then call `follow`.
+"""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+
+from commerce.actions import access, debts
+from commerce.actions.billing import BILLING_FAILED, flag_mirrors
+from commerce.actions.checks import check_payable
+from commerce.actions.flags import PAYMENT_LOST, ever_delivered_void, flag_orders, flag_unpaid
+from commerce.actions.holds import OutOfStock
+from commerce.actions.obligations import mark_stale
+from commerce.actions.orders import confirm_orders, revive_orders
+from commerce.facts import orders as facts
+from commerce.models import Order
+from sweeps import Context, exceptions
+from sweeps.sql import Statement, among, compiled, matching, pks_of, select
+
+_RELEASED = Q(released_at__isnull=False)
+
+
+class Standing(NamedTuple):
+    status: str
+    total: int
+    written_off: int
+    received: int
+    net: int
+    is_covered: bool
+    is_taken_back: bool
+
+    @property
+    def is_paid(self) -> bool:
+        return self.net >= self.total
+
+
+def standing(order: QuerySet[Order]) -> Standing:
+    [row] = _standing(pks=pks_of(order))
+    return Standing(*row)
+
+
+def follow(
+    order: QuerySet[Order], before: Standing, context: Context, *, why_failed: str = ""
+) -> None:
+    after = standing(order)
+    if after.received > before.received:
+        confirm_orders(order, context)
+    if after.received > before.received or (after.received and after.total < before.total):
+        _honor_late_payment(order, context)
+        exceptions.close_for(order, BILLING_FAILED, "It was paid.", context, when=facts.PAID)
+    if after.is_paid and not before.is_paid:
+        exceptions.close_for(order, PAYMENT_LOST, "It was paid.", context)
+        check_payable(order, context)
+    if after.status == Order.Status.FULFILLED:
+        _follow_delivered(order, before, after, context)
+    if after.written_off:
+        debts.shrink_write_offs(order)
+    mark_stale(order, context)
+    flag_mirrors(order, context)
+    debts.flag_debts(order, context, why_failed=why_failed)
+
+
+def _follow_delivered(
+    order: QuerySet[Order], before: Standing, after: Standing, context: Context
+) -> None:
+    if after.received < before.received and not after.is_paid:
+        message = "The order was fulfilled, but a payment of it did not arrive in full."
+        flag_unpaid(order, message, context)
+    if after.is_taken_back and not before.is_taken_back:
+        access.revoke_access(order.get(), context)
+    elif after.is_covered and not before.is_covered:
+        access.restore_access(order.get(), context)
+
+
+def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
+    deserving = matching(
+        order,
+        _RELEASED | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
+        facts.MEETS_TERMS | facts.ON_ACCOUNT,
+        ~facts.REFUNDING,
+    )
+    if deserving.exists():
+        with suppress(OutOfStock), transaction.atomic():
+            revive_orders(deserving, context)
+            why = "The order was paid late, and may have been delivered while it was void."
+            flag_orders(order.filter(ever_delivered_void()), why, context)
+    if (stuck := matching(order, _RELEASED, facts.UNDER_WAY)).exists():
+        why = "Money came in after the order's stock was released. It is too little, or too late."
+        flag_orders(stuck, why, context)
+
+
+@compiled
+def _standing(*, pks: list[int]) -> Statement[list[Any]]:
+    truths = (ExpressionWrapper(each, BooleanField()) for each in (facts.COVERED, facts.TAKEN_BACK))
+    sums = ("total", "written_off", facts.RECEIVED, facts.NET)
+    return select(Order.objects.filter(among("pk", pks)).values_list("status", *sums, *truths))

@@ -1,0 +1,63 @@
+"""What a report does to a payment's dispute.
+
+Worse news applies unless it is known to be old. Better news must be known to be new. Nothing here
+reads or writes the database.
+"""
+
+from dataclasses import replace
+from datetime import datetime
+
+from commerce.facts.reports import Age, PaymentReport
+from commerce.models import Payment
+
+Dispute = Payment.Dispute
+
+_HARM = {"": 0, Dispute.WON: 0, Dispute.INQUIRY: 1, Dispute.OPEN: 2, Dispute.LOST: 3}
+
+
+def hear_dispute(payment: Payment, report: PaymentReport, now: datetime) -> None:
+    if (state := _state(payment, report)) is None:
+        return
+    # The payment's own time, given again, says nothing about a dispute that came later.
+    at = report.dispute_at or (report.at if report.at and report.at > payment.at else None)
+    age = replace(report, at=at).age(payment.dispute_at)
+    is_another = bool(report.dispute_ref) and payment.dispute_ref not in ("", report.dispute_ref)
+    if state == payment.dispute and not is_another:
+        payment.dispute_ref = payment.dispute_ref or report.dispute_ref
+        if age is Age.NEWER:
+            payment.dispute_at = at or payment.dispute_at
+            if report.charged_back is not None:
+                payment.charged_back = report.charged_back
+    elif age is Age.NEWER or (age is Age.UNCLEAR and _is_worse(payment, report, state, is_another)):
+        if report.charged_back is not None:
+            payment.charged_back = report.charged_back
+        elif state == Dispute.LOST:
+            payment.charged_back = payment.amount - payment.refunded
+        elif payment.dispute == Dispute.LOST and not is_another:
+            payment.charged_back = 0
+        payment.dispute, payment.dispute_at = state, at or report.read_at or now
+        payment.dispute_ref = report.dispute_ref or payment.dispute_ref
+    elif age is Age.UNCLEAR:
+        payment.check_at = now
+
+
+def has_worsened(before: Payment, after: Payment) -> bool:
+    is_another = before.dispute_ref not in ("", after.dispute_ref)
+    return after.disputed and (is_another or _HARM[after.dispute] > _HARM[before.dispute])
+
+
+def _state(payment: Payment, report: PaymentReport) -> str | None:
+    if report.dispute or report.disputed is None:
+        return report.dispute
+    if report.disputed == payment.disputed:
+        return payment.dispute
+    return Dispute.OPEN if report.disputed else Dispute.WON
+
+
+def _is_worse(payment: Payment, report: PaymentReport, state: str, is_another: bool) -> bool:
+    if is_another:
+        return state in Payment.DISPUTED
+    if payment.dispute == Dispute.WON:  # A second dispute, unless the report repeats the first.
+        is_repeat = report.at or report.read_at or report.dispute_ref == payment.dispute_ref != ""
+        return state in Payment.DISPUTED and not is_repeat
+    return not payment.dispute or _HARM[state] > _HARM[payment.dispute]

@@ -1,0 +1,43 @@
+"""Work that fell due long ago, and that we never tried, waits for a person's approval.
+
+It may well have been done by other means, as in a shop's imported history.
+"""
+
+from datetime import datetime, timedelta
+
+from django.db.models import DateTimeField, ExpressionWrapper, F, Q, Subquery
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce, Greatest
+from django.db.models.lookups import LessThan
+
+from commerce.facts.orders import PAYMENTS
+from commerce.models import Payment
+
+LONG_AGO = timedelta(days=7)
+
+_LAST_PAYMENT = PAYMENTS.filter(status__in=Payment.RECEIVED).order_by("-at").values("at")
+PAID_AT = Coalesce(Subquery(_LAST_PAYMENT[:1]), "created_at")
+PAYABLE_SINCE = Greatest(PAID_AT, Coalesce("cleared_at", "created_at"))
+
+UNSENT = Q(sent_at=None, provider_ref="")  # Over adjustments and bills.
+OVERTAKEN = Q(payment__refunded__gt=F("refunded_before"))  # Over adjustments.
+
+
+def older(at: Combinable, age: timedelta, now: datetime) -> Q:
+    return Q(LessThan(ExpressionWrapper(at + age, DateTimeField()), now))
+
+
+def order_needs_approval(now: datetime) -> Q:
+    """With a time of sending and no key, the shop sent it, and the warehouse could not tell."""
+    sent = Q(fulfillment_sent_at__isnull=False)
+    return Q(fulfillment_key="") & (sent | older(PAYABLE_SINCE, LONG_AGO, now))
+
+
+def refund_needs_approval(now: datetime) -> Q:
+    """Also if more has been refunded since it was asked for, as that may be the same refund."""
+    return UNSENT & (OVERTAKEN | older(Coalesce("send_at", "created_at"), LONG_AGO, now))
+
+
+def bill_needs_approval(now: datetime) -> Q:
+    sent_with_no_key = Q(sent_at__isnull=False, key="", provider_ref="")
+    return sent_with_no_key | (UNSENT & older(Coalesce("retry_at", "due_at"), LONG_AGO, now))

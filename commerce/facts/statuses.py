@@ -1,0 +1,115 @@
+"""What a report does to a payment's status. An older one never undoes a newer one.
+
+Where neither is known to be the newer, the payment is marked to be checked. If money that counts
+may be gone, it is also put in doubt. Nothing here reads or writes the database.
+"""
+
+from datetime import datetime, timedelta
+
+from commerce.facts.history import LONG_AGO
+from commerce.facts.reports import Age, PaymentReport
+from commerce.models import Payment
+from sweeps.problems import Problem
+
+Status = Payment.Status
+
+SOONEST_REREAD, LATEST_REREAD = timedelta(hours=1), timedelta(days=7)
+REREAD_FOR = timedelta(days=180)  # Card networks allow a dispute for about 120 days.
+
+
+def hear_status(payment: Payment, report: PaymentReport, now: datetime) -> None:
+    # A time that has not come yet is a mistake, and must not shut out every later report.
+    age = report.age(payment.at if payment.at <= now else None, payment.read_at)
+    if age is Age.NEWER and (report.read_at or report.status == payment.status):
+        payment.doubt = ""
+    if report.status == payment.status or {report.status, payment.status} <= {*Payment.ENDED}:
+        _hear_repeat(payment, report, age, now)
+    elif payment.status in Payment.IN_FLIGHT:
+        is_stale = age is Age.OLDER and report.status in Payment.ENDED and not payment.undated
+        if report.status != Status.PENDING and not is_stale:
+            _take(payment, report, now)
+    elif payment.status in Payment.ENDED:
+        _hear_after_failure(payment, report, age, now)
+    elif report.status in Payment.ENDED:
+        _hear_failure(payment, report, age, now)
+    elif report.status == Status.SUCCEEDED or (
+        payment.status == Status.SUCCEEDED and report.read_at and age is Age.NEWER
+    ):
+        _take(payment, report, now)  # A capture, or the provider corrects a hasty "succeeded".
+
+
+def doubt(payment: Payment, why: str, now: datetime) -> None:
+    payment.doubt, payment.check_at = why, now
+
+
+def next_reread(payment: Payment, now: datetime) -> datetime | None:
+    """It waits as long as it has been unchanged, because providers ration reads."""
+    changed_at = max(filter(None, (payment.at, payment.refunds_at, payment.dispute_at)))
+    is_over = now - changed_at > REREAD_FOR and payment.dispute not in Payment.UNDECIDED
+    if is_over or payment.status not in Payment.RECEIVED:
+        return None
+    last = min(max(changed_at, payment.read_at or changed_at), now)
+    return last + min(max(last - changed_at, SOONEST_REREAD), LATEST_REREAD)
+
+
+def _hear_repeat(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
+    if payment.status == Status.SUCCEEDED:
+        if report.amount != payment.amount and report.read_at and age is Age.NEWER:
+            _set_amount(payment, report.amount)
+    elif payment.status in Payment.UNSETTLED and report.amount != payment.amount:
+        if age is Age.NEWER or not (report.at or report.read_at):
+            _take(payment, report, now)
+    elif report.at and age is Age.NEWER and payment.status not in Payment.IN_FLIGHT:
+        payment.at, payment.undated = report.at, False
+
+
+def _hear_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
+    """The payment is authorized or has succeeded."""
+    had_succeeded = payment.status == Status.SUCCEEDED
+    if age is Age.NEWER or (age is Age.UNCLEAR and not had_succeeded and not report.read_at):
+        _take(payment, report, now)
+        payment.returned_at = payment.at if had_succeeded else None
+    elif age is Age.UNCLEAR:
+        doubt(payment, _contradiction(payment.status, report.status), now)
+    elif payment.undated and not payment.read_at:
+        payment.check_at = now
+
+
+def _hear_after_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
+    """A buyer may try a declined payment again."""
+    was = payment.status
+    if report.status in Payment.IN_FLIGHT:
+        # Not by a read: some providers call a declined payment pending while it can be paid.
+        if age is Age.NEWER and not report.read_at and not payment.returned_at:
+            _take(payment, report, now)
+    elif age is Age.NEWER:
+        _take(payment, report, now)
+    elif report.status == Status.AUTHORIZED or payment.returned_at:
+        if age is Age.UNCLEAR:
+            payment.check_at = now
+    elif age is Age.OLDER and not payment.undated:
+        payment.returned_at = payment.at  # The two reports of a return have swapped places.
+    else:
+        is_sure = not (report.at or report.read_at) or (age is Age.UNCLEAR and not payment.read_at)
+        _take(payment, report, now)
+        if report.read_at or not is_sure:
+            doubt(payment, _contradiction(was, report.status), now)
+
+
+def _take(payment: Payment, report: PaymentReport, now: datetime) -> None:
+    _set_amount(payment, report.amount)
+    payment.status, payment.doubt, payment.returned_at = report.status, "", None
+    # What we read about a payment that nobody has followed may be as old as the payment is.
+    if not (report.read_at and now - (payment.read_at or payment.at) > LONG_AGO):
+        payment.at = report.at or report.read_at or now
+    payment.undated = report.at is None
+
+
+def _set_amount(payment: Payment, amount: int) -> None:
+    if amount < payment.refunded:
+        raise Problem(f"Payment {payment.ref!r} cannot be for less than was refunded of it.")
+    payment.amount = amount
+
+
+def _contradiction(one: str, other: str) -> str:
+    return f"It was reported as {one} and as {other}, and nothing shows which came last."

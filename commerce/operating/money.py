@@ -1,0 +1,134 @@
+"""The operator's actions on payments, refunds and bills. Each docstring is shown by its button."""
+
+from collections.abc import Mapping
+
+from django.db.models import QuerySet
+
+from commerce import actions, services
+from commerce.facts.reports import PaymentReport, Report
+from commerce.models import Adjustment, Bill, Order, Payment
+from sweeps import Context
+from sweeps.problems import Problem
+from sweeps.sql import locked, locked_parents
+
+
+def refund(
+    order: QuerySet[Order],
+    context: Context,
+    *,
+    ref: str,
+    payment: Payment,
+    amount: int,
+    how: str,
+    restock: Mapping[str, int],
+) -> str:
+    """Returns money from one payment. It does not void the order."""
+    adjustment = Adjustment(
+        workspace_id=payment.workspace_id,
+        order=locked(order).get(),
+        payment=payment,
+        ref=ref,
+        kind=Adjustment.Kind.CREDIT if how == "credit" else Adjustment.Kind.REFUND,
+        amount=amount,
+        outside=how == "outside",
+        created_at=context.now,
+    )
+    if how in Adjustment.Kind.values:
+        adjustment.send_at = context.now
+        actions.adjustments.start_adjustment(adjustment, context)
+        actions.restocking.restock(adjustment, restock, context)
+        return f"The {how} has been started. The runner sends it to Accounting."
+    if Adjustment.objects.filter(workspace=payment.workspace_id, ref=ref).exists():
+        raise Problem(f"This refund ({ref}) has been made already.")
+    before = payment.row.get().refunded
+    made = Report(status=Adjustment.Status.SUCCEEDED, read_at=context.now)
+    actions.refunds.report_refund(adjustment, made, context)
+    actions.restocking.restock(adjustment, restock, context)
+    if payment.row.get().refunded == before:
+        return "The refund is recorded. The payment's total included it already."
+    return "The refund is recorded."
+
+
+def write_off(order: QuerySet[Order], context: Context, *, amount: int) -> str:
+    """The buyer will not be paid this. The amount stays on the order and in the audit log."""
+    actions.debts.write_off(order, amount, context)
+    return "It is written off."
+
+
+def check_payment(payment: QuerySet[Payment], context: Context) -> str:
+    """Asks Accounting what became of it, and records the answer."""
+    _require_accounting()
+    actions.checks.check_payments(payment, context)
+    return "The runner will ask Accounting about it."
+
+
+def record_payment(
+    payment: QuerySet[Payment], context: Context, *, status: str, amount: int
+) -> None:
+    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    order = locked_parents(Order, payment, "order").get()
+    actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
+    seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, read_at=context.now)
+    actions.payments.report_payments(order, [seen], context)
+    actions.checks.end_check(payment, context)
+    actions.fulfillment.start_fulfillment(order.row, context)
+
+
+def record_dispute(
+    payment: QuerySet[Payment], context: Context, *, dispute: str, taken: int
+) -> None:
+    """For a dispute that you have seen at the provider. Nothing is sent there."""
+    order, known = locked_parents(Order, payment, "order").get(), payment.get()
+    if taken > known.amount:
+        raise Problem("That is more than the payment.")
+    seen = PaymentReport(
+        ref=known.ref,
+        status=known.status,
+        amount=known.amount,
+        dispute=dispute,
+        dispute_at=context.now,
+        charged_back=taken if dispute == Payment.Dispute.LOST else None,
+    )
+    actions.payments.report_payments(order, [seen], context)
+    actions.fulfillment.start_fulfillment(order.row, context)
+
+
+def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, status: str) -> None:
+    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    if status == "outside":
+        actions.refunds.mark_outside(adjustment, context)
+    else:
+        seen = Report(status=status, reason=context.reason, read_at=context.now)
+        actions.refunds.report_outcome(adjustment, seen, context)
+    actions.refund_totals.end_mismatch(adjustment.get().payment, context)
+
+
+def approve_refund(adjustment: QuerySet[Adjustment], context: Context) -> str:
+    """Sends it to Accounting now. Check first that the buyer has not had this money."""
+    _require_accounting()
+    actions.approvals.approve_refunds(adjustment, context)
+    return "The runner will send it to Accounting."
+
+
+def approve_bill(bill: QuerySet[Bill], context: Context) -> str:
+    """Sends it to Accounting now. Check first that the buyer has not been billed for it."""
+    _require_accounting()
+    actions.approvals.approve_bills(bill, context)
+    return "The runner will send it to Accounting."
+
+
+def mark_billed(bill: QuerySet[Bill], context: Context) -> None:
+    """For a bill that you sent or collected by other means. Accounting is not asked to send it."""
+    actions.billing.accept_bills(bill, "", context)
+
+
+def bill_again(order: QuerySet[Order], context: Context) -> str:
+    """Sends the refused invoice or installment now, under a new key."""
+    _require_accounting()
+    actions.billing.bill_again(order, context)
+    return "The runner will send it to Accounting."
+
+
+def _require_accounting() -> None:
+    if not services.configured("accounting"):
+        raise Problem("No Accounting is configured. Set ACCOUNTING_URL or STRIPE_API_KEY.")

@@ -1,0 +1,122 @@
+"""What the operator's actions on payments and refunds ask for, besides a reason."""
+
+from typing import Any, cast
+
+from django import forms
+
+from commerce import services
+from commerce.actions.restocking import restockable
+from commerce.facts import keys
+from commerce.facts.orders import REFUND_DUE
+from commerce.models import Adjustment, Order, Payment
+from commerce.operating.forms import AmountField, RecordForm, quantity_field
+from sweeps import money
+
+_CHOOSE = ("", "Choose")
+
+
+def refund_due(order: Order) -> int:
+    return int(order.row.values_list(REFUND_DUE, flat=True).get())
+
+
+class RefundForm(RecordForm):
+    THROUGH_ACCOUNTING = {
+        "refund": "Refund it through Accounting",
+        "credit": "Credit the buyer's account through Accounting",
+    }
+    ONLY_RECORDED = {
+        "made": "Only record it: I made the refund at the provider",
+        "outside": "Only record it: I paid it another way, such as in cash",
+    }
+
+    ref = forms.CharField(widget=forms.HiddenInput, max_length=100)
+    payment = forms.ModelChoiceField(Payment.objects.none(), empty_label=None)
+
+    def __init__(self, record: Order, **arguments: Any) -> None:
+        super().__init__(record, **arguments)
+        payments = record.payments.filter(Payment.HAS_MONEY).order_by("-pk")
+        left, owed = next((each.left for each in payments), 0), refund_due(record)
+        cast(Any, self.fields["payment"]).queryset = payments
+        # The same for a form that is sent twice, by two people, or again after a restore.
+        number = record.adjustments.count()
+        self.fields["ref"].initial = f"refund-{keys.derive(record, 'ref', number)[-12:]}"
+        self.fields["amount"] = AmountField(record.currency, min(owed, left) or left)
+        ways = self.THROUGH_ACCOUNTING if services.configured("accounting") else {}
+        ways = ways | self.ONLY_RECORDED
+        self.fields["how"] = forms.ChoiceField(choices=ways.items(), label="How")
+        self.skus = {}
+        for index, (sku, most) in enumerate(sorted(restockable(record).items())):
+            self.skus[name := f"restock{index}"] = sku
+            label = f"Put back on the shelf, of {most} {sku}"
+            self.fields[name] = quantity_field(label, 0, most, required=False)
+
+    def clean(self) -> None:
+        back = {sku: self.cleaned_data.pop(name, 0) for name, sku in self.skus.items()}
+        self.cleaned_data["restock"] = {sku: each for sku, each in back.items() if each}
+
+
+class WriteOffForm(RecordForm):
+    def __init__(self, record: Order, **arguments: Any) -> None:
+        super().__init__(record, **arguments)
+        self.fields["amount"] = AmountField(record.currency, refund_due(record))
+
+
+class PaymentOutcomeForm(RecordForm):
+    def __init__(self, record: Payment, **arguments: Any) -> None:
+        super().__init__(record, **arguments)
+        self.expected = money.display(record.amount, record.order.currency)
+        choices = [_CHOOSE, *outcomes(record).items()]
+        self.fields["status"] = forms.ChoiceField(choices=choices, label="Outcome")
+        self.fields["amount"] = AmountField(record.order.currency, record.amount)
+        self.fields["differs"] = forms.BooleanField(
+            label=f"The amount really was not {self.expected}", required=False
+        )
+        self.fields["seen"] = forms.CharField(
+            widget=forms.HiddenInput, initial=record.status, required=False
+        )
+
+    def clean(self) -> None:
+        if self.cleaned_data.pop("seen", "") not in ("", self.record.status):
+            raise forms.ValidationError(f"The payment is {self.record.status} by now. Reload.")
+        amount = self.cleaned_data.get("amount", self.record.amount)
+        if not self.cleaned_data.pop("differs") and amount != self.record.amount:
+            raise forms.ValidationError(
+                f"The payment was for {self.expected}. Correct it, or confirm that it differs."
+            )
+
+
+def outcomes(payment: Payment) -> dict[str, str]:
+    """What a person can say of it. Saying what it is already ends a doubt."""
+    if payment.status == Payment.Status.SUCCEEDED:
+        possible = {"succeeded": "It did succeed", "failed": "The bank has returned it"}
+    elif payment.status == Payment.Status.DUPLICATE:
+        possible = {"duplicate": "It is a duplicate", "succeeded": "It is a payment of its own"}
+    else:
+        ended = Payment.ENDED if payment.status in Payment.UNSETTLED else ()
+        possible = {each.value: str(each.label) for each in (*Payment.RECEIVED, *ended)}
+    return {key: label for key, label in possible.items() if payment.doubt or key != payment.status}
+
+
+class DisputeForm(RecordForm):
+    def __init__(self, record: Payment, **arguments: Any) -> None:
+        super().__init__(record, **arguments)
+        states = [each for each in Payment.Dispute.choices if each[0] != record.dispute]
+        self.fields["dispute"] = forms.ChoiceField(choices=[_CHOOSE, *states], label="It is now")
+        most = record.amount - record.refunded
+        self.fields["taken"] = AmountField(record.order.currency, most, "If lost, the amount", 0)
+
+
+class AdjustmentOutcomeForm(RecordForm):
+    OUTCOMES = {
+        "succeeded": "Succeeded",
+        "failed": "Failed: the buyer has not had the money",
+        "duplicate": "It is a duplicate of another refund",
+    }
+
+    def __init__(self, record: Adjustment, **arguments: Any) -> None:
+        super().__init__(record, **arguments)
+        possible = {key: label for key, label in self.OUTCOMES.items() if key != record.status}
+        if record.status == Adjustment.Status.SUCCEEDED and record.is_at_provider:
+            possible["outside"] = "It was paid another way than through the provider"
+        choices = [_CHOOSE, *possible.items()]
+        self.fields["status"] = forms.ChoiceField(choices=choices, label="Outcome")

@@ -1,0 +1,72 @@
+"""Each way in which an unfinished order can be left with nobody to move it."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, Q
+
+from commerce import services
+from commerce.actions.billing import BILLING_FAILED
+from commerce.actions.flags import ATTENTION, exceptions_about_it
+from commerce.actions.payments import PAYMENT_DISPUTED
+from commerce.facts import orders as facts
+from commerce.facts.history import LONG_AGO
+from commerce.models import Bill, Hold, Order, Payment
+from sweeps.sql import probed
+
+CONFIRMATION_TAKES = timedelta(minutes=30)
+
+
+def stalls(now: datetime) -> dict[str, Q]:
+    """By their explanations. Cheap tests come first, so the sums are seldom worked out."""
+    flagged = exceptions_about_it().open()
+    explained = flagged.filter(kind__in=ATTENTION)
+    unread = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
+    told = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
+    untold = facts.PAYMENTS.filter(~probed(told), dispute__in=Payment.UNDECIDED)
+    idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
+    cut = (~facts.SHORT & ~facts.MEETS_TERMS) | facts.CUT_SHORT
+    long_ago = now - LONG_AGO
+    unhurried = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)
+    stalls = {
+        "The order still needs attention, though its exception was closed.": Q(
+            ~probed(explained), status=Order.Status.NEEDS_ATTENTION
+        ),
+        "The order was paid, and some or all of its money has gone back or is owed back. Send it "
+        "as it is, amend it, or void it.": Q(
+            facts.UNDER_WAY, Q(refunds_owed__gt=0) | facts.GAVE_BACK, idle, cut
+        ),
+        "The order waits for a dispute to be decided.": Q(
+            facts.UNDER_WAY, Exists(untold), ~facts.PAYABLE
+        ),
+        "The order has waited over 7 days for its money, and no deadline will void it.": Q(
+            facts.UNDER_WAY,
+            Q(created_at__lte=long_ago),
+            unhurried,
+            ~facts.ON_ACCOUNT,
+            ~Exists(facts.BILLS.filter(kind=Bill.Kind.INSTALLMENT, due_at__gt=long_ago)),
+            idle,
+            ~cut,
+        ),
+        "The order is on account, and the shop never confirmed it.": Q(
+            facts.ON_ACCOUNT,
+            ~facts.COVERED,
+            status=Order.Status.INITIATED,
+            created_at__lte=now - CONFIRMATION_TAKES,
+        ),
+        "A bill was refused for good, and nothing will ask for that money again.": Q(
+            facts.UNDER_WAY,
+            Exists(facts.BILLS.filter(status=Bill.Status.REFUSED)),
+            ~facts.PAYABLE,
+            ~probed(flagged.filter(kind=BILLING_FAILED)),
+        ),
+        "The supplier refused one of the order's leases.": Q(
+            facts.UNDER_WAY, Exists(facts.ACTIVE_HOLDS.filter(lease=Hold.Lease.REFUSED))
+        ),
+    }
+    if services.configured("accounting"):
+        unread &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
+    else:
+        why = "The order waits for a refund, and no Accounting is configured to make it."
+        stalls[why] = facts.UNDER_WAY & facts.REFUNDING
+    why = "The order is overdue, and nothing will ask Accounting whether its bill was paid."
+    return stalls | {why: Q(pay_by__lte=now) & unread}

@@ -1,0 +1,145 @@
+"""A file's payments and refunds: as the rows of a new order, or as reports about a stored one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import Q
+
+from commerce import actions
+from commerce.facts.reports import PaymentReport, Report
+from commerce.facts.statuses import next_reread
+from commerce.models import Adjustment, Order, Payment
+from commerce.records.order_shapes import AdjustmentRecord, OrderRecord, PaymentRecord
+from sweeps.problems import Problem
+from sweeps.records.formats import Load
+from sweeps.sql import among
+from sweeps.text import unknown
+
+Status = Adjustment.Status
+
+# Of several payments with one `provider_ref`, the one that has come furthest counts.
+_FURTHEST = ("succeeded", "authorized", "uncertain", "pending", "failed", "cancelled", "duplicate")
+
+
+def report(part: PaymentRecord, record: OrderRecord, now: datetime) -> PaymentReport:
+    same = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute", "dispute_ref")
+    return PaymentReport(
+        amount=record.minor(part.amount),
+        refunded=None if part.refunded is None else record.minor(part.refunded),
+        charged_back=None if part.charged_back is None else record.minor(part.charged_back),
+        at=min(part.at, now),
+        dispute_at=part.dispute_at and min(part.dispute_at, now),
+        **{name: getattr(part, name) for name in same},
+    )
+
+
+def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load: Load) -> None:
+    rows = [
+        (place, _payment(part, record, order, load.context.now))
+        for place, part, record, order in parts
+    ]
+    names = {row.provider_ref for _, row in rows} - {""}
+    stored = Payment.objects.filter(
+        Q(among("provider_ref", names)) | Q(among("provider_id", names)), workspace=load.workspace
+    ).exclude(status=Payment.Status.DUPLICATE)
+    counted = {
+        name: each
+        for each in (stored.select_related("order") if names else ())
+        for name in (each.provider_ref, each.provider_id)
+    }
+    for place, row in sorted(rows, key=lambda each: _rank(each[1])):
+        if not row.provider_ref or row.status == Payment.Status.DUPLICATE:
+            continue
+        if (original := counted.setdefault(row.provider_ref, row)) is not row:
+            actions.duplicates.set_aside(row, original)
+            load.outcome.remarks.add(
+                place,
+                f"payment {row.ref!r} has the provider_ref of payment {original.ref!r} of order "
+                f"{original.order.ref!r}, so it is kept as a duplicate, and does not count",
+            )
+    Payment.objects.bulk_create(row for _, row in rows)
+
+
+def create_adjustment(
+    part: AdjustmentRecord, record: OrderRecord, order: Order, load: Load
+) -> None:
+    """The order's totals are as the file gives them, though never less than its list shows."""
+    row = _adjustment(part, record, order)
+    if row.status != Status.DUPLICATE and actions.refunds.known_as(row):
+        row.status = Status.DUPLICATE
+    if row.status == Status.IN_PROGRESS:
+        actions.adjustments.start_adjustment(row, load.context, as_it_was=True)
+        return
+    row.save()
+    payment = row.payment
+    if row.status == Status.SUCCEEDED:
+        succeeded = payment.adjustments.filter(status=Status.SUCCEEDED)
+        if (listed := sum(succeeded.values_list("amount", flat=True))) > payment.amount:
+            raise Problem(f"They refund more than payment {payment.ref!r} was for.")
+        payment.row.filter(refunded__lt=listed).update(refunded=listed)
+    if record.refunds_owed is None and row.status == Status.FAILED:
+        actions.debts.owe(order.row, 0, at_least=row.amount)
+    elif record.refunds_owed is None and row.status == Status.SUCCEEDED:
+        actions.debts.owe(order.row, -row.amount)
+
+
+def advance_adjustment(
+    part: AdjustmentRecord, record: OrderRecord, order: Order, load: Load
+) -> None:
+    """Start one that is new and in progress, or record how one has ended."""
+    row, context = _adjustment(part, record, order), load.context
+    known = order.adjustments.filter(ref=part.ref).first()
+    if part.status in (Status.SUCCEEDED, Status.FAILED):
+        outcome = Report(
+            status=part.status,
+            reason="The shop reported so.",
+            provider_ref=part.provider_ref,
+            at=part.ended_at and min(part.ended_at, context.now),
+        )
+        row.restock = []
+        if known:
+            this = order.adjustments.filter(pk=known.pk)
+            actions.refunds.report_outcome(this, outcome, context, by_the_shop=True)
+        else:
+            known = actions.refunds.report_refund(row, outcome, context)
+    elif part.status == Status.IN_PROGRESS and not (
+        known := known or actions.refunds.known_as(row)
+    ):
+        row.restock = []
+        actions.adjustments.start_adjustment(known := row, context)
+    back: Counter[str] = Counter()
+    for line in part.restock:
+        back[line.sku] += line.quantity
+    if known:
+        actions.restocking.restock(known, back, context)
+
+
+def _payment(part: PaymentRecord, record: OrderRecord, order: Order, now: datetime) -> Payment:
+    fields = record.stored(part, "disputed") | {
+        "refunded": record.minor(part.refunded),
+        "charged_back": record.minor(part.charged_back),
+        "dispute": part.dispute or (Payment.Dispute.OPEN if part.disputed else ""),
+    }
+    row = Payment(workspace_id=order.workspace_id, order=order, **fields)
+    if row.dispute == Payment.Dispute.LOST and part.charged_back is None:
+        row.charged_back = row.amount - row.refunded
+    row.recheck_at = row.recheck_at or next_reread(row, now)
+    return row
+
+
+def _rank(payment: Payment) -> tuple[int, int]:
+    return _FURTHEST.index(payment.status), -payment.refunded
+
+
+def _adjustment(part: AdjustmentRecord, record: OrderRecord, order: Order) -> Adjustment:
+    payments = {each.ref: each for each in order.payments.all()}
+    if (paid := payments.get(part.payment)) is None:
+        raise Problem(unknown("payment", part.payment, payments))
+    fields = record.stored(part, "payment") | {"restock": [dict(each) for each in part.restock]}
+    row = Adjustment(workspace_id=order.workspace_id, order=order, payment=paid, **fields)
+    if part.refunded_before is None:
+        row.refunded_before = paid.refunded
+    # A key that the shop has chosen may have been used, as long ago as the adjustment was made.
+    row.sent_at = row.sent_at or (row.created_at if row.key else None)
+    return row

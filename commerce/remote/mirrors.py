@@ -1,0 +1,111 @@
+"""Reading a billed order's statement, and voiding an invoice that nobody should pay any more."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q
+
+from commerce import actions, services
+from commerce.facts import keys
+from commerce.facts import orders as facts
+from commerce.models import Bill, Order
+from commerce.remote import talking
+from commerce.remote.billing import invoice_request
+from commerce.services.messages import (
+    BadAnswer,
+    InvoiceRequest,
+    PaymentRequest,
+    PaymentState,
+    Statement,
+    StatementRequest,
+)
+from sweeps import Call, Context, money
+
+VOID, AFTER_VOID = "void_invoice", "statement_after_void"
+
+
+class Mirror:
+    def prepare(self, order: Order, context: Context) -> Call:
+        return _statement("statement", order)
+
+    def call(self, call: Call) -> Any:
+        if call.step == VOID:
+            asked = InvoiceRequest.model_validate(call.request)
+            void = services.adapter("accounting").void_invoice
+            return talking.or_refusal(lambda: void(asked, call.key) or {})
+        return _read(call)
+
+    def look_up(self, call: Call) -> Any:
+        """A void is not just repeated. The next statement shows whether one is still wanted."""
+        return {"unknown": True}
+
+    def settle(self, order: Order, call: Call, answer: Any, context: Context) -> Call | None:
+        if call.step == VOID:
+            if "refused" in answer:
+                return None  # The order's exception stays open, for a person to do it.
+            return _statement("statement" if "unknown" in answer else AFTER_VOID, order)
+        if (again := _statement(call.step, order)).request != call.request:
+            return again  # A payment moved meanwhile, so the two sides cannot be compared.
+        statement = Statement.read(answer)
+        known = StatementRequest.model_validate(call.request["order"]).payments
+        reports = [
+            talking.as_report(state, _ref_of(state, known), call) for state in statement.payments
+        ]
+        actions.payments.report_payments(order, reports, context)
+        if statement.installments is not None:
+            schedule = [
+                (each.due_at, talking.minor(each.amount, order.currency))
+                for each in statement.installments
+            ]
+            actions.billing.synchronize_installments(order, schedule, context)
+        balance = talking.minor(statement.balance, order.currency)
+        actions.billing.refresh_mirror(order.row, balance, context)
+        actions.fulfillment.start_fulfillment(order.row, context)
+        return _void(order) if balance and call.step != AFTER_VOID else None
+
+
+def _statement(step: str, order: Order) -> Call:
+    invoice = order.bills.filter(kind=Bill.Kind.INVOICE).first()
+    counted = order.payments.exclude(status="duplicate").order_by("pk")
+    asked = StatementRequest(
+        total=money.to_major(order.total, order.currency),
+        currency=order.currency,
+        invoice=invoice.provider_ref if invoice else "",
+        payments=[talking.payment_request(each) for each in counted],
+        **talking.about(order),
+    )
+    billed = sum(order.bills.values_list("amount", flat=True))  # More, if it has been amended.
+    most = money.to_major(max(order.total, billed), order.currency)
+    return Call(step, {"order": asked.model_dump(mode="json"), "most": most}, lookup=True)
+
+
+def _read(call: Call) -> dict[str, Any]:
+    asked = StatementRequest.model_validate(call.request["order"])
+    statement = Statement.read(services.accounting().statement(asked))
+    for currency in {statement.currency, *(each.currency for each in statement.payments)}:
+        if currency != asked.currency:
+            raise BadAnswer(
+                f"The statement is in {currency}, but the order is in {asked.currency}."
+            )
+    if statement.balance > call.request["most"]:
+        raise BadAnswer(f"The statement's balance, {statement.balance:f}, is more than the total.")
+    return statement.model_dump(mode="json")
+
+
+def _void(order: Order) -> Call | None:
+    unwanted = Q(status=Order.Status.VOID) | (facts.COLLECTED & ~facts.IN_DOUBT)
+    if not hasattr(services.adapter("accounting"), VOID):
+        return None
+    if not order.row.filter(facts.INVOICED, unwanted).exists():
+        return None
+    invoice = order.bills.get(kind=Bill.Kind.INVOICE)
+    asked = invoice_request(invoice, invoice.amount).model_dump(mode="json")
+    return Call(VOID, asked, key=keys.derive(order, VOID, invoice.provider_ref))
+
+
+def _ref_of(state: PaymentState, known: Sequence[PaymentRequest]) -> str:
+    for each in known:
+        if state.id in (each.provider_ref, each.ref) or state.ref == each.ref:
+            state.matching(each)
+            return each.ref
+    return state.ref or state.id
