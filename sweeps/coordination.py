@@ -1,6 +1,6 @@
 """What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -84,17 +84,15 @@ def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Contex
     )
 
 
-def rule(pass_name: str, now: datetime, *, but_for: str) -> QuerySet[Any]:
-    """The records that the pass would take, as it is tuned, were it not for one condition."""
+def rule(pass_name: str, now: datetime, *, but_for: Collection[str]) -> QuerySet[Any]:
+    """The records that the pass would take, as it is tuned, were it not for these conditions."""
     pass_ = pass_named(pass_name)
-    return _without(pass_.due, but_for).records(Controls().context(pass_, now))
+    return _without(pass_.due, *but_for).records(Controls().context(pass_, now))
 
 
 @cache
-def _without(due: Due[Any], condition: str) -> Due[Any]:
-    others = dict(due.when)
-    del others[condition]
-    return replace(due, when=others)
+def _without(due: Due[Any], *names: str) -> Due[Any]:
+    return replace(due, when={name: each for name, each in due.when.items() if name not in names})
 
 
 def grace(pass_name: str, now: datetime) -> timedelta:

@@ -7,7 +7,7 @@ from commerce.actions.debts import flag_debts
 from commerce.actions.flags import flag_void_deliveries, unflag_orders
 from commerce.actions.holds import confirm_holds, hold_again, release_holds
 from commerce.actions.obligations import mark_stale
-from commerce.facts.orders import NOT_PAYING
+from commerce.facts.orders import NOTHING_AWAITED
 from commerce.models import Hold, Order, OrderLine
 from sweeps import Context, coordination, events, exceptions
 from sweeps.models import Severity
@@ -45,8 +45,8 @@ def extend_orders(
 
 
 def lapsed(now: datetime) -> QuerySet[Order]:
-    """The orders that the sweep would void now, as it is tuned, but for a payment in flight."""
-    return coordination.rule(VOIDING, now, but_for=NOT_PAYING)
+    """The orders that the sweep would void now, as it is tuned, once no answer is awaited."""
+    return coordination.rule(VOIDING, now, but_for=NOTHING_AWAITED)
 
 
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:

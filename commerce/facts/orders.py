@@ -95,11 +95,14 @@ EXCESSIVE = Exists(Order.objects.filter(_OVERPAID, pk=OuterRef("order")))
 NEEDS_NO_MONEY = Q(status=Order.Status.VOID) | Q(PAID, COVERED, ~IN_DOUBT, total__gt=0)
 
 # Named, because rules show their conditions to people.
-NOT_PAYING = "No payment is pending or uncertain"
 LAPSING = {
     "The order is initiated or pending": UNDER_WAY,
     "It is not on account": ~ON_ACCOUNT,
     "Less was received than its terms require": SHORT,
+}
+NOTHING_AWAITED = {
+    "No payment is pending or uncertain": ~PAYING,
+    "Accounting has shown that any bill is unpaid": KNOWN_UNPAID,
 }
 FULFILLABLE = {
     "The order is initiated or pending": UNDER_WAY,

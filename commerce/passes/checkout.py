@@ -76,11 +76,7 @@ class confirm_placed_leases(leases.Confirm):
     Due(
         Order,
         at="pay_by",
-        when={
-            **facts.LAPSING,
-            facts.NOT_PAYING: ~facts.PAYING,
-            "Accounting has shown that any bill is unpaid": facts.KNOWN_UNPAID,
-        },
+        when=facts.LAPSING | facts.NOTHING_AWAITED,
     ),
     brake_floor=200,
 )

@@ -31,8 +31,8 @@ def stalls(now: datetime) -> dict[str, Q]:
         "The order still needs attention, though its exception was closed.": Q(
             ~probed(explained), status=Order.Status.NEEDS_ATTENTION
         ),
-        "The order was paid, and some or all of its money has gone back or is owed back. Send it "
-        "as it is, amend it, or void it.": Q(
+        "The order was paid and then refunded or charged back, in whole or in part, or it owes a "
+        "refund that failed. Send it as it is, amend it, or void it.": Q(
             facts.UNDER_WAY, Q(refunds_owed__gt=0) | facts.GAVE_BACK, idle, cut
         ),
         "The order waits for a dispute to be decided.": Q(

@@ -37,6 +37,7 @@ class Books:
             "/accounting/refunds/find": lambda asked, key: _find(self.refunds, asked),
             "/accounting/invoices/create": self.invoice,
             "/accounting/invoices/find": lambda asked, key: _find(self.invoices, asked),
+            "/accounting/invoices/void": self.void_invoice,
             "/accounting/statement": self.statement,
             "/fulfillment": self.deliver,
             "/supplier/leases/confirm": self.lease,
@@ -55,10 +56,22 @@ class Books:
     def pay_many(self, new: list[Json]) -> None:
         self.payments += [_entry("pay", each, status="succeeded", refunded="0") for each in new]
 
+    def bounce(self, given: Json) -> Json:
+        """A refund that had succeeded comes back from the buyer's bank."""
+        refund = _find(self.refunds, given)
+        if refund is None or (refund["kind"], refund["status"]) != ("refund", "succeeded"):
+            raise Refusal("No such refund has succeeded.")
+        refund.update(status="failed", reason="The buyer's account has been closed.")
+        if payment := _find(self.payments, given | {"ref": refund["payment"]}):
+            payment["refunded"] = str(Decimal(payment["refunded"]) - Decimal(refund["amount"]))
+        return refund
+
     def capture(self, asked: Json, key: str) -> Json:
         if (payment := _find(self.payments, asked)) is None:
             raise Refusal("There is no such payment.")
         if payment["status"] == "authorized":
+            if part := asked.get("capture_amount"):
+                payment.update(authorized=payment["amount"], amount=part)
             self._take(payment, key)
         return payment
 
@@ -97,18 +110,28 @@ class Books:
             if refunded > Decimal(payment["amount"]):
                 raise Refusal("That is more than is left of the payment.")
             payment["refunded"] = str(refunded)
-        self.refunds.append(_entry("ref", asked, kind=asked["kind"], status="succeeded", key=key))
+        more = {"kind": asked["kind"], "payment": payment["ref"], "status": "succeeded"}
+        self.refunds.append(_entry("ref", asked, **more, key=key))
         return self.refunds[-1]
 
     def invoice(self, asked: Json, key: str) -> Json:
         self.invoices.append(_entry("inv", asked, key=key))
         return self.invoices[-1]
 
+    def void_invoice(self, asked: Json, key: str) -> Json:
+        if (invoice := _find(self.invoices, asked)) is None:
+            raise Refusal("There is no such invoice.")
+        invoice["status"] = "void"
+        return invoice
+
     def statement(self, asked: Json, key: str) -> Json:
         whose = asked["workspace"], asked["order"]
         theirs = [each for each in self.payments if (each["workspace"], each["order"]) == whose]
         paid = (each for each in theirs if each["status"] in ("authorized", "succeeded"))
         balance = Decimal(asked["total"]) - sum(Decimal(each["amount"]) for each in paid)
+        void = (each for each in self.invoices if each.get("status") == "void")
+        if any((each["workspace"], each["order"]) == whose for each in void):
+            balance = Decimal(0)
         return {
             "currency": asked["currency"],
             "balance": str(max(balance, Decimal(0))),

@@ -117,6 +117,9 @@ class Handler(BaseHTTPRequestHandler):
             case "/pay":
                 with sandbox.lock:
                     answer = sandbox.books.pay(asked)
+            case "/bounce":
+                with sandbox.lock:
+                    answer = sandbox.books.bounce(asked)
             case "/pay-many":
                 with sandbox.lock:
                     sandbox.books.pay_many(asked["payments"])

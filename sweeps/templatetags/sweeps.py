@@ -57,6 +57,7 @@ _TONES = {
         "refused",
         "needs_attention",
         "disputed",
+        "returned",
         "stopped",
     ),
     "busy": (

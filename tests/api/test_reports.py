@@ -155,7 +155,7 @@ def test_a_voucher_that_the_shop_handed_out_too_late_is_not_sold_again(shop, end
 
 
 def test_a_delivery_whose_stock_was_resold_goes_to_a_person(shop, travel):
-    shop.order(lines=[item(quantity=10)], pay_by=minutes(600))
+    shop.order(lines=[item(quantity=10)], pay_by=None)
     travel(minutes=31), run("reservations"), shop.order("o2")
     assert shop.post("/orders/o1/delivery")["status"] == "needs_attention"
     assert (kinds(), counters()) == (["needs_attention"], (10, 1))

@@ -210,10 +210,8 @@ def test_an_order_voided_after_it_was_selected_is_not_sent(sandbox, meanwhile):
     assert (sweep(), sandbox.delivered) == ({"due": 1, "skipped": 1}, [])
 
 
-@pytest.mark.parametrize("code", [401, 404])
-def test_being_turned_away_refuses_a_first_try_but_says_nothing_of_a_lost_one(
-    sandbox, travel, code
-):
+@pytest.mark.parametrize("code", [404, 405])
+def test_a_wrong_address_refuses_a_first_try_but_says_nothing_of_a_lost_one(sandbox, travel, code):
     load(stock(), paid_order("first"), paid_order("lost"))
     sandbox.tell(fault="lose_reply", order="lost", times=1)
     sandbox.tell(fault="answer", status=code)

@@ -2,6 +2,7 @@ import pytest
 from django.utils import timezone
 
 from commerce import actions
+from commerce.facts.reports import PaymentReport
 from commerce.models import Order, OrderLine, Payment, Stock
 from sweeps import Context
 from sweeps.models import Event
@@ -12,6 +13,7 @@ from tests.support.records import (
     cart,
     counters,
     item,
+    minutes,
     order,
     payment,
     status,
@@ -105,9 +107,9 @@ def test_a_payment_that_commits_between_selection_and_write_keeps_the_order(mean
     row = Order.objects.get()
 
     def pay():
-        paid = Payment(workspace=row.workspace, order=row, status=state, amount=4000, at=row.pay_by)
+        paid = PaymentReport(ref="p1", status=state, amount=4000, at=row.pay_by)
         with scope.within(row.workspace_id):
-            actions.payments.report_payments(Order.objects.all(), [paid], Context(timezone.now()))
+            actions.payments.report_payments(row, [paid], Context(timezone.now()))
 
     meanwhile(pay)
     assert counts(run()[VOID]) == {"due": 1, "skipped": 1}
@@ -197,9 +199,10 @@ def test_a_refund_that_a_person_resolved_is_not_raised_again_by_the_same_file(si
         ("succeeded", "authorized", "succeeded"),
     ],
 )
-def test_a_payment_only_moves_forward(first, second, kept):
-    load(stock(), order(payments=[payment(first)]))
-    load(order(payments=[payment(second)]))
+def test_reports_with_one_time_only_move_a_payment_forward(first, second, kept):
+    at = minutes(-5)
+    load(stock(), order(payments=[payment(first, at=at)]))
+    load(order(payments=[payment(second, at=at)]))
     assert Payment.objects.get().status == kept
 
 

@@ -18,7 +18,7 @@ from tests.support.tickets import kinds, open_exceptions
 
 
 def unfinished(ref="o1", **more):
-    return order(ref, **{"status": "initiated", "due": 60} | more)
+    return order(ref, **{"status": "initiated", "pay_by": None} | more)
 
 
 def sweep():
@@ -44,9 +44,11 @@ def test_an_unfinished_checkout_gives_back_its_stock_and_vouchers_once():
         ({"payments": [payment("authorized")]}, 1),
         ({"status": "pending"}, 1),
         ({"age": 29}, 1),
+        ({"pay_by": minutes(600)}, 1),
+        ({"pay_by": minutes(-1)}, 0),
     ],
 )
-def test_money_a_confirmation_or_youth_protects_the_stock(given, reserved):
+def test_money_a_confirmation_a_deadline_or_youth_protects_the_stock(given, reserved):
     given = dict(given)
     load(stock(), unfinished(created_at=minutes(-given.pop("age", 31)), **given))
     sweep()

@@ -22,6 +22,8 @@ DUMPS = sorted(Path(__file__).parent.glob("*.jsonl"))
 def missing(dump):
     """A migration that moves or rewrites a value on purpose has to say so here."""
     lost, tables = [], contents(apps)
+    for payment in tables["commerce_payment"]:
+        payment["disputed"] = payment["dispute"] == "open"
     for table, rows in dump.tables.items():
         found = [{name: row.get(name, ...) for name in rows[0]} for row in tables.get(table, ())]
         lost += [(table, row) for row in rows if row not in found]

@@ -111,7 +111,7 @@ def test_a_payment_with_no_provider_ref_goes_to_a_person(stripe):
     ids=["key", "busy", "down", "markup", "huge"],
 )
 def test_errors_are_told_apart(stripe, canned, kind, cause):
-    load(*(order(n, payments=[payment("pending", ref=n, provider_ref="pi_1")]) for n in "abc"))
+    load(*(order(n, payments=[payment("pending", ref=n, provider_ref=f"pi_{n}")]) for n in "abc"))
     stripe.canned = canned
     run()
     found = open_exceptions()[0]
