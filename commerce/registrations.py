@@ -15,6 +15,7 @@ from commerce.models import (
     Grant,
     Hold,
     Notice,
+    NoticeCursor,
     Order,
     OrderLine,
     Payment,
@@ -184,6 +185,7 @@ register(
 )
 register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"))
 register(Notice, ref="provider_ref")
+register(NoticeCursor, ref="provider")
 register(RequestKey, ref="key")
 
 offer("cart", "opened", "changed", "extended", "ordered", "abandoned")

@@ -82,7 +82,17 @@ def _stripe() -> dict[str, Any]:
         "api_key": credential("STRIPE_API_KEY"),
         "timeout": timeout(),
         **({"url": address("STRIPE_API_URL")} if os.environ.get("STRIPE_API_URL") else {}),
+        **({"rate": _stripe_rate()} if os.environ.get("STRIPE_RATE") else {}),
     }
+
+
+def _stripe_rate() -> int:
+    text = os.environ["STRIPE_RATE"].strip()
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", text):
+        raise ImproperlyConfigured(
+            f"STRIPE_RATE must be a whole number of requests a second, not {text!r}."
+        )
+    return int(text)
 
 
 def address(variable: str) -> str:

@@ -40,7 +40,9 @@ def match_notice(notice: Notice, context: Context) -> bool:
             flag_mirrors(locked(invoiced), context)
             coordination.prompt("checkout.refresh_stale_mirrors", invoiced, context)
     if homes:
-        exceptions.close_for(_row(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context)
+        exceptions.close_for(
+            _alike(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context
+        )
         dismiss_notice(notice)
     return bool(homes)
 
@@ -49,11 +51,22 @@ def dismiss_notice(notice: Notice) -> None:
     _row(notice).update(match_at=None)
 
 
+def end_unmatched(notice: Notice, context: Context) -> None:
+    """The provider holds none of its money. A later notice may know better, so it is left alone."""
+    outdated = _alike(notice).filter(pk__lte=notice.pk)
+    exceptions.close_for(outdated, PAYMENT_UNMATCHED, "The money went back to the buyer.", context)
+    outdated.update(match_at=None, reported=False)  # If that refund fails, it is reported again.
+
+
+def is_to_be_reported(notice: Notice, context: Context) -> bool:
+    is_old = context.now - notice.received_at >= REPORT_AFTER
+    return is_old and not _alike(notice).filter(reported=True).exists()
+
+
 def leave_unmatched(notice: Notice, context: Context) -> None:
     """Money came in that no order claims. Say so once, and go on looking ever more rarely."""
-    same = Notice.objects.filter(provider_ref=notice.provider_ref)
     age = context.now - notice.received_at
-    if age >= REPORT_AFTER and not same.filter(reported=True).exists():
+    if is_to_be_reported(notice, context):
         _row(notice).update(reported=True)
         message = "The provider holds a payment that no order here has. Import it, or refund it."
         exceptions.open_for(
@@ -65,3 +78,8 @@ def leave_unmatched(notice: Notice, context: Context) -> None:
 
 def _row(notice: Notice) -> QuerySet[Notice]:
     return Notice.objects.filter(pk=notice.pk)
+
+
+def _alike(notice: Notice) -> QuerySet[Notice]:
+    """All the notices about the same object."""
+    return Notice.objects.filter(provider_ref=notice.provider_ref)

@@ -3,7 +3,7 @@ from commerce.models.bills import Bill
 from commerce.models.carts import Cart, CartItem
 from commerce.models.grants import Grant
 from commerce.models.holds import Hold, Movement
-from commerce.models.notices import Notice
+from commerce.models.notices import Notice, NoticeCursor
 from commerce.models.orders import Order, OrderLine
 from commerce.models.payments import Payment
 from commerce.models.requests import RequestKey
@@ -18,6 +18,7 @@ __all__ = [
     "Hold",
     "Movement",
     "Notice",
+    "NoticeCursor",
     "Order",
     "OrderLine",
     "Payment",

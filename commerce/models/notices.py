@@ -28,3 +28,22 @@ class Notice(models.Model):
 
     def __str__(self) -> str:
         return self.provider_ref
+
+
+class NoticeCursor(models.Model):
+    """How far the provider's list of events has been read. The installation has one for each.
+
+    The list is newest first, so a round starts at the newest event and pages back to `read_until`.
+    """
+
+    provider = models.CharField(max_length=50, unique=True)
+    finished_at = models.DateTimeField()  # When the last round ended.
+    read_until = models.DateTimeField()  # When that round started.
+    round_started_at = models.DateTimeField(null=True, blank=True)  # None between rounds.
+    last_event_id = models.CharField(max_length=255, blank=True)  # Where the round goes on.
+
+    class Meta:
+        verbose_name = "provider event list"
+
+    def __str__(self) -> str:
+        return self.provider

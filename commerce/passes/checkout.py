@@ -6,12 +6,24 @@ from django.db.models.functions import Coalesce
 from commerce import actions
 from commerce.facts import history
 from commerce.facts import orders as facts
-from commerce.models import Bill, Cart, Grant, Hold, Notice, Order, OrderLine, Payment, RequestKey
+from commerce.models import (
+    Bill,
+    Cart,
+    Grant,
+    Hold,
+    Notice,
+    NoticeCursor,
+    Order,
+    OrderLine,
+    Payment,
+    RequestKey,
+)
 from commerce.remote import (
     ACCOUNTING,
     SUPPLIER,
     authorizations,
     billing,
+    catch_up,
     leases,
     mirrors,
     notices,
@@ -19,6 +31,7 @@ from commerce.remote import (
 )
 from sweeps import Context, Due, Sweep
 from sweeps.due import AsOf, Condition
+from sweeps.models import Workspace
 
 KEYS_ARE_KEPT = timedelta(days=7)
 
@@ -134,9 +147,25 @@ class recover_billing(billing.Send):
     """Send the invoices and charge the due installments that Accounting has not accepted."""
 
 
+@checkout.bulk(Due(Workspace, when=catch_up.TO_START), audit=False)
+def start_provider_catch_up(workspaces: QuerySet[Workspace], context: Context) -> None:
+    """Once Stripe is Accounting, mark where the reading of its list of events starts."""
+    catch_up.start(context)
+
+
+@checkout.remote(
+    Due(NoticeCursor, at="finished_at", after=catch_up.EVERY, when=catch_up.WITH_STRIPE),
+    service=ACCOUNTING,
+    attempts=catch_up.ATTEMPTS,
+    audit=False,
+)
+class catch_up_on_provider_events(catch_up.CatchUp):
+    """Read Stripe's list of events, for those that no webhook brought."""
+
+
 @checkout.remote(Due(Notice, at="match_at"), service=ACCOUNTING, audit=False)
 class match_provider_notices(notices.Match):
-    """Find the payment that each of Stripe's webhooks is about, and have it read again."""
+    """Find the payment that each of Stripe's events is about, and have it read again."""
 
 
 @checkout.remote(

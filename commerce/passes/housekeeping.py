@@ -1,10 +1,18 @@
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from commerce.models import Notice
 from sweeps import Context, Due
+from sweeps.models import SweepException
 from sweeps.passes import housekeeping
+from sweeps.sql import probed
+
+# A refund closes `payment_unmatched` through the notice that opened it, however late it comes.
+_ITS_EXCEPTIONS = SweepException.objects.open().filter(
+    record_type=Notice._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
+)
 
 
 @housekeeping.bulk(
@@ -12,7 +20,10 @@ from sweeps.passes import housekeeping
         Notice,
         at="received_at",
         after=timedelta(days=30),
-        when={"It has been dealt with": Q(match_at=None)},
+        when={
+            "It has been dealt with": Q(match_at=None),
+            "It has no open exception": ~probed(_ITS_EXCEPTIONS),
+        },
     ),
     audit=False,
 )

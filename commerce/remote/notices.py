@@ -10,8 +10,10 @@ class Match:
     def prepare(self, notice: Notice, context: Context) -> Call | None:
         if actions.notices.match_notice(notice, context):
             return None
+        # Before a person is told, look again: the money may have been refunded meanwhile.
+        needs_trace = notice.aliases is None or actions.notices.is_to_be_reported(notice, context)
         # Only Stripe's adapter can trace one, and another may have replaced it since.
-        if notice.aliases is None and hasattr(services.adapter("accounting"), "trace"):
+        if needs_trace and hasattr(services.adapter("accounting"), "trace"):
             return Call("trace", notice.provider_ref, lookup=True)
         actions.notices.leave_unmatched(notice, context)
         return None
@@ -27,4 +29,4 @@ class Match:
         if answer["holds_money"]:
             actions.notices.leave_unmatched(notice, context)
         else:
-            actions.notices.dismiss_notice(notice)
+            actions.notices.end_unmatched(notice, context)

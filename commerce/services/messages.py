@@ -183,3 +183,10 @@ class Trace(Answer):
 
     aliases: list[Name] = []
     holds_money: StrictBool
+
+
+class NoticePage(Answer):
+    """One page of a provider's list of events."""
+
+    notices: dict[Name, Name]  # Each event's id, and the id of its payment or invoice.
+    after: Label = ""  # The event after which the next page starts, if there is one.

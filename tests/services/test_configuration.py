@@ -49,6 +49,7 @@ def test_a_class_that_is_missing_or_incomplete_fails_the_check(configure, own_cl
         ({"SUPPLIER_URL": "http://localhost", "SUPPLIER_TOKEN": "s3cret\nx"}, "must be ASCII"),
         ({"SUPPLIER_URL": "http://localhost", "SERVICE_TIMEOUT": "nan"}, "number of seconds"),
         ({"ACCOUNTING_URL": "http://localhost", "STRIPE_API_KEY": "s3cret"}, "not both"),
+        ({"STRIPE_API_KEY": "s3cret", "STRIPE_RATE": "0"}, "STRIPE_RATE must be a whole number"),
         ({"STRIPE_WEBHOOK_SECRET": "s3cret"}, "needs STRIPE_API_KEY"),
     ],
 )

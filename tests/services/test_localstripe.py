@@ -1,9 +1,11 @@
 """The adapter against localstripe, with the storefront's side played by the official SDK."""
 
+from datetime import timedelta
+
 import pytest
 from stripe import CardError, StripeClient
 
-from tests.support.product import load, run_all
+from tests.support.product import load, run_all, tune
 from tests.support.records import adjustment, counters, order, payment, payments, status, stock
 from tests.support.stripe import KEY, SECRET, localstripe, notify
 from tests.support.tickets import kinds
@@ -19,8 +21,12 @@ def url():
 
 @pytest.fixture
 def api(url, configure):
-    configure(STRIPE_API_KEY=KEY, STRIPE_WEBHOOK_SECRET=SECRET, STRIPE_API_URL=url)
+    configure(
+        STRIPE_API_KEY=KEY, STRIPE_WEBHOOK_SECRET=SECRET, STRIPE_API_URL=url, STRIPE_RATE=10_000
+    )
     load(stock())
+    # localstripe cannot filter its list of events by time or by several types.
+    tune("checkout.catch_up_on_provider_events", after=timedelta(days=1))
     return StripeClient(KEY, base_addresses={"api": url}).v1
 
 

@@ -28,11 +28,6 @@ def shelf():
     load(stock())
 
 
-@pytest.fixture
-def customer(stripe):
-    return stripe.add("customers", invoice_settings={"default_payment_method": "pm_good"})
-
-
 def paying_by(made, state="pending", **more):
     load(order(payments=[payment(state, provider_ref=made["id"])], **more))
 
@@ -179,12 +174,13 @@ def test_an_invoice_is_sent_once_and_its_payment_is_found(stripe, customer, trav
     [invoice] = stripe.all("invoices", status="open", collection_method="send_invoice")
     assert (invoice["subtotal"], Order.objects.get().balance) == (4000, 4000)
 
-    invoice.update(status="paid", amount_remaining=0)
-    paid = {"payment_intent": stripe.intent("succeeded")["id"]}
-    stripe.add("invoice_payments", invoice=invoice["id"], status="paid", payment=paid)
+    stripe.pay(invoice)
     notify(invoice)
     run_all()
-    assert (status(), Payment.objects.get().provider_ref) == ("fulfilled", paid["payment_intent"])
+    assert (status(), Payment.objects.get().provider_ref) == (
+        "fulfilled",
+        stripe.intent_of(invoice)["id"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -224,7 +220,7 @@ def test_an_installment_imported_with_its_intent_is_not_charged_again(stripe, cu
 
 
 def test_an_invoice_imported_with_its_id_is_not_sent_again(stripe, customer):
-    sent = stripe.add("invoices", status="open", amount_remaining=4000, currency="usd")
+    stripe.send(sent := stripe.draft(customer["id"], subtotal=4000))
     load(billed_order(invoice={"provider_ref": sent["id"]}))
     run_all()
     assert (stripe.posts, Order.objects.get().balance, kinds()) == ([], 4000, [])

@@ -46,9 +46,9 @@ def test_a_refund_counts_only_once_it_has_succeeded(stripe):
 
 
 def test_a_dispute_becomes_an_exception(stripe):
-    intent = stripe.intent("succeeded", latest_charge={"disputed": True})
+    intent = stripe.intent("succeeded")
     paying_by(intent, "succeeded", status="fulfilled")
-    notify({"object": "dispute", "id": "dp_1", "payment_intent": intent["id"]})
+    notify(stripe.dispute(intent))
     run()
     assert kinds() == ["payment_disputed"]
 

@@ -6,12 +6,14 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.product import ApplicationClient
+from tests.support.stripe_account import Account, Refusal
 
 KEY, SECRET = "sk_test_nobodyMaySeeThis", "whsec_nobodyMaySeeThis"
 
@@ -50,118 +52,79 @@ def notify(about, event="evt_1", secret=SECRET, age=0):
     )
 
 
-class Refusal(Exception):
-    pass
-
-
-class FakeStripe(ThreadingHTTPServer):
-    """It keeps idempotency keys, and lists every intent that took money in `charges`."""
-
-    KINDS = {
-        "payment_intents": ("pi", "payment_intent", {"status": "requires_confirmation"}),
-        "checkout/sessions": ("cs", "checkout.session", {"status": "open"}),
-        "customers": ("cus", "customer", {}),
-        "balance_transactions": ("cbtxn", "customer_balance_transaction", {}),
-        "refunds": ("re", "refund", {"status": "succeeded", "currency": "usd"}),
-        "invoices": ("in", "invoice", {"status": "draft", "subtotal": 0}),
-        "invoiceitems": ("ii", "invoiceitem", {}),
-        "invoice_payments": ("inpay", "invoice_payment", {}),
-    }
+class FakeStripe(Account, ThreadingHTTPServer):
+    """An account behind Stripe's HTTP conventions: idempotency keys, filters and pages."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+        Account.__init__(self)
+        ThreadingHTTPServer.__init__(self, ("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.objects, self.answers, self.charges, self.posts = {}, {}, [], []
+        self.answers, self.posts, self.gets, self.versions = {}, [], [], set()
         self.lose = None  # The end of the path whose next reply is dropped.
         self.canned = None  # A status and a body, for every request.
-
-    def add(self, kind, **fields):
-        prefix, name, usual = self.KINDS[kind]
-        new = {"id": f"{prefix}_{len(self.objects) + 1}", "object": name, **usual, **fields}
-        self.objects[new["id"]] = new
-        return new
-
-    def intent(self, status, **more):
-        return self.add(
-            "payment_intents", **{"amount": 4000, "currency": "usd"} | more, status=status
-        )
-
-    def all(self, kind, **wanted):
-        found = (each for each in self.objects.values() if each["object"] == self.KINDS[kind][1])
-        return [each for each in found if wanted.items() <= each.items()]
+        self.forbidden = set()  # The kinds of object that the key has no permission for.
+        self.lock = threading.Lock()
 
     def get(self, kind, id_, verb, params):
         if id_:
             return self.objects[id_]
-        params.pop("limit", None)
-        return {"object": "list", "has_more": False, "data": self.all(kind, **params)}
+        limit, after = int(params.pop("limit", 10)), params.pop("starting_after", None)
+        since, types = int(params.pop("created", {}).get("gte", 0)), params.pop("types", None)
+        if limit > 100 or len(types or ()) > 20:
+            raise Refusal("That is too many.")
+        found = [
+            each
+            for each in reversed(self.all(kind, **params))
+            if each["created"] >= since and (not types or each["type"] in types.values())
+        ]
+        if after:
+            found = found[found.index(self.objects[after]) + 1 :]
+        return {"object": "list", "has_more": len(found) > limit, "data": found[:limit]}
 
     def post(self, kind, id_, verb, params):
         if id_:
-            getattr(self, verb)(self.objects[id_])
+            getattr(self, verb)(self.objects[id_], **params)
             return self.objects[id_]
-        if kind == "invoiceitems":
-            self.objects[params["invoice"]]["subtotal"] += params["amount"]
-        if kind == "refunds":
-            self.objects[params["payment_intent"]]["latest_charge"] = {"amount_refunded": 1}
-        return self.add(kind, **params)
-
-    def confirm(self, intent):
-        if intent["payment_method"] == "pm_declined":
-            intent["status"] = "requires_payment_method"
-            raise Refusal("Your card was declined.")
-        intent["status"] = "succeeded"
-        self.charges.append(intent["amount"])
-
-    def cancel(self, intent):
-        if self.all("checkout/sessions", payment_intent=intent["id"]):
-            raise Refusal("It belongs to a Checkout Session.")
-        if not intent["status"].startswith("requires_"):
-            raise Refusal(f"It is {intent['status']}.")
-        intent["status"] = "canceled"
-
-    def expire(self, session):
-        session["status"] = "expired"
-        self.objects.get(session.get("payment_intent"), {})["status"] = "canceled"
-
-    def send(self, invoice):
-        invoice.update(status="open", amount_remaining=invoice["subtotal"])
+        return self.create(kind, **params)
 
 
 class Handler(BaseHTTPRequestHandler):
     ROUTE = re.compile(
-        r"/v1/(?:customers/cus_\w+/(?=bal))?(checkout/sessions|\w+)(?:/(\w+))?(?:/(\w+))?"
+        r"/v1/(?:customers/(cus_\w+)/(?=bal))?(checkout/sessions|\w+)(?:/(\w+))?(?:/(\w+))?"
     )
 
     def do_GET(self):
+        self.server.gets.append(urlsplit(self.path).path)
         self.reply(*self.act(self.server.get, urlsplit(self.path).query))
 
     def do_POST(self):
         fake, key = self.server, self.headers["Idempotency-Key"]
         form = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         fake.posts.append(self.path)
-        fake.answers[key] = fake.answers.get(key) or self.act(fake.post, form)
-        if fake.lose and self.path.endswith(fake.lose):
+        if key not in fake.answers:
+            fake.answers[key] = (self.path, form), self.act(fake.post, form)
+        request, answer = fake.answers[key]
+        if request != (self.path, form):
+            self.reply(*_error(400, "That key was used already.", type="idempotency_error"))
+        elif fake.lose and self.path.endswith(fake.lose):
             fake.lose = None
         else:
-            self.reply(*fake.answers[key])
+            self.reply(*answer)
 
     def act(self, method, form):
-        if self.server.canned:
-            return self.server.canned
-        params = {"metadata": {}} if self.command == "POST" else {}
-        for name, value in parse_qsl(form):
-            if name.startswith("metadata["):
-                params["metadata"][name[9:-1]] = value
-            else:
-                params[name] = int(value) if name == "amount" else value
+        fake = self.server
+        fake.versions.add(self.headers["Stripe-Version"])
+        customer, kind, *rest = self.ROUTE.fullmatch(urlsplit(self.path).path).groups()
+        if fake.canned or kind in fake.forbidden:
+            return fake.canned or _error(403, "The key lacks a permission.")
+        params = _parse(form) | ({"customer": customer} if customer else {})
         try:
-            route = self.ROUTE.fullmatch(urlsplit(self.path).path)
-            return 200, json.dumps(method(*route.groups(), params))
+            with fake.lock:
+                return 200, json.dumps(method(kind, *rest, params))
         except KeyError as missing:
-            return 404, json.dumps({"error": {"message": f"No such object: {missing}"}})
+            return _error(404, f"No such object: {missing}", code="resource_missing")
         except Refusal as refusal:
-            return 400, json.dumps({"error": {"message": str(refusal)}})
+            return _error(400, str(refusal))
 
     def reply(self, status, body):
         self.send_response(status)
@@ -170,3 +133,18 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def _parse(form):
+    params = {}
+    for name, value in parse_qsl(form, keep_blank_values=True):
+        if nested := re.fullmatch(r"(\w+)\[(\w+)]", name):
+            params.setdefault(nested[1], {})[nested[2]] = value
+        else:
+            is_number = name in ("amount", "amount_to_capture", "due_date", "days_until_due")
+            params[name] = int(value) if is_number else value
+    return params
+
+
+def _error(status, message, **more):
+    return status, json.dumps({"error": {"message": message, **more}})

@@ -1,16 +1,21 @@
 """The SDK over our own bounded transport, with its errors turned into the engine's outcomes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 import stripe
 
-from commerce.services.messages import BadAnswer
+from commerce.services.messages import BadAnswer, Priced
+from commerce.services.stripe.pacing import Pace
 from sweeps import GiveUp, Refused, Unavailable
 from sweeps.transport import Transport
 
 API = "https://api.stripe.com"
+VERSION = "2026-12-16.endive"  # Pinned, so that a newer SDK cannot change what a field means.
+OURS = "sweepconsole_ref"  # The metadata that marks what we created.
+
+PAGE, SMALL_PAGE, MOST_PAGES = 100, 10, 200
 
 # Stripe's own minor units. They differ from ISO's for ISK, UGX and MGA, among others.
 _UNUSUAL_DECIMALS = {
@@ -37,6 +42,14 @@ def customer_of(account: str) -> str:
     return account
 
 
+class Missing(Refused):
+    """Stripe has no object with that id."""
+
+
+class Forbidden(Unavailable):
+    """The key is good, but is restricted from this kind of request."""
+
+
 class Data(dict[str, Any]):
     """A Stripe object as plain data, in which a missing field is a bad answer."""
 
@@ -52,12 +65,23 @@ def sum_of(found: Data, amount: str = "amount") -> dict[str, Any]:
     return {"id": found["id"], "amount": from_stripe(found[amount], currency), "currency": currency}
 
 
+def mark(request: Priced) -> dict[str, str]:
+    return {OURS: request.ref, "workspace": request.workspace, "order": request.order}
+
+
+def is_marked(found: Data, request: Priced) -> bool:
+    """A ref is unique only in its workspace, and workspaces can share a customer."""
+    metadata = found.get("metadata") or {}
+    workspace = metadata.get("workspace", request.workspace)
+    return (metadata.get(OURS), workspace) == (request.ref, request.workspace)
+
+
 class _Exchange(stripe.HTTPClient):
     name = "sweepconsole"
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, pace: Pace) -> None:
         super().__init__()
-        self.transport = transport
+        self.transport, self.pace = transport, pace
 
     def request(
         self,
@@ -67,22 +91,28 @@ class _Exchange(stripe.HTTPClient):
         post_data: Any = None,
         **_: Any,
     ) -> tuple[str, int, Mapping[str, str]]:
+        self.pace.wait()
         reply = self.transport.send(method.upper(), url, headers or {}, post_data)
         if reply.status in (401, 403):
             # Stripe's own message repeats part of the key.
-            raise reply.unavailable("STRIPE_API_KEY is wrong, or lacks a permission")
+            why = reply.unavailable("STRIPE_API_KEY is wrong, or lacks a permission")
+            raise Forbidden(str(why)) if reply.status == 403 else why
         # Stripe replays a 500 for the same key, so that outcome has to be looked up too.
         if reply.status in (409, 424, 429) or reply.status >= 500:
             raise reply.unavailable()
         return reply.text, reply.status, reply.headers
 
 
-def connect(api_key: str, url: str, timeout: float) -> Any:
+def connect(api_key: str, url: str, timeout: float, rate: int) -> Any:
     """The SDK's services. It makes no retries of its own: the engine does."""
-    exchange = _Exchange(Transport("Stripe", url, timeout))
+    exchange = _Exchange(Transport("Stripe", url, timeout), Pace(rate))
     addresses: Any = {"api": url}
     return stripe.StripeClient(
-        api_key, base_addresses=addresses, http_client=exchange, max_network_retries=0
+        api_key,
+        stripe_version=VERSION,
+        base_addresses=addresses,
+        http_client=exchange,
+        max_network_retries=0,
     ).v1
 
 
@@ -94,7 +124,8 @@ def ask(method: Callable[..., Any], *ids: str, key: str = "", **params: Any) -> 
             f"Stripe has seen the key {key} with another request. Check there what that one did."
         ) from None
     except (stripe.CardError, stripe.InvalidRequestError) as error:
-        raise Refused(f"Stripe refused: {error.user_message}") from None
+        refusal = Missing if error.code == "resource_missing" else Refused
+        raise refusal(f"Stripe refused: {error.user_message}") from None
     except stripe.RateLimitError:
         raise Unavailable("Stripe asks for fewer requests.") from None
     except stripe.StripeError as error:
@@ -102,6 +133,31 @@ def ask(method: Callable[..., Any], *ids: str, key: str = "", **params: Any) -> 
     if not isinstance(found, stripe.StripeObject):
         raise BadAnswer("Stripe answered with something that is not an object.")
     return _plain(found.to_dict())  # type: ignore[no-any-return]
+
+
+def page(listing: Callable[..., Any], *ids: str, after: str = "", **params: Any) -> Data:
+    """One page of a list, newest first."""
+    params |= {"starting_after": after} if after else {}
+    try:
+        found = ask(listing, *ids, limit=PAGE, **params)
+    except BadAnswer:
+        # A full page of large objects can be more than the transport accepts.
+        found = ask(listing, *ids, limit=SMALL_PAGE, **params)
+    if found.get("has_more") and (not found["data"] or found["data"][-1]["id"] == after):
+        raise BadAnswer("Stripe says that a list goes on, but gives no more of it.")
+    return found
+
+
+def every(listing: Callable[..., Any], *ids: str, **params: Any) -> Iterator[Data]:
+    """A whole list, newest first. A page is read only when it is reached."""
+    after = ""
+    for _ in range(MOST_PAGES):
+        found = page(listing, *ids, after=after, **params)
+        yield from found["data"]
+        if not found.get("has_more"):
+            return
+        after = found["data"][-1]["id"]
+    raise GiveUp(f"A list at Stripe has over {MOST_PAGES} pages, which is more than we read.")
 
 
 def _plain(value: Any) -> Any:

@@ -4,12 +4,10 @@ import json
 
 import stripe
 
+from commerce.services.stripe.events import subject_of
 from sweeps.problems import Problem
 
 TOLERANCE_SECONDS = 300
-
-_NAMED_BY_ID = ("payment_intent", "checkout.session", "invoice")
-_NAMED_BY_INTENT = ("charge", "refund", "dispute")
 
 
 def read_event(body: bytes, signature: str, secret: str) -> tuple[str, str | None]:
@@ -21,9 +19,7 @@ def read_event(body: bytes, signature: str, secret: str) -> tuple[str, str | Non
         raise Problem("The signature is missing, wrong, or over five minutes old.") from None
     try:
         event = json.loads(body)
-        about = event.get("data", {}).get("object", {})
-        field = "id" if about.get("object") in _NAMED_BY_ID else "payment_intent"
-        ref = about.get(field) if about.get("object") in _NAMED_BY_ID + _NAMED_BY_INTENT else None
+        ref = subject_of(event)
         if _is_id(event["id"]) and (ref is None or _is_id(ref)):
             return event["id"], ref
     except (ValueError, KeyError, AttributeError):
