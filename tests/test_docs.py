@@ -76,7 +76,7 @@ def test_every_operation_error_and_event_is_documented():
 
 
 def test_links_lead_to_files_and_headings():
-    for page in [Path("README.md"), *DOCS.glob("*.md")]:
+    for page in [Path("README.md"), Path("CHANGELOG.md"), *DOCS.glob("*.md")]:
         for file, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text()):
             target = page.parent / file
             assert target.exists(), f"{page}: {file}"
