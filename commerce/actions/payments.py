@@ -167,10 +167,15 @@ def _identify(payment: Payment, report: PaymentReport) -> Payment | None:
 
 def _is_fresh_total(before: Payment, payment: Payment, report: PaymentReport) -> bool:
     """Whether the books can be compared, and have changed since they last were."""
-    if not report.read_at or report.refunded is None or not payment.refunds_at:
+    if (
+        not report.read_at
+        or report.refunded is None
+        or not (payment.refunded or payment.refunds_at)
+    ):
         return False
-    has_changed = before.read_at is None or payment.refunds_at >= before.read_at
-    return has_changed and report.age(payment.refunds_at) is Age.NEWER
+    changed_at = payment.refunds_at
+    has_changed = not before.read_at or (changed_at is not None and changed_at >= before.read_at)
+    return has_changed and report.age(changed_at) is Age.NEWER
 
 
 def _tell_of_return(order: QuerySet[Order], payment: Payment, context: Context) -> None:

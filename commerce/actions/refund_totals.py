@@ -48,13 +48,13 @@ def recount(payment: Payment, at_least: int, now: datetime) -> None:
 def hear_total(payment: Payment, report: PaymentReport, now: datetime) -> None:
     """A total that falls is a refund that came back, so the buyer is owed it again."""
     total, before = report.refunded, payment.refunded
-    known = payment.provider_refunded or 0 if report.read_at else before
+    known = (payment.provider_refunded or 0) if report.read_at else before
     if total is None or total > payment.amount:
         return
     if total != known:
         # Only a refund that came back can make a higher total an old one.
-        since = payment.refunds_at if total < known else payment.bounced_at
-        if (age := report.age(since)) is not Age.NEWER and (since or total < known):
+        since = (payment.refunds_at or payment.at) if total < known else payment.bounced_at
+        if since and (age := report.age(since)) is not Age.NEWER:
             if age is Age.UNCLEAR:
                 payment.check_at = now
             return

@@ -19,8 +19,7 @@ class Report:
     reason: str = ""  # Why it failed.
     provider_ref: str = ""
     at: datetime | None = None  # When it got this status, if the report says.
-    # Set for the provider's own answer, and for what a person saw there: when they asked.
-    read_at: datetime | None = None
+    read_at: datetime | None = None  # Set for the provider's own answer: when we asked.
 
     def age(self, since: datetime | None, confirmed_at: datetime | None = None) -> Age:
         """Compare it with a fact that arose at `since`, and that still held at `confirmed_at`."""

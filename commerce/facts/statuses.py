@@ -19,7 +19,8 @@ REREAD_FOR = timedelta(days=180)  # Card networks allow a dispute for about 120 
 
 def hear_status(payment: Payment, report: PaymentReport, now: datetime) -> None:
     # A time that has not come yet is a mistake, and must not shut out every later report.
-    age = report.age(payment.at if payment.at <= now else None, payment.read_at)
+    since = payment.repeated_at or payment.at
+    age = report.age(since if since <= now else None, payment.read_at)
     if age is Age.NEWER and (report.read_at or report.status == payment.status):
         payment.doubt = ""
     if report.status == payment.status or {report.status, payment.status} <= {*Payment.ENDED}:
@@ -53,14 +54,14 @@ def next_reread(payment: Payment, now: datetime) -> datetime | None:
 
 
 def _hear_repeat(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
-    if payment.status == Status.SUCCEEDED:
-        if report.amount != payment.amount and report.read_at and age is Age.NEWER:
-            _set_amount(payment, report.amount)
-    elif payment.status in Payment.UNSETTLED and report.amount != payment.amount:
-        if age is Age.NEWER or not (report.at or report.read_at):
-            _take(payment, report, now)
-    elif report.at and age is Age.NEWER and payment.status not in Payment.IN_FLIGHT:
-        payment.at, payment.undated = report.at, False
+    if report.at and report.at > (payment.repeated_at or payment.at):
+        payment.repeated_at = report.at
+    if report.amount == payment.amount:
+        return
+    if payment.status == Status.SUCCEEDED and report.read_at and age is Age.NEWER:
+        _set_amount(payment, report.amount)
+    elif payment.status in Payment.UNSETTLED and (age is Age.NEWER or _is_undated(report)):
+        _take(payment, report, now)
 
 
 def _hear_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
@@ -71,8 +72,8 @@ def _hear_failure(payment: Payment, report: PaymentReport, age: Age, now: dateti
         payment.returned_at = payment.at if had_succeeded else None
     elif age is Age.UNCLEAR:
         doubt(payment, _contradiction(payment.status, report.status), now)
-    elif payment.undated and not payment.read_at:
-        payment.check_at = now
+    elif not payment.read_at and (payment.undated or (report.at or now) > payment.at):
+        payment.check_at = now  # It is older than the last report, but maybe not than the payment.
 
 
 def _hear_after_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
@@ -87,10 +88,11 @@ def _hear_after_failure(payment: Payment, report: PaymentReport, age: Age, now: 
     elif report.status == Status.AUTHORIZED or payment.returned_at:
         if age is Age.UNCLEAR:
             payment.check_at = now
-    elif age is Age.OLDER and not payment.undated:
-        payment.returned_at = payment.at  # The two reports of a return have swapped places.
+    elif age is Age.OLDER and (payment.repeated_at or not payment.undated):
+        # The two reports of a return have swapped places.
+        payment.returned_at = payment.repeated_at or payment.at
     else:
-        is_sure = not (report.at or report.read_at) or (age is Age.UNCLEAR and not payment.read_at)
+        is_sure = _is_undated(report) or (age is Age.UNCLEAR and not payment.read_at)
         _take(payment, report, now)
         if report.read_at or not is_sure:
             doubt(payment, _contradiction(was, report.status), now)
@@ -102,7 +104,11 @@ def _take(payment: Payment, report: PaymentReport, now: datetime) -> None:
     # What we read about a payment that nobody has followed may be as old as the payment is.
     if not (report.read_at and now - (payment.read_at or payment.at) > LONG_AGO):
         payment.at = report.at or report.read_at or now
-    payment.undated = report.at is None
+    payment.undated, payment.repeated_at = report.at is None, None
+
+
+def _is_undated(report: PaymentReport) -> bool:
+    return not (report.at or report.read_at)
 
 
 def _set_amount(payment: Payment, amount: int) -> None:

@@ -236,6 +236,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="payment",
+            name="repeated_at",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="payment",
             name="returned_at",
             field=models.DateTimeField(blank=True, null=True),
         ),

@@ -55,6 +55,7 @@ class Payment(OrderPart):
     amount = models.PositiveBigIntegerField()
     at = models.DateTimeField()
     undated = models.BooleanField(default=False)  # `at` is when we heard, not when it happened.
+    repeated_at = models.DateTimeField(null=True, blank=True)  # Of a later report of that status.
     returned_at = models.DateTimeField(null=True, blank=True)  # It had succeeded, and then failed.
     capture_before = models.DateTimeField(null=True, blank=True)
     cancelling = models.BooleanField(default=False)  # We have asked to cancel its authorization.

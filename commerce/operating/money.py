@@ -41,7 +41,7 @@ def refund(
     if Adjustment.objects.filter(workspace=payment.workspace_id, ref=ref).exists():
         raise Problem(f"This refund ({ref}) has been made already.")
     before = payment.row.get().refunded
-    made = Report(status=Adjustment.Status.SUCCEEDED, read_at=context.now)
+    made = Report(status=Adjustment.Status.SUCCEEDED, at=context.now)
     actions.refunds.report_refund(adjustment, made, context)
     actions.restocking.restock(adjustment, restock, context)
     if payment.row.get().refunded == before:
@@ -68,8 +68,10 @@ def record_payment(
     """For an outcome that you have seen at the provider. Nothing is sent there."""
     order = locked_parents(Order, payment, "order").get()
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
-    seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, read_at=context.now)
+    seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, at=context.now)
     actions.payments.report_payments(order, [seen], context)
+    if (stored := payment.get()).amount != amount and stored.status == Payment.Status.SUCCEEDED:
+        raise Problem("The payment had succeeded, so its amount stays. Record a refund instead.")
     actions.checks.end_check(payment, context)
     actions.fulfillment.start_fulfillment(order.row, context)
 
@@ -98,7 +100,7 @@ def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, sta
     if status == "outside":
         actions.refunds.mark_outside(adjustment, context)
     else:
-        seen = Report(status=status, reason=context.reason, read_at=context.now)
+        seen = Report(status=status, reason=context.reason, at=context.now)
         actions.refunds.report_outcome(adjustment, seen, context)
     actions.refund_totals.end_mismatch(adjustment.get().payment, context)
 

@@ -74,6 +74,7 @@ class PaymentRecord(Shape):
     charged_back: Amount | None = None
     returned_at: Time | None = None
     undated: Flag = False
+    repeated_at: Time | None = None
     provider_id: Label = ""
     provider_refunded: Amount | None = None
     refunds_at: Time | None = None

@@ -75,5 +75,5 @@ def _obstacle(adjustment: Adjustment) -> str:
 
 
 def _fail(adjustment: Adjustment, why: str, context: Context) -> None:
-    report = Report(status=Adjustment.Status.FAILED, reason=why, read_at=context.now)
+    report = Report(status=Adjustment.Status.FAILED, reason=why, at=context.now)
     actions.refunds.report_outcome(Adjustment.objects.filter(pk=adjustment.pk), report, context)

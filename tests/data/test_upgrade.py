@@ -1,5 +1,8 @@
 """Every release's database opens in this one. `write_dump.py` adds a release's dump."""
 
+from collections import Counter
+from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -8,6 +11,8 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
+from commerce.facts.orders import KEPT, REFUND_DUE
+from commerce.models import Grant, Order, Payment
 from sweepconsole.management.commands.migrate import grant_to
 from tests.data.dumps import Dump, contents
 from tests.data.spare import spare_database
@@ -30,14 +35,56 @@ def missing(dump):
     return lost
 
 
-@pytest.mark.parametrize("file", DUMPS, ids=lambda file: file.stem)
-def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path, sandbox, travel):
-    dump = Dump.parse(file.read_text(encoding="utf-8"))
+@contextmanager
+def upgraded(dump, tmp_path, travel):
     travel(minutes=2, seconds=(dump.taken_at - timezone.now()).total_seconds())
     with spare_database(tmp_path / "db.sqlite3"):
         dump.load()
         call_command("migrate", verbosity=0)
         if connection.vendor == "postgresql":
             grant_to(APPLICATION)
+        yield
+
+
+def paid_by_order(dump):
+    paid = Counter()
+    for each in dump.tables["commerce_payment"]:
+        paid[each["order_id"]] += (each["amount"] - each["refunded"]) * (
+            each["status"] == "succeeded"
+        )
+    return paid
+
+
+@pytest.mark.parametrize("file", DUMPS, ids=lambda file: file.stem)
+def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path, sandbox, travel):
+    dump = Dump.parse(file.read_text(encoding="utf-8"))
+    with upgraded(dump, tmp_path, travel):
         assert missing(dump) == []
+        assert Counter(dict(Order.objects.values_list("pk", KEPT))) == paid_by_order(dump)
         assert_the_product_works(sandbox, [*console.pages().values(), MEMBERS])
+
+
+def test_disputes_debts_and_shared_ids_carry_over_from_the_first_release(tmp_path, travel):
+    dump = Dump.parse(DUMPS[0].read_text(encoding="utf-8"))
+    payments = {each["ref"]: each for each in dump.tables["commerce_payment"]}
+    payments["delivered-paid"].update(provider_ref="pi_1", disputed=True)
+    payments["unheard-paid"].update(provider_ref="pi_1")
+    told = dump.tables["sweeps_sweepexception"]
+    [due] = (each for each in told if each["kind"] == "refund_due")
+    bounced = "A refund failed. It still counts as refunded here."
+    about = {"id": 99, "kind": "refund_failed", "record_id": "3", "payload": {"amount": 1000}}
+    told.append(due | about | {"message": bounced})
+    due.update(closed_at=due["opened_at"], resolution="The buyer has gone.")
+
+    with upgraded(dump, tmp_path, travel):
+        owed = Order.objects.annotate(owed=REFUND_DUE).in_bulk([2, 3])
+        assert (owed[2].written_off, owed[2].owed, owed[3].owed) == (500, 0, 1000)
+        found = {each.ref: each for each in Payment.objects.all()}
+        assert (found["delivered-paid"].dispute, found["p1"].refunded) == ("open", 0)
+        assert (found["unheard-paid"].status, bool(found["unheard-paid"].doubt)) == (
+            "duplicate",
+            True,
+        )
+        assert found["part"].recheck_at == found["part"].at + timedelta(hours=1)
+        grant = Grant.objects.get(ref="delivered/2")
+        assert grant.series == Grant.series_of(grant.holder, grant.sku) != ""

@@ -1,6 +1,9 @@
 """What we owe stays visible until it is paid or written off."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from commerce.models import Order
 from sweeps.models import Event, SweepException
@@ -118,3 +121,12 @@ def test_with_no_accounting_a_refund_left_in_progress_is_reported(travel):
     load(stock(), order(status="fulfilled", payments=[payment()], adjustments=[adjustment()]))
     travel(days=1), run("reconciler")
     assert kinds() == ["refund_unresolved"]
+
+
+@pytest.mark.parametrize(("later", "refunded"), [(0, 1500), (1, 0)])
+def test_a_lower_total_is_a_bounce_only_if_it_is_dated_later(later, refunded):
+    at = timezone.now() - timedelta(minutes=5)
+    for total, when in (("15", at), ("0", at + timedelta(minutes=later))):
+        paid = payment(refunded=total, at=when.isoformat())
+        load(stock(), order(status="fulfilled", payments=[paid]))
+    assert (payments()[0][2], kinds()) == (refunded, ["refund_failed"] * later)

@@ -77,3 +77,16 @@ def test_one_that_it_has_forgotten_is(sandbox, delivered, travel):
 def test_without_accounting_nothing_waits_to_be_read(travel):
     load(stock(), order(status="fulfilled", payments=[payment()])), travel(days=1)
     assert run("reconciler")["reread_settled_payments"].due == 0
+
+
+def test_an_imported_refund_that_the_provider_never_made_is_reported(sandbox, travel):
+    sandbox.pay(), load(stock(), order(status="fulfilled", payments=[payment(refunded="5")]))
+    travel(days=1), run_all()
+    assert [(each.kind, each.stake) for each in open_exceptions()] == [("refund_mismatch", 500)]
+
+
+def test_a_payment_that_only_an_operator_has_seen_is_no_fault(sandbox, click, travel):
+    load(stock(), order(status="fulfilled", payments=[payment("pending")]))
+    click("Record the outcome", Payment.objects.get(), status="succeeded", amount="40")
+    travel(days=1), run_all()
+    assert (payments()[0][0], kinds()) == ("succeeded", [])

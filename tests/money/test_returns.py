@@ -82,11 +82,12 @@ def test_a_returned_installment_is_not_charged_again_unasked(sandbox, travel):
         (["succeeded", "failed", "succeeded"], "succeeded"),
     ],
 )
-def test_dated_reports_give_one_result_in_any_order_and_however_often(shop, story, ends):
+@pytest.mark.parametrize("times", [1, 2])
+def test_dated_reports_give_one_result_in_any_order_and_however_often(shop, story, ends, times):
     dated = [{"status": each, "at": minutes(n - 10)} for n, each in enumerate(story)]
     for n, reports in enumerate(permutations(dated)):
         shop.order(f"o{n}")
-        for report in reports * 2:
+        for report in reports * times:
             shop.pay(f"o{n}", ref=f"p{n}", **report)
     found = {"returned" if each.returned_at else each.status for each in Payment.objects.all()}
     assert found <= {"failed", "cancelled"} if ends == "ended" else found == {ends}
