@@ -3,11 +3,8 @@
 import random
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
-import httpx
-from django.conf import settings
 from django.db import transaction
 
 from commerce import actions
@@ -15,11 +12,13 @@ from commerce.actions.checkout import Wanted
 from commerce.models import Cart, Order, Payment, Stock
 from sweepconsole import environment
 from sweepconsole.demo.shops import SHOPS, Shop
-from sweeps import Context, money, run_requests
-from sweeps.declarations import pass_named
-from sweeps.models import Run, Workspace
+from sweepconsole.demo.staging import run_soon, tell_sandbox
+from sweeps import Context, money
+from sweeps.models import Workspace
 
 MISDATED = "IMPORT-"
+
+_VOIDING = "checkout.void_elapsed_orders"
 
 
 def runner_switch() -> Path:
@@ -30,7 +29,7 @@ def runner_switch() -> Path:
 def gateway_goes_down(count: int, context: Context) -> None:
     """The buyers have all paid, and none of their callbacks got through."""
     shops, paid = [each for each in SHOPS if not each.observing], []
-    _tell_sandbox("/faults", {"fault": "down", "path": "/accounting"})
+    tell_sandbox("/faults", {"fault": "down", "path": "/accounting"})
     with transaction.atomic():
         for number, shop in enumerate(shops):
             share = len(range(number, count, len(shops)))
@@ -47,12 +46,12 @@ def gateway_goes_down(count: int, context: Context) -> None:
                 for order in orders
             )
             paid += [_as_the_gateway_has_it(each) for each in payments]
-        _tell_sandbox("/pay-many", {"payments": paid})
-        _sweep_now(context)
+        tell_sandbox("/pay-many", {"payments": paid})
+        run_soon(_VOIDING, context)
 
 
 def gateway_comes_back() -> None:
-    _tell_sandbox("/recover", {})
+    tell_sandbox("/recover", {})
 
 
 @transaction.atomic
@@ -66,7 +65,7 @@ def poison_a_cart(context: Context) -> Cart:
     held = Wanted(3, context.now + timedelta(days=1))
     actions.checkout.open_cart(cart, {Stock.objects.get(pk__in=stock): held}, context)
     stock.update(reserved=1)
-    _sweep_now(context)
+    run_soon(_VOIDING, context)
     return cart
 
 
@@ -78,14 +77,14 @@ def leave_an_order_pending(context: Context) -> Order:
 @transaction.atomic
 def import_wrong_deadlines(count: int, context: Context) -> None:
     _orders(SHOPS[0], MISDATED, count, context.now - timedelta(days=365), context)
-    _sweep_now(context)
+    run_soon(_VOIDING, context)
 
 
 @transaction.atomic
 def correct_the_deadlines(context: Context) -> None:
     wrong = Order.objects.filter(ref__startswith=MISDATED, pay_by__lt=context.now)
     actions.orders.extend_orders(wrong, context.now + timedelta(days=365), context)
-    _sweep_now(context)
+    run_soon(_VOIDING, context)
 
 
 def _orders(shop: Shop, prefix: str, count: int, pay_by: datetime, context: Context) -> list[Order]:
@@ -111,13 +110,3 @@ def _as_the_gateway_has_it(payment: Payment) -> dict[str, str]:
     amount = str(money.to_major(payment.amount, order.currency))
     names = {"workspace": order.workspace.slug, "order": order.ref, "ref": payment.ref}
     return names | {"amount": amount, "currency": order.currency}
-
-
-def _sweep_now(context: Context) -> None:
-    checkout = pass_named("checkout.void_elapsed_orders").sweep
-    run_requests.file(checkout, Run.Trigger.CHANGE, Context(context.now))
-
-
-def _tell_sandbox(path: str, body: dict[str, Any]) -> None:
-    sandbox = settings.COMMERCE_SERVICES["accounting"]["url"].removesuffix("/accounting")
-    httpx.post(sandbox + path, json=body, trust_env=False, timeout=60).raise_for_status()

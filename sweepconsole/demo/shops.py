@@ -150,12 +150,13 @@ class Storefront:
         heard: str = "succeeded",
         truth: str = "",
         basket: list[Record] | None = None,
+        prefix: str = "O",
     ) -> Record:
         """`paid` is a share of the total. The gateway may know better than the shop has `heard`."""
         lines = basket or self._basket()
         total = sum(self.shop.prices.get(line["sku"], 8900) * line["quantity"] for line in lines)
         ref, payment = (
-            self._ref("O"),
+            self._ref(prefix),
             {"ref": self._ref("P"), "amount": self._amount(int(total * paid))},
         )
         if paid:

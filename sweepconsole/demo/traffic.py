@@ -8,16 +8,15 @@ from django.db import Error, transaction
 from django.utils import timezone
 
 from commerce.models import Stock
+from sweepconsole.demo import money_incidents
 from sweepconsole.demo.office import Office
-from sweepconsole.demo.shops import SHOPS, Record, Storefront
+from sweepconsole.demo.shops import SHOPS, Storefront
+from sweepconsole.demo.staging import load
 from sweepconsole.sandbox.server import Sandbox
-from sweepconsole.transfer.importer import Importer
-from sweepconsole.transfer.validation import validate
 from sweeps import Context
 from sweeps.engine.faults import Blameless
 from sweeps.models import Workspace
 from sweeps.problems import Problem
-from sweeps.records.formats import Notes
 from sweeps.runner.processes import Every
 from sweeps.webhooks import endpoints
 
@@ -36,6 +35,7 @@ class Traffic:
     def open_shops(self) -> None:
         if not Workspace.objects.filter(slug=SHOPS[0].slug).exists():
             self._seed()
+        money_incidents.stage_once(Context(timezone.now()))
         self._listen()
 
     def _listen(self) -> None:
@@ -53,22 +53,22 @@ class Traffic:
         for front in self.storefronts:
             visits = 8 if front.shop.observing else 90
             past = sorted(now - timedelta(minutes=self.dice.uniform(0, 180)) for _ in range(visits))
-            _load([front.workspace(), *front.delivery(), *map(front.visit, past)])
+            load([front.workspace(), *front.delivery(), *map(front.visit, past)])
             if front.shop.rare:
                 self._go_wrong(front, now - timedelta(minutes=45))
         for office in self.offices:
-            _load([*office.setup(), *office.backlog(now)])
+            load([*office.setup(), *office.backlog(now)])
             office.employ()
 
     def tick(self) -> None:
         open_for_business = [each for each in self.storefronts if not each.shop.observing]
         try:
             if self.restocking.due():
-                _load([record for front in open_for_business for record in front.delivery()])
+                load([record for front in open_for_business for record in front.delivery()])
             if self.visiting.due():
-                _load([self.dice.choice(open_for_business).visit(timezone.now())])
+                load([self.dice.choice(open_for_business).visit(timezone.now())])
             if self.asking.due():
-                _load(self.dice.choice(self.offices).ask(timezone.now()))
+                load(self.dice.choice(self.offices).ask(timezone.now()))
         except (Problem, Error, Blameless) as error:
             logger.warning("A demo visitor gave up: %s", error)
 
@@ -87,7 +87,7 @@ class Traffic:
         self.sandbox.tell(
             fault="refuse", path="/fulfillment", order=undeliverable["ref"], times=1, body=refusal
         )
-        _load(
+        load(
             [
                 undeliverable,
                 front.billed_order(at, account="declines"),
@@ -100,10 +100,3 @@ class Traffic:
         Stock.objects.filter(workspace__slug=front.shop.slug, sku__in=front.shop.rare).update(
             reserved=1
         )
-
-
-def _load(records: list[Record]) -> None:
-    errors = Notes()
-    source = validate((("demo", dict(record)) for record in records), None, errors)
-    if errors.count or (errors := Importer(update=True).run(source).errors).count:
-        raise Problem(errors.first[0])

@@ -3,7 +3,8 @@
 from django import forms
 from django.http import Http404, HttpResponse
 
-from sweepconsole.demo import incidents
+from sweepconsole.demo import incidents, money_incidents
+from sweeps import Context
 from sweeps.views.console import Console
 from sweeps.views.pages import click, page
 
@@ -51,6 +52,23 @@ def stage(console: Console, name: str) -> str:
         case "correction":
             incidents.correct_the_deadlines(context)
             return "Their deadlines are corrected. The brake lifts in the next run."
+    return _stage_money(name, context)
+
+
+def _stage_money(name: str, context: Context) -> str:
+    match name:
+        case "chargeback":
+            ref = money_incidents.charge_back(context)
+            return f"The buyer disputes order {ref}. The runner finds out within seconds."
+        case "won" | "lost":
+            money_incidents.decide_disputes(name)
+            return f"The dispute is {name} at the gateway. Open it, and check the payment now."
+        case "bounce":
+            ref = money_incidents.bounce_a_refund(context)
+            return f"The refund of order {ref} has bounced. The runner finds out within seconds."
+        case "amendment":
+            ref = money_incidents.amend(context)
+            return f"Order {ref} is amended. The runner sends what is left of it within seconds."
     raise Http404
 
 
