@@ -11,6 +11,7 @@ from sweeps.views.console import Console
 from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Order.Status.values}
+ROUTINE = ["reconciler.reread_settled_payments"]
 
 
 @list_page
@@ -47,5 +48,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         bills=records.with_buttons(console, bills),
         grants=grants_of(order),
         buttons=records.buttons(console, order),
-        **records.history(console, orders.filter(pk=pk), holds, payments, adjustments, bills),
+        **records.history(
+            console, orders.filter(pk=pk), holds, payments, adjustments, bills, routine=ROUTINE
+        ),
     )

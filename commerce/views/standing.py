@@ -17,12 +17,22 @@ _READ = {
     "refunding": facts.REFUNDING,
     "doubted": facts.IN_DOUBT,
 }
+_SUMS = {"net": facts.NET, "received": facts.RECEIVED, "credited": facts.CREDITED}
 
 
 def of_order(order: Order, now: datetime) -> str:
+    owed = order.row.values_list(facts.REFUND_DUE, flat=True).get()
+    sentence = _of_status(order, now)
+    if owed and order.status not in Order.UNDER_WAY:
+        sentence += f" The buyer is owed {money.display(int(owed), order.currency)}."
+    return sentence
+
+
+def _of_status(order: Order, now: datetime) -> str:
     match order.status:
         case Order.Status.FULFILLED:
-            return "It has been fulfilled."
+            loss = "" if order.row.filter(facts.COVERED).exists() else _first(_losses(order))
+            return f"It has been fulfilled, but {loss}." if loss else "It has been fulfilled."
         case Order.Status.NEEDS_ATTENTION:
             return "It waits for a person, and no sweep voids or fulfills it meanwhile."
         case Order.Status.VOID if order.void_reason == Order.LAPSED:
@@ -36,9 +46,27 @@ def of_order(order: Order, now: datetime) -> str:
 def _wait(order: Order, now: datetime) -> str:
     read = _READ | {"old": history.order_needs_approval(now)}
     truths = {name: ExpressionWrapper(each, BooleanField()) for name, each in read.items()}
-    found: Any = order.row.values(net=facts.NET, received=facts.RECEIVED, **truths).get()
+    found: Any = order.row.values(**_SUMS, **truths).get()
     reasons = _if_payable(order, found) if found["payable"] else _if_unpaid(order, found)
-    return next(words for words, is_so in reasons.items() if is_so)
+    return _first(reasons)
+
+
+def _first(reasons: dict[str, object]) -> str:
+    return next((words for words, is_so in reasons.items() if is_so), "")
+
+
+def _losses(order: Order) -> dict[str, object]:
+    """What the bank has taken back, or may take."""
+    reasons: dict[str, object] = {}
+    for payment in order.payments.order_by("pk"):
+        name, dispute = f"payment {payment.ref}", payment.dispute
+        reasons |= {
+            f"the buyer's bank is asking about {name}": dispute == Payment.Dispute.INQUIRY,
+            f"{name} is disputed": dispute == Payment.Dispute.OPEN,
+            f"the dispute of {name} was lost": payment.charged_back,
+            f"the bank has returned {name}": payment.returned_at,
+        }
+    return reasons
 
 
 def _if_payable(order: Order, found: Any) -> dict[str, object]:
@@ -62,10 +90,8 @@ def _if_unpaid(order: Order, found: Any) -> dict[str, object]:
             f"payment {payment.ref} is in doubt": payment.doubt,
             f"the outcome of payment {payment.ref} is not known": payment.status
             in Payment.IN_FLIGHT,
-            f"payment {payment.ref} is disputed": payment.dispute in Payment.UNDECIDED,
-            f"the dispute of payment {payment.ref} was lost": payment.charged_back,
-            f"the bank has returned payment {payment.ref}": payment.returned_at,
         }
+    reasons |= _losses(order)
     on_account, paid, gone = (
         order.terms == Order.Terms.ON_ACCOUNT,
         found["paid"],
@@ -76,5 +102,5 @@ def _if_unpaid(order: Order, found: Any) -> dict[str, object]:
         f"the buyer is owed a refund of {shown(order.refunds_owed)} that failed": paid
         and order.refunds_owed,
         f"it was paid, and then {shown(gone)} was refunded": paid,
-        f"the buyer has yet to pay {shown(order.total - found['received'])}": True,
+        f"the buyer has yet to pay {shown(order.total - found['credited'])}": True,
     }

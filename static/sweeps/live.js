@@ -30,7 +30,11 @@
     const inUse = isInUse(detail.target);
     show("held", inUse);
     if (inUse) detail.swapOverride = "none"; // The menu's counts and the alarm still change.
-    else if (detail.shouldSwap) updatedAt = new Date();
+    else if (detail.shouldSwap) {
+      updatedAt = new Date();
+      // htmx keeps a form that has an id. A closed one is redrawn, or it would suggest an old amount.
+      detail.target.querySelectorAll("details.action:not([open], :focus-within)").forEach((each) => each.removeAttribute("id"));
+    }
     unfolded = new Map([...detail.target.querySelectorAll("details[id]")].map((each) => [each.id, each.open]));
   });
 

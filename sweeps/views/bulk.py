@@ -1,19 +1,20 @@
 """A bulk action's way: frozen, confirmed, carried out, and accounted for."""
 
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.text import slugify
 
-from sweeps import record_actions
+from sweeps import money, record_actions
 from sweeps.bulk import freezing
 from sweeps.insight import troubles
-from sweeps.models import BulkAction, BulkItem
+from sweeps.models import BulkAction, BulkItem, SweepException
 from sweeps.problems import Problem
 from sweeps.text import counted
 from sweeps.views.console import Console
@@ -96,6 +97,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         group=slugify(QueryDict(action.query).get("group", "")),
         back=ExceptionFilter(console, QueryDict(action.query)).as_query(through=None),
         snoozes=SNOOZES,
+        **(_money(action) if Outcome.DRAFT in counts else {}),
     )
 
 
@@ -124,6 +126,18 @@ def cancel(console: Console, pk: int) -> str:
 def latest(console: Console, actions: QuerySet[BulkAction], most: int) -> list[BulkAction]:
     found = _seen_in_part(console, actions).order_by("-pk")[:most]
     return [each for each in found if _may_see(console, each)]
+
+
+def _money(action: BulkAction) -> dict[str, Any]:
+    """What to know before confirming: the value that is approved, or the debts among the rest."""
+    theirs = SweepException.objects.open().filter(pk__in=action.items.values("exception"))
+    if action.verb == Verb.RESOLVE:
+        theirs = theirs.filter(record_actions.having("writes_off"))
+    elif action.verb != Verb.APPROVE:
+        return {}
+    sums = theirs.exclude(stake=None).order_by().values_list("currency").annotate(Sum("stake"))
+    amounts = money.display_each({currency: int(total) for currency, total in sums})
+    return {"amounts": amounts, "debts": theirs.count() if action.verb == Verb.RESOLVE else 0}
 
 
 def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> None:

@@ -92,8 +92,10 @@ def act(console: Console, label: str) -> str:
     context = console.context(chosen["note"])
     with console.keeping_typed(prefix):
         record_actions.require_applicable(this, chosen["action"])
-        form = action.form and valid(action.form(record, data=posted, prefix=prefix))
-        given = form.cleaned_data if form else {}
+        form = action.form and action.form(record, data=posted, prefix=prefix)
+        if form and form.non_field_errors():  # Such as that the record has changed meanwhile.
+            raise Problem(" ".join(map(str, form.non_field_errors())))
+        given = valid(form).cleaned_data if form else {}
         return record_actions.perform(this, chosen["action"], context, **given)
 
 

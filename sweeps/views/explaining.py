@@ -1,5 +1,6 @@
 """Arrange what the rules say of a record and its parts, with what happens next in front."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
@@ -17,6 +18,7 @@ class Outlook:
     reading: why.Reading
     subject: str  # "it", or the part's name.
     next_try_at: datetime | None
+    is_routine: bool  # The pass takes every such record, so that says nothing about this one.
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,24 @@ class Explanation:
 
     @property
     def lead(self) -> Outlook | None:
-        return next((each for each in self.coming if each.reading.pass_.kind != "watch"), None)
+        acting = (each for each in self.coming if each.reading.pass_.kind != "watch")
+        return next((each for each in acting if not each.is_routine), None)
+
+    @property
+    def has_routine(self) -> bool:
+        return any(each.is_routine for each in self.coming)
 
 
-def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
+def explain(
+    console: Console, record: QuerySet[Any], *parts: QuerySet[Any], routine: Container[str] = ()
+) -> Explanation:
     next_run = cache(partial(coordination.next_run, now=console.now))
 
     def outlook(reading: why.Reading, subject: str) -> Outlook:
         earliest, name = reading.not_before, reading.pass_.full_name
-        return Outlook(reading, subject, earliest and max(earliest, next_run(name)))
+        return Outlook(
+            reading, subject, earliest and max(earliest, next_run(name)), name in routine
+        )
 
     own = [outlook(each, "it") for each in why.readings(record, console.now)]
     theirs = [
@@ -51,7 +62,8 @@ def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> E
 def _urgency(outlook: Outlook) -> tuple[object, ...]:
     reading = outlook.reading
     is_stuck = reading.is_due and bool(reading.obstacles)
-    return reading.pass_.kind == "watch", not is_stuck, reading.due_at or reading.context.now
+    due_at = reading.due_at or reading.context.now
+    return outlook.is_routine, reading.pass_.kind == "watch", not is_stuck, due_at
 
 
 def _distance(outlook: Outlook) -> tuple[bool, int]:

@@ -1,6 +1,6 @@
 """What the pages of any app's records are built from, and a page for those that have none."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -46,8 +46,13 @@ def listing(console: Console, records: QuerySet[Any], tabs: Mapping[str, Q]) -> 
     }
 
 
-def history(console: Console, *records: QuerySet[Any]) -> dict[str, Any]:
-    """For `sweeps/record.html`: a record's outlook, exceptions and events, and then its parts'."""
+def history(
+    console: Console, *records: QuerySet[Any], routine: Container[str] = ()
+) -> dict[str, Any]:
+    """For `sweeps/record.html`: a record's outlook, exceptions and events, and then its parts'.
+
+    `routine` names the passes that are listed, but never given as what happens next.
+    """
     about = Q(pk__in=[])
     for rows in records:
         type_ = record_type(rows.model)
@@ -56,7 +61,7 @@ def history(console: Console, *records: QuerySet[Any]) -> dict[str, Any]:
     before = FilterForm(console.request.GET).chosen().get("before")
     exceptions = console.exceptions().filter(about).order_by("-pk")
     return {
-        "why": explaining.explain(console, *records),
+        "why": explaining.explain(console, *records, routine=routine),
         "events": newest_first(console.access.visible(Event.objects.filter(about)), before),
         "open_exceptions": exceptions.open()[:MOST_EXCEPTIONS],
         "closed_exceptions": exceptions.exclude(closed_at=None)[:MOST_EXCEPTIONS],

@@ -11,7 +11,7 @@ from sweeps.engine import budget
 from sweeps.models import BulkAction, BulkItem, Run, Runner, Schedule, Workspace
 from tests.lab.models import Ticket
 from tests.support.product import load, run, run_all, run_the_rest, serve, told
-from tests.support.records import order, paid_order, payment, stock
+from tests.support.records import minutes, order, paid_order, payment, stock
 from tests.support.tickets import OPEN, close, closing, kinds, open_exceptions, refs, tickets
 
 
@@ -148,6 +148,26 @@ def test_a_refund_that_is_due_is_not_resolved_among_many(sign_in):
     assert all(words in client.get(url).text for words in ("Refund due", "$40.00"))
     told(client, f"{url}start/", {"note": "Cleanup"}), serve("housekeeping")
     assert (receipt(client, url), kinds()) == ({"Not resolved": 1}, ["refund_due"])
+
+
+def test_orders_that_are_600_days_old_are_sent_only_once_they_are_approved(sandbox, sign_in):
+    then, old = minutes(-600 * 24 * 60), [f"o{n}" for n in range(19)]
+    load(stock(on_hand=19), order("owed", status="void", lines=[], payments=[payment()]))
+    load(*(order(ref, created_at=then, payments=[payment(ref=ref, at=then)]) for ref in old))
+    run_all()
+    client = sign_in("operator")
+    page = client.get("/exceptions/")
+    url = freeze(client, page, "approve")
+    assert ('id="bulk-approve"' in page.text, sandbox.delivered) == (True, [])
+    draft = client.get(url).text
+    assert all(each in draft for each in ("Approve 19 records?", "$760.00 in all", "Left out: 1 "))
+    assert "Add a note" in told(client, f"{url}start/", {})
+
+    told(client, f"{url}start/", {"note": "None was ever sent"}), serve("housekeeping")
+    run_all(2)
+    assert (receipt(client, url), kinds()) == ({"Approved": 19}, ["refund_due"])
+    assert sorted(sandbox.delivered) == sorted(old)
+    assert 'id="bulk-approve"' not in client.get("/exceptions/").text
 
 
 def test_orders_that_need_attention_are_retried_by_their_own_action(sandbox, sign_in):

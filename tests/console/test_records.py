@@ -178,7 +178,8 @@ def test_a_refused_form_comes_back_open_with_what_was_typed(operator):
     assert ('value="400"' in operator.get(page).text, payments()[0][0]) == (False, "uncertain")
     act(operator, unknown, "Record the outcome", differs="on", **typed)
     assert payments() == [("succeeded", 40_000, 0)]
-    assert "no longer applies" in act(operator, unknown, "Record the outcome", **typed)
+    again = act(operator, unknown, "Record the outcome", seen="uncertain", **typed)
+    assert again == "The payment is succeeded by now. Reload."
 
 
 def test_a_void_by_hand_cancels_what_the_buyer_could_still_pay(operator, sandbox):

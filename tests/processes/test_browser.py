@@ -57,15 +57,15 @@ def test_a_person_is_mailed_follows_the_link_and_works_through_the_item(installa
 
 
 @pytest.mark.sqlite
-def test_resolve_and_pause_work_on_a_phone_without_javascript(installation):
+def test_a_write_off_and_a_pause_work_on_a_phone_without_javascript(installation):
     load(stock(), order(status="void", payments=[payment()]))
     phone = {"java_script_enabled": False, "viewport": {"width": 375, "height": 700}}
     with signed_in(installation.up(command="serve"), **phone) as page:
         page.get_by_role("link", name="Exceptions 1").click()
         page.get_by_role("link", name="Order o1").click()
-        page.get_by_label("Reason for closing").fill("Refunded at the bank")
-        button(page, "Resolve").click()
-        expect(page.get_by_text("by admin: Refunded at the bank")).to_be_visible()
+        page.get_by_label("Reason for not paying").fill("The buyer cannot be found")
+        button(page, "Write off $40.00").click()
+        expect(page.get_by_text("by admin: The buyer cannot be found")).to_be_visible()
         page.get_by_role("link", name="Sweeps", exact=True).click()
         page.locator("#pause-checkout").click()
         page.get_by_label("Why checkout is paused").fill("A stock-take")
@@ -73,5 +73,5 @@ def test_resolve_and_pause_work_on_a_phone_without_javascript(installation):
         expect(button(page, "Resume")).to_be_visible()
         button(page, "Sign out").click()
         expect(page.get_by_label("Password")).to_be_visible()
-    assert SweepException.objects.get().resolution == "Refunded at the bank"
+    assert SweepException.objects.get().resolution == "The buyer cannot be found"
     assert not Schedule.objects.get(sweep="checkout").enabled

@@ -99,7 +99,7 @@ def test_the_installed_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(
     assert {"abandoned", "void", "expired", "fulfilled"} <= {each.get("status") for each in records}
     kinds = {each["kind"] for each in export("--type", "exception")}
     planted = {"record_failed", "stock_drift", "billing_failed", "fulfillment_failed", "refund_due"}
-    planted.add("escalation_blocked")
+    planted |= {"escalation_blocked", "payment_disputed", "refund_failed"}
     assert kinds - {"hold_stranded", "payment_unresolved"} == planted | {"window_expired"}
     assert any(each.get("abandoned") for each in records if each["type"] == "generation")
     assert any(each.get("escalated_at") for each in records if each["type"] == "attention_item")
