@@ -1,12 +1,13 @@
 """A bulk action's way: frozen, confirmed, carried out, and accounted for."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.text import slugify
@@ -135,9 +136,13 @@ def _money(action: BulkAction) -> dict[str, Any]:
         theirs = theirs.filter(record_actions.having("writes_off"))
     elif action.verb != Verb.APPROVE:
         return {}
-    sums = theirs.exclude(stake=None).order_by().values_list("currency").annotate(Sum("stake"))
-    amounts = money.display_each({currency: int(total) for currency, total in sums})
-    return {"amounts": amounts, "debts": theirs.count() if action.verb == Verb.RESOLVE else 0}
+    # Two exceptions about one record can stand for the same money, so only the larger counts.
+    records = theirs.exclude(stake=None).order_by().values("record_type", "record_id", "currency")
+    sums: Counter[str] = Counter()
+    for each in records.annotate(amount=Max("stake")):
+        sums[each["currency"]] += each["amount"]
+    debts = theirs.count() if action.verb == Verb.RESOLVE else 0
+    return {"amounts": money.display_each(sums), "debts": debts}
 
 
 def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> None:

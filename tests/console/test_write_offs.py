@@ -6,7 +6,7 @@ from commerce.models import Order
 from sweeps.models import Event
 from tests.console.test_bulk import freeze
 from tests.support.product import load, serve, told
-from tests.support.records import order, payment
+from tests.support.records import adjustment, order, payment
 from tests.support.tickets import kinds, open_exceptions
 
 
@@ -59,3 +59,10 @@ def test_a_bulk_resolve_says_how_much_it_would_write_off_and_leaves_the_debts_op
     told(operator, f"{url}start/", {"note": "Cleanup"}), serve("housekeeping")
     assert kinds().count("refund_due") == 3
     assert not Order.objects.exclude(written_off=0).exists()
+
+
+def test_money_that_is_owed_for_two_reasons_counts_once_and_leaves_nothing_to_confirm(operator):
+    load(void_order("o2", adjustments=[adjustment(payment="o2", status="failed")]))
+    draft = operator.get(freeze(operator, operator.get("/exceptions/"), "resolve")).text
+    assert "3 of these are debts. Resolving them would write off $80.00," in draft
+    assert 'id="confirm" class="primary" disabled' in draft
