@@ -35,8 +35,7 @@ _WHAT_TO_DO = {
 }
 # A change to one of these is news.
 _told = attrgetter(
-    *("status", "amount", "refunded", "provider_ref", "capture_before", "returned_at", "doubt"),
-    *("dispute", "dispute_ref", "charged_back"),
+    "status", "amount", "refunded", "returned_at", "doubt", "dispute", "dispute_ref", "charged_back"
 )
 
 
@@ -114,7 +113,8 @@ def _record(
         check_payments(payment.row, context)
     elif _is_fresh_total(before, payment, report):
         refund_totals.compare_books(payment, context)
-    if not is_new and _told(before) == _told(payment):
+    is_named = before.provider_ref != payment.provider_ref and not report.read_at
+    if not (is_new or is_named) and _told(before) == _told(payment):
         return None
     record_change(payment, context)
     if is_new or before.status != payment.status:

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from commerce import actions, services
 from commerce.facts.reports import PaymentReport, Report
 from commerce.models import Adjustment, Bill, Order, Payment
-from sweeps import Context
+from sweeps import Context, money
 from sweeps.problems import Problem
 from sweeps.sql import locked, locked_parents
 
@@ -52,7 +52,7 @@ def refund(
 def write_off(order: QuerySet[Order], context: Context, *, amount: int) -> str:
     """The buyer will not be paid this. The amount stays on the order and in the audit log."""
     actions.debts.write_off(order, amount, context)
-    return "It is written off."
+    return f"{money.display(amount, order.get().currency)} is written off."
 
 
 def check_payment(payment: QuerySet[Payment], context: Context) -> str:
@@ -64,7 +64,7 @@ def check_payment(payment: QuerySet[Payment], context: Context) -> str:
 
 def record_payment(
     payment: QuerySet[Payment], context: Context, *, status: str, amount: int
-) -> None:
+) -> str:
     """For an outcome that you have seen at the provider. Nothing is sent there."""
     order = locked_parents(Order, payment, "order").get()
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
@@ -74,11 +74,12 @@ def record_payment(
         raise Problem("The payment had succeeded, so its amount stays. Record a refund instead.")
     actions.checks.end_check(payment, context)
     actions.fulfillment.start_fulfillment(order.row, context)
+    return f"The payment is recorded as {'returned' if stored.returned_at else stored.status}."
 
 
 def record_dispute(
     payment: QuerySet[Payment], context: Context, *, dispute: str, taken: int
-) -> None:
+) -> str:
     """For a dispute that you have seen at the provider. Nothing is sent there."""
     order, known = locked_parents(Order, payment, "order").get(), payment.get()
     if taken > known.amount:
@@ -93,9 +94,10 @@ def record_dispute(
     )
     actions.payments.report_payments(order, [seen], context)
     actions.fulfillment.start_fulfillment(order.row, context)
+    return "The dispute is recorded."
 
 
-def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, status: str) -> None:
+def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, status: str) -> str:
     """For an outcome that you have seen at the provider. Nothing is sent there."""
     if status == "outside":
         actions.refunds.mark_outside(adjustment, context)
@@ -103,6 +105,7 @@ def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, sta
         seen = Report(status=status, reason=context.reason, at=context.now)
         actions.refunds.report_outcome(adjustment, seen, context)
     actions.refund_totals.end_mismatch(adjustment.get().payment, context)
+    return "The outcome is recorded."
 
 
 def approve_refund(adjustment: QuerySet[Adjustment], context: Context) -> str:

@@ -47,7 +47,7 @@ class RefundForm(RecordForm):
         self.skus = {}
         for index, (sku, most) in enumerate(sorted(restockable(record).items())):
             self.skus[name := f"restock{index}"] = sku
-            label = f"Put back on the shelf, of {most} {sku}"
+            label = f"How many {sku} to restock (at most {most})"
             self.fields[name] = quantity_field(label, 0, most, required=False)
 
     def clean(self) -> None:

@@ -24,16 +24,19 @@ def stalls(now: datetime) -> dict[str, Q]:
     told = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
     untold = facts.PAYMENTS.filter(~probed(told), dispute__in=Payment.UNDECIDED)
     idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
-    cut = (~facts.SHORT & ~facts.MEETS_TERMS) | facts.CUT_SHORT
+    gone_back = facts.UNDER_WAY & (Q(refunds_owed__gt=0) | facts.GAVE_BACK)
+    unmet = ~facts.SHORT & (~facts.MEETS_TERMS | facts.PAID)
     long_ago = now - LONG_AGO
     unhurried = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)
     stalls = {
         "The order still needs attention, though its exception was closed.": Q(
             ~probed(explained), status=Order.Status.NEEDS_ATTENTION
         ),
-        "The order was paid and then refunded or charged back, in whole or in part, or it owes a "
-        "refund that failed. Send it as it is, amend it, or void it.": Q(
-            facts.UNDER_WAY, Q(refunds_owed__gt=0) | facts.GAVE_BACK, idle, cut
+        "The order was paid and then refunded or charged back in part, or it owes a refund that "
+        "failed. Send it as it is, amend it, or void it.": Q(gone_back, idle, facts.CUT_SHORT),
+        "The order was paid and then refunded or charged back, so it is neither voided nor "
+        "fulfilled. Void it, unless the buyer will pay again.": Q(
+            gone_back, idle, unmet, ~facts.CUT_SHORT
         ),
         "The order waits for a dispute to be decided.": Q(
             facts.UNDER_WAY, Exists(untold), ~facts.PAYABLE
@@ -45,7 +48,7 @@ def stalls(now: datetime) -> dict[str, Q]:
             ~facts.ON_ACCOUNT,
             ~Exists(facts.BILLS.filter(kind=Bill.Kind.INSTALLMENT, due_at__gt=long_ago)),
             idle,
-            ~cut,
+            ~unmet,
         ),
         "The order is on account, and the shop never confirmed it.": Q(
             facts.ON_ACCOUNT,

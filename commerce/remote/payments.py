@@ -54,8 +54,9 @@ class Recover:
         if payment.check_at and call.request["check"] != payment.check_at.isoformat():
             return Later(context.now, "Another check was asked for during this one.")
         if payment.check_at and only_looked:
-            found = answer["status"] if answer else "nothing"
-            events.record(payment.row, "payment.checked", context, {"found": found})
+            found = {"found": answer["status"] if answer else "nothing"}
+            dispute = {"dispute": payment.dispute} if payment.dispute else {}
+            events.record(payment.row, "payment.checked", context, found | dispute)
         # One that the shop called failed stays due for as long as it could still be paid.
         lingers = payment.status == Payment.Status.FAILED and _is_pending(answer)
         if not (lingers and payment.order_row.filter(facts.NEEDS_NO_MONEY).exists()):

@@ -35,7 +35,9 @@ def test_an_order_that_was_paid_over_a_week_ago_waits_for_approval(sandbox, days
 
 
 def test_once_it_is_approved_it_goes(sandbox, click):
-    load(stock(), paid_long_ago()), run_all(), click("Approve"), run_all(2)
+    load(stock(), paid_long_ago()), run_all(), click("Approve")
+    assert kinds() == []
+    run_all()
     assert (sandbox.delivered, kinds()) == (["o1"], [])
 
 

@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from commerce.models import Adjustment, Payment
+from sweeps.models import Event
 from tests.support.product import load, run, run_all
 from tests.support.records import (
     order,
@@ -31,13 +32,15 @@ def test_a_change_at_the_provider_is_noticed(sandbox, delivered, travel, change,
     assert (payments(), kinds()) == ([stored], told_of)
 
 
-def test_the_reads_thin_out_and_end(sandbox, delivered, travel):
+def test_the_reads_thin_out_and_end(shop, sandbox, travel):
+    sandbox.pay(), shop.order(), shop.pay(), run_all()
     began, waits = timezone.now(), []
     while due := Payment.objects.get().recheck_at:
         waits.append(due - timezone.now())
         travel(seconds=waits[-1].total_seconds() + 1), run("reconciler")
     assert (waits[0] < timedelta(hours=1), max(waits) <= timedelta(days=7)) == (True, True)
     assert timezone.now() - began > timedelta(days=180)
+    assert Event.objects.filter(kind="payment.reported").count() == 1
     assert len(waits) == len(sandbox.keys(FIND)) < 40
 
 
