@@ -56,6 +56,11 @@ class Books:
     def pay_many(self, new: list[Json]) -> None:
         self.payments += [_entry("pay", each, status="succeeded", refunded="0") for each in new]
 
+    def refund_by_hand(self, given: Json) -> Json:
+        """What a shop's staff do in the provider's dashboard, behind the product's back."""
+        payment = given | {"ref": given["payment"]}
+        return self.refund(given | {"kind": "refund", "payment": payment}, key="")
+
     def bounce(self, given: Json) -> Json:
         """A refund that had succeeded comes back from the buyer's bank."""
         refund = _find(self.refunds, given)

@@ -117,6 +117,9 @@ class Handler(BaseHTTPRequestHandler):
             case "/pay":
                 with sandbox.lock:
                     answer = sandbox.books.pay(asked)
+            case "/refund":
+                with sandbox.lock:
+                    answer = sandbox.books.refund_by_hand(asked)
             case "/bounce":
                 with sandbox.lock:
                     answer = sandbox.books.bounce(asked)
