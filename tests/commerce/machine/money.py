@@ -1,11 +1,13 @@
 """A few orders whose money keeps changing, while the news of it is late, repeated or lost."""
 
+from django.utils import timezone
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, rule
+from hypothesis.stateful import initialize, invariant, rule
 
-from commerce.models import Adjustment, Order
+from commerce.models import Adjustment, Order, Payment
 from sweeps.models import Event
 from tests.commerce.machine import bank, callbacks
+from tests.commerce.machine.audit import UNSURE
 from tests.commerce.machine.provider import cents, dollars
 from tests.commerce.machine.shop import Shop, faults
 from tests.support.api import Api
@@ -40,6 +42,7 @@ class Money(Shop):
         super().__init__(*fixtures)
         load(stock(on_hand=1000), stock("PASS", 1000, grant_days=30))
         self.api, self.operator = Api(), sign_in()
+        self.undated = set()  # Payments with a report that cannot be told from an old one.
 
     @initialize(payments=FIRST_PAYMENTS)
     def open_with_two_orders(self, payments):
@@ -51,6 +54,14 @@ class Money(Shop):
         if (number := Order.objects.count()) < 4:
             self.api.order(f"o{number}", pay_by=minutes(3000), lines=[item(), item("PASS")])
             self.pay(number, status, amount, "api")
+
+    @rule(account=st.sampled_from(["card", "two-step"]))
+    def check_out_in_installments(self, account):
+        if (number := Order.objects.count()) < 4:
+            schedule = [{"due_at": minutes(due), "amount": "20.00"} for due in (0, 30)]
+            terms = {"billed": True, "billing_account": account, "installments": schedule}
+            self.api.order(f"o{number}", status="pending", pay_by=minutes(3000), **terms)
+            self.sweep("checkout")
 
     @rule(
         which=ANY,
@@ -138,6 +149,23 @@ class Money(Shop):
     def misbehave(self, fault):
         self.sandbox.tell(**fault)
 
+    @invariant()
+    def no_older_report_undoes_a_newer_and_no_refund_counts_twice(self):
+        """A payment that is being checked, or that a person is asked about, may be wrong."""
+        known_at, now = self.known_at(), timezone.now()
+        unsure = self.undated | {each.record_ref for each in open_exceptions(kind__in=UNSURE)}
+        sure = Payment.objects.filter(doubt="", check_at=None, ref__in=known_at)
+        for ours in sure.exclude(ref__in=unsure):
+            states = self.books.states_between(ours.ref, known_at[ours.ref], now)
+            assert ours.status in {each.status for each in states}, ours
+            assert ours.dispute in {each.dispute for each in states}, ours
+            totals = [each.refunded for each in states]
+            assert min(totals) <= ours.refunded <= max(totals), ours
+
+    def check_promises(self):
+        super().check_promises()
+        self.no_older_report_undoes_a_newer_and_no_refund_counts_twice()
+
     def changed(self, ref, way):
         self.books.note()
         self.report(self.books.states[ref][-1], way)
@@ -145,7 +173,9 @@ class Money(Shop):
     def report(self, state, way):
         if way != "lost":
             callbacks.send_payment(self.api, state, way)
-        if way in ("api", "import"):
+        if way == "undated":
+            self.undated.add(state.ref)
+        elif way != "lost":
             self.told_at[state.ref] = max(state.at, self.told_at.get(state.ref, state.at))
 
     def teardown(self):

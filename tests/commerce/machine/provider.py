@@ -82,6 +82,12 @@ class Provider(Books):
         every = (states[-1] for states in self.states.values())
         return [each for each in every if order in (None, each.order)]
 
+    def states_between(self, ref, start, end):
+        """With no start, from the payment's first state on."""
+        states = [each for each in self.states[ref] if each.at < end]
+        begun = sum(each.at <= start for each in states) if start else 0
+        return states[max(begun - 1, 0) :]
+
     def taken(self, order):
         return sum(each.amount for each in self.latest(order) if each.status in TAKEN)
 

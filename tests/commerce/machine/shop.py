@@ -79,11 +79,8 @@ class Shop(RuleBasedStateMachine):
 
     def judge(self, call, asked, at, known_at):
         """The product may believe any state of a payment but one that it knows to be over."""
-        believable = {}
-        for ref in (each.ref for each in self.books.latest(asked["order"])):
-            states = [each for each in self.books.states[ref] if each.at < at]
-            known = sum(each.at <= known_at[ref] for each in states) if ref in known_at else 0
-            believable[ref] = states[max(known - 1, 0) :]
+        refs = (each.ref for each in self.books.latest(asked["order"]))
+        believable = {ref: self.books.states_between(ref, known_at.get(ref), at) for ref in refs}
         total = Order.objects.get(ref=asked["order"]).total
         if call == "deliver":
             most = sum(max((s.worth for s in each), default=0) for each in believable.values())
