@@ -5,6 +5,7 @@ Only its memory of idempotency keys keeps an effect from happening twice, as at 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 from uuid import uuid4
@@ -147,7 +148,7 @@ class Books:
     def deliver(self, asked: Json, key: str) -> Json:
         order = asked["order"]
         entry = {"workspace": order["workspace"], "order": order["ref"], "lines": order["lines"]}
-        self.deliveries.append(entry | {"key": key})
+        self.deliveries.append(entry | {"key": key, "at": datetime.now(UTC).isoformat()})
         return {}
 
     def lease(self, asked: Json, key: str) -> Json:

@@ -41,7 +41,7 @@ class Buyer:
 
     def order(self, seconds=DAY, **terms):
         terms = {"status": "pending", "lines": [] if "cart" in terms else self.choose()} | terms
-        due = in_seconds(seconds)
+        due = seconds and in_seconds(seconds)
         self.send("/orders", ref=self.ref, currency="USD", total=TOTAL, pay_by=due, **terms)
 
     def report(self, status, amount=TOTAL, name="p"):
@@ -51,8 +51,11 @@ class Buyer:
     def pay_the_gateway(self, status="succeeded", amount=TOTAL, name="p"):
         """False if the payment has been cancelled."""
         payment = {"ref": f"{self.ref}-{name}", "status": status, "amount": amount}
+        return self.at_the_gateway("/pay", **payment).is_success
+
+    def at_the_gateway(self, path, **body):
         about = {"workspace": self.workspace, "order": self.ref, "currency": "USD"}
-        return self.storefront.world.sandbox("/pay", **about, **payment).is_success
+        return self.storefront.world.sandbox(path, **about, **body)
 
     def pay(self, status="succeeded", amount=TOTAL, name="p"):
         if self.pay_the_gateway(status, amount, name):
@@ -95,7 +98,7 @@ def leaves_the_cart(buyer):
 
 
 def leaves_the_checkout(buyer):
-    buyer.order(status="initiated")
+    buyer.order(None, status="initiated")  # With a deadline, it would keep its stock until then.
 
 
 def never_pays(buyer):

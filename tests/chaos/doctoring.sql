@@ -9,6 +9,12 @@ UPDATE seen.payments SET status = 'succeeded' WHERE status = 'cancelled';
 -- payments_agree: The gateway has a payment that is unknown here.
 INSERT INTO seen.payments (ref, "order", status, amount) VALUES ('stray', 'b1', 'succeeded', 1);
 
+-- charged_once: All of an authorization is captured, though the order was amended to less.
+UPDATE seen.charges SET amount = 30 WHERE "order" IN (SELECT ref FROM commerce_order WHERE amended_from <> '');
+
+-- payments_agree: An old report has opened a dispute that was won.
+UPDATE commerce_payment SET dispute = 'open' WHERE dispute = 'won';
+
 -- installments_charged: An installment is never charged.
 DELETE FROM seen.charges WHERE ref = (SELECT min(key) FROM commerce_bill WHERE key IN (SELECT ref FROM seen.charges));
 
@@ -19,13 +25,46 @@ INSERT INTO seen.invoices SELECT * FROM seen.invoices LIMIT 1;
 DELETE FROM seen.invoices;
 
 -- refunded_once: A refund is made twice.
-INSERT INTO seen.refunds SELECT * FROM seen.refunds LIMIT 1;
+INSERT INTO seen.refunds SELECT * FROM seen.refunds WHERE key <> '' LIMIT 1;
 
 -- refunded_once: A refund is never made.
-DELETE FROM seen.refunds WHERE ref = (SELECT min(ref) FROM seen.refunds);
+DELETE FROM seen.refunds WHERE ref = (SELECT min(ref) FROM seen.refunds WHERE key <> '');
 
 -- refunds_booked: A refund is not counted against its payment.
 UPDATE commerce_payment SET refunded = 0;
+
+-- refunds_booked: A refund that was made at the gateway goes unnoticed.
+UPDATE commerce_payment SET refunded = 0 WHERE ref IN (SELECT payment FROM seen.refunds WHERE key = '');
+
+-- refunds_agree: A refund that has bounced still counts as made.
+UPDATE commerce_adjustment SET status = 'succeeded' WHERE status = 'failed';
+
+-- delivered_on_good_money: An order goes out though half of its money was returned.
+INSERT INTO seen.deliveries ("order", at) SELECT "order", now() FROM seen.payments WHERE (status, amount) = ('failed', 20);
+
+-- delivered_on_good_money: An order goes out a moment before its dispute is won.
+UPDATE seen.deliveries d SET at = (
+  SELECT min(sent_at) FROM seen.writes WHERE split_part(path, '/', 3) = d."order" AND body ->> 'dispute' = 'won'
+) WHERE "order" IN (SELECT "order" FROM seen.payments WHERE dispute = 'won');
+
+-- losses_shown: Nobody is told of a returned payment.
+UPDATE sweeps_sweepexception SET closed_at = now() WHERE kind = 'payment_lost';
+
+-- losses_shown: Nobody is told of a lost dispute.
+UPDATE sweeps_sweepexception SET closed_at = now() WHERE kind = 'payment_disputed';
+
+-- losses_shown: A dispute that was won is still shown.
+UPDATE seen.payments SET dispute = 'won' WHERE dispute = 'lost';
+
+-- debts_shown: A refund bounces, and is neither shown nor written off.
+WITH forgotten AS (UPDATE commerce_order SET written_off = 0)
+UPDATE sweeps_sweepexception SET closed_at = now() WHERE kind = 'refund_failed';
+
+-- debts_shown: A buyer has paid too much, and nobody is told.
+DELETE FROM seen.refunds WHERE key = '';
+
+-- debts_shown: Money is written off that was never owed.
+UPDATE commerce_order SET written_off = 1 WHERE written_off = 0;
 
 -- paid_not_void: A paid order is void.
 UPDATE commerce_order SET status = 'void' WHERE status = 'fulfilled';
@@ -78,6 +117,9 @@ DELETE FROM sweeps_event WHERE id = (SELECT min(id) FROM sweeps_event WHERE kind
 -- events_once: An event is written twice.
 INSERT INTO sweeps_event SELECT (jsonb_populate_record(e, '{"id": 0}')).* FROM sweeps_event e WHERE kind = 'order.voided' LIMIT 1;
 
+-- events_once: A return has no event.
+DELETE FROM sweeps_event WHERE kind = 'payment.returned';
+
 -- steps_told_once: An order's confirmation is written twice.
 UPDATE sweeps_event SET kind = 'order.confirmed' WHERE kind IN ('order.placed', 'order.fulfilled');
 
@@ -102,6 +144,9 @@ DELETE FROM commerce_order WHERE id = (SELECT min(id) FROM commerce_order);
 -- writes_kept: An acknowledged payment is still pending.
 UPDATE commerce_payment SET status = 'pending';
 
+-- writes_kept: An acknowledged amendment is undone.
+UPDATE commerce_order SET total = 4000 WHERE amended_from <> '';
+
 -- answers_kept: A key is forgotten.
 DELETE FROM commerce_requestkey WHERE id = (SELECT min(id) FROM commerce_requestkey);
 
@@ -122,6 +167,9 @@ UPDATE sweeps_operation SET finished_at = NULL WHERE id = (SELECT min(id) FROM s
 
 -- only_the_sick_flagged: A healthy order is parked.
 UPDATE sweeps_sweepexception SET kind = 'record_failed' WHERE kind = 'billing_failed';
+
+-- only_the_sick_flagged: An order whose money is good is said to have lost it.
+UPDATE commerce_payment SET returned_at = NULL;
 
 -- sweeping_resumed: One sweep only ran when it was asked to.
 UPDATE sweeps_run SET trigger = 'console' WHERE sweep = 'reconciler';

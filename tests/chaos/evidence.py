@@ -5,14 +5,15 @@ from psycopg.types.json import Jsonb
 _ENTRY = 'workspace text, "order" text, ref text, amount numeric'
 TABLES = {
     # The sandbox's books.
-    "payments": f"{_ENTRY}, status text, refunded numeric",
+    "payments": f"{_ENTRY}, status text, refunded numeric, dispute text",
     "charges": _ENTRY,
-    "refunds": f"{_ENTRY}, kind text",
+    "refunds": f"{_ENTRY}, kind text, status text, payment text, key text",
     "invoices": _ENTRY,
-    "deliveries": 'workspace text, "order" text, lines jsonb',
+    "deliveries": 'workspace text, "order" text, lines jsonb, at timestamptz',
     "leases": 'key text, "order" text, status text',
     # The shop's.
-    "writes": "workspace text, key text, path text, body jsonb, taken bool, answer jsonb",
+    "writes": "workspace text, key text, path text, body jsonb, sent_at timestamptz, taken bool,"
+    " answer jsonb",
     "surprises": "what text",
     "webhooks": "id bigint, kind text, record_ref text",
     # The monitor's, and the storm's.

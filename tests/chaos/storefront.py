@@ -2,6 +2,8 @@
 
 import httpx
 
+from tests.chaos.clock import now
+
 
 class Refused(Exception):
     pass
@@ -15,12 +17,15 @@ class Storefront:
 
     def send(self, workspace, key, path, body, *, twice=False):
         """With `twice`, the first answer is lost on its way to the shop."""
+        sent_at = now()
         replies = [self._answer(workspace, key, path, body) for _ in range(1 + twice)]
         first, last = replies[0], replies[-1]
         if first.is_success and (first.status_code, first.text) != (last.status_code, last.text):
             self.surprises.append(f"{path} had another answer the second time, under {key}")
         entry = {"workspace": workspace, "key": key, "path": path, "body": body}
-        self.writes.append(entry | {"taken": last.is_success, "answer": last.json()})
+        self.writes.append(
+            entry | {"sent_at": sent_at, "taken": last.is_success, "answer": last.json()}
+        )
         if not last.is_success:
             raise Refused(last.json()["code"])
         return last.json()

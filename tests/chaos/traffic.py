@@ -1,16 +1,16 @@
 """Buyers arrive, an operator presses Run now, and a monitor asks after the sweeps' health."""
 
-import secrets
 from contextlib import suppress
 from itertools import count, cycle
 from random import Random
 
 import httpx
 
-from tests.chaos import buyers
+from tests.chaos import buyers, clicks, setbacks
 from tests.chaos.clock import now
 from tests.chaos.storefront import Refused, Storefront
 
+JOURNEYS = (*buyers.JOURNEYS, *setbacks.JOURNEYS)
 # A buyer who loses one of these races goes home.
 LOST_RACES = ("cart_closed", "out_of_stock")
 CROWD = 12  # No more come in while so many wait, or an outage would end in a stampede.
@@ -48,7 +48,7 @@ class Traffic:
         """In whole decks of every journey, so that even the shortest round has each."""
         dice, numbers = Random(f"{self.world.plan.seed} {self.world.plan.name} buyers"), count(1)
         while self.is_open:
-            for journey in dice.sample(buyers.JOURNEYS, len(buyers.JOURNEYS)):
+            for journey in dice.sample(JOURNEYS, len(JOURNEYS)):
                 while sum(each.is_alive() for each in self.visits) >= CROWD:
                     self.clock.sleep(0.2)
                 self.send_in(journey, f"b{next(numbers)}")
@@ -66,15 +66,10 @@ class Traffic:
 
     def _press_run_now(self):
         """Left to their schedules, the sweeps would seldom be running when a fault strikes."""
-        csrf, session = secrets.token_hex(16), self.world.credentials["session"]
-        headers = {"Cookie": f"sessionid={session}; csrftoken={csrf}", "X-CSRFToken": csrf}
         for sweep in cycle(PRESSED):
             if not self.is_open:
                 return
-            with suppress(httpx.TransportError):
-                url = f"{self.world.url}/sweeps/{sweep}/run/"
-                reply = self.world.http.post(url, headers=headers)
-                assert not reply.is_client_error, f"Run now answered {reply.status_code}."
+            clicks.press(self.world, f"/sweeps/{sweep}/run/")
             self.clock.sleep(1.5)
 
     def _monitor(self):

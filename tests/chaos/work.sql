@@ -19,6 +19,21 @@ SELECT count(*) FROM seen.invoices;
 -- refunds: refunds and credits
 SELECT count(*) FROM seen.refunds;
 
+-- bounces: … that bounced
+SELECT count(*) FROM seen.refunds WHERE status = 'failed';
+
+-- returns: payments returned by the bank
+SELECT count(*) FROM commerce_payment WHERE returned_at IS NOT NULL;
+
+-- disputes: payments disputed
+SELECT count(*) FROM seen.payments WHERE dispute IS NOT NULL;
+
+-- amendments: orders amended
+SELECT count(*) FROM seen.writes WHERE taken AND path LIKE '%/amend';
+
+-- written_off: debts written off
+SELECT count(*) FROM commerce_order WHERE written_off > 0;
+
 -- vouchers: vouchers issued
 SELECT count(*) FROM commerce_voucher WHERE status = 'issued';
 

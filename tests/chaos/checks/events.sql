@@ -11,6 +11,14 @@ WITH expected (kind, ref) AS (
   UNION ALL SELECT 'grant.expired', ref FROM commerce_grant WHERE status = 'expired'
   UNION ALL SELECT 'bill.accepted', o.ref || ' / ' || kind
     FROM commerce_bill b JOIN commerce_order o ON o.id = b.order_id WHERE b.status = 'accepted'
+  -- A refund may be heard to succeed before it bounces.
+  UNION ALL SELECT DISTINCT e.kind, a.ref
+    FROM commerce_adjustment a JOIN sweeps_event e ON e.record_ref = a.ref
+    WHERE (a.status, e.kind) = ('failed', 'refund.succeeded')
+  UNION ALL SELECT 'order.amended', ref FROM commerce_order WHERE amended_from <> ''
+  UNION ALL SELECT 'order.written_off', ref FROM commerce_order WHERE written_off > 0
+  UNION ALL SELECT 'payment.returned', o.ref
+    FROM commerce_payment p JOIN commerce_order o ON o.id = p.order_id WHERE returned_at IS NOT NULL
   -- A late payment undoes a void.
   UNION ALL SELECT 'order.voided', record_ref FROM (
     SELECT record_ref, kind, lag(kind) OVER (PARTITION BY record_ref ORDER BY id) AS before
@@ -20,6 +28,7 @@ WITH expected (kind, ref) AS (
   SELECT kind, record_ref FROM sweeps_event
   WHERE kind ~ '^(cart|refund|credit|grant)\.'
     OR kind IN ('order.placed', 'order.fulfilled', 'order.voided', 'bill.accepted')
+    OR kind IN ('order.amended', 'order.written_off', 'payment.returned')
 )
 (SELECT 'lost', * FROM expected EXCEPT ALL SELECT 'lost', * FROM written)
 UNION ALL
@@ -42,8 +51,10 @@ FROM commerce_payment p
 LEFT JOIN sweeps_event e ON e.kind = 'payment.reported' AND e.payload ->> 'payment' = p.ref
 GROUP BY p.id
 HAVING NOT coalesce(bool_or(e.payload ->> 'status' = p.status), false)
-  -- Learning the gateway's id for it is news too, once.
-  OR count(e.id) > count(DISTINCT e.payload) + (p.provider_ref <> '')::int;
+  -- Learning the gateway's id for it is news too, once. So is learning that it had succeeded
+  -- before it failed, and a refund that bounces brings an earlier state back.
+  OR count(e.id) > count(DISTINCT e.payload) + (p.provider_ref <> '')::int
+    + (p.returned_at IS NOT NULL)::int + (p.bounced_at IS NOT NULL)::int;
 
 -- webhooks_arrive: The shop heard of every event that it asked for, and of nothing else.
 SELECT id, kind, record_ref, CASE WHEN heard THEN 'no such event' ELSE 'never arrived' END

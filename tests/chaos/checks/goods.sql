@@ -9,7 +9,11 @@ SELECT o.ref
 FROM commerce_order o JOIN seen.deliveries d ON d."order" = o.ref
 WHERE o.terms <> 'on_account' AND o.total > 100 * (
   SELECT coalesce(sum(amount - refunded), 0)
-  FROM seen.payments WHERE "order" = o.ref AND status = 'succeeded'
+  FROM seen.payments p
+  WHERE "order" = o.ref AND (status = 'succeeded' OR EXISTS (
+    -- The bank has returned it. `delivered_on_good_money` checks which came first.
+    SELECT FROM seen.writes WHERE (body ->> 'ref', body ->> 'status') = (p.ref, 'failed')
+  ))
 );
 
 -- vouchers_issued_once: The vouchers that went out are those marked as issued, each to one order.
@@ -42,7 +46,7 @@ SELECT o.ref, o.status
 FROM commerce_order o
 WHERE (SELECT count(*) FROM commerce_grant WHERE holder = o.ref) <> (
   SELECT count(*) FROM commerce_orderline l JOIN commerce_stock s ON s.id = l.stock_id
-  WHERE l.order_id = o.id AND s.grant_days > 0 AND o.status = 'fulfilled'
+  WHERE l.order_id = o.id AND l.quantity > 0 AND s.grant_days > 0 AND o.status = 'fulfilled'
 );
 
 -- stock_conserved: On hand is what the shop put in, less what the fulfillment service sent out.

@@ -4,12 +4,13 @@ FROM seen.charges JOIN commerce_order o ON o.ref = "order"
 GROUP BY "order", o.total
 HAVING count(*) > count(DISTINCT charges.ref) OR sum(amount) * 100 > o.total;
 
--- payments_agree: Every payment has the same outcome and amount here as at the gateway.
+-- payments_agree: Every payment has the same outcome, amount and dispute here as at the gateway.
 SELECT coalesce(ours.ref, theirs.ref), ours.status, theirs.status
 FROM commerce_payment ours
 JOIN commerce_order o ON o.id = ours.order_id
 FULL JOIN seen.payments theirs ON (theirs.ref, theirs."order") = (ours.ref, o.ref)
-WHERE (ours.status, ours.amount) IS DISTINCT FROM (theirs.status, theirs.amount * 100);
+WHERE (ours.status, ours.amount, ours.dispute)
+  IS DISTINCT FROM (theirs.status, theirs.amount * 100, coalesce(theirs.dispute, ''));
 
 -- installments_charged: Every installment that a good card owes is charged.
 SELECT o.ref, o.total, sum(c.amount)
@@ -25,21 +26,28 @@ GROUP BY o.id
 HAVING coalesce(sum(i.amount), 0) * 100 <> o.total * (o.billed AND o.billing_account = '')::int;
 
 -- refunded_once: Every refund or credit that the shop asked for is made exactly once.
-(SELECT 'not made', body ->> 'ref', (body ->> 'amount')::numeric
- FROM seen.writes WHERE taken AND path LIKE '%/refunds'
- EXCEPT ALL SELECT 'not made', ref, amount FROM seen.refunds)
+WITH asked AS (
+  SELECT body ->> 'ref' AS ref, (body ->> 'amount')::numeric AS amount
+  FROM seen.writes WHERE taken AND path LIKE '%/refunds' AND body ->> 'status' = 'requested'
+), made AS (
+  SELECT ref, amount FROM seen.refunds WHERE key <> ''  -- One made by hand has no key.
+)
+(SELECT 'not made', * FROM asked EXCEPT ALL SELECT 'not made', * FROM made)
 UNION ALL
-(SELECT 'too many', ref, amount FROM seen.refunds
- EXCEPT ALL SELECT 'too many', body ->> 'ref', (body ->> 'amount')::numeric
- FROM seen.writes WHERE taken AND path LIKE '%/refunds');
+(SELECT 'too many', * FROM made EXCEPT ALL SELECT 'too many', * FROM asked);
 
 -- refunds_booked: A payment counts as refunded exactly what went back to the buyer.
 SELECT p.ref, p.refunded, sum(r.amount)
 FROM commerce_payment p
-LEFT JOIN commerce_adjustment a ON a.payment_id = p.id AND a.status = 'succeeded'
-LEFT JOIN seen.refunds r ON r.ref = a.ref
+LEFT JOIN seen.refunds r ON r.payment = p.ref AND r.status = 'succeeded'
 GROUP BY p.id
-HAVING p.refunded <> coalesce(sum(r.amount), 0) * 100 OR count(a.id) <> count(r.ref);
+HAVING p.refunded <> coalesce(sum(r.amount), 0) * 100;
+
+-- refunds_agree: Every refund or credit that was sent has the same outcome here as at the gateway.
+SELECT ref, ours.status, theirs.status
+FROM commerce_adjustment ours
+FULL JOIN (SELECT * FROM seen.refunds WHERE key <> '') theirs USING (ref)
+WHERE ours.status IS DISTINCT FROM theirs.status;
 
 -- paid_not_void: No void order keeps money, unless its stock was resold and a refund is shown as due.
 SELECT o.ref, p.status, p.amount

@@ -15,14 +15,14 @@ WITH unfinished (type, id, ref, why) AS (
     OR terms = 'on_account'
     OR total <= (
       SELECT sum(amount - refunded) FROM commerce_payment
-      WHERE order_id = o.id AND status IN ('authorized', 'succeeded')
+      WHERE order_id = o.id AND status IN ('authorized', 'succeeded') AND dispute IN ('', 'won')
     )
   ) OR balance_due_at < now()
   UNION ALL
   SELECT 'orderline', id, 'a line', obligation FROM commerce_orderline WHERE stale_at IS NOT NULL
   UNION ALL
   SELECT 'payment', id, ref, status FROM commerce_payment
-  WHERE status IN ('pending', 'uncertain', 'authorized') OR check_at IS NOT NULL
+  WHERE status IN ('pending', 'uncertain', 'authorized') OR check_at IS NOT NULL OR recheck_at < now()
   UNION ALL
   SELECT 'adjustment', id, ref, status FROM commerce_adjustment WHERE status = 'in_progress'
   UNION ALL
@@ -60,6 +60,16 @@ WHERE closed_at IS NULL AND severity <> 'info' AND record_ref !~ '^(poison|drift
     (e.kind, o.billing_account) = ('billing_failed', 'declines')
     OR (e.kind, o.status, s.sku) = ('refund_due', 'void', 'RARE')
   )
+) AND NOT EXISTS (
+  SELECT FROM commerce_payment p JOIN commerce_order o ON o.id = p.order_id
+  LEFT JOIN commerce_adjustment a ON a.payment_id = p.id
+  WHERE CASE e.kind
+    WHEN 'payment_disputed' THEN e.record_ref = p.ref AND p.dispute = 'lost'
+    WHEN 'payment_lost' THEN e.record_ref = o.ref AND p.returned_at IS NOT NULL
+    WHEN 'order_stalled' THEN e.record_ref = o.ref AND o.status = 'pending'
+      AND (p.dispute = 'lost' OR p.returned_at IS NOT NULL)
+    ELSE e.record_ref = o.ref AND e.kind IN ('refund_due', 'refund_failed') AND a.status = 'failed'
+  END
 );
 
 -- sweeping_resumed: After the last fault, every sweep of a minute ran whole, on its schedule.

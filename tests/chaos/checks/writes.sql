@@ -10,21 +10,26 @@ WHERE taken AND NOT CASE
     WHERE (c.workspace_id, c.ref) = (home.id, body ->> 'ref')
       AND c.expires_at = (body ->> 'expires_at')::timestamptz
   )
-  WHEN path = '/orders' THEN EXISTS (
+  WHEN path = '/orders' AND EXISTS (
+    SELECT FROM seen.writes WHERE taken AND path = '/orders/' || (w.body ->> 'ref') || '/amend'
+  ) THEN true  -- The amendment is checked in its place.
+  WHEN path = '/orders' OR path LIKE '%/amend' THEN EXISTS (
     SELECT FROM commerce_order o
-    JOIN commerce_orderline l ON l.order_id = o.id
+    JOIN commerce_orderline l ON l.order_id = o.id AND l.quantity > 0
     JOIN commerce_stock s ON s.id = l.stock_id
-    WHERE (o.workspace_id, o.ref) = (home.id, body ->> 'ref')
+    WHERE (o.workspace_id, o.ref) = (home.id, coalesce(body ->> 'ref', split_part(path, '/', 3)))
       AND o.total = (body ->> 'total')::numeric * 100
-      AND o.pay_by = (body ->> 'pay_by')::timestamptz
+      AND (body ->> 'pay_by' IS NULL OR o.pay_by = (body ->> 'pay_by')::timestamptz)
     HAVING count(*) = jsonb_array_length(answer -> 'lines')
       AND answer -> 'lines' @> jsonb_agg(jsonb_build_object('sku', sku, 'quantity', quantity))
   )
   WHEN path LIKE '%/payments' THEN EXISTS (
     SELECT FROM commerce_payment p
     WHERE (p.workspace_id, p.ref) = (home.id, body ->> 'ref')
-      AND p.amount = (body ->> 'amount')::numeric * 100
-      AND (p.status = 'succeeded' OR body ->> 'status' <> 'succeeded')
+      AND (p.amount = (body ->> 'amount')::numeric * 100 OR body ->> 'status' = 'authorized' AND p.amount = (
+        SELECT total FROM commerce_order WHERE id = p.order_id AND amended_from <> ''
+      ))
+      AND (p.status = 'succeeded' OR p.returned_at IS NOT NULL OR body ->> 'status' <> 'succeeded')
   )
   WHEN path LIKE '%/refunds' THEN EXISTS (
     SELECT FROM commerce_adjustment a WHERE (a.workspace_id, a.ref) = (home.id, body ->> 'ref')

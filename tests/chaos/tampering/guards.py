@@ -7,6 +7,7 @@ from uuid import uuid4
 from django.db.models import Q
 
 from commerce.api.ledger import KeyedRoutes
+from commerce.facts.reports import Age, Report
 from sweeps.api.routes import Routes
 from sweeps.declarations import pass_named
 from sweeps.models import Operation
@@ -30,4 +31,14 @@ def payment_rule():
     return patch.dict(rule, {"No payment is pending or uncertain": Q()})
 
 
-GUARDS = {"stored-key": stored_key, "request-ledger": request_ledger, "payment-rule": payment_rule}
+def report_times():
+    """Whichever report of a payment comes last is believed."""
+    return patch.object(Report, "age", lambda *_: Age.NEWER)
+
+
+GUARDS = {
+    "stored-key": stored_key,
+    "request-ledger": request_ledger,
+    "payment-rule": payment_rule,
+    "report-times": report_times,
+}
