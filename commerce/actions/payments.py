@@ -139,13 +139,14 @@ def _new(order: Order, report: PaymentReport, now: datetime) -> Payment:
 
 
 def _hear(payment: Payment, report: PaymentReport, now: datetime) -> None:
+    known_at = payment.at if payment.pk else None
     if payment.pk:
         statuses.hear_status(payment, report, now)
         refund_totals.hear_total(payment, report, now)
     else:
         payment.refunded = report.refunded or 0
         payment.provider_refunded = report.refunded if report.read_at else None
-    disputes.hear_dispute(payment, report, now)
+    disputes.hear_dispute(payment, report, known_at, now)
     if report.read_at:
         payment.capture_before = report.capture_before or payment.capture_before
         payment.read_at = max(report.read_at, payment.read_at or report.read_at)

@@ -15,11 +15,15 @@ Dispute = Payment.Dispute
 _HARM = {"": 0, Dispute.WON: 0, Dispute.INQUIRY: 1, Dispute.OPEN: 2, Dispute.LOST: 3}
 
 
-def hear_dispute(payment: Payment, report: PaymentReport, now: datetime) -> None:
+def hear_dispute(
+    payment: Payment, report: PaymentReport, known_at: datetime | None, now: datetime
+) -> None:
+    """`known_at` is the payment's time before this report, if we knew of the payment."""
     if (state := _state(payment, report)) is None:
         return
     # The payment's own time, given again, says nothing about a dispute that came later.
-    at = report.dispute_at or (report.at if report.at and report.at > payment.at else None)
+    is_repeated = report.at and known_at and report.at <= known_at
+    at = report.dispute_at or (None if is_repeated else report.at)
     age = replace(report, at=at).age(payment.dispute_at)
     is_another = bool(report.dispute_ref) and payment.dispute_ref not in ("", report.dispute_ref)
     if state == payment.dispute and not is_another:
