@@ -146,6 +146,7 @@ def _hear(payment: Payment, report: PaymentReport, now: datetime) -> None:
     else:
         payment.refunded = report.refunded or 0
         payment.provider_refunded = report.refunded if report.read_at else None
+        payment.total_at = None if report.refunded is None else report.at
     disputes.hear_dispute(payment, report, known_at, now)
     if report.read_at:
         payment.capture_before = report.capture_before or payment.capture_before
@@ -176,7 +177,8 @@ def _is_fresh_total(before: Payment, payment: Payment, report: PaymentReport) ->
         return False
     changed_at = payment.refunds_at
     has_changed = not before.read_at or (changed_at is not None and changed_at >= before.read_at)
-    return has_changed and report.age(changed_at) is Age.NEWER
+    # A total that was reported late is dated before the last read. It asks for a check.
+    return (has_changed or bool(before.check_at)) and report.age(changed_at) is Age.NEWER
 
 
 def _tell_of_return(order: QuerySet[Order], payment: Payment, context: Context) -> None:

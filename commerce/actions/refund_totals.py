@@ -46,28 +46,28 @@ def recount(payment: Payment, at_least: int, now: datetime) -> None:
 
 
 def hear_total(payment: Payment, report: PaymentReport, now: datetime) -> None:
-    """A total that falls is a refund that came back, so the buyer is owed it again."""
-    total, before = report.refunded, payment.refunded
-    known = (payment.provider_refunded or 0) if report.read_at else before
+    """Where a shop's dated total and what we know cannot both be right, the provider is asked."""
+    total, before, at = report.refunded, payment.refunded, report.at
     if total is None or total > payment.amount:
         return
-    if total != known:
-        # Only a refund that came back can make a higher total an old one.
-        since = (payment.refunds_at or payment.at) if total < known else payment.bounced_at
-        if since and (age := report.age(since)) is not Age.NEWER:
-            if age is Age.UNCLEAR:
-                payment.check_at = now
-            return
-    if report.read_at:
-        payment.provider_refunded = total
-    if total == known:
+    if report.read_at or not at:
+        _weigh_total(payment, total, report, now)
         return
-    recount(payment, before - max(known - total, 0) if report.read_at else total, now)
-    payment.refunds_at = max(report.read_at or report.at or now, min(payment.at, now))
-    if (fall := before - payment.refunded) > 0:
-        payment.bounced_at = payment.refunds_at
-        fall = max(fall - _lately_failed(payment), 0)
-    debts.owe(payment.order_row, fall)
+    # The payment's own time, given again, says nothing about a refund that came later.
+    if payment.total_at and payment.at < at < payment.total_at:
+        return
+    is_newest = at > (payment.total_at or payment.at)
+    _weigh_total(payment, total, report, now)
+    is_contradicted = is_newest and payment.refunded != total
+    if is_contradicted or (payment.refunded > before and has_total_since(payment, at)):
+        payment.check_at = now
+    payment.total_at = max(at, payment.total_at or at)
+
+
+def has_total_since(payment: Payment, at: datetime) -> bool:
+    """Whether the shop or the provider has given a total that is newer."""
+    read_at = None if payment.provider_refunded is None else payment.read_at
+    return any(each and each > at for each in (payment.total_at, read_at))
 
 
 def compare_books(payment: Payment, context: Context) -> None:
@@ -93,6 +93,29 @@ def compare_books(payment: Payment, context: Context) -> None:
 def end_mismatch(payment: Payment, context: Context) -> None:
     """A person has put a refund right. The next read shows whether the totals agree."""
     exceptions.close_for(payment.row, REFUND_MISMATCH, "A refund's outcome was recorded.", context)
+
+
+def _weigh_total(payment: Payment, total: int, report: PaymentReport, now: datetime) -> None:
+    """A total that falls is a refund that came back, so the buyer is owed it again."""
+    before = payment.refunded
+    known = (payment.provider_refunded or 0) if report.read_at else before
+    if total != known:
+        # Only a refund that came back can make a higher total an old one.
+        since = (payment.refunds_at or payment.at) if total < known else payment.bounced_at
+        if since and (age := report.age(since)) is not Age.NEWER:
+            if age is Age.UNCLEAR:
+                payment.check_at = now
+            return
+    if report.read_at:
+        payment.provider_refunded = total
+    if total == known:
+        return
+    recount(payment, before - max(known - total, 0) if report.read_at else total, now)
+    payment.refunds_at = max(report.read_at or report.at or now, min(payment.at, now))
+    if (fall := before - payment.refunded) > 0:
+        payment.bounced_at = payment.refunds_at
+        fall = max(fall - _lately_failed(payment), 0)
+    debts.owe(payment.order_row, fall)
 
 
 def _lately_failed(payment: Payment) -> int:

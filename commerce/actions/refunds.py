@@ -89,6 +89,8 @@ def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
         refund.status = Status.IN_PROGRESS
         start_adjustment(refund, context)
         _question(refund, is_counted, context)
+        if report.at and refund_totals.has_total_since(payment, report.at) and not refund.outside:
+            check_payments(payment.row, context)  # It may have come back since.
     else:
         save_new(refund)
     _end(refund, report, True, context)
@@ -143,13 +145,14 @@ def _end(adjustment: Adjustment, report: Report, by_the_shop: bool, context: Con
     order, payment, status = locked(adjustment.order_row), adjustment.payment, report.status
     before, refunded = books.standing(order), payment.refunded
     this = Adjustment.objects.filter(pk=adjustment.pk)
-    this.update(status=status, send_at=None, ended_at=report.at or report.read_at or context.now)
+    ended_at = report.at or report.read_at or context.now
+    this.update(status=status, send_at=None, ended_at=ended_at)
     events.record(this, f"{adjustment.kind}.{status}", context, sum_of(adjustment))
     if status == Status.SUCCEEDED:
         _count(adjustment, by_the_shop, context.now)
         debts.owe(order, refunded - payment.refunded)
     else:
-        _discount(adjustment, status, context)
+        _discount(adjustment, status, ended_at, context)
     _save(payment, refunded, context)
     why = (report.reason or "No reason given.") if status == Status.FAILED else ""
     books.follow(order, before, context, why_failed=why)
@@ -163,7 +166,7 @@ def _count(adjustment: Adjustment, by_the_shop: bool, now: datetime) -> None:
     refund_totals.recount(payment, max(before + adjustment.amount, payment.refunded), now)
 
 
-def _discount(adjustment: Adjustment, status: str, context: Context) -> None:
+def _discount(adjustment: Adjustment, status: str, ended_at: datetime, context: Context) -> None:
     """Take the adjustment out of each total that is known to include it."""
     payment, before = adjustment.payment, adjustment.payment.refunded
     had_succeeded, has_failed = adjustment.status == Status.SUCCEEDED, status == Status.FAILED
@@ -181,7 +184,8 @@ def _discount(adjustment: Adjustment, status: str, context: Context) -> None:
     in_progress.update(refunded_before=Greatest(F("refunded_before") - fall, 0))
     if has_failed:
         debts.owe(payment.order_row, fall, at_least=adjustment.amount)
-        payment.bounced_at = context.now if counted else payment.bounced_at
+        if counted:
+            payment.bounced_at = max(ended_at, payment.bounced_at or ended_at)
         # So that it is announced, even if an earlier failure is still open.
         why = "Another refund has failed."
         exceptions.close_for(payment.order_row, debts.REFUND_FAILED, why, context)

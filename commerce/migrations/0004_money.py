@@ -246,6 +246,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="payment",
+            name="total_at",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="payment",
             name="undated",
             field=models.BooleanField(default=False),
         ),

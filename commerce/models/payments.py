@@ -63,6 +63,7 @@ class Payment(OrderPart):
     refunded = models.PositiveBigIntegerField(default=0)  # With credits, and however it was sent.
     provider_refunded = models.PositiveBigIntegerField(null=True, blank=True)  # Its own total.
     refunds_at = models.DateTimeField(null=True, blank=True)  # When either total last changed.
+    total_at = models.DateTimeField(null=True, blank=True)  # Of the shop's newest dated total.
     bounced_at = models.DateTimeField(null=True, blank=True)  # When a refund last came back.
 
     dispute = models.CharField(max_length=16, choices=Dispute, blank=True)  # The latest one.

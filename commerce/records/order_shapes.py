@@ -78,6 +78,7 @@ class PaymentRecord(Shape):
     provider_id: Label = ""
     provider_refunded: Amount | None = None
     refunds_at: Time | None = None
+    total_at: Time | None = None
     bounced_at: Time | None = None
     read_at: Time | None = None
     doubt: Text = ""
