@@ -84,13 +84,18 @@ class Money(Shop):
             self.books.pay({"workspace": "acme", "ref": state.ref} | change)
             self.changed(state.ref, way)
 
-    @rule(which=ANY, amount=REFUND, way=WAY, is_recorded=st.booleans())
-    def refund_at_the_provider(self, which, amount, way, is_recorded):
+    @rule(which=ANY, amount=REFUND, way=WAY, by=st.sampled_from([None, "shop", "operator"]))
+    def refund_at_the_provider(self, which, amount, way, by):
+        """Besides the payment's new total, the refund itself may be recorded `by` somebody."""
         for state in pick((s for s in self.books.latest() if s.kept >= cents(amount)), which):
             refund = bank.refund_by_hand(self.books, state, amount)
             self.changed(state.ref, way)
-            if is_recorded:
+            if by == "shop":
                 callbacks.send_refund(self.api, refund, refund["ref"])
+            elif by == "operator":
+                paid = Payment.objects.get(ref=state.ref)
+                made = {"ref": f"{refund['ref']}-seen", "payment": paid.pk, "amount": amount}
+                act(self.operator, paid.order, "Refund", how="made", **made)
 
     @rule(which=ANY, way=WAY, is_recorded=st.booleans())
     def bounce_a_refund(self, which, way, is_recorded):
