@@ -6,7 +6,7 @@ unless the sweep is chained.
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -116,7 +116,7 @@ class Work:
                 if self._has_traces():
                     tidying.tidy(self.job, self.survey)
                 self._note_outage()
-        self.failures.report(self.survey.covers if self.ready and self.survey.has_traces else None)
+        self.failures.report(self._where_it_ran())
         accounts.log_tallies(self.job, self.tries.tallies)
         result = self.result
         for name, count in vars(self.tries.tally).items():
@@ -132,6 +132,13 @@ class Work:
             result.status = PassResult.Status.FAILED
         result.turns = [line.workspace_id for line in self.untried]
         return result
+
+    def _where_it_ran(self) -> Callable[[int | None], bool] | None:
+        """A pass with no service only looks, so a look that works ends its earlier failure."""
+        only_looks = self.result.status == PassResult.Status.UNCONFIGURED
+        if (self.ready or only_looks) and self.survey.has_traces:
+            return replace(self.survey, halt=None).covers
+        return None
 
     def _has_traces(self) -> bool:
         return faults.discover(partial(has_traces, self.job.pass_))

@@ -3,6 +3,8 @@
 import pytest
 
 from commerce.models import Payment
+from sweeps.engine import survey
+from sweeps.engine.faults import Blameless
 from tests.support.product import run
 from tests.support.records import minutes, payments
 from tests.support.tickets import kinds
@@ -82,3 +84,15 @@ def test_a_refund_that_a_newer_total_leaves_out_has_the_payment_read_again(shop,
     assert not is_being_checked()
     refund(shop, "succeeded", -5, "r2")
     assert is_being_checked()
+
+
+def test_a_pass_with_no_service_that_failed_in_a_database_outage_recovers(monkeypatch):
+    def lose_the_database(pass_):
+        raise Blameless("The server closed the connection.")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(survey, "has_traces", lose_the_database)
+        assert run("deliveries")["send_alerts"].crashed
+    assert "pass_failed" in kinds()
+    assert run("deliveries")["send_alerts"].status == "unconfigured"
+    assert kinds() == []
