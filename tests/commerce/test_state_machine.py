@@ -38,4 +38,5 @@ def test_whatever_happens_nothing_is_lost_or_done_twice(sandbox, travel):
 
 def test_however_money_changes_the_books_agree_or_a_person_is_told(sign_in, sandbox, travel):
     seen = search(Money, sign_in, sandbox, travel, examples=4, steps=40)
-    assert seen >= {"payment.returned", "payment.disputed", "refund.failed", "order.amended"}
+    assert seen >= {"payment.returned", "payment.disputed", "refund.failed", "partial capture"}
+    assert seen >= {"order.amended", "order.waived", "order.written_off", "deliveries"}

@@ -21,14 +21,7 @@ REFUND = st.sampled_from(["15.00", "5.00", "15.00", "40.00"])
 FAULTS = faults(
     "/accounting", "/accounting/payments/capture", "/accounting/refunds", "/fulfillment"
 )
-FIRST_PAYMENTS = st.lists(
-    st.tuples(
-        st.sampled_from(["succeeded", "authorized", "succeeded", "pending"]),
-        st.sampled_from(["40.00", "25.00", "55.00"]),
-    ),
-    min_size=2,
-    max_size=2,
-)
+MOST_ORDERS = 5  # With more, few steps would meet on one order.
 
 
 def pick(things, which):
@@ -44,20 +37,34 @@ class Money(Shop):
         self.api, self.operator = Api(), sign_in()
         self.undated = set()  # Payments with a report that cannot be told from an old one.
 
-    @initialize(payments=FIRST_PAYMENTS)
-    def open_with_two_orders(self, payments):
-        for status, amount in payments:
-            self.check_out(status, amount)
+    @initialize()
+    def open_with_trouble_of_each_kind(self):
+        self.check_out("succeeded", "40.00")
+        self.refund_at_the_provider(0, "15.00", "api", "shop")
+        self.send_as_it_is()
+        self.bounce_a_refund(0, "lost", is_recorded=True)
+        self.write_off(0, share=5)
 
-    @rule(status=st.sampled_from(["succeeded", "authorized"]), amount=st.just("40.00"))
+        self.check_out("authorized", "40.00")
+        self.amend(1, "25.00", mugs=2)
+
+        self.check_out("succeeded", "40.00")
+        self.pay(2, "succeeded", "40.00", "api")
+        self.change("p2", {"status": "failed"}, "api")
+        self.change("p3", {"dispute": "open", "dispute_ref": "d"}, "import")
+
+    @rule(
+        status=st.sampled_from(["succeeded", "authorized", "pending"]),
+        amount=st.sampled_from(["40.00", "25.00", "55.00"]),
+    )
     def check_out(self, status, amount):
-        if (number := Order.objects.count()) < 4:
+        if (number := Order.objects.count()) < MOST_ORDERS:
             self.api.order(f"o{number}", pay_by=minutes(3000), lines=[item(), item("PASS")])
             self.pay(number, status, amount, "api")
 
     @rule(account=st.sampled_from(["card", "two-step"]))
     def check_out_in_installments(self, account):
-        if (number := Order.objects.count()) < 4:
+        if (number := Order.objects.count()) < MOST_ORDERS:
             schedule = [{"due_at": minutes(due), "amount": "20.00"} for due in (0, 30)]
             terms = {"billed": True, "billing_account": account, "installments": schedule}
             self.api.order(f"o{number}", status="pending", pay_by=minutes(3000), **terms)
@@ -81,8 +88,7 @@ class Money(Shop):
     def capture_return_or_dispute(self, which, way):
         possible = [(s, each) for s in self.books.latest() for each in bank.possible_changes(s)]
         for state, change in pick(possible, which):
-            self.books.pay({"workspace": "acme", "ref": state.ref} | change)
-            self.changed(state.ref, way)
+            self.change(state.ref, change, way)
 
     @rule(which=ANY, amount=REFUND, way=WAY, by=st.sampled_from([None, "shop", "operator"]))
     def refund_at_the_provider(self, which, amount, way, by):
@@ -171,6 +177,10 @@ class Money(Shop):
         super().check_promises()
         self.no_older_report_undoes_a_newer_and_no_refund_counts_twice()
 
+    def change(self, ref, fields, way):
+        self.books.pay({"workspace": "acme", "ref": ref} | fields)
+        self.changed(ref, way)
+
     def changed(self, ref, way):
         self.books.note()
         self.report(self.books.states[ref][-1], way)
@@ -186,4 +196,5 @@ class Money(Shop):
     def teardown(self):
         # A payment is read again after as long as it has been unchanged, and within a week.
         self.settle(2, 8 * 24, 1, 2)
+        self.seen.update("partial capture" for each in self.books.payments if "authorized" in each)
         self.seen.update(Event.objects.values_list("kind", flat=True))
