@@ -17,6 +17,7 @@ from sweeps.problems import Problem
 from sweeps.sql import among, locked
 
 TIME_TO_PAY = timedelta(days=1)
+MOST_REMEMBERED = 100
 
 Lines = Sequence[tuple[Stock, int]]
 
@@ -47,7 +48,7 @@ def amend_order(
         deposit=deposit,
         waived=0,
         cleared_at=context.now,
-        amended_from=order.amended_from or was,
+        amended_from=[*order.amended_from, was][-MOST_REMEMBERED:],
     )
     fit_bills(order, total, deposit, context)
     _replace_lines(order, stored, lines, context)

@@ -185,6 +185,8 @@ def fit_bills(order: Order, total: int, deposit: int | None, context: Context) -
     """Fit what is not sent yet to a new total, from the last installment backward."""
     bills = list(order.bills.order_by("due_at", "pk"))
     unsent = list(order.bills.filter(UNSENT).exclude(status="accepted").order_by("due_at", "pk"))
+    if not bills and order.billed:  # An earlier amendment left nothing to charge in installments.
+        start_billing(order.row.get(), [], context)
     if not bills or total == order.total:
         return
     if bills[0].kind == Bill.Kind.INVOICE:

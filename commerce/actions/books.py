@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
 
 from commerce.actions import access, debts
 from commerce.actions.billing import BILLING_FAILED, flag_mirrors
@@ -17,21 +17,26 @@ from commerce.actions.holds import OutOfStock
 from commerce.actions.obligations import mark_stale
 from commerce.actions.orders import confirm_orders, revive_orders
 from commerce.facts import orders as facts
-from commerce.models import Order
+from commerce.models import Adjustment, DebtChange, Order
 from sweeps import Context, exceptions
 from sweeps.sql import Statement, among, compiled, matching, pks_of, select
 
 _RELEASED = Q(released_at__isnull=False)
+_MAY_OWE = (
+    Q(refunds_owed__gt=0)
+    | Q(Exists(Adjustment.objects.filter(order=OuterRef("pk"), status=Adjustment.Status.FAILED)))
+    | Q(Exists(DebtChange.objects.filter(order=OuterRef("pk"), amount__gt=0)))
+)
 
 
 class Standing(NamedTuple):
     status: str
     total: int
-    written_off: int
     received: int
     net: int
-    is_covered: bool
+    credited: int
     is_taken_back: bool
+    may_owe: bool  # For a refund that failed.
 
     @property
     def is_paid(self) -> bool:
@@ -46,7 +51,9 @@ def standing(order: QuerySet[Order]) -> Standing:
 def follow(
     order: QuerySet[Order], before: Standing, context: Context, *, why_failed: str = ""
 ) -> None:
-    after = standing(order)
+    if (after := standing(order)).may_owe:
+        debts.recount(order.get())
+        after = standing(order)
     if after.received > before.received:
         confirm_orders(order, context)
     if after.received > before.received or (after.received and after.total < before.total):
@@ -57,8 +64,6 @@ def follow(
         check_payable(order, context)
     if after.status == Order.Status.FULFILLED:
         _follow_delivered(order, before, after, context)
-    if after.written_off:
-        debts.shrink_write_offs(order)
     mark_stale(order, context)
     flag_mirrors(order, context)
     debts.flag_debts(order, context, why_failed=why_failed)
@@ -72,7 +77,7 @@ def _follow_delivered(
         flag_unpaid(order, message, context)
     if after.is_taken_back and not before.is_taken_back:
         access.revoke_access(order.get(), context)
-    elif after.is_covered and not before.is_covered:
+    elif not after.is_taken_back and after.credited > max(before.credited, 0):
         access.restore_access(order.get(), context)
 
 
@@ -95,6 +100,6 @@ def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
 
 @compiled
 def _standing(*, pks: list[int]) -> Statement[list[Any]]:
-    truths = (ExpressionWrapper(each, BooleanField()) for each in (facts.COVERED, facts.TAKEN_BACK))
-    sums = ("total", "written_off", facts.RECEIVED, facts.NET)
+    truths = (ExpressionWrapper(each, BooleanField()) for each in (facts.TAKEN_BACK, _MAY_OWE))
+    sums = ("total", facts.RECEIVED, facts.NET, facts.CREDITED)
     return select(Order.objects.filter(among("pk", pks)).values_list("status", *sums, *truths))

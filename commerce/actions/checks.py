@@ -30,7 +30,10 @@ def check_payable(orders: QuerySet[Order], context: Context) -> None:
 
 
 def doubt_payments(payments: QuerySet[Payment], why: str, context: Context) -> None:
-    """The doubt lasts until the provider answers, or a person records the outcome."""
+    """The doubt lasts until the provider answers, or a person records the outcome.
+
+    With no `why`, it ends.
+    """
     payments.update(doubt=why)
     mark_stale(locked_parents(Order, payments, "order"), context)
 

@@ -4,11 +4,14 @@
 buyer never got. The same money can be both, and paying it or writing it off ends both.
 """
 
+from datetime import datetime
+
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Greatest, JSONObject, Least
 from django.db.models.lookups import GreaterThan
 
 from commerce.facts import orders as facts
+from commerce.facts.debts import refunds_owed
 from commerce.models import Order
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity
@@ -19,8 +22,8 @@ REFUND_DUE = "refund_due"
 REFUND_FAILED = "refund_failed"
 
 _OWING = Q(GreaterThan(facts.UNCLAIMED, 0))
-_HAS_FAILED = Q(refunds_owed__gt=0)
-_UNREFUNDED = _HAS_FAILED & Q(GreaterThan(facts.UNREFUNDED, 0))
+_HAS_WRITE_OFF = Q(written_off__gt=0)
+_UNREFUNDED = Q(refunds_owed__gt=0) & Q(GreaterThan(facts.UNREFUNDED, 0))
 _VOID = Q(status=Order.Status.VOID)
 _WHY_OWED = {
     "a payment succeeded, and the order is void": _VOID,
@@ -31,10 +34,14 @@ _WHY_OWED = {
 
 def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "") -> None:
     """Keep the two exceptions open for just the orders that owe, with what each owes now."""
+    involved = locked(orders, _OWING | _UNREFUNDED | _HAS_WRITE_OFF)
+    if is_any := involved.exists():
+        _shrink_write_offs(involved)
     exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
     exceptions.close_for(orders, REFUND_FAILED, "Nothing is owed.", context, when=~_UNREFUNDED)
-    if not (orders := locked(orders, _OWING | _UNREFUNDED)).exists():
+    if not is_any:
         return
+    orders = involved
     owing = matching(orders, _OWING)
     for why, theirs in _WHY_OWED.items():
         message = f"The buyer is owed a refund: {why}."
@@ -44,36 +51,51 @@ def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "
     _flag(matching(orders, _UNREFUNDED), REFUND_FAILED, message, facts.UNREFUNDED, context)
 
 
-def owe(order: QuerySet[Order], change: int, *, at_least: int = 0) -> None:
-    """Change what is owed for failed refunds. Any later refund pays this debt first."""
-    if change > 0 or at_least:
-        order.update(refunds_owed=Greatest(F("refunds_owed") + change, at_least))
-    elif change:
-        order.filter(_HAS_FAILED).update(refunds_owed=Greatest(F("refunds_owed") + change, 0))
+def recount(order: Order) -> None:
+    order.row.update(refunds_owed=refunds_owed(order))
 
 
-def write_off(order: QuerySet[Order], amount: int, context: Context) -> None:
-    order = locked(order)
-    if order.filter(facts.REFUNDING).exists():
+def note_change(order: Order, amount: int, at: datetime, *, is_unexplained: bool = False) -> None:
+    if amount:
+        order.debt_changes.create(
+            workspace_id=order.workspace_id, amount=amount, at=at, is_unexplained=is_unexplained
+        )
+
+
+def explain_change(order: Order, amount: int) -> None:
+    """A refund that is now listed was behind this much of a change in a payment's total."""
+    sign = Q(amount__gt=0) if amount > 0 else Q(amount__lt=0)
+    for change in order.debt_changes.filter(sign, is_unexplained=True).order_by("-at"):
+        explained = min(amount, change.amount, key=abs)
+        change.amount, amount = change.amount - explained, amount - explained
+        change.save()
+
+
+def write_off(this: QuerySet[Order], amount: int, context: Context) -> None:
+    this = locked(this)
+    if this.filter(facts.REFUNDING).exists():
         raise Problem("A refund of this order is in progress. Let it finish first.")
-    due, currency = order.values_list(facts.REFUND_DUE, "currency").get()
+    order = this.get()
+    due, unclaimed = this.values_list(facts.REFUND_DUE, facts.UNCLAIMED).get()
     if amount > due:
         raise Problem("Less than that is owed by now, so nothing was written off.")
-    order.update(
+    this.update(
         written_off=F("written_off") + amount,
-        surplus_written_off=F("surplus_written_off") + amount,
-        refunds_owed=Greatest(F("refunds_owed") - amount, 0),
+        surplus_written_off=F("surplus_written_off") + max(min(amount, int(unclaimed)), 0),
     )
-    shrink_write_offs(order)
-    events.record(order, "order.written_off", context, {"amount": amount, "currency": currency})
-    flag_debts(order, context)
+    note_change(order, -min(amount, order.refunds_owed), context.now)
+    recount(order)
+    what = {"amount": amount, "currency": order.currency}
+    events.record(this, "order.written_off", context, what)
+    flag_debts(this, context)
 
 
-def shrink_write_offs(order: QuerySet[Order]) -> None:
-    """Money that has gone back after all is not written off, and must not hide a new debt."""
-    order.filter(~facts.IN_DISPUTE, written_off__gt=0).update(
-        written_off=Least("written_off", Greatest(facts.KEPT, 0)),
-        surplus_written_off=Least("surplus_written_off", Greatest(facts.SURPLUS, 0)),
+def _shrink_write_offs(orders: QuerySet[Order]) -> None:
+    """Money that has gone back, or that the order needs after all, must not hide a new debt."""
+    surplus = Least("surplus_written_off", Greatest(facts.SURPLUS, 0))
+    rest = F("written_off") - F("surplus_written_off")
+    orders.filter(_HAS_WRITE_OFF, ~facts.IN_DISPUTE).update(
+        written_off=Least(rest + surplus, Greatest(facts.KEPT, 0)), surplus_written_off=surplus
     )
 
 

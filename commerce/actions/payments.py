@@ -34,7 +34,7 @@ _WHAT_TO_DO = {
     Payment.Dispute.LOST: "The dispute of this payment is lost, and the bank keeps the money.",
 }
 # A change to one of these is news.
-_told = attrgetter(
+_news_in = attrgetter(
     "status", "amount", "refunded", "returned_at", "doubt", "dispute", "dispute_ref", "charged_back"
 )
 
@@ -73,6 +73,12 @@ def record_change(payment: Payment, context: Context) -> None:
     }
     extra = {name: value for name in ("dispute", "doubt") if (value := getattr(payment, name))}
     events.record(payment.order_row, "payment.reported", context, news | extra)
+
+
+def flag_return(payment: Payment, context: Context) -> None:
+    is_a_loss = Q() if payment.refunded else ~facts.COVERED & ~Q(status=Order.Status.VOID)
+    message = f"The bank has returned payment {payment.ref!r}, which had succeeded."
+    flag_unpaid(locked(payment.order_row.filter(is_a_loss)), message, context)
 
 
 def flag_disputes(payments: QuerySet[Payment], context: Context) -> None:
@@ -114,7 +120,7 @@ def _record(
     elif _is_fresh_total(before, payment, report):
         refund_totals.compare_books(payment, context)
     is_named = before.provider_ref != payment.provider_ref and not report.read_at
-    if not (is_new or is_named) and _told(before) == _told(payment):
+    if not (is_new or is_named) and _news_in(before) == _news_in(payment):
         return None
     record_change(payment, context)
     if is_new or before.status != payment.status:
@@ -161,6 +167,7 @@ def _identify(payment: Payment, report: PaymentReport) -> Payment | None:
         return None
     if payment.provider_ref and not report.read_at:
         return None
+    duplicates.take_over(payment, name)
     setattr(payment, "provider_id" if payment.provider_ref else "provider_ref", name)
     if original := duplicates.counted_as(payment.workspace_id, name).exclude(pk=payment.pk).first():
         duplicates.set_aside(payment, original)
@@ -185,9 +192,7 @@ def _tell_of_return(order: QuerySet[Order], payment: Payment, context: Context) 
     order.update(waived=0)
     lost = {"payment": payment.ref, "amount": payment.amount, "currency": payment.order.currency}
     events.record(order, "payment.returned", context, lost)
-    is_a_loss = Q() if payment.refunded else ~facts.COVERED & ~Q(status=Order.Status.VOID)
-    message = f"The bank has returned payment {payment.ref!r}, which had succeeded."
-    flag_unpaid(locked(order.filter(is_a_loss)), message, context)
+    flag_return(payment, context)
 
 
 def _tell_of_dispute(before: Payment, payment: Payment, context: Context) -> None:
@@ -200,4 +205,3 @@ def _tell_of_dispute(before: Payment, payment: Payment, context: Context) -> Non
         flag_disputes(payment.row, context)
     elif before.disputed and not payment.disputed:
         exceptions.close_for(payment.row, PAYMENT_DISPUTED, "The dispute was won.", context)
-        payment.order_row.filter(facts.UNDER_WAY).update(cleared_at=context.now)

@@ -115,7 +115,7 @@ def _weigh_total(payment: Payment, total: int, report: PaymentReport, now: datet
     if (fall := before - payment.refunded) > 0:
         payment.bounced_at = payment.refunds_at
         fall = max(fall - _lately_failed(payment), 0)
-    debts.owe(payment.order_row, fall)
+    debts.note_change(payment.order, fall, payment.refunds_at, is_unexplained=True)
 
 
 def _lately_failed(payment: Payment) -> int:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest
 
+from commerce import services
 from commerce.actions import books, debts, refund_totals
 from commerce.actions.adjustments import start_adjustment, sum_of
 from commerce.actions.checks import check_payments, doubt_payments
@@ -52,14 +53,18 @@ def report_outcome(
     this: QuerySet[Adjustment], report: Report, context: Context, *, by_the_shop: bool = False
 ) -> None:
     """The payment's `refunded` may include the adjustment already. Only a shop counts credits."""
-    locked_parents(Order, this, "order")
+    order = locked_parents(Order, this, "order")
+    began_earlier = report.at and this.filter(created_at__gt=report.at).update(created_at=report.at)
     adjustment = this.select_related("payment__order").get()
     if report.provider_ref and not adjustment.provider_ref:
         if _counted_as(adjustment, report.provider_ref):
             report = replace(report, status=Status.DUPLICATE)
         this.update(provider_ref=report.provider_ref)
     if report.status != adjustment.status and _may_end(adjustment, report, context):
-        _end(adjustment, report, by_the_shop, context)
+        _end(adjustment, report, context, by_the_shop=by_the_shop)
+    elif began_earlier:
+        before = books.standing(order)
+        books.follow(order, before, context)
 
 
 def mark_outside(this: QuerySet[Adjustment], context: Context) -> None:
@@ -82,37 +87,53 @@ def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
     """Money that the payment counts as refunded, and no adjustment accounts for, may be this."""
     payment = refund.payment = Payment.objects.get(pk=refund.payment_id)
     unlisted = payment.refunded - refund_totals.listed(payment).total
-    is_counted = refund.amount <= unlisted and not refund.outside
+    fits = (
+        refund.amount <= unlisted
+        if report.status == Status.SUCCEEDED
+        else refund.amount == unlisted
+    )
+    is_counted = fits and not refund.outside
+    refund.created_at = min(refund.created_at, report.at or refund.created_at)
     refund.refunded_before = payment.refunded - (refund.amount if is_counted else 0)
     refund.status, refund.sent_at = report.status, refund.sent_at or context.now
     if report.status == Status.SUCCEEDED:
         refund.status = Status.IN_PROGRESS
         start_adjustment(refund, context)
-        _question(refund, is_counted, context)
+        _query_new(refund, is_counted, context)
         if report.at and refund_totals.has_total_since(payment, report.at) and not refund.outside:
             check_payments(payment.row, context)  # It may have come back since.
     else:
         save_new(refund)
-    _end(refund, report, True, context)
+        debts.explain_change(payment.order, refund.amount)
+    _end(refund, report, context, by_the_shop=True)
 
 
-def _question(refund: Adjustment, is_counted: bool, context: Context) -> None:
+def _query_new(refund: Adjustment, is_counted: bool, context: Context) -> None:
     """Ask the provider or a person about a new refund that does not sit well with what we know."""
     payment = refund.payment
     if payment.status != Payment.Status.SUCCEEDED and not payment.returned_at:
         why = f"It is {payment.status} here, and yet a refund of it was reported."
         doubt_payments(payment.row, why, context)
         check_payments(payment.row, context)
-    elif is_counted:
+    elif is_counted and services.configured("accounting"):
         check_payments(payment.row, context)
-    elif _has_a_twin(refund):
+    elif is_counted and refund.created_at - (payment.refunds_at or payment.at) > ALIKE_WITHIN:
+        message = (
+            "A refund was taken to be money that this payment had counted as refunded for over a "
+            "day. If it is another refund, record that one too on the order's page."
+        )
+        _ask_a_person(refund, message, context)
+    elif not is_counted and _has_a_twin(refund):
         message = (
             "Two refunds of this payment have the same amount and day, and may be one. If so, "
             "record on the order's page that the second is a duplicate."
         )
-        exceptions.open_for(
-            payment.row, refund_totals.REFUND_MISMATCH, message, context, stake=refund.amount
-        )
+        _ask_a_person(refund, message, context)
+
+
+def _ask_a_person(refund: Adjustment, message: str, context: Context) -> None:
+    kind = refund_totals.REFUND_MISMATCH
+    exceptions.open_for(refund.payment.row, kind, message, context, stake=refund.amount)
 
 
 def _has_a_twin(refund: Adjustment) -> bool:
@@ -141,7 +162,7 @@ def _may_end(adjustment: Adjustment, report: Report, context: Context) -> bool:
     return age is not Age.OLDER
 
 
-def _end(adjustment: Adjustment, report: Report, by_the_shop: bool, context: Context) -> None:
+def _end(adjustment: Adjustment, report: Report, context: Context, *, by_the_shop: bool) -> None:
     order, payment, status = locked(adjustment.order_row), adjustment.payment, report.status
     before, refunded = books.standing(order), payment.refunded
     this = Adjustment.objects.filter(pk=adjustment.pk)
@@ -150,7 +171,7 @@ def _end(adjustment: Adjustment, report: Report, by_the_shop: bool, context: Con
     events.record(this, f"{adjustment.kind}.{status}", context, sum_of(adjustment))
     if status == Status.SUCCEEDED:
         _count(adjustment, by_the_shop, context.now)
-        debts.owe(order, refunded - payment.refunded)
+        debts.explain_change(payment.order, payment.refunded - refunded - adjustment.amount)
     else:
         _discount(adjustment, status, ended_at, context)
     _save(payment, refunded, context)
@@ -183,7 +204,8 @@ def _discount(adjustment: Adjustment, status: str, ended_at: datetime, context: 
     in_progress = payment.adjustments.filter(status=Status.IN_PROGRESS)
     in_progress.update(refunded_before=Greatest(F("refunded_before") - fall, 0))
     if has_failed:
-        debts.owe(payment.order_row, fall, at_least=adjustment.amount)
+        if counted and not had_succeeded:
+            debts.explain_change(payment.order, -counted)
         if counted:
             payment.bounced_at = max(ended_at, payment.bounced_at or ended_at)
         # So that it is announced, even if an earlier failure is still open.

@@ -71,6 +71,8 @@ class PaymentReport(Body):
         if self.currency not in (None, order.currency):
             raise Invalid(f"{path}currency", f"the order is in {order.currency}")
         counted = actions.duplicates.counted_as(order.workspace_id, self.provider_ref)
+        if self.status not in models.Payment.ENDED:
+            counted = counted.exclude(actions.duplicates.DECLINED)
         if other := counted.exclude(order=order).select_related("order").first():
             raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
         same = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")

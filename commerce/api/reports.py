@@ -1,7 +1,7 @@
 """What has happened to an order elsewhere. It is recorded, or shown to a person."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from django.db.models import F, QuerySet
 from pydantic import Field
@@ -85,8 +85,7 @@ def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
     this = locked(routes.one(request, ref))
     report = body.report(request, order := this.get())
     actions.payments.report_payments(order, [report], request.context)
-    stored = actions.payments.known_as(order, body.ref, body.provider_ref)
-    assert stored is not None
+    stored = cast(models.Payment, actions.payments.known_as(order, body.ref, body.provider_ref))
     if stored.status == report.status == PaymentStatus.SUCCEEDED and stored.amount != report.amount:
         raise Problem(
             f"Payment {stored.ref!r} succeeded for {money.display(stored.amount, order.currency)}. "

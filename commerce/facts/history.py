@@ -5,13 +5,13 @@ It may well have been done by other means, as in a shop's imported history.
 
 from datetime import datetime, timedelta
 
-from django.db.models import DateTimeField, ExpressionWrapper, F, Q, Subquery
+from django.db.models import DateTimeField, Exists, ExpressionWrapper, F, OuterRef, Q, Subquery
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Greatest
 from django.db.models.lookups import LessThan
 
-from commerce.facts.orders import PAYMENTS
-from commerce.models import Payment
+from commerce.facts.orders import IN_DISPUTE, PAYMENTS, TAKEN_BACK
+from commerce.models import Order, Payment
 
 LONG_AGO = timedelta(days=7)
 
@@ -21,6 +21,9 @@ PAYABLE_SINCE = Greatest(PAID_AT, Coalesce("cleared_at", "created_at"))
 
 UNSENT = Q(sent_at=None, provider_ref="")  # Over adjustments and bills.
 OVERTAKEN = Q(payment__refunded__gt=F("refunded_before"))  # Over adjustments.
+REVERSED = Exists(
+    Order.objects.filter(TAKEN_BACK | IN_DISPUTE, pk=OuterRef("order"))
+)  # Over bills.
 
 
 def older(at: Combinable, age: timedelta, now: datetime) -> Q:
@@ -39,5 +42,8 @@ def refund_needs_approval(now: datetime) -> Q:
 
 
 def bill_needs_approval(now: datetime) -> Q:
+    """Also if the buyer has disputed the order's earlier money, or has had it all back."""
     sent_with_no_key = Q(sent_at__isnull=False, key="", provider_ref="")
-    return sent_with_no_key | (UNSENT & older(Coalesce("retry_at", "due_at"), LONG_AGO, now))
+    is_unwise = Q(REVERSED, retry_at=None, due_at__lte=now)
+    is_old = older(Coalesce("retry_at", "due_at"), LONG_AGO, now)
+    return sent_with_no_key | (UNSENT & (is_old | is_unwise))

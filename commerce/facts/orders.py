@@ -16,6 +16,7 @@ _SUCCEEDED = Q(status=Payment.Status.SUCCEEDED)
 _RECEIVED = _SUCCEEDED | Q(status=Payment.Status.AUTHORIZED, cancelling=False)
 _RETURNED = Q(returned_at__isnull=False)
 _UNDECIDED = Q(dispute__in=Payment.UNDECIDED)
+_REVERSED = _RETURNED | Q(refunded__gt=0) | Q(charged_back__gt=0)
 
 # What a payment leaves us with. If the bank has returned it, we are out by its refunds too.
 _WORTH = Case(
@@ -43,8 +44,9 @@ REQUIRED = Case(
 RECEIVED, NET = _sum(F("amount"), _RECEIVED), _sum(_WORTH, _RECEIVED | _RETURNED)
 # The same without authorizations, which are cancelled and not refunded.
 CAPTURED, KEPT = _sum(F("amount"), _SUCCEEDED), _sum(_WORTH, _SUCCEEDED | _RETURNED)
-# What goes toward the total: the money of a failed refund is the buyer's.
-CREDITED = NET - F("refunds_owed") + F("waived")
+# What goes toward the total: not the money of a failed refund, even once it is written off.
+_PROMISED_BACK = F("refunds_owed") + F("written_off") - F("surplus_written_off")
+CREDITED = NET - _PROMISED_BACK + F("waived")
 
 _HAS_NO_CLAIM = Q(status=Order.Status.VOID) | Q(released_at__isnull=False)
 SURPLUS = Case(When(_HAS_NO_CLAIM, then=KEPT), default=KEPT - F("total"))
@@ -62,12 +64,13 @@ SHORT = Q(LessThan(RECEIVED, REQUIRED))
 
 IN_DISPUTE = _has(_UNDECIDED)
 CONTESTED = _has(_RETURNED | Q(dispute__in=Payment.DISPUTED))
-GAVE_BACK = _has(_RETURNED | Q(refunded__gt=0) | Q(charged_back__gt=0))
+GAVE_BACK = _has(_REVERSED)
 IN_DOUBT = _has(Payment.IN_DOUBT & Q(status__in=Payment.RECEIVED))
 PAYING = _has(Q(status__in=Payment.IN_FLIGHT) | ~Q(doubt=""))
 
 _ON_CREDIT = ON_ACCOUNT & Q(status=Order.Status.PENDING)
-PAYABLE = COVERED | (_ON_CREDIT & ~CONTESTED)
+REFUND_FAILED = Q(refunds_owed__gt=0) | Q(written_off__gt=F("surplus_written_off"))
+PAYABLE = COVERED | Q(_ON_CREDIT, ~REFUND_FAILED, ~_has(_REVERSED | _UNDECIDED))
 # It would be payable, had some of its money not gone back.
 CUT_SHORT = Q(UNDER_WAY, ~PAYABLE, _ON_CREDIT | Q(PAID, ~IN_DISPUTE, GreaterThan(NET, 0)))
 # The buyer has all the money back, or has won a dispute.

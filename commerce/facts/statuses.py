@@ -21,7 +21,7 @@ def hear_status(payment: Payment, report: PaymentReport, now: datetime) -> None:
     # A time that has not come yet is a mistake, and must not shut out every later report.
     since = payment.repeated_at or payment.at
     age = report.age(since if since <= now else None, payment.read_at)
-    if age is Age.NEWER and (report.read_at or report.status == payment.status):
+    if age is Age.NEWER and report.read_at:
         payment.doubt = ""
     if report.status == payment.status or {report.status, payment.status} <= {*Payment.ENDED}:
         _hear_repeat(payment, report, age, now)

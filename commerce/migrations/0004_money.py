@@ -6,6 +6,8 @@ from django.db import migrations, models
 from django.db.models import Count, F, Sum
 from django.utils import timezone
 
+from sweeps.tenancy.operations import SealWorkspaces
+
 FURTHEST = ("succeeded", "authorized", "uncertain", "pending", "failed", "cancelled")
 
 
@@ -54,6 +56,15 @@ def _record_debts(apps: Any) -> None:
             bounced.save()
             order.payments.filter(pk=bounced.payment_id, refunded__gte=amount).update(
                 refunded=F("refunded") - amount, bounced_at=bounced.ended_at
+            )
+    # Failed refunds are counted from here on. What the earlier ones come to is settled as it stood.
+    failed = models.Q(adjustments__status="failed")
+    for order in orders.annotate(failed=Sum("adjustments__amount", filter=failed)).filter(
+        failed__gt=0
+    ):
+        for amount in filter(None, (-order.failed, order.refunds_owed)):
+            order.debt_changes.create(
+                workspace_id=order.workspace_id, amount=amount, at=timezone.now()
             )
     latest = {each.record_id: each for each in told.filter(kind="refund_due").order_by("pk")}
     for pk, due in latest.items():
@@ -133,7 +144,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="order",
             name="amended_from",
-            field=models.CharField(blank=True, max_length=64),
+            field=models.JSONField(blank=True, default=list),
         ),
         migrations.AddField(
             model_name="order",
@@ -284,6 +295,37 @@ class Migration(migrations.Migration):
                 max_length=16,
             ),
         ),
+        migrations.CreateModel(
+            name="DebtChange",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("amount", models.BigIntegerField()),
+                ("at", models.DateTimeField()),
+                ("is_unexplained", models.BooleanField(default=False)),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=models.PROTECT, related_name="debt_changes", to="commerce.order"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=models.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+            ],
+            options={"abstract": False},
+        ),
+        SealWorkspaces("debtchange"),
         migrations.RunPython(carry_over),
         migrations.RemoveField(
             model_name="payment",

@@ -1,4 +1,4 @@
-from commerce.models.adjustments import Adjustment
+from commerce.models.adjustments import Adjustment, DebtChange
 from commerce.models.bills import Bill
 from commerce.models.carts import Cart, CartItem
 from commerce.models.grants import Grant
@@ -14,6 +14,7 @@ __all__ = [
     "Bill",
     "Cart",
     "CartItem",
+    "DebtChange",
     "Grant",
     "Hold",
     "Movement",

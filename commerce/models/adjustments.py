@@ -65,3 +65,16 @@ class Adjustment(OrderPart):
     def is_at_provider(self) -> bool:
         """Whether the provider's total of refunds counts it."""
         return self.kind == AdjustmentKind.REFUND and not self.outside
+
+
+class DebtChange(OrderPart):
+    """A change to what an order owes for failed refunds, which none of its adjustments shows."""
+
+    order = models.ForeignKey(Order, models.PROTECT, related_name="debt_changes")
+    amount = models.BigIntegerField()  # Negative if it lowers the debt.
+    at = models.DateTimeField()
+    # It came from a payment's total of refunds, so a report may yet name the refund behind it.
+    is_unexplained = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"{self.amount:+} for {self.order}"

@@ -43,10 +43,10 @@ class Order(Owned):
     void_reason = models.TextField(blank=True)
     released_at = models.DateTimeField(null=True, blank=True)  # Set while it lacks its stock.
     unconfirmed = models.BooleanField(default=False)  # It was initiated when it needed attention.
-    # A digest of the total and lines that the API or a person replaced, which a file may repeat.
-    amended_from = models.CharField(max_length=64, blank=True)
+    # Digests of the totals and lines that the API or a person replaced, which a file may repeat.
+    amended_from = models.JSONField(default=list, blank=True)
 
-    refunds_owed = models.PositiveBigIntegerField(default=0)  # Refunds that failed, and are unpaid.
+    refunds_owed = models.PositiveBigIntegerField(default=0)  # As `facts.debts` works it out.
     written_off = models.PositiveBigIntegerField(default=0)  # What we owed, and chose not to pay.
     surplus_written_off = models.PositiveBigIntegerField(default=0)  # The part that was overpaid.
     waived = models.PositiveBigIntegerField(default=0)  # The shortfall that it may be sent with.

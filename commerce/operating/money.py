@@ -68,6 +68,7 @@ def record_payment(
     """For an outcome that you have seen at the provider. Nothing is sent there."""
     order = locked_parents(Order, payment, "order").get()
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
+    actions.checks.doubt_payments(payment, "", context)
     seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, at=context.now)
     actions.payments.report_payments(order, [seen], context)
     if (stored := payment.get()).amount != amount and stored.status == Payment.Status.SUCCEEDED:
@@ -123,7 +124,7 @@ def approve_bill(bill: QuerySet[Bill], context: Context) -> str:
 
 
 def mark_billed(bill: QuerySet[Bill], context: Context) -> None:
-    """For a bill that you sent or collected by other means. Accounting is not asked to send it."""
+    """For a bill that went by other means, or is not to be sent. Accounting is not asked."""
     actions.billing.accept_bills(bill, "", context)
 
 

@@ -184,12 +184,17 @@ def watch_old_refunds(adjustment: Adjustment, context: Context) -> str:
     severity=Severity.ERROR,
 )
 def watch_old_bills(bill: Bill, context: Context) -> str:
-    """Ask a person about bills that are over 7 days due, and were never sent."""
-    why = (
-        f"The shop has sent this {bill.kind} before, with no key that Accounting could know it by."
-        if bill.sent_at
-        else f"This {bill.kind} has been due for over 7 days, and we never sent it."
-    )
+    """Ask a person about unsent bills that are over 7 days due, or follow a refund or dispute."""
+    if bill.sent_at:
+        why = (
+            f"The shop has sent this {bill.kind} before, with no key for Accounting to know it by."
+        )
+    elif Bill.objects.filter(history.REVERSED, pk=bill.pk).exists():
+        why = (
+            f"This {bill.kind} is due, but the order's earlier money is disputed or has gone back."
+        )
+    else:
+        why = f"This {bill.kind} has been due for over 7 days, and we never sent it."
     return f"{why} Approve it to send it now, or mark it as billed."
 
 

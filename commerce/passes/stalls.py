@@ -24,7 +24,7 @@ def stalls(now: datetime) -> dict[str, Q]:
     told = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
     untold = facts.PAYMENTS.filter(~probed(told), dispute__in=Payment.UNDECIDED)
     idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
-    gone_back = facts.UNDER_WAY & (Q(refunds_owed__gt=0) | facts.GAVE_BACK)
+    gone_back = facts.UNDER_WAY & (facts.REFUND_FAILED | facts.GAVE_BACK)
     unmet = ~facts.SHORT & (~facts.MEETS_TERMS | facts.PAID)
     long_ago = now - LONG_AGO
     unhurried = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
+from django.db import transaction
 from django.db.models import Q
 
 from commerce import actions
+from commerce.facts.debts import refunds_owed
 from commerce.facts.reports import PaymentReport, Report
 from commerce.facts.statuses import next_reread
 from commerce.models import Adjustment, Order, Payment
@@ -40,6 +43,13 @@ def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load:
         for place, part, record, order in parts
     ]
     names = {row.provider_ref for _, row in rows} - {""}
+    declined = Payment.objects.filter(actions.duplicates.DECLINED, among("provider_ref", names))
+    tried_before = set(
+        declined.filter(workspace=load.workspace).values_list("provider_ref", flat=True)
+    )
+    for _, row in rows:
+        if row.provider_ref in tried_before:
+            actions.duplicates.take_over(row, row.provider_ref)
     stored = Payment.objects.filter(
         Q(among("provider_ref", names)) | Q(among("provider_id", names)), workspace=load.workspace
     ).exclude(status=Payment.Status.DUPLICATE)
@@ -78,10 +88,15 @@ def create_adjustment(
         if (listed := sum(succeeded.values_list("amount", flat=True))) > payment.amount:
             raise Problem(f"They refund more than payment {payment.ref!r} was for.")
         payment.row.filter(refunded__lt=listed).update(refunded=listed)
-    if record.refunds_owed is None and row.status == Status.FAILED:
-        actions.debts.owe(order.row, 0, at_least=row.amount)
-    elif record.refunds_owed is None and row.status == Status.SUCCEEDED:
-        actions.debts.owe(order.row, -row.amount)
+
+
+def work_out_debt(record: OrderRecord, order: Order, load: Load) -> None:
+    """What the file says is owed for failed refunds stands, whatever its list would come to."""
+    if record.refunds_owed or any(each.status == Status.FAILED for each in record.adjustments):
+        if record.refunds_owed is not None:
+            change = record.minor(record.refunds_owed) - refunds_owed(order)
+            actions.debts.note_change(order, change, load.context.now)
+        actions.debts.recount(order)
 
 
 def advance_adjustment(
@@ -90,6 +105,8 @@ def advance_adjustment(
     """Start one that is new and in progress, or record how one has ended."""
     row, context = _adjustment(part, record, order), load.context
     known = order.adjustments.filter(ref=part.ref).first()
+    if known and known.status == Status.FAILED and not part.ended_at:
+        return  # With no time, the file may well be older than the failure.
     if part.status in (Status.SUCCEEDED, Status.FAILED):
         outcome = Report(
             status=part.status,
@@ -102,7 +119,9 @@ def advance_adjustment(
             this = order.adjustments.filter(pk=known.pk)
             actions.refunds.report_outcome(this, outcome, context, by_the_shop=True)
         else:
-            known = actions.refunds.report_refund(row, outcome, context)
+            # One that cannot be recorded, such as ours under the shop's ref, is listed as ignored.
+            with suppress(Problem), transaction.atomic():
+                known = actions.refunds.report_refund(row, outcome, context)
     elif part.status == Status.IN_PROGRESS and not (
         known := known or actions.refunds.known_as(row)
     ):
@@ -121,6 +140,8 @@ def _payment(part: PaymentRecord, record: OrderRecord, order: Order, now: dateti
         "charged_back": record.minor(part.charged_back),
         "dispute": part.dispute or (Payment.Dispute.OPEN if part.disputed else ""),
     }
+    for name in ("dispute_at", "refunds_at", "bounced_at", "total_at", "read_at"):
+        fields[name] = fields[name] and min(fields[name], now)  # Or no answer could be newer.
     row = Payment(workspace_id=order.workspace_id, order=order, **fields)
     if row.dispute == Payment.Dispute.LOST and part.charged_back is None:
         row.charged_back = row.amount - row.refunded

@@ -59,7 +59,11 @@ class Orders(Importable[Order, OrderRecord]):
         keyed = matching(created, _SENDABLE, ~Q(fulfillment_key=""), fulfillment_sent_at=None)
         keyed.update(fulfillment_sent_at=F("created_at"))
         actions.flags.flag_orders(flagged, FLAGGED, load.context)
+        for entry, order in pairs:
+            order_payments.work_out_debt(entry.record, order, load)
         actions.debts.flag_debts(created, load.context)
+        for returned in Payment.objects.filter(order__in=created, returned_at__isnull=False):
+            actions.payments.flag_return(returned, load.context)
         actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
         unmirrored = created.filter(balance_at=None, balance_due_at=None)
         actions.billing.flag_mirrors(unmirrored, load.context)
@@ -103,7 +107,9 @@ class Orders(Importable[Order, OrderRecord]):
         if record.status != row.status:
             with load.blaming(entry.place, "status"):
                 _move_forward(row, record, load)
-        for index, adjustment in enumerate(record.adjustments):
+        # Those that have ended go first, since a payment has only one in progress.
+        numbered = enumerate(record.adjustments)
+        for index, adjustment in sorted(numbered, key=lambda each: each[1].status == "in_progress"):
             with load.blaming(entry.place, f"adjustments[{index}]"):
                 order_payments.advance_adjustment(adjustment, record, row, load)
 
@@ -112,7 +118,7 @@ def _amend(row: Any, record: OrderRecord, load: Load) -> None:
     """Unless it is too late, or the file only repeats what the API or a person has replaced."""
     total = record.minor(record.total)
     wanted = [(line.sku, line.quantity) for line in record.lines or row.listed]
-    if actions.amendments.digest(total, wanted) == row.amended_from:
+    if actions.amendments.digest(total, wanted) in row.amended_from:
         return
     stock = {each.sku: each for each in stock_named((sku for sku, _ in wanted), load)}
     order = locked(row.row, status__in=Order.UNFINISHED, fulfillment_sent_at=None)
@@ -123,7 +129,7 @@ def _amend(row: Any, record: OrderRecord, load: Load) -> None:
     lines = [(stock[sku], quantity) for sku, quantity in wanted]
     if actions.amendments.amend_order(order, load.context, total=total, lines=lines):
         # A file makes no old order new, and is itself the source of what it has changed.
-        order.update(cleared_at=row.cleared_at, amended_from="")
+        order.update(cleared_at=row.cleared_at, amended_from=[])
 
 
 def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:

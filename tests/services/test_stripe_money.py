@@ -214,3 +214,10 @@ def test_a_chargeback_of_an_installment_is_not_charged_again(stripe, customer, l
     stripe.dispute(*stripe.all("payment_intents"), "lost")
     later(), later()
     assert (stripe.charges, dispute(), kinds()) == ([4000], ("lost", 4000), ["payment_disputed"])
+
+
+def test_an_order_does_not_ship_while_stripe_is_refunding_it(stripe, later):
+    paid_by(intent := stripe.intent("succeeded"))
+    stripe.refund(intent, 4000, status="pending")
+    later()
+    assert (status(), kinds()) == ("pending", ["order_stalled"])

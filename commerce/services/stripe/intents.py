@@ -82,14 +82,14 @@ def _has_failed(api: Any, intent: Data) -> bool:
 
 
 def _refunded(api: Any, intent: Data, received: int) -> int:
-    """The charge's own total counts refunds that are still pending, and may yet fail."""
+    """With those that are pending, so that no order goes out on money that is on its way back."""
     charge = intent.get("latest_charge") or {}
     if not charge.get("amount_refunded"):
         return 0
     refunds = list(every(api.refunds.list, payment_intent=intent["id"]))
     if refunds and _releases_the_rest(api, refunds[-1], intent, received):
         refunds.pop()
-    return sum(each["amount"] for each in refunds if each["status"] == "succeeded")
+    return sum(each["amount"] for each in refunds if each["status"] not in ("failed", "canceled"))
 
 
 def _releases_the_rest(api: Any, oldest: Data, intent: Data, received: int) -> bool:

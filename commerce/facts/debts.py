@@ -1,0 +1,42 @@
+"""What an order owes for refunds that failed.
+
+It is worked out from dated facts, so the order in which they were reported does not matter. A
+refund that starts while something is owed is taken as a try to pay that. So a second try that fails
+too is no second debt, and a smaller refund leaves the rest.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from commerce.models import Adjustment, Order, Payment
+from sweeps.times import LATEST
+
+Step = tuple[datetime, float, int]  # When, the place among those of one moment, and the change.
+
+
+def refunds_owed(order: Order) -> int:
+    ended = [Adjustment.Status.SUCCEEDED, Adjustment.Status.FAILED]
+    refunds = list(order.adjustments.filter(status__in=ended))
+    changes = ((each.at, -1 / each.pk, each.amount) for each in order.debt_changes.all())
+    owed = 0
+    for _, _, change in sorted([*changes, *_of_refunds(refunds), *_of_the_bank(order, refunds)]):
+        owed = max(owed + change, 0)
+    return owed
+
+
+def _of_refunds(refunds: list[Adjustment]) -> Iterator[Step]:
+    for refund in refunds:
+        ended_at = refund.ended_at or refund.created_at
+        yield min(refund.created_at, ended_at), refund.pk, -refund.amount
+        if refund.status == Adjustment.Status.FAILED:
+            yield ended_at, refund.pk + 0.5, refund.amount
+
+
+def _of_the_bank(order: Order, refunds: list[Adjustment]) -> Iterator[Step]:
+    """What the bank gives back to the buyer, or may yet, pays the refunds that began before."""
+    for payment in order.payments.all():
+        is_whole = payment.returned_at or payment.dispute in Payment.UNDECIDED
+        if taken := payment.amount - payment.refunded if is_whole else payment.charged_back:
+            at = payment.returned_at or payment.dispute_at or LATEST
+            ends = (each.ended_at or at for each in refunds if each.created_at <= at)
+            yield max([at, *ends]), float("inf"), -taken
