@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from django.db.models import QuerySet
 
-from commerce.actions import books
+from commerce.actions import books, debts
 from commerce.actions.billing import fit_bills
 from commerce.actions.holds import hold_again, lock_stock, release_holds
 from commerce.actions.orders import extend_orders
@@ -50,6 +50,8 @@ def amend_order(
         cleared_at=context.now,
         amended_from=[*order.amended_from, was][-MOST_REMEMBERED:],
     )
+    if total < order.total:
+        debts.count_as_surplus(this)
     fit_bills(order, total, deposit, context)
     _replace_lines(order, stored, lines, context)
     change = {"total": [order.total, total], "currency": order.currency}

@@ -49,5 +49,5 @@ def approve_bills(bills: QuerySet[Bill], context: Context) -> None:
     locked_parents(Order, bills, "order")
     bills = locked(bills, status=Bill.Status.SCHEDULED)
     bills.filter(key="").update(sent_at=None)
-    bills.update(retry_at=context.now)
+    bills.update(retry_at=context.now, approved=True)
     coordination.prompt("checkout.recover_billing", bills, context)

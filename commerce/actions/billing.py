@@ -93,7 +93,7 @@ def refuse_bill(bill: Bill, why: str, context: Context, *, final: bool = False) 
     again = bill.refusals < MOST_REFUSALS and not final
     bill.status = Bill.Status.SCHEDULED if again else Bill.Status.REFUSED
     bill.retry_at = context.now + AFTER_A_REFUSAL if again else None
-    bill.sent_at, bill.provider_ref = None, ""
+    bill.sent_at, bill.provider_ref, bill.approved = None, "", False
     # An installment keeps its key until the next try, since its payment may yet succeed.
     bill.key = bill.key if bill.kind == Bill.Kind.INSTALLMENT else ""
     bill.save()
@@ -134,7 +134,7 @@ def follow_installment(payment: Payment, context: Context, why: str = "") -> Non
 def bill_again(orders: QuerySet[Order], context: Context) -> None:
     refused = Bill.objects.filter(order__in=locked(orders), refusals__gt=0)
     bills = locked(refused.exclude(status=Bill.Status.ACCEPTED))
-    bills.update(status=Bill.Status.SCHEDULED, retry_at=context.now)
+    bills.update(status=Bill.Status.SCHEDULED, retry_at=context.now, approved=True)
     coordination.prompt("checkout.recover_billing", bills, context)
 
 

@@ -12,7 +12,7 @@ from django.db.models.lookups import GreaterThan
 
 from commerce.facts import orders as facts
 from commerce.facts.debts import refunds_owed
-from commerce.models import Order
+from commerce.models import Adjustment, DebtChange, Order
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity
 from sweeps.problems import Problem
@@ -36,6 +36,7 @@ def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "
     """Keep the two exceptions open for just the orders that owe, with what each owes now."""
     involved = locked(orders, _OWING | _UNREFUNDED | _HAS_WRITE_OFF)
     if is_any := involved.exists():
+        count_as_surplus(involved.filter(_VOID))
         _shrink_write_offs(involved)
     exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
     exceptions.close_for(orders, REFUND_FAILED, "Nothing is owed.", context, when=~_UNREFUNDED)
@@ -69,6 +70,26 @@ def explain_change(order: Order, amount: int) -> None:
         explained = min(amount, change.amount, key=abs)
         change.amount, amount = change.amount - explained, amount - explained
         change.save()
+
+
+def explain_bounce(refund: Adjustment) -> None:
+    """A total that fell by this refund's amount after it was made showed the same failure."""
+    changes = DebtChange.objects.filter(order=refund.order_id, is_unexplained=True)
+    same = changes.filter(amount=refund.amount, at__gte=refund.created_at)
+    if not refund.key and (change := same.first()):
+        change.delete()
+
+
+def pay_written_off(order: Order, refunded: int) -> None:
+    """What a refund pays beyond the open debt is no longer written off."""
+    if order.written_off and (beyond := refunded - order.refunds_owed) > 0:
+        order.row.update(written_off=Greatest(F("written_off") - beyond, "surplus_written_off"))
+
+
+def count_as_surplus(orders: QuerySet[Order]) -> None:
+    """These orders claim less than they did. What was written off of them stays so."""
+    surplus = Least("written_off", Greatest(facts.SURPLUS, 0))
+    orders.filter(_HAS_WRITE_OFF, ~facts.IN_DISPUTE).update(surplus_written_off=surplus)
 
 
 def write_off(this: QuerySet[Order], amount: int, context: Context) -> None:

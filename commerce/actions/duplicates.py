@@ -2,6 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
+from commerce.facts.reports import Age, PaymentReport
 from commerce.models import Payment
 
 DECLINED = Q(status__in=Payment.ENDED, returned_at=None)
@@ -14,11 +15,26 @@ def counted_as(workspace_id: int, provider_ref: str) -> QuerySet[Payment]:
     return payments.exclude(status=Payment.Status.DUPLICATE) if provider_ref else payments.none()
 
 
-def take_over(payment: Payment, provider_ref: str) -> None:
+def take_over(payment: Payment, provider_ref: str, status: str) -> None:
     """A payment that was declined for one order may be tried again for the next, which gets it."""
-    if payment.status not in Payment.ENDED:
+    if status not in Payment.ENDED:
         others = counted_as(payment.workspace_id, provider_ref).exclude(order=payment.order_id)
         others.filter(DECLINED).update(status=Payment.Status.DUPLICATE, check_at=None)
+
+
+def reclaim(duplicate: Payment, report: PaymentReport) -> bool:
+    """Whether it counts again, because the payment that had its id was only declined."""
+    if report.status in Payment.ENDED or report.read_at:
+        return False
+    name = duplicate.provider_id or duplicate.provider_ref
+    take_over(duplicate, name, report.status)
+    if (original := counted_as(duplicate.workspace_id, name).first()) is None:
+        duplicate.status, duplicate.doubt = Payment.Status.FAILED, ""
+    elif report.age(duplicate.at) is Age.NEWER:
+        duplicate.status, duplicate.at = report.status, report.at or duplicate.at
+        set_aside(duplicate, original)
+        duplicate.save()
+    return original is None
 
 
 def set_aside(payment: Payment, original: Payment) -> None:

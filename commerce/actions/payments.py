@@ -100,15 +100,17 @@ def _record(
 ) -> tuple[Payment, Payment] | None:
     """Return the payment as it was and as it is, if the report held news."""
     payment = known_as(order, report.ref, report.provider_ref) or _new(order, report, context.now)
-    if payment.status == Payment.Status.DUPLICATE:
-        return None
     payment.order = order
+    if payment.status == Payment.Status.DUPLICATE and not duplicates.reclaim(payment, report):
+        return None
     before, is_new = copy(payment), payment.pk is None
     payment.check_at = None  # Whatever sets it again asks for another check.
     _hear(payment, report, context.now)
     wants_check, payment.check_at = payment.check_at, before.check_at
     original = _identify(payment, report)
-    payment.recheck_at = statuses.next_reread(payment, context.now)
+    # Only its own pass puts a routine read off, because only that looks at the refunds too.
+    due = statuses.next_reread(payment, context.now)
+    payment.recheck_at = due and min(due, payment.recheck_at or due)
     if is_new:
         save_new(payment)
     else:
@@ -167,7 +169,7 @@ def _identify(payment: Payment, report: PaymentReport) -> Payment | None:
         return None
     if payment.provider_ref and not report.read_at:
         return None
-    duplicates.take_over(payment, name)
+    duplicates.take_over(payment, name, payment.status)
     setattr(payment, "provider_id" if payment.provider_ref else "provider_ref", name)
     if original := duplicates.counted_as(payment.workspace_id, name).exclude(pk=payment.pk).first():
         duplicates.set_aside(payment, original)

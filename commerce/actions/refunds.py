@@ -104,7 +104,6 @@ def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
             check_payments(payment.row, context)  # It may have come back since.
     else:
         save_new(refund)
-        debts.explain_change(payment.order, refund.amount)
     _end(refund, report, context, by_the_shop=True)
 
 
@@ -172,6 +171,7 @@ def _end(adjustment: Adjustment, report: Report, context: Context, *, by_the_sho
     if status == Status.SUCCEEDED:
         _count(adjustment, by_the_shop, context.now)
         debts.explain_change(payment.order, payment.refunded - refunded - adjustment.amount)
+        debts.pay_written_off(payment.order, payment.refunded - refunded)
     else:
         _discount(adjustment, status, ended_at, context)
     _save(payment, refunded, context)
@@ -204,6 +204,7 @@ def _discount(adjustment: Adjustment, status: str, ended_at: datetime, context: 
     in_progress = payment.adjustments.filter(status=Status.IN_PROGRESS)
     in_progress.update(refunded_before=Greatest(F("refunded_before") - fall, 0))
     if has_failed:
+        debts.explain_bounce(adjustment)
         if counted and not had_succeeded:
             debts.explain_change(payment.order, -counted)
         if counted:

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from django.db.models import DateTimeField, Exists, ExpressionWrapper, F, OuterRef, Q, Subquery
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Greatest
-from django.db.models.lookups import LessThan
+from django.db.models.lookups import LessThanOrEqual
 
-from commerce.facts.orders import IN_DISPUTE, PAYMENTS, TAKEN_BACK
+from commerce.facts.orders import IN_DISPUTE, PAYMENTS, REFUND_FAILED, TAKEN_BACK
 from commerce.models import Order, Payment
 
 LONG_AGO = timedelta(days=7)
@@ -22,12 +22,12 @@ PAYABLE_SINCE = Greatest(PAID_AT, Coalesce("cleared_at", "created_at"))
 UNSENT = Q(sent_at=None, provider_ref="")  # Over adjustments and bills.
 OVERTAKEN = Q(payment__refunded__gt=F("refunded_before"))  # Over adjustments.
 REVERSED = Exists(
-    Order.objects.filter(TAKEN_BACK | IN_DISPUTE, pk=OuterRef("order"))
+    Order.objects.filter(TAKEN_BACK | IN_DISPUTE | REFUND_FAILED, pk=OuterRef("order"))
 )  # Over bills.
 
 
 def older(at: Combinable, age: timedelta, now: datetime) -> Q:
-    return Q(LessThan(ExpressionWrapper(at + age, DateTimeField()), now))
+    return Q(LessThanOrEqual(ExpressionWrapper(at + age, DateTimeField()), now))
 
 
 def order_needs_approval(now: datetime) -> Q:
@@ -42,8 +42,9 @@ def refund_needs_approval(now: datetime) -> Q:
 
 
 def bill_needs_approval(now: datetime) -> Q:
-    """Also if the buyer has disputed the order's earlier money, or has had it all back."""
+    """Also if the buyer has disputed the order's earlier money, has had it all back, or is owed some."""
     sent_with_no_key = Q(sent_at__isnull=False, key="", provider_ref="")
-    is_unwise = Q(REVERSED, retry_at=None, due_at__lte=now)
-    is_old = older(Coalesce("retry_at", "due_at"), LONG_AGO, now)
+    due_at = Coalesce("retry_at", "due_at")
+    is_unwise = Q(older(due_at, timedelta(0), now), REVERSED, approved=False)
+    is_old = older(due_at, LONG_AGO, now)
     return sent_with_no_key | (UNSENT & (is_old | is_unwise))

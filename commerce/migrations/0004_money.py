@@ -122,6 +122,9 @@ class Migration(migrations.Migration):
             field=models.JSONField(blank=True, default=list),
         ),
         migrations.AddField(
+            model_name="bill", name="approved", field=models.BooleanField(default=False)
+        ),
+        migrations.AddField(
             model_name="grant",
             name="revoked_at",
             field=models.DateTimeField(blank=True, null=True),

@@ -31,6 +31,7 @@ class Bill(OrderPart):
     amount = models.PositiveBigIntegerField()
     due_at = models.DateTimeField()
     retry_at = models.DateTimeField(null=True, blank=True)
+    approved = models.BooleanField(default=False)  # A person has asked for its next try.
     refusals = models.PositiveSmallIntegerField(default=0)
     key = models.CharField(max_length=NAME_LENGTH, blank=True)  # Of its latest try.
     sent_at = models.DateTimeField(null=True, blank=True)  # None again once that try is refused.

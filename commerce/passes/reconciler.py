@@ -190,9 +190,7 @@ def watch_old_bills(bill: Bill, context: Context) -> str:
             f"The shop has sent this {bill.kind} before, with no key for Accounting to know it by."
         )
     elif Bill.objects.filter(history.REVERSED, pk=bill.pk).exists():
-        why = (
-            f"This {bill.kind} is due, but the order's earlier money is disputed or has gone back."
-        )
+        why = f"This {bill.kind} is due, but earlier money is disputed, gone or owed back."
     else:
         why = f"This {bill.kind} has been due for over 7 days, and we never sent it."
     return f"{why} Approve it to send it now, or mark it as billed."

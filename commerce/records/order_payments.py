@@ -49,7 +49,7 @@ def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load:
     )
     for _, row in rows:
         if row.provider_ref in tried_before:
-            actions.duplicates.take_over(row, row.provider_ref)
+            actions.duplicates.take_over(row, row.provider_ref, row.status)
     stored = Payment.objects.filter(
         Q(among("provider_ref", names)) | Q(among("provider_id", names)), workspace=load.workspace
     ).exclude(status=Payment.Status.DUPLICATE)
@@ -93,10 +93,25 @@ def create_adjustment(
 def work_out_debt(record: OrderRecord, order: Order, load: Load) -> None:
     """What the file says is owed for failed refunds stands, whatever its list would come to."""
     if record.refunds_owed or any(each.status == Status.FAILED for each in record.adjustments):
-        if record.refunds_owed is not None:
+        if record.refunds_owed is None:
+            change = -_refunded_since_failing(order)
+        else:
             change = record.minor(record.refunds_owed) - refunds_owed(order)
-            actions.debts.note_change(order, change, load.context.now)
+        actions.debts.note_change(order, change, load.context.now, is_unexplained=True)
         actions.debts.recount(order)
+
+
+def _refunded_since_failing(order: Order) -> int:
+    """What a payment's total shows beyond its list, if that came after its last failed refund."""
+    found = 0
+    for payment in order.payments.all():
+        if failed := payment.adjustments.filter(status=Status.FAILED).order_by("created_at").last():
+            later = payment.adjustments.filter(
+                status=Status.SUCCEEDED, created_at__gte=failed.created_at
+            )
+            listed = sum(later.values_list("amount", flat=True))
+            found += max(payment.refunded - failed.refunded_before - listed, 0)
+    return found
 
 
 def advance_adjustment(
@@ -127,6 +142,12 @@ def advance_adjustment(
     ):
         row.restock = []
         actions.adjustments.start_adjustment(known := row, context)
+    if known and part.status == Status.FAILED and not part.ended_at:
+        # A refund that the file brings along with this failure is taken to have followed it.
+        stored = set(order.adjustments.values_list("ref", flat=True))
+        new = (each.created_at for each in record.adjustments if each.ref not in stored)
+        if following := min((at for at in new if at >= part.created_at), default=None):
+            order.adjustments.filter(pk=known.pk, ended_at__gt=following).update(ended_at=following)
     back: Counter[str] = Counter()
     for line in part.restock:
         back[line.sku] += line.quantity

@@ -123,6 +123,7 @@ class InvoiceRecord(Shape):
     due_at: Time | None = None
     status: Annotated[BillStatus, WORD] = BillStatus.SCHEDULED
     retry_at: Time | None = None
+    approved: Flag = False
     refusals: Annotated[Count, Field(le=1000, exclude_if=operator.not_)] = 0
     key: Key = ""
     sent_at: Time | None = None

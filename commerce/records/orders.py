@@ -20,6 +20,7 @@ from sweeps.sql import among, locked, matching
 FLAGGED = "The shop reported that this order needs attention."
 
 _PARTS = ("lines", "payments", "adjustments", "invoice", "installments")
+_IN_TURN = ("failed", "succeeded", "duplicate", "in_progress")
 _HOLDS = {OrderStatus.FULFILLED: HoldStatus.CONFIRMED, OrderStatus.VOID: HoldStatus.RELEASED}
 _SENDABLE = Q(status=OrderStatus.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE)
 
@@ -107,9 +108,9 @@ class Orders(Importable[Order, OrderRecord]):
         if record.status != row.status:
             with load.blaming(entry.place, "status"):
                 _move_forward(row, record, load)
-        # Those that have ended go first, since a payment has only one in progress.
+        # Failures first, since the others may follow them, and a payment has only one in progress.
         numbered = enumerate(record.adjustments)
-        for index, adjustment in sorted(numbered, key=lambda each: each[1].status == "in_progress"):
+        for index, adjustment in sorted(numbered, key=lambda each: _IN_TURN.index(each[1].status)):
             with load.blaming(entry.place, f"adjustments[{index}]"):
                 order_payments.advance_adjustment(adjustment, record, row, load)
 

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Coalesce
 
 from commerce import actions, services
+from commerce.facts.statuses import next_reread
 from commerce.models import Adjustment, Payment
 from commerce.remote import talking
 from commerce.services.messages import PaymentRequest, PaymentState, RefundRequest, RefundState
@@ -73,6 +74,7 @@ class Reread:
             actions.checks.put_off_reread(payment, context)
         else:
             apply(payment, answer, call, context)
+            payment.row.update(recheck_at=next_reread(payment.row.get(), context.now))
 
 
 def _recent_refunds(payment: Payment, context: Context) -> list[Adjustment]:
