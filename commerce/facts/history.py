@@ -42,7 +42,7 @@ def refund_needs_approval(now: datetime) -> Q:
 
 
 def bill_needs_approval(now: datetime) -> Q:
-    """Also if the buyer has disputed the order's earlier money, has had it all back, or is owed some."""
+    """Also if the order's earlier money is disputed, has all gone back, or is owed back."""
     sent_with_no_key = Q(sent_at__isnull=False, key="", provider_ref="")
     due_at = Coalesce("retry_at", "due_at")
     is_unwise = Q(older(due_at, timedelta(0), now), REVERSED, approved=False)
