@@ -54,9 +54,12 @@ register(
         "Approve": Action(
             orders.approve,
             when=Q(*facts.FULFILLABLE.values(), _ASKS_APPROVAL[Order]),
+            form=forms.OrderForm,
             approves=[APPROVAL_NEEDED],
         ),
-        "Send it as it is": Action(orders.send_as_it_is, when=facts.CUT_SHORT),
+        "Send it as it is": Action(
+            orders.send_as_it_is, when=facts.CUT_SHORT, form=forms.OrderForm
+        ),
         "Retry fulfillment": Action(
             orders.retry_fulfillment,
             when=Q(status=Order.Status.NEEDS_ATTENTION)
@@ -84,12 +87,12 @@ register(
             form=money_forms.WriteOffForm,
             writes_off=[debts.REFUND_DUE, debts.REFUND_FAILED],
         ),
-        "Mark as delivered": Action(orders.mark_delivered, when=_UNFINISHED),
+        "Mark as delivered": Action(orders.mark_delivered, when=_UNFINISHED, form=forms.OrderForm),
         "Mark as not delivered": Action(
             orders.mark_undelivered,
             when=Q(status=Order.Status.NEEDS_ATTENTION, fulfillment_sent_at__isnull=False),
         ),
-        "Void": Action(orders.void, when=_UNFINISHED),
+        "Void": Action(orders.void, when=_UNFINISHED, form=forms.OrderForm),
     },
 )
 register(

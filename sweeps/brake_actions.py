@@ -1,49 +1,79 @@
 """What a person can do about the records that a brake holds."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from sweeps import actions, events, exceptions, run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
-from sweeps.declarations import find_pass
+from sweeps.declarations import Pass, find_pass
 from sweeps.engine import brake, selection
 from sweeps.models import Cause, Release, Run, SweepException
 from sweeps.problems import Problem
 from sweeps.sql import insert_from
 
+KEPT, RELEASED = "brake.kept", "brake.released"
 
-def held_by(exception: SweepException, context: Context) -> QuerySet[Any] | None:
-    """What a brake's exception holds, oldest first; None for any other exception."""
+
+@dataclass(frozen=True)
+class Frozen:
+    """The records that a brake held at one moment, and still does. None is ever added."""
+
+    pass_: Pass
+    through: int  # Names this set again.
+    records: QuerySet[Any]  # Oldest first.
+    later: QuerySet[Any]  # Those that have fallen due since.
+
+
+def frozen(exception: SweepException, context: Context, through: int | None = None) -> Frozen:
+    """With no `through`, the set as the latest run found it."""
     pass_ = find_pass(exception.pass_name)
-    if pass_ is None or exception.kind != SweepException.BRAKE_HELD:
-        return None
+    if pass_ is None or exception.kind != SweepException.BRAKE_HELD or not exception.is_open:
+        raise Problem("No brake holds anything here.")
+    listed = brake.listed(pass_, exception.workspace_id)
+    through = through or listed.aggregate(last=Max("pk", default=0))["last"]
     held = brake.unreleased(pass_, Controls().context(pass_, context.now))
-    return selection.oldest_first(pass_, pass_.record_type.within(held, exception.workspace_id))
+    held = selection.oldest_first(pass_, pass_.record_type.within(held, exception.workspace_id))
+    is_in = selection.has(pass_, listed.filter(pk__lte=through))
+    return Frozen(pass_, through, held.filter(is_in), held.filter(~is_in))
 
 
-def release(exception: SweepException, count: int, context: Context) -> None:
-    """Let exactly the `count` oldest held records through. Whatever falls due later is not."""
+def release(
+    exception: SweepException,
+    count: int,
+    context: Context,
+    *,
+    through: int | None = None,
+    is_all: bool = False,
+) -> int:
+    """Let the oldest of a frozen set through, and return how many that was.
+
+    Releasing all ends the hold, so whatever has fallen due since is judged by itself.
+    """
     with actions.holding(exception) as this:
-        pass_, held = find_pass(exception.pass_name), held_by(exception, context)
-        if pass_ is None or held is None:
-            raise Problem("No brake holds anything here.")
-        if count > (total := held.count()):
+        held = frozen(exception, context, through)
+        pass_, total = held.pass_, held.records.count()
+        if is_all and total > count:
+            raise Problem(f"The brake holds {total:,} of these now. Check them again.")
+        if count > total and not is_all:
             raise Problem(f"The brake holds only {total:,}. Check them again, then release those.")
-        insert_from(
+        count = insert_from(
             Release,
-            pass_.due.model._default_manager.filter(pk__in=held.values("pk")[:count]),
+            pass_.due.model._default_manager.filter(pk__in=held.records.values("pk")[:count]),
             workspace=exception.workspace_id,
             pass_name=pass_.full_name,
             record_id=pass_.record_type.key_sql,
         )
-        events.record_one(exception, "brake.released", context, {"count": count, "of": total})
+        events.record_one(exception, RELEASED, context, {"count": count, "of": total})
         released = exception.payload.get("released", 0) + count
-        this.update(payload=exception.payload | {"released": released})
+        this.update(payload=exception.payload | {"released": released, "held": total - count})
         if count == total:
+            brake.listed(pass_, exception.workspace_id).delete()
             exceptions.close(this, context.reason, context)
         run_requests.file(pass_.sweep, Run.Trigger.CONSOLE, context, exception.workspace_id)
+    return count
 
 
 def keep_stopped(exception: SweepException, context: Context) -> None:
@@ -52,5 +82,5 @@ def keep_stopped(exception: SweepException, context: Context) -> None:
         if exception.kind != SweepException.BRAKE_HELD:
             raise Problem("No brake holds anything here.")
         this.update(owner=context.actor)
-        actions.add_note(exception, context)
+        events.record_one(exception, KEPT, context)
         actions.acknowledge(Cause.objects.filter(pk=exception.cause_id), context)

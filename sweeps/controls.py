@@ -48,6 +48,11 @@ class Controls:
         minutes = self._schedules.get(sweep.name, Schedule()).minutes
         return timedelta(minutes=minutes) if minutes else sweep.every
 
+    def restarted_at(self, sweep: Sweep) -> datetime | None:
+        """When a pause last ended, or the interval changed."""
+        schedule: Schedule = self._schedules.get(sweep.name, Schedule())
+        return schedule.restarted_at if schedule.enabled else schedule.paused_until
+
     def halt(self, pass_: Pass) -> PassResult.Status | None:
         """Why the pass may not change anything, if it may not."""
         mode = self._settings.get(pass_.full_name, PassSetting()).mode

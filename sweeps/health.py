@@ -1,6 +1,10 @@
-"""Silence is an alarm. Health is read from finished runs, so it is true when the runner is dead."""
+"""The state of each sweep and pass, for every page, route, command and metric.
+
+Silence is an alarm. Health is read from finished runs, so it is true when the runner is dead.
+"""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -9,7 +13,7 @@ from django.db.models import QuerySet
 
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, Sweep, catalog
-from sweeps.models import PassResult, Run, RunLock, Schedule
+from sweeps.models import Breaker, PassResult, Run, RunLock, Runner, Schedule
 
 FAILURES_IN_A_ROW = 3
 LEEWAY = timedelta(minutes=1)  # The scheduler looks twice a minute, and clocks differ a little.
@@ -18,14 +22,34 @@ _FINISHED = (Run.Status.OK, Run.Status.FAILED, Run.Status.BRAKED)
 
 
 class State(StrEnum):
-    HEALTHY = "healthy"
+    """The worst comes first. A sweep that is not paused has the worst state of its passes."""
+
     NEVER_RUN = "never run"
     LATE = "late"
     FAILING = "failing"
     BRAKED = "braked"
-    PAUSED = "paused"
+    STOPPED = "stopped"  # It is not late yet, but no runner is up to run it again.
+    OUTAGE = "outage"
+    STARTING = "starting"  # It was just resumed, or its interval shortened, and has yet to run.
+    HELD_UP = "held up"  # An earlier pass of its chain failed.
+    LAST_RUN_FAILED = "last run failed"  # For some records.
+    BEHIND = "behind"
+    HEALTHY = "healthy"
     OBSERVING = "observing"
     UNCONFIGURED = "unconfigured"
+    PAUSED = "paused"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What the states of all sweeps depend on."""
+
+    controls: Controls
+    running: set[str]
+    has_runner: bool
+    # The passes whose failed records the reader may know of. None for all.
+    failing: Container[str] | None
+    down: set[str]  # The services that are unavailable.
 
 
 @dataclass(frozen=True)
@@ -33,6 +57,7 @@ class PassHealth:
     pass_: Pass
     state: State
     results: list[PassResult]  # From the latest whole runs, newest first.
+    is_cut_off: bool  # Its service is unavailable, whether or not something worse is true too.
 
     @property
     def keeps_failing(self) -> bool:
@@ -46,6 +71,7 @@ class SweepHealth:
     state: State
     enabled: bool
     interval: timedelta
+    is_served: bool  # A runner is up, or else something such as cron runs it.
     running: bool
     last_run: Run | None  # The latest whole run that finished its work.
     latest_run: Run | None  # Whatever became of it.
@@ -66,13 +92,23 @@ class SweepHealth:
         return self.last_run is None and began is not None and now - began < self.interval
 
     @property
+    def outages(self) -> list[str]:
+        return sorted({each.pass_.service.name for each in self.passes if each.is_cut_off})
+
+    @property
     def alarming(self) -> bool:
         return self.silent or any(each.keeps_failing for each in self.passes)
 
 
-def check(now: datetime) -> list[SweepHealth]:
-    controls = Controls()
-    running = set(RunLock.objects.held().values_list("sweep", flat=True))
+def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:
+    """For a reader who sees only some workspaces, `failing` names the passes that fail there."""
+    installation = Installation(
+        Controls(),
+        set(RunLock.objects.held().values_list("sweep", flat=True)),
+        Runner.objects.alive(now).exists(),
+        failing,
+        services_down(),
+    )
     # A run from the future was made under a wrong clock, and must not vouch for the present.
     runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
     latest = {sweep: _latest(runs.filter(sweep=sweep.name)) for sweep in catalog}
@@ -80,10 +116,28 @@ def check(now: datetime) -> list[SweepHealth]:
     finished = [run.pk for _, recent in latest.values() for run in recent]
     for result in PassResult.objects.filter(run__in=finished).order_by("-run"):
         results[result.pass_name].append(result)
-    return [
-        _sweep(sweep, controls, sweep.name in running, *latest[sweep], results, now)
-        for sweep in catalog
-    ]
+    last = {sweep: next(iter(recent), None) for sweep, (_, recent) in latest.items()}
+    timings = {sweep: _timing(sweep, installation.controls, last[sweep], now) for sweep in catalog}
+    # Something such as cron may run the sweeps instead of a runner, until one of them is late.
+    by_command = {
+        sweep for sweep, run in last.items() if run and run.trigger == Run.Trigger.COMMAND
+    }
+    if any(
+        timings[each] == State.LATE and installation.controls.enabled(each) for each in by_command
+    ):
+        by_command.clear()
+    healths = []
+    for sweep in catalog:
+        timing, is_served = timings[sweep], installation.has_runner or sweep in by_command
+        if not is_served and timing in (None, State.STARTING):
+            timing = State.STOPPED
+        runs_of_it = (latest[sweep][0], last[sweep])
+        healths.append(_sweep(sweep, installation, timing, is_served, *runs_of_it, results))
+    return healths
+
+
+def services_down() -> set[str]:
+    return set(Breaker.objects.filter(is_open=True).values_list("service", flat=True))
 
 
 def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:
@@ -97,55 +151,66 @@ def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:
 
 def _sweep(
     sweep: Sweep,
-    controls: Controls,
-    running: bool,
+    installation: Installation,
+    timing: State | None,
+    is_served: bool,
     latest: Run | None,
-    recent: list[Run],
+    last: Run | None,
     results: dict[str, list[PassResult]],
-    now: datetime,
 ) -> SweepHealth:
-    interval, enabled = controls.interval(sweep), controls.enabled(sweep)
-    silence = None
-    if not recent:
-        silence = State.NEVER_RUN
-    elif now - (recent[0].finished_at or now) > 2 * interval + LEEWAY:
-        silence = State.LATE
-    passes = [_pass(pass_, controls, silence, results[pass_.full_name]) for pass_ in sweep.passes]
+    controls = installation.controls
+    passes = [_pass(each, installation, timing, results[each.full_name]) for each in sweep.passes]
+    states = {each.state for each in passes}
+    if timing and states != {State.PAUSED}:
+        states.add(timing)
     return SweepHealth(
         sweep=sweep,
-        state=_overall({each.state for each in passes}, silence) if enabled else State.PAUSED,
-        enabled=enabled,
-        interval=interval,
-        running=running,
-        last_run=recent[0] if recent else None,
+        state=_worst(states) if controls.enabled(sweep) else State.PAUSED,
+        enabled=controls.enabled(sweep),
+        interval=controls.interval(sweep),
+        is_served=is_served,
+        running=sweep.name in installation.running,
+        last_run=last,
         latest_run=latest,
         pause=controls.pause(sweep),
         passes=passes,
     )
 
 
+def _timing(sweep: Sweep, controls: Controls, last: Run | None, now: datetime) -> State | None:
+    """Lateness counts from the last run, or from a later resumption or change of interval."""
+    allowed = 2 * controls.interval(sweep) + LEEWAY
+    if last and now - (last.finished_at or now) <= allowed:
+        return None
+    restarted_at = controls.restarted_at(sweep)
+    if restarted_at and now - allowed <= restarted_at <= now + LEEWAY:
+        return State.STARTING
+    return State.LATE if last else State.NEVER_RUN
+
+
 def _pass(
-    pass_: Pass, controls: Controls, silence: State | None, results: list[PassResult]
+    pass_: Pass, installation: Installation, timing: State | None, results: list[PassResult]
 ) -> PassHealth:
+    controls = installation.controls
     if halt := controls.halt(pass_):
-        state = State(halt.value)
-    elif silence or not results:
-        state = silence or State.NEVER_RUN
-    elif results[0].crashed:
-        state = State.FAILING
-    elif results[0].status == PassResult.Status.BRAKED:
-        state = State.BRAKED
-    elif pass_.record_type.needs_workspace and controls.all_observing:
-        state = State.OBSERVING
-    else:
-        state = State.HEALTHY
-    return PassHealth(pass_, state, results)
+        return PassHealth(pass_, State(halt.value), results, is_cut_off=False)
+    is_idle = pass_.record_type.needs_workspace and controls.all_observing
+    is_cut_off = pass_.service.name in installation.down
+    last = next(iter(results), PassResult())
+    is_theirs = installation.failing is None or pass_.full_name in installation.failing
+    found = {
+        timing or State.STARTING: timing or not results,
+        State.FAILING: last.crashed,
+        State.BRAKED: last.status == PassResult.Status.BRAKED,
+        State.OUTAGE: is_cut_off and not is_idle,
+        State.HELD_UP: last.status == PassResult.Status.SKIPPED,
+        State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_theirs,
+        State.BEHIND: last.behind,
+        State.OBSERVING if is_idle else State.HEALTHY: True,
+    }
+    state = _worst({state for state, is_so in found.items() if is_so})
+    return PassHealth(pass_, state, results, is_cut_off)
 
 
-def _overall(states: set[State], silence: State | None) -> State:
-    if states == {State.PAUSED}:
-        return State.PAUSED
-    if silence:
-        return silence
-    telling = (State.FAILING, State.BRAKED, State.HEALTHY, State.OBSERVING, State.UNCONFIGURED)
-    return next((state for state in telling if state in states), State.HEALTHY)
+def _worst(states: set[State]) -> State:
+    return next((state for state in State if state in states), State.HEALTHY)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Concat
 
 from sweeps import Action, Context, Due, Sweep, events, exceptions, register
@@ -86,7 +86,7 @@ def close_informational_exceptions(notices: QuerySet[SweepException], context: C
 def clear_ended_pauses(schedules: QuerySet[Schedule], context: Context) -> None:
     """Record the end of pauses that had one. Their sweeps have not waited for this."""
     events.record(schedules, "sweep.resumed", context)
-    schedules.update(**Schedule.RESUMED)
+    schedules.update(restarted_at=F("paused_until"), **Schedule.RESUMED)
 
 
 def _prune(name: str, summary: str, due: Due[Any]) -> None:

@@ -31,6 +31,6 @@ def pause(sweep: Sweep, until: datetime | None, context: Context) -> None:
 def resume(sweep: Sweep, context: Context) -> None:
     with scope.within(None):
         this = Schedule.objects.filter(pk=sweep.name)
-        if this.filter(enabled=False).update(**Schedule.RESUMED):
+        if this.filter(enabled=False).update(**Schedule.RESUMED, restarted_at=context.now):
             events.record(this, "sweep.resumed", context)
             run_now(sweep, None, context)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from django.db.models import F, Model, QuerySet
 
-from sweeps import links
+from sweeps import health, links
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes, find_pass
@@ -186,13 +186,15 @@ def explain(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
     )
     braked = {hold.workspace_id: hold for hold in holds}
-    halt = Controls().halt(pass_)
+    halt, is_cut_off = Controls().halt(pass_), pass_.service.name in health.services_down()
 
     def why(workspace: Workspace | None, backoff: Backoff | None, held: bool) -> str:
         if halt:
             return f"The pass is {halt}."
         if workspace and workspace.observing:
             return "Its workspace is observing."
+        if is_cut_off and not held and not (backoff and backoff.next_try_at is None):
+            return f"It waits for {pass_.service.name}, which is unavailable."
         if backoff:
             failing = "Failing" if backoff.next_try_at else "Parked"
             return f"{failing if backoff.failures else 'Waiting'}: {backoff.why}"

@@ -2,6 +2,7 @@ from django.urls import path
 
 from sweeps.views import (
     audit,
+    brake,
     bulk,
     buttons,
     causes,
@@ -28,8 +29,9 @@ urlpatterns = [
     path("exceptions/<int:pk>/resolve/", exception.resolve, name="resolve"),
     path("exceptions/<int:pk>/drop-call/", exception.drop_call, name="drop_call"),
     path("exceptions/<int:pk>/snooze/", exception.snooze, name="snooze"),
-    path("exceptions/<int:pk>/release/", exception.release, name="release"),
-    path("exceptions/<int:pk>/keep-stopped/", exception.keep_stopped, name="keep_stopped"),
+    path("exceptions/<int:pk>/release/", brake.release, name="release"),
+    path("exceptions/<int:pk>/keep-stopped/", brake.keep_stopped, name="keep_stopped"),
+    path("exceptions/<int:pk>/held.csv", brake.export, name="export_held"),
     path("exceptions/<int:pk>/unsnooze/", exception.unsnooze, name="unsnooze"),
     path("exceptions/<int:pk>/assign/", exception.assign, name="assign"),
     path("exceptions/<int:pk>/note/", exception.note, name="note"),

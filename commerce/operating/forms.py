@@ -2,12 +2,13 @@
 
 from datetime import datetime, timedelta
 from decimal import Decimal
+from hashlib import sha256
 from typing import Any, cast
 
 from django import forms
 from django.utils import timezone
 
-from commerce.actions.amendments import digest
+from commerce.facts.orders import NET
 from commerce.models import Order, Stock
 from sweeps import money
 from sweeps.records.fields import LARGEST_AMOUNT, LARGEST_COUNT
@@ -17,19 +18,48 @@ _DEADLINES = ("pay_by", "expires_at", "valid_until")
 
 
 class RecordForm(forms.Form):
+    """It is refused if what it depends on has changed since its page was drawn."""
+
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
     def __init__(self, record: Any, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.record = record
+        self.fields["seen"].initial = sha256(repr(self.depends_on()).encode()).hexdigest()[:16]
+
+    def depends_on(self) -> object:
+        return None
+
+    def clean(self) -> dict[str, Any] | None:
+        if self.cleaned_data.pop("seen", "") not in ("", self.fields["seen"].initial):
+            noun = self.record._meta.verbose_name
+            raise forms.ValidationError(
+                f"The {noun} has changed since you opened this page, so nothing was done. "
+                "Look at it again."
+            )
+        return None
+
+
+class OrderForm(RecordForm):
+    """For an action that depends on what the order is for, and on what it has been paid."""
+
+    def depends_on(self) -> object:
+        order = self.record
+        lines = order.lines.exclude(quantity=0).order_by("pk").values_list("stock", "quantity")
+        net = int(order.row.values_list(NET, flat=True).get())
+        return order.status, order.total, net, order.refunds_owed, [*lines]
 
 
 class AmountField(forms.DecimalField):
     """Typed in major units, and cleaned to minor ones."""
 
-    def __init__(self, currency: str, initial: int, label: str = "Amount", least: int = 1) -> None:
+    def __init__(
+        self, currency: str, initial: int | None, label: str = "Amount", least: int = 1
+    ) -> None:
         self.currency = currency
         super().__init__(
             label=f"{label} in {currency}",
-            initial=money.to_major(initial, currency),
+            initial=None if initial is None else money.to_major(initial, currency),
             min_value=money.to_major(least, currency),
             max_value=LARGEST_AMOUNT,
             decimal_places=money.decimals(currency),
@@ -63,14 +93,10 @@ class DeadlineForm(RecordForm):
         return until
 
 
-class AmendForm(RecordForm):
-    seen = forms.CharField(widget=forms.HiddenInput)
-
+class AmendForm(OrderForm):
     def __init__(self, record: Order, **arguments: Any) -> None:
         super().__init__(record, **arguments)
         self.lines = list(record.lines.exclude(quantity=0).select_related("stock").order_by("pk"))
-        named = [(line.stock.sku, line.quantity) for line in self.lines]
-        self.fields["seen"].initial = digest(record.total, named)
         self.fields["total"] = AmountField(record.currency, record.total, "Total", least=0)
         for line in self.lines:
             self.fields[f"line{line.pk}"] = quantity_field(
@@ -80,9 +106,8 @@ class AmendForm(RecordForm):
         self.fields["quantity"] = quantity_field("Quantity to add", 1, LARGEST_COUNT)
 
     def clean(self) -> dict[str, Any]:
+        super().clean()
         given = self.cleaned_data
-        if given.get("seen") != self.fields["seen"].initial:
-            raise forms.ValidationError("The order has been amended meanwhile. Reload the page.")
         if self.errors:
             return given
         lines = [(line.stock, given[f"line{line.pk}"]) for line in self.lines]
@@ -115,3 +140,6 @@ class CountForm(RecordForm):
                 min_value=0,
                 max_value=LARGEST_COUNT,
             )
+
+    def depends_on(self) -> object:
+        return self.record.on_hand

@@ -9,7 +9,7 @@ from commerce.actions.restocking import restockable
 from commerce.facts import keys
 from commerce.facts.orders import REFUND_DUE
 from commerce.models import Adjustment, Order, Payment
-from commerce.operating.forms import AmountField, RecordForm, quantity_field
+from commerce.operating.forms import AmountField, OrderForm, RecordForm, quantity_field
 from sweeps import money
 
 _CHOOSE = ("", "Choose")
@@ -19,7 +19,7 @@ def refund_due(order: Order) -> int:
     return int(order.row.values_list(REFUND_DUE, flat=True).get())
 
 
-class RefundForm(RecordForm):
+class RefundForm(OrderForm):
     THROUGH_ACCOUNTING = {
         "refund": "Refund it through Accounting",
         "credit": "Credit the buyer's account through Accounting",
@@ -35,15 +35,22 @@ class RefundForm(RecordForm):
     def __init__(self, record: Order, **arguments: Any) -> None:
         super().__init__(record, **arguments)
         payments = record.payments.filter(Payment.HAS_MONEY).order_by("-pk")
-        left, owed = next((each.left for each in payments), 0), refund_due(record)
+        # It offers what is owed, and a refund that failed goes as it went. Or else it is empty.
+        failed = record.adjustments.filter(status="failed", payment__in=payments).order_by("pk")
+        again = failed.last() if record.refunds_owed else None
+        payment = again.payment if again else payments.first()
+        owed = min(refund_due(record), payment.left if payment else 0)
         cast(Any, self.fields["payment"]).queryset = payments
+        self.fields["payment"].initial = payment
         # The same for a form that is sent twice, by two people, or again after a restore.
         number = record.adjustments.count()
         self.fields["ref"].initial = f"refund-{keys.derive(record, 'ref', number)[-12:]}"
-        self.fields["amount"] = AmountField(record.currency, min(owed, left) or left)
+        self.fields["amount"] = AmountField(record.currency, owed or None)
         ways = self.THROUGH_ACCOUNTING if services.configured("accounting") else {}
         ways = ways | self.ONLY_RECORDED
-        self.fields["how"] = forms.ChoiceField(choices=ways.items(), label="How")
+        self.fields["how"] = forms.ChoiceField(
+            choices=ways.items(), label="How", initial=again and again.kind
+        )
         self.skus = {}
         for index, (sku, most) in enumerate(sorted(restockable(record).items())):
             self.skus[name := f"restock{index}"] = sku
@@ -51,11 +58,12 @@ class RefundForm(RecordForm):
             self.fields[name] = quantity_field(label, 0, most, required=False)
 
     def clean(self) -> None:
+        super().clean()
         back = {sku: self.cleaned_data.pop(name, 0) for name, sku in self.skus.items()}
         self.cleaned_data["restock"] = {sku: each for sku, each in back.items() if each}
 
 
-class WriteOffForm(RecordForm):
+class WriteOffForm(OrderForm):
     def __init__(self, record: Order, **arguments: Any) -> None:
         super().__init__(record, **arguments)
         self.fields["amount"] = AmountField(record.currency, refund_due(record))
@@ -71,13 +79,12 @@ class PaymentOutcomeForm(RecordForm):
         self.fields["differs"] = forms.BooleanField(
             label=f"The amount really was not {self.expected}", required=False
         )
-        self.fields["seen"] = forms.CharField(
-            widget=forms.HiddenInput, initial=record.status, required=False
-        )
+
+    def depends_on(self) -> object:
+        return self.record.status, self.record.amount
 
     def clean(self) -> None:
-        if self.cleaned_data.pop("seen", "") not in ("", self.record.status):
-            raise forms.ValidationError(f"The payment is {self.record.status} by now. Reload.")
+        super().clean()
         amount = self.cleaned_data.get("amount", self.record.amount)
         if not self.cleaned_data.pop("differs") and amount != self.record.amount:
             raise forms.ValidationError(
@@ -105,6 +112,9 @@ class DisputeForm(RecordForm):
         most = record.amount - record.refunded
         self.fields["taken"] = AmountField(record.order.currency, most, "If lost, the amount", 0)
 
+    def depends_on(self) -> object:
+        return self.record.dispute, self.record.refunded
+
 
 class AdjustmentOutcomeForm(RecordForm):
     OUTCOMES = {
@@ -120,3 +130,6 @@ class AdjustmentOutcomeForm(RecordForm):
             possible["outside"] = "It was paid another way than through the provider"
         choices = [_CHOOSE, *possible.items()]
         self.fields["status"] = forms.ChoiceField(choices=choices, label="Outcome")
+
+    def depends_on(self) -> object:
+        return self.record.status

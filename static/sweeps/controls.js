@@ -26,6 +26,20 @@
     else submitted = { by, at: event.timeStamp };
   });
 
+  // What was typed in one form outlasts a click in another, which loads the page again.
+  const TYPED = `typed ${location.pathname}`;
+  document.addEventListener("submit", ({ target }) => {
+    const notes = [...document.querySelectorAll("[name=note][id]")];
+    const others = notes.filter((each) => each.form !== target && each.value !== each.defaultValue);
+    sessionStorage.setItem(TYPED, JSON.stringify(others.map((each) => [each.id, each.value])));
+  });
+  for (const [id, value] of JSON.parse(sessionStorage.getItem(TYPED)) ?? []) {
+    const field = document.getElementById(id);
+    if (field) field.value = value;
+    field?.closest("details")?.setAttribute("open", "");
+  }
+  sessionStorage.removeItem(TYPED);
+
   // Bulk buttons say whether they are for the selection, or for all that match.
   const sayScope = () => {
     const [scope, picked] = [document.getElementById("scope"), document.querySelectorAll("[name=picked]:checked")];

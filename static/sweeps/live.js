@@ -18,7 +18,7 @@
     return (
       (part.contains(focused) && wouldLoseFocus) ||
       (!selection.isCollapsed && selection.containsNode(part, true)) ||
-      part.querySelector("details.menu[open], :active") !== null ||
+      part.querySelector("details.menu[open], details[data-refused][open], :active") !== null ||
       [...part.querySelectorAll("input, textarea, select")].some(isChanged)
     );
   };
@@ -30,11 +30,7 @@
     const inUse = isInUse(detail.target);
     show("held", inUse);
     if (inUse) detail.swapOverride = "none"; // The menu's counts and the alarm still change.
-    else if (detail.shouldSwap) {
-      updatedAt = new Date();
-      // htmx keeps a form that has an id. A closed one is redrawn, or it would suggest an old amount.
-      detail.target.querySelectorAll("details.action:not([open], :focus-within)").forEach((each) => each.removeAttribute("id"));
-    }
+    else if (detail.shouldSwap) updatedAt = new Date();
     unfolded = new Map([...detail.target.querySelectorAll("details[id]")].map((each) => [each.id, each.open]));
   });
 

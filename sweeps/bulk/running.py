@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from sweeps import actions
 from sweeps.bulk import verdicts
 from sweeps.bulk.verdicts import Outcome, Verdict
 from sweeps.context import Context
-from sweeps.declarations import Sweep, find_pass
+from sweeps.declarations import Sweep, all_passes, find_pass
 from sweeps.engine import faults, locks, preflight, runs
 from sweeps.engine.job import Pick, Tally
 from sweeps.errors import describe
@@ -37,6 +37,9 @@ SPELL_SECONDS = 15
 MOST_ASKED = 25  # Retries that are waiting for other sweeps, at any one time.
 MOST_UNAVAILABLE = 10  # In a row. After that, calling on would only hammer a service that is down.
 
+# A retry that another sweep was asked for. Any sweep's turn may find that it has ended.
+_ASKED = Q(outcome=Outcome.RUNNING, pass_name="")
+
 
 def sweeps_owed() -> set[str]:
     owed = _under_way().exclude(sweep__in=RunLock.objects.held().values("sweep"))
@@ -45,7 +48,7 @@ def sweeps_owed() -> set[str]:
 
 def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
     """Raises `Busy` like any run."""
-    if not faults.discover(_under_way().filter(sweep=sweep.name).exists):
+    if not faults.discover(_under_way().filter(Q(sweep=sweep.name) | _ASKED).exists):
         return
     preflight.require_migrated()
     with locks.hold(sweep.name) as lock:
@@ -66,7 +69,8 @@ class Spell:
 
     def work(self) -> None:
         ours = _under_way().filter(sweep=self.sweep.name).select_related("action").order_by("pk")
-        running, queued = ours.filter(outcome=Outcome.RUNNING), ours.filter(outcome=Outcome.QUEUED)
+        queued = ours.filter(outcome=Outcome.QUEUED)
+        running = _under_way().filter(Q(sweep=self.sweep.name) | _ASKED, outcome=Outcome.RUNNING)
         asked = sum(not self._follow_up(each) for each in faults.discover(lambda: list(running)))
         # The newest action first, so that a trial does not wait behind ten thousand.
         while not self.is_over() and (
@@ -135,9 +139,7 @@ class Spell:
                 )
                 return True
             with scope.discovery():
-                if RunRequest.objects.filter(
-                    finished_at=None, requested_at__lte=item.tried_at
-                ).exists():
+                if _awaited(item).exists():
                     return False
             _conclude(item, *verdicts.of_request(item))
             return True
@@ -149,6 +151,17 @@ class Spell:
         for home in faults.discover(lambda: list(homes)):
             theirs = queued.filter(workspace=home)
             self.lock.write(home, partial(theirs.update, outcome=Outcome.FAILING, detail=why))
+
+
+def _awaited(item: BulkItem) -> QuerySet[RunRequest]:
+    """The runs that the item's retry may have asked for, and that have not ended."""
+    exception = SweepException.objects.filter(pk=item.exception_id or 0).first()
+    passes = (exception and actions.retried_by(exception)) or all_passes()
+    its = Q(exception=None, sweep__in={each.sweep.name for each in passes})
+    if item.record_type:
+        its &= ~Q(pass_name="")  # A record's action asks for single passes.
+    owed = RunRequest.objects.filter(finished_at=None, requested_at__lte=item.tried_at)
+    return owed.filter(its | Q(exception=item.exception_id or 0))
 
 
 def _claim(item: BulkItem) -> bool:

@@ -17,7 +17,8 @@ from sweeps import exceptions
 from sweeps.context import Context
 from sweeps.declarations import Pass
 from sweeps.engine import selection
-from sweeps.models import Backoff, PassResult, Release, SweepException
+from sweeps.models import Backoff, Held, PassResult, Release, SweepException
+from sweeps.sql import insert_from
 from sweeps.text import counted
 
 HISTORY = timedelta(days=7)
@@ -97,8 +98,23 @@ def announce(pass_: Pass, verdict: Verdict, workspace_id: int | None, context: C
         message = verdict.explain(count, pass_.record_type.noun)
         payload = {"held": count, "normal": verdict.normal}
         exceptions.report(subject, message, context, payload=payload)
+        holding = pass_.record_type.within(unreleased(pass_, context), workspace_id)
+        insert_from(
+            Held,
+            holding.filter(~selection.has(pass_, Held.objects.all())),
+            ignore_conflicts=True,
+            workspace=workspace_id,
+            pass_name=pass_.full_name,
+            record_id=pass_.record_type.key_sql,
+        )
     else:
+        listed(pass_, workspace_id).delete()
         exceptions.close(subject.open_exceptions(), "The count is back to normal.", context)
+
+
+def listed(pass_: Pass, workspace_id: int | None) -> QuerySet[Held]:
+    """All that the present hold has held, including what was released or is no longer due."""
+    return Held.objects.filter(pass_name=pass_.full_name, workspace=workspace_id)
 
 
 def unreleased(pass_: Pass, context: Context) -> QuerySet[Any]:

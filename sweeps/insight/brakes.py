@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, F, Max, Min, Q, QuerySet
+from django.db.models import Count, F, Max, Min, OuterRef, Q, QuerySet
 
 from sweeps.declarations import Pass
 from sweeps.due import AT
+from sweeps.engine import brake
 from sweeps.models import Event, PassResult, SweepException
 from sweeps.registry import record_type
+from sweeps.sql import probed
 
 BARS = 24
 SAMPLE = 5
@@ -32,7 +34,6 @@ class Held:
     count: int
     stakes: Counter[str]
     spread: list[Band]  # Empty if the rule has no time.
-    samples: list[Any]  # The oldest and the newest, `named`, with their time and worth.
 
     @property
     def span(self) -> timedelta:
@@ -44,30 +45,31 @@ class Held:
         return next((band for band in self.spread if band.count > self.count / 2), None)
 
 
-def trial_runs(brake: SweepException, pass_: Pass) -> list[int]:
-    """The first runs in which the pass changed something in the workspace, since it was held."""
-    worked = PassResult.objects.filter(pass_name=pass_.full_name, done__gt=0)
+def trial_runs(hold: SweepException, pass_: Pass) -> list[int]:
+    """The first runs in which the pass changed records that were released from this hold."""
+    worked = PassResult.objects.filter(pass_name=pass_.full_name, done__gt=0, released__gt=0)
     changes = Event.objects.filter(
-        workspace=brake.workspace_id,
+        probed(brake.listed(pass_, hold.workspace_id).filter(record_id=OuterRef("record_id"))),
+        workspace=hold.workspace_id,
         record_type=pass_.record_type.label,
-        at__gt=brake.opened_at,
+        at__gt=hold.opened_at,
         run__in=worked.values("run"),
     )
     return list(changes.order_by("run").values_list("run", flat=True).distinct()[:SAMPLE])
 
 
+def described(held: QuerySet[Any]) -> QuerySet[Any]:
+    """Each record with its name and its time."""
+    return record_type(held.model).named(held.annotate(sweeps_time=F(AT)))
+
+
 def survey(held: QuerySet[Any]) -> Held:
-    """`held` is in the order in which it would be released."""
     type_ = record_type(held.model)
     timed = held.annotate(sweeps_time=F(AT))
     totals = timed.aggregate(count=Count("pk"), first=Min("sweeps_time"), last=Max("sweeps_time"))
-    named = type_.named(timed)
-    ends = [*named[:SAMPLE], *reversed(named.reverse()[:SAMPLE])]
-    for record in ends:
-        record.sweeps_worth = type_.worth(record)
     is_timed = isinstance(totals["first"], datetime)
     spread = _spread(timed, totals["first"], totals["last"]) if is_timed else []
-    return Held(totals["count"], type_.stakes(held), spread, list(dict.fromkeys(ends)))
+    return Held(totals["count"], type_.stakes(held), spread)
 
 
 def _spread(held: QuerySet[Any], first: datetime, last: datetime) -> list[Band]:

@@ -20,14 +20,11 @@ class Stoppage:
     advice: str
 
 
-def stoppage(
-    health: SweepHealth, queued_at: datetime | None, is_served: bool, now: datetime
-) -> Stoppage | None:
-    """`is_served` says that a runner is up, or that something else runs the sweeps on time."""
+def stoppage(health: SweepHealth, queued_at: datetime | None, now: datetime) -> Stoppage | None:
     latest = health.latest_run
     if not health.enabled:
         return None
-    if not (is_served or health.running):
+    if not (health.is_served or health.running):
         died = " Its last run was interrupted." * bool(
             latest and latest.status == Run.Status.RUNNING
         )

@@ -211,14 +211,15 @@ def _weigh(
 
 
 def _weigh_held(trouble: Trouble, exceptions: QuerySet[SweepException], now: datetime) -> None:
-    """A brake's exception has no record. What is at stake is all that it holds."""
+    """A brake's exception has no record. Its count and its stake are those of all that it holds."""
     brakes = exceptions.filter(cause__fingerprint=trouble.cause.fingerprint, closed_at=None)
     counts = dict(brakes.values_list("workspace", "payload__held"))
     if counts and (pass_ := find_pass(trouble.cause.pass_name)):
         type_, context = pass_.record_type, Controls().context(pass_, now)
         held = type_.within(brake.unreleased(pass_, context), *counts)
         trouble.figures.stakes = type_.stakes(held.filter(pk__in=held.values("pk")[:MOST_WEIGHED]))
-        trouble.figures.is_partial = sum(counts.values()) > MOST_WEIGHED
+        trouble.figures.count = sum(counts.values())
+        trouble.figures.is_partial = trouble.figures.count > MOST_WEIGHED
 
 
 def _hours_ago(name: str, now: datetime) -> Case:

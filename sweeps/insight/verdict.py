@@ -1,4 +1,4 @@
-"""The one sentence that the overview opens with: the worst thing that is true."""
+"""The sentences that the overview opens with: what is stopped, or else the worst that is true."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sweeps import money
 from sweeps.insight.troubles import Figures, Trouble
 from sweeps.models import SweepException
+from sweeps.tenancy.access import Access
 from sweeps.text import counted
 
 
@@ -27,11 +28,20 @@ def of_outage(service: str, waiting: Figures) -> Verdict:
     )
 
 
-def of_brakes(troubles: Sequence[Trouble]) -> Verdict | None:
-    for trouble in troubles:
-        if trouble.cause.kind == SweepException.BRAKE_HELD:
-            return Verdict("bad", f"{trouble.cause.title}, as abnormally much is due.")
-    return None
+def of_brakes(access: Access) -> list[Verdict]:
+    """A snooze hides an exception, but the pass is no less stopped."""
+    brakes = access.visible(SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD))
+    held: Counter[str] = Counter()
+    for pass_name, count in brakes.values_list("pass_name", "payload__held"):
+        held[pass_name.partition(".")[2].replace("_", " ")] += count
+    return [
+        Verdict(
+            "bad",
+            f"The brake has stopped “{name}” and holds {counted(count, 'record')}, as abnormally "
+            "much is due.",
+        )
+        for name, count in sorted(held.items())
+    ]
 
 
 def of_exceptions(shares: Counter[str], troubles: Sequence[Trouble]) -> Verdict:

@@ -3,7 +3,7 @@ from sweeps.models.controls import PassSetting, Schedule
 from sweeps.models.credentials import Invitation, Token
 from sweeps.models.events import Event
 from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException
-from sweeps.models.progress import Backoff, Breaker, Operation, Release
+from sweeps.models.progress import Backoff, Breaker, Held, Operation, Release
 from sweeps.models.runs import PassResult, Run, RunLock, Runner, RunRequest
 from sweeps.models.totals import PassTotal
 from sweeps.models.webhooks import Endpoint, Webhook
@@ -18,6 +18,7 @@ __all__ = [
     "Cause",
     "Endpoint",
     "Event",
+    "Held",
     "Invitation",
     "Membership",
     "Operation",

@@ -28,6 +28,8 @@ class Schedule(models.Model):
         blank=True,
         validators=[*_AT_LEAST_ONE, MaxValueValidator(LONGEST_INTERVAL // timedelta(minutes=1))],
     )
+    # When a pause last ended or the interval changed. Lateness is counted from here.
+    restarted_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:
         ordering = ["sweep"]

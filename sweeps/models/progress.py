@@ -71,6 +71,18 @@ class Release(Progress):
         return f"{self.pass_name} {self.record_id}"
 
 
+class Held(Progress):
+    """A record that a brake holds. A later arrival gets a higher id, so an id freezes a set."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["pass_name", "record_id"], name="sweeps_held_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.pass_name} {self.record_id}"
+
+
 class OperationQuerySet(models.QuerySet["Operation"]):
     def unfinished(self) -> Self:
         return self.filter(finished_at__isnull=True)

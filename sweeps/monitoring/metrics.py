@@ -16,7 +16,7 @@ from sweeps import health, stranded
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, all_passes
 from sweeps.engine import selection
-from sweeps.models import Breaker, Cause, PassTotal, Runner
+from sweeps.models import Cause, PassTotal, Runner
 from sweeps.tenancy import scope
 
 _OF_A_PASS = ["sweep", "pass"]
@@ -41,7 +41,7 @@ class Metrics(Collector):
             for each in sweep.passes:
                 state.add_metric([*_labels(each.pass_), each.state.value], 1)
         up = _gauge("service_up", "0 while its breaker is open.", ["service"])
-        down = set(Breaker.objects.filter(is_open=True).values_list("service", flat=True))
+        down = health.services_down()
         calling = (each.service for each in all_passes() if each.kind == "remote")
         for name in sorted({service.name for service in calling if service.configured()}):
             up.add_metric([name], name not in down)

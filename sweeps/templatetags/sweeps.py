@@ -37,6 +37,9 @@ _TONES = {
     "warn": (
         "warning",
         "braked",
+        "held up",
+        "last run failed",
+        "behind",
         "skipped",
         "interrupted",
         "uncertain",
@@ -59,9 +62,11 @@ _TONES = {
         "disputed",
         "returned",
         "stopped",
+        "outage",
     ),
     "busy": (
         "running",
+        "starting",
         "queued",
         "open",
         "active",

@@ -90,6 +90,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         is_draft=Outcome.DRAFT in counts,
         to_come=to_come,
         finished=action.total - to_come,
+        has_begun=counts.get(Outcome.QUEUED) != action.total,
         receipt=[(key, label, counts.get(key, 0)) for key, label in lines.items()],
         show=show,
         items=[(item, lines.get(item.outcome, "")) for item in listed.rows],

@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 
 from sweeps import actions
 from sweeps.insight import troubles
-from sweeps.models import BulkAction, Cause, Severity
+from sweeps.models import BulkAction, Cause, Severity, SweepException
 from sweeps.problems import Problem
 from sweeps.views import bulk
 from sweeps.views.console import Console
@@ -51,6 +51,7 @@ def detail(console: Console, fingerprint: str) -> HttpResponse:
         may_acknowledge=console.access.operable(parts).filter(acknowledged_by="").exists(),
         actions=bulk.latest(console, BulkAction.objects.filter(query__contains=fingerprint), 5),
         count=trouble.figures.count,
+        is_brake=trouble.cause.kind == SweepException.BRAKE_HELD and trouble.latest.is_open,
         **listed,
     )
 

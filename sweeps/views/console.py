@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -18,7 +19,7 @@ from django.utils import timezone
 from sweeps import health, stranded
 from sweeps.context import Context
 from sweeps.declarations import all_passes
-from sweeps.models import Endpoint, Run, Runner, SweepException, Workspace
+from sweeps.models import Cause, Endpoint, Run, Runner, SweepException, Workspace
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import RecordType, registered
@@ -71,7 +72,11 @@ class Console:
 
     @cached_property
     def health(self) -> list[health.SweepHealth]:
-        return health.check(self.now)
+        if self.access.sees_installation:
+            return health.check(self.now)
+        theirs = Cause.objects.filter(kind=SweepException.RECORD_FAILED, open_count__gt=0)
+        failing = self.access.visible(theirs).values_list("pass_name", flat=True)
+        return health.check(self.now, set(failing.distinct()))
 
     @cached_property
     def backlogs(self) -> list[stranded.Backlog]:
@@ -92,10 +97,7 @@ class Console:
     @property
     def is_served(self) -> bool:
         """A runner is up, or else something such as cron runs the sweeps on time."""
-        if self.has_runner:
-            return True
-        by_command = self.last_run is not None and self.last_run.trigger == Run.Trigger.COMMAND
-        return by_command and not self.silent
+        return self.has_runner or any(each.is_served for each in self.health)
 
     @property
     def is_stopped(self) -> bool:
@@ -166,6 +168,12 @@ class Console:
 
     def exceptions(self) -> SweepExceptionQuerySet:
         return self.access.visible(SweepException.objects.all())
+
+    def operated_exception(self, pk: int) -> SweepException:
+        exception = get_object_or_404(self.exceptions(), pk=pk)
+        if not self.access.can_operate(exception.workspace_id):
+            raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+        return exception
 
     def context(self, reason: str = "") -> Context:
         return Context(self.now, actor=self.access.name, reason=reason)

@@ -3,18 +3,16 @@
 from datetime import timedelta
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from sweeps import actions, brake_actions, money, record_actions, stranded
+from sweeps import actions, money, record_actions, stranded
 from sweeps.context import Context
 from sweeps.declarations import find_pass
-from sweeps.insight import brakes
 from sweeps.models import Event, Membership, SweepException
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type, record_type
-from sweeps.text import counted
+from sweeps.views import brake
 from sweeps.views.buttons import buttons
 from sweeps.views.console import Caution, Console
 from sweeps.views.forms import (
@@ -22,7 +20,6 @@ from sweeps.views.forms import (
     FilterForm,
     NoteForm,
     OwnerForm,
-    ReleaseForm,
     ResolveForm,
     SnoozeForm,
 )
@@ -33,7 +30,6 @@ FOLLOW_FOR = timedelta(minutes=2)  # How long the page refreshes quickly after a
 ATTEMPTS = 20
 MOST_EVENTS = 100
 MOST_OWNERS = 200
-TRIAL_RELEASE = 100
 
 
 @page
@@ -47,18 +43,15 @@ def detail(console: Console, pk: int) -> HttpResponse:
     just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FOLLOW_FOR)
     retry = exception.requests.order_by("-pk").first()
     before = FilterForm(console.request.GET).chosen().get("before")
-    held = brake_actions.held_by(exception, console.context()) if exception.is_open else None
-    pass_, was_released = find_pass(exception.pass_name), exception.payload.get("released")
+    pass_ = find_pass(exception.pass_name)
+    is_brake = pass_ and exception.is_open and exception.kind == SweepException.BRAKE_HELD
     # A recurrence keeps the notes of the time before.
     noted = [pk, vars(exception)["recurs_from"] or pk]
     notes = events.filter(kind=actions.NOTED, record_type=label, record_id__in=noted)
     return console.render(
-        "sweeps/exception.html" if held is None else "sweeps/brake.html",
+        "sweeps/brake.html" if is_brake else "sweeps/exception.html",
         exception=exception,
         pass_=pass_,
-        trial_runs=pass_ and was_released and brakes.trial_runs(exception, pass_),
-        held=held is not None and brakes.survey(held),
-        trial_release=TRIAL_RELEASE,
         attempts=newest_first(exception.attempts.all(), before, ATTEMPTS),
         notes=notes[:MOST_EVENTS],
         events=(of_record | of_exception.exclude(kind=actions.NOTED))[:MOST_EVENTS],
@@ -68,6 +61,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         following=exception.is_open and just_acted.exists(),
         can_operate=console.access.can_operate(exception.workspace_id),
         **_record(exception, console),
+        **(brake.facts(console, exception) if is_brake else {}),
         **(_choices(exception, console) if exception.is_open else {}),
     )
 
@@ -110,14 +104,14 @@ def _owners(exception: SweepException, console: Console) -> list[str]:
 
 @click
 def retry(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
+    exception = console.operated_exception(pk)
     actions.retry(exception, console.context())
     return console.queued(f"a retry of {exception.subject}")
 
 
 @click
 def resolve(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
+    exception = console.operated_exception(pk)
     data = console.submitted(ResolveForm).cleaned_data
     exception.stake = data["shown"] or exception.stake
     if actions.resolve(exception, console.context(data["note"])):
@@ -129,14 +123,14 @@ def resolve(console: Console, pk: int) -> str:
 
 @click
 def drop_call(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
+    exception = console.operated_exception(pk)
     actions.drop_call(exception, _with_note(console))
     return "Dropped. If the record is still due, the next run will make a new call."
 
 
 @click
 def snooze(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
+    exception = console.operated_exception(pk)
     hours = console.submitted(SnoozeForm).cleaned_data["hours"]
     actions.snooze(exception, console.now + timedelta(hours=hours), console.context())
     return f"Snoozed for {SNOOZES[str(hours)]}."
@@ -144,13 +138,13 @@ def snooze(console: Console, pk: int) -> str:
 
 @click
 def unsnooze(console: Console, pk: int) -> str:
-    actions.snooze(_operated(console, pk), None, console.context())
+    actions.snooze(console.operated_exception(pk), None, console.context())
     return "The snooze is over."
 
 
 @click
 def assign(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
+    exception = console.operated_exception(pk)
     owner = console.submitted(OwnerForm).cleaned_data["owner"]
     if owner and owner not in _owners(exception, console):
         raise Problem(f"{owner} is no operator of this workspace.")
@@ -160,34 +154,10 @@ def assign(console: Console, pk: int) -> str:
 
 @click
 def note(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
+    exception = console.operated_exception(pk)
     actions.add_note(exception, _with_note(console))
     return "Noted."
 
 
-@click
-def keep_stopped(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
-    brake_actions.keep_stopped(exception, _with_note(console))
-    return "It stays stopped, and others can see why. The brake lifts once the count is normal."
-
-
-@click
-def release(console: Console, pk: int) -> str:
-    exception = _operated(console, pk)
-    with console.keeping_typed("release_all" if "shown" in console.request.POST else "release"):
-        data = console.submitted(ReleaseForm).cleaned_data
-        brake_actions.release(exception, data["count"], console.context(data["note"]))
-    asked = console.queued("a run")
-    return type(asked)(f"Released {counted(data['count'], 'record')}. {asked}")
-
-
 def _with_note(console: Console) -> Context:
     return console.context(console.submitted(NoteForm).cleaned_data["note"])
-
-
-def _operated(console: Console, pk: int) -> SweepException:
-    exception = get_object_or_404(console.exceptions(), pk=pk)
-    if not console.access.can_operate(exception.workspace_id):
-        raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
-    return exception

@@ -42,6 +42,7 @@ class ResolveForm(NoteForm):
 
 class ReleaseForm(NoteForm):
     shown = forms.IntegerField(required=False)  # Given to release all: it must be what was typed.
+    through = forms.IntegerField(required=False, min_value=0, max_value=2**62)
     count = CountField(
         min_value=1,
         error_messages=dict.fromkeys(

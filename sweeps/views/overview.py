@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.http import HttpResponse
@@ -6,7 +7,7 @@ from sweeps.health import State
 from sweeps.insight import troubles, verdict
 from sweeps.insight.troubles import Trouble
 from sweeps.insight.verdict import Verdict
-from sweeps.models import Breaker, BulkAction, Event
+from sweeps.models import BulkAction, Event
 from sweeps.stranded import MOST_COUNTED, total_due
 from sweeps.text import counted
 from sweeps.views import bulk
@@ -20,11 +21,11 @@ def overview(console: Console) -> HttpResponse:
     found = troubles.pressing(console.focus, console.now, most=6)
     swept = console.focus.visible(Event.objects.filter(run__isnull=False))
     observing = console.access.workspaces().filter(observing=True)
-    worst = _stoppage(console, found) or _leftovers(console, found)
+    verdicts = list(_stoppages(console, found)) or [_leftovers(console, found)]
     return console.render(
         "sweeps/overview.html",
-        verdict=worst,
-        outage_query=_outage_query(console, worst.service),
+        verdict=verdicts[0],
+        verdicts=[(each, _outage_query(console, each.service)) for each in verdicts],
         troubles=found,
         under_way=[
             each
@@ -47,23 +48,32 @@ def _outage_query(console: Console, service: str) -> str:
     return ExceptionFilter(console, console.request.GET).as_query(service=service)
 
 
-def _stoppage(console: Console, found: list[Trouble]) -> Verdict | None:
+def _stoppages(console: Console, found: list[Trouble]) -> Iterator[Verdict]:
+    """All that keeps records from being repaired, the worst first."""
     if not console.is_served:
-        return Verdict("bad", "No runner is up, so nothing is being repaired.")
-    if console.silent:
-        return Verdict("bad", f"Not running on schedule: {', '.join(console.silent)}.")
+        yield Verdict("bad", "No runner is up, so nothing is being repaired.")
+    elif console.silent:
+        yield Verdict("bad", f"Not running on schedule: {', '.join(console.silent)}.")
     # An outage is the installation's, but whoever has records waiting is told of it.
     known = {each.service: each.figures for each in found if each.service}
-    for service in Breaker.objects.filter(is_open=True).values_list("service", flat=True):
+    for service in _outages(console):
         waiting = known.get(service) or troubles.affected_by(service, console.focus, console.now)
         if waiting.count:
-            return verdict.of_outage(service, waiting)
+            yield verdict.of_outage(service, waiting)
     if names := _sweeps(console, State.FAILING):
-        return Verdict("bad", f"A pass is failing in {names}.")
-    return verdict.of_brakes(found)
+        yield Verdict("bad", f"A pass is failing in {names}.")
+    yield from verdict.of_brakes(console.focus)
+
+
+def _outages(console: Console) -> list[str]:
+    return sorted({service for each in console.health for service in each.outages})
 
 
 def _leftovers(console: Console, found: list[Trouble]) -> Verdict:
+    if down := _outages(console):
+        return Verdict(
+            "warn", f"Unavailable, though no record here waits for it: {', '.join(down)}."
+        )
     if console.pressing:
         return verdict.of_exceptions(troubles.shares(console.focus, console.now), found)
     if console.stranded:
@@ -71,6 +81,8 @@ def _leftovers(console: Console, found: list[Trouble]) -> Verdict:
     for type_, _, count in console.inboxes:
         if count:
             return Verdict("warn", f"{counted(count, type_.noun)} waiting for you.")
+    if names := _sweeps(console, State.BEHIND):
+        return Verdict("idle", f"Nothing needs a look, but some sweeps have a backlog: {names}.")
     if names := _sweeps(console, State.PAUSED):
         return Verdict("idle", f"Nothing needs a look, but some sweeps are paused: {names}.")
     return Verdict("good", "Sweeps are on time, and nothing needs a look.")

@@ -8,7 +8,6 @@ from django.http import HttpResponse
 from sweeps import stranded
 from sweeps.declarations import all_passes
 from sweeps.due import AT
-from sweeps.health import State
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
 from sweeps.views.pages import list_page
@@ -23,7 +22,7 @@ def stranded_list(console: Console) -> HttpResponse:
     size, sections = PAGE if "name" in chosen else PER_PASS, []
     passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
     healths = (each for sweep in console.health for each in sweep.passes)
-    sound = {each.pass_ for each in healths if each.state == State.HEALTHY}
+    sound = {each.pass_ for each in healths if each.results and not each.results[0].crashed}
     backlogs = stranded.by_pass(passes, console.focus, console.now, sound=sound)
     if "name" not in chosen:  # The menu need not count them again.
         console.stranded = sum(backlog.stranded for backlog in backlogs)

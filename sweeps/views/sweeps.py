@@ -127,7 +127,7 @@ def _cards(console: Console, healths: list[SweepHealth], counts: list[Backlog]) 
         cards.append(
             Card(
                 health,
-                stages.stoppage(health, since, console.is_served, console.now),
+                stages.stoppage(health, since, console.now),
                 sweep.name in asked,
                 history.slots(sweep, health.interval, console.now),
                 [(one, backlogs[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes],

@@ -174,12 +174,12 @@ def test_a_refused_form_comes_back_open_with_what_was_typed(operator):
         operator, unknown, "Record the outcome", "Seen", **typed
     )
     shown = operator.get(page).text
-    assert all(each in shown for each in ("hx-preserve open>", 'value="400"', 'value="Seen"'))
+    assert all(each in shown for each in ("open data-refused>", 'value="400"', 'value="Seen"'))
     assert ('value="400"' in operator.get(page).text, payments()[0][0]) == (False, "uncertain")
     act(operator, unknown, "Record the outcome", differs="on", **typed)
     assert payments() == [("succeeded", 40_000, 0)]
     again = act(operator, unknown, "Record the outcome", seen="uncertain", **typed)
-    assert again == "The payment is succeeded by now. Reload."
+    assert "has changed since you opened this page" in again
 
 
 def test_a_void_by_hand_cancels_what_the_buyer_could_still_pay(operator, sandbox):

@@ -6,7 +6,7 @@ import pytest
 from django.db.models import Q
 from django.utils import timezone
 
-from sweeps import Due, Service
+from sweeps import Context, Due, Service, schedule_actions
 from sweeps.declarations import catalog
 from sweeps.models import Run, Schedule
 from tests.lab.models import Ticket
@@ -104,13 +104,13 @@ def test_a_pass_that_fails_outright_three_runs_in_a_row_raises_the_alarm(only_la
     assert health() == (200, "healthy")
 
 
-def test_failing_records_are_exceptions_and_not_an_unhealthy_sweep(only_lab, travel):
+def test_failing_records_are_a_state_that_raises_no_alarm(only_lab, travel):
     tickets(1)
     closing(only_lab, bad={"t0"})
     for _ in range(3):
         travel(minutes=5)
         run(only_lab)
-    assert health() == (200, "healthy")
+    assert health() == (200, "last run failed")
 
 
 def test_the_process_route_answers_whatever_the_sweeps_do():
@@ -123,3 +123,21 @@ def test_a_failed_record_in_one_workspace_does_not_hide_the_brake_in_another(lab
     result = run(lab)["close_tickets"]
     assert (result.failed, result.run.status) == (1, "failed")
     assert health()[1] == "braked"
+
+
+@pytest.mark.parametrize("ends", ["by a click", "by itself"])
+def test_a_sweep_that_is_resumed_is_late_only_counting_from_then(only_lab, travel, ends):
+    closing(only_lab), run(only_lab)
+    until = timezone.now() + timedelta(hours=4) if ends == "by itself" else None
+    schedule_actions.pause(only_lab, until, Context(timezone.now()))
+    travel(hours=4)
+    if not until:
+        schedule_actions.resume(only_lab, Context(timezone.now()))
+    assert health() == (200, "starting")
+    travel(minutes=4)
+    assert health() == (503, "late")
+
+
+def test_a_sweep_whose_runner_has_gone_is_stopped_before_it_is_late(only_lab):
+    closing(only_lab), run(only_lab, trigger="schedule")
+    assert health() == (200, "stopped")

@@ -3,7 +3,6 @@
 import pytest
 
 from commerce.models import Bill, Hold, Order, OrderLine, Payment
-from commerce.operating.forms import AmendForm
 from tests.support.product import export, load, run, run_all
 from tests.support.records import (
     billed_order,
@@ -31,9 +30,8 @@ def amend(request, shop, click):
     lines = [item(quantity=3), item("CUP")]
 
     def by_click():
-        seen = AmendForm(Order.objects.get()).fields["seen"].initial
         quantities = {f"line{OrderLine.objects.get().pk}": 3, "sku": "CUP", "quantity": 1}
-        click("Amend", seen=seen, total="24", **quantities)
+        click("Amend", total="24", **quantities)
 
     return {
         "api": lambda: shop.post(AMEND, total="24", lines=lines),
