@@ -6,10 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from attention.models import Reminder
+from commerce.models import Stock
 from sweeps.models import Schedule, SweepException
 from tests.support import attention, browser
 from tests.support.browser import button, signed_in
-from tests.support.product import eventually, load
+from tests.support.product import eventually, in_thread, load
 from tests.support.records import order, payment, stock
 
 pytestmark = pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
@@ -75,3 +76,24 @@ def test_a_write_off_and_a_pause_work_on_a_phone_without_javascript(installation
         expect(page.get_by_label("Password")).to_be_visible()
     assert SweepException.objects.get().resolution == "The buyer cannot be found"
     assert not Schedule.objects.get(sweep="checkout").enabled
+
+
+@pytest.mark.sqlite
+def test_an_open_form_follows_its_record_and_a_typed_note_outlasts_another_click(installation):
+    load(stock(), order(status="void", payments=[payment()]))
+    mugs, debt = Stock.objects.get(), SweepException.objects.get()
+    with signed_in(installation.up(command="serve")) as page:
+        page.goto(mugs.get_absolute_url())
+        page.locator("summary", has_text="Set the count").click()
+        in_thread(lambda: load(stock(on_hand=4), flags=["--update"]))()
+        expect(page.get_by_label("On hand, including")).to_have_value("4")
+
+        page.goto(debt.get_absolute_url())
+        page.get_by_label("New note").fill("The buyer has moved")
+        button(page, "Assign").click()
+        expect(page.get_by_text("Its owner is admin.")).to_be_visible()
+        expect(page.get_by_label("New note")).to_have_value("The buyer has moved")
+        button(page, "Add note").click()
+        expect(page.get_by_text("The buyer has moved")).to_be_visible()
+        expect(page.get_by_label("New note")).to_have_value("")
+        assert page.complaints == []
