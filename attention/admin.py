@@ -11,7 +11,7 @@ from django.utils.text import capfirst
 
 from attention import actions, names, targets
 from attention.facts.people import MEMBERS, Directory
-from attention.models import Kind, Policy, Responsibility
+from attention.models import Holder, Kind, Policy, Responsibility
 from sweeps import Context, coordination
 from sweeps.admin.audit import AuditedAdmin
 from sweeps.admin.workspaces import administered, administers
@@ -163,9 +163,13 @@ class ResponsibilityAdmin(OwnedAdmin):
     def holders(self, responsibility: Responsibility) -> str:
         return ", ".join(sorted(map(str, responsibility.holders.all()))) or "Nobody"
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        actions.setup.set_holders(form.instance, form.cleaned_data["held_by"])
-        super().save_related(request, form, formsets, change)
+    def store(self, request: HttpRequest, obj: Any, form: Any) -> None:
+        obj.save()
+        actions.setup.set_holders(obj, form.cleaned_data["held_by"])
+
+    def stored(self, pk: Any) -> dict[str, Any]:
+        holders = Holder.objects.filter(responsibility=pk).values_list("person", flat=True)
+        return super().stored(pk) | {"held_by": sorted(holders)}
 
 
 @admin.register(Policy)

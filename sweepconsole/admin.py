@@ -1,6 +1,9 @@
 from django.apps import apps
 from django.contrib import admin
 
+from sweepconsole.setup.admin import MembershipAdmin, WorkspaceAdmin
+from sweeps.models import Membership, Workspace
+
 admin.site.site_header = admin.site.site_title = "Sweep Console"
 
 # django-q2's pages let staff name any callable, and resubmit one with view rights alone.
@@ -12,3 +15,7 @@ admin.site.unregister(
         if admin.site.is_registered(model)
     ]
 )
+
+admin.site.unregister([Membership, Workspace])
+admin.site.register(Membership, MembershipAdmin)
+admin.site.register(Workspace, WorkspaceAdmin)

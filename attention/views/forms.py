@@ -1,6 +1,7 @@
 from django import forms
 
 from attention.models import Preference
+from sweeps.edits import EditForm
 from sweeps.views.forms import FilterForm, id_field
 
 
@@ -9,7 +10,7 @@ class InboxFilter(FilterForm):
     after = id_field()  # type: ignore[assignment]
 
 
-class PreferenceForm(forms.ModelForm):  # type: ignore[type-arg]
+class PreferenceForm(forms.ModelForm, EditForm):  # type: ignore[type-arg]
     class Meta:
         model = Preference
         fields = ("time_zone", "quiet_from", "quiet_until", "digest_at")

@@ -19,13 +19,18 @@ from sweeps.views.pages import form_page
 def preferences(console: Console) -> HttpResponse:
     request = console.request
     theirs = {"user_id": request.user.pk}
-    stored = Preference.objects.filter(**theirs).first() or Preference(**theirs)
-    form = PreferenceForm(request.POST if request.method == "POST" else None, instance=stored)
-    if form.is_valid():
+    stored, default = Preference.objects.filter(**theirs), Preference(**theirs)
+    if request.method == "POST":
         with transaction.atomic():
-            actions.personal.save_preference(form.instance, console.context())
-        messages.success(request, "Saved.")
-        return redirect("attention:preferences")
+            form = PreferenceForm(
+                request.POST, instance=stored.select_for_update().first() or default
+            )
+            if form.is_valid():
+                actions.personal.save_preference(form.instance, console.context())
+                messages.success(request, "Saved.")
+                return redirect("attention:preferences")
+    else:
+        form = PreferenceForm(instance=stored.first() or default)
     memberships = Membership.objects.filter(**theirs).select_related("workspace")
     return console.render(
         "attention/preferences.html",

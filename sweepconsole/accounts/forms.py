@@ -5,6 +5,8 @@ from django.contrib.auth import authenticate
 from django.contrib.auth.forms import SetPasswordForm
 from django.http import HttpRequest
 
+from sweeps.edits import EditForm
+
 ADDRESS_USE = "Reminders go there, and so does a link if you forget your password."
 PASSWORD_RULE = "At least 8 characters, and not a common one."
 
@@ -32,6 +34,12 @@ class NewPasswordForm(SetPasswordForm):  # type: ignore[type-arg]
         self.fields["new_password2"].help_text = ""
         self.fields["new_password2"].label = "New password again"
 
+    def save(self, commit: bool = True) -> Any:
+        """Only the password: hashing is slow, and the account may have changed meanwhile."""
+        user = super().save(commit=False)
+        user.save(update_fields=["password"])
+        return user
+
 
 class PasswordForm(ProvenForm, NewPasswordForm):
     field_order = ["password"]
@@ -41,7 +49,7 @@ class PasswordForm(ProvenForm, NewPasswordForm):
         self.request = request
 
 
-class AddressForm(ProvenForm):
+class AddressForm(ProvenForm, EditForm):
     email = forms.EmailField(
         label="Email address",
         max_length=254,

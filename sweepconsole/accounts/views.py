@@ -1,6 +1,5 @@
 from typing import Any
 
-import axes.utils
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
@@ -67,7 +66,7 @@ def ask_for_reset(request: HttpRequest) -> HttpResponse:
 
 
 class SetPassword(PasswordResetConfirmView):
-    """It signs the person in and lifts their locks, so nobody can keep an owner out."""
+    """It signs the person in, so nobody can keep an owner out by locking their username."""
 
     template_name = "sweepconsole/accounts/set_password.html"
     form_class = NewPasswordForm
@@ -76,7 +75,6 @@ class SetPassword(PasswordResetConfirmView):
     success_url = reverse_lazy("sweeps:overview")
 
     def form_valid(self, form: Any) -> HttpResponse:
-        axes.utils.reset(username=form.user.get_username())
         response = super().form_valid(form)
         messages.success(self.request, "Your password is changed.")
         return response

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.conf import settings
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
@@ -28,11 +29,11 @@ class Checklist:
     @cached_property
     def is_needed(self) -> bool:
         """Until sweeps are at work on somebody's records."""
-        return Access.of(self.request).is_superuser and not self._has_records(observing=False)
+        return Access.of(self.request).is_superuser and not _with_records(observing=False).exists()
 
     @cached_property
     def steps(self) -> list[Step]:
-        first = Workspace.objects.order_by("pk").first()
+        first = _with_records().first() or Workspace.objects.order_by("pk").first()
 
         def page(name: str) -> str:
             return reverse(f"setup:{name}", args=[first.slug]) if first else ""
@@ -56,7 +57,7 @@ class Checklist:
                 "Bring in your records",
                 "Through the API, or with manage.py import_records, from JSON Lines or CSV.",
                 reverse("api:docs"),
-                self._has_records(),
+                _with_records().exists(),
             ),
             Step(
                 "Configure Accounting and alerts",
@@ -83,13 +84,15 @@ class Checklist:
                 "Go live",
                 "See what the sweeps would do, then let them.",
                 page("go_live"),
-                self._has_records(observing=False),
+                _with_records(observing=False).exists(),
             ),
         ]
 
-    def _has_records(self, **where: bool) -> bool:
-        theirs = Event.objects.filter(workspace__in=Workspace.objects.filter(**where))
-        return theirs.exclude(record_type__startswith="sweeps.").exists()
+
+def _with_records(**where: bool) -> QuerySet[Workspace]:
+    events = Event.objects.filter(workspace=OuterRef("pk"))
+    has_records = Exists(events.exclude(record_type__startswith="sweeps."))
+    return Workspace.objects.filter(has_records, **where).order_by("pk")
 
 
 def offer(request: HttpRequest) -> dict[str, Checklist]:

@@ -1,3 +1,4 @@
+from secrets import token_urlsafe
 from typing import Any
 
 from django import forms
@@ -5,14 +6,11 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 
 from sweepconsole.accounts.forms import ADDRESS_USE, PASSWORD_RULE
-from sweepconsole.transfer.importer import ACTOR as IMPORTER
-from sweeps.context import SYSTEM
+from sweepconsole.actors import refuse_reserved
+from sweeps.edits import EditForm
 from sweeps.models import Membership, Workspace
 from sweeps.problems import Problem
 from sweeps.webhooks import outbox, targets
-
-SHELL = "shell"
-ACTORS = (SYSTEM, IMPORTER, SHELL, "stripe")  # No person may pass for one of these in an event.
 
 
 class OneLine(forms.CharField):
@@ -31,17 +29,16 @@ class WorkspaceForm(forms.ModelForm):  # type: ignore[type-arg]
         help_texts = {"time_zone": "Such as Europe/Berlin. A time without an offset is read in it."}
 
 
+class ChangeWorkspaceForm(WorkspaceForm, EditForm):
+    pass
+
+
 class NewWorkspaceForm(WorkspaceForm):
     class Meta(WorkspaceForm.Meta):
         fields = ["slug", *WorkspaceForm.Meta.fields]
         help_texts = WorkspaceForm.Meta.help_texts | {
             "slug": "Letters, digits, - and _. Imports and scripts name it by this, for good."
         }
-
-    def clean_slug(self) -> str:
-        if taken := Workspace.objects.filter(slug__iexact=self.cleaned_data["slug"]).first():
-            raise forms.ValidationError(f"The workspace {taken.slug} exists already.")
-        return str(self.cleaned_data["slug"])
 
 
 class RoleForm(forms.Form):
@@ -52,7 +49,21 @@ class RoleForm(forms.Form):
     )
 
 
-class InvitationForm(RoleForm):
+class ChangeRoleForm(RoleForm, EditForm):
+    def __init__(self, membership: Membership, data: Any = None) -> None:
+        super().__init__(data, initial={"role": membership.role}, auto_id=False)
+        self.fields["role"].widget.attrs["aria-label"] = f"Role of {membership.user}"
+
+
+class OnceForm(forms.Form):
+    """Its key tells a reload of the page from a second request."""
+
+    form_key = forms.CharField(
+        initial=token_urlsafe, required=False, max_length=100, widget=forms.HiddenInput
+    )
+
+
+class InvitationForm(RoleForm, OnceForm):
     name = OneLine(label="For whom", max_length=100, help_text="Only to tell the links apart.")
 
     field_order = ["name", "role"]
@@ -70,12 +81,11 @@ class AccountForm(UserCreationForm):  # type: ignore[type-arg]
         self.fields["password2"].help_text = ""
 
     def clean_username(self) -> Any:
-        if self.cleaned_data["username"].lower() in ACTORS:
-            raise forms.ValidationError("That name is reserved. Choose another.")
+        refuse_reserved(self.cleaned_data["username"])
         return super().clean_username()
 
 
-class TokenForm(forms.Form):
+class TokenForm(OnceForm):
     name = OneLine(max_length=100, help_text="What uses it, such as storefront. Events show this.")
     access = forms.ChoiceField(choices={"read": "Read only", "write": "Read and write"})
 
@@ -94,3 +104,7 @@ class EndpointForm(forms.Form):
         except Problem as problem:
             raise forms.ValidationError(str(problem)) from None
         return str(self.cleaned_data["url"])
+
+
+class ChangeEndpointForm(EndpointForm, EditForm):
+    pass

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sweeps import Context, events
 from sweeps.models import Invitation, Membership, Workspace
@@ -37,16 +37,16 @@ def withdraw(invitation: Invitation, context: Context) -> None:
 
 def invitation_for(secret: str, now: datetime) -> Invitation | None:
     with scope.discovery():
-        live = Invitation.objects.live(now).select_related("workspace")
-        invitation = live.filter(digest=Invitation.digest_of(secret)).first()
-    return invitation if invitation and _still_vouched_for(invitation) else None
+        usable = usable_invitations(now).select_related("workspace")
+        return usable.filter(digest=Invitation.digest_of(secret)).first()
 
 
-def _still_vouched_for(invitation: Invitation) -> bool:
+def usable_invitations(now: datetime) -> QuerySet[Invitation]:
     """However its author lost the role, they must not be able to let themselves back in."""
-    home = {"sweeps_memberships__workspace": invitation.workspace_id}
+    home = {"sweeps_memberships__workspace": OuterRef("workspace")}
     able = Q(is_superuser=True) | Q(sweeps_memberships__role=Membership.Role.ADMIN, **home)
-    return User.objects.filter(able, username=invitation.created_by, is_active=True).exists()
+    author = User.objects.filter(able, username=OuterRef("created_by"), is_active=True)
+    return Invitation.objects.live(now).filter(Exists(author)).order_by("pk")
 
 
 def join(invitation: Invitation, user: User, now: datetime) -> None:

@@ -1,14 +1,21 @@
-"""Create a workspace, or change one."""
+"""Create a workspace, or change one. Settings, commands and imports all do it here."""
+
+from django.core.exceptions import ValidationError
 
 from sweeps import Context, events
 from sweeps.models import Workspace
 from sweeps.models.owned import save_new
+from sweeps.problems import Problem
 from sweeps.sql import locked
 from sweeps.tenancy import scope
 
 
 def create(workspace: Workspace, context: Context) -> None:
     with scope.within(None):
+        try:
+            workspace.full_clean()
+        except ValidationError as error:
+            raise Problem(" ".join(error.messages)) from None
         save_new(workspace, workspace.slug)
         with scope.within(workspace.pk):
             facts = {name: getattr(workspace, name) for name in ("name", "time_zone", "observing")}
@@ -18,7 +25,7 @@ def create(workspace: Workspace, context: Context) -> None:
 def change(workspace: Workspace, context: Context, **values: object) -> None:
     with scope.within(workspace.pk):
         this = locked(Workspace.objects.filter(pk=workspace.pk))
-        before = this.values(*values).get()
+        before = this.values().get()
         if changes := {
             name: [before[name], new] for name, new in values.items() if new != before[name]
         }:

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import Count
 from django.utils import timezone
 
+from sweepconsole.actors import IMPORTER
 from sweepconsole.transfer import IMPORTABLE
 from sweepconsole.transfer.differences import differences
 from sweepconsole.transfer.spool import Spool
@@ -24,7 +25,6 @@ from sweeps.records.formats import Entry, Importable, Load, Outcome
 from sweeps.records.shapes import Shape
 from sweeps.tenancy import scope
 
-ACTOR = "import"
 CHUNK = 500
 MOST_BUFFERED = 5000
 
@@ -63,7 +63,7 @@ class Importer:
     @transaction.atomic
     def _transact(self, source: Input) -> Outcome:
         outcome = Outcome()
-        context = Context(timezone.now(), actor=ACTOR)
+        context = Context(timezone.now(), actor=IMPORTER)
         workspaces = source.workspaces.create(outcome, context, observe=self.observe)
         for entry in source.workspaces.entries:
             _list_ignored(entry, WorkspaceRecord.of(workspaces[entry.record.slug]), (), outcome)

@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, StrictBool
 
-from sweeps import Context, events
+from sweepconsole.setup import workspaces
+from sweeps import Context
 from sweeps.models import Workspace
 from sweeps.models.workspaces import validate_time_zone
+from sweeps.problems import Problem
 from sweeps.records.fields import Label, Name, checked_by
 from sweeps.records.formats import Entry, Outcome
 from sweeps.records.shapes import Shape
-from sweeps.tenancy import scope
 
 
 def _slug(slug: str) -> str:
@@ -50,12 +51,17 @@ class Workspaces:
         self.stored = Workspace.objects.in_bulk(field_name="slug")
         self.entries: list[Entry[WorkspaceRecord]] = []
         self.wanted: dict[str, WorkspaceRecord | None] = {}
+        self._spellings = {slug.lower(): slug for slug in self.stored}
 
     def declare(self, entry: Entry[WorkspaceRecord]) -> None:
+        self.mention(entry.record.slug)
         self.entries.append(entry)
         self.wanted[entry.record.slug] = self.wanted.get(entry.record.slug) or entry.record
 
     def mention(self, slug: str) -> None:
+        known = self._spellings.setdefault(slug.lower(), slug)
+        if slug != known and slug not in self.stored:
+            raise ValueError(f"workspace: {slug!r} differs only in case from {known!r}. Write that")
         self.wanted.setdefault(slug, None)
 
     def live(self) -> list[str]:
@@ -74,16 +80,22 @@ class Workspaces:
         rows = {}
         for slug, declared in self.wanted.items():
             record = declared or WorkspaceRecord(slug=slug)
-            defaults = {
-                "name": record.name,
-                "time_zone": record.time_zone or "UTC",
-                "observing": record.observing or observe,
-            }
-            rows[slug], created = Workspace.objects.get_or_create(slug=slug, defaults=defaults)
-            if created:
+            new = Workspace(slug=slug, name=record.name, time_zone=record.time_zone or "UTC")
+            new.observing = record.observing or observe
+            rows[slug] = self.stored.get(slug) or _create(new, context)
+            if created := rows[slug] is new:
                 outcome.new_workspaces.append(slug)
-                with scope.within(rows[slug].pk):
-                    events.record_one(rows[slug], "workspace.created", context, defaults)
             if created or declared:
                 outcome.counts["workspace", "created" if created else "unchanged"] += 1
         return rows
+
+
+def _create(new: Workspace, context: Context) -> Workspace:
+    """Another import may have created it since this one began."""
+    try:
+        workspaces.create(new, context)
+    except Problem:
+        if stored := Workspace.objects.filter(slug=new.slug).first():
+            return stored
+        raise
+    return new

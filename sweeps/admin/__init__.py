@@ -1,3 +1,3 @@
-from sweeps.admin import controls, workspaces
+from sweeps.admin import controls, members, workspaces
 
-__all__ = ["controls", "workspaces"]
+__all__ = ["controls", "members", "workspaces"]

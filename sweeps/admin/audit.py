@@ -1,12 +1,12 @@
 from typing import Any
 
-from django.contrib import admin
 from django.db.models import DurationField, Model
-from django.forms import ModelForm
+from django.forms import model_to_dict
 from django.http import HttpRequest
 from django.utils import timezone
 
 from sweeps import Context, events
+from sweeps.admin.editing import EditingAdmin
 from sweeps.admin.fields import PeriodField
 from sweeps.tenancy.access import Access
 
@@ -15,20 +15,28 @@ def audit(request: HttpRequest, instance: Model, kind: str, payload: dict[str, A
     events.record_one(instance, kind, Context(timezone.now(), Access.of(request).name), payload)
 
 
-class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    """Every saved change is an event, with each field's value before and after."""
+class AuditedAdmin(EditingAdmin):
+    """Every saved change is an event, with each field's stored value before and after."""
 
     event: str
     formfield_overrides = {DurationField: {"form_class": PeriodField}}
 
-    def save_model(self, request: HttpRequest, obj: Model, form: ModelForm, change: bool) -> None:  # type: ignore[type-arg]
-        super().save_model(request, obj, form, change)
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        before = self.stored(obj.pk) if change else {}
+        self.store(request, obj, form)
         changes = {
-            name: [_plain(form.initial.get(name)), _plain(form.cleaned_data[name])]
-            for name in form.changed_data
+            name: [_plain(before.get(name)), _plain(value)]
+            for name, value in self.stored(obj.pk).items()
+            if name in form.fields and value != before.get(name)
         }
         if changes:
             audit(request, obj, f"{self.event}.{'changed' if change else 'created'}", changes)
+
+    def store(self, request: HttpRequest, obj: Any, form: Any) -> None:
+        obj.save()
+
+    def stored(self, pk: Any) -> dict[str, Any]:
+        return model_to_dict(self.model._base_manager.get(pk=pk))
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False

@@ -3,13 +3,15 @@
 from datetime import timedelta
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from sweeps import Context, controls
+from sweeps.admin import deadlines
 from sweeps.admin.audit import AuditedAdmin
+from sweeps.admin.schedule_form import ScheduleForm
 from sweeps.declarations import Pass, all_passes, catalog, find_pass, find_sweep
 from sweeps.models import PassSetting, Schedule
 from sweeps.text import counted, duration, escaped
@@ -32,6 +34,7 @@ class DeclaredAdmin(AuditedAdmin):
 @admin.register(Schedule)
 class ScheduleAdmin(DeclaredAdmin):
     event = "schedule"
+    form = ScheduleForm
     fields = ("sweep", "enabled", "pause_reason", "paused_until", "minutes", "default_interval")
     readonly_fields = ("sweep", "default_interval")
     list_display = ("sweep", "enabled", "interval")
@@ -39,12 +42,14 @@ class ScheduleAdmin(DeclaredAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Schedule]:
         return Schedule.objects.filter(pk__in=[sweep.name for sweep in catalog])
 
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+    def store(self, request: HttpRequest, obj: Any, form: Any) -> None:
         if obj.enabled:
             vars(obj).update(Schedule.RESUMED)
         elif "enabled" in form.changed_data:
             obj.paused_by = request.user.get_username()
-        super().save_model(request, obj, form, change)
+        obj.save()
+        if "minutes" in form.changed_data and (sweep := find_sweep(obj.sweep)):
+            _warn(request, deadlines.interval_warning(sweep, timezone.now()))
 
     def default_interval(self, schedule: Schedule) -> str:
         sweep = find_sweep(schedule.sweep)
@@ -85,6 +90,11 @@ class PassSettingAdmin(DeclaredAdmin):
                     field.help_text = f"{field.help_text} Default: {default}."
         return form
 
+    def store(self, request: HttpRequest, obj: Any, form: Any) -> None:
+        obj.save()
+        if "after" in form.changed_data and obj.after and (pass_ := find_pass(obj.name)):
+            _warn(request, deadlines.grace_warning(pass_.sweep, [pass_], timezone.now()))
+
     def purpose(self, setting: PassSetting) -> str:
         pass_ = find_pass(setting.name)
         return pass_.summary if pass_ else ""
@@ -92,6 +102,11 @@ class PassSettingAdmin(DeclaredAdmin):
     def overrides(self, setting: PassSetting) -> str:
         values = ((name, getattr(setting, name)) for name in self.figures)
         return ", ".join(f"{name}: {_worded(value)}" for name, value in values if value is not None)
+
+
+def _warn(request: HttpRequest, warning: str) -> None:
+    if warning:
+        messages.warning(request, warning)
 
 
 def _defaults(pass_: Pass) -> dict[str, str]:

@@ -44,6 +44,13 @@ class Workspace(models.Model):
     def __str__(self) -> str:
         return self.name or self.slug
 
+    def clean(self) -> None:
+        """No constraint holds this, as stored slugs may differ only in case and must still work."""
+        if self._state.adding and (
+            taken := Workspace.objects.filter(slug__iexact=self.slug).first()
+        ):
+            raise ValidationError({"slug": f"The workspace {taken.slug} exists already."})
+
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)

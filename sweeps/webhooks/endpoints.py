@@ -32,8 +32,13 @@ def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> E
     return endpoint
 
 
-def change(endpoint: Endpoint, url: str, kinds: list[str], context: Context) -> None:
-    """What is waiting goes to the new address."""
+def change(endpoint: Endpoint, url: str | None, kinds: list[str] | None, context: Context) -> None:
+    """None keeps what is stored. What is waiting goes to the new address."""
+    endpoint.refresh_from_db(from_queryset=locked(_row(endpoint)))
+    url = endpoint.url if url is None else url
+    kinds = endpoint.kinds.split() if kinds is None else kinds
+    if (url, sorted(kinds)) == (endpoint.url, endpoint.kinds.split()):
+        return
     _require_unused(url, endpoint.workspace.endpoints.exclude(pk=endpoint.pk))
     if url != endpoint.url:
         _forgive(endpoint, "It has a new address.", context)

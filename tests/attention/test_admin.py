@@ -5,6 +5,7 @@ import pytest
 from attention.models import Kind, Policy, Responsibility
 from sweeps.models import Event
 from tests.support.attention import HOUR, duty, item, kind, member, policy, reminders, sweep, tick
+from tests.support.forms import opened
 from tests.support.product import load, serve
 from tests.support.tickets import WorkspaceFactory
 
@@ -80,3 +81,19 @@ def test_nobody_else_sees_or_changes_them(boss):
     operator = member("staff", workspace="bolt", is_staff=True)
     assert operator.post(change, {"severity": "info"}).status_code == 403
     assert Kind.objects.get().severity == "warning"
+
+
+def test_a_form_that_was_open_undoes_nobody_elses_change(boss):
+    member("holder")
+    load(kind(), policy(), duty(holders=["boss"]))
+    kinds, policies, duties = (
+        opened(boss, f"/admin/attention/{m._meta.model_name}/{m.objects.get().pk}/change/", field)
+        for m, field in ((Kind, "severity"), (Policy, "enabled"), (Responsibility, "held_by"))
+    )
+    kinds.save(retired="on"), policies.save(enabled=[]), duties.save(held_by=["holder"])
+    kinds.save(severity="error"), policies.save(overdue_reminders=5), duties.save()
+    assert Kind.objects.values_list("retired", "severity").get() == (True, "error")
+    assert Policy.objects.values_list("enabled", "overdue_reminders").get() == (False, 5)
+    assert "Somebody changed this to “holder”" in duties.save(held_by=[]).text
+    changes = Event.objects.get(kind="responsibility.changed").payload
+    assert changes == {"held_by": ["['boss']", "['holder']"]}

@@ -5,10 +5,9 @@ from django.contrib.auth.models import Permission
 
 from sweeps.controls import Controls
 from sweeps.declarations import find_sweep
-from sweeps.models import Event, Membership, PassSetting, Schedule, Workspace
-from tests.support.product import load, run
+from sweeps.models import Event, PassSetting, Schedule
+from tests.support.product import load, run, told
 from tests.support.records import grant
-from tests.support.tickets import WorkspaceFactory
 
 SCHEDULE = "/admin/sweeps/schedule/checkout/change/"
 GRANTS = "/admin/sweeps/passsetting/checkout.expire_5Fgrants/change/"
@@ -92,28 +91,28 @@ def test_view_only_staff_change_nothing(client, sign_in):
     )
 
 
-def members(*rows):
-    form = {"memberships-TOTAL_FORMS": len(rows), "memberships-INITIAL_FORMS": 0}
-    for n, (user, role) in enumerate(rows):
-        form |= {f"memberships-{n}-user": user.pk, f"memberships-{n}-role": role}
-    return form
+@pytest.mark.parametrize(
+    ("sweep", "minutes", "warning"),
+    [
+        ("reservations", 30, None),
+        (
+            "reservations",
+            60,
+            "up to 1 hour late: release stale reservations (due after 30 minutes)",
+        ),
+        ("checkout", 1, None),
+        ("checkout", 1440, "up to 1 day late: abandon expired carts, "),
+    ],
+)
+def test_an_interval_longer_than_the_sweeps_deadlines_is_saved_with_a_warning(
+    client, sweep, minutes, warning
+):
+    form = {"enabled": "on", "minutes": minutes}
+    said = told(client, f"/admin/sweeps/schedule/{sweep}/change/", form)
+    assert warning in said if warning else "late" not in said
+    assert Schedule.objects.get(pk=sweep).minutes == minutes
 
 
-def test_a_superuser_creates_a_workspace_with_a_valid_zone(client):
-    form = {"slug": "acme", "time_zone": "Mars/Olympus", **members()}
-    assert "Unknown time zone" in client.post("/admin/sweeps/workspace/add/", form).text
-    client.post("/admin/sweeps/workspace/add/", form | {"time_zone": "Asia/Tokyo"})
-    assert Event.objects.get(kind="workspace.created").workspace == Workspace.objects.get()
-
-
-def test_a_workspaces_admin_turns_it_live_and_adds_members_but_only_there(sign_in):
-    ours, theirs = WorkspaceFactory(observing=True), WorkspaceFactory(slug="bolt", observing=True)
-    admin, newcomer = sign_in("admin", staff=True), sign_in("nobody").user
-    for workspace in (ours, theirs):
-        form = {"time_zone": "UTC", **members((newcomer, "operator"))}
-        admin.post(f"/admin/sweeps/workspace/{workspace.pk}/change/", form)
-    assert dict(Workspace.objects.values_list("slug", "observing")) == {"acme": False, "bolt": True}
-    assert Membership.objects.get(user=newcomer).workspace == ours
-    kinds = set(Event.objects.filter(workspace=ours).values_list("kind", flat=True))
-    assert kinds == {"workspace.changed", "workspace.members_changed"}
-    assert sign_in("operator", staff=True).get("/admin/sweeps/workspace/").status_code == 403
+def test_so_is_a_grace_period_shorter_than_the_interval(client):
+    said = told(client, GRANTS, {"mode": "live", "after": "10 seconds"})
+    assert "up to 1 minute late: expire grants (due after 10 seconds)" in said

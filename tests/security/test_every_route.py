@@ -129,6 +129,8 @@ def faults(name, rule, method, route, response):
     is_member = name in ("viewer", "operator", "admin", "admin+", "root", "token")
     if not is_member and "/join/" not in route.url:  # An invitation names its workspace.
         yield from re.findall("(?:secret|acme).{0,30}", response.shown.replace(route.url, ""))
+    if name != "root":
+        yield from re.findall(f"(?i){routes.FOREIGN}.{{0,30}}", response.shown)
     if name == "viewer":
         yield from (word for word in FOR_OPERATORS if word in response.shown)
     if name == "nobody" and expected == "403" and "No access yet" not in response.shown:
@@ -162,6 +164,7 @@ def test_each_caller_gets_what_is_theirs_under_a_strict_policy_and_no_more(site,
             about = f"{name}: {method} {route.url}"
             found += [f"{about}: {each}" for each in faults(name, rule, method, route, response)]
         assert "secret-a0" in shown or name not in ("viewer", "operator", "admin", "token")
+        assert routes.FOREIGN in shown or name != "root"
     assert not found, "\n".join(found)
 
 

@@ -44,6 +44,20 @@ def test_five_wrong_passwords_on_either_page_lock_both_for_a_quarter_of_an_hour(
     assert (AccessAttempt.objects.count(), AccessLog.objects.count()) == (0, 0)
 
 
+@pytest.mark.parametrize("where", ["admin", "changepassword"])
+def test_a_password_set_by_an_administrator_lifts_the_lock(ada, sign_in, monkeypatch, where):
+    assert statuses(5)[-1] == 429
+    ada.save()
+    assert attempt(RIGHT).status_code == 429
+    new = "sixteen-teapots"
+    if where == "admin":
+        sign_in().post(f"/admin/auth/user/{ada.pk}/password/", {"password1": new, "password2": new})
+    else:
+        monkeypatch.setattr("getpass.getpass", lambda prompt: new)
+        manage("changepassword", "ada")
+    assert attempt(new).status_code == 302
+
+
 @pytest.mark.sqlite
 def test_a_forged_header_does_not_dodge_the_lock_and_the_owner_still_gets_in():
     forged = [

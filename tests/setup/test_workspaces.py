@@ -5,7 +5,7 @@ import standardwebhooks
 from commerce.models import Cart
 from sweeps.models import Endpoint, Event, Token, Webhook, Workspace
 from tests.support.api import accepted, endpoint
-from tests.support.product import ApplicationClient, load, run, told, tune
+from tests.support.product import ApplicationClient, load, manage, run, told, try_import, tune
 from tests.support.records import cart, order, stock
 from tests.support.webhooks import expire
 
@@ -112,3 +112,36 @@ def test_an_address_is_one_endpoint_and_a_workspace_has_twenty(sign_in, configur
         in admin.post(f"{ACME}endpoints/{made[1].pk}/", {"url": made[0].url}).text
     )
     assert "can have 20" in admin.post(f"{ACME}endpoints/", {"url": "http://127.0.0.1/more"}).text
+
+
+def test_the_checklist_leads_to_the_workspace_that_has_records(sign_in):
+    client = sign_in()
+    client.post("/settings/", {"slug": "empty", "time_zone": "UTC"})
+    load(stock(), flags=["--observe"])
+    assert client.get("/").context["checklist"].steps[-1].url == f"{ACME}go-live/"
+
+
+def test_no_command_makes_a_slug_that_differs_from_another_only_in_case():
+    assert "only in case" in try_import([stock(), stock(workspace="ACME")]).error
+    load(stock())
+    assert "exists already" in manage("create_workspace", "ACME").error
+    for record in (stock(workspace="ACME"), {"type": "workspace", "slug": "Acme"}):
+        assert "only in case from 'acme'" in try_import([record]).error
+    assert Workspace.objects.get().slug == "acme"
+
+
+def test_stored_slugs_that_differ_only_in_case_both_still_work(sign_in):
+    Workspace.objects.bulk_create([Workspace(slug="acme"), Workspace(slug="ACME")])
+    client = sign_in()
+    for slug in ("acme", "ACME"):
+        load(stock(workspace=slug))
+        client.post(f"/settings/workspaces/{slug}/", {"name": f"{slug} Ltd", "time_zone": "UTC"})
+    assert set(Workspace.objects.values_list("name", flat=True)) == {"acme Ltd", "ACME Ltd"}
+
+
+def test_an_endpoint_that_is_turned_on_while_observing_says_that_nothing_is_sent(sign_in):
+    admin, page = sign_in("admin"), f"{ACME}endpoints/{endpoint('http://127.0.0.1/').pk}/"
+    Workspace.objects.update(observing=True)
+    told(admin, f"{page}turn-off/", {})
+    assert "nothing is sent until its workspace goes live" in told(admin, f"{page}turn-on/", {})
+    assert "Webhooks wait until it goes live" in admin.get(page).text

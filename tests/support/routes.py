@@ -13,12 +13,16 @@ from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
 from attention.models import Policy, Responsibility
+from commerce.models import Order
 from sweepconsole.api import api
 from sweepconsole.setup import members, urls
-from sweeps import Context, controls
+from sweeps import Context, controls, exceptions, tokens
 from sweeps.models import Endpoint, Event, Invitation, Membership, SweepException, Token, Workspace
-from tests.support import console
+from sweeps.webhooks import endpoints
+from tests.support import attention, console
 from tests.support.api import Api
+from tests.support.product import load
+from tests.support.records import order, stock
 from tests.support.seeded import BODIES, seed
 
 # Everything is aimed at acme. An outsider administers bolt. A "+" is staff as well.
@@ -59,6 +63,7 @@ ANSWERS = {rule: dict(zip(CALLERS, answers, strict=True)) for rule, *answers in 
 
 PATHS = api.get_openapi_schema(path_prefix="")["paths"]
 OPERATIONS = [(method, path) for path, methods in PATHS.items() for method in methods]
+FOREIGN = "zebra"  # In every name of a third tenant.
 SETTINGS_FORM = {"name": "x", "slug": "x", "time_zone": "UTC", "role": "admin", "access": "write"}
 
 
@@ -97,7 +102,7 @@ def populate():
     author = User.objects.create_user("secret-author", password="unknown")
     acme.memberships.create(user=author, role="admin")
     invitation = members.invite(acme, "secret", "viewer", Context(timezone.now(), author.username))
-    return [
+    found = [
         *_console(),
         *_settings(),
         *_accounts(author, invitation),
@@ -106,6 +111,26 @@ def populate():
         Route("/demo/", get="demo"),
         Route("/demo/start/", post="demo"),
     ]
+    _neighbor()
+    return found
+
+
+def _neighbor():
+    """A tenant that no caller belongs to, and at which no route is aimed."""
+    load(
+        stock(FOREIGN, workspace=FOREIGN),
+        order(FOREIGN, workspace=FOREIGN, lines=[], customer=FOREIGN),
+        attention.kind(FOREIGN, workspace=FOREIGN),
+        attention.duty(FOREIGN, [FOREIGN], workspace=FOREIGN),
+        attention.item(FOREIGN, kind=FOREIGN, workspace=FOREIGN),
+    )
+    attention.member(FOREIGN, "admin", FOREIGN)
+    User.objects.create_user(f"{FOREIGN}-in-no-workspace")
+    home, context = Workspace.objects.get(slug=FOREIGN), Context(timezone.now(), FOREIGN)
+    members.invite(home, FOREIGN, "viewer", context)
+    tokens.issue(home, FOREIGN, context, can_write=False)
+    endpoints.add(home, f"https://{FOREIGN}.test/", [], context)
+    exceptions.open_for(Order.objects.filter(workspace=home), FOREIGN, FOREIGN, context)
 
 
 def _console():
@@ -173,7 +198,8 @@ def _django_admin(acme, user):
         "auth.user": (root, root, root, root),
         "sweeps.schedule": (root, root, never, never),
         "sweeps.passsetting": (root, root, never, never),
-        "sweeps.workspace": (*owned, root, never),
+        "sweeps.workspace": (*owned, "django", never),  # Adding only leads to Settings.
+        "sweeps.membership": (root, root, root, root),
         "attention.kind": (*owned, "django_list", never),
         "attention.responsibility": (*owned, "django_list", never),
         "attention.policy": (*owned, "django_list", never),

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from sweepconsole.setup.forms import SHELL, TokenForm
+from sweepconsole.actors import SHELL
+from sweepconsole.setup.forms import TokenForm
 from sweeps import Context, tokens
 from sweeps.engine import preflight
 from sweeps.management import base

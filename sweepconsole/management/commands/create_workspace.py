@@ -3,8 +3,9 @@ from typing import Any
 
 from django.utils import timezone
 
+from sweepconsole.actors import SHELL
 from sweepconsole.setup import workspaces
-from sweepconsole.setup.forms import SHELL, NewWorkspaceForm
+from sweepconsole.setup.forms import NewWorkspaceForm
 from sweeps import Context
 from sweeps.engine import preflight
 from sweeps.management import base

@@ -2,12 +2,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from sweepconsole.setup.forms import EndpointForm
+from sweepconsole.setup.forms import ChangeEndpointForm, EndpointForm
 from sweepconsole.setup.views.common import administered, form_of, saving
 from sweeps.models import Endpoint
 from sweeps.problems import Problem
 from sweeps.tenancy import scope
-from sweeps.views.console import Console
+from sweeps.views.console import Caution, Console
 from sweeps.views.pages import click, form_page
 from sweeps.webhooks import endpoints
 from sweeps.webhooks.messages import was_taken
@@ -33,11 +33,12 @@ def endpoint_list(console: Console, slug: str) -> HttpResponse:
 def detail(console: Console, slug: str, pk: int) -> HttpResponse:
     endpoint = _find(console, slug, pk)
     form = form_of(
-        console, EndpointForm, initial={"url": endpoint.url, "kinds": endpoint.kinds.split()}
+        console, ChangeEndpointForm, initial={"url": endpoint.url, "kinds": endpoint.kinds.split()}
     )
     if form.is_valid():
         with saving(form, endpoint.workspace_id):
-            endpoints.change(endpoint, context=console.context(), **form.cleaned_data)
+            url, kinds = form.edits.get("url"), form.edits.get("kinds")
+            endpoints.change(endpoint, url, kinds, console.context())
             messages.success(console.request, "Saved.")
             return redirect("setup:endpoint", slug, pk)
     return console.render(
@@ -61,7 +62,11 @@ def set_enabled(console: Console, slug: str, pk: int, enabled: bool) -> str:
     endpoint = _find(console, slug, pk)
     with scope.within(endpoint.workspace_id):
         endpoints.set_enabled(endpoint, enabled, console.context())
-    return "It is on. What was waiting is being sent." if enabled else "It is off."
+    if not enabled:
+        return "It is off."
+    if endpoint.workspace.observing:
+        return Caution("It is on, but nothing is sent until its workspace goes live.")
+    return "It is on. What was waiting is queued to be sent."
 
 
 @click

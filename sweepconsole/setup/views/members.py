@@ -1,38 +1,50 @@
+from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
 from sweepconsole.setup import members
-from sweepconsole.setup.forms import InvitationForm, RoleForm
+from sweepconsole.setup.forms import ChangeRoleForm, InvitationForm
+from sweepconsole.setup.views import once
 from sweepconsole.setup.views.common import address, administered, form_of
-from sweeps.models import Membership
+from sweeps.problems import Problem
 from sweeps.views.console import Console
 from sweeps.views.pages import click, form_page
+
+REPEATED = (
+    "That link was created already, and is shown only once. If you have lost it, withdraw it."
+)
 
 
 @form_page
 def member_list(console: Console, slug: str) -> HttpResponse:
     workspace, form, link = administered(console, slug), form_of(console, InvitationForm), ""
+    if once.is_repeat(console.request):
+        messages.warning(console.request, REPEATED)
+        return redirect("setup:members", slug)
     if form.is_valid():
-        secret = members.invite(workspace, context=console.context(), **form.cleaned_data)
+        name, role = form.cleaned_data["name"], form.cleaned_data["role"]
+        secret = members.invite(workspace, name, role, console.context())
+        once.remember(console.request, form.cleaned_data["form_key"])
         form, link = InvitationForm(), address(console, reverse("setup:join", args=[secret]))
+    memberships = workspace.memberships.select_related("user").order_by("user__username")
     return console.render(
         "sweepconsole/members.html",
         workspace=workspace,
         form=form,
         link=link,
-        roles=Membership.Role.choices,
-        memberships=workspace.memberships.select_related("user").order_by("user__username"),
-        invitations=workspace.invitations.live(console.now).order_by("pk"),
+        memberships=[(each, ChangeRoleForm(each)) for each in memberships],
+        invitations=members.usable_invitations(console.now).filter(workspace=workspace),
     )
 
 
 @click
 def set_role(console: Console, slug: str, pk: int) -> str:
     membership = get_object_or_404(administered(console, slug).memberships, pk=pk)
-    members.set_role(
-        membership, console.submitted(RoleForm).cleaned_data["role"], console.context()
-    )
+    if not (form := ChangeRoleForm(membership, console.request.POST)).is_valid():
+        raise Problem(f"The role of {membership.user}: {form.errors['role'][0]}")
+    if form.edits:
+        members.set_role(membership, form.edits["role"], console.context())
     return f"{membership}."
 
 

@@ -1,23 +1,30 @@
+from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
 from sweepconsole.setup.forms import TokenForm
+from sweepconsole.setup.views import once
 from sweepconsole.setup.views.common import address, administered, form_of, saving
 from sweeps import tokens
 from sweeps.tenancy import scope
 from sweeps.views.console import Console
 from sweeps.views.pages import click, form_page
 
+REPEATED = "That token was issued already, and is shown only once. If you have lost it, revoke it."
+
 
 @form_page
 def token_list(console: Console, slug: str) -> HttpResponse:
-    """A new secret is in this one response, and so never in a session or a cookie."""
     workspace, form, secret = administered(console, slug), form_of(console, TokenForm), ""
+    if once.is_repeat(console.request):
+        messages.warning(console.request, REPEATED)
+        return redirect("setup:tokens", slug)
     if form.is_valid():
         name, can_write = form.cleaned_data["name"], form.cleaned_data["access"] == "write"
         with saving(form, workspace.pk):
             secret = tokens.issue(workspace, name, console.context(), can_write=can_write)
+            once.remember(console.request, form.cleaned_data["form_key"])
     live = workspace.tokens.filter(revoked_at=None).order_by("name")
     revoked = workspace.tokens.exclude(revoked_at=None).order_by("-revoked_at")[:10]
     return console.render(

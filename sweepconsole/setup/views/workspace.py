@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from sweepconsole.setup import workspaces
-from sweepconsole.setup.forms import WorkspaceForm
+from sweepconsole.setup.forms import ChangeWorkspaceForm
 from sweepconsole.setup.views.common import administered, form_of
 from sweeps.declarations import all_passes
 from sweeps.insight.previews import foresee
@@ -21,9 +21,9 @@ from sweeps.webhooks import endpoints, outbox
 def general(console: Console, slug: str) -> HttpResponse:
     workspace = administered(console, slug)
     # A copy, so that the heading does not show what failed to be saved.
-    form = form_of(console, WorkspaceForm, instance=Workspace.objects.get(pk=workspace.pk))
+    form = form_of(console, ChangeWorkspaceForm, instance=Workspace.objects.get(pk=workspace.pk))
     if form.is_valid():
-        workspaces.change(workspace, console.context(), **form.cleaned_data)
+        workspaces.change(workspace, console.context(), **form.edits)
         messages.success(console.request, "Saved.")
         return redirect("setup:workspace", slug)
     return console.render(

@@ -1,0 +1,29 @@
+"""Django's pages for users and groups, saving only what was edited."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth import admin as auth
+from django.contrib.auth.models import Group, User
+
+from sweepconsole.actors import refuse_reserved
+from sweeps.admin.editing import EditingAdmin
+
+admin.site.unregister([Group, User])
+
+
+@admin.register(Group)
+class GroupAdmin(EditingAdmin, auth.GroupAdmin):
+    pass
+
+
+@admin.register(User)
+class UserAdmin(EditingAdmin, auth.UserAdmin):  # type: ignore[type-arg]
+    readonly_fields = ("last_login", "date_joined")
+
+    def get_form(self, request: Any, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, *args, **kwargs)
+        if field := form.base_fields.get("username"):
+            stored = obj and obj.username
+            field.validators.append(lambda name: name == stored or refuse_reserved(name))
+        return form

@@ -1,0 +1,46 @@
+"""Records name people by username. What is theirs follows a rename, and ends with the account.
+
+So a later account with the same name inherits no work and no link. History, such as the audit
+log, keeps the name that the person had at the time.
+"""
+
+from datetime import datetime
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from attention.actions import people
+from sweepconsole.setup import members
+from sweeps import Context, events
+from sweeps.models import BulkAction, Cause, Invitation, SweepException, Token
+from sweeps.sql import locked
+from sweeps.tenancy import scope
+
+
+@transaction.atomic
+def rename(user: User, old: str, now: datetime) -> None:
+    new = user.username
+    with scope.visiting(None):
+        Invitation.objects.filter(created_by=old).update(created_by=new)
+        Token.objects.filter(created_by=old).update(created_by=new)
+        BulkAction.objects.filter(actor=old).update(actor=new)
+        locked(SweepException.objects.filter(owner=old)).update(owner=new)
+        locked(Cause.objects.filter(acknowledged_by=old)).update(acknowledged_by=new)
+        people.rename(old, new)
+        change = {"username": [old, new]}
+        events.record(user.sweeps_memberships.all(), "member.renamed", Context(now), change)
+
+
+@transaction.atomic
+def forget(user: User, now: datetime) -> None:
+    name = user.username
+    context = Context(now, reason=f"The account {name} was deleted.")
+    with scope.visiting(None):
+        for invitation in Invitation.objects.filter(created_by=name):
+            members.withdraw(invitation, context)
+        owned = locked(SweepException.objects.open().filter(owner=name))
+        events.record(owned, "exception.unassigned", context, {"to": ""})
+        owned.update(owner="")
+        locked(Cause.objects.filter(acknowledged_by=name)).update(acknowledged_by="")
+        people.forget(name, context)
+        events.record(user.sweeps_memberships.all(), "member.removed", context)

@@ -1,0 +1,34 @@
+"""Say when a sweep runs too seldom for the deadlines that its passes enforce."""
+
+from datetime import datetime, timedelta
+
+from sweeps.controls import Controls
+from sweeps.declarations import Pass, Sweep
+from sweeps.text import duration, every, few
+
+
+def interval_warning(sweep: Sweep, now: datetime) -> str:
+    """Its author chose the default interval for its deadlines, so only a longer one is late."""
+    is_slowed = Controls().interval(sweep) > sweep.every
+    return grace_warning(sweep, sweep.passes, now) if is_slowed else ""
+
+
+def grace_warning(sweep: Sweep, passes: list[Pass], now: datetime) -> str:
+    """Names the passes whose grace period is shorter than the sweep's interval."""
+    controls = Controls()
+    interval = controls.interval(sweep)
+    graces = {
+        each.name: each.due.grace(controls.context(each, now)) for each in passes if each.due.at
+    }
+    late = [_worded(name, grace) for name, grace in graces.items() if grace < interval]
+    if not late:
+        return ""
+    return (
+        f"{sweep.name} runs {every(interval)}, which is longer than deadlines that it enforces. "
+        f"These passes can act up to {duration(interval)} late: {few(late)}."
+    )
+
+
+def _worded(name: str, grace: timedelta) -> str:
+    words = name.replace("_", " ")
+    return f"{words} (due after {duration(grace)})" if grace else words

@@ -1,0 +1,110 @@
+"""A form for a stored record never undoes what somebody else saved while it was open.
+
+Each field is posted with a digest of the value that it showed. A field that the person left alone
+takes the value that is stored now. A field that both people changed is an error, and saving again
+then replaces the other person's value.
+"""
+
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+from django import forms
+from django.db.models import Model, QuerySet
+from django.utils.safestring import SafeString
+
+from sweeps.text import few, one_line
+from sweeps.times import spell_period
+
+
+class EditableField(forms.BoundField):
+    @cached_property
+    def initial(self) -> Any:
+        """Django's own drops microseconds, which would count as an edit."""
+        return self.form.initial.get(self.name)
+
+    @property
+    def data(self) -> Any:
+        if self.is_edited:
+            return super().data
+        stored, widget = self.field.prepare_value(self.initial), self.field.widget
+        return widget.decompress(stored) if isinstance(widget, forms.MultiWidget) else stored
+
+    @property
+    def is_edited(self) -> bool:
+        return self._typed != self._shown
+
+    @property
+    def is_outdated(self) -> bool:
+        return self._shown != _digest(self.initial)
+
+    @property
+    def is_in_conflict(self) -> bool:
+        return self.is_edited and self.is_outdated and self._typed != _digest(self.initial)
+
+    def shown_input(self) -> SafeString:
+        """For a template that draws the field's choices one by one."""
+        return forms.HiddenInput().render(f"shown-{self.html_name}", _digest(self.initial))
+
+    def __str__(self) -> str:
+        return self.as_widget() + self.shown_input()
+
+    @property
+    def _shown(self) -> str:
+        """A script posts no digest: it edits whatever is stored."""
+        return str(self.form.data.get(f"shown-{self.html_name}", _digest(self.initial)))
+
+    @cached_property
+    def _typed(self) -> str | None:
+        if self.field.disabled:
+            return self._shown
+        try:
+            return _digest(self.field.clean(super().data))
+        except forms.ValidationError:
+            return None
+
+
+class EditForm(forms.BaseForm):
+    """Give it the record as it is stored now, as `instance` or `initial`."""
+
+    bound_field_class = EditableField
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        for field in self if self.is_bound else ():
+            if isinstance(field, EditableField) and field.is_in_conflict:
+                self.add_error(
+                    field.name,
+                    f"Somebody changed this to {_in_words(field.initial)} while you had the form "
+                    "open, so nothing was saved. To replace that with yours, save again.",
+                )
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in self.changed_data}
+
+
+def _digest(value: object) -> str:
+    return sha256(ascii(_comparable(value)).encode()).hexdigest()[:16]
+
+
+def _comparable(value: object) -> str:
+    """The same for a stored value and for what a browser sends back of it."""
+    if isinstance(value, list | QuerySet):
+        return "\n".join(sorted(map(_comparable, value)))
+    if isinstance(value, Model):
+        return str(value.pk)
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat(timespec="seconds")
+    return "" if value is None else "".join(str(value).splitlines()).strip()
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, timedelta):
+        value = spell_period(value)
+    if isinstance(value, list):
+        value = few([str(each) for each in value])
+    return "nothing" if value in (None, "") else f"“{one_line(str(value))}”"
