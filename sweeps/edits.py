@@ -47,7 +47,7 @@ class EditableField(forms.BoundField):
         """For a template that draws the field's choices one by one."""
         return forms.HiddenInput().render(f"shown-{self.html_name}", _digest(self.initial))
 
-    def __str__(self) -> str:
+    def __str__(self) -> SafeString:
         return self.as_widget() + self.shown_input()
 
     @property

@@ -23,7 +23,7 @@ class UserAdmin(EditingAdmin, auth.UserAdmin):  # type: ignore[type-arg]
 
     def get_form(self, request: Any, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, *args, **kwargs)
-        if field := form.base_fields.get("username"):
-            stored = obj and obj.username
-            field.validators.append(lambda name: name == stored or refuse_reserved(name))
+        field = form.base_fields.get("username")
+        if field and not (obj and obj.username == request.POST.get("username")):
+            field.validators.append(refuse_reserved)
         return form

@@ -25,7 +25,7 @@ def create(workspace: Workspace, context: Context) -> None:
 def change(workspace: Workspace, context: Context, **values: object) -> None:
     with scope.within(workspace.pk):
         this = locked(Workspace.objects.filter(pk=workspace.pk))
-        before = this.values().get()
+        before = vars(this.get())
         if changes := {
             name: [before[name], new] for name, new in values.items() if new != before[name]
         }:
