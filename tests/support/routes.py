@@ -8,6 +8,7 @@ from django.contrib.admin.utils import quote
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.tokens import default_token_generator
 from django.contrib.contenttypes.models import ContentType
+from django.db import transaction
 from django.urls import URLResolver, reverse
 from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
@@ -47,6 +48,7 @@ _ANSWERS = """
     django_root    in        in    in     in     in       in    in       403   403    403       ok
     django_never   in        in    in     in     in       in    in       403   403    403       403
     django_edit    in        in    in     in     in       in    in       403   ok     404       ok
+    django_member  in        in    in     in     in       in    in       404   403    404       ok
     django_method  in        in    in     in     in       in    in       405   405    405       405
     django_logout  ok        ok    ok     ok     ok       ok    ok       405   405    405       405
     django_app     in        in    in     in     in       in    in       404   ok     ok        ok
@@ -115,6 +117,7 @@ def populate():
     return found
 
 
+@transaction.atomic
 def _neighbor():
     """A tenant that no caller belongs to, and at which no route is aimed."""
     load(
@@ -210,6 +213,8 @@ def _django_admin(acme, user):
         rules |= {f"{top}/": listing, f"{top}/add/": adding, f"{one}/delete/": deleting}
         rules |= {f"{one}/history/": row, f"{one}/": "django"}
         rules[f"{one}/change/"] = root if row == root else "django_edit"
+    # Django looks for the row before it asks for the permission.
+    rules[f"sweeps/membership/{Membership.objects.earliest('pk').pk}/history/"] = "django_member"
     yield from (Route(f"/admin/{path}", rule, rule) for path, rule in rules.items())
     for path in ("password_change/done/", "jsi18n/"):
         yield Route(f"/admin/{path}", "django", "django_method")
