@@ -22,9 +22,11 @@ def run_now(sweep: Sweep, workspace_id: int | None, context: Context) -> None:
 def pause(sweep: Sweep, until: datetime | None, context: Context) -> None:
     why = {"pause_reason": context.reason, "paused_by": context.actor, "paused_until": until}
     with scope.within(None):
-        schedule, _ = Schedule.objects.update_or_create(
-            sweep=sweep.name, defaults={"enabled": False, **why}
-        )
+        schedule, _ = Schedule.objects.select_for_update().get_or_create(sweep=sweep.name)
+        if schedule.is_paused(context.now):
+            who = schedule.paused_by or "Somebody"
+            raise Problem(f"{who} has paused {sweep.name} already, and that pause stays as it is.")
+        Schedule.objects.filter(pk=sweep.name).update(enabled=False, **why)
         events.record_one(schedule, "sweep.paused", context, until and {"until": until.isoformat()})
 
 

@@ -47,6 +47,8 @@ class ScheduleAdmin(DeclaredAdmin):
             vars(obj).update(Schedule.RESUMED)
         elif "enabled" in form.changed_data:
             obj.paused_by = request.user.get_username()
+        if obj.enabled and {"enabled", "minutes"} & {*form.changed_data}:
+            obj.restarted_at = timezone.now()
         obj.save()
         if "minutes" in form.changed_data and (sweep := find_sweep(obj.sweep)):
             _warn(request, deadlines.interval_warning(sweep, timezone.now()))

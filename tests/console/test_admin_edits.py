@@ -30,6 +30,7 @@ def client(sign_in):
 def pause(reason="Gateway down", hours=2):
     now = timezone.now()
     context = Context(now, "ann", reason=reason)
+    schedule_actions.resume(find_sweep("checkout"), context)
     schedule_actions.pause(find_sweep("checkout"), now + timedelta(hours=hours), context)
 
 

@@ -6,9 +6,9 @@ import pytest
 from django.utils import timezone
 
 from commerce.models import Stock
-from sweeps.models import BulkAction, Run, Runner, RunRequest
+from sweeps.models import BulkAction, Run, Runner, RunRequest, Schedule
 from sweeps.monitoring.metrics import Metrics
-from tests.support.product import load, run, run_all, run_the_rest, serve
+from tests.support.product import load, run, run_all, run_the_rest, serve, told
 from tests.support.records import order, paid_order, payment, status, stock
 
 
@@ -83,3 +83,20 @@ def test_a_bulk_retry_is_finished_as_soon_as_its_own_runs_are(sandbox, sign_in):
     assert badge(client.get(page).text, "<h1>") == "running"
     serve("fulfillment")
     assert (status("a"), badge(client.get(page).text, "<h1>")) == ("fulfilled", "finished")
+
+
+def test_a_shorter_interval_raises_no_alarm_until_it_has_had_its_time(sign_in, travel):
+    client = sign_in()
+    run("housekeeping"), travel(minutes=50)
+    client.get("/admin/sweeps/schedule/")
+    client.post("/admin/sweeps/schedule/housekeeping/change/", {"enabled": "on", "minutes": 1})
+    assert states(client, "housekeeping") == {"starting"}
+    travel(minutes=4)
+    assert states(client, "housekeeping") == {"late"}
+
+
+def test_a_pause_does_not_replace_somebody_elses(sign_in):
+    client = sign_in()
+    told(client, "/sweeps/checkout/pause/", {"note": "Until further notice"})
+    assert "already" in told(client, "/sweeps/checkout/pause/", {"note": "Briefly", "hours": 1})
+    assert Schedule.objects.get(pk="checkout").paused_until is None
