@@ -134,6 +134,7 @@ register(
 register(
     Hold,
     ref=Hold.NAME,
+    part_of=["line__order", "item__cart"],
     holding=held_through("pk"),
     actions={
         RECOUNT: stock.recounting("pk"),
@@ -146,6 +147,7 @@ register(
 register(
     Payment,
     ref="ref",
+    part_of=["order"],
     search=["order__ref", "provider_ref"],
     holding=held_through("line__order", "order_id"),
     value=("amount", "order__currency"),
@@ -162,6 +164,7 @@ register(
 register(
     Adjustment,
     ref="ref",
+    part_of=["order"],
     search=["order__ref"],
     value=("amount", "order__currency"),
     actions={
@@ -178,6 +181,7 @@ register(
 register(
     Bill,
     ref=Concat("order__ref", Value(" / "), "kind"),
+    part_of=["order"],
     value=("amount", "order__currency"),
     actions={
         "Approve": Action(
@@ -186,7 +190,7 @@ register(
         "Mark as billed": Action(money.mark_billed, when=_ASKS_APPROVAL[Bill]),
     },
 )
-register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"))
+register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"), part_of=["order"])
 register(Notice, ref="provider_ref")
 register(NoticeCursor, ref="provider")
 register(RequestKey, ref="key")

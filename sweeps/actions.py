@@ -26,6 +26,7 @@ from sweeps.models import (
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type, record_type
+from sweeps.settling import closing_what_it_settles
 from sweeps.sql import locked
 from sweeps.tenancy import scope
 
@@ -124,7 +125,8 @@ def _write_off(exception: SweepException, label: str, context: Context) -> None:
                 raise Problem("The amount has just changed, so nothing was written off.")
             events.record_one(exception, "exception.resolved", context)
             exceptions.close(this, context.reason, context)
-            record_type(record.model).actions[label].run(record, context, amount=seen)
+            with closing_what_it_settles(record, label, context):
+                record_type(record.model).actions[label].run(record, context, amount=seen)
 
 
 def unknown_call(exception: SweepException) -> Operation | None:

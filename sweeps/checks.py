@@ -165,6 +165,9 @@ def _type_faults(type_: RecordType) -> Iterator[str]:
     type_.matching(type_.within(records, None), "anything")
     for name in type_.value or ():
         follow(type_.model, name)
+    for path in type_.part_of:
+        if not follow(type_.model, path).is_relation:
+            yield f"`part_of` must name foreign keys, and {path!r} is not one."
     for label, action in type_.actions.items():
         type_.model._default_manager.filter(action.when)
         if not (action.form or _takes(action.run, 2)):

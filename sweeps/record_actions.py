@@ -4,14 +4,12 @@ from typing import Any, Literal, TypeAlias
 
 from django.db.models import Q, QuerySet
 
-from sweeps import events, exceptions
+from sweeps import events
 from sweeps.context import Context
-from sweeps.controls import Controls
-from sweeps.declarations import find_pass
 from sweeps.models import SweepException, Workspace
 from sweeps.problems import Problem
 from sweeps.registry import find_record_type, record_type, registered
-from sweeps.sql import among
+from sweeps.settling import closing_what_it_settles
 from sweeps.tenancy import scope
 
 Role: TypeAlias = Literal["retries", "approves", "writes_off"]  # The fields of `Action`.
@@ -27,22 +25,10 @@ def perform(record: QuerySet[Any], label: str, context: Context, **given: Any) -
     action = type_.actions[label]
     with scope.within(home):
         require_applicable(record, label)
-        events.record(record, "operator.acted", context, {"action": label})
-        said = action.run(record, context, **given)
-        _close_findings(record, label, context)
+        with closing_what_it_settles(record, label, context):
+            events.record(record, "operator.acted", context, {"action": label})
+            said = action.run(record, context, **given)
     return said if isinstance(said, str) else f"{label}: done."
-
-
-def _close_findings(record: QuerySet[Any], label: str, context: Context) -> None:
-    """What a watch found and the action has put right need not wait for the watch's next run."""
-    type_ = record_type(record.model)
-    theirs = among("record_id", record.values_list(type_.key_sql, flat=True))
-    found = SweepException.objects.open().filter(theirs, record_type=type_.label)
-    for name, kind in set(found.values_list("pass_name", "kind")):
-        if (watch := find_pass(name)) and watch.finding == kind:
-            matches = watch.due.records(Controls().context(watch, context.now))
-            if not matches.filter(pk__in=record.values("pk")).exists():
-                exceptions.close(found.filter(pass_name=name, kind=kind), f"{label}.", context)
 
 
 def require_live(workspace_id: int | None) -> None:

@@ -28,7 +28,7 @@ from django.forms import BaseForm
 
 from sweeps import money
 from sweeps.context import Context
-from sweeps.sql import Sql, among
+from sweeps.sql import Sql, among, containing, equal_to
 
 registered: dict[type[Model], "RecordType"] = {}
 
@@ -70,6 +70,7 @@ class RecordType:
     confidential: bool = False
     waiting_for: Callable[[str, datetime], Q] | None = None
     holding: Callable[[Any], Iterable[str]] | None = None
+    part_of: Sequence[str] = ()
 
     @property
     def label(self) -> str:
@@ -158,14 +159,15 @@ class RecordType:
         pairs: QuerySet[Any, tuple[str, str]] = named.values_list("sweeps_key", "sweeps_ref")
         return pairs
 
-    def matching(self, records: QuerySet[Any], text: str) -> QuerySet[Any]:
-        found = Q(sweeps_name__icontains=text)
+    def matching(self, records: QuerySet[Any], text: str, *, whole: bool = False) -> QuerySet[Any]:
+        """Those that have the text in their ref or a searched field, or with `whole`, as one."""
+        compare = equal_to if whole else containing
+        found = compare(self.ref_sql, text)
         for name in self.search:
-            having = Q(**{f"{name}__icontains": text})
+            having = compare(name, text)
             if "__" in name:  # As a subquery, so that a path through children repeats no record.
                 having = Q(pk__in=self.model._default_manager.filter(having).values("pk"))
             found |= having
-        records = records.alias(sweeps_name=self.ref_sql)
         return records.filter(found)
 
     def holds_for(self, condition: Q | BaseExpression) -> Exists:
@@ -206,6 +208,7 @@ def register(
     confidential: bool = False,
     waiting_for: Callable[[str, datetime], Q] | None = None,
     holding: Callable[[Any], Iterable[str]] | None = None,
+    part_of: Sequence[str] = (),
 ) -> None:
     """Describe a model once. A pass works without this, and names records by their ids.
 
@@ -219,13 +222,24 @@ def register(
     confidential: its text must not outlive it, so errors about it are kept without their words.
     waiting_for: given a username and the time, the records that the menu counts for that person.
     holding: given a record, phrases for what it keeps others from using, such as its stock.
+    part_of: paths to the records whose pages and timelines include this one, such as its order.
     """
     buttons = {
         label: each if isinstance(each, Action) else Action(each)
         for label, each in (actions or {}).items()
     }
     registered[model] = RecordType(
-        model, ref, workspace, search, value, buttons, page, confidential, waiting_for, holding
+        model,
+        ref,
+        workspace,
+        search,
+        value,
+        buttons,
+        page,
+        confidential,
+        waiting_for,
+        holding,
+        part_of,
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 
 from sweeps.secrets import concealed
@@ -39,6 +39,16 @@ def duration(length: timedelta) -> str:
         if seconds >= 2 * size or seconds == size:
             return counted(seconds // size, unit)
     return counted(seconds, "second")
+
+
+def relative(moment: datetime, now: datetime) -> str:
+    """Such as "in 90 minutes" or "2 days ago"."""
+    age = now - moment
+    if abs(age) < timedelta(seconds=2):
+        return "just now"
+    # So that four hours from a moment ago is not yet "in 3 hours".
+    ahead = -age + timedelta(minutes=1) if age < -timedelta(hours=2) else age
+    return f"{duration(age)} ago" if age > timedelta(0) else f"in {duration(ahead)}"
 
 
 def every(interval: timedelta) -> str:

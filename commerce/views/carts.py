@@ -1,10 +1,18 @@
-from django.db.models import Prefetch, Q
+from collections.abc import Iterator
+
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from commerce.models import Cart, CartItem, Hold
+from commerce.models import Cart, CartItem, Hold, Order
+from commerce.views import origins
+from commerce.views.expiry import ABANDONING, EXPIRING
+from commerce.views.filters import SalesFilter
+from commerce.views.wording import Line, Standing, Voice
+from sweeps.text import few
 from sweeps.views import records
 from sweeps.views.console import Console
+from sweeps.views.explaining import Explanation
 from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Cart.Status.values}
@@ -13,7 +21,9 @@ TABS = {status: Q(status=status) for status in Cart.Status.values}
 @list_page
 def cart_list(console: Console) -> HttpResponse:
     items = Prefetch("items", CartItem.objects.exclude(quantity=0).select_related("stock"))
-    listed = records.listing(console, Cart.objects.prefetch_related(items), TABS)
+    form = SalesFilter(console, console.request.GET)
+    carts = Cart.objects.filter(form.condition(CartItem, "cart")).prefetch_related(items)
+    listed = records.listing(console, carts, TABS, form)
     return console.render("commerce/carts.html", hint="Reference", **listed)
 
 
@@ -22,10 +32,40 @@ def detail(console: Console, pk: int) -> HttpResponse:
     this = console.access.visible(Cart.objects.filter(pk=pk))
     cart = get_object_or_404(this)
     holds = Hold.objects.filter(item__cart=cart).select_related("stock", "item").order_by("pk")
+    history, order = records.history(console, this), origins.named_by(cart, "cart.ordered", Order)
     return console.render(
         "commerce/cart.html",
         cart=cart,
+        order=order,
+        standing=_standing(cart, order),
+        steps=list(_steps(history["why"], holds, Voice.of(console, cart.workspace))),
         holds=records.with_buttons(console, holds),
         buttons=records.buttons(console, cart),
-        **records.history(console, this, holds),
+        **history,
     )
+
+
+def _standing(cart: Cart, order: Order | None) -> Standing:
+    if cart.status == Cart.Status.ORDERED:
+        return Standing(f"The cart became {f'order {order}' if order else 'an order'}.")
+    if cart.status == Cart.Status.ABANDONED:
+        return Standing(
+            "The cart is closed, and its items went back on sale.", "The buyer needs a new cart."
+        )
+    if stale := cart.items.filter(stale=True, quantity__gt=0).select_related("stock"):
+        skus = few([str(item.stock) for item in stale])
+        return Standing("The cart is open.", f"These items are no longer reserved: {skus}.")
+    return Standing("The cart is open.")
+
+
+def _steps(why: Explanation, holds: QuerySet[Hold], voice: Voice) -> Iterator[Line]:
+    """The holds that end before the cart does, and then the cart's own end."""
+    by_key, unless = {str(hold.pk): hold for hold in holds}, ", unless it is ordered first"
+    ending = [each for each in why.coming if each.reading.pass_.full_name in (ABANDONING, EXPIRING)]
+    # A hold that lasts as long as its cart comes after the cart.
+    for outlook in sorted(ending, key=lambda each: (each.reading.due_at, each.subject != "it")):
+        if outlook.reading.pass_.full_name == ABANDONING:
+            yield voice.step(outlook, "close the cart and put its items back on sale", unless)
+            return
+        if hold := by_key.get(outlook.reading.key):
+            yield voice.step(outlook, f"put {hold.quantity:,} of {hold.stock} back on sale", unless)

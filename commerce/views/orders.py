@@ -4,23 +4,25 @@ from django.shortcuts import get_object_or_404
 
 from commerce.actions.access import grants_of
 from commerce.facts import orders as facts
-from commerce.models import Hold, Order
-from commerce.views import standing
+from commerce.facts.history import LONG_AGO
+from commerce.models import Cart, Hold, Order, OrderLine
+from commerce.views import next_steps, origins, standing
+from commerce.views.filters import SalesFilter
+from commerce.views.wording import Voice
 from sweeps.views import records
 from sweeps.views.console import Console
 from sweeps.views.pages import list_page, page
 
 TABS = {status: Q(status=status) for status in Order.Status.values}
-ROUTINE = ["reconciler.reread_settled_payments"]
 
 
 @list_page
 def order_list(console: Console) -> HttpResponse:
-    listed = records.listing(
-        console,
-        Order.objects.annotate(net=facts.NET, received=facts.RECEIVED, contested=facts.CONTESTED),
-        TABS,
+    form = SalesFilter(console, console.request.GET)
+    orders = Order.objects.filter(form.condition(OrderLine, "order")).annotate(
+        net=facts.NET, received=facts.RECEIVED, contested=facts.CONTESTED
     )
+    listed = records.listing(console, orders, TABS, form)
     return console.render("commerce/orders.html", hint="Reference, customer or payment", **listed)
 
 
@@ -37,10 +39,14 @@ def detail(console: Console, pk: int) -> HttpResponse:
     )
     payments, adjustments = order.payments.order_by("pk"), order.adjustments.order_by("pk")
     bills = order.bills.order_by("due_at", "pk")
+    history, voice = records.history(console, order.row), Voice.of(console, order.workspace)
     return console.render(
         "commerce/order.html",
         order=order,
-        standing=standing.of_order(order, console.now),
+        standing=standing.of_order(order, voice),
+        steps=next_steps.of_order(order, history["why"], voice),
+        stalls_after=LONG_AGO,
+        cart=origins.named_by(order, "order.placed", Cart),
         metadata=order.metadata.items(),  # In a template, a key named "items" would get in the way.
         holds=records.with_buttons(console, holds),
         payments=records.with_buttons(console, payments),
@@ -48,7 +54,5 @@ def detail(console: Console, pk: int) -> HttpResponse:
         bills=records.with_buttons(console, bills),
         grants=grants_of(order),
         buttons=records.buttons(console, order),
-        **records.history(
-            console, orders.filter(pk=pk), holds, payments, adjustments, bills, routine=ROUTINE
-        ),
+        **history,
     )

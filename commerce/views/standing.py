@@ -1,106 +1,181 @@
-"""Where an order stands, in a sentence. What happens next is for the sweeps' own rules to say."""
+"""Where an order stands, and what it waits for. What a pass will do is for `next_steps` to say."""
 
-from datetime import datetime
 from typing import Any
 
-from django.db.models import BooleanField, ExpressionWrapper
+from django.db.models import BooleanField, Exists, ExpressionWrapper, Q
 
+from commerce.actions import flags
 from commerce.facts import history
 from commerce.facts import orders as facts
-from commerce.models import Order, Payment
+from commerce.models import Bill, Order, Payment
+from commerce.views.wording import Standing, Voice
 from sweeps import money
 
-_READ = {
+_FLAGS = flags.exceptions_about_it().open()
+_TRUTHS: dict[str, Q | Exists] = {
     "payable": facts.PAYABLE,
     "paid": facts.PAID,
     "leasing": facts.UNCONFIRMED_LEASE,
     "refunding": facts.REFUNDING,
     "doubted": facts.IN_DOUBT,
+    "undecided": facts.IN_DISPUTE,
+    "invoiced": facts.INVOICED,
+    "declined": Exists(facts.BILLS.filter(status=Bill.Status.REFUSED)),
+    "undelivered": Exists(_FLAGS.filter(kind=flags.FULFILLMENT_FAILED)),
+    "unsupplied": Exists(_FLAGS.filter(kind=flags.LEASE_REFUSED)),
 }
-_SUMS = {"net": facts.NET, "received": facts.RECEIVED, "credited": facts.CREDITED}
+_SUMS = {
+    "net": facts.NET,
+    "received": facts.RECEIVED,
+    "credited": facts.CREDITED,
+    "required": facts.REQUIRED,
+    "owed": facts.REFUND_DUE,
+}
+_STAFF_DECIDE = "Our staff have to decide whether to send the order, change it or void it."
+_ONCE_PAID = "We will send the order once it is paid in full."
 
 
-def of_order(order: Order, now: datetime) -> str:
-    owed = order.row.values_list(facts.REFUND_DUE, flat=True).get()
-    sentence = _of_status(order, now)
-    if owed and order.status not in Order.UNDER_WAY:
-        sentence += f" The buyer is owed {money.display(int(owed), order.currency)}."
-    return sentence
-
-
-def _of_status(order: Order, now: datetime) -> str:
-    match order.status:
-        case Order.Status.FULFILLED:
-            loss = "" if order.row.filter(facts.COVERED).exists() else _first(_losses(order))
-            return f"It has been fulfilled, but {loss}." if loss else "It has been fulfilled."
-        case Order.Status.NEEDS_ATTENTION:
-            return "It waits for a person, and no sweep voids or fulfills it meanwhile."
-        case Order.Status.VOID if order.void_reason == Order.LAPSED:
-            return "It is void, because it was not paid by its deadline."
-        case Order.Status.VOID:
-            return f"It was voided{order.voided_by and ' by '}{order.voided_by}."
-    released = " Its stock has been released." if order.released_at else ""
-    return f"It is still {order.status} because {_wait(order, now)}.{released}"
-
-
-def _wait(order: Order, now: datetime) -> str:
-    read = _READ | {"old": history.order_needs_approval(now)}
+def of_order(order: Order, voice: Voice) -> Standing:
+    read = _TRUTHS | {"old": history.order_needs_approval(voice.now)}
     truths = {name: ExpressionWrapper(each, BooleanField()) for name, each in read.items()}
     found: Any = order.row.values(**_SUMS, **truths).get()
-    reasons = _if_payable(order, found) if found["payable"] else _if_unpaid(order, found)
-    return _first(reasons)
+    match order.status:
+        case Order.Status.FULFILLED:
+            now, then = _if_fulfilled(order, found)
+        case Order.Status.VOID:
+            now, then = _if_void(order)
+        case Order.Status.NEEDS_ATTENTION:
+            now, then = _if_flagged(order, found), _STAFF_DECIDE
+        case _:
+            now, then = (
+                _if_payable(order, found) if found["payable"] else _if_unpaid(order, found, voice)
+            )
+    if order.released_at:
+        now += " The order's items are no longer reserved."
+    if found["owed"] and order.status not in Order.UNDER_WAY:
+        now += f" The buyer is owed {_shown(order, found['owed'])}."
+        if not found["refunding"] and order.status not in Order.UNFINISHED:
+            then = "Our staff have to start the refund."
+    return Standing(now, then)
 
 
-def _first(reasons: dict[str, object]) -> str:
-    return next((words for words, is_so in reasons.items() if is_so), "")
+def _if_fulfilled(order: Order, found: Any) -> Standing:
+    if (left := order.total - found["credited"]) <= 0:
+        return Standing("The order has been fulfilled.")
+    if loss := _loss(order):
+        then = "The buyer's bank has yet to decide." if found["undecided"] else ""
+        return Standing(f"The order has been fulfilled, but {loss}.", then)
+    if found["paid"]:
+        return Standing("The order has been fulfilled.")  # What it lacks was refunded.
+    left = order.total - found["received"]
+    return Standing(f"The order has been fulfilled, and {_shown(order, left)} is left to pay.")
 
 
-def _losses(order: Order) -> dict[str, object]:
-    """What the bank has taken back, or may take."""
-    reasons: dict[str, object] = {}
+def _if_void(order: Order) -> Standing:
+    if order.void_reason == Order.LAPSED:
+        return Standing(
+            "The order is void, because it was not paid by its deadline.",
+            "A late payment brings it back, if its items are still in stock.",
+        )
+    return Standing("The order was voided, and will not be sent.")
+
+
+def _if_flagged(order: Order, found: Any) -> str:
+    if order.fulfillment_sent_at:
+        return "We do not know whether the order went out."
+    if found["undelivered"]:
+        return "Delivery failed."
+    if found["unsupplied"]:
+        return "The supplier cannot provide one of the items."
+    return "The order is on hold."
+
+
+def _if_payable(order: Order, found: Any) -> Standing:
+    if found["doubted"]:
+        return Standing(
+            "A payment is being checked.", "We will send the order once it is confirmed."
+        )
+    if found["leasing"]:
+        return Standing(
+            "The supplier has yet to confirm an item.", "We will send the order once it has."
+        )
+    if found["refunding"]:
+        return Standing("A refund is in progress.", "The order is not sent until that has ended.")
+    if found["old"]:
+        return Standing(
+            "The order waits for approval.", "We will send it once our staff approve it."
+        )
+    if order.fulfillment_sent_at:
+        return Standing("The order was passed on for delivery, which is not confirmed yet.")
+    return Standing("The order is ready to be sent.")
+
+
+def _if_unpaid(order: Order, found: Any, voice: Voice) -> Standing:
     for payment in order.payments.order_by("pk"):
-        name, dispute = f"payment {payment.ref}", payment.dispute
-        reasons |= {
+        if payment.doubt or payment.status in Payment.IN_FLIGHT:
+            unknown = f"A payment of {_shown(order, payment.amount)} is not confirmed yet."
+            return Standing(unknown, "The buyer should not make it again.")
+    if loss := _loss(order):
+        then = "The order is not sent until the bank has decided."
+        return Standing(
+            f"{loss[0].upper()}{loss[1:]}.", then if found["undecided"] else _STAFF_DECIDE
+        )
+    if found["paid"] and order.refunds_owed:
+        failed = f"A refund of {_shown(order, order.refunds_owed)} failed, and is still owed."
+        return Standing(failed, _STAFF_DECIDE)
+    if found["paid"]:
+        gone = _shown(order, found["received"] - found["net"])
+        return Standing(f"The order was paid, and then {gone} was refunded.", _STAFF_DECIDE)
+    if order.terms == Order.Terms.ON_ACCOUNT:
+        return Standing("The order is on account.", "We will send it once the shop confirms it.")
+    return Standing(_what_is_due(order, found, voice), _how_it_is_paid(order, found, voice))
+
+
+def _what_is_due(order: Order, found: Any, voice: Voice) -> str:
+    left, short = order.total - found["credited"], found["required"] - found["credited"]
+    due = "is due"
+    if order.pay_by:
+        due = f"{'is' if order.pay_by > voice.now else 'was'} due by {voice.time(order.pay_by)}"
+    if 0 < short < left:
+        part = _shown(order, short)
+        what = (
+            f"The rest of the deposit, {part}," if found["credited"] > 0 else f"A deposit of {part}"
+        )
+        return f"{what} {due}. After that, {_shown(order, left - short)} is left to pay."
+    if short > 0 and order.pay_by:
+        return f"{_shown(order, left)} {due}."
+    deposit = "The deposit is paid, and " if short <= 0 < found["required"] else ""
+    return f"{deposit}{_shown(order, left)} is left to pay."
+
+
+def _how_it_is_paid(order: Order, found: Any, voice: Voice) -> str:
+    if order.released_at:
+        return "If it is paid while its items are still in stock, we will send it."
+    if found["declined"]:
+        return "Billing was refused, and we will not try again unless our staff ask."
+    if found["invoiced"]:
+        return f"The invoice has been sent. {_ONCE_PAID}"
+    coming = order.bills.filter(kind=Bill.Kind.INSTALLMENT, due_at__gt=voice.now)
+    if not order.billed and (bill := coming.order_by("due_at").first()):
+        installment = f"{_shown(order, bill.amount)} {voice.on(bill.due_at)}"
+        return f"The shop collects the next installment of {installment}. {_ONCE_PAID}"
+    return _ONCE_PAID
+
+
+def _loss(order: Order) -> str:
+    """What the bank has taken back, or may take."""
+    for payment in order.payments.order_by("pk"):
+        name, dispute = f"the payment of {_shown(order, payment.amount)}", payment.dispute
+        reasons = {
             f"the buyer's bank is asking about {name}": dispute == Payment.Dispute.INQUIRY,
             f"{name} is disputed": dispute == Payment.Dispute.OPEN,
             f"the dispute of {name} was lost": payment.charged_back,
             f"the bank has returned {name}": payment.returned_at,
         }
-    return reasons
+        if found := [words for words, is_so in reasons.items() if is_so]:
+            return found[0]
+    return ""
 
 
-def _if_payable(order: Order, found: Any) -> dict[str, object]:
-    return {
-        "a payment is in doubt, or being checked": found["doubted"],
-        "the supplier has not confirmed a lease": found["leasing"],
-        "a refund is in progress": found["refunding"],
-        "it waits for a person's approval": found["old"],
-        "it was sent for fulfillment, and no answer has come": order.fulfillment_sent_at,
-        "fulfillment has yet to take it": True,
-    }
-
-
-def _if_unpaid(order: Order, found: Any) -> dict[str, object]:
-    def shown(amount: int) -> str:
-        return money.display(int(amount), order.currency)
-
-    reasons: dict[str, object] = {}
-    for payment in order.payments.order_by("pk"):
-        reasons |= {
-            f"payment {payment.ref} is in doubt": payment.doubt,
-            f"the outcome of payment {payment.ref} is not known": payment.status
-            in Payment.IN_FLIGHT,
-        }
-    reasons |= _losses(order)
-    on_account, paid, gone = (
-        order.terms == Order.Terms.ON_ACCOUNT,
-        found["paid"],
-        found["received"] - found["net"],
-    )
-    return reasons | {
-        "it is on account, and the shop has not confirmed it": on_account,
-        f"the buyer is owed a refund of {shown(order.refunds_owed)} that failed": paid
-        and order.refunds_owed,
-        f"it was paid, and then {shown(gone)} was refunded": paid,
-        f"the buyer has yet to pay {shown(order.total - found['credited'])}": True,
-    }
+def _shown(order: Order, amount: int) -> str:
+    return money.display(int(amount), order.currency)

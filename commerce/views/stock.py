@@ -4,10 +4,13 @@ from django.shortcuts import get_object_or_404
 
 from commerce.facts.stock import FIGURES
 from commerce.models import Stock
+from commerce.views.expiry import with_expiry
 from sweeps.stranded import MOST_COUNTED
 from sweeps.views import records
 from sweeps.views.console import Console
+from sweeps.views.forms import FilterForm, id_field
 from sweeps.views.pages import list_page, page
+from sweeps.views.paging import newest_first
 
 LISTED = 25
 TABS = {
@@ -16,6 +19,11 @@ TABS = {
     "vouchers": Q(pooled=True),
     "leased": ~Q(supplier=""),
 }
+
+
+class _Pages(FilterForm):
+    holds_before = id_field()
+    movements_before = id_field()
 
 
 @list_page
@@ -28,14 +36,17 @@ def stock_list(console: Console) -> HttpResponse:
 def detail(console: Console, pk: int) -> HttpResponse:
     this = console.access.visible(Stock.objects.filter(pk=pk))
     item = get_object_or_404(this.annotate(**FIGURES))
-    holds = item.holds.active().select_related("item__cart", "line__order").order_by("pk")
+    holds = item.holds.active().select_related("item__cart", "line__order")
     movements = item.movements.select_related("hold__item__cart", "hold__line__order")
+    chosen = _Pages(console.request.GET).chosen()
+    held = newest_first(holds, chosen.get("holds_before"), LISTED)
     return console.render(
         "commerce/stock_item.html",
         item=item,
-        holds=holds[:LISTED],
+        holds=with_expiry(held.rows, console.now),
+        older_holds=held.older,
         hold_count=holds[:MOST_COUNTED].count(),
-        movements=movements.order_by("-pk")[:LISTED],
+        movements=newest_first(movements, chosen.get("movements_before"), LISTED),
         buttons=records.buttons(console, item),
         **records.history(console, this),
     )

@@ -4,8 +4,9 @@ Nothing here calls a service or undoes a sweep's work. A record that exists is o
 forward, through its domain's actions, and whatever else differs is listed as ignored.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -24,6 +25,7 @@ from sweeps.models import SweepException
 from sweeps.records.formats import Entry, Importable, Load, Outcome
 from sweeps.records.shapes import Shape
 from sweeps.tenancy import scope
+from sweeps.text import storable
 
 CHUNK = 500
 MOST_BUFFERED = 5000
@@ -31,10 +33,11 @@ MOST_BUFFERED = 5000
 
 @dataclass
 class Chunk:
-    """Records of one type and workspace, no two with the same key."""
+    """Records of one type, workspace and file, no two with the same key."""
 
     type_name: str
     slug: str
+    file: str
     entries: dict[Any, Entry[Any]] = field(default_factory=dict)
     before: dict[Any, Shape] = field(default_factory=dict)  # Stored already, and different.
 
@@ -54,6 +57,7 @@ class Importer:
     update: bool = False
     observe: bool = False
     dry_run: bool = False
+    by: str = ""  # Who runs it.
     progress: Callable[[int], None] = lambda loaded: None
 
     def run(self, source: Input) -> Outcome:
@@ -64,13 +68,16 @@ class Importer:
     def _transact(self, source: Input) -> Outcome:
         outcome = Outcome()
         context = Context(timezone.now(), actor=IMPORTER)
-        workspaces = source.workspaces.create(outcome, context, observe=self.observe)
+        workspaces = source.workspaces.create(
+            outcome, lambda place: self._crediting(context, _file_of(place)), observe=self.observe
+        )
         for entry in source.workspaces.entries:
             _list_ignored(entry, WorkspaceRecord.of(workspaces[entry.record.slug]), (), outcome)
 
         def apply(step: Callable[[Chunk, Load], None], chunk: Chunk) -> None:
-            with scope.within(workspaces[chunk.slug].pk):
-                step(chunk, Load(workspaces[chunk.slug], context, self.update, outcome))
+            workspace, credited = workspaces[chunk.slug], self._crediting(context, chunk.file)
+            with scope.within(workspace.pk):
+                step(chunk, Load(workspace, credited, self.update, outcome))
 
         loaded: Spool[Chunk] = Spool()
         count = 0
@@ -86,9 +93,19 @@ class Importer:
         transaction.set_rollback(self.dry_run or outcome.errors.count > 0)
         return outcome
 
+    def _crediting(self, context: Context, file: str) -> Context:
+        """Each event names its own file only, since another may be another workspace's."""
+        by = f", imported by {self.by}" if self.by else ""
+        return replace(context, reason=storable(f"From {file}{by}"))
+
     def _in_order(self, source: Input) -> Iterator[Chunk]:
         for first in (True, False) if self.update else (None,):
             yield from _chunks(source, first)
+
+
+def _file_of(place: str) -> str:
+    """Without its line, and without its folder, which is no workspace's business."""
+    return place.rsplit(":", 1)[0].rpartition(os.sep)[2]
 
 
 def _chunks(source: Input, first: bool | None) -> Iterator[Chunk]:
@@ -98,13 +115,13 @@ def _chunks(source: Input, first: bool | None) -> Iterator[Chunk]:
         entries = (each for each in spool if first in (None, goes_first(each[1].record)))
         filling: dict[str, Chunk] = {}
         for number, (slug, entry) in enumerate(entries, 1):
-            key = IMPORTABLE[name].key(entry.record)
+            key, file = IMPORTABLE[name].key(entry.record), _file_of(entry.place)
             # A repeated key starts a new chunk, where it is a record that already exists.
             if (chunk := filling.get(slug)) and (
-                key in chunk.entries or len(chunk.entries) == CHUNK
+                key in chunk.entries or len(chunk.entries) == CHUNK or chunk.file != file
             ):
                 yield filling.pop(slug)
-            filling.setdefault(slug, Chunk(name, slug)).entries[key] = entry
+            filling.setdefault(slug, Chunk(name, slug, file)).entries[key] = entry
             if number % MOST_BUFFERED == 0:
                 yield from filling.values()
                 filling.clear()

@@ -41,7 +41,7 @@ def validate(
                 workspaces.declare(Entry(place, WorkspaceRecord.model_validate(data)))
             else:
                 slug = _slug_of(data.pop("workspace", None), default_workspace)
-                workspaces.mention(slug)
+                workspaces.mention(slug, place)
                 unchecked[name].append((slug, place, data))
         except ValueError as error:
             _report(error, place, errors)

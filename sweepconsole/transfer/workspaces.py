@@ -1,6 +1,7 @@
 """The `workspace` record, and the workspaces that an import names."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, tzinfo
 from difflib import get_close_matches
 from typing import Annotated
@@ -51,18 +52,20 @@ class Workspaces:
         self.stored = Workspace.objects.in_bulk(field_name="slug")
         self.entries: list[Entry[WorkspaceRecord]] = []
         self.wanted: dict[str, WorkspaceRecord | None] = {}
+        self.places: dict[str, str] = {}  # Where each is first named.
         self._spellings = {slug.lower(): slug for slug in self.stored}
 
     def declare(self, entry: Entry[WorkspaceRecord]) -> None:
-        self.mention(entry.record.slug)
+        self.mention(entry.record.slug, entry.place)
         self.entries.append(entry)
         self.wanted[entry.record.slug] = self.wanted.get(entry.record.slug) or entry.record
 
-    def mention(self, slug: str) -> None:
+    def mention(self, slug: str, place: str) -> None:
         known = self._spellings.setdefault(slug.lower(), slug)
         if slug != known and slug not in self.stored:
             raise ValueError(f"workspace: {slug!r} differs only in case from {known!r}. Write that")
         self.wanted.setdefault(slug, None)
+        self.places.setdefault(slug, place)
 
     def live(self) -> list[str]:
         """Those that existed before the import, and are not observing."""
@@ -76,13 +79,15 @@ class Workspaces:
         declared = self.wanted[slug]
         return ZoneInfo(declared.time_zone) if declared and declared.time_zone else UTC
 
-    def create(self, outcome: Outcome, context: Context, *, observe: bool) -> dict[str, Workspace]:
+    def create(
+        self, outcome: Outcome, context_at: Callable[[str], Context], *, observe: bool
+    ) -> dict[str, Workspace]:
         rows = {}
         for slug, declared in self.wanted.items():
             record = declared or WorkspaceRecord(slug=slug)
             new = Workspace(slug=slug, name=record.name, time_zone=record.time_zone or "UTC")
             new.observing = record.observing or observe
-            rows[slug] = self.stored.get(slug) or _create(new, context)
+            rows[slug] = self.stored.get(slug) or _create(new, context_at(self.places[slug]))
             if created := rows[slug] is new:
                 outcome.new_workspaces.append(slug)
             if created or declared:

@@ -1,9 +1,9 @@
 """Why a record is, or is not, about to be swept. It is read from the very rules that select."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from django.db.models import BooleanField, ExpressionWrapper, F, QuerySet
 
@@ -19,9 +19,12 @@ from sweeps.text import counted, duration
 
 MOST_RECORDS = 50
 
+ObstacleKind: TypeAlias = Literal["paused", "needs_person", "outage", "put_off"]
+
 
 @dataclass(frozen=True)
 class Obstacle:
+    kind: ObstacleKind
     words: str  # They follow "but".
     is_open_ended: bool = True  # So that nobody can say when the record will be tried.
     until: datetime | None = None
@@ -33,6 +36,7 @@ class Reading:
 
     pass_: Pass
     context: Context
+    key: str = ""
     ref: str = ""
     conditions: dict[str, bool] = field(default_factory=dict)
     at: datetime | None = None  # The rule's own time, before its grace period.
@@ -60,6 +64,10 @@ class Reading:
         return not self.error and has_a_time and all(self.conditions.values())
 
     @property
+    def unmet(self) -> set[str]:
+        return {name for name, holds in self.conditions.items() if not holds}
+
+    @property
     def is_due(self) -> bool:
         return self.is_coming and self.time_has_come
 
@@ -72,11 +80,16 @@ class Reading:
         return max(filter(None, [*times, *(each.until for each in self.obstacles)]))
 
 
-def readings(records: QuerySet[Any], now: datetime) -> list[Reading]:
-    """For records of one model and workspace, in a few queries per pass however many they are."""
+def readings(
+    records: QuerySet[Any], now: datetime, only: Container[str] | None = None
+) -> list[Reading]:
+    """For records of one model and workspace, in a few queries per pass however many they are.
+
+    `only` names the passes to read, if not all.
+    """
     controls, found = Controls(), []
     for pass_ in all_passes():
-        if pass_.due.model is records.model:
+        if pass_.due.model is records.model and (only is None or pass_.full_name in only):
             context = controls.context(pass_, now)
             try:
                 with scope.savepoint():
@@ -113,11 +126,11 @@ def _read(
 
     found = []
     for key, ref, home, at, is_released, *truths in rows:
-        reading = Reading(pass_, context, ref, dict(zip(named, map(bool, truths), strict=True)), at)
-        if reading.is_coming:
-            reading.backoff = backoffs.get(key)
-            is_held = reading.is_due and home in braked and not is_released
-            reading.obstacles = list(_obstacles(reading, home, controls, is_held, is_cut_off))
+        conditions = dict(zip(named, map(bool, truths), strict=True))
+        reading = Reading(pass_, context, key, ref, conditions, at)
+        reading.backoff = backoffs.get(key) if reading.is_coming else None
+        is_held = reading.is_due and home in braked and not is_released
+        reading.obstacles = list(_obstacles(reading, home, controls, is_held, is_cut_off))
         found.append(reading)
     return found
 
@@ -130,23 +143,28 @@ def _obstacles(
         by = f" by {pause.paused_by}" if pause.paused_by else ""
         why = f" (“{pause.pause_reason}”)" if pause.pause_reason else ""
         end = pause.paused_until
-        yield Obstacle(f"the {pass_.sweep.name} sweep is paused{by}{why}", end is None, end)
+        yield Obstacle(
+            "paused", f"the {pass_.sweep.name} sweep is paused{by}{why}", end is None, end
+        )
     elif (halt := controls.halt(pass_)) == PassResult.Status.UNCONFIGURED:
-        yield Obstacle(f"{pass_.service.name} is not configured")
+        yield Obstacle("needs_person", f"{pass_.service.name} is not configured")
     elif halt:
-        yield Obstacle(f"the pass is {halt}")
+        yield Obstacle("paused", f"the pass is {halt}")
     if home in controls.observing:
-        yield Obstacle("its workspace is observing")
+        yield Obstacle("paused", "its workspace is observing")
     if is_held:
-        yield Obstacle("the brake holds it, as abnormally much is due")
+        yield Obstacle("needs_person", "the brake holds it, as abnormally much is due")
     if is_cut_off:
-        yield Obstacle(f"{pass_.service.name} is unavailable")
+        yield Obstacle("outage", f"{pass_.service.name} is unavailable")
     if wait and wait.next_try_at is None:
         yield Obstacle(
-            f"it is parked after {counted(wait.failures, 'failure')} ({wait.why.rstrip('.')})"
+            "needs_person",
+            f"it is parked after {counted(wait.failures, 'failure')} ({wait.why.rstrip('.')})",
         )
     elif wait and wait.failures:
         failures = counted(wait.failures, "failure")
-        yield Obstacle(f"it is backing off after {failures} ({wait.why.rstrip('.')})", False)
+        yield Obstacle(
+            "put_off", f"it is backing off after {failures} ({wait.why.rstrip('.')})", False
+        )
     elif wait and not (is_cut_off and wait.unavailable_since):
-        yield Obstacle(f"it was put off ({wait.why.rstrip('.')})", False)
+        yield Obstacle("put_off", f"it was put off ({wait.why.rstrip('.')})", False)

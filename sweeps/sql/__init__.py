@@ -4,6 +4,7 @@ This is the only package that relies on Django's query compiler; tests pin what 
 it works on SQLite and PostgreSQL alike.
 """
 
+from sweeps.sql.caseless import containing, equal_to, in_any_case
 from sweeps.sql.compiling import compiled
 from sweeps.sql.inserts import insert_rows
 from sweeps.sql.lists import among, listed, looked_up
@@ -42,9 +43,12 @@ __all__ = [
     "any_row",
     "changed",
     "compiled",
+    "containing",
     "delete",
+    "equal_to",
     "fetch",
     "has_plain_manager",
+    "in_any_case",
     "in_id_order",
     "insert",
     "insert_from",

@@ -1,7 +1,7 @@
 """How the console words times, counts and states."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from django import template
@@ -101,15 +101,11 @@ def when(moment: datetime | None) -> str:
     """A relative time, with the exact one on hover."""
     if moment is None:
         return "–"  # noqa: RUF001
-    age = timezone.now() - moment
-    # So that four hours from a moment ago is not yet "in 3 hours".
-    ahead = -age + timedelta(minutes=1) if age < -timedelta(hours=2) else age
-    relative = f"{text.duration(age)} ago" if age > timedelta(0) else f"in {text.duration(ahead)}"
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),
         exactly(moment),
-        "just now" if abs(age) < timedelta(seconds=2) else relative,
+        text.relative(moment, timezone.now()),
     )
 
 

@@ -1,15 +1,16 @@
 """Arrange what the rules say of a record and its parts, with what happens next in front."""
 
-from collections.abc import Container
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import Any
 
 from django.db.models import QuerySet
 
 from sweeps import coordination
+from sweeps.controls import Controls
 from sweeps.insight import why
+from sweeps.times import LATEST
 from sweeps.views.console import Console
 
 
@@ -18,34 +19,26 @@ class Outlook:
     reading: why.Reading
     subject: str  # "it", or the part's name.
     next_try_at: datetime | None
-    is_routine: bool  # The pass takes every such record, so that says nothing about this one.
 
 
 @dataclass(frozen=True)
 class Explanation:
     coming: list[Outlook]
-    others: list[Outlook]  # The record's own passes, which will not take it as it stands.
+    others: list[Outlook]  # The record's own passes, which do not apply to it now.
 
     @property
     def lead(self) -> Outlook | None:
-        acting = (each for each in self.coming if each.reading.pass_.kind != "watch")
-        return next((each for each in acting if not each.is_routine), None)
-
-    @property
-    def has_routine(self) -> bool:
-        return any(each.is_routine for each in self.coming)
+        return next((each for each in self.coming if each.reading.pass_.kind != "watch"), None)
 
 
-def explain(
-    console: Console, record: QuerySet[Any], *parts: QuerySet[Any], routine: Container[str] = ()
-) -> Explanation:
-    next_run = cache(partial(coordination.next_run, now=console.now))
+def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
+    next_run, controls = cache(partial(coordination.next_run, now=console.now)), Controls()
 
     def outlook(reading: why.Reading, subject: str) -> Outlook:
-        earliest, name = reading.not_before, reading.pass_.full_name
-        return Outlook(
-            reading, subject, earliest and max(earliest, next_run(name)), name in routine
-        )
+        pass_, at = reading.pass_, reading.not_before
+        if at and (run := next_run(pass_.full_name)) > console.now:  # Or a run is overdue.
+            at = _first_run_from(at, run, controls.interval(pass_.sweep))
+        return Outlook(reading, subject, at)
 
     own = [outlook(each, "it") for each in why.readings(record, console.now)]
     theirs = [
@@ -59,14 +52,18 @@ def explain(
     return Explanation(sorted(coming, key=_urgency), sorted(others, key=_distance))
 
 
+def _first_run_from(moment: datetime, next_run: datetime, interval: timedelta) -> datetime:
+    if moment <= next_run or LATEST - moment < interval:
+        return max(moment, next_run)
+    return moment + (next_run - moment) % interval
+
+
 def _urgency(outlook: Outlook) -> tuple[object, ...]:
     reading = outlook.reading
     is_stuck = reading.is_due and bool(reading.obstacles)
     due_at = reading.due_at or reading.context.now
-    return outlook.is_routine, reading.pass_.kind == "watch", not is_stuck, due_at
+    return reading.pass_.kind == "watch", not is_stuck, due_at
 
 
 def _distance(outlook: Outlook) -> tuple[bool, int]:
-    return not outlook.reading.error, sum(
-        not holds for holds in outlook.reading.conditions.values()
-    )
+    return not outlook.reading.error, len(outlook.reading.unmet)

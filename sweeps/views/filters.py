@@ -4,13 +4,14 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Q
 from django.http import QueryDict
 
 from sweeps.models import Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
+from sweeps.sql import containing
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm, id_field
+from sweeps.views.matches import named
 
 
 class _Form(FilterForm):
@@ -32,7 +33,7 @@ class ExceptionFilter:
         found = console.focus.visible(SweepException.objects.all())
         if text := chosen.get("q"):
             found = found.filter(
-                Q(record_ref__icontains=text) | Q(message__icontains=text) | Q(kind__icontains=text)
+                containing("record_ref", text) | containing("message", text) | named("kind", text)
             )
         columns = {"cause": "cause", "group": "cause__fingerprint", "through": "pk__lte"}
         found = found.filter(**{columns[name]: chosen[name] for name in columns.keys() & chosen})

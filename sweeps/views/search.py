@@ -11,8 +11,10 @@ from django.urls import reverse
 from sweeps import links
 from sweeps.models import Workspace
 from sweeps.registry import RecordType, registered
+from sweeps.sql import equal_to
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
+from sweeps.views.matches import with_matches
 from sweeps.views.pages import page
 
 PER_TYPE = 10
@@ -21,14 +23,18 @@ PER_TYPE = 10
 @dataclass(frozen=True)
 class Group:
     title: str
-    records: list[Any]
+    records: list[Any]  # Each with `sweeps_match`, `sweeps_url` and what `RecordType.named` adds.
     more: str  # The type's own list, if there are more than are shown.
 
 
 @page
 def search(console: Console) -> HttpResponse:
-    """It covers all of a person's workspaces, since a pasted reference does not say whose it is."""
-    text = FilterForm(console.request.GET).chosen().get("q", "")
+    """It covers all of a person's workspaces, since a pasted reference does not say whose it is.
+
+    With `go`, it opens the one record that matches exactly. A part of a reference is only ever
+    listed, as it may be somebody else's record.
+    """
+    typed = text = FilterForm(console.request.GET).chosen().get("q", "")
     types = [each for each in registered.values() if each.page or links.has_plain_page(each)]
     if "go" in console.request.GET and text and (address := _named(types, text, console)):
         return redirect(address)
@@ -36,13 +42,16 @@ def search(console: Console) -> HttpResponse:
     if not any(group.records for group in groups) and (reference := _reference_in(text)) != text:
         text, groups = reference, [_find(type_, reference, console) for type_ in types]
     found = [record for group in groups for record in group.records]
-    meant = [each for each in found if each.sweeps_ref.lower() == text.lower()] or found
+    exact = [each for each in found if each.sweeps_match.is_whole]
+    meant = [each for each in exact if each.sweeps_match.is_ref] or exact
     if "go" in console.request.GET and len(meant) == 1:
         return redirect(meant[0].sweeps_url)
     workspaces = Workspace.objects.in_bulk({each.sweeps_home for each in found} - {None})
     return console.render(
         "sweeps/search.html",
+        typed=typed,
         text=text,
+        has_exact=bool(exact),
         searched=[type_.plural for type_ in types],
         groups=[
             (group, [(record, workspaces.get(record.sweeps_home)) for record in group.records])
@@ -75,10 +84,15 @@ def _reference_in(pasted: str) -> str:
 
 
 def _find(type_: RecordType, text: str, console: Console) -> Group:
-    """An exact reference first, and then the newest."""
-    records = type_.matching(console.access.visible(type_.model._default_manager.all()), text)
-    exact_first = Case(When(sweeps_ref__iexact=text, then=0), default=1)
-    found = list(type_.named(records).order_by(exact_first, "-pk")[: PER_TYPE + 1])
+    """Exact matches first, and then the newest."""
+    records = type_.named(console.access.visible(type_.model._default_manager.order_by("-pk")))
+    found = list(type_.matching(records, text)[: PER_TYPE + 1])
+    if len(found) > PER_TYPE:  # An exact match may be older than all of these.
+        refs_first = Case(When(equal_to(type_.ref_sql, text), then=0), default=1)
+        exact = type_.matching(records, text, whole=True).order_by(refs_first, "-pk")
+        found = list(dict.fromkeys([*exact[:PER_TYPE], *found]))
+    found = with_matches(found, text)
+    found.sort(key=lambda record: record.sweeps_match.rank)
     for record in found:
         record.sweeps_url = _address(type_, record)
     everything = {"q": text, "show": "all", "workspace": ""}

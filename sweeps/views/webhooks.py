@@ -3,16 +3,18 @@
 import json
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
 from sweeps.models import Endpoint, Webhook
 from sweeps.record_actions import require_live
+from sweeps.sql import containing
 from sweeps.tenancy import scope
 from sweeps.views import records
 from sweeps.views.console import Console
 from sweeps.views.forms import FilterForm
+from sweeps.views.matches import named
 from sweeps.views.pages import click, list_page, page
 from sweeps.views.paging import newest_first
 from sweeps.webhooks import endpoints, messages
@@ -26,7 +28,7 @@ def webhook_list(console: Console) -> HttpResponse:
         endpoint = get_object_or_404(console.access.visible(Endpoint.objects.all()), pk=pk)
         found = found.filter(endpoint=endpoint)
     if text := chosen.get("q"):
-        found = found.filter(Q(event__record_ref__icontains=text) | Q(event__kind__icontains=text))
+        found = found.filter(containing("event__record_ref", text) | named("event__kind", text))
     if endpoint is None:
         found = console.focus.visible(found)
     show = chosen["show"] if chosen.get("show") in Webhook.Status.values else "all"

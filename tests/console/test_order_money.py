@@ -33,37 +33,39 @@ def paid(**more):
 @pytest.mark.parametrize(
     ("parts", "reason"),
     [
-        (paid(dispute="inquiry"), "the buyer's bank is asking about payment p1"),
-        (paid(dispute="open"), "payment p1 is disputed"),
-        (paid(dispute="lost"), "the dispute of payment p1 was lost"),
-        (paid(dispute="won"), "fulfillment has yet to take it"),
-        ({"payments": [RETURNED]}, "the bank has returned payment p1"),
-        (paid(doubt="Two reports differ."), "a payment is in doubt, or being checked"),
-        (paid(refunded="15.00"), "it was paid, and then $15.00 was refunded"),
-        (paid(amount="30.00", refunded="5.00"), "the buyer has yet to pay $15.00"),
-        (BOUNCED, "the buyer is owed a refund of $10.00 that failed"),
-        (paid(at=LONG_AGO) | {"created_at": LONG_AGO}, "it waits for a person's approval"),
+        (paid(dispute="inquiry"), "The buyer's bank is asking about the payment of $40.00."),
+        (paid(dispute="open"), "The payment of $40.00 is disputed."),
+        (paid(dispute="lost"), "The dispute of the payment of $40.00 was lost."),
+        (paid(dispute="won"), "The order is ready to be sent."),
+        ({"payments": [RETURNED]}, "The bank has returned the payment of $40.00."),
+        (paid(doubt="Two reports differ."), "A payment is being checked."),
+        (paid(refunded="15.00"), "The order was paid, and then $15.00 was refunded."),
+        (paid(amount="30.00", refunded="5.00") | {"pay_by": None}, "$15.00 is left to pay."),
+        (BOUNCED, "A refund of $10.00 failed, and is still owed."),
+        (paid(at=LONG_AGO) | {"created_at": LONG_AGO}, "The order waits for approval."),
     ],
 )
 def test_an_undelivered_order_says_what_it_waits_for(operator, parts, reason):
     load(order(due=60, **parts))
-    assert page(operator).context["standing"] == f"It is still pending because {reason}."
+    assert page(operator).context["standing"].now == reason
 
 
 @pytest.mark.parametrize(
     ("parts", "ending"),
     [
-        (paid(dispute="open"), ", but payment p1 is disputed."),
-        (paid(dispute="lost"), ", but the dispute of payment p1 was lost."),
+        (paid(dispute="open"), ", but the payment of $40.00 is disputed."),
+        (paid(dispute="lost"), ", but the dispute of the payment of $40.00 was lost."),
         (paid(dispute="won"), "."),
-        ({"payments": [RETURNED]}, ", but the bank has returned payment p1."),
+        ({"payments": [RETURNED]}, ", but the bank has returned the payment of $40.00."),
         ({"payments": [RETURNED, payment(ref="p2")]}, "."),
         (BOUNCED, ". The buyer is owed $10.00."),
+        (paid(refunded="15.00"), "."),
+        ({"terms": "on_account"}, ", and $40.00 is left to pay."),
     ],
 )
 def test_a_delivered_order_says_what_is_wrong_with_its_money(operator, parts, ending):
     load(order(status="fulfilled", **parts))
-    assert page(operator).context["standing"] == f"It has been fulfilled{ending}"
+    assert page(operator).context["standing"].now == f"The order has been fulfilled{ending}"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,7 @@ def test_a_payment_shows_as_succeeded_only_while_its_money_counts(operator, fact
 
 def test_the_routine_reading_of_a_payment_is_listed_but_not_what_happens_next(operator, sandbox):
     load(order(status="fulfilled", **paid()))
-    assert "It has been fulfilled. Total$40.00" in (shown := words(operator))
+    assert "The order has been fulfilled. Total$40.00" in (shown := words(operator))
     assert "Reread settled payments for payment p1" in shown
 
 

@@ -1,9 +1,6 @@
-import re
 from datetime import timedelta
-from html import unescape
 
 from django.utils import timezone
-from django.utils.html import strip_tags
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +10,7 @@ from sweeps.declarations import all_passes
 from sweeps.insight import why
 from sweeps.models import Runner, Schedule, Workspace
 from tests.support import tables
+from tests.support.console import answer
 from tests.support.product import load, run, tune
 from tests.support.records import adjustment, cart, grant, item, minutes, order, payment, stock
 
@@ -84,20 +82,14 @@ def test_the_explanation_agrees_with_the_candidate_query():
     assert (len(telling) >= 14, {error for *_, error in seen}) == (True, {""}), telling
 
 
-def answer(client, record):
-    found = re.search(
-        r'<p class="message answer">(.*?)</p>', client.get(record.get_absolute_url()).text, re.S
-    )
-    return " ".join(unescape(strip_tags(found[1])).split())
-
-
 def test_an_order_that_no_sweep_has_touched_is_explained_with_its_dates(sign_in):
     load(order(due=90.5, lines=[], payments=[payment(amount="15.00")]))
     viewer, pending = sign_in("viewer"), Order.objects.get()
     Runner("here", seen_at=timezone.now()).save()
+    deadline = f"{pending.pay_by:%b %-d, %Y at %H:%M} UTC (in 90 minutes)"
     assert answer(viewer, pending) == (
-        "It is still pending because the buyer has yet to pay $25.00. “Void elapsed orders” takes "
-        "it in 90 minutes, unless something changes first."
+        f"$25.00 is due by {deadline}. We will send the order once it is paid in full. "
+        f"We will void the order on {deadline}, unless it is paid first."
     )
     page = viewer.get(pending.get_absolute_url())
     assert f"{pending.pay_by:%Y-%m-%d %H:%M:%S} UTC, <time" in page.text
@@ -112,21 +104,25 @@ def test_what_keeps_a_due_record_waiting_is_named(sign_in):
     load(order("unknown", lines=[], payments=[payment("uncertain")]), order("late", lines=[]))
     unknown, late = Order.objects.order_by("pk")
     assert answer(viewer, unknown) == (
-        "It is still pending because the outcome of payment p1 is not known. “Recover uncertain "
-        "payments” is due to take payment p1, but Accounting is not configured."
+        "A payment of $40.00 is not confirmed yet. The buyer should not make it again. We are due "
+        "to ask the payment provider about the payment of $40.00 now, but our staff have to look "
+        "at it first. For staff: Accounting is not configured, and no runner is up. If it turns "
+        "out that the money has not come in, we will void the order."
     )
-    assert answer(viewer, late).endswith("takes it once a runner is up.")
+    assert answer(viewer, late).endswith(
+        "but automatic processing has stopped. For staff: no runner is up."
+    )
     tune("checkout.void_elapsed_orders", brake_floor=0), run()
     Schedule.objects.create(sweep="checkout", enabled=False, pause_reason="Audit", paused_by="ops")
     Workspace.objects.update(observing=True)
     assert answer(viewer, late).endswith(
-        "but the checkout sweep is paused by ops (“Audit”), and its workspace is observing, and "
-        "the brake holds it, as abnormally much is due."
+        "For staff: the checkout sweep is paused by ops (“Audit”), and its workspace is "
+        "observing, and the brake holds it, as abnormally much is due, and no runner is up."
     )
 
 
 def test_a_parked_record_says_so(parked, sign_in):
-    assert "but it is parked after 1 failure (Stock 'MUG'" in answer(
+    assert "For staff: it is parked after 1 failure (Stock 'MUG'" in answer(
         sign_in("viewer"), Cart.objects.get()
     )
 

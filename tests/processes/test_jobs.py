@@ -171,13 +171,19 @@ def test_why_is_this_order_still_pending(installation, context):
         page.keyboard.press("/")
         page.keyboard.insert_text(f" {order.ref.lower()} ")
         page.keyboard.press("Enter")
-        sees(page, "It is still pending because the buyer has yet to pay $")
-        sees(page, re.compile("“Void elapsed orders” takes it in"))
+        sees(page, re.compile(r"\$[\d,.]+ is due by"))
+        sees(page, "We will void the order on")
         sees(page, f"Its time has come: {order.pay_by:%Y-%m-%d %H:%M:%S} UTC")
-        page.get_by_text("that will not take it as it stands").click()
+        page.get_by_text("passes do not apply").click()
         unpaid = page.locator(".checks li", has_text="It is paid in full").first
         expect(unpaid).to_contain_text("No")
         expect(page.locator("main button")).to_have_count(0)
+
+        link(page, "Filter or export").click()
+        page.get_by_label("Event", exact=True).fill("Nothing is called this")
+        with page.expect_download() as export:
+            button(page, "Export as CSV").click()
+        assert len(export.value.path().read_text().splitlines()) == 1
         assert page.complaints == []
 
 

@@ -1,7 +1,11 @@
 """An installation with something on every page, and each route's address in it."""
 
+import re
+from html import unescape
+
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from attention.models import Item
 from commerce.models import Cart, Grant, Order, Stock
@@ -12,6 +16,12 @@ from tests.support.api import endpoint
 from tests.support.product import load, run_all, run_the_rest, tune
 from tests.support.records import cart, grant, item, minutes, order, payment, record, stock
 from tests.support.tickets import open_exceptions
+
+
+def answer(client, record):
+    """What the top of a record's page says."""
+    found = re.search(r'id="answer">(.*?)</div>', client.get(record.get_absolute_url()).text, re.S)
+    return " ".join(unescape(strip_tags(found[1])).split())
 
 
 def fill(size=1, batch="a"):

@@ -1,3 +1,5 @@
+import getpass
+import os
 from argparse import ArgumentParser
 from itertools import chain
 from typing import Any, NoReturn
@@ -55,6 +57,7 @@ class Command(base.Command):
                 update=options["update"],
                 observe=options["observe"],
                 dry_run=options["dry_run"],
+                by=_system_user(),
                 progress=lambda loaded: bar.update(task, completed=loaded),
             ).run(source)
         if outcome.errors.count:
@@ -67,6 +70,14 @@ class Command(base.Command):
         if options["observe"] and (live := source.workspaces.live()):
             lines.append(f"Not observing, because they were live already: {few(live)}.")
         self.stdout.write("\n".join(lines))
+
+
+def _system_user() -> str:
+    """Under sudo, the person rather than the account that they borrowed."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has no name.
+        return f"user {os.getuid()}"
 
 
 def _refuse(errors: Notes) -> NoReturn:

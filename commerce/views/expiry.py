@@ -1,0 +1,33 @@
+"""When a pass will end a hold, read from the rules as they are tuned."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Model
+
+from commerce.actions.orders import VOIDING
+from commerce.models import Cart, Hold, Order
+from commerce.views.next_steps import RELEASING
+from sweeps.insight import why
+
+ABANDONING = "checkout.abandon_expired_carts"
+EXPIRING = "checkout.expire_unplaced_holds"
+
+
+def with_expiry(holds: Sequence[Hold], now: datetime) -> list[tuple[Hold, datetime | None]]:
+    """None for a hold that no pass will end as things stand, such as a paid order's."""
+    records: list[Any] = [*holds, *(hold.owner for hold in holds)]
+    ends: list[tuple[type[Model], str, datetime]] = []
+    for model in (Hold, Cart, Order):
+        theirs = model.objects.filter(pk__in=[each.pk for each in records if type(each) is model])
+        readings = why.readings(theirs, now, only=(ABANDONING, EXPIRING, VOIDING, RELEASING))
+        ends += [
+            (model, each.key, each.due_at) for each in readings if each.is_coming and each.due_at
+        ]
+
+    def expiry(hold: Hold) -> datetime | None:
+        its = {(Hold, str(hold.pk)), (type(hold.owner), str(hold.owner.pk))}
+        return min((at for model, key, at in ends if (model, key) in its), default=None)
+
+    return [(hold, expiry(hold)) for hold in holds]

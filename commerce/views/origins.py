@@ -1,0 +1,17 @@
+"""Links between a cart, its order and that order's grants, which only their events record."""
+
+from typing import TypeVar
+
+from commerce.models import Cart, Grant, Order
+from sweeps import parts
+from sweeps.models import Event
+
+Linked = TypeVar("Linked", Cart, Order)
+
+
+def named_by(record: Cart | Grant | Order, kind: str, model: type[Linked]) -> Linked | None:
+    """The cart or order that the record's event of this kind names."""
+    events = Event.objects.filter(parts.about(type(record).objects.filter(pk=record.pk)), kind=kind)
+    payload = events.values_list("payload", flat=True).first() or {}
+    ref = payload.get(model._meta.model_name, "")
+    return model.objects.filter(workspace=record.workspace_id, ref=ref).first()

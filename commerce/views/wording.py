@@ -1,0 +1,65 @@
+"""Sentences that support can read to a customer. They name no pass, and their times are local."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from sweeps.insight.why import ObstacleKind
+from sweeps.models import Workspace
+from sweeps.text import relative
+from sweeps.views.console import Console
+from sweeps.views.explaining import Outlook
+
+# The first that applies is given. A record that was put off only has a later time.
+_REASONS: dict[ObstacleKind, str] = {
+    "needs_person": "our staff have to look at it first",
+    "paused": "automatic processing is paused",
+    "outage": "a service that we rely on is down. We keep trying",
+}
+_STOPPED = "automatic processing has stopped"
+
+
+class Standing(NamedTuple):
+    now: str
+    then: str = ""  # What a person, a bank or a supplier has to do.
+
+
+class Line(NamedTuple):
+    words: str
+    for_staff: str = ""  # What holds the step up, in the console's own terms.
+
+
+@dataclass(frozen=True)
+class Voice:
+    now: datetime
+    zone: ZoneInfo
+    is_served: bool  # Something runs the sweeps.
+
+    @classmethod
+    def of(cls, console: Console, workspace: Workspace) -> "Voice":
+        return cls(console.now, workspace.zone, console.is_served)
+
+    def time(self, moment: datetime) -> str:
+        local = moment.astimezone(self.zone)
+        return f"{local:%b} {local.day}, {local:%Y at %H:%M %Z} ({relative(moment, self.now)})"
+
+    def on(self, moment: datetime) -> str:
+        return f"on {self.time(moment)}"
+
+    def step(self, outlook: Outlook, action: str, condition: str = "") -> Line:
+        """Says "We <action> <when><condition>", or else why that is only what is due."""
+        reading = outlook.reading
+        at = outlook.next_try_at or reading.due_at or self.now
+        is_ahead = at > self.now
+        kinds = {each.kind for each in reading.obstacles if each.is_open_ended}
+        reasons = [words for kind, words in _REASONS.items() if kind in kinds]
+        details = [each.words for each in reading.obstacles]
+        if not self.is_served:
+            reasons, details = [*reasons, _STOPPED], [*details, "no runner is up"]
+        if reasons:
+            when = self.on(at) if is_ahead else "now"
+            words = f"We are due to {action} {when}{condition}, but {reasons[0]}."
+        else:
+            words = f"We will {action} {self.on(at) if is_ahead else 'in a moment'}{condition}."
+        return Line(words, ", and ".join(details))
