@@ -58,7 +58,7 @@ register(
             approves=[APPROVAL_NEEDED],
         ),
         "Send it as it is": Action(
-            orders.send_as_it_is, when=facts.CUT_SHORT, form=forms.OrderForm
+            orders.send_as_it_is, when=facts.SHORT_AFTER_REVERSAL, form=forms.OrderForm
         ),
         "Retry fulfillment": Action(
             orders.retry_fulfillment,

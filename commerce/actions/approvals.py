@@ -27,7 +27,7 @@ def approve_orders(orders: QuerySet[Order], context: Context) -> None:
 
 def waive_shortfall(order: QuerySet[Order], context: Context) -> None:
     """If more of its money goes back later, the order waits again."""
-    order = locked(order, facts.CUT_SHORT)
+    order = locked(order, facts.SHORT_AFTER_REVERSAL)
     for short, currency in order.values_list(F("total") - facts.CREDITED, "currency"):
         order.update(waived=F("waived") + short, cleared_at=context.now)
         events.record(order, "order.waived", context, {"amount": int(short), "currency": currency})

@@ -35,7 +35,7 @@ class Standing(NamedTuple):
     received: int
     net: int
     credited: int
-    is_taken_back: bool
+    money_is_gone: bool
     may_owe: bool  # For a refund that failed.
 
     @property
@@ -75,9 +75,9 @@ def _follow_delivered(
     if after.received < before.received and not after.is_paid:
         message = "The order was fulfilled, but a payment of it did not arrive in full."
         flag_unpaid(order, message, context)
-    if after.is_taken_back and not before.is_taken_back:
+    if after.money_is_gone and not before.money_is_gone:
         access.revoke_access(order.get(), context)
-    elif not after.is_taken_back and after.credited > max(before.credited, 0):
+    elif not after.money_is_gone and after.credited > max(before.credited, 0):
         access.restore_access(order.get(), context)
 
 
@@ -100,6 +100,6 @@ def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
 
 @compiled
 def _standing(*, pks: list[int]) -> Statement[list[Any]]:
-    truths = (ExpressionWrapper(each, BooleanField()) for each in (facts.TAKEN_BACK, _MAY_OWE))
+    truths = (ExpressionWrapper(each, BooleanField()) for each in (facts.MONEY_IS_GONE, _MAY_OWE))
     sums = ("total", facts.RECEIVED, facts.NET, facts.CREDITED)
     return select(Order.objects.filter(among("pk", pks)).values_list("status", *sums, *truths))

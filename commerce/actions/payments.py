@@ -105,7 +105,7 @@ def _record(
         return None
     before, is_new = copy(payment), payment.pk is None
     payment.check_at = None  # Whatever sets it again asks for another check.
-    _hear(payment, report, context.now)
+    _apply(payment, report, context.now)
     wants_check, payment.check_at = payment.check_at, before.check_at
     original = _identify(payment, report)
     # Only its own pass puts a routine read off, because only that looks at the refunds too.
@@ -146,16 +146,16 @@ def _new(order: Order, report: PaymentReport, now: datetime) -> Payment:
     )
 
 
-def _hear(payment: Payment, report: PaymentReport, now: datetime) -> None:
+def _apply(payment: Payment, report: PaymentReport, now: datetime) -> None:
     known_at = payment.at if payment.pk else None
     if payment.pk:
-        statuses.hear_status(payment, report, now)
-        refund_totals.hear_total(payment, report, now)
+        statuses.apply_status(payment, report, now)
+        refund_totals.apply_total(payment, report, now)
     else:
         payment.refunded = report.refunded or 0
         payment.provider_refunded = report.refunded if report.read_at else None
         payment.total_at = None if report.refunded is None else report.at
-    disputes.hear_dispute(payment, report, known_at, now)
+    disputes.apply_dispute(payment, report, known_at, now)
     if report.read_at:
         payment.capture_before = report.capture_before or payment.capture_before
         payment.read_at = max(report.read_at, payment.read_at or report.read_at)

@@ -45,7 +45,7 @@ def recount(payment: Payment, at_least: int, now: datetime) -> None:
     payment.refunded = min(max(ours.total, theirs, at_least), payment.amount)
 
 
-def hear_total(payment: Payment, report: PaymentReport, now: datetime) -> None:
+def apply_total(payment: Payment, report: PaymentReport, now: datetime) -> None:
     """Where a shop's dated total and what we know cannot both be right, the provider is asked."""
     total, before, at = report.refunded, payment.refunded, report.at
     if total is None or total > payment.amount:

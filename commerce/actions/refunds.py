@@ -99,7 +99,7 @@ def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
     if report.status == Status.SUCCEEDED:
         refund.status = Status.IN_PROGRESS
         start_adjustment(refund, context)
-        _query_new(refund, is_counted, context)
+        _ask_about_new(refund, is_counted, context)
         if report.at and refund_totals.has_total_since(payment, report.at) and not refund.outside:
             check_payments(payment.row, context)  # It may have come back since.
     else:
@@ -107,7 +107,7 @@ def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
     _end(refund, report, context, by_the_shop=True)
 
 
-def _query_new(refund: Adjustment, is_counted: bool, context: Context) -> None:
+def _ask_about_new(refund: Adjustment, is_counted: bool, context: Context) -> None:
     """Ask the provider or a person about a new refund that does not sit well with what we know."""
     payment = refund.payment
     if payment.status != Payment.Status.SUCCEEDED and not payment.returned_at:

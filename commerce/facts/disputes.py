@@ -15,7 +15,7 @@ Dispute = Payment.Dispute
 _HARM = {"": 0, Dispute.WON: 0, Dispute.INQUIRY: 1, Dispute.OPEN: 2, Dispute.LOST: 3}
 
 
-def hear_dispute(
+def apply_dispute(
     payment: Payment, report: PaymentReport, known_at: datetime | None, now: datetime
 ) -> None:
     """`known_at` is the payment's time before this report, if we knew of the payment."""

@@ -10,7 +10,7 @@ from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Greatest
 from django.db.models.lookups import LessThanOrEqual
 
-from commerce.facts.orders import IN_DISPUTE, PAYMENTS, REFUND_FAILED, TAKEN_BACK
+from commerce.facts.orders import IN_DISPUTE, MONEY_IS_GONE, PAYMENTS, REFUND_FAILED
 from commerce.models import Order, Payment
 
 LONG_AGO = timedelta(days=7)
@@ -22,7 +22,7 @@ PAYABLE_SINCE = Greatest(PAID_AT, Coalesce("cleared_at", "created_at"))
 UNSENT = Q(sent_at=None, provider_ref="")  # Over adjustments and bills.
 OVERTAKEN = Q(payment__refunded__gt=F("refunded_before"))  # Over adjustments.
 REVERSED = Exists(
-    Order.objects.filter(TAKEN_BACK | IN_DISPUTE | REFUND_FAILED, pk=OuterRef("order"))
+    Order.objects.filter(MONEY_IS_GONE | IN_DISPUTE | REFUND_FAILED, pk=OuterRef("order"))
 )  # Over bills.
 
 

@@ -64,7 +64,7 @@ SHORT = Q(LessThan(RECEIVED, REQUIRED))
 
 IN_DISPUTE = _has(_UNDECIDED)
 CONTESTED = _has(_RETURNED | Q(dispute__in=Payment.DISPUTED))
-GAVE_BACK = _has(_REVERSED)
+HAS_REVERSAL = _has(_REVERSED)
 IN_DOUBT = _has(Payment.IN_DOUBT & Q(status__in=Payment.RECEIVED))
 PAYING = _has(Q(status__in=Payment.IN_FLIGHT) | ~Q(doubt=""))
 
@@ -72,10 +72,12 @@ _ON_CREDIT = ON_ACCOUNT & Q(status=Order.Status.PENDING)
 REFUND_FAILED = Q(refunds_owed__gt=0) | Q(written_off__gt=F("surplus_written_off"))
 PAYABLE = COVERED | Q(_ON_CREDIT, ~REFUND_FAILED, ~_has(_REVERSED | _UNDECIDED))
 # It would be payable, had some of its money not gone back.
-CUT_SHORT = Q(UNDER_WAY, ~PAYABLE, _ON_CREDIT | Q(PAID, ~IN_DISPUTE, GreaterThan(NET, 0)))
+SHORT_AFTER_REVERSAL = Q(
+    UNDER_WAY, ~PAYABLE, _ON_CREDIT | Q(PAID, ~IN_DISPUTE, GreaterThan(NET, 0))
+)
 # The buyer has all the money back, or has won a dispute.
-TAKEN_BACK = ~COVERED & (
-    _has(Q(charged_back__gt=0)) | (GAVE_BACK & ~_has(_RECEIVED & Q(amount__gt=F("refunded"))))
+MONEY_IS_GONE = ~COVERED & (
+    _has(Q(charged_back__gt=0)) | (HAS_REVERSAL & ~_has(_RECEIVED & Q(amount__gt=F("refunded"))))
 )
 
 REFUNDING = Q(

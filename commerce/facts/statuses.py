@@ -17,22 +17,22 @@ SOONEST_REREAD, LATEST_REREAD = timedelta(hours=1), timedelta(days=7)
 REREAD_FOR = timedelta(days=180)  # Card networks allow a dispute for about 120 days.
 
 
-def hear_status(payment: Payment, report: PaymentReport, now: datetime) -> None:
+def apply_status(payment: Payment, report: PaymentReport, now: datetime) -> None:
     # A time that has not come yet is a mistake, and must not shut out every later report.
     since = payment.repeated_at or payment.at
     age = report.age(since if since <= now else None, payment.read_at)
     if age is Age.NEWER and report.read_at:
         payment.doubt = ""
     if report.status == payment.status or {report.status, payment.status} <= {*Payment.ENDED}:
-        _hear_repeat(payment, report, age, now)
+        _apply_repeat(payment, report, age, now)
     elif payment.status in Payment.IN_FLIGHT:
         is_stale = age is Age.OLDER and report.status in Payment.ENDED and not payment.undated
         if report.status != Status.PENDING and not is_stale:
             _take(payment, report, now)
     elif payment.status in Payment.ENDED:
-        _hear_after_failure(payment, report, age, now)
+        _apply_after_failure(payment, report, age, now)
     elif report.status in Payment.ENDED:
-        _hear_failure(payment, report, age, now)
+        _apply_failure(payment, report, age, now)
     elif report.status == Status.SUCCEEDED or (
         payment.status == Status.SUCCEEDED and report.read_at and age is Age.NEWER
     ):
@@ -53,7 +53,7 @@ def next_reread(payment: Payment, now: datetime) -> datetime | None:
     return last + min(max(last - changed_at, SOONEST_REREAD), LATEST_REREAD)
 
 
-def _hear_repeat(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
+def _apply_repeat(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
     if report.at and report.at > (payment.repeated_at or payment.at):
         payment.repeated_at = report.at
     if report.amount == payment.amount:
@@ -64,7 +64,7 @@ def _hear_repeat(payment: Payment, report: PaymentReport, age: Age, now: datetim
         _take(payment, report, now)
 
 
-def _hear_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
+def _apply_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
     """The payment is authorized or has succeeded."""
     had_succeeded = payment.status == Status.SUCCEEDED
     if age is Age.NEWER or (age is Age.UNCLEAR and not had_succeeded and not report.read_at):
@@ -76,7 +76,7 @@ def _hear_failure(payment: Payment, report: PaymentReport, age: Age, now: dateti
         payment.check_at = now  # It is older than the last report, but maybe not than the payment.
 
 
-def _hear_after_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
+def _apply_after_failure(payment: Payment, report: PaymentReport, age: Age, now: datetime) -> None:
     """A buyer may try a declined payment again."""
     was = payment.status
     if report.status in Payment.IN_FLIGHT:

@@ -24,7 +24,7 @@ def stalls(now: datetime) -> dict[str, Q]:
     told = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
     untold = facts.PAYMENTS.filter(~probed(told), dispute__in=Payment.UNDECIDED)
     idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
-    gone_back = facts.UNDER_WAY & (facts.REFUND_FAILED | facts.GAVE_BACK)
+    gone_back = facts.UNDER_WAY & (facts.REFUND_FAILED | facts.HAS_REVERSAL)
     unmet = ~facts.SHORT & (~facts.MEETS_TERMS | facts.PAID)
     long_ago = now - LONG_AGO
     unhurried = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)
@@ -33,10 +33,12 @@ def stalls(now: datetime) -> dict[str, Q]:
             ~probed(explained), status=Order.Status.NEEDS_ATTENTION
         ),
         "The order was paid and then refunded or charged back in part, or it owes a refund that "
-        "failed. Send it as it is, amend it, or void it.": Q(gone_back, idle, facts.CUT_SHORT),
+        "failed. Send it as it is, amend it, or void it.": Q(
+            gone_back, idle, facts.SHORT_AFTER_REVERSAL
+        ),
         "The order was paid and then refunded or charged back, so it is neither voided nor "
         "fulfilled. Void it, unless the buyer will pay again.": Q(
-            gone_back, idle, unmet, ~facts.CUT_SHORT
+            gone_back, idle, unmet, ~facts.SHORT_AFTER_REVERSAL
         ),
         "The order waits for a dispute to be decided.": Q(
             facts.UNDER_WAY, Exists(untold), ~facts.PAYABLE
