@@ -64,11 +64,13 @@ register(
             orders.retry_fulfillment,
             when=Q(status=Order.Status.NEEDS_ATTENTION)
             | (facts.UNDER_WAY & facts.PAYABLE & ~_ASKS_APPROVAL[Order]),
+            form=forms.OrderForm,
             retries=flags.ATTENTION,
         ),
         "Bill again": Action(
             money.bill_again,
             when=Q(Exists(_REFUSED), ~Q(status=Order.Status.VOID)),
+            form=forms.OrderForm,
             retries=[billing.BILLING_FAILED],
         ),
         RECOUNT: stock.recounting("line__order"),
@@ -90,6 +92,7 @@ register(
         "Mark as delivered": Action(orders.mark_delivered, when=_UNFINISHED, form=forms.OrderForm),
         "Mark as not delivered": Action(
             orders.mark_undelivered,
+            form=forms.OrderForm,
             when=Q(status=Order.Status.NEEDS_ATTENTION, fulfillment_sent_at__isnull=False),
         ),
         "Void": Action(orders.void, when=_UNFINISHED, form=forms.OrderForm),

@@ -19,6 +19,7 @@ from sweeps.models import (
     Backoff,
     BulkItem,
     Cause,
+    Event,
     Operation,
     Run,
     SweepException,
@@ -178,8 +179,24 @@ def snooze(exception: SweepException, until: datetime | None, context: Context) 
         events.record_one(exception, kind, context, until and {"until": until.isoformat()})
 
 
-def assign(exception: SweepException, owner: str, context: Context) -> None:
+def decisions(exception: SweepException) -> int:
+    """How often people have assigned it, kept its brake on, or released records from that."""
+    kinds = ("exception.assigned", "exception.unassigned", "brake.kept", "brake.released")
+    about = {"record_type": record_type(SweepException).label, "record_id": exception.pk}
+    return Event.objects.filter(kind__in=kinds, **about).count()
+
+
+def require_no_new_decision(exception: SweepException, seen: int | None) -> None:
+    """Call while holding it. `seen` is the count of `decisions` that a person's page showed."""
+    if seen not in (None, decisions(exception)):
+        raise Problem("Somebody has acted on this since you opened the page. Look at it again.")
+
+
+def assign(
+    exception: SweepException, owner: str, context: Context, *, seen: int | None = None
+) -> None:
     with holding(exception) as this:
+        require_no_new_decision(exception, seen)
         if this.exclude(owner=owner).update(owner=owner):
             kind = "exception.assigned" if owner else "exception.unassigned"
             events.record_one(exception, kind, context, {"to": owner})

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
-from sweeps import actions, events, exceptions, run_requests
+from sweeps import actions, events, exceptions, record_actions, run_requests
 from sweeps.context import Context
 from sweeps.controls import Controls
 from sweeps.declarations import Pass, find_pass
@@ -47,12 +47,15 @@ def release(
     *,
     through: int | None = None,
     is_all: bool = False,
+    seen: int | None = None,
 ) -> int:
     """Let the oldest of a frozen set through, and return how many that was.
 
     Releasing all ends the hold, so whatever has fallen due since is judged by itself.
     """
     with actions.holding(exception) as this:
+        record_actions.require_live(exception.workspace_id)
+        actions.require_no_new_decision(exception, seen)
         held = frozen(exception, context, through)
         pass_, total = held.pass_, held.records.count()
         if is_all and total > count:

@@ -47,7 +47,7 @@ class Installation:
     controls: Controls
     running: set[str]
     has_runner: bool
-    # The passes whose failed records the reader may know of. None for all.
+    # The passes whose failed or held records the reader may know of. None for all.
     failing: Container[str] | None
     down: set[str]  # The services that are unavailable.
 
@@ -92,6 +92,10 @@ class SweepHealth:
         return self.last_run is None and began is not None and now - began < self.interval
 
     @property
+    def paused_passes(self) -> int:
+        return sum(each.state == State.PAUSED for each in self.passes)
+
+    @property
     def outages(self) -> list[str]:
         return sorted({each.pass_.service.name for each in self.passes if each.is_cut_off})
 
@@ -101,7 +105,7 @@ class SweepHealth:
 
 
 def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:
-    """For a reader who sees only some workspaces, `failing` names the passes that fail there."""
+    """For a reader who sees only some workspaces, `failing` names the passes in trouble there."""
     installation = Installation(
         Controls(),
         set(RunLock.objects.held().values_list("sweep", flat=True)),
@@ -201,7 +205,7 @@ def _pass(
     found = {
         timing or State.STARTING: timing or not results,
         State.FAILING: last.crashed,
-        State.BRAKED: last.status == PassResult.Status.BRAKED,
+        State.BRAKED: last.status == PassResult.Status.BRAKED and is_theirs,
         State.OUTAGE: is_cut_off and not is_idle,
         State.HELD_UP: last.status == PassResult.Status.SKIPPED,
         State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_theirs,

@@ -30,9 +30,14 @@ def pause(sweep: Sweep, until: datetime | None, context: Context) -> None:
         events.record_one(schedule, "sweep.paused", context, until and {"until": until.isoformat()})
 
 
-def resume(sweep: Sweep, context: Context) -> None:
+def resume(sweep: Sweep, context: Context, *, shown: str | None = None) -> None:
+    """`shown` is the `pause_digest` of the pause that the person saw."""
     with scope.within(None):
         this = Schedule.objects.filter(pk=sweep.name)
-        if this.filter(enabled=False).update(**Schedule.RESUMED, restarted_at=context.now):
-            events.record(this, "sweep.resumed", context)
-            run_now(sweep, None, context)
+        if (schedule := this.filter(enabled=False).select_for_update().first()) is None:
+            return
+        if shown not in (None, schedule.pause_digest):
+            raise Problem(f"{sweep.name} has been paused anew since you opened this page.")
+        this.update(**Schedule.RESUMED, restarted_at=context.now)
+        events.record(this, "sweep.resumed", context)
+        run_now(sweep, None, context)

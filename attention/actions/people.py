@@ -9,7 +9,10 @@ from attention.actions import items
 from attention.facts.people import mail_failures
 from attention.models import Audience, Holder, Item, Kind, Mailbox, Responsibility, Snooze
 from sweeps import Context, events
+from sweeps.models.owned import NAME_LENGTH
 from sweeps.sql import locked
+
+GONE = " (deleted)"
 
 
 def rename(old: str, new: str) -> None:
@@ -18,18 +21,23 @@ def rename(old: str, new: str) -> None:
     _replace(Snooze, "person", old, new, once_per=["item"])
     _replace(Mailbox, "person", old, new, once_per=["workspace"])
     mail_failures().filter(record_ref=old).update(record_ref=new)
-    old, new = targets.PERSON + old, targets.PERSON + new
-    _replace(Audience, "target", old, new, once_per=["item", "by_escalation"])
-    Kind.objects.filter(escalate_to=old).update(escalate_to=new)
+    _readdress(old, new)
 
 
 def forget(person: str, context: Context) -> None:
-    """An audience or an escalation keeps the name, so that a watch can say who is missing."""
+    """An audience or an escalation still says who is missing, under a name no account can have."""
+    _readdress(person, f"{person[: NAME_LENGTH - len(GONE)]}{GONE}")
     items.hand_back(Item.objects.filter(acknowledged_by=person), context)
     Snooze.objects.filter(person=person).delete()
     held = Responsibility.objects.filter(holders__person=person)
     events.record(held, "responsibility.vacated", context, {"held_by": person})
     Holder.objects.filter(person=person).delete()
+
+
+def _readdress(old: str, new: str) -> None:
+    old, new = targets.PERSON + old, targets.PERSON + new
+    _replace(Audience, "target", old, new, once_per=["item", "by_escalation"])
+    Kind.objects.filter(escalate_to=old).update(escalate_to=new)
 
 
 def _replace(model: Any, column: str, old: str, new: str, once_per: list[str]) -> None:

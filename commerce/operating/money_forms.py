@@ -39,7 +39,9 @@ class RefundForm(OrderForm):
         failed = record.adjustments.filter(status="failed", payment__in=payments).order_by("pk")
         again = failed.last() if record.refunds_owed else None
         payment = again.payment if again else payments.first()
-        owed = min(refund_due(record), payment.left if payment else 0)
+        on_its_way = record.adjustments.filter(status=Adjustment.Status.IN_PROGRESS)
+        owed = refund_due(record) - sum(on_its_way.values_list("amount", flat=True))
+        owed = min(max(owed, 0), payment.left if payment else 0)
         cast(Any, self.fields["payment"]).queryset = payments
         self.fields["payment"].initial = payment
         # The same for a form that is sent twice, by two people, or again after a restore.

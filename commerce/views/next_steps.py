@@ -127,9 +127,14 @@ def _void_once_known(order: Order, why: Explanation, voice: Voice) -> Iterator[L
         is_void = reading.pass_.full_name == VOIDING and reading.unmet <= set(facts.NOTHING_AWAITED)
         if is_void and reading.due_at:
             what = "the deposit" if _has_deposit(order) else "the money"
-            words = f"If it turns out that {what} has not come in, we will void the order"
-            since = f", but no sooner than {voice.time(reading.due_at)}"
-            yield Line(f"{words}{'' if reading.time_has_come else since}.")
+            reasons, details = voice.obstacles(reading)
+            words = f"If it turns out that {what} has not come in, we"
+            since = "" if reading.time_has_come else f"no sooner than {voice.time(reading.due_at)}"
+            if reasons:
+                words += f" are due to void the order{since and ' '}{since}, but {reasons[0]}."
+            else:
+                words += f" will void the order{since and ', but '}{since}."
+            yield Line(words, details)
 
 
 def _has_deposit(order: Order) -> bool:

@@ -32,6 +32,7 @@ _SUMS = {
     "owed": facts.REFUND_DUE,
 }
 _STAFF_DECIDE = "Our staff have to decide whether to send the order, change it or void it."
+_NOT_AGAIN = "The buyer should not make it again."
 _ONCE_PAID = "We will send the order once it is paid in full."
 
 
@@ -67,6 +68,8 @@ def _if_fulfilled(order: Order, found: Any) -> Standing:
         return Standing(f"The order has been fulfilled, but {loss}.", then)
     if found["paid"]:
         return Standing("The order has been fulfilled.")  # What it lacks was refunded.
+    if unknown := _unknown_payment(order):
+        return Standing(f"The order has been fulfilled. {unknown}", _NOT_AGAIN)
     left = order.total - found["received"]
     return Standing(f"The order has been fulfilled, and {_shown(order, left)} is left to pay.")
 
@@ -111,10 +114,8 @@ def _if_payable(order: Order, found: Any) -> Standing:
 
 
 def _if_unpaid(order: Order, found: Any, voice: Voice) -> Standing:
-    for payment in order.payments.order_by("pk"):
-        if payment.doubt or payment.status in Payment.IN_FLIGHT:
-            unknown = f"A payment of {_shown(order, payment.amount)} is not confirmed yet."
-            return Standing(unknown, "The buyer should not make it again.")
+    if unknown := _unknown_payment(order):
+        return Standing(unknown, _NOT_AGAIN)
     if loss := _loss(order):
         then = "The order is not sent until the bank has decided."
         return Standing(
@@ -123,9 +124,13 @@ def _if_unpaid(order: Order, found: Any, voice: Voice) -> Standing:
     if found["paid"] and order.refunds_owed:
         failed = f"A refund of {_shown(order, order.refunds_owed)} failed, and is still owed."
         return Standing(failed, _STAFF_DECIDE)
+    if found["paid"] and order.written_off > order.surplus_written_off:
+        return Standing("A refund of the order failed, and was written off.", _STAFF_DECIDE)
     if found["paid"]:
         gone = _shown(order, found["received"] - found["net"])
         return Standing(f"The order was paid, and then {gone} was refunded.", _STAFF_DECIDE)
+    if order.terms == Order.Terms.ON_ACCOUNT and order.status == Order.Status.PENDING:
+        return Standing("Some of the order's money has gone back, or was to.", _STAFF_DECIDE)
     if order.terms == Order.Terms.ON_ACCOUNT:
         return Standing("The order is on account.", "We will send it once the shop confirms it.")
     return Standing(_what_is_due(order, found, voice), _how_it_is_paid(order, found, voice))
@@ -160,6 +165,13 @@ def _how_it_is_paid(order: Order, found: Any, voice: Voice) -> str:
         installment = f"{_shown(order, bill.amount)} {voice.on(bill.due_at)}"
         return f"The shop collects the next installment of {installment}. {_ONCE_PAID}"
     return _ONCE_PAID
+
+
+def _unknown_payment(order: Order) -> str:
+    for payment in order.payments.order_by("pk"):
+        if payment.doubt or payment.status in Payment.IN_FLIGHT:
+            return f"A payment of {_shown(order, payment.amount)} is not confirmed yet."
+    return ""
 
 
 def _loss(order: Order) -> str:

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from sweeps.insight.why import ObstacleKind
+from sweeps.health import State
+from sweeps.insight.why import ObstacleKind, Reading
 from sweeps.models import Workspace
 from sweeps.text import relative
 from sweeps.views.console import Console
@@ -34,11 +35,18 @@ class Line(NamedTuple):
 class Voice:
     now: datetime
     zone: ZoneInfo
-    is_served: bool  # Something runs the sweeps.
+    stopped: dict[str, str]  # By sweep, why it is not running.
 
     @classmethod
     def of(cls, console: Console, workspace: Workspace) -> "Voice":
-        return cls(console.now, workspace.zone, console.is_served)
+        stopped = {
+            each.sweep.name: "its sweep is late"
+            for each in console.health
+            if each.state == State.LATE
+        }
+        if not console.is_served:
+            stopped = {each.sweep.name: "no runner is up" for each in console.health}
+        return cls(console.now, workspace.zone, stopped)
 
     def time(self, moment: datetime) -> str:
         local = moment.astimezone(self.zone)
@@ -52,14 +60,19 @@ class Voice:
         reading = outlook.reading
         at = outlook.next_try_at or reading.due_at or self.now
         is_ahead = at > self.now
-        kinds = {each.kind for each in reading.obstacles if each.is_open_ended}
-        reasons = [words for kind, words in _REASONS.items() if kind in kinds]
-        details = [each.words for each in reading.obstacles]
-        if not self.is_served:
-            reasons, details = [*reasons, _STOPPED], [*details, "no runner is up"]
+        reasons, details = self.obstacles(reading)
         if reasons:
             when = self.on(at) if is_ahead else "now"
             words = f"We are due to {action} {when}{condition}, but {reasons[0]}."
         else:
             words = f"We will {action} {self.on(at) if is_ahead else 'in a moment'}{condition}."
-        return Line(words, ", and ".join(details))
+        return Line(words, details)
+
+    def obstacles(self, reading: Reading) -> tuple[list[str], str]:
+        """Why nobody can say when the pass will act, for the customer, and all of it for staff."""
+        kinds = {each.kind for each in reading.obstacles if each.is_open_ended}
+        reasons = [words for kind, words in _REASONS.items() if kind in kinds]
+        details = [each.words for each in reading.obstacles]
+        if why := self.stopped.get(reading.pass_.sweep.name):
+            reasons, details = [*reasons, _STOPPED], [*details, why]
+        return reasons, ", and ".join(details)

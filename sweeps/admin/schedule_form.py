@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.utils import timezone
@@ -15,7 +15,10 @@ class ScheduleForm(forms.ModelForm, EditForm):  # type: ignore[type-arg]
         super().clean()
         if self.cleaned_data["enabled"]:
             self._check_running()
-        elif {"enabled", *DETAILS}.intersection(self.changed_data):
+        elif any(cast(Any, self[name]).is_edited for name in ("enabled", *DETAILS)):
+            enabled: Any = self["enabled"]
+            if enabled.is_edited and enabled.is_outdated:
+                self._refuse_changed_pause("To keep that pause, or change it, save again.")
             until = self.cleaned_data.get("paused_until")
             if until and until <= timezone.now():
                 self.add_error(
@@ -33,8 +36,8 @@ class ScheduleForm(forms.ModelForm, EditForm):  # type: ignore[type-arg]
                 "Otherwise, clear the pause's reason and end.",
             )
         elif "enabled" in self.changed_data and any(each.is_outdated for each in details):
-            self.add_error(
-                "enabled",
-                "Somebody changed the pause while you had the form open, so nothing was saved. "
-                "To end the pause that is shown below, save again.",
-            )
+            self._refuse_changed_pause("To end the pause that is shown below, save again.")
+
+    def _refuse_changed_pause(self, advice: str) -> None:
+        why = "Somebody changed the pause while you had the form open, so nothing was saved."
+        self.add_error("enabled", f"{why} {advice}")

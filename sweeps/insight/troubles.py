@@ -218,7 +218,10 @@ def _weigh_held(trouble: Trouble, exceptions: QuerySet[SweepException], now: dat
         type_, context = pass_.record_type, Controls().context(pass_, now)
         held = type_.within(brake.unreleased(pass_, context), *counts)
         trouble.figures.stakes = type_.stakes(held.filter(pk__in=held.values("pk")[:MOST_WEIGHED]))
-        trouble.figures.count = sum(counts.values())
+        trouble.figures.count, trouble.figures.hourly = sum(counts.values()), [0] * HOURS
+        for hour, count in brakes.values_list(_hours_ago("opened_at", now), "payload__held"):
+            if hour is not None:
+                trouble.figures.hourly[-1 - hour] += count
         trouble.figures.is_partial = trouble.figures.count > MOST_WEIGHED
 
 

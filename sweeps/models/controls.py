@@ -1,6 +1,7 @@
 """What people override in Django admin. A missing row or an empty field means the default."""
 
 from datetime import datetime, timedelta
+from hashlib import sha256
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -36,6 +37,12 @@ class Schedule(models.Model):
 
     def __str__(self) -> str:
         return self.sweep
+
+    @property
+    def pause_digest(self) -> str:
+        """Tells this pause from a later one."""
+        pause = (self.paused_by, self.pause_reason, str(self.paused_until))
+        return sha256(ascii(pause).encode()).hexdigest()[:16]
 
     def is_paused(self, now: datetime) -> bool:
         return not (self.enabled or (self.paused_until and self.paused_until <= now))

@@ -83,6 +83,7 @@ def release(console: Console, pk: int) -> str:
             console.context(data["note"]),
             through=data["through"],
             is_all=is_all,
+            seen=data["decisions"],
         )
     asked = console.queued("a run")
     return type(asked)(f"Released {counted(count, 'record')}. {asked}")

@@ -74,7 +74,8 @@ class Console:
     def health(self) -> list[health.SweepHealth]:
         if self.access.sees_installation:
             return health.check(self.now)
-        theirs = Cause.objects.filter(kind=SweepException.RECORD_FAILED, open_count__gt=0)
+        kinds = (SweepException.RECORD_FAILED, SweepException.BRAKE_HELD)
+        theirs = Cause.objects.filter(kind__in=kinds, open_count__gt=0)
         failing = self.access.visible(theirs).values_list("pass_name", flat=True)
         return health.check(self.now, set(failing.distinct()))
 

@@ -91,6 +91,7 @@ def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
         "resolve_obstacle": actions.resolve_obstacle(exception, console.context()),
         "unknown_call": actions.unknown_call(exception),
         "snoozes": SNOOZES,
+        "decisions": actions.decisions(exception),
         "owners": _owners(exception, console),
     }
 
@@ -145,10 +146,10 @@ def unsnooze(console: Console, pk: int) -> str:
 @click
 def assign(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    owner = console.submitted(OwnerForm).cleaned_data["owner"]
-    if owner and owner not in _owners(exception, console):
+    data = console.submitted(OwnerForm).cleaned_data
+    if (owner := data["owner"]) and owner not in _owners(exception, console):
         raise Problem(f"{owner} is no operator of this workspace.")
-    actions.assign(exception, owner, console.context())
+    actions.assign(exception, owner, console.context(), seen=data["decisions"])
     return f"Its owner is {owner}." if owner else "It has no owner now."
 
 

@@ -43,6 +43,7 @@ class ResolveForm(NoteForm):
 class ReleaseForm(NoteForm):
     shown = forms.IntegerField(required=False)  # Given to release all: it must be what was typed.
     through = forms.IntegerField(required=False, min_value=0, max_value=2**62)
+    decisions = forms.IntegerField(required=False)
     count = CountField(
         min_value=1,
         error_messages=dict.fromkeys(
@@ -66,6 +67,7 @@ class PauseForm(NoteForm):
 
 class OwnerForm(forms.Form):
     owner = forms.CharField(required=False, max_length=200)
+    decisions = forms.IntegerField(required=False)
 
 
 class MomentField(forms.CharField):

@@ -9,7 +9,7 @@ from sweeps.insight.troubles import Trouble
 from sweeps.insight.verdict import Verdict
 from sweeps.models import BulkAction, Event
 from sweeps.stranded import MOST_COUNTED, total_due
-from sweeps.text import counted
+from sweeps.text import counted, few
 from sweeps.views import bulk
 from sweeps.views.console import Console
 from sweeps.views.filters import ExceptionFilter
@@ -85,6 +85,11 @@ def _leftovers(console: Console, found: list[Trouble]) -> Verdict:
         return Verdict("idle", f"Nothing needs a look, but some sweeps have a backlog: {names}.")
     if names := _sweeps(console, State.PAUSED):
         return Verdict("idle", f"Nothing needs a look, but some sweeps are paused: {names}.")
+    passes = (each for sweep in console.health for each in sweep.passes)
+    if paused := [
+        each.pass_.name.replace("_", " ") for each in passes if each.state == State.PAUSED
+    ]:
+        return Verdict("idle", f"Nothing needs a look, but some passes are paused: {few(paused)}.")
     return Verdict("good", "Sweeps are on time, and nothing needs a look.")
 
 

@@ -44,7 +44,7 @@ def search(console: Console) -> HttpResponse:
     found = [record for group in groups for record in group.records]
     exact = [each for each in found if each.sweeps_match.is_whole]
     meant = [each for each in exact if each.sweeps_match.is_ref] or exact
-    if "go" in console.request.GET and len(meant) == 1:
+    if "go" in console.request.GET and len(meant) == 1 and _names_only(typed, text, types):
         return redirect(meant[0].sweeps_url)
     workspaces = Workspace.objects.in_bulk({each.sweeps_home for each in found} - {None})
     return console.render(
@@ -81,6 +81,13 @@ def _reference_in(pasted: str) -> str:
     """Its first word that has a digit, without the quotes or punctuation around it."""
     words = re.findall(r"\w\S*\w", pasted)
     return next((word for word in words if re.search(r"\d", word)), pasted)
+
+
+def _names_only(typed: str, reference: str, types: list[RecordType]) -> bool:
+    """Whether it is just the reference, as pages show it: "Order o1", "#o1" or "o1 / MUG"."""
+    nouns = "|".join(re.escape(type_.noun) for type_ in types)
+    pattern = rf"\W*(?:(?:{nouns})\W+)?{re.escape(reference)}\W*(?: / .*)?"
+    return re.fullmatch(pattern, typed, re.IGNORECASE) is not None
 
 
 def _find(type_: RecordType, text: str, console: Console) -> Group:

@@ -110,7 +110,8 @@ def pause(console: Console, name: str) -> str:
 
 @click
 def resume(console: Console, name: str) -> str:
-    schedule_actions.resume(_pausable(console, name), console.context())
+    shown = console.request.POST.get("shown")
+    schedule_actions.resume(_pausable(console, name), console.context(), shown=shown)
     return f"Resumed {name}."
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from base64 import b64encode
+from datetime import datetime
 from importlib import import_module
 
 from django.db.models import QuerySet
@@ -105,9 +106,9 @@ def replay(webhook: Webhook, context: Context) -> None:
     coordination.prompt(outbox.PASS, this, context)
 
 
-def discard_waiting(workspace: Workspace, context: Context) -> None:
+def discard_waiting(workspace: Workspace, until: datetime, context: Context) -> None:
     waiting = Webhook.objects.filter(workspace=workspace, status=Webhook.Status.PENDING)
-    if count := waiting.delete()[0]:
+    if count := waiting.filter(event__at__lte=until).delete()[0]:
         events.record_one(workspace, "webhooks.discarded", context, {"count": count})
 
 

@@ -1,5 +1,9 @@
+import json
 from dataclasses import replace
+from datetime import datetime
+from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -8,7 +12,7 @@ from sweepconsole.setup import workspaces
 from sweepconsole.setup.forms import ChangeWorkspaceForm
 from sweepconsole.setup.views.common import administered, form_of
 from sweeps.declarations import all_passes
-from sweeps.insight.previews import foresee
+from sweeps.insight.previews import Prospect, foresee
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
 from sweeps.tenancy import scope
@@ -31,28 +35,56 @@ def general(console: Console, slug: str) -> HttpResponse:
     )
 
 
+class ShownForm(forms.Form):
+    """What a preview showed. A script may leave it out."""
+
+    at = forms.DateTimeField(required=False)
+    counts = forms.JSONField(required=False)
+
+
 @form_page
 def go_live(console: Console, slug: str) -> HttpResponse:
     workspace = administered(console, slug)
-    if console.request.method == "POST":
-        with scope.within(workspace.pk):
-            if workspace.observing and "discard" in console.request.POST:
-                endpoints.discard_waiting(workspace, console.context())
-            workspaces.change(workspace, console.context(), observing=False)
-        messages.success(
-            console.request, f"{workspace} is live. Sweeps act on it from their next run."
-        )
-    elif workspace.observing:
-        alone = replace(console.access, only=workspace.pk, sees_installation=False)
-        found = foresee(all_passes(), alone, console.now, going_live=workspace.pk)
-        prospects = [each for each in found if each.count or each.caveats]
+    if not workspace.observing:
+        return redirect("setup:workspace", slug)
+    if console.request.method != "POST":
+        found = _preview(console, workspace, console.now)
         return console.render(
             "sweepconsole/go_live.html",
             workspace=workspace,
-            prospects=prospects,
+            prospects=[each for each in found if each.count or each.caveats],
             webhooks=sum(each.count for each in found if each.pass_.full_name == outbox.PASS),
+            counts=json.dumps({each.pass_.full_name: each.count for each in found}),
         )
+    shown = ShownForm(console.request.POST)
+    if not shown.is_valid() or _has_grown(console, workspace, **shown.cleaned_data):
+        why = "More is due than the preview showed, so nothing was changed. Look at it again."
+        messages.error(console.request, why)
+        return redirect("setup:go_live", slug)
+    with scope.within(workspace.pk):
+        if "discard" in console.request.POST:
+            until = shown.cleaned_data["at"] or console.now
+            endpoints.discard_waiting(workspace, until, console.context())
+        workspaces.change(workspace, console.context(), observing=False)
+    messages.success(console.request, f"{workspace} is live. Sweeps act on it from their next run.")
     return redirect("setup:workspace", slug)
+
+
+def _preview(console: Console, workspace: Workspace, at: datetime) -> list[Prospect]:
+    alone = replace(console.access, only=workspace.pk, sees_installation=False)
+    return foresee(all_passes(), alone, at, going_live=workspace.pk)
+
+
+def _has_grown(console: Console, workspace: Workspace, at: datetime | None, counts: Any) -> bool:
+    """Counted as of the preview, so that records which simply fell due since are no obstacle."""
+    if at is None or not isinstance(counts, dict):
+        return False
+    found = _preview(console, workspace, min(at, console.now))
+    seen = (counts.get(each.pass_.full_name) for each in found)
+    return any(
+        not isinstance(count, int) or each.count > count
+        for each, count in zip(found, seen, strict=True)
+    )
 
 
 @click
