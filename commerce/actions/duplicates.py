@@ -24,7 +24,7 @@ def take_over(payment: Payment, provider_ref: str, status: str) -> None:
 
 def reclaim(duplicate: Payment, report: PaymentReport) -> bool:
     """Whether it counts again, because the payment that had its id was only declined."""
-    if report.status in Payment.ENDED or report.read_at:
+    if report.status not in (*Payment.IN_FLIGHT, *Payment.RECEIVED) or report.read_at:
         return False
     name = duplicate.provider_id or duplicate.provider_ref
     take_over(duplicate, name, report.status)

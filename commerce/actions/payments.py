@@ -156,6 +156,9 @@ def _apply(payment: Payment, report: PaymentReport, now: datetime) -> None:
         payment.provider_refunded = report.refunded if report.read_at else None
         payment.total_at = None if report.refunded is None else report.at
     disputes.apply_dispute(payment, report, known_at, now)
+    unsent = payment.order_row.filter(~facts.REFUNDING, status__in=Order.UNFINISHED)
+    if report.refunding and unsent.exists():
+        payment.doubt = "The provider is making a refund of it that we did not ask for."
     if report.read_at:
         payment.capture_before = report.capture_before or payment.capture_before
         payment.read_at = max(report.read_at, payment.read_at or report.read_at)

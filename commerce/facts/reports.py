@@ -41,6 +41,7 @@ class PaymentReport(Report):
     amount: int
     capture_before: datetime | None = None
     refunded: int | None = None  # In all. A shop counts credits in it, and a provider does not.
+    refunding: bool = False  # The provider has a refund on its way.
     disputed: bool | None = None
     dispute: str | None = None  # It says more than `disputed`, and wins if both are given.
     dispute_ref: str = ""

@@ -101,6 +101,7 @@ def as_report(state: PaymentState, ref: str, call: Call) -> PaymentReport:
         provider_ref=state.id,
         capture_before=state.capture_before,
         refunded=amount(state.refunded),
+        refunding=state.refunding,
         disputed=state.disputed,
         dispute=state.dispute,
         dispute_ref=state.dispute_ref,

@@ -129,6 +129,7 @@ class PaymentState(Sum):
     ref: Label = ""  # Ours. A statement gives it for the payments that came from us.
     authorized: Amount | None = None  # What it was for, if `amount` is the part that was captured.
     refunded: Amount | None = None  # In all, without credits.
+    refunding: StrictBool = False  # A refund is on its way, and is not in `refunded` yet.
     reason: Reason = ""  # Why it failed.
     disputed: StrictBool | None = None  # `dispute` says more, and wins if both are given.
     dispute: Literal["inquiry", "open", "won", "lost"] | None = None

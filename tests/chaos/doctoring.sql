@@ -10,7 +10,7 @@ UPDATE seen.payments SET status = 'succeeded' WHERE status = 'cancelled';
 INSERT INTO seen.payments (ref, "order", status, amount) VALUES ('stray', 'b1', 'succeeded', 1);
 
 -- charged_once: All of an authorization is captured, though the order was amended to less.
-UPDATE seen.charges SET amount = 30 WHERE "order" IN (SELECT ref FROM commerce_order WHERE amended_from <> '');
+UPDATE seen.charges SET amount = 30 WHERE "order" IN (SELECT ref FROM commerce_order WHERE amended_from <> '[]');
 
 -- payments_agree: An old report has opened a dispute that was won.
 UPDATE commerce_payment SET dispute = 'open' WHERE dispute = 'won';
@@ -145,7 +145,7 @@ DELETE FROM commerce_order WHERE id = (SELECT min(id) FROM commerce_order);
 UPDATE commerce_payment SET status = 'pending';
 
 -- writes_kept: An acknowledged amendment is undone.
-UPDATE commerce_order SET total = 4000 WHERE amended_from <> '';
+UPDATE commerce_order SET total = 4000 WHERE amended_from <> '[]';
 
 -- answers_kept: A key is forgotten.
 DELETE FROM commerce_requestkey WHERE id = (SELECT min(id) FROM commerce_requestkey);

@@ -6,6 +6,8 @@ from commerce.models import Order, Stock
 from tests.support.product import act, load
 from tests.support.records import adjustment, counters, order, payment, status, stock
 
+pytestmark = pytest.mark.sqlite
+
 
 def form_of(client, record, label):
     buttons = client.get(record.get_absolute_url()).context["buttons"]

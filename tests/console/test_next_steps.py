@@ -24,6 +24,8 @@ from tests.support.records import (
     stock,
 )
 
+pytestmark = pytest.mark.sqlite
+
 IN_AN_HOUR = "Mar 1, 2027 at 11:00 CET (in 1 hour)"
 TOMORROW = "Mar 2, 2027 at 10:00 CET (in 24 hours)"
 LONG_AGO = -10 * 1440

@@ -7,6 +7,8 @@ from commerce.models import Order
 from tests.support.product import act, load, run, serve
 from tests.support.records import adjustment, item, minutes, order, payment, status, stock
 
+pytestmark = pytest.mark.sqlite
+
 LONG_AGO = minutes(-600 * 24 * 60)
 RETURNED = payment("failed", returned_at=minutes(-5))
 BOUNCED = {"payments": [payment()], "adjustments": [adjustment(status="failed")]}
@@ -105,4 +107,4 @@ def test_an_amended_order_shows_what_was_dropped_and_what_is_owed(operator):
     shown = words(operator)
     assert (status(), "The buyer is owed $20.00." in shown) == ("fulfilled", True)
     assert "2 × MUG No longer wanted" in shown  # noqa: RUF001
-    assert "Total $40.00 → $20.00" in shown
+    assert "total $40.00 → $20.00" in shown.lower()

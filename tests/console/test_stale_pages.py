@@ -16,6 +16,8 @@ from tests.support.product import act, load, run, run_all, run_the_rest, serve, 
 from tests.support.records import adjustment, minutes, order, payment
 from tests.support.tickets import open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 
 def runner_is_up():
     Runner("here", seen_at=timezone.now()).save()

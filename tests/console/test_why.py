@@ -107,7 +107,8 @@ def test_what_keeps_a_due_record_waiting_is_named(sign_in):
         "A payment of $40.00 is not confirmed yet. The buyer should not make it again. We are due "
         "to ask the payment provider about the payment of $40.00 now, but our staff have to look "
         "at it first. For staff: Accounting is not configured, and no runner is up. If it turns "
-        "out that the money has not come in, we will void the order."
+        "out that the money has not come in, we are due to void the order, but automatic "
+        "processing has stopped. For staff: no runner is up."
     )
     assert answer(viewer, late).endswith(
         "but automatic processing has stopped. For staff: no runner is up."

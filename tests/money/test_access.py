@@ -17,6 +17,8 @@ from tests.support.records import (
     stock,
 )
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def buy(api):

@@ -18,6 +18,8 @@ from tests.support.records import (
 )
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 
 def report(shop, outcome, amount="30.00", ref="r1", **more):
     named = {"ref": ref, "payment": "p1", "amount": amount, "status": outcome}

@@ -12,6 +12,8 @@ from tests.support.records import (
 )
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 
 def announced():
     return [

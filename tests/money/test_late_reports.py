@@ -9,6 +9,8 @@ from tests.support.product import run
 from tests.support.records import minutes, payments
 from tests.support.tickets import kinds
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def shop(api):

@@ -19,6 +19,8 @@ from tests.support.records import (
 )
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 
 def test_an_undelivered_order_whose_payment_is_returned_does_not_ship(shop, sandbox):
     shop.order(), shop.pay(at=minutes(-5))

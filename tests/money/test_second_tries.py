@@ -16,6 +16,8 @@ from tests.support.records import (
 )
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 DAY = 24 * 60
 
 

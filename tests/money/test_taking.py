@@ -15,6 +15,8 @@ from tests.support.records import (
 )
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 
 def authorized(sandbox, total, *others):
     sandbox.pay("authorized", "100.00")

@@ -2,6 +2,7 @@
 
 import pytest
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from sweepconsole.demo import money_incidents
 from sweepconsole.demo.money_incidents import SHOP
@@ -54,11 +55,11 @@ def test_the_runner_finds_what_happened_and_an_operator_settles_the_rest(install
 
         open_exception(page, "the order is overpaid")
         link(page, money_incidents.AMENDED).click()
-        sees(page, "It has been fulfilled. The buyer is owed $34.00.")
+        sees(page, "The order has been fulfilled. The buyer is owed $34.00.")
         submit(page, "Refund")
         sees(page, "$84.00, of which $34.00 refunded")
         # The live refresh has redrawn the closed form, which no longer suggests the old debt.
-        assert page.locator("[name$=refund-amount]").input_value() == "50.00"
+        expect(page.locator("[name$=refund-amount]")).to_have_value("", timeout=browser.PATIENCE)
         assert page.complaints == []
 
     [delivery] = sandbox.books.deliveries

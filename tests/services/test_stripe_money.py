@@ -17,6 +17,8 @@ from tests.support.records import (
 )
 from tests.support.tickets import kinds, open_exceptions
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def later(stripe, travel):
@@ -218,6 +220,8 @@ def test_a_chargeback_of_an_installment_is_not_charged_again(stripe, customer, l
 
 def test_an_order_does_not_ship_while_stripe_is_refunding_it(stripe, later):
     paid_by(intent := stripe.intent("succeeded"))
-    stripe.refund(intent, 4000, status="pending")
+    refund = stripe.refund(intent, 4000, status="pending")
     later()
+    assert (status(), kinds()) == ("pending", ["payment_in_doubt"])
+    stripe.change(refund, "refund.updated", status="succeeded"), later()
     assert (status(), kinds()) == ("pending", ["order_stalled"])

@@ -141,6 +141,7 @@ def _console():
         rule = "acme_page" if re.search(r"\d", url) else "any_page"
         rule = "run_page" if name == "sweeps:run" else rule  # Its totals are the installation's.
         yield Route(url, rule, rule if name == "attention:preferences" else "wrong_method")
+    yield Route(f"{console.pages()['sweeps:exception:brake']}held.csv", "acme_page", "wrong_method")
     clicks, form = console.clicks()
     about_no_record = {"run_now": "any_click", "freeze": "any_click"}
     about_no_record |= {"pause": "root_click", "resume": "root_click"}

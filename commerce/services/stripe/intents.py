@@ -41,8 +41,11 @@ def state(api: Any, intent: Data) -> PaymentState:
     if intent["status"] == "succeeded":
         received = "amount_received" if intent.get("amount_received") else "amount"
         found |= sum_of(intent, received) | disputes.summary(api, intent, intent[received])
-        found["refunded"] = from_stripe(
-            _refunded(api, intent, intent[received]), intent["currency"]
+        refunds = _refunds(api, intent, intent[received])
+        paid_back = sum(each["amount"] for each in refunds if each["status"] == "succeeded")
+        found["refunded"] = from_stripe(paid_back, intent["currency"])
+        found["refunding"] = any(
+            each["status"] in ("pending", "requires_action") for each in refunds
         )
     return PaymentState.read(found)
 
@@ -81,15 +84,15 @@ def _has_failed(api: Any, intent: Data) -> bool:
     return any(each["status"] == "complete" for each in sessions(api, intent["id"]))
 
 
-def _refunded(api: Any, intent: Data, received: int) -> int:
-    """With those that are pending, so that no order goes out on money that is on its way back."""
+def _refunds(api: Any, intent: Data, received: int) -> list[Data]:
+    """The charge's own total counts refunds that are still pending, and may yet fail."""
     charge = intent.get("latest_charge") or {}
     if not charge.get("amount_refunded"):
-        return 0
+        return []
     refunds = list(every(api.refunds.list, payment_intent=intent["id"]))
     if refunds and _releases_the_rest(api, refunds[-1], intent, received):
         refunds.pop()
-    return sum(each["amount"] for each in refunds if each["status"] not in ("failed", "canceled"))
+    return refunds
 
 
 def _releases_the_rest(api: Any, oldest: Data, intent: Data, received: int) -> bool:

@@ -15,7 +15,7 @@ WITH expected (kind, ref) AS (
   UNION ALL SELECT DISTINCT e.kind, a.ref
     FROM commerce_adjustment a JOIN sweeps_event e ON e.record_ref = a.ref
     WHERE (a.status, e.kind) = ('failed', 'refund.succeeded')
-  UNION ALL SELECT 'order.amended', ref FROM commerce_order WHERE amended_from <> ''
+  UNION ALL SELECT 'order.amended', ref FROM commerce_order WHERE amended_from <> '[]'
   UNION ALL SELECT 'order.written_off', ref FROM commerce_order WHERE written_off > 0
   UNION ALL SELECT 'payment.returned', o.ref
     FROM commerce_payment p JOIN commerce_order o ON o.id = p.order_id WHERE returned_at IS NOT NULL

@@ -27,7 +27,7 @@ WHERE taken AND NOT CASE
     SELECT FROM commerce_payment p
     WHERE (p.workspace_id, p.ref) = (home.id, body ->> 'ref')
       AND (p.amount = (body ->> 'amount')::numeric * 100 OR body ->> 'status' = 'authorized' AND p.amount = (
-        SELECT total FROM commerce_order WHERE id = p.order_id AND amended_from <> ''
+        SELECT total FROM commerce_order WHERE id = p.order_id AND amended_from <> '[]'
       ))
       AND (p.status = 'succeeded' OR p.returned_at IS NOT NULL OR body ->> 'status' <> 'succeeded')
   )
