@@ -44,8 +44,9 @@ class Voice:
             for each in console.health
             if each.state == State.LATE
         }
-        if not console.is_served:
-            stopped = {each.sweep.name: "no runner is up" for each in console.health}
+        stopped |= {
+            each.sweep.name: "no runner is up" for each in console.health if not each.is_served
+        }
         return cls(console.now, workspace.zone, stopped)
 
     def time(self, moment: datetime) -> str:

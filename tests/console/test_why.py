@@ -118,7 +118,7 @@ def test_what_keeps_a_due_record_waiting_is_named(sign_in):
     Workspace.objects.update(observing=True)
     assert answer(viewer, late).endswith(
         "For staff: the checkout sweep is paused by ops (“Audit”), and its workspace is "
-        "observing, and the brake holds it, as abnormally much is due, and no runner is up."
+        "observing, and the brake holds it, as abnormally much is due."
     )
 
 
