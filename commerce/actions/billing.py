@@ -134,7 +134,9 @@ def follow_installment(payment: Payment, context: Context, why: str = "") -> Non
 def bill_again(orders: QuerySet[Order], context: Context) -> None:
     refused = Bill.objects.filter(order__in=locked(orders), refusals__gt=0)
     bills = locked(refused.exclude(status=Bill.Status.ACCEPTED))
-    bills.update(status=Bill.Status.SCHEDULED, retry_at=context.now, approved=True)
+    # Retry on the exception shows only the refusal, so it is no approval.
+    approved = context.retrying is None
+    bills.update(status=Bill.Status.SCHEDULED, retry_at=context.now, approved=approved)
     coordination.prompt("checkout.recover_billing", bills, context)
 
 

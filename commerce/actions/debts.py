@@ -73,11 +73,17 @@ def explain_change(order: Order, amount: int) -> None:
 
 
 def explain_bounce(refund: Adjustment) -> None:
-    """A total that fell by this refund's amount after it was made showed the same failure."""
+    """A total that fell after the refund was made may have shown the same failure.
+
+    If the refund was listed as succeeded by then, only a fall of just its amount is taken for it.
+    """
     changes = DebtChange.objects.filter(order=refund.order_id, is_unexplained=True)
-    same = changes.filter(amount=refund.amount, at__gte=refund.created_at)
-    if not refund.key and (change := same.first()):
-        change.delete()
+    later = changes.filter(amount__gte=refund.amount, at__gte=refund.created_at).order_by("amount")
+    if refund.status == Adjustment.Status.SUCCEEDED:
+        later = later.filter(amount=refund.amount)
+    if not refund.key and (change := later.first()):
+        change.amount -= refund.amount
+        change.save()
 
 
 def pay_written_off(order: Order, refunded: int) -> None:

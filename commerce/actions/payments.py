@@ -19,7 +19,7 @@ from commerce.facts import disputes, statuses
 from commerce.facts import orders as facts
 from commerce.facts.history import LONG_AGO
 from commerce.facts.reports import Age, PaymentReport
-from commerce.models import Order, Payment
+from commerce.models import Adjustment, Order, Payment
 from sweeps import Context, events, exceptions
 from sweeps.models import Severity
 from sweeps.models.owned import save_new
@@ -156,13 +156,17 @@ def _apply(payment: Payment, report: PaymentReport, now: datetime) -> None:
         payment.provider_refunded = report.refunded if report.read_at else None
         payment.total_at = None if report.refunded is None else report.at
     disputes.apply_dispute(payment, report, known_at, now)
-    unsent = payment.order_row.filter(~facts.REFUNDING, status__in=Order.UNFINISHED)
-    if report.refunding and unsent.exists():
-        payment.doubt = "The provider is making a refund of it that we did not ask for."
+    if report.refunding and not _is_ours_on_its_way(payment):
+        payment.doubt = Payment.BEING_REFUNDED
     if report.read_at:
         payment.capture_before = report.capture_before or payment.capture_before
         payment.read_at = max(report.read_at, payment.read_at or report.read_at)
     payment.capture_before = payment.capture_before or report.capture_before
+
+
+def _is_ours_on_its_way(payment: Payment) -> bool:
+    sent = Adjustment.objects.filter(payment=payment.pk or 0, sent_at__isnull=False)
+    return sent.filter(status=Adjustment.Status.IN_PROGRESS).exists()
 
 
 def _identify(payment: Payment, report: PaymentReport) -> Payment | None:

@@ -43,6 +43,8 @@ class Payment(OrderPart):
         status=Status.SUCCEEDED,
         amount__gt=F("refunded") + F("charged_back"),
     )
+    # A doubt that ends by itself, once the provider is read again.
+    BEING_REFUNDED = "The provider is making a refund of it that we did not ask for."
     IN_DOUBT = ~Q(doubt="") | Q(check_at__isnull=False)
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="payments")

@@ -67,6 +67,8 @@ def record_payment(
 ) -> str:
     """For an outcome that you have seen at the provider. Nothing is sent there."""
     order = locked_parents(Order, payment, "order").get()
+    if payment.filter(doubt=Payment.BEING_REFUNDED, status=status).exists():
+        raise Problem("The provider is refunding it. Check the payment once that has ended.")
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
     actions.checks.doubt_payments(payment, "", context)
     seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, at=context.now)

@@ -83,13 +83,21 @@ def watch_unresolved_payments(payment: Payment, context: Context) -> str:
     Due(
         Payment,
         at=Coalesce(F("check_at") + CHECK_TAKES, "at"),
-        when={"It is in doubt": ~Q(doubt="")},
+        when={
+            "It is in doubt": ~Q(doubt=""),
+            "Its order is unfinished, or the doubt will not end by itself": ~Q(
+                doubt=Payment.BEING_REFUNDED
+            )
+            | Q(order__status__in=Order.UNFINISHED),
+        },
     ),
     kind="payment_in_doubt",
     severity=Severity.ERROR,
 )
 def watch_doubted_payments(payment: Payment, context: Context) -> str:
     """Report payments that are in doubt, if the provider cannot settle it."""
+    if payment.doubt == Payment.BEING_REFUNDED:
+        return f"{payment.doubt} The order waits until that has ended."
     return f"{payment.doubt} Look at the provider, then record its outcome."
 
 
@@ -190,7 +198,7 @@ def watch_old_bills(bill: Bill, context: Context) -> str:
             f"The shop has sent this {bill.kind} before, with no key for Accounting to know it by."
         )
     elif Bill.objects.filter(history.REVERSED, pk=bill.pk).exists():
-        why = f"This {bill.kind} is due, but earlier money is disputed, gone or owed back."
+        why = "It is due, but earlier money is disputed or gone, or its refund failed."
     else:
         why = f"This {bill.kind} has been due for over 7 days, and we never sent it."
     return f"{why} Approve it to send it now, or mark it as billed."

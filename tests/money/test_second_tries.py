@@ -202,3 +202,23 @@ def test_a_file_whose_total_shows_that_a_failed_refund_was_paid_owes_nothing(sho
     failed = adjustment("15", status="failed", refunded_before="0")
     load(order(status="fulfilled", payments=[paid], adjustments=[failed]))
     assert owed() == []
+
+
+def test_one_of_two_bounces_that_the_provider_showed_together_is_owed_once(
+    shop, sandbox, delivered, travel
+):
+    provider_total(sandbox, travel, "30")
+    bounced = minutes(0)
+    provider_total(sandbox, travel, "0"), refund(shop, "failed", "20", at=bounced), run_all()
+    assert owed() == [("refund_failed", 3000)]
+
+
+def test_retrying_a_declined_installment_is_no_approval_after_a_dispute(shop, sandbox, travel):
+    load(billed_order("o1", (-1, "20"), (2 * DAY, "20"), terms="on_account", deposit=None))
+    run_all(2)
+    first = Payment.objects.get().ref
+    sandbox.tell(fault="refuse", path="/accounting/payments/charge", times=1)
+    travel(days=2, minutes=1), run_all(2)
+    shop.pay(ref=first, amount="20", dispute="open", at=minutes(0))
+    shop.post(f"/exceptions/{open_exceptions(kind='billing_failed')[0].pk}/retry"), run_all(2)
+    assert (sandbox.amounts("charges"), "approval_needed" in kinds()) == (["20.00"], True)

@@ -225,3 +225,13 @@ def test_an_order_does_not_ship_while_stripe_is_refunding_it(stripe, later):
     assert (status(), kinds()) == ("pending", ["payment_in_doubt"])
     stripe.change(refund, "refund.updated", status="succeeded"), later()
     assert (status(), kinds()) == ("pending", ["order_stalled"])
+
+
+def test_our_refund_waits_while_stripe_is_making_another(stripe, delivered, later):
+    theirs = stripe.refund(delivered, 1500, status="pending")
+    later()
+    load(order(due=600, adjustments=[adjustment("15.00")]), flags=["--update"])
+    later()
+    assert (len(stripe.all("refunds")), kinds()) == (1, [])
+    stripe.change(theirs, "refund.updated", status="succeeded"), later()
+    assert (len(stripe.all("refunds")), kinds()) == (1, ["approval_needed"])
