@@ -12,12 +12,12 @@ from django.utils.text import capfirst
 from attention import actions, names, targets
 from attention.facts.people import MEMBERS, Directory
 from attention.models import Holder, Kind, Policy, Responsibility
-from sweeps import Context, coordination
-from sweeps.admin.audit import AuditedAdmin
-from sweeps.admin.workspaces import administered, administers
-from sweeps.models import Membership, Workspace
-from sweeps.problems import Problem
-from sweeps.times import spell_period
+from sweeps import Context
+from sweeps.toolkit.actions import coordination
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.models import Membership, Workspace
+from sweeps.toolkit.pages import AuditedAdmin, administered, administers
+from sweeps.toolkit.text import format_period
 
 CADENCE = ("remind_before", "remind_every", "overdue_reminders")
 
@@ -40,10 +40,12 @@ class OwnedForm(forms.ModelForm):  # type: ignore[type-arg]
         return set(members.values_list("user__username", flat=True))
 
     def require_members(self, people: set[str]) -> None:
-        if home := self.workspace:
-            directory = Directory([home.pk])
-            if strangers := sorted(each for each in people if not directory.member(home.pk, each)):
-                raise forms.ValidationError(f"Not a member of {home}: {', '.join(strangers)}.")
+        if workspace := self.workspace:
+            directory = Directory([workspace.pk])
+            if strangers := sorted(
+                each for each in people if not directory.member(workspace.pk, each)
+            ):
+                raise forms.ValidationError(f"Not a member of {workspace}: {', '.join(strangers)}.")
 
 
 class KindForm(OwnedForm):
@@ -142,7 +144,9 @@ class KindAdmin(OwnedAdmin):
     def escalation(self, kind: Kind) -> str:
         if kind.escalate_after is None:
             return "None"
-        return f"To {targets.describe(kind.escalate_to)}, after {spell_period(kind.escalate_after)}"
+        return (
+            f"To {targets.describe(kind.escalate_to)}, after {format_period(kind.escalate_after)}"
+        )
 
     @admin.display(boolean=True)
     def in_use(self, kind: Kind) -> bool:

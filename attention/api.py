@@ -14,14 +14,22 @@ from attention.models.kinds import Severity
 from attention.records.items import Items
 from attention.records.setup import Kinds
 from attention.records.shapes import ItemRecord, KindRecord, Target
-from sweeps.api.bodies import LAX, Body, NewName, NewRecord, Reply
-from sweeps.api.gate import Request
-from sweeps.api.paging import Filter, Listing
-from sweeps.api.routes import Json, Routes
-from sweeps.problems import Invalid, Problem
-from sweeps.records.fields import Children, Deadline, Name, Prose, Text, Time
-from sweeps.sql import locked
-from sweeps.text import unknown
+from sweeps.toolkit.api import (
+    LAX,
+    Body,
+    Filter,
+    Json,
+    Listing,
+    NewName,
+    NewRecord,
+    Reply,
+    Request,
+    Routes,
+)
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.errors import Invalid, Problem
+from sweeps.toolkit.formats import Children, Deadline, Name, Prose, Text, Time
+from sweeps.toolkit.text import unknown
 
 
 class AttentionItem(ItemRecord, Reply):

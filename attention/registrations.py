@@ -11,9 +11,9 @@ from attention import actions
 from attention.facts import people
 from attention.models import Item, Key, Kind, Mailbox, Policy, Responsibility
 from sweeps import Context, register
-from sweeps.models import Membership
-from sweeps.tenancy import scope
-from sweeps.webhooks.outbox import offer
+from sweeps.toolkit.actions import offer
+from sweeps.toolkit.db import scope
+from sweeps.toolkit.models import Membership
 
 register(
     Item,

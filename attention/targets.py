@@ -4,8 +4,8 @@ People are named by username, as in events, so that records can be loaded before
 exist. A name counts only while it is that of an active member of the workspace.
 """
 
-from sweeps.models import Membership
-from sweeps.text import unknown
+from sweeps.toolkit.models import Membership
+from sweeps.toolkit.text import unknown
 
 PERSON, ROLE, RESPONSIBILITY = "person:", "role:", "responsibility:"
 LENGTH = 220

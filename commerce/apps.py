@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.conf import settings
 
-from sweeps.secrets import conceal
+from sweeps.toolkit.text import conceal
 
 
 class CommerceConfig(AppConfig):

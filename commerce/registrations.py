@@ -4,8 +4,9 @@ from django.db.models import Exists, Q, Value
 from django.db.models.functions import Concat
 from django.db.models.lookups import GreaterThan
 
-from commerce.actions import billing, debts, flags
+from commerce.actions import flags
 from commerce.actions.approvals import APPROVAL_NEEDED
+from commerce.actions.money import billing, debts
 from commerce.facts import orders as facts
 from commerce.facts.stock import DRIFTED, held_through
 from commerce.models import (
@@ -24,8 +25,8 @@ from commerce.models import (
 )
 from commerce.operating import forms, money, money_forms, orders, stock
 from sweeps import Action, register
-from sweeps.sql import probed
-from sweeps.webhooks.outbox import offer
+from sweeps.toolkit.actions import offer
+from sweeps.toolkit.db import probed
 
 RECOUNT = "Recount reserved stock"
 
@@ -155,7 +156,7 @@ register(
     holding=held_through("line__order", "order_id"),
     value=("amount", "order__currency"),
     actions={
-        "Check the payment now": Action(money.check_payment, when=~Q(status="duplicate")),
+        "Look up the payment now": Action(money.look_up_payment, when=~Q(status="duplicate")),
         "Record the outcome": Action(money.record_payment, form=money_forms.PaymentOutcomeForm),
         "Record a dispute": Action(
             money.record_dispute,

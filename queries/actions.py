@@ -7,11 +7,11 @@ from itertools import count
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from queries.models import Generation, GenerationStatus
-from sweeps import Context, events
-from sweeps.models import Workspace
-from sweeps.models.owned import NAME_LENGTH
-from sweeps.problems import Problem, Taken
-from sweeps.sql import locked
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.errors import Problem, Taken
+from sweeps.toolkit.models import NAME_LENGTH, Workspace
 
 DELETED = "generation.deleted"
 

@@ -7,11 +7,18 @@ from ninja import Query
 from queries import actions
 from queries.models import GenerationStatus
 from queries.records import GenerationRecord, Generations
-from sweeps.api.bodies import Body, NewName, NewRecord, Reply
-from sweeps.api.gate import Request
-from sweeps.api.paging import Filter, Listing
-from sweeps.api.routes import Json, Routes
-from sweeps.records.fields import LongText, Time
+from sweeps.toolkit.api import (
+    Body,
+    Filter,
+    Json,
+    Listing,
+    NewName,
+    NewRecord,
+    Reply,
+    Request,
+    Routes,
+)
+from sweeps.toolkit.formats import LongText, Time
 
 
 class Generation(GenerationRecord, Reply):

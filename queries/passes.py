@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from queries import actions
 from queries.models import Generation
 from sweeps import Action, Context, Due, Sweep, register
-from sweeps.webhooks.outbox import offer
+from sweeps.toolkit.actions import offer
 
 WORKER_DEADLINE = timedelta(minutes=5)
 MARGIN = timedelta(minutes=1)  # Lets a worker that gives up at its deadline say so itself.

@@ -6,12 +6,21 @@ from pydantic import model_validator
 
 from queries import actions
 from queries.models import Generation, GenerationStatus
-from sweeps import events
-from sweeps.models import Event
-from sweeps.problems import Problem
-from sweeps.records.fields import WORD, Flag, Label, LongText, Name, Time
-from sweeps.records.formats import Entry, Importable, Load
-from sweeps.records.shapes import Shape
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.formats import (
+    WORD,
+    Entry,
+    Flag,
+    Importable,
+    Label,
+    Load,
+    LongText,
+    Name,
+    Shape,
+    Time,
+)
+from sweeps.toolkit.models import Event
 
 SKEW = timedelta(minutes=1)
 

@@ -3,9 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
 from queries.models import Generation
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.pages import list_page, page
+from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages
 
 TABS = {status: Q(status=status) for status in Generation.Status.values}
 TABS["abandoned"] = Q(abandoned=True)
@@ -13,7 +11,7 @@ TABS["abandoned"] = Q(abandoned=True)
 
 @list_page
 def generation_list(console: Console) -> HttpResponse:
-    listed = records.listing(console, Generation.objects.defer("outcome"), TABS)
+    listed = record_pages.listing(console, Generation.objects.defer("outcome"), TABS)
     return console.render("queries/generations.html", hint="Reference or request", **listed)
 
 
@@ -27,6 +25,6 @@ def detail(console: Console, pk: int) -> HttpResponse:
         generation=generation,
         original=theirs.filter(ref=generation.repeats).first(),
         repeat=theirs.filter(repeats=generation.ref).first(),
-        buttons=records.buttons(console, generation),
-        **records.history(console, this),
+        buttons=buttons(console, generation),
+        **record_pages.history(console, this),
     )

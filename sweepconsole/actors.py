@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ValidationError
 
-from sweeps.context import SYSTEM
+from sweeps.declare.context import SYSTEM
 
 IMPORTER = "import"
 SHELL = "shell"

@@ -17,11 +17,13 @@ from pydantic import BaseModel, Field
 import attention.api
 import commerce.api
 import queries.api
-from sweeps import trouble
 from sweeps.api import errors, history
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View, guarded
 from sweeps.api.server import Api
+from sweeps.db.errors import (
+    is_database_outage,
+)
 from sweeps.views.errors import server_error
 
 DESCRIPTION = """
@@ -54,8 +56,12 @@ class Caller(BaseModel):
     "/", response=Caller, operation_id="check_token", summary="Check the token", tags=["Token"]
 )
 def check_token(request: Request) -> dict[str, Any]:
-    home, token = request.workspace, request.token
-    about = {"workspace": home.slug, "time_zone": home.time_zone, "observing": home.observing}
+    workspace, token = request.workspace, request.token
+    about = {
+        "workspace": workspace.slug,
+        "time_zone": workspace.time_zone,
+        "observing": workspace.observing,
+    }
     return about | {"token": token.name, "access": token.access}
 
 
@@ -90,7 +96,7 @@ def docs(request: HttpRequest) -> HttpResponse:
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     """Django's own 400 says nothing, and is HTML even for a program."""
-    if trouble.is_the_databases(exception):  # Django blames the request for an unsaved session.
+    if is_database_outage(exception):  # Django blames the request for an unsaved session.
         return server_error(request)
     why = "The request cannot be read."
     if isinstance(exception, DisallowedHost):

@@ -6,8 +6,8 @@ from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
-from sweeps.secrets import HIDDEN
-from sweeps.text import storable
+from sweeps.text.escaping import storable
+from sweeps.text.secrets import HIDDEN
 
 LONGEST = 20_000
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from sweeps.secrets import in_address
+from sweeps.text.secrets import in_address
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
 PREFIXES = (

@@ -1,11 +1,12 @@
 """Declare which records are due and what to do to them; the engine does the rest."""
 
-from sweeps.context import Context
-from sweeps.declarations import Sweep
-from sweeps.due import Due
+from sweeps.declare.actions import Action
+from sweeps.declare.context import Context
+from sweeps.declare.due import Due
+from sweeps.declare.passes import Sweep
+from sweeps.declare.registry import register
+from sweeps.declare.services import Call, Service
 from sweeps.outcomes import GiveUp, Later, Refused, Unavailable
-from sweeps.registry import Action, register
-from sweeps.services import Call, Service
 
 __all__ = [
     "Action",

@@ -3,9 +3,9 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 
-from sweeps import secrets
-from sweeps.declarations import catalog
+from sweeps.declare.passes import catalog
 from sweeps.monitoring import config
+from sweeps.text import secrets
 
 
 class SweepsConfig(AppConfig):
@@ -14,8 +14,8 @@ class SweepsConfig(AppConfig):
 
     def ready(self) -> None:
         secrets.conceal(*secrets.in_settings(), *config.secrets())
-        autodiscover_modules("passes")
+        import_module("sweeps.registrations")
         import_module("sweeps.checks")
-        # They send and prune what the others make, however early an app imported them.
-        ours = import_module("sweeps.passes")
-        catalog.sort(key=lambda sweep: sweep in (ours.deliveries, ours.housekeeping))
+        autodiscover_modules("passes")
+        # These two send and prune what the other sweeps make, so they run last.
+        catalog.sort(key=lambda sweep: sweep.name in ("deliveries", "housekeeping"))

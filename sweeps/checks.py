@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
-from importlib import import_module
 from typing import Any
 
+from apprise import Apprise
 from django.apps import apps
 from django.conf import settings
 from django.core import checks
@@ -16,16 +16,18 @@ from django.db.models import CompositePrimaryKey, DateField
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 
-from sweeps.context import Context
-from sweeps.declarations import Pass, Sweep, catalog, find_pass
-from sweeps.due import AT
+from sweeps.declare.context import Context
+from sweeps.declare.due import AT
+from sweeps.declare.passes import Pass, Sweep, catalog, find_pass
+from sweeps.declare.record_types import RecordType, follow
+from sweeps.declare.registry import registered
+from sweeps.declare.search import matching
 from sweeps.engine import preflight
-from sweeps.errors import describe
 from sweeps.models import Severity
-from sweeps.models.controls import LONGEST_INTERVAL
+from sweeps.models.settings import LONGEST_INTERVAL
 from sweeps.monitoring import alerts, config
-from sweeps.registry import RecordType, follow, registered
 from sweeps.tenancy import sealing
+from sweeps.text.errors import describe
 
 CHECKS_TAG = "sweeps"  # Of those that load no page, and are all that a sweep depends on.
 MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
@@ -66,7 +68,7 @@ def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
     return [
         checks.Error(f"Apprise cannot use alert URL {alerts.channel(n, url)}.", id="sweeps.E005")
         for n, url in enumerate(config.alert_urls(), 1)
-        if not import_module("apprise").Apprise(url)
+        if not Apprise(url)
     ]
 
 
@@ -162,7 +164,7 @@ def _rule_faults(pass_: Pass) -> Iterator[str]:
 
 def _type_faults(type_: RecordType) -> Iterator[str]:
     records = type_.model._default_manager.annotate(sweeps_ref=type_.ref_sql)
-    type_.matching(type_.within(records, None), "anything")
+    matching(type_.within(records, None), "anything")
     for name in type_.value or ():
         follow(type_.model, name)
     for path in type_.part_of:

@@ -14,8 +14,9 @@ from django import forms
 from django.db.models import Model, QuerySet
 from django.utils.safestring import SafeString
 
-from sweeps.text import few, one_line
-from sweeps.times import spell_period
+from sweeps.text.escaping import one_line
+from sweeps.text.times import format_period
+from sweeps.text.wording import few
 
 
 class EditableField(forms.BoundField):
@@ -104,7 +105,7 @@ def _in_words(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, timedelta):
-        value = spell_period(value)
+        value = format_period(value)
     if isinstance(value, list):
         value = few([str(each) for each in value])
     return "nothing" if value in (None, "") else f"“{one_line(str(value))}”"

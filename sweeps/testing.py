@@ -4,10 +4,11 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from sweeps.declarations import all_passes, find_pass
-from sweeps.engine import faults, runs
+from sweeps.db import retries
+from sweeps.declare.passes import all_passes, find_pass
+from sweeps.engine.run import runs
 from sweeps.models import Attempt, Backoff, PassResult
-from sweeps.text import unknown
+from sweeps.text.wording import unknown
 
 __all__ = ["run_pass"]
 
@@ -23,9 +24,9 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
     run = runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
     result = run.results.get()
     if check and result.has_failures:
-        failure = faults.discover(Attempt.objects.filter(run=run, succeeded=False).first)
+        failure = retries.discover(Attempt.objects.filter(run=run, succeeded=False).first)
         raise AssertionError(f"{name} failed.\n\n{failure.traceback if failure else result.note}")
     unserved = Backoff.objects.filter(pass_name=name, unavailable_since__isnull=False)
-    if check and (waiting := faults.discover(unserved.first)):
+    if check and (waiting := retries.discover(unserved.first)):
         raise AssertionError(f"{name} found its service unavailable: {waiting.why}")
     return result

@@ -1,29 +1,16 @@
 from django.urls import path
 
-from sweeps.views import (
-    audit,
-    brake,
-    bulk,
-    buttons,
-    causes,
-    exception,
-    exceptions,
-    health,
-    metrics,
-    overview,
-    records,
-    search,
-    stranded,
-    sweeps,
-    switcher,
-    webhooks,
-)
+from sweeps.views import overview, stranded, sweeps, switcher, webhooks
+from sweeps.views.audit import log
+from sweeps.views.exceptions import brake, bulk, causes, exception, listing
+from sweeps.views.monitors import health, metrics
+from sweeps.views.records import buttons, record_pages, search
 
 app_name = "sweeps"
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
-    path("exceptions/", exceptions.exception_list, name="exceptions"),
+    path("exceptions/", listing.exception_list, name="exceptions"),
     path("exceptions/<int:pk>/", exception.detail, name="exception"),
     path("exceptions/<int:pk>/retry/", exception.retry, name="retry"),
     path("exceptions/<int:pk>/resolve/", exception.resolve, name="resolve"),
@@ -43,11 +30,11 @@ urlpatterns = [
     path("bulk/<int:pk>/", bulk.detail, name="bulk"),
     path("bulk/<int:pk>/start/", bulk.start, name="start_bulk"),
     path("bulk/<int:pk>/cancel/", bulk.cancel, name="cancel_bulk"),
-    path("records/<str:label>/", records.detail, name="record"),
+    path("records/<str:label>/", record_pages.detail, name="record"),
     path("records/<str:label>/act/", buttons.act, name="act"),
-    path("audit/", audit.event_list, name="audit"),
-    path("audit/export/", audit.export, name="export"),
-    path("runs/<int:pk>/", audit.run_detail, name="run"),
+    path("audit/", log.event_list, name="audit"),
+    path("audit/export/", log.export, name="export"),
+    path("runs/<int:pk>/", log.run_detail, name="run"),
     path("workspace/", switcher.switch, name="switch"),
     path("search/", search.search, name="search"),
     path("stranded/", stranded.stranded_list, name="stranded"),

@@ -12,10 +12,12 @@ from django.utils import timezone
 
 from sweepconsole import mail_settings, monitoring_settings, service_settings
 from sweepconsole.management.commands.migrate import grant_to
-from sweeps import Sweep, secrets
-from sweeps.declarations import catalog
-from sweeps.engine import preflight, turns
+from sweeps import Sweep
+from sweeps.declare.passes import catalog
+from sweeps.engine import preflight
+from sweeps.engine.run import turns
 from sweeps.models import Membership
+from sweeps.text import secrets
 from tests.support import tables
 from tests.support.api import Api
 from tests.support.gateway import Gateway

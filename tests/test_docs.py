@@ -11,11 +11,11 @@ from commerce.records import order_shapes
 from sweepconsole.api import api
 from sweepconsole.sandbox.books import Books
 from sweepconsole.transfer import IMPORTABLE
-from sweeps import registry
 from sweeps.api import errors
-from sweeps.declarations import all_passes
+from sweeps.declare import registry
+from sweeps.declare.passes import all_passes
+from sweeps.journal import outbox
 from sweeps.problems import Problem
-from sweeps.webhooks import outbox
 from tests.lab.models import Ticket
 from tests.support.product import import_bytes, load, manage, run
 from tests.support.records import stock

@@ -19,8 +19,8 @@ import sweeps
 import sweeps.testing
 from commerce.services.checks import INTERFACES
 from sweepconsole.api import api
-from sweeps.declarations import Options, all_passes
-from sweeps.webhooks import outbox
+from sweeps.declare.passes import Options, all_passes
+from sweeps.journal import outbox
 
 pytestmark = pytest.mark.sqlite
 

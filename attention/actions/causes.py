@@ -9,7 +9,7 @@ from attention.actions import items
 from attention.facts import causes
 from attention.models import Item, Kind
 from sweeps import Context
-from sweeps.models import Cause, Severity
+from sweeps.toolkit.models import Cause, Severity
 
 # An item is due this long after it is raised, and at first escalates as long after that.
 TIME_TO_ACT = {Severity.ERROR.value: timedelta(hours=1), Severity.WARNING.value: timedelta(hours=8)}

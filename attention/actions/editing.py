@@ -7,8 +7,9 @@ from django.db.models import Q, QuerySet
 
 from attention.actions.items import audience_of, rank_items
 from attention.models import Audience, Item, Reminder
-from sweeps import Context, events
-from sweeps.sql import locked
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import locked
 
 
 def postpone(

@@ -13,9 +13,10 @@ from attention import targets
 from attention.facts import causes, ranks
 from attention.models import Audience, Item, Key, Kind
 from attention.models.items import ItemStatus
-from sweeps import Context, events
-from sweeps.problems import Problem
-from sweeps.sql import among, insert_from, locked, pks_of
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import among, insert_from, locked, pks_of
+from sweeps.toolkit.errors import Problem
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ def raise_item(evidence: Evidence, context: Context) -> Item:
 
 
 def _raise(evidence: Evidence, context: Context) -> Item:
-    seen_at, home = evidence.seen_at or context.now, evidence.kind.workspace_id
-    latest = locked(Item.objects.filter(workspace=home, key=evidence.key, superseded=False))
+    seen_at, workspace_id = evidence.seen_at or context.now, evidence.kind.workspace_id
+    latest = locked(Item.objects.filter(workspace=workspace_id, key=evidence.key, superseded=False))
     expire_items(latest.filter(expires_at__lte=min(seen_at, context.now)), context)
     item = latest.first()
     if item and item.is_open:
@@ -65,12 +66,12 @@ def _raise(evidence: Evidence, context: Context) -> Item:
 
     latest.update(superseded=True)
     key, _ = Key.objects.select_for_update().get_or_create(
-        workspace_id=home, key=evidence.key, defaults={"touched_at": context.now}
+        workspace_id=workspace_id, key=evidence.key, defaults={"touched_at": context.now}
     )
     given = {name: value for name, value in vars(evidence).items() if name != "audience"}
     item = Item.objects.create(
         **given | {"seen_at": seen_at},
-        workspace_id=home,
+        workspace_id=workspace_id,
         generation=key.generation + 1,
         raised_at=context.now,
         remind_at=evidence.due_at and context.now,

@@ -8,9 +8,10 @@ from attention import targets
 from attention.actions import items
 from attention.facts.people import mail_failures
 from attention.models import Audience, Holder, Item, Kind, Mailbox, Responsibility, Snooze
-from sweeps import Context, events
-from sweeps.models.owned import NAME_LENGTH
-from sweeps.sql import locked
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.models import NAME_LENGTH
 
 GONE = " (deleted)"
 

@@ -8,8 +8,9 @@ from attention import names
 from attention.actions.items import still_open
 from attention.facts.people import MEMBERS
 from attention.models import Item, Mailbox, Preference, Reminder, Snooze
-from sweeps import Context, coordination, events
-from sweeps.sql import locked
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.db import locked
 
 
 def snooze(this: QuerySet[Item], until: datetime, context: Context) -> None:

@@ -12,17 +12,18 @@ from attention.facts.people import REMINDERS_ARE_ON, Directory
 from attention.facts.timing import Schedule, after_due
 from attention.models import Audience, Item, Mailbox, Policy, Preference, Reminder
 from attention.models.people import at_wall_time
-from sweeps import Context, coordination
-from sweeps.models import Membership
-from sweeps.sql import among, insert_rows, locked
+from sweeps import Context
+from sweeps.toolkit.actions import coordination
+from sweeps.toolkit.db import among, insert_rows, locked
+from sweeps.toolkit.models import Membership
 
 
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:
     """For one workspace's items, the longest waiting first, while the run's allowance lasts."""
     timed = items.only("workspace", "kind", "due_at", "escalated_at", "acknowledged_by")
     batch = list(timed.prefetch_related("kind").order_by("remind_at", "pk"))
-    home, theirs = batch[0].workspace_id, among("item", (item.pk for item in batch))
-    policy, directory = Policy.objects.get(workspace=home), Directory([home])
+    workspace_id, theirs = batch[0].workspace_id, among("item", (item.pk for item in batch))
+    policy, directory = Policy.objects.get(workspace=workspace_id), Directory([workspace_id])
     existing = set(
         Reminder.objects.filter(theirs).values_list("item", "mailbox__person", "type", "slot")
     )
@@ -43,10 +44,10 @@ def plan_reminders(items: QuerySet[Item], context: Context) -> None:
         wanted += sorted(missing)
         planned[schedule.following_after_due(context.now)].append(item.pk)
 
-    boxes = _mailboxes(home, {person for _, person, _, _ in wanted}, context)
+    boxes = _mailboxes(workspace_id, {person for _, person, _, _ in wanted}, context)
     rows = [(item_id, boxes[person].pk, type_, slot) for item_id, person, type_, slot in wanted]
     varying = ["item", "mailbox", "type", "slot"]
-    insert_rows(Reminder, varying, rows, workspace=home, send_at=context.now)
+    insert_rows(Reminder, varying, rows, workspace=workspace_id, send_at=context.now)
     _look_again(planned)
 
 

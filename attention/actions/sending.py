@@ -10,8 +10,9 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from attention.facts import people
 from attention.models import Item, Mailbox, Preference, Reminder, Snooze
 from attention.models.people import at_wall_time
-from sweeps import Context, events
-from sweeps.sql import among
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import among
 
 ON_TIME = timedelta(hours=1)  # A digest this little late still counts for its own date.
 

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 
 from attention import targets
 from attention.models import Holder, Kind, Responsibility
-from sweeps import Context, events
-from sweeps.models import Workspace
-from sweeps.problems import Problem
-from sweeps.text import unknown
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.models import Workspace
+from sweeps.toolkit.text import unknown
 
 
 def ensure_kind(workspace: Workspace, name: str, severity: str, context: Context) -> Kind:
@@ -20,9 +21,12 @@ def ensure_kind(workspace: Workspace, name: str, severity: str, context: Context
 
 def set_holders(responsibility: Responsibility, people: Collection[str]) -> None:
     responsibility.holders.exclude(person__in=people).delete()
-    home = responsibility.workspace_id
+    workspace_id = responsibility.workspace_id
     Holder.objects.bulk_create(
-        [Holder(workspace_id=home, responsibility=responsibility, person=each) for each in people],
+        [
+            Holder(workspace_id=workspace_id, responsibility=responsibility, person=each)
+            for each in people
+        ],
         ignore_conflicts=True,
     )
 

@@ -7,9 +7,9 @@ from django.db.models.functions import Concat, Left
 from django.db.models.lookups import Exact
 
 from attention.models import Item
-from sweeps.causes import having, unattended
-from sweeps.models import Cause, SweepException
-from sweeps.passes import deliveries
+from sweeps.toolkit.actions import having, unattended
+from sweeps.toolkit.models import Cause, SweepException
+from sweeps.toolkit.passes import deliveries
 
 KEY_PREFIX = "sweeps:cause:"
 KIND_PREFIX = "sweep_"  # Then the cause's severity.

@@ -10,8 +10,8 @@ from django.conf import settings
 from attention import names, targets
 from attention.facts import people, ranks, timing
 from attention.models import Item, Policy, Reminder, Snooze
-from sweeps import coordination
-from sweeps.sql import among
+from sweeps.toolkit.actions import coordination
+from sweeps.toolkit.db import among
 
 _URGENCY = {
     ranks.OVERDUE: "overdue",
@@ -65,14 +65,17 @@ class Outlooks:
 
     def __init__(self, items: Sequence[Item], now: datetime) -> None:
         self.now = now
-        homes, these = {item.workspace_id for item in items}, among("item", (i.pk for i in items))
-        self.directory = people.Directory(homes)
-        enabled = Policy.objects.filter(among("workspace", homes), enabled=True)
+        workspace_ids, these = (
+            {item.workspace_id for item in items},
+            among("item", (i.pk for i in items)),
+        )
+        self.directory = people.Directory(workspace_ids)
+        enabled = Policy.objects.filter(among("workspace", workspace_ids), enabled=True)
         self.policies = {policy.workspace_id: policy for policy in enabled}
         self.preferences = people.preferences(self.directory.addresses)
         self.next_run = coordination.next_run(names.PLAN_REMINDERS, now)
         self.mail_is_down = coordination.is_cut_off(names.SEND)
-        failures = people.mail_failures().filter(among("workspace", homes))
+        failures = people.mail_failures().filter(among("workspace", workspace_ids))
         self.failing = set(failures.values_list("workspace", "record_ref"))
         self.snoozes: dict[int, dict[str, datetime]] = defaultdict(dict)
         for snooze in Snooze.objects.filter(these, until__gt=now):

@@ -10,8 +10,8 @@ from django.db.models.functions import Substr
 
 from attention import names, targets
 from attention.models import Audience, Holder, Item, Policy, Preference, Snooze
-from sweeps.models import Membership, SweepException
-from sweeps.sql import among
+from sweeps.toolkit.db import among
+from sweeps.toolkit.models import Membership, SweepException
 
 MEMBERS = Membership.objects.filter(user__is_active=True)
 REMINDERS_ARE_ON = Exists(Policy.objects.filter(workspace=OuterRef("workspace"), enabled=True))
@@ -50,8 +50,10 @@ UNADDRESSED = Q(~_addressed_to(MEMBERS), acknowledged_by="")
 def belongs_to(person: str) -> Q:
     """The items that are addressed to the person, or that they have taken on."""
     theirs = MEMBERS.filter(user__username=person)
-    at_home = Q(workspace__in=theirs.values("workspace"))  # Spares reading the others' audiences.
-    return (at_home & _addressed_to(theirs)) | Q(acknowledged_by=person)
+    in_their_workspaces = Q(
+        workspace__in=theirs.values("workspace")
+    )  # Spares reading the others' audiences.
+    return (in_their_workspaces & _addressed_to(theirs)) | Q(acknowledged_by=person)
 
 
 def snoozed_by(person: str, now: datetime) -> Q:
@@ -77,17 +79,19 @@ class Directory:
         self.addresses: dict[str, str] = {}
         self._meant: dict[tuple[int, str], set[str]] = defaultdict(set)
         members = MEMBERS.filter(among("workspace", workspace_ids))
-        for home, person, role, address in members.values_list(
+        for workspace_id, person, role, address in members.values_list(
             "workspace", "user__username", "role", "user__email"
         ):
             self.addresses[person] = address
-            self._meant[home, targets.PERSON + person].add(person)
-            self._meant[home, targets.ROLE + role].add(person)
+            self._meant[workspace_id, targets.PERSON + person].add(person)
+            self._meant[workspace_id, targets.ROLE + role].add(person)
         holders = Holder.objects.filter(among("workspace", workspace_ids))
-        for home, duty, person in holders.values_list(
+        for workspace_id, duty, person in holders.values_list(
             "workspace", "responsibility__name", "person"
         ):
-            self._meant[home, targets.RESPONSIBILITY + duty] |= self.member(home, person)
+            self._meant[workspace_id, targets.RESPONSIBILITY + duty] |= self.member(
+                workspace_id, person
+            )
 
     def member(self, workspace_id: int, person: str) -> set[str]:
         return self.people(workspace_id, [targets.PERSON + person])

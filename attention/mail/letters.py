@@ -20,8 +20,8 @@ from attention.facts.people import MEMBERS
 from attention.mail.transport import Letter
 from attention.models import Item, Mailbox
 from sweeps import GiveUp
-from sweeps.monitoring.config import public_url
-from sweeps.text import CONTROLS, counted
+from sweeps.toolkit.http import public_url
+from sweeps.toolkit.text import CONTROLS, counted
 
 MOST_LISTED = 50
 

@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from attention import targets
 from attention.models.kinds import Kind
-from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
 
 _OPEN = Q(status="open")
 

@@ -8,8 +8,8 @@ from django.db import models
 from django.urls import reverse
 
 from attention import targets
-from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
-from sweeps.times import spell_period
+from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
+from sweeps.toolkit.text import format_period
 
 LONGEST_PERIOD = timedelta(days=365)
 SHORTEST_REPEAT = timedelta(minutes=15)  # The sweep plans no more often than this.
@@ -18,13 +18,13 @@ MOST_OVERDUE_REMINDERS = 20
 
 def validate_period(period: timedelta) -> None:
     if period > LONGEST_PERIOD:
-        raise ValidationError(f"It can be at most {spell_period(LONGEST_PERIOD)}.")
+        raise ValidationError(f"It can be at most {format_period(LONGEST_PERIOD)}.")
 
 
 def validate_repeat(period: timedelta) -> None:
     validate_period(period)
     if period < SHORTEST_REPEAT:
-        raise ValidationError(f"It must be at least {spell_period(SHORTEST_REPEAT)}.")
+        raise ValidationError(f"It must be at least {format_period(SHORTEST_REPEAT)}.")
 
 
 _BOUNDED = MaxValueValidator(MOST_OVERDUE_REMINDERS)

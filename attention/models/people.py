@@ -6,8 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
-from sweeps.models.owned import NAME_LENGTH, Owned, unique_ref
-from sweeps.models.workspaces import validate_time_zone
+from sweeps.toolkit.models import NAME_LENGTH, Owned, unique_ref, validate_time_zone
 
 
 class Responsibility(Owned):

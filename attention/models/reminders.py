@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from attention.models.items import Item
-from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
 
 
 class Mailbox(Owned):

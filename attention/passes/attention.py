@@ -13,8 +13,8 @@ from attention import actions, targets
 from attention.facts import causes, people, ranks, timing
 from attention.models import Item, Kind, Mailbox, Policy, Preference, Reminder
 from sweeps import Context, Due, Sweep
-from sweeps.due import AsOf
-from sweeps.models import Membership
+from sweeps.toolkit.models import Membership
+from sweeps.toolkit.passes import AsOf
 
 MOST_ESCALATIONS = 1000
 MOST_REMINDERS = 5000

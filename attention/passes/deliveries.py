@@ -13,10 +13,11 @@ from attention.facts import causes, people
 from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
 from attention.passes.attention import TO_PLAN
-from sweeps import Call, Context, Due, Later, coordination
-from sweeps.models import Cause, Event, Severity
-from sweeps.passes import deliveries
-from sweeps.sql import probed
+from sweeps import Call, Context, Due, Later
+from sweeps.toolkit.actions import coordination
+from sweeps.toolkit.db import probed
+from sweeps.toolkit.models import Cause, Event, Severity
+from sweeps.toolkit.passes import deliveries
 
 PLANNERS = (names.ESCALATE, names.PLAN_DIGESTS, names.PLAN_REMINDERS)
 LONGEST_HOLD = timedelta(minutes=10)
@@ -122,8 +123,10 @@ class send_reminders:
             return Later(morning, f"It is within the quiet hours of {mailbox.person}.")
         # After downtime, what was planned before it waits for what is planned now.
         since = actions.sending.held_since(mailbox, now)
-        home = mailbox.workspace_id
-        if now - since < LONGEST_HOLD and coordination.is_catching_up(PLANNERS, home, context):
+        workspace_id = mailbox.workspace_id
+        if now - since < LONGEST_HOLD and coordination.is_catching_up(
+            PLANNERS, workspace_id, context
+        ):
             actions.sending.hold(mailbox, since)
             return Later(now, "More reminders are being planned, and will go with these.")
         letter = letters.compose(mailbox, bundle, zone, now)

@@ -11,11 +11,11 @@ from attention.facts.people import Directory
 from attention.models import Audience, Item, Key, Kind
 from attention.models.items import ItemStatus
 from attention.records.shapes import ItemRecord, PastItemRecord
-from sweeps import events
-from sweeps.problems import Problem
-from sweeps.records.formats import Entry, Importable, Load
-from sweeps.sql import among, locked
-from sweeps.text import unknown
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import among, locked
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.formats import Entry, Importable, Load
+from sweeps.toolkit.text import unknown
 
 
 class Items(Importable[Item, ItemRecord]):

@@ -8,8 +8,8 @@ from django.db.models import QuerySet
 from attention import actions
 from attention.models import Kind, Policy, Responsibility
 from attention.records.shapes import KindRecord, PolicyRecord, ResponsibilityRecord
-from sweeps import events
-from sweeps.records.formats import Entry, Importable, Load, M, S
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.formats import Entry, Importable, Load, M, S
 
 
 class _Setting(Importable[M, S], Generic[M, S]):

@@ -11,7 +11,7 @@ from attention.models.kinds import (
     validate_period,
     validate_repeat,
 )
-from sweeps.records.fields import (
+from sweeps.toolkit.formats import (
     STORABLE,
     WORD,
     Children,
@@ -23,11 +23,11 @@ from sweeps.records.fields import (
     Period,
     Prose,
     Quantity,
+    Shape,
     Text,
     Time,
     checked_by,
 )
-from sweeps.records.shapes import Shape
 
 Target = Annotated[
     str, StringConstraints(max_length=targets.LENGTH), STORABLE, AfterValidator(targets.parse)

@@ -1,8 +1,7 @@
 from django import forms
 
 from attention.models import Preference
-from sweeps.edits import EditForm
-from sweeps.views.forms import FilterForm, id_field
+from sweeps.toolkit.pages import EditForm, FilterForm, id_field
 
 
 class InboxFilter(FilterForm):

@@ -6,11 +6,7 @@ from attention.facts.outlook import Outlooks
 from attention.models import Item
 from attention.views.forms import InboxFilter
 from attention.views.item import Row, readable
-from sweeps.registry import record_type
-from sweeps.stranded import MOST_COUNTED
-from sweeps.views.console import Console
-from sweeps.views.forms import SNOOZES
-from sweeps.views.pages import list_page
+from sweeps.toolkit.pages import MOST_COUNTED, SNOOZES, Console, list_page, matching
 
 PAGE = 50
 
@@ -22,7 +18,7 @@ def inbox(console: Console) -> HttpResponse:
     show = chosen["show"] if chosen.get("show") in tabs else usual
     items = console.focus.visible(Item.objects.all())
     if text := chosen.get("q"):
-        items = record_type(Item).matching(items, text)
+        items = matching(items, text)
     if "kind" in chosen:
         items = items.filter(kind__name=chosen["kind"])
 

@@ -23,12 +23,17 @@ from attention import actions
 from attention.facts import causes, people
 from attention.facts.outlook import Outlook, Outlooks
 from attention.models import Item
-from sweeps.record_actions import require_live
-from sweeps.tenancy import scope
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.forms import SNOOZES, OptionalNoteForm, SnoozeForm
-from sweeps.views.pages import click, page
+from sweeps.toolkit.db import scope
+from sweeps.toolkit.pages import (
+    SNOOZES,
+    Console,
+    OptionalNoteForm,
+    SnoozeForm,
+    click,
+    page,
+    record_pages,
+    require_live,
+)
 
 EARLIER = 10
 
@@ -79,18 +84,18 @@ def readable(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
 def detail(console: Console, pk: int) -> HttpResponse:
     this = console.access.visible(Item.objects.filter(pk=pk))
     item = get_object_or_404(readable(this, console))
-    outlook, home = Outlooks([item], console.now).of(item), item.workspace_id
-    failing = people.mail_failures().filter(workspace=home)
-    same_key = Item.objects.filter(workspace=home, key=item.key).exclude(pk=pk)
+    outlook, workspace_id = Outlooks([item], console.now).of(item), item.workspace_id
+    failing = people.mail_failures().filter(workspace=workspace_id)
+    same_key = Item.objects.filter(workspace=workspace_id, key=item.key).exclude(pk=pk)
     return console.render(
         "attention/item.html",
         item=item,
         row=Row(outlook, console),
-        cause=causes.behind(item.key, home).first(),
+        cause=causes.behind(item.key, workspace_id).first(),
         failing=failing.filter(record_ref__in=[turn.person for turn in outlook.unreached]),
         generations=same_key.order_by("superseded", "-raised_at")[:EARLIER],
         snoozes=SNOOZES,
-        **records.history(console, this),
+        **record_pages.history(console, this),
     )
 
 

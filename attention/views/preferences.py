@@ -8,11 +8,9 @@ from attention import actions, names
 from attention.facts.people import REMINDERS_ARE_ON, mail_failures
 from attention.models import Preference
 from attention.views.forms import PreferenceForm
-from sweeps import coordination
-from sweeps.models import Membership
-from sweeps.models.workspaces import known_zones
-from sweeps.views.console import Console
-from sweeps.views.pages import form_page
+from sweeps.toolkit.actions import coordination
+from sweeps.toolkit.models import Membership, known_zones
+from sweeps.toolkit.pages import Console, form_page
 
 
 @form_page

@@ -3,7 +3,7 @@
 Both steps run in their caller's transaction, as a role that row-level security does not bind.
 """
 
-from benchmarks.estate import history, offices, shops, troubles
+from benchmarks.estate import history, incidents, offices, shops
 from benchmarks.estate.loading import Estate, unindexed
 from sweeps.models import Run
 
@@ -16,10 +16,10 @@ def build(estate: Estate) -> None:
         offices.load(estate)
         shops.load(estate)
         history.load(estate)
-        troubles.load_notices(estate)
+        incidents.load_notices(estate)
 
 
 def disturb(estate: Estate) -> None:
     """Leave a built estate with a tenth as many open exceptions as it has records."""
     Run.objects.filter(started_at__gt=estate.now).delete()
-    troubles.load(estate)
+    incidents.load(estate)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from benchmarks.estate.loading import DAYS, Estate
-from sweeps.declarations import all_passes, catalog
+from sweeps.declare.passes import all_passes, catalog
 from sweeps.models import Event, PassResult, PassSetting, Run, Runner, Webhook
 
 MINUTES = DAYS * 24 * 60

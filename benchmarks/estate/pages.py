@@ -7,8 +7,8 @@ from django.db.models import Model, QuerySet
 from django.urls import URLResolver, get_resolver, reverse
 
 from attention.models import Item
+from benchmarks.estate.incidents import BRAKED
 from benchmarks.estate.loading import LARGE
-from benchmarks.estate.troubles import BRAKED
 from commerce.models import Cart, Grant, Order, Stock
 from queries.models import Generation
 from sweeps.models import BulkAction, Event, Run, SweepException, Webhook

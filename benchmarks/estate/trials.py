@@ -11,8 +11,8 @@ from django.test import Client, override_settings
 
 from benchmarks.estate.loading import Estate
 from benchmarks.frame.bench import require
-from sweeps.declarations import catalog
-from sweeps.engine import runs
+from sweeps.declare.passes import catalog
+from sweeps.engine.run import runs
 from sweeps.models import PassResult, Run
 
 _TOKEN = "only-for-the-benchmark"

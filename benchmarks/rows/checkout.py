@@ -18,9 +18,10 @@ from benchmarks.frame.databases import Database
 from benchmarks.frame.seeding import NOW, Backlog
 from benchmarks.workloads import carts
 from benchmarks.workloads.contest import drain
-from sweeps import Context, tokens
+from sweeps import Context
+from sweeps.actions import tokens
+from sweeps.db import scope
 from sweeps.models import Workspace
-from sweeps.tenancy import scope
 from tests.support.postgres import OWNER, free_port
 
 SKUS = 100

@@ -19,11 +19,11 @@ from benchmarks.frame import processes, seeding
 from benchmarks.frame.bench import Bench, Figures, Trial, require, row
 from benchmarks.frame.databases import Database
 from commerce.models import Grant
-from sweeps.declarations import catalog
-from sweeps.engine import requests
+from sweeps.db import scope
+from sweeps.declare.passes import catalog
+from sweeps.engine.run import requests
 from sweeps.models import Event, Run, RunLock, Runner, SweepException
 from sweeps.runner import broker
-from sweeps.tenancy import scope
 
 SWEEP, WORKSPACE = "checkout", 1
 MACHINES = ("east", "west")

@@ -17,8 +17,8 @@ from benchmarks.workloads.contest import PRODUCT, drain
 from benchmarks.workloads.slow_service import SlowService
 from commerce.models import Hold, Payment, Stock
 from sweepconsole import service_settings
+from sweeps.journal import outbox
 from sweeps.models import Endpoint, Event, PassSetting, Webhook
-from sweeps.webhooks import outbox
 from tests.support.postgres import OWNER
 
 SINGLY, NARROW, THROTTLED = "one call at a time", "few at once", "throttled"

@@ -9,7 +9,7 @@ from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill, fill_workspa
 from benchmarks.workloads import stock
 from benchmarks.workloads.contest import State, Workload, audit, events_of
 from commerce.models import Cart, CartItem, Hold, Movement, Stock
-from sweeps.sql import among
+from sweeps.db.sql import among
 
 
 def seed(backlog: Backlog, skus: int = 100) -> None:

@@ -18,11 +18,11 @@ from benchmarks.frame import processes
 from benchmarks.frame.bench import Bench, Figures, require
 from benchmarks.frame.databases import Database
 from benchmarks.frame.profile import profiled
-from sweeps.declarations import pass_named
-from sweeps.engine import runs
+from sweeps.db.sql import among
+from sweeps.declare.passes import pass_named
+from sweeps.declare.registry import record_type
+from sweeps.engine.run import runs
 from sweeps.models import Event, SweepException
-from sweeps.registry import record_type
-from sweeps.sql import among
 from tests.support.postgres import APPLICATION, OWNER
 
 PRODUCT, SQL, LOOP, TASKS = "product", "hand-written SQL", "ORM loop", "task per record"

@@ -9,7 +9,7 @@ from benchmarks.frame.seeding import NOW, YESTERDAY, Backlog, Sql, after, fill, 
 from benchmarks.workloads.contest import State, Workload, audit, events_of
 from queries.models import Generation
 from queries.passes import MARGIN, RETENTION, WORKER_DEADLINE
-from sweeps.sql import among
+from sweeps.db.sql import among
 
 
 def _fill(backlog: Backlog, **values: Any) -> None:

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from benchmarks.frame.seeding import Backlog, Sql, fill, fill_workspaces
 from benchmarks.workloads.contest import State, Workload, audit, events_of
 from commerce.models import Grant
-from sweeps.sql import among
+from sweeps.db.sql import among
 
 
 def seed(backlog: Backlog) -> None:

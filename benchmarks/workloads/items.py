@@ -14,8 +14,8 @@ from attention.models import Audience, Item, Key, Kind, Mailbox, Policy, Reminde
 from attention.models.kinds import Severity
 from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill, fill_workspaces
 from benchmarks.workloads.contest import State, Workload, audit, events_of
+from sweeps.db.sql import among
 from sweeps.models import Membership
-from sweeps.sql import among
 
 WARNING = 10  # The rank of an item of that severity that is not due soon.
 

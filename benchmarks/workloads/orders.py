@@ -10,8 +10,8 @@ from benchmarks.workloads import stock
 from benchmarks.workloads.contest import State, Workload, audit, events_of
 from commerce.facts import orders as facts
 from commerce.models import Hold, Order, OrderLine
+from sweeps.db.sql import among
 from sweeps.models import Cause, PassSetting, Severity, SweepException
-from sweeps.sql import among
 
 VOID = "checkout.void_elapsed_orders"
 MESSAGE = "The order was voided, because it was not paid by its deadline."

@@ -8,7 +8,7 @@ from benchmarks.frame.seeding import NOW, Backlog, Sql, fill, fill_workspaces
 from benchmarks.workloads.contest import State, Workload, events_of
 from commerce.models import RequestKey
 from commerce.passes.checkout import KEYS_ARE_KEPT
-from sweeps.sql import among
+from sweeps.db.sql import among
 
 
 def seed(backlog: Backlog) -> None:

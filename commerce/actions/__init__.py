@@ -5,32 +5,29 @@ it, and leaves alone whatever is no longer in a state that it applies to. Locks 
 in one order: the cart or order, its children, then stock by id.
 """
 
-from commerce.actions import (
+from commerce.actions import amendments, approvals, carts, checkout, flags, orders
+from commerce.actions.goods import (
     access,
-    adjustments,
-    amendments,
-    approvals,
-    billing,
-    books,
-    carts,
-    checkout,
-    checks,
-    debts,
     deliveries,
-    duplicates,
-    flags,
     fulfillment,
     grants,
     holds,
     leases,
-    notices,
     obligations,
-    orders,
+    restocking,
+    stock,
+)
+from commerce.actions.money import (
+    adjustments,
+    billing,
+    books,
+    debts,
+    duplicates,
+    lookups,
+    notices,
     payments,
     refund_totals,
     refunds,
-    restocking,
-    stock,
 )
 
 __all__ = [
@@ -42,7 +39,6 @@ __all__ = [
     "books",
     "carts",
     "checkout",
-    "checks",
     "debts",
     "deliveries",
     "duplicates",
@@ -51,6 +47,7 @@ __all__ = [
     "grants",
     "holds",
     "leases",
+    "lookups",
     "notices",
     "obligations",
     "orders",

@@ -6,15 +6,16 @@ from hashlib import sha256
 
 from django.db.models import QuerySet
 
-from commerce.actions import books, debts
-from commerce.actions.billing import fit_bills
-from commerce.actions.holds import hold_again, lock_stock, release_holds
+from commerce.actions.goods.holds import hold_again, lock_stock, release_holds
+from commerce.actions.money import books, debts
+from commerce.actions.money.billing import fit_bills
 from commerce.actions.orders import extend_orders
 from commerce.facts import orders as facts
 from commerce.models import Hold, Order, OrderLine, Stock
-from sweeps import Context, coordination, events
-from sweeps.problems import Problem
-from sweeps.sql import among, locked
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.db import among, locked
+from sweeps.toolkit.errors import Problem
 
 TIME_TO_PAY = timedelta(days=1)
 MOST_REMEMBERED = 100

@@ -2,15 +2,16 @@
 
 from django.db.models import F, OuterRef, QuerySet, Subquery
 
-from commerce.actions.adjustments import SENDING
-from commerce.actions.checks import check_payments
-from commerce.actions.fulfillment import start_fulfillment
-from commerce.actions.obligations import mark_stale
+from commerce.actions.goods.fulfillment import start_fulfillment
+from commerce.actions.goods.obligations import mark_stale
+from commerce.actions.money.adjustments import SENDING
+from commerce.actions.money.lookups import request_lookup
 from commerce.facts import orders as facts
 from commerce.facts.history import UNSENT
 from commerce.models import Adjustment, Bill, Order, Payment
-from sweeps import Context, coordination, events
-from sweeps.sql import locked, locked_parents
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.db import locked, locked_parents
 
 APPROVAL_NEEDED = "approval_needed"
 
@@ -21,7 +22,7 @@ def approve_orders(orders: QuerySet[Order], context: Context) -> None:
     orders.update(cleared_at=context.now, fulfillment_sent_at=None)
     events.record(orders, "order.approved", context)
     relied_on = Payment.objects.filter(order__in=orders, status__in=Payment.RECEIVED)
-    check_payments(relied_on.exclude(provider_ref=""), context)
+    request_lookup(relied_on.exclude(provider_ref=""), context)
     start_fulfillment(orders, context)
 
 
@@ -41,7 +42,7 @@ def approve_refunds(refunds: QuerySet[Adjustment], context: Context) -> None:
     refunded = Payment.objects.filter(pk=OuterRef("payment")).values("refunded")
     refunds.update(send_at=context.now, refunded_before=Subquery(refunded))
     paid = Payment.objects.filter(pk__in=refunds.values("payment"))
-    check_payments(paid.exclude(provider_ref=""), context)
+    request_lookup(paid.exclude(provider_ref=""), context)
     coordination.prompt(SENDING, refunds, context)
 
 

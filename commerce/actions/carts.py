@@ -2,10 +2,11 @@ from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
 
-from commerce.actions.holds import release_holds
+from commerce.actions.goods.holds import release_holds
 from commerce.models import Cart, CartItem, Hold
-from sweeps import Context, events
-from sweeps.sql import among, changed, locked, locked_parents, pks_of
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import among, changed, locked, locked_parents, pks_of
 
 
 def abandon_carts(carts: QuerySet[Cart], context: Context) -> None:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from django.db.models import Case, QuerySet, When
 
-from commerce.actions import obligations
-from commerce.actions.fulfillment import start_fulfillment
-from commerce.actions.holds import hold_again, lock_stock, release_holds, reserve_holds
+from commerce.actions.goods import obligations
+from commerce.actions.goods.fulfillment import start_fulfillment
+from commerce.actions.goods.holds import hold_again, lock_stock, release_holds, reserve_holds
 from commerce.models import Cart, CartItem, Hold, Order, OrderLine, Stock
-from sweeps import Context, coordination, events
-from sweeps.models.owned import save_new
-from sweeps.problems import Problem
-from sweeps.sql import among, locked
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.db import among, locked
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.models import save_new
 
 
 class CartClosed(Problem):

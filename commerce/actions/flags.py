@@ -5,13 +5,13 @@ from typing import Any
 from django.db.models import BigIntegerField, Case, Model, OuterRef, Q, QuerySet, TextField, When
 from django.db.models.functions import Cast, Greatest, JSONObject
 
-from commerce.actions.obligations import mark_stale
+from commerce.actions.goods.obligations import mark_stale
 from commerce.facts.orders import NET
 from commerce.models import Order
-from sweeps import Context, events, exceptions
-from sweeps.models import Severity, SweepException
-from sweeps.models.exceptions import SweepExceptionQuerySet
-from sweeps.sql import locked, probed
+from sweeps import Context
+from sweeps.toolkit.actions import events, exceptions
+from sweeps.toolkit.db import locked, probed
+from sweeps.toolkit.models import Severity, SweepException, SweepExceptionQuerySet
 
 PAYMENT_LOST = "payment_lost"
 DELIVERED_AFTER_VOID = "delivered_after_void"

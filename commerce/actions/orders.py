@@ -2,16 +2,17 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from commerce.actions.billing import stop_billing
-from commerce.actions.debts import flag_debts
 from commerce.actions.flags import flag_void_deliveries, unflag_orders
-from commerce.actions.holds import confirm_holds, hold_again, release_holds
-from commerce.actions.obligations import mark_stale
+from commerce.actions.goods.holds import confirm_holds, hold_again, release_holds
+from commerce.actions.goods.obligations import mark_stale
+from commerce.actions.money.billing import stop_billing
+from commerce.actions.money.debts import flag_debts
 from commerce.facts.orders import NOTHING_AWAITED
 from commerce.models import Hold, Order, OrderLine
-from sweeps import Context, coordination, events, exceptions
-from sweeps.models import Severity
-from sweeps.sql import locked, matching
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, events, exceptions
+from sweeps.toolkit.db import locked, matching
+from sweeps.toolkit.models import Severity
 
 VOIDING = "checkout.void_elapsed_orders"
 

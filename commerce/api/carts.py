@@ -10,13 +10,10 @@ from commerce.api.fields import NewLine, Several
 from commerce.api.ledger import KeyedRoutes
 from commerce.models.carts import CartStatus
 from commerce.records.carts import CartRecord, Carts
-from sweeps.api.bodies import Body, NewName, NewRecord, Reply
-from sweeps.api.gate import Request
-from sweeps.api.paging import Filter, Listing
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid
-from sweeps.records.fields import Deadline, Time
-from sweeps.sql import locked
+from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.errors import Invalid
+from sweeps.toolkit.formats import Deadline, Time
 
 
 class Cart(CartRecord, Reply):

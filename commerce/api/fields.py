@@ -7,14 +7,11 @@ from typing import Annotated, TypeVar
 from pydantic import Field
 
 from commerce.models import Hold, Stock
-from sweeps import money
-from sweeps.api.bodies import Body
-from sweeps.api.gate import Request
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid
-from sweeps.records.fields import MOST_CHILDREN, Name, Quantity
-from sweeps.sql import among
-from sweeps.text import unknown
+from sweeps.toolkit.api import Body, Json, Request
+from sweeps.toolkit.db import among
+from sweeps.toolkit.errors import Invalid
+from sweeps.toolkit.formats import MOST_CHILDREN, Name, Quantity
+from sweeps.toolkit.text import money, unknown
 
 T = TypeVar("T")
 

@@ -7,12 +7,9 @@ from commerce import actions, models
 from commerce.api.ledger import KeyedRoutes
 from commerce.models.grants import GrantStatus
 from commerce.records.grants import GrantRecord, Grants
-from sweeps.api.bodies import Body, NewName, NewRecord, Reply
-from sweeps.api.gate import Request
-from sweeps.api.paging import Filter, Listing
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid
-from sweeps.records.fields import Deadline, Label, Text
+from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.errors import Invalid
+from sweeps.toolkit.formats import Deadline, Label, Text
 
 
 class Grant(GrantRecord, Reply):

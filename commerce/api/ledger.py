@@ -16,11 +16,9 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from commerce.models import RequestKey
-from sweeps.api.errors import Rejected
-from sweeps.api.gate import Request, has_hung_up
-from sweeps.api.routes import Routes
-from sweeps.records.parsing import parse_json
-from sweeps.sql import try_lock
+from sweeps.toolkit.api import Rejected, Request, Routes, has_hung_up
+from sweeps.toolkit.db import try_lock
+from sweeps.toolkit.formats import parse_json
 
 M = TypeVar("M", bound=Model)
 

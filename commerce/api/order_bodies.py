@@ -13,11 +13,9 @@ from commerce.facts import reports
 from commerce.models.orders import Terms
 from commerce.models.payments import Dispute
 from commerce.records.order_shapes import Currency, OrderRecord
-from sweeps.api.bodies import LAX, Body, NewName, NewRecord, Reply
-from sweeps.api.gate import Request
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid
-from sweeps.records.fields import Amount, Deadline, Label, Metadata, Name, Text, Time
+from sweeps.toolkit.api import LAX, Body, Json, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.errors import Invalid
+from sweeps.toolkit.formats import Amount, Deadline, Label, Metadata, Name, Text, Time
 
 LONGEST_METADATA = 100_000
 

@@ -12,13 +12,10 @@ from commerce.api.order_bodies import NewOrder, Order, OrderRoutes
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
-from sweeps.api.bodies import Body
-from sweeps.api.gate import Request
-from sweeps.api.paging import Filter, Listing
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid, Problem
-from sweeps.records.fields import Deadline, Prose
-from sweeps.sql import locked
+from sweeps.toolkit.api import Body, Filter, Json, Listing, Request
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.errors import Invalid, Problem
+from sweeps.toolkit.formats import Deadline, Prose
 
 
 class OrderListing(Listing):

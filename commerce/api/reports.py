@@ -17,14 +17,11 @@ from commerce.models.adjustments import AdjustmentKind
 from commerce.models.orders import OrderStatus
 from commerce.models.payments import PaymentStatus
 from commerce.records.orders import Orders, codes_by_line
-from sweeps import money
-from sweeps.api.bodies import LAX, Body
-from sweeps.api.gate import Request
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid, Problem
-from sweeps.records.fields import Amount, Label, Name, Text, Time
-from sweeps.sql import locked
-from sweeps.text import unknown
+from sweeps.toolkit.api import LAX, Body, Json, Request
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.errors import Invalid, Problem
+from sweeps.toolkit.formats import Amount, Label, Name, Text, Time
+from sweeps.toolkit.text import money, unknown
 
 
 class RefundReport(Body):

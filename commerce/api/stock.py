@@ -5,15 +5,12 @@ from ninja import Query
 from pydantic import Field
 
 from commerce import actions, models
-from commerce.actions.holds import lock_stock
+from commerce.actions.goods.holds import lock_stock
 from commerce.api.ledger import KeyedRoutes
 from commerce.records.stock import StockItems, StockRecord
-from sweeps.api.bodies import Body, NewName, NewRecord, Reply
-from sweeps.api.gate import Request
-from sweeps.api.paging import Filter, Listing
-from sweeps.api.routes import Json
-from sweeps.problems import Invalid, Problem
-from sweeps.records.fields import LARGEST_COUNT, Count, Label, Name, Text
+from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.errors import Invalid, Problem
+from sweeps.toolkit.formats import LARGEST_COUNT, Count, Label, Name, Text
 
 MOST_CODES = 10_000
 

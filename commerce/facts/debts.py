@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from commerce.models import Adjustment, Order, Payment
-from sweeps.times import LATEST
+from sweeps.toolkit.text import LATEST
 
 Step = tuple[datetime, float, int]  # When, the place among those of one moment, and the change.
 

@@ -4,7 +4,7 @@ from datetime import UTC
 from uuid import UUID, uuid5
 
 from commerce.models import Order
-from sweeps.sql import load
+from sweeps.toolkit.db import load
 
 _NAMESPACE = UUID("5f0c3b9e-6a51-4d0b-9d47-1c8e2a7f4b63")
 

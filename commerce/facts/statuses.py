@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from commerce.facts.history import LONG_AGO
 from commerce.facts.reports import Age, PaymentReport
 from commerce.models import Payment
-from sweeps.problems import Problem
+from sweeps.toolkit.errors import Problem
 
 Status = Payment.Status
 

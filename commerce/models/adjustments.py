@@ -3,7 +3,7 @@ from django.db.models import Q
 
 from commerce.models.orders import Order, OrderPart
 from commerce.models.payments import Payment
-from sweeps.models.owned import NAME_LENGTH, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, one_of, unique_ref
 
 
 class AdjustmentKind(models.TextChoices):

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from commerce.models.orders import Order, OrderPart
-from sweeps.models.owned import NAME_LENGTH, one_of
+from sweeps.toolkit.models import NAME_LENGTH, one_of
 
 
 class BillKind(models.TextChoices):

@@ -3,7 +3,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from commerce.models.stock import Stock
-from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
 
 
 class CartStatus(models.TextChoices):

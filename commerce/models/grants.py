@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from sweeps.models.owned import NAME_LENGTH, Owned, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
 
 
 class GrantStatus(models.TextChoices):

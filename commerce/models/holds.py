@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce, Concat
 from commerce.models.carts import Cart, CartItem
 from commerce.models.orders import Order, OrderLine
 from commerce.models.stock import Stock
-from sweeps.models.owned import NAME_LENGTH, Owned, one_of
+from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of
 
 
 class HoldStatus(models.TextChoices):

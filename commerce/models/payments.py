@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from commerce.models.orders import Order, OrderPart
-from sweeps.models.owned import NAME_LENGTH, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, one_of, unique_ref
 
 
 class PaymentStatus(models.TextChoices):

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from sweeps.models.owned import NAME_LENGTH, Owned, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, Owned, unique_ref
 
 
 class RequestKey(Owned):

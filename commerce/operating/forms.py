@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from commerce.facts.orders import NET
 from commerce.models import Order, Stock
-from sweeps import money
-from sweeps.records.fields import LARGEST_AMOUNT, LARGEST_COUNT
-from sweeps.times import LATEST, parse_time
+from sweeps.toolkit.formats import LARGEST_AMOUNT, LARGEST_COUNT
+from sweeps.toolkit.text import LATEST, money, parse_time
 
 _DEADLINES = ("pay_by", "expires_at", "valid_until")
 

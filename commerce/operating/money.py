@@ -7,9 +7,10 @@ from django.db.models import QuerySet
 from commerce import actions, services
 from commerce.facts.reports import PaymentReport, Report
 from commerce.models import Adjustment, Bill, Order, Payment
-from sweeps import Context, money
-from sweeps.problems import Problem
-from sweeps.sql import locked, locked_parents
+from sweeps import Context
+from sweeps.toolkit.db import locked, locked_parents
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.text import money
 
 
 def refund(
@@ -55,10 +56,10 @@ def write_off(order: QuerySet[Order], context: Context, *, amount: int) -> str:
     return f"{money.display(amount, order.get().currency)} is written off."
 
 
-def check_payment(payment: QuerySet[Payment], context: Context) -> str:
+def look_up_payment(payment: QuerySet[Payment], context: Context) -> str:
     """Asks Accounting what became of it, and records the answer."""
     _require_accounting()
-    actions.checks.check_payments(payment, context)
+    actions.lookups.request_lookup(payment, context)
     return "The runner will ask Accounting about it."
 
 
@@ -70,12 +71,12 @@ def record_payment(
     if payment.filter(doubt=Payment.BEING_REFUNDED, status=status).exists():
         raise Problem("The provider is refunding it. Check the payment once that has ended.")
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
-    actions.checks.doubt_payments(payment, "", context)
+    actions.lookups.doubt_payments(payment, "", context)
     seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, at=context.now)
     actions.payments.report_payments(order, [seen], context)
     if (stored := payment.get()).amount != amount and stored.status == Payment.Status.SUCCEEDED:
         raise Problem("The payment had succeeded, so its amount stays. Record a refund instead.")
-    actions.checks.end_check(payment, context)
+    actions.lookups.end_lookup(payment, context)
     actions.fulfillment.start_fulfillment(order.row, context)
     return f"The payment is recorded as {'returned' if stored.returned_at else stored.status}."
 

@@ -5,12 +5,12 @@ from typing import Any, cast
 from django import forms
 
 from commerce import services
-from commerce.actions.restocking import restockable
+from commerce.actions.goods.restocking import restockable
 from commerce.facts import keys
 from commerce.facts.orders import REFUND_DUE
 from commerce.models import Adjustment, Order, Payment
 from commerce.operating.forms import AmountField, OrderForm, RecordForm, quantity_field
-from sweeps import money
+from sweeps.toolkit.text import money
 
 _CHOOSE = ("", "Choose")
 

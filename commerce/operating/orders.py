@@ -7,8 +7,8 @@ from commerce.actions.amendments import Lines
 from commerce.facts import orders as facts
 from commerce.models import Order
 from sweeps import Context
-from sweeps.problems import Problem
-from sweeps.sql import locked
+from sweeps.toolkit.db import locked
+from sweeps.toolkit.errors import Problem
 
 
 def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
@@ -54,7 +54,7 @@ def void(order: QuerySet[Order], context: Context) -> None:
     """
     reason = context.reason if context.reason != Order.LAPSED else f"“{context.reason}”"
     actions.orders.void_orders(order, reason, context)
-    actions.checks.check_payable(order, context)
+    actions.lookups.request_lookup_of_payable(order, context)
 
 
 def amend(order: QuerySet[Order], context: Context, *, total: int, lines: Lines) -> str:

@@ -7,7 +7,7 @@ from commerce import actions
 from commerce.facts.stock import MISCOUNTED
 from commerce.models import Cart, Grant, Hold, Order, Stock
 from sweeps import Action, Context
-from sweeps.sql import locked_parents
+from sweeps.toolkit.db import locked_parents
 
 
 def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | None = None) -> None:

@@ -30,8 +30,8 @@ from commerce.remote import (
     payments,
 )
 from sweeps import Context, Due, Sweep
-from sweeps.due import AsOf, Condition
-from sweeps.models import Workspace
+from sweeps.toolkit.models import Workspace
+from sweeps.toolkit.passes import AsOf, Condition
 
 KEYS_ARE_KEPT = timedelta(days=7)
 
@@ -96,7 +96,7 @@ class confirm_placed_leases(leases.Confirm):
 def void_elapsed_orders(orders: QuerySet[Order], context: Context) -> None:
     """Void orders that were not paid by their deadline and release their holds."""
     actions.orders.void_orders(orders, Order.LAPSED, context)
-    actions.checks.check_payable(orders, context)
+    actions.lookups.request_lookup_of_payable(orders, context)
 
 
 @checkout.bulk(Due(OrderLine, at="stale_at", lock="order"), audit=False)
@@ -181,7 +181,7 @@ class match_provider_notices(notices.Match):
         lock="order",
     ),
     service=ACCOUNTING,
-    on_parked=payments.give_up_check,
+    on_parked=payments.give_up_lookup,
     audit=False,
 )
 class recover_uncertain_payments(payments.Recover):

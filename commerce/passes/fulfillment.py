@@ -10,8 +10,7 @@ from commerce.models import Order
 from commerce.remote import FULFILLMENT
 from commerce.remote.deliveries import Deliver, hand_over
 from sweeps import Context, Due, Sweep
-from sweeps.declarations import Options
-from sweeps.due import AsOf, Condition
+from sweeps.toolkit.passes import AsOf, Condition, Options
 
 STUCK_AFTER = timedelta(minutes=5)  # Lets a shop that delivers by itself say so first.
 FRESH_FOR = timedelta(hours=12)

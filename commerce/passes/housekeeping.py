@@ -5,9 +5,9 @@ from django.db.models.functions import Cast
 
 from commerce.models import Notice
 from sweeps import Context, Due
-from sweeps.models import SweepException
-from sweeps.passes import housekeeping
-from sweeps.sql import probed
+from sweeps.toolkit.db import probed
+from sweeps.toolkit.models import SweepException
+from sweeps.toolkit.passes import housekeeping
 
 # A refund closes `payment_unmatched` through the notice that opened it, however late it comes.
 _ITS_EXCEPTIONS = SweepException.objects.open().filter(

@@ -14,12 +14,12 @@ from commerce.passes.checkout import BILLABLE
 from commerce.passes.stalls import stalls
 from commerce.remote import ACCOUNTING, adjustments, reading
 from sweeps import Context, Due, Sweep
-from sweeps.due import AsOf
-from sweeps.models import Severity
+from sweeps.toolkit.models import Severity
+from sweeps.toolkit.passes import AsOf
 
 DAY = timedelta(days=1)
 AUTHORIZATION_LASTS = timedelta(days=7)  # Unless the provider said.
-CHECK_TAKES = timedelta(hours=1)
+LOOKUP_TAKES = timedelta(hours=1)
 
 reconciler = Sweep("reconciler", every=timedelta(minutes=1))
 
@@ -82,7 +82,7 @@ def watch_unresolved_payments(payment: Payment, context: Context) -> str:
 @reconciler.watch(
     Due(
         Payment,
-        at=Coalesce(F("check_at") + CHECK_TAKES, "at"),
+        at=Coalesce(F("check_at") + LOOKUP_TAKES, "at"),
         when={
             "It is in doubt": ~Q(doubt=""),
             "Its order is unfinished, or the doubt will not end by itself": ~Q(

@@ -6,8 +6,8 @@ from commerce import actions
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from sweeps import Context, Due, Sweep
-from sweeps.due import AsOf
-from sweeps.sql import probed
+from sweeps.toolkit.db import probed
+from sweeps.toolkit.passes import AsOf
 
 reservations = Sweep("reservations", every=timedelta(minutes=5))
 

@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Q
 
 from commerce import services
-from commerce.actions.billing import BILLING_FAILED
 from commerce.actions.flags import ATTENTION, exceptions_about_it
-from commerce.actions.payments import PAYMENT_DISPUTED
+from commerce.actions.money.billing import BILLING_FAILED
+from commerce.actions.money.payments import PAYMENT_DISPUTED
 from commerce.facts import orders as facts
 from commerce.facts.history import LONG_AGO
 from commerce.models import Bill, Hold, Order, Payment
-from sweeps.sql import probed
+from sweeps.toolkit.db import probed
 
 CONFIRMATION_TAKES = timedelta(minutes=30)
 

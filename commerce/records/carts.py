@@ -10,10 +10,18 @@ from commerce.models.carts import CartStatus
 from commerce.models.holds import HoldStatus
 from commerce.records import holdings
 from commerce.records.holdings import Holding, HoldingRecord
-from sweeps import events
-from sweeps.records.fields import MOST_CHILDREN, WORD, Deadline, Name, Time
-from sweeps.records.formats import Entry, Importable, Load
-from sweeps.records.shapes import Shape
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.formats import (
+    MOST_CHILDREN,
+    WORD,
+    Deadline,
+    Entry,
+    Importable,
+    Load,
+    Name,
+    Shape,
+    Time,
+)
 
 
 class ItemRecord(HoldingRecord):

@@ -4,10 +4,19 @@ from typing import Annotated
 from commerce import actions
 from commerce.models import Grant
 from commerce.models.grants import GrantStatus
-from sweeps import events
-from sweeps.records.fields import WORD, Deadline, Label, Name, Text, Time
-from sweeps.records.formats import Entry, Importable, Load
-from sweeps.records.shapes import Shape
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.formats import (
+    WORD,
+    Deadline,
+    Entry,
+    Importable,
+    Label,
+    Load,
+    Name,
+    Shape,
+    Text,
+    Time,
+)
 
 
 class GrantRecord(Shape):

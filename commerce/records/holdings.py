@@ -9,16 +9,14 @@ from django.db.models import F, Prefetch
 from pydantic import model_validator
 
 from commerce import actions
-from commerce.actions.holds import lock_stock
+from commerce.actions.goods.holds import lock_stock
 from commerce.models import CartItem, Hold, OrderLine, Stock, Voucher
 from commerce.models.holds import HoldStatus
 from commerce.records.stock import NOTE, stock_named
-from sweeps.problems import Problem
-from sweeps.records.fields import WORD, Name, Quantity
-from sweeps.records.formats import Load
-from sweeps.records.shapes import Shape
-from sweeps.sql import among
-from sweeps.text import unknown
+from sweeps.toolkit.db import among
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.formats import WORD, Load, Name, Quantity, Shape
+from sweeps.toolkit.text import unknown
 
 
 class HoldingRecord(Shape):

@@ -14,10 +14,9 @@ from commerce.records.order_shapes import (
     PaymentRecord,
     Restocked,
 )
-from sweeps import money
-from sweeps.records.formats import Entry, Load
-from sweeps.records.shapes import Shape
-from sweeps.sql import among
+from sweeps.toolkit.db import among
+from sweeps.toolkit.formats import Entry, Load, Shape
+from sweeps.toolkit.text import money
 
 S = TypeVar("S", bound=Shape)
 Pairs = Sequence[tuple[Entry[OrderRecord], Order]]

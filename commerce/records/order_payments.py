@@ -14,10 +14,10 @@ from commerce.facts.reports import PaymentReport, Report
 from commerce.facts.statuses import next_reread
 from commerce.models import Adjustment, Order, Payment
 from commerce.records.order_shapes import AdjustmentRecord, OrderRecord, PaymentRecord
-from sweeps.problems import Problem
-from sweeps.records.formats import Load
-from sweeps.sql import among
-from sweeps.text import unknown
+from sweeps.toolkit.db import among
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.formats import Load
+from sweeps.toolkit.text import unknown
 
 Status = Adjustment.Status
 

@@ -15,8 +15,7 @@ from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus, Terms
 from commerce.models.payments import Dispute, PaymentStatus
 from commerce.records.holdings import HoldingRecord
-from sweeps import money
-from sweeps.records.fields import (
+from sweeps.toolkit.formats import (
     MOST_CHILDREN,
     WORD,
     Amount,
@@ -28,10 +27,11 @@ from sweeps.records.fields import (
     Metadata,
     Name,
     Quantity,
+    Shape,
     Text,
     Time,
 )
-from sweeps.records.shapes import Shape
+from sweeps.toolkit.text import money
 
 
 def _currency(text: str) -> str:

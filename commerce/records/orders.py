@@ -12,10 +12,10 @@ from commerce.records import holdings, order_parts, order_payments
 from commerce.records.holdings import Holding
 from commerce.records.order_shapes import LineRecord, OrderRecord
 from commerce.records.stock import stock_named
-from sweeps import events
-from sweeps.problems import Problem
-from sweeps.records.formats import Entry, Importable, Load
-from sweeps.sql import among, locked, matching
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import among, locked, matching
+from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.formats import Entry, Importable, Load
 
 FLAGGED = "The shop reported that this order needs attention."
 

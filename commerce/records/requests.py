@@ -4,9 +4,7 @@ from typing import Annotated
 from pydantic import Field
 
 from commerce.models import RequestKey
-from sweeps.records.fields import Metadata, Name, Time
-from sweeps.records.formats import Entry, Importable, Load
-from sweeps.records.shapes import Shape
+from sweeps.toolkit.formats import Entry, Importable, Load, Metadata, Name, Shape, Time
 
 
 class RequestKeyRecord(Shape):

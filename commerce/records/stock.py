@@ -9,11 +9,20 @@ from pydantic import Field
 from commerce import actions
 from commerce.models import Movement, Stock, Voucher
 from commerce.models.stock import VoucherStatus
-from sweeps import events
-from sweeps.records.fields import WORD, Count, Label, Name, Quantity
-from sweeps.records.formats import Entry, Format, Importable, Load
-from sweeps.records.shapes import Shape
-from sweeps.sql import among, insert_from
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import among, insert_from
+from sweeps.toolkit.formats import (
+    WORD,
+    Count,
+    Entry,
+    Format,
+    Importable,
+    Label,
+    Load,
+    Name,
+    Quantity,
+    Shape,
+)
 
 NOTE = "imported"
 

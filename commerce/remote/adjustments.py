@@ -4,16 +4,17 @@ from typing import Any
 from commerce import actions, services
 from commerce.facts.reports import Report
 from commerce.models import Adjustment
-from commerce.remote import talking
-from commerce.services.messages import BadAnswer, RefundRequest, RefundState
+from commerce.remote import answers
+from commerce.services.messages import RefundRequest, RefundState
 from sweeps import Call, Context, GiveUp, Later
+from sweeps.toolkit.errors import BadAnswer
 
 KEYS_LAST = timedelta(hours=23)
 
 
 class Finish:
     def prepare(self, adjustment: Adjustment, context: Context) -> Call | None:
-        asked = talking.refund_request(adjustment).model_dump(mode="json")
+        asked = answers.refund_request(adjustment).model_dump(mode="json")
         sent_at, obstacle = adjustment.sent_at, _obstacle(adjustment)
         if adjustment.provider_ref or (sent_at and (obstacle or not adjustment.key)):
             return Call("find_refund", asked, lookup=True)
@@ -33,8 +34,8 @@ class Finish:
         asked = RefundRequest.model_validate(call.request)
         if not call.lookup:
             refund = services.accounting().refund
-            return talking.or_refusal(
-                lambda: talking.checked_refund(refund(asked, call.key), asked)
+            return answers.or_refusal(
+                lambda: answers.checked_refund(refund(asked, call.key), asked)
             )
         if (found := self.look_up(call)) is None and asked.provider_ref:
             raise BadAnswer(f"Accounting does not know the refund {asked.provider_ref}.")
@@ -43,7 +44,7 @@ class Finish:
     def look_up(self, call: Call) -> Any:
         asked = RefundRequest.model_validate(call.request)
         found = services.accounting().find_refund(asked)
-        return None if found is None else talking.checked_refund(found, asked)
+        return None if found is None else answers.checked_refund(found, asked)
 
     def settle(
         self, adjustment: Adjustment, call: Call, answer: Any, context: Context
@@ -59,9 +60,9 @@ class Finish:
             if is_open:
                 _fail(adjustment, why, context)
         else:
-            talking.apply_refund(RefundState.read(answer), adjustment, call, context)
+            answers.apply_refund(RefundState.read(answer), adjustment, call, context)
             if answer["status"] == "pending":
-                until = talking.next_poll(adjustment.created_at, context)
+                until = answers.next_poll(adjustment.created_at, context)
                 return Later(until, "The provider is still working on it.")
         return None
 

@@ -6,9 +6,10 @@ from django.db.models import F
 
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
-from commerce.remote import payments, reading, talking
-from commerce.services.messages import BadAnswer
-from sweeps import Call, Context, GiveUp, Later, money
+from commerce.remote import answers, payments, reading
+from sweeps import Call, Context, GiveUp, Later
+from sweeps.toolkit.errors import BadAnswer
+from sweeps.toolkit.text import money
 
 SETTLING = "checkout.settle_overdue_authorizations"
 
@@ -37,7 +38,7 @@ class Settle:
         return not owed or asked != _part(payment, owed).get("capture_amount")
 
     def look_up(self, call: Call) -> Any:
-        found = reading.find(call)
+        found = reading.look_up(call)
         return found if found and found["status"] not in ("pending", "authorized") else None
 
     def call(self, call: Call) -> Any:
@@ -49,7 +50,7 @@ class Settle:
     def settle(self, payment: Payment, call: Call, answer: Any, context: Context) -> Later | None:
         reading.apply(payment, answer, call, context)
         if answer["status"] == "pending":
-            until = talking.next_poll(payment.at, context)
+            until = answers.next_poll(payment.at, context)
             return Later(until, f"The provider is still working on the {call.step}.")
         return None
 

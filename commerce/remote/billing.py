@@ -4,15 +4,10 @@ from commerce import actions, services
 from commerce.facts.orders import EXCESSIVE
 from commerce.facts.reports import PaymentReport
 from commerce.models import Bill, Order, Payment
-from commerce.remote import talking
-from commerce.services.messages import (
-    BadAnswer,
-    InvoiceRequest,
-    InvoiceState,
-    PaymentRequest,
-    PaymentState,
-)
+from commerce.remote import answers
+from commerce.services.messages import InvoiceRequest, InvoiceState, PaymentRequest, PaymentState
 from sweeps import Call, Context, Later
+from sweeps.toolkit.errors import BadAnswer
 
 
 class Send:
@@ -27,7 +22,7 @@ class Send:
         earlier, order = bill.sent_at, bill.order
         amount = actions.billing.prepare_bill(bill, context)
         if bill.kind == Bill.Kind.INSTALLMENT:
-            asked = talking.payment_request(order.payments.get(ref=bill.key))
+            asked = answers.payment_request(order.payments.get(ref=bill.key))
             if asked.provider_ref:
                 return Call("find_payment", asked.model_dump(mode="json"), lookup=True)
             return Call("charge", asked.model_dump(mode="json"), key=bill.key, sent_at=earlier)
@@ -40,7 +35,7 @@ class Send:
                 return found
             raise BadAnswer(f"Accounting does not know the payment {call.request['provider_ref']}.")
         send = getattr(services.accounting(), call.step)
-        return talking.or_refusal(lambda: _checked(send(_asked(call), call.key), call))
+        return answers.or_refusal(lambda: _checked(send(_asked(call), call.key), call))
 
     def look_up(self, call: Call) -> Any:
         accounting, asked = services.accounting(), _asked(call)
@@ -77,7 +72,7 @@ class Send:
             actions.billing.accept_bills(this, answer["id"], context)
             return None
         state = PaymentState.read(answer)
-        talking.apply(state, bill.order, asked.ref, call, context)
+        answers.apply(state, bill.order, asked.ref, call, context)
         charge = bill.order.payments.filter(ref=asked.ref)
         if state.status in ("failed", "cancelled"):
             actions.billing.follow_installment(charge.get(), context)
@@ -97,8 +92,8 @@ def invoice_request(bill: Bill, amount: int) -> InvoiceRequest:
         customer=order.customer,
         issued_at=bill.sent_at or bill.due_at,
         due_at=order.pay_by,
-        **talking.about(order),
-        **talking.priced(order, amount),
+        **answers.about(order),
+        **answers.priced(order, amount),
     )
 
 
@@ -111,7 +106,7 @@ def _checked(answer: Any, call: Call) -> dict[str, Any]:
     asked = _asked(call)
     if isinstance(asked, InvoiceRequest):
         return InvoiceState.read(answer).matching(asked).model_dump(mode="json")
-    state = talking.checked_payment(answer, asked)
+    state = answers.checked_payment(answer, asked)
     if call.step == "confirm" and state["needs_confirmation"]:
         raise BadAnswer("Accounting was asked to confirm a charge, but it is still unconfirmed.")
     return state

@@ -5,13 +5,13 @@ from commerce.models import Order
 from commerce.records.orders import Orders
 from commerce.services.messages import NoSuchRoute
 from sweeps import Call, Context, Refused, Unavailable
-from sweeps.errors import describe
+from sweeps.toolkit.errors import describe
 
 
 class Deliver:
     def prepare(self, order: Order, context: Context) -> Call | None:
         this = Order.objects.filter(pk=order.pk)
-        if order.fulfillment_sent_at is None and actions.checks.doubt_lapsed(order, context):
+        if order.fulfillment_sent_at is None and actions.lookups.doubt_lapsed(order, context):
             return None
         if not services.configured("fulfillment"):
             actions.fulfillment.fulfill_order(this, context)

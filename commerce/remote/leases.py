@@ -2,10 +2,10 @@ from typing import Any
 
 from commerce import actions, services
 from commerce.models import Hold
-from commerce.remote import talking
+from commerce.remote import answers
 from commerce.services.messages import LeaseRequest, LeaseState
 from sweeps import Call, Context, Later
-from sweeps.sql import Statement, compiled, select
+from sweeps.toolkit.db import Statement, compiled, select
 
 _TERMS = {
     "workspace": "workspace__slug",
@@ -34,7 +34,7 @@ class Confirm(_Asking):
 
     def call(self, call: Call) -> Any:
         asked, confirm = LeaseRequest.model_validate(call.request), services.supplier().confirm
-        return talking.or_refusal(lambda: LeaseState.read(confirm(asked, call.key)).model_dump())
+        return answers.or_refusal(lambda: LeaseState.read(confirm(asked, call.key)).model_dump())
 
     def settle(self, hold: Hold, call: Call, answer: Any, context: Context) -> Later | None:
         if answer.get("status") == "pending":

@@ -9,17 +9,18 @@ from commerce import actions, services
 from commerce.facts import keys
 from commerce.facts import orders as facts
 from commerce.models import Bill, Order
-from commerce.remote import talking
+from commerce.remote import answers
 from commerce.remote.billing import invoice_request
 from commerce.services.messages import (
-    BadAnswer,
     InvoiceRequest,
     PaymentRequest,
     PaymentState,
     Statement,
     StatementRequest,
 )
-from sweeps import Call, Context, money
+from sweeps import Call, Context
+from sweeps.toolkit.errors import BadAnswer
+from sweeps.toolkit.text import money
 
 VOID, AFTER_VOID = "void_invoice", "statement_after_void"
 
@@ -32,7 +33,7 @@ class Mirror:
         if call.step == VOID:
             asked = InvoiceRequest.model_validate(call.request)
             void = services.adapter("accounting").void_invoice
-            return talking.or_refusal(lambda: void(asked, call.key) or {})
+            return answers.or_refusal(lambda: void(asked, call.key) or {})
         return _read(call)
 
     def look_up(self, call: Call) -> Any:
@@ -49,16 +50,16 @@ class Mirror:
         statement = Statement.read(answer)
         known = StatementRequest.model_validate(call.request["order"]).payments
         reports = [
-            talking.as_report(state, _ref_of(state, known), call) for state in statement.payments
+            answers.as_report(state, _ref_of(state, known), call) for state in statement.payments
         ]
         actions.payments.report_payments(order, reports, context)
         if statement.installments is not None:
             schedule = [
-                (each.due_at, talking.minor(each.amount, order.currency))
+                (each.due_at, answers.minor(each.amount, order.currency))
                 for each in statement.installments
             ]
             actions.billing.synchronize_installments(order, schedule, context)
-        balance = talking.minor(statement.balance, order.currency)
+        balance = answers.minor(statement.balance, order.currency)
         actions.billing.refresh_mirror(order.row, balance, context)
         actions.fulfillment.start_fulfillment(order.row, context)
         return _void(order) if balance and call.step != AFTER_VOID else None
@@ -71,8 +72,8 @@ def _statement(step: str, order: Order) -> Call:
         total=money.to_major(order.total, order.currency),
         currency=order.currency,
         invoice=invoice.provider_ref if invoice else "",
-        payments=[talking.payment_request(each) for each in counted],
-        **talking.about(order),
+        payments=[answers.payment_request(each) for each in counted],
+        **answers.about(order),
     )
     billed = sum(order.bills.values_list("amount", flat=True))  # More, if it has been amended.
     most = money.to_major(max(order.total, billed), order.currency)

@@ -6,11 +6,12 @@ from commerce import actions, services
 from commerce.facts import keys
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
-from commerce.remote import reading, talking
+from commerce.remote import answers, reading
 from commerce.services.messages import PaymentRequest
-from sweeps import Call, Context, Later, coordination, events
-from sweeps.errors import describe
-from sweeps.sql import fetch
+from sweeps import Call, Context, Later
+from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.db import fetch
+from sweeps.toolkit.errors import describe
 
 RECOVERING = "checkout.recover_uncertain_payments"
 
@@ -28,7 +29,7 @@ def send(call: Call) -> dict[str, Any]:
     """Each step is named after the method of Accounting that it calls."""
     asked = PaymentRequest.model_validate(call.request["payment"])
     answer = getattr(services.accounting(), call.step)(asked, call.key)
-    return talking.checked_payment(answer, asked)
+    return answers.checked_payment(answer, asked)
 
 
 class Recover:
@@ -36,11 +37,11 @@ class Recover:
         return reading.prepare(payment, context)
 
     def call(self, call: Call) -> Any:
-        return reading.find(call) if call.lookup else send(call)
+        return reading.look_up(call) if call.lookup else send(call)
 
     def look_up(self, call: Call) -> Any:
         """Never None: a cancel is not just repeated, since it may no longer be wanted."""
-        return {"found": reading.find(call)}
+        return {"found": reading.look_up(call)}
 
     def settle(
         self, payment: Payment, call: Call, answer: Any, context: Context
@@ -62,14 +63,14 @@ class Recover:
         if not (lingers and payment.order_row.filter(facts.NEEDS_NO_MONEY).exists()):
             missing = answer is None and payment.status in Payment.RECEIVED
             error = "Accounting does not know it." if missing else ""
-            actions.checks.end_check(payment.row, context, error=error)
+            actions.lookups.end_lookup(payment.row, context, error=error)
             if payment.check_at:
                 actions.fulfillment.start_fulfillment(payment.order_row, context)
             if payment.status not in Payment.IN_FLIGHT:
                 return None
         if only_looked and _is_unwanted(payment, context):
             return instruct("cancel", payment, RECOVERING)
-        until = talking.next_poll(payment.at, context)
+        until = answers.next_poll(payment.at, context)
         if payment.order.pay_by:
             void_at = payment.order.pay_by + coordination.grace(actions.orders.VOIDING, context.now)
             until = min(until, void_at) if void_at > context.now else until
@@ -77,12 +78,12 @@ class Recover:
         return Later(until, why)
 
 
-def give_up_check(payment: Payment, error: Exception, context: Context) -> None:
+def give_up_lookup(payment: Payment, error: Exception, context: Context) -> None:
     """A payment in flight stays parked. Of any other, only the check has failed."""
     finished = payment.row.exclude(status__in=Payment.IN_FLIGHT)
     relied_on = finished.filter(status__in=Payment.RECEIVED, order__status__in=Order.UNFINISHED)
-    actions.checks.doubt_payments(relied_on, "It could not be checked at the provider.", context)
-    actions.checks.end_check(finished, context, error=describe(error))
+    actions.lookups.doubt_payments(relied_on, "It could not be checked at the provider.", context)
+    actions.lookups.end_lookup(finished, context, error=describe(error))
 
 
 def _is_pending(answer: Any) -> bool:

@@ -10,16 +10,17 @@ from django.db.models.functions import Coalesce
 from commerce import actions, services
 from commerce.facts.statuses import next_reread
 from commerce.models import Adjustment, Payment
-from commerce.remote import talking
+from commerce.remote import answers
 from commerce.services.messages import PaymentRequest, PaymentState, RefundRequest, RefundState
-from sweeps import Call, Context, money
-from sweeps.sql import load
+from sweeps import Call, Context
+from sweeps.toolkit.db import load
+from sweeps.toolkit.text import money
 
 REFUNDS_CAN_FAIL_FOR = timedelta(days=35)
 
 
 def request(payment: Payment) -> dict[str, Any]:
-    asked = talking.payment_request(payment).model_dump(mode="json")
+    asked = answers.payment_request(payment).model_dump(mode="json")
     return {"payment": asked, "check": payment.check_at and payment.check_at.isoformat()}
 
 
@@ -29,13 +30,13 @@ def prepare(payment: Payment, context: Context) -> Call:
         expected = payment.refunded - actions.refund_totals.listed(payment).off_provider
         asked["refunded"] = money.to_major(expected, payment.order.currency)
         asked["refunds"] = [
-            {"is_ours": bool(each.key), "refund": talking.refund_request(each).model_dump()}
+            {"is_ours": bool(each.key), "refund": answers.refund_request(each).model_dump()}
             for each in _recent_refunds(payment, context)
         ]
     return Call("find_payment", asked, lookup=True)
 
 
-def find(call: Call) -> dict[str, Any] | None:
+def look_up(call: Call) -> dict[str, Any] | None:
     """A refund that the shop made is looked up only if the provider's total falls short."""
     accounting, asked = (
         services.accounting(),
@@ -43,23 +44,23 @@ def find(call: Call) -> dict[str, Any] | None:
     )
     if (found := accounting.find_payment(asked)) is None:
         return None
-    state = talking.checked_payment(found, asked)
+    state = answers.checked_payment(found, asked)
     total = state["refunded"]
     is_short = total is not None and Decimal(total) < call.request.get("refunded", 0)
     for each in call.request.get("refunds", ()):
         refund = RefundRequest.model_validate(each["refund"])
         if (each["is_ours"] or is_short) and (outcome := accounting.find_refund(refund)):
-            state.setdefault("refunds", {})[refund.ref] = talking.checked_refund(outcome, refund)
+            state.setdefault("refunds", {})[refund.ref] = answers.checked_refund(outcome, refund)
     return state
 
 
 def apply(payment: Payment, answer: dict[str, Any], call: Call, context: Context) -> None:
     load(payment, "order")
     for ref, state in answer.get("refunds", {}).items():
-        talking.apply_refund(
+        answers.apply_refund(
             RefundState.read(state), payment.adjustments.get(ref=ref), call, context
         )
-    talking.apply(PaymentState.read(answer), payment.order, payment.ref, call, context)
+    answers.apply(PaymentState.read(answer), payment.order, payment.ref, call, context)
 
 
 class Reread:
@@ -67,11 +68,11 @@ class Reread:
         return prepare(payment, context)
 
     def call(self, call: Call) -> Any:
-        return find(call)
+        return look_up(call)
 
     def settle(self, payment: Payment, call: Call, answer: Any, context: Context) -> None:
         if answer is None:
-            actions.checks.put_off_reread(payment, context)
+            actions.lookups.put_off_reread(payment, context)
         else:
             apply(payment, answer, call, context)
             payment.row.update(recheck_at=next_reread(payment.row.get(), context.now))

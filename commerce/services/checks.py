@@ -8,8 +8,8 @@ from django.core import checks
 
 from commerce import services
 from commerce.services.interfaces import Accounting, Fulfillment, Supplier
-from sweeps.checks import CHECKS_TAG
-from sweeps.errors import describe
+from sweeps.toolkit.errors import describe
+from sweeps.toolkit.passes import CHECKS_TAG
 
 INTERFACES = {"accounting": Accounting, "fulfillment": Fulfillment, "supplier": Supplier}
 

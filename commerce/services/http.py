@@ -10,7 +10,6 @@ from uuid import uuid4
 
 from commerce.services.messages import (
     Answer,
-    BadAnswer,
     InvoiceRequest,
     InvoiceState,
     LeaseRequest,
@@ -25,8 +24,9 @@ from commerce.services.messages import (
     StatementRequest,
 )
 from sweeps import Refused
-from sweeps.text import storable
-from sweeps.transport import Reply, Transport
+from sweeps.toolkit.errors import BadAnswer
+from sweeps.toolkit.http import Reply, Transport
+from sweeps.toolkit.text import storable
 
 A = TypeVar("A", bound=Answer)
 

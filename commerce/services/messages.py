@@ -17,9 +17,9 @@ from pydantic import (
 )
 
 from sweeps import Refused
-from sweeps.outcomes import BadAnswer as BadAnswer
-from sweeps.records.fields import Amount, Label, Name
-from sweeps.text import storable
+from sweeps.toolkit.errors import BadAnswer
+from sweeps.toolkit.formats import Amount, Label, Name
+from sweeps.toolkit.text import storable
 
 Reason = Annotated[str, AfterValidator(lambda text: storable(text, limit=300))]
 Currency = Annotated[str, Field(max_length=3), AfterValidator(str.upper)]

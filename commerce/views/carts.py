@@ -9,11 +9,16 @@ from commerce.views import origins
 from commerce.views.expiry import ABANDONING, EXPIRING
 from commerce.views.filters import SalesFilter
 from commerce.views.wording import Line, Standing, Voice
-from sweeps.text import few
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.explaining import Explanation
-from sweeps.views.pages import list_page, page
+from sweeps.toolkit.pages import (
+    Console,
+    Explanation,
+    buttons,
+    list_page,
+    page,
+    record_pages,
+    with_buttons,
+)
+from sweeps.toolkit.text import few
 
 TABS = {status: Q(status=status) for status in Cart.Status.values}
 
@@ -23,7 +28,7 @@ def cart_list(console: Console) -> HttpResponse:
     items = Prefetch("items", CartItem.objects.exclude(quantity=0).select_related("stock"))
     form = SalesFilter(console, console.request.GET)
     carts = Cart.objects.filter(form.condition(CartItem, "cart")).prefetch_related(items)
-    listed = records.listing(console, carts, TABS, form)
+    listed = record_pages.listing(console, carts, TABS, form)
     return console.render("commerce/carts.html", hint="Reference", **listed)
 
 
@@ -32,15 +37,18 @@ def detail(console: Console, pk: int) -> HttpResponse:
     this = console.access.visible(Cart.objects.filter(pk=pk))
     cart = get_object_or_404(this)
     holds = Hold.objects.filter(item__cart=cart).select_related("stock", "item").order_by("pk")
-    history, order = records.history(console, this), origins.named_by(cart, "cart.ordered", Order)
+    history, order = (
+        record_pages.history(console, this),
+        origins.named_by(cart, "cart.ordered", Order),
+    )
     return console.render(
         "commerce/cart.html",
         cart=cart,
         order=order,
         standing=_standing(cart, order),
         steps=list(_steps(history["why"], holds, Voice.of(console, cart.workspace))),
-        holds=records.with_buttons(console, holds),
-        buttons=records.buttons(console, cart),
+        holds=with_buttons(console, holds),
+        buttons=buttons(console, cart),
         **history,
     )
 

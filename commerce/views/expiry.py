@@ -9,7 +9,7 @@ from django.db.models import Model
 from commerce.actions.orders import VOIDING
 from commerce.models import Cart, Hold, Order
 from commerce.views.next_steps import RELEASING
-from sweeps.insight import why
+from sweeps.toolkit.pages import why
 
 ABANDONING = "checkout.abandon_expired_carts"
 EXPIRING = "checkout.expire_unplaced_holds"

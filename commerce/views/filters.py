@@ -4,8 +4,8 @@ from django import forms
 from django.db.models import Q
 
 from commerce.models import CartItem, OrderLine, Stock
-from sweeps.sql import among, equal_to
-from sweeps.views.days import DaysFilter
+from sweeps.toolkit.db import among, equal_to
+from sweeps.toolkit.pages import DaysFilter
 
 
 class SalesFilter(DaysFilter):

@@ -5,16 +5,14 @@ from django.shortcuts import get_object_or_404
 from commerce.models import Grant, Order
 from commerce.views import origins
 from commerce.views.wording import Standing, Voice
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.pages import list_page, page
+from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages
 
 TABS = {status: Q(status=status) for status in Grant.Status.values}
 
 
 @list_page
 def grant_list(console: Console) -> HttpResponse:
-    listed = records.listing(console, Grant.objects.all(), TABS)
+    listed = record_pages.listing(console, Grant.objects.all(), TABS)
     return console.render("commerce/grants.html", hint="Reference or holder", **listed)
 
 
@@ -27,8 +25,8 @@ def detail(console: Console, pk: int) -> HttpResponse:
         grant=grant,
         order=origins.named_by(grant, "grant.issued", Order),
         standing=_standing(grant, Voice.of(console, grant.workspace)),
-        buttons=records.buttons(console, grant),
-        **records.history(console, this),
+        buttons=buttons(console, grant),
+        **record_pages.history(console, this),
     )
 
 

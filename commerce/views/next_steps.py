@@ -5,13 +5,13 @@ from typing import Any
 
 from django.db.models import F
 
-from commerce.actions.fulfillment import PROMPTLY, SAFETY_NET
+from commerce.actions.goods.fulfillment import PROMPTLY, SAFETY_NET
 from commerce.actions.orders import VOIDING
 from commerce.facts import orders as facts
 from commerce.models import Adjustment, Bill, Hold, Order, Payment
 from commerce.views.wording import Line, Voice
-from sweeps import money
-from sweeps.views.explaining import Explanation, Outlook
+from sweeps.toolkit.pages import Explanation, Outlook
+from sweeps.toolkit.text import money
 
 RELEASING = "reservations.release_stale_reservations"
 

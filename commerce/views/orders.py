@@ -2,16 +2,14 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from commerce.actions.access import grants_of
+from commerce.actions.goods.access import grants_of
 from commerce.facts import orders as facts
 from commerce.facts.history import LONG_AGO
 from commerce.models import Cart, Hold, Order, OrderLine
 from commerce.views import next_steps, origins, standing
 from commerce.views.filters import SalesFilter
 from commerce.views.wording import Voice
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.pages import list_page, page
+from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages, with_buttons
 
 TABS = {status: Q(status=status) for status in Order.Status.values}
 
@@ -22,7 +20,7 @@ def order_list(console: Console) -> HttpResponse:
     orders = Order.objects.filter(form.condition(OrderLine, "order")).annotate(
         net=facts.NET, received=facts.RECEIVED, contested=facts.CONTESTED
     )
-    listed = records.listing(console, orders, TABS, form)
+    listed = record_pages.listing(console, orders, TABS, form)
     return console.render("commerce/orders.html", hint="Reference, customer or payment", **listed)
 
 
@@ -39,7 +37,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     )
     payments, adjustments = order.payments.order_by("pk"), order.adjustments.order_by("pk")
     bills = order.bills.order_by("due_at", "pk")
-    history, voice = records.history(console, order.row), Voice.of(console, order.workspace)
+    history, voice = record_pages.history(console, order.row), Voice.of(console, order.workspace)
     return console.render(
         "commerce/order.html",
         order=order,
@@ -48,11 +46,11 @@ def detail(console: Console, pk: int) -> HttpResponse:
         stalls_after=LONG_AGO,
         cart=origins.named_by(order, "order.placed", Cart),
         metadata=order.metadata.items(),  # In a template, a key named "items" would get in the way.
-        holds=records.with_buttons(console, holds),
-        payments=records.with_buttons(console, payments),
-        adjustments=records.with_buttons(console, adjustments.select_related("payment")),
-        bills=records.with_buttons(console, bills),
+        holds=with_buttons(console, holds),
+        payments=with_buttons(console, payments),
+        adjustments=with_buttons(console, adjustments.select_related("payment")),
+        bills=with_buttons(console, bills),
         grants=grants_of(order),
-        buttons=records.buttons(console, order),
+        buttons=buttons(console, order),
         **history,
     )

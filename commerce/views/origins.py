@@ -3,8 +3,8 @@
 from typing import TypeVar
 
 from commerce.models import Cart, Grant, Order
-from sweeps import parts
-from sweeps.models import Event
+from sweeps.toolkit.models import Event
+from sweeps.toolkit.pages import parts
 
 Linked = TypeVar("Linked", Cart, Order)
 

@@ -9,7 +9,7 @@ from commerce.facts import history
 from commerce.facts import orders as facts
 from commerce.models import Bill, Order, Payment
 from commerce.views.wording import Standing, Voice
-from sweeps import money
+from sweeps.toolkit.text import money
 
 _FLAGS = flags.exceptions_about_it().open()
 _TRUTHS: dict[str, Q | Exists] = {

@@ -5,12 +5,17 @@ from django.shortcuts import get_object_or_404
 from commerce.facts.stock import FIGURES
 from commerce.models import Stock
 from commerce.views.expiry import with_expiry
-from sweeps.stranded import MOST_COUNTED
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.forms import FilterForm, id_field
-from sweeps.views.pages import list_page, page
-from sweeps.views.paging import newest_first
+from sweeps.toolkit.pages import (
+    MOST_COUNTED,
+    Console,
+    FilterForm,
+    buttons,
+    id_field,
+    list_page,
+    newest_first,
+    page,
+    record_pages,
+)
 
 LISTED = 25
 TABS = {
@@ -28,7 +33,7 @@ class _Pages(FilterForm):
 
 @list_page
 def stock_list(console: Console) -> HttpResponse:
-    listed = records.listing(console, Stock.objects.all(), TABS)
+    listed = record_pages.listing(console, Stock.objects.all(), TABS)
     return console.render("commerce/stock.html", hint="SKU or supplier", **listed)
 
 
@@ -47,6 +52,6 @@ def detail(console: Console, pk: int) -> HttpResponse:
         older_holds=held.older,
         hold_count=holds[:MOST_COUNTED].count(),
         movements=newest_first(movements, chosen.get("movements_before"), LISTED),
-        buttons=records.buttons(console, item),
-        **records.history(console, this),
+        buttons=buttons(console, item),
+        **record_pages.history(console, this),
     )

@@ -8,8 +8,8 @@ from django.views.decorators.http import require_POST
 
 from commerce import actions
 from sweeps import Context
-from sweeps.problems import Problem
-from sweeps.tenancy import scope
+from sweeps.toolkit.db import scope
+from sweeps.toolkit.errors import Problem
 
 
 @csrf_exempt

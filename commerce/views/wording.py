@@ -5,12 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from sweeps.health import State
-from sweeps.insight.why import ObstacleKind, Reading
-from sweeps.models import Workspace
-from sweeps.text import relative
-from sweeps.views.console import Console
-from sweeps.views.explaining import Outlook
+from sweeps.toolkit.models import Workspace
+from sweeps.toolkit.pages import Console, ObstacleKind, Outlook, Reading, State
+from sweeps.toolkit.text import relative
 
 # The first that applies is given. A record that was put off only has a later time.
 _REASONS: dict[ObstacleKind, str] = {

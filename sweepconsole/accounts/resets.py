@@ -26,7 +26,7 @@ from sweepconsole.accounts.models import ResetMail
 from sweeps import Refused, Unavailable
 from sweeps.monitoring import config
 from sweeps.problems import Problem
-from sweeps.text import duration
+from sweeps.text.wording import duration
 
 logger = logging.getLogger(__name__)
 

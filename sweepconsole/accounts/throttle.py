@@ -20,7 +20,7 @@ from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 
 from sweepconsole import proxy
-from sweeps.text import counted
+from sweeps.text.wording import counted
 
 FAILURES_PER_ADDRESS = 30  # Whatever the usernames.
 

@@ -11,10 +11,11 @@ from django.db import transaction
 
 from attention.actions import people
 from sweepconsole.setup import members
-from sweeps import Context, events
+from sweeps import Context
+from sweeps.db import scope
+from sweeps.db.sql import locked
+from sweeps.journal import events
 from sweeps.models import BulkAction, Cause, Invitation, SweepException, Token
-from sweeps.sql import locked
-from sweeps.tenancy import scope
 
 
 @transaction.atomic

@@ -17,7 +17,7 @@ from sweepconsole.accounts import resets
 from sweepconsole.accounts.forms import AddressForm, NewPasswordForm, PasswordForm
 from sweepconsole.accounts.models import ResetMail
 from sweeps.problems import Problem
-from sweeps.views.pages import View
+from sweeps.views.kit.pages import View
 
 BY_PASSWORD = "django.contrib.auth.backends.ModelBackend"
 

@@ -13,8 +13,9 @@ from commerce.models import Cart, Order, Payment, Stock
 from sweepconsole import environment
 from sweepconsole.demo.shops import SHOPS, Shop
 from sweepconsole.demo.staging import run_soon, tell_sandbox
-from sweeps import Context, money
+from sweeps import Context
 from sweeps.models import Workspace
+from sweeps.text import money
 
 MISDATED = "IMPORT-"
 
@@ -57,11 +58,11 @@ def gateway_comes_back() -> None:
 @transaction.atomic
 def poison_a_cart(context: Context) -> Cart:
     """A script overwrites a counter, so the cart's hold cannot be released."""
-    home, name = Workspace.objects.get(slug=SHOPS[0].slug), uuid4().hex[:5].upper()
-    stock = actions.stock.stock_item(home, f"SAMPLER-{name}", context)
+    workspace, name = Workspace.objects.get(slug=SHOPS[0].slug), uuid4().hex[:5].upper()
+    stock = actions.stock.stock_item(workspace, f"SAMPLER-{name}", context)
     actions.stock.set_on_hand(stock, 5, "counted", context)
     expired = context.now - timedelta(minutes=30)
-    cart = Cart(workspace=home, ref=f"CART-{name}", created_at=expired, expires_at=expired)
+    cart = Cart(workspace=workspace, ref=f"CART-{name}", created_at=expired, expires_at=expired)
     held = Wanted(3, context.now + timedelta(days=1))
     actions.checkout.open_cart(cart, {Stock.objects.get(pk__in=stock): held}, context)
     stock.update(reserved=1)
@@ -89,11 +90,11 @@ def correct_the_deadlines(context: Context) -> None:
 
 def _orders(shop: Shop, prefix: str, count: int, pay_by: datetime, context: Context) -> list[Order]:
     """With no lines, so that thousands need no stock."""
-    home, batch = Workspace.objects.get(slug=shop.slug), uuid4().hex[:4].upper()
+    workspace, batch = Workspace.objects.get(slug=shop.slug), uuid4().hex[:4].upper()
     prices = list(shop.prices.values())
     return Order.objects.bulk_create(
         Order(
-            workspace=home,
+            workspace=workspace,
             ref=f"{prefix}{batch}-{number + 1}",
             status=Order.Status.PENDING,
             currency=shop.currency,

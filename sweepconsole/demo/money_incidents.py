@@ -12,8 +12,9 @@ from django.db import transaction
 from commerce.models import Order, Payment
 from sweepconsole.demo.shops import SHOPS, Record, Storefront
 from sweepconsole.demo.staging import load, run_soon, tell_sandbox
-from sweeps import Context, money
+from sweeps import Context
 from sweeps.problems import Problem
+from sweeps.text import money
 
 SHOP = SHOPS[0]
 CHARGEBACK, BOUNCED, AMENDED = "CHARGEBACK", "BOUNCED", "AMENDED"  # How their refs begin.

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from sweeps import money
+from sweeps.text import money
 
 Record = dict[str, Any]
 

@@ -8,11 +8,12 @@ import httpx
 from sweepconsole.demo.shops import Record
 from sweepconsole.transfer.importer import Importer
 from sweepconsole.transfer.validation import validate
-from sweeps import Context, run_requests
-from sweeps.declarations import pass_named
+from sweeps import Context
+from sweeps.declare.passes import pass_named
+from sweeps.formats.base import Notes
 from sweeps.models import Run
 from sweeps.problems import Problem
-from sweeps.records.formats import Notes
+from sweeps.scheduling import run_requests
 
 
 def load(records: list[Record]) -> None:

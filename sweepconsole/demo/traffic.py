@@ -14,7 +14,7 @@ from sweepconsole.demo.shops import SHOPS, Storefront
 from sweepconsole.demo.staging import load
 from sweepconsole.sandbox.server import Sandbox
 from sweeps import Context
-from sweeps.engine.faults import Blameless
+from sweeps.db.retries import Blameless
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.runner.processes import Every

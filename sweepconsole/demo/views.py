@@ -5,8 +5,8 @@ from django.http import Http404, HttpResponse
 
 from sweepconsole.demo import incidents, money_incidents
 from sweeps import Context
-from sweeps.views.console import Console
-from sweeps.views.pages import click, page
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.pages import click, page
 
 
 class SizeForm(forms.Form):

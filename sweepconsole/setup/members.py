@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from sweeps import Context, events
+from sweeps import Context
+from sweeps.db import scope
+from sweeps.db.sql import locked
+from sweeps.journal import events
 from sweeps.models import Invitation, Membership, Workspace
 from sweeps.models.owned import save_new
 from sweeps.problems import Problem
-from sweeps.sql import locked
-from sweeps.tenancy import scope
 
 LINK_LASTS = timedelta(days=7)
 SPENT = "This link has been used, was withdrawn, or has expired. Ask for a new one."
@@ -43,8 +44,10 @@ def invitation_for(secret: str, now: datetime) -> Invitation | None:
 
 def usable_invitations(now: datetime) -> QuerySet[Invitation]:
     """However its author lost the role, they must not be able to let themselves back in."""
-    home = {"sweeps_memberships__workspace": OuterRef("workspace")}
-    able = Q(is_superuser=True) | Q(sweeps_memberships__role=Membership.Role.ADMIN, **home)
+    same_workspace = {"sweeps_memberships__workspace": OuterRef("workspace")}
+    able = Q(is_superuser=True) | Q(
+        sweeps_memberships__role=Membership.Role.ADMIN, **same_workspace
+    )
     author = User.objects.filter(able, username=OuterRef("created_by"), is_active=True)
     return Invitation.objects.live(now).filter(Exists(author)).order_by("pk")
 

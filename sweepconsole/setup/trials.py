@@ -10,9 +10,9 @@ from django.contrib.auth.models import User
 
 from attention.mail import transport as mail
 from commerce import services
-from sweeps.errors import describe
 from sweeps.monitoring import alerts, config, heartbeat
 from sweeps.problems import Problem
+from sweeps.text.errors import describe
 
 TITLE = "A test from Sweep Console"
 
@@ -57,8 +57,8 @@ def _alerts(user: User) -> str:
 
 
 def _heartbeat(user: User) -> str:
-    if trouble := heartbeat.beat():
-        raise Problem(trouble)
+    if error := heartbeat.beat():
+        raise Problem(error)
     return "It took a beat."
 
 

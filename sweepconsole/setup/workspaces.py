@@ -2,12 +2,13 @@
 
 from django.core.exceptions import ValidationError
 
-from sweeps import Context, events
+from sweeps import Context
+from sweeps.db import scope
+from sweeps.db.sql import locked
+from sweeps.journal import events
 from sweeps.models import Workspace
 from sweeps.models.owned import save_new
 from sweeps.problems import Problem
-from sweeps.sql import locked
-from sweeps.tenancy import scope
 
 
 def create(workspace: Workspace, context: Context) -> None:

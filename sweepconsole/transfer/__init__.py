@@ -5,8 +5,8 @@ from typing import Any
 import attention.records
 import commerce.records
 import queries.records
-from sweeps.records import history
-from sweeps.records.formats import Format, Importable
+from sweeps.formats import history
+from sweeps.formats.base import Format, Importable
 
 WORKSPACE = "workspace"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sweeps.records.shapes import Shape
+from sweeps.formats.shapes import Shape
 
 
 def differences(given: Shape, stored: Shape, prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -6,9 +6,9 @@ from typing import Any
 
 from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
+from sweeps.db import scope
+from sweeps.formats.base import Format, Importable, pages
 from sweeps.models import Workspace
-from sweeps.records.formats import Format, Importable, pages
-from sweeps.tenancy import scope
 
 PAGE = 250
 

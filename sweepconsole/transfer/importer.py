@@ -20,12 +20,12 @@ from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.validation import Input
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps import Context
-from sweeps.engine.faults import patiently
+from sweeps.db import scope
+from sweeps.db.retries import retry_transient
+from sweeps.formats.base import Entry, Importable, Load, Outcome
+from sweeps.formats.shapes import Shape
 from sweeps.models import SweepException
-from sweeps.records.formats import Entry, Importable, Load, Outcome
-from sweeps.records.shapes import Shape
-from sweeps.tenancy import scope
-from sweeps.text import storable
+from sweeps.text.escaping import storable
 
 CHUNK = 500
 MOST_BUFFERED = 5000
@@ -62,7 +62,7 @@ class Importer:
 
     def run(self, source: Input) -> Outcome:
         # A deadlock with a running sweep just starts the import again.
-        return patiently(lambda: self._transact(source))
+        return retry_transient(lambda: self._transact(source))
 
     @transaction.atomic
     def _transact(self, source: Input) -> Outcome:

@@ -8,9 +8,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
+from sweeps.formats.base import Notes
+from sweeps.formats.parsing import parse_json
 from sweeps.problems import Problem
-from sweeps.records.formats import Notes
-from sweeps.records.parsing import parse_json
 
 LONGEST_LINE = 4_000_000
 

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from sweepconsole.transfer import IMPORTABLE, READ_ONLY, TYPES, WORKSPACE
 from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
-from sweeps.records.formats import Entry, Notes
-from sweeps.records.parsing import causes
-from sweeps.text import unknown
+from sweeps.formats.base import Entry, Notes
+from sweeps.formats.parsing import causes
+from sweeps.text.wording import unknown
 
 _SLUG = TypeAdapter(Slug)
 

@@ -11,12 +11,12 @@ from pydantic import AfterValidator, StrictBool
 
 from sweepconsole.setup import workspaces
 from sweeps import Context
+from sweeps.formats.base import Entry, Outcome
+from sweeps.formats.fields import Label, Name, checked_by
+from sweeps.formats.shapes import Shape
 from sweeps.models import Workspace
 from sweeps.models.workspaces import validate_time_zone
 from sweeps.problems import Problem
-from sweeps.records.fields import Label, Name, checked_by
-from sweeps.records.formats import Entry, Outcome
-from sweeps.records.shapes import Shape
 
 
 def _slug(slug: str) -> str:

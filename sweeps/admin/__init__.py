@@ -1,3 +1,5 @@
-from sweeps.admin import controls, members, workspaces
+"""Django admin pages for schedules, pass settings, workspaces and members."""
 
-__all__ = ["controls", "members", "workspaces"]
+from sweeps.admin import members, settings, workspaces
+
+__all__ = ["members", "settings", "workspaces"]

@@ -5,9 +5,10 @@ from django.forms import model_to_dict
 from django.http import HttpRequest
 from django.utils import timezone
 
-from sweeps import Context, events
+from sweeps import Context
 from sweeps.admin.editing import EditingAdmin
 from sweeps.admin.fields import PeriodField
+from sweeps.journal import events
 from sweeps.tenancy.access import Access
 
 

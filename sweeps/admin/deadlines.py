@@ -2,23 +2,23 @@
 
 from datetime import datetime, timedelta
 
-from sweeps.controls import Controls
-from sweeps.declarations import Pass, Sweep
-from sweeps.text import duration, every, few
+from sweeps.declare.passes import Pass, Sweep
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.text.wording import duration, every, few
 
 
 def interval_warning(sweep: Sweep, now: datetime) -> str:
     """Its author chose the default interval for its deadlines, so only a longer one is late."""
-    is_slowed = Controls().interval(sweep) > sweep.every
+    is_slowed = CurrentSettings().interval(sweep) > sweep.every
     return grace_warning(sweep, sweep.passes, now) if is_slowed else ""
 
 
 def grace_warning(sweep: Sweep, passes: list[Pass], now: datetime) -> str:
     """Names the passes whose grace period is shorter than the sweep's interval."""
-    controls = Controls()
-    interval = controls.interval(sweep)
+    settings = CurrentSettings()
+    interval = settings.interval(sweep)
     graces = {
-        each.name: each.due.grace(controls.context(each, now)) for each in passes if each.due.at
+        each.name: each.due.grace(settings.context(each, now)) for each in passes if each.due.at
     }
     late = [_worded(name, grace) for name, grace in graces.items() if grace < interval]
     if not late:

@@ -3,14 +3,14 @@ from typing import Any
 
 from django import forms
 
-from sweeps.times import parse_period, spell_period
+from sweeps.text.times import format_period, parse_period
 
 
 class PeriodField(forms.DurationField):
     """A period with its unit, such as "90 minutes"."""
 
     def prepare_value(self, value: Any) -> Any:
-        return spell_period(value) if isinstance(value, timedelta) else value
+        return format_period(value) if isinstance(value, timedelta) else value
 
     def to_python(self, value: Any) -> timedelta | None:
         if value in self.empty_values or isinstance(value, timedelta):

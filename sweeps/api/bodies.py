@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from sweeps.records.fields import Name
-from sweeps.records.shapes import Shape
+from sweeps.formats.fields import Name
+from sweeps.formats.shapes import Shape
 
 _NULL = {"type": "null"}
 

@@ -7,11 +7,13 @@ from itertools import islice
 from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel, Field
 
-from sweeps import trouble
+from sweeps.db.errors import (
+    explain_outage,
+)
 from sweeps.problems import Invalid, Problem
 
 MEDIA_TYPE = "application/problem+json"
-MOST_FAULTS = 20
+MOST_FIELD_ERRORS = 20
 
 STATUSES = {
     "malformed": 400,
@@ -29,7 +31,7 @@ STATUSES = {
 }  # Any other code says why the records, as they stand, do not allow the request.
 
 
-class Fault(BaseModel):
+class Fault(BaseModel):  # The OpenAPI description publishes this name.
     field: str
     detail: str
 
@@ -52,24 +54,24 @@ class Rejected(Problem):
         self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
 
 
-class Faulty(Problem):
+class InvalidFields(Problem):
     code = Invalid.code
 
     def __init__(self, causes: Iterable[tuple[str, str]]) -> None:
-        self.causes = list(islice(causes, MOST_FAULTS))
+        self.causes = list(islice(causes, MOST_FIELD_ERRORS))
         super().__init__("; ".join(": ".join(filter(None, each)) for each in self.causes))
 
 
 def unavailable(error: BaseException) -> Rejected:
-    message = f"{trouble.explain(error)} Send the same request again."
+    message = f"{explain_outage(error)} Send the same request again."
     return Rejected("unavailable", message, Retry_After="5")
 
 
 def respond(problem: Problem) -> HttpResponse:
     if isinstance(problem, Invalid):
-        problem = Faulty([(problem.field, str(problem))])
+        problem = InvalidFields([(problem.field, str(problem))])
     status = HTTPStatus(STATUSES.get(problem.code, 409))
-    causes = problem.causes if isinstance(problem, Faulty) else []
+    causes = problem.causes if isinstance(problem, InvalidFields) else []
     details = ProblemDetails(
         type="about:blank",
         title=status.phrase,

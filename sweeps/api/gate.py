@@ -17,10 +17,13 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
-from sweeps import Context, tokens
+from sweeps import Context
+from sweeps.actions import tokens
 from sweeps.api import errors
 from sweeps.api.errors import Rejected
-from sweeps.engine import faults, preflight
+from sweeps.db import retries
+from sweeps.engine import preflight
+from sweeps.http.bearer import bearer_token
 from sweeps.models import Token, Workspace
 from sweeps.problems import Problem
 
@@ -50,7 +53,7 @@ def guarded(view: View) -> View:
             return errors.respond(problem)
         except SuspiciousOperation:
             return errors.respond(Rejected("malformed", "The query string has too many parts."))
-        except (OperationalError, InterfaceError, faults.Blameless) as error:
+        except (OperationalError, InterfaceError, retries.Blameless) as error:
             logger.error("%s", preflight.database_problem(error))
             return errors.respond(errors.unavailable(error))
         except Exception:
@@ -72,8 +75,8 @@ def has_hung_up(request: HttpRequest) -> bool:
 
 def _admit(plain: HttpRequest) -> Request:
     token = None
-    if (secret := tokens.presented(plain)) is not None:
-        token = faults.patiently(lambda: tokens.find(secret, timezone.now()))
+    if (secret := bearer_token(plain)) is not None:
+        token = retries.retry_transient(lambda: tokens.find(secret, timezone.now()))
     if token is None:
         wrong = "" if secret is None else "The token is unknown, or was revoked. "
         message = f"{wrong}Send a token from Settings, as `Authorization: Bearer swc_...`."

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 from ninja import Path, Query
 from pydantic import Field
 
-from sweeps import actions
+from sweeps.actions import exception_actions
 from sweeps.api.bodies import Body, Reply
 from sweeps.api.gate import Request
 from sweeps.api.paging import Filter, Listing
 from sweeps.api.routes import Json, Routes
+from sweeps.formats import history
+from sweeps.formats.fields import Prose, Time
 from sweeps.models import Severity
-from sweeps.records import history
-from sweeps.records.fields import Prose, Time
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 
@@ -39,8 +39,8 @@ class _AboutRecords(Listing):
     record_type: Filter | None = Field(None, examples=["order"])
     record_ref: Filter | None = None
 
-    def lookups(self) -> dict[str, Any]:
-        lookups = super().lookups()
+    def filters(self) -> dict[str, Any]:
+        lookups = super().filters()
         if (noun := lookups.pop("record_type", None)) is not None:
             lookups["record_type__endswith"] = history.label_ending(noun)
         return lookups
@@ -50,8 +50,8 @@ class ExceptionListing(_AboutRecords):
     status: Literal["open", "closed"] | None = None
     severity: Severity | None = None
 
-    def lookups(self) -> dict[str, Any]:
-        lookups = super().lookups()
+    def filters(self) -> dict[str, Any]:
+        lookups = super().filters()
         if status := lookups.pop("status", None):
             lookups["closed_at__isnull"] = status == "open"
         return lookups
@@ -81,7 +81,7 @@ def get_exception(request: Request, id: Id) -> Json:
 def retry_exception(request: Request, id: Id) -> Json:
     """Asks the runner to try the record now. The exception closes if that succeeds."""
     this = exceptions.one(request, id)
-    actions.retry(this.get(), request.context)
+    exception_actions.retry(this.get(), request.context)
     return exceptions.show(request, this)
 
 
@@ -92,7 +92,7 @@ def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
     For a `refund_due` or `refund_failed`, this writes the amount off.
     """
     this = exceptions.one(request, id)
-    still_due = actions.resolve(this.get(), replace(request.context, reason=body.reason))
+    still_due = exception_actions.resolve(this.get(), replace(request.context, reason=body.reason))
     return exceptions.show(request, this) | {"still_due": still_due}
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel, Field, ValidationInfo, create_model, model_validator
 
-from sweeps.records.fields import STORABLE
-from sweeps.records.shapes import Shape
-from sweeps.text import unknown
+from sweeps.formats.fields import STORABLE
+from sweeps.formats.shapes import Shape
+from sweeps.text.wording import unknown
 
 M = TypeVar("M", bound=Model)
 
@@ -34,12 +34,12 @@ class Listing(BaseModel):
                 raise ValueError(unknown("parameter", name, cls.model_fields))
         return data
 
-    def lookups(self) -> dict[str, Any]:
+    def filters(self) -> dict[str, Any]:
         return self.model_dump(exclude=set(Listing.model_fields), exclude_none=True, by_alias=True)
 
     def take(self, rows: QuerySet[M]) -> tuple[list[M], str | None]:
         order, beyond = ("pk", "pk__gt") if self.sort == "oldest" else ("-pk", "pk__lt")
-        rows = rows.filter(**self.lookups(), **{beyond: self.cursor} if self.cursor else {})
+        rows = rows.filter(**self.filters(), **{beyond: self.cursor} if self.cursor else {})
         found = list(rows.order_by(order)[: self.limit + 1])
         page = found[: self.limit]
         return page, str(page[-1].pk) if len(found) > len(page) else None

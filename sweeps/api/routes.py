@@ -14,14 +14,13 @@ from sweeps import Context
 from sweeps.api import paging
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View
-from sweeps.engine import faults
-from sweeps.errors import discreet
+from sweeps.db import retries, scope
+from sweeps.declare.registry import record_type
+from sweeps.formats.base import Format
+from sweeps.formats.shapes import Shape
+from sweeps.journal.redaction import redacted
 from sweeps.problems import Invalid, Problem
-from sweeps.records.formats import Format
-from sweeps.records.shapes import Shape
-from sweeps.registry import record_type
-from sweeps.tenancy import scope
-from sweeps.text import escaped
+from sweeps.text.escaping import escaped
 
 M = TypeVar("M", bound=Model)
 Json = dict[str, Any]
@@ -111,12 +110,12 @@ class Routes(Generic[M]):
 
     def _discreetly(self, serve: View, request: Request, answer: View) -> HttpResponse:
         try:
-            return faults.patiently(partial(serve, request, answer))
-        except (Problem, faults.Blameless):
+            return retries.retry_transient(partial(serve, request, answer))
+        except (Problem, retries.Blameless):
             raise
         except Exception as error:
             if self.type.confidential:
-                raise discreet(error, self.type) from None
+                raise redacted(error, self.type) from None
             raise
 
 

@@ -11,9 +11,9 @@ from ninja.openapi.schema import OpenAPISchema
 from ninja.parser import Parser
 
 from sweeps.api import errors
-from sweeps.api.errors import Faulty, Rejected
+from sweeps.api.errors import InvalidFields, Rejected
 from sweeps.api.routes import Routes
-from sweeps.records.parsing import causes, parse_json
+from sweeps.formats.parsing import causes, parse_json
 
 _ERRORS = {"get": (400, 401, 404, 422, 503), "post": (400, 401, 403, 404, 409, 411, 413, 422, 503)}
 
@@ -41,7 +41,7 @@ class Api(NinjaAPI):
 
     def validation_error_from_error_contexts(self, error_contexts: list[Any]) -> Any:
         """A path's first part is the name of the view's argument, unless that is the field."""
-        return Faulty(
+        return InvalidFields(
             cause
             for each in error_contexts
             for cause in causes(

@@ -11,17 +11,17 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from sweeps import events, exceptions
-from sweeps.context import Context
+from sweeps.db.sql import Statement, among, any_row, compiled, delete
+from sweeps.declare.context import Context
 from sweeps.engine import claims
-from sweeps.engine.accounts import whereabouts
 from sweeps.engine.job import Job, Tally
-from sweeps.errors import describe
+from sweeps.engine.totals import whereabouts
+from sweeps.journal import events, exceptions
 from sweeps.models import Backoff, Release, SweepException
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.outcomes import GiveUp, Later, Unavailable
-from sweeps.sql import Statement, among, any_row, compiled, delete
-from sweeps.text import storable
+from sweeps.text.errors import describe
+from sweeps.text.escaping import storable
 
 logger = logging.getLogger(__name__)
 

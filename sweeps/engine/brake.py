@@ -13,20 +13,20 @@ from typing import Any
 from django.db.models import F, Q, QuerySet, Sum
 from django.db.models.functions import TruncHour
 
-from sweeps import exceptions
-from sweeps.context import Context
-from sweeps.declarations import Pass
+from sweeps.db.sql import insert_from
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass
 from sweeps.engine import selection
+from sweeps.journal import exceptions
 from sweeps.models import Backoff, Held, PassResult, Release, SweepException
-from sweeps.sql import insert_from
-from sweeps.text import counted
+from sweeps.text.wording import counted
 
 HISTORY = timedelta(days=7)
 MULTIPLE = 10
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     normal: int = 0  # The most that may be due without a hold.
     held: dict[int | None, int] = field(default_factory=dict)  # Unreleased records per workspace.
     flagged: frozenset[int | None] = frozenset()  # The workspaces that were held before.
@@ -39,7 +39,7 @@ class Verdict:
         )
 
 
-def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Verdict:
+def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Decision:
     announced = SweepException.objects.filter(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
     )
@@ -49,7 +49,7 @@ def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Verdi
     flagged = frozenset(trials)
     floor = context.settings.brake_floor
     if floor is None or not (holds or sum(due.values()) > floor):
-        return Verdict(flagged=flagged)
+        return Decision(flagged=flagged)
 
     normal = max(floor, MULTIPLE * _busiest_hour(pass_, context))
     waiting = unreleased(pass_, context)
@@ -58,10 +58,10 @@ def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Verdi
     failing = selection.has(pass_, Backoff.objects.filter(failures__gt=0))
     weights = Counter(trials) + _count(pass_, waiting.filter(~failing), due)
     if _together(weights, normal) > normal:
-        return Verdict(normal, counts, flagged)
+        return Decision(normal, counts, flagged)
     still = flagged if _together(weights + _set_aside(announced, holds), normal) > normal else ()
     held = {pk: n for pk, n in counts.items() if weights[pk] > normal or pk in still}
-    return Verdict(normal, held, flagged)
+    return Decision(normal, held, flagged)
 
 
 def _count(pass_: Pass, records: QuerySet[Any], live: Container[int | None]) -> Counter[int | None]:
@@ -91,12 +91,12 @@ def _set_aside(
     return weights
 
 
-def announce(pass_: Pass, verdict: Verdict, workspace_id: int | None, context: Context) -> None:
+def announce(pass_: Pass, braking: Decision, workspace_id: int | None, context: Context) -> None:
     """Keep a workspace's exception open for as long as the brake holds it."""
     subject = exceptions.Subject(SweepException.BRAKE_HELD, workspace_id, pass_.full_name)
-    if count := verdict.held.get(workspace_id):
-        message = verdict.explain(count, pass_.record_type.noun)
-        payload = {"held": count, "normal": verdict.normal}
+    if count := braking.held.get(workspace_id):
+        message = braking.explain(count, pass_.record_type.noun)
+        payload = {"held": count, "normal": braking.normal}
         exceptions.report(subject, message, context, payload=payload)
         holding = pass_.record_type.within(unreleased(pass_, context), workspace_id)
         insert_from(

@@ -14,15 +14,15 @@ from functools import cached_property, partial
 
 from django.utils import timezone
 
-from sweeps import exceptions
-from sweeps.context import Context
-from sweeps.engine.faults import patiently
+from sweeps.db.retries import retry_transient
+from sweeps.declare.context import Context
 from sweeps.engine.job import Job
+from sweeps.journal import exceptions
 from sweeps.models import Breaker, SweepException
 from sweeps.outcomes import TurnedAway, Unavailable
 
 STRIKES = 3
-MOST_SUSPECTS = 300
+MOST_FAILING_RECORDS = 300
 PATIENCE = timedelta(hours=1)  # Unavailable for this long while others are served: its own fault.
 
 
@@ -38,7 +38,9 @@ class Circuit:
 
     @cached_property
     def state(self) -> Breaker:
-        return patiently(Breaker.objects.filter(pk=self.service).first) or Breaker(self.service)
+        return retry_transient(Breaker.objects.filter(pk=self.service).first) or Breaker(
+            self.service
+        )
 
     @property
     def is_open(self) -> bool:
@@ -56,18 +58,20 @@ class Circuit:
         passed_over = (
             state.strikes if state.is_open and not set(served) & set(state.strikes) else []
         )
-        suspects = [each for each in (*state.suspects, *passed_over) if each not in served]
-        if state.is_open or state.strikes or suspects != state.suspects:
-            self.reset("The service answered again.", suspects[-MOST_SUSPECTS:])
+        failing_records = [
+            each for each in (*state.failing_records, *passed_over) if each not in served
+        ]
+        if state.is_open or state.strikes or failing_records != state.failing_records:
+            self.reset("The service answered again.", failing_records[-MOST_FAILING_RECORDS:])
 
-    def reset(self, resolution: str, suspects: Collection[str] = ()) -> None:
-        change = partial(reset, self.service, resolution, suspects=suspects)
+    def reset(self, resolution: str, failing_records: Collection[str] = ()) -> None:
+        change = partial(reset, self.service, resolution, failing_records=failing_records)
         self.state = self.job.write(None, change)
 
     def struck(self, keys: Collection[str], error: Unavailable) -> None:
         def change(context: Context) -> Breaker:
             state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
-            new = [name for name in self._names(keys) if name not in state.suspects]
+            new = [name for name in self._names(keys) if name not in state.failing_records]
             new = [] if error.outage else new  # No record is under suspicion for that.
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
@@ -92,13 +96,13 @@ class Circuit:
 
 
 def reset(
-    service: str, resolution: str, context: Context, suspects: Collection[str] = ()
+    service: str, resolution: str, context: Context, failing_records: Collection[str] = ()
 ) -> Breaker:
     state, _ = Breaker.objects.select_for_update().get_or_create(service=service)
     state = Breaker(
         service,
         closed_at=context.now if state.is_open else state.closed_at,
-        suspects=list(suspects),
+        failing_records=list(failing_records),
     )
     state.save()
     exceptions.close(_subject(service).open_exceptions(), resolution, context)

@@ -6,19 +6,19 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from sweeps import sql
-from sweeps.context import Context
-from sweeps.declarations import Pass
+from sweeps.db import sql
+from sweeps.db.sql import Statement, among, any_row, compiled, in_id_order, select
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass
+from sweeps.declare.record_types import follow
 from sweeps.engine import selection
-from sweeps.registry import follow
-from sweeps.sql import Statement, among, any_row, compiled, in_id_order, select
 
 
 def lock(
     pass_: Pass, workspace_id: int | None, keys: Collection[str], *, skip_locked: bool = True
 ) -> list[Any]:
     """Lock the rule's parent rows, then the records, and return the ids that are ours."""
-    wanted = {"home": workspace_id, "pks": pass_.record_type.pks(keys)}
+    wanted = {"workspace_id": workspace_id, "pks": pass_.record_type.pks(keys)}
     parents = _lock_parents(pass_, skip_locked, **wanted) if pass_.due.lock else None
     return _lock_records(pass_, skip_locked, parents=parents, **wanted)
 
@@ -57,8 +57,10 @@ def fetch(pass_: Pass, key: str) -> Any:
     return sql.fetch(pass_.due.model, *pass_.record_type.pks([key]))
 
 
-def _records(pass_: Pass, home: int | None, pks: list[Any]) -> QuerySet[Any]:
-    return pass_.record_type.within(pass_.due.model._default_manager.filter(among("pk", pks)), home)
+def _records(pass_: Pass, workspace_id: int | None, pks: list[Any]) -> QuerySet[Any]:
+    return pass_.record_type.within(
+        pass_.due.model._default_manager.filter(among("pk", pks)), workspace_id
+    )
 
 
 @compiled

@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sweeps import exceptions
-from sweeps.context import Context
-from sweeps.declarations import Pass
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass
 from sweeps.engine.locks import Lock
+from sweeps.journal import exceptions
 from sweeps.models import PassResult, Run
 
 T = TypeVar("T")

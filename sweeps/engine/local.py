@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from sweeps import exceptions
-from sweeps.context import Allowance, Context
+from sweeps.declare.context import Allowance, Context
 from sweeps.engine import backoff, claims
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.job import Job, Tally
+from sweeps.journal import exceptions
 
 
 def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str]) -> Tally:

@@ -15,12 +15,12 @@ from uuid import UUID, uuid4
 from django.db import Error, connection
 from django.db.models.functions import Now
 
-from sweeps.engine.faults import Blameless, patiently
+from sweeps.db import scope
+from sweeps.db.retries import Blameless, retry_transient
+from sweeps.db.sql import Statement, compiled, update
 from sweeps.models import RunLock
 from sweeps.models.runs import LOCK_LIFETIME
 from sweeps.problems import Problem
-from sweeps.sql import Statement, compiled, update
-from sweeps.tenancy import scope
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class Lock:
                     raise LockLost
                 return result
 
-        return patiently(transact)
+        return retry_transient(transact)
 
     def renew(self) -> bool:
         return _renew(sweep=self.sweep, token=self.token) == 1
@@ -77,7 +77,7 @@ def hold(sweep: str) -> Iterator[Lock]:
         heartbeat.join(RENEW_SECONDS)
         mine = RunLock.objects.filter(sweep=sweep, token=lock.token)
         try:
-            patiently(lambda: mine.update(token=None, expires_at=None))
+            retry_transient(lambda: mine.update(token=None, expires_at=None))
         except Blameless as error:
             logger.warning("The lock of %s is left to expire: %s", sweep, error)
 

@@ -10,10 +10,12 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from sweeps import trouble
+from sweeps.db import scope
+from sweeps.db.errors import (
+    explain_full_disk,
+)
 from sweeps.problems import Problem
-from sweeps.tenancy import scope
-from sweeps.text import counted, duration
+from sweeps.text.wording import counted, duration
 
 LARGEST_SKEW = timedelta(minutes=1)
 
@@ -21,7 +23,7 @@ LARGEST_SKEW = timedelta(minutes=1)
 def database_problem(error: BaseException) -> Problem:
     database = connection.settings_dict
     place = f" on {database['HOST']}" if database["HOST"] else ""
-    reason = (trouble.of_the_disk(error) or str(error)).strip().partition("\n")[0].rstrip(".")
+    reason = (explain_full_disk(error) or str(error)).strip().partition("\n")[0].rstrip(".")
     return Problem(f"Cannot use the database {str(database['NAME'])!r}{place}: {reason}.")
 
 

@@ -9,11 +9,11 @@ from django.db import connection
 from django.db.models import Count, F, Min, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from sweeps.context import Context
-from sweeps.declarations import Pass
-from sweeps.due import AT
+from sweeps.db.sql import probed
+from sweeps.declare.context import Context
+from sweeps.declare.due import AT
+from sweeps.declare.passes import Pass
 from sweeps.models import SweepException
-from sweeps.sql import probed
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,12 @@ def has(pass_: Pass, rows: QuerySet[Any]) -> Q:
 
 def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:
     """Count due records per workspace, in one query."""
-    homes = records.values(sweeps_home=pass_.record_type.workspace_sql)
-    rows = homes.annotate(sweeps_count=Count("*"), sweeps_oldest=Cast(Min(F(AT)), TextField()))
+    workspace_ids = records.values(sweeps_workspace_id=pass_.record_type.workspace_sql)
+    rows = workspace_ids.annotate(
+        sweeps_count=Count("*"), sweeps_oldest=Cast(Min(F(AT)), TextField())
+    )
     return {
-        row["sweeps_home"]: Backlog(row["sweeps_count"], _readable(row["sweeps_oldest"]))
+        row["sweeps_workspace_id"]: Backlog(row["sweeps_count"], _readable(row["sweeps_oldest"]))
         for row in rows
         if row["sweeps_count"]
     }

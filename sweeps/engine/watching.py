@@ -9,13 +9,14 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from sweeps import exceptions
-from sweeps.context import Context
-from sweeps.controls import Controls
-from sweeps.declarations import Pass, find_pass
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass, find_pass
 from sweeps.engine import selection
-from sweeps.models import Backoff, Breaker, PassResult, RunLock, SweepException
-from sweeps.text import counted
+from sweeps.journal import exceptions
+from sweeps.models import Backoff, RunLock, SweepException
+from sweeps.scheduling import standstill
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.text.wording import counted
 
 FLOOD = 100  # With more untried records than this, a pass is behind whatever its last run said.
 
@@ -29,20 +30,20 @@ class Focus:
     flagged: frozenset[int | None] = frozenset()  # The workspaces that had a count before.
 
 
-def focus(watch: Pass, context: Context, controls: Controls, *, sliced: bool) -> Focus:
+def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: bool) -> Focus:
     within, cursor = _slice(watch) if sliced else (Q(), "")
     if not watch.responsible:
         return Focus(within, cursor)
     excused, reasons = Q(pk__in=[]), []
     for pass_ in filter(None, map(find_pass, watch.responsible)):
-        theirs = controls.context(pass_, context.now)
-        if reason := standstill(pass_, controls) or _delay(pass_, theirs, controls):
+        theirs = settings.context(pass_, context.now)
+        if reason := standstill.reason(pass_, settings) or _delay(pass_, theirs, settings):
             excused |= Q(pk__in=pass_.due.records(theirs).values("pk"))
             reasons.append(f"{pass_.name} {reason}")
         elif (
-            not controls.halt(pass_) and RunLock.objects.held().filter(pk=pass_.sweep.name).exists()
+            not settings.halt(pass_) and RunLock.objects.held().filter(pk=pass_.sweep.name).exists()
         ):
-            excused |= Q(pk__in=_untried(pass_, theirs, controls).values("pk"))
+            excused |= Q(pk__in=_untried(pass_, theirs, settings).values("pk"))
             reasons.append(f"{pass_.name} is still at work")
     backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(excused))
     summaries = SweepException.objects.open().filter(
@@ -68,31 +69,22 @@ def announce(watch: Pass, focus: Focus, workspace_id: int | None, context: Conte
         exceptions.close(subject.open_exceptions(), "Nothing is held up any more.", context)
 
 
-def standstill(pass_: Pass, controls: Controls) -> str:
-    """Why a pass is being kept from acting, if it is."""
-    halt = controls.halt(pass_)
-    if halt in (PassResult.Status.PAUSED, PassResult.Status.OBSERVING):
-        return f"is {halt}"
-    return "is braked" if _latest(pass_).status == PassResult.Status.BRAKED else ""
-
-
-def is_cut_off(pass_: Pass) -> bool:
-    return Breaker.objects.filter(service=pass_.service.name, is_open=True).exists()
-
-
-def _delay(pass_: Pass, context: Context, controls: Controls) -> str:
-    if controls.halt(pass_):
+def _delay(pass_: Pass, context: Context, settings: CurrentSettings) -> str:
+    if settings.halt(pass_):
         return ""  # Nothing is configured to take its records, so each one needs a person.
-    if is_cut_off(pass_):
+    if standstill.is_cut_off(pass_):
         return f"is cut off from {pass_.service.name}"
-    behind = _latest(pass_).behind or _untried(pass_, context, controls)[FLOOD:].exists()
+    behind = (
+        standstill.latest_result(pass_).behind
+        or _untried(pass_, context, settings)[FLOOD:].exists()
+    )
     return "is behind" if behind else ""
 
 
-def _untried(pass_: Pass, context: Context, controls: Controls) -> QuerySet[Any]:
+def _untried(pass_: Pass, context: Context, settings: CurrentSettings) -> QuerySet[Any]:
     due = selection.pending(pass_, context).filter(~selection.has(pass_, Backoff.objects.all()))
     untried: QuerySet[Any] = due.alias(sweeps_workspace=pass_.record_type.workspace_sql)
-    if observing := controls.observing:
+    if observing := settings.observing:
         untried = untried.exclude(sweeps_workspace__in=observing)
     return untried
 
@@ -100,7 +92,7 @@ def _untried(pass_: Pass, context: Context, controls: Controls) -> QuerySet[Any]
 def _slice(watch: Pass) -> tuple[Q, str]:
     if watch.scan is None:
         return Q(), ""
-    type_, start = watch.record_type, _latest(watch).cursor
+    type_, start = watch.record_type, standstill.latest_result(watch).cursor
     to_pk = type_.model._meta.pk.to_python
     onward = Q(pk__gt=to_pk(start)) if start else Q()
     keys = type_.model._default_manager.filter(onward).order_by("pk").values_list(type_.key_sql)
@@ -108,8 +100,3 @@ def _slice(watch: Pass) -> tuple[Q, str]:
         case [(last,), _]:
             return onward & Q(pk__lte=to_pk(last)), last
     return onward, ""
-
-
-def _latest(pass_: Pass) -> PassResult:
-    results = PassResult.objects.filter(pass_name=pass_.full_name, run__whole=True)
-    return results.order_by("-id").first() or PassResult()

@@ -1,0 +1,1 @@
+"""The commands `sweep` and `runner`, and the base class of every command."""

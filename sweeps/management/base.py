@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from sweeps.checks import CHECKS_TAG
+from sweeps.db.retries import Blameless
 from sweeps.engine import preflight
-from sweeps.engine.faults import Blameless
 from sweeps.models import Workspace
 from sweeps.problems import Problem
-from sweeps.text import unknown
+from sweeps.text.wording import unknown
 
 F = TypeVar("F", bound=BaseForm)
 

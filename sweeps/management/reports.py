@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import ClassVar
 
-from sweeps.declarations import Pass, Sweep
-from sweeps.engine.preview import Preview
-from sweeps.engine.runs import status_of
-from sweeps.health import SweepHealth
+from sweeps.declare.passes import Pass, Sweep
+from sweeps.engine.run.preview import Preview
+from sweeps.engine.run.runs import status_of
 from sweeps.models import PassResult
-from sweeps.phases import Phase, phases
-from sweeps.text import every, one_line
+from sweeps.status.health import SweepHealth
+from sweeps.status.phases import Phase, phases
+from sweeps.text.escaping import one_line
+from sweeps.text.wording import every
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
+"""The engine's tables, and the base classes of the domains' models."""
+
 from sweeps.models.bulk import BulkAction, BulkItem
-from sweeps.models.controls import PassSetting, Schedule
 from sweeps.models.credentials import Invitation, Token
 from sweeps.models.events import Event
 from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException
 from sweeps.models.progress import Backoff, Breaker, Held, Operation, Release
 from sweeps.models.runs import PassResult, Run, RunLock, Runner, RunRequest
+from sweeps.models.settings import PassSetting, Schedule
 from sweeps.models.totals import PassTotal
 from sweeps.models.webhooks import Endpoint, Webhook
 from sweeps.models.workspaces import Membership, Workspace

@@ -7,11 +7,11 @@ from django.db.models.functions import Cast, Coalesce, Concat, NullIf
 from django.urls import reverse
 from django.utils.text import capfirst
 
+from sweeps.db.sql import probed
+from sweeps.declare.registry import find_record_type
 from sweeps.models.events import run_link
 from sweeps.models.progress import Backoff
 from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
-from sweeps.registry import find_record_type
-from sweeps.sql import probed
 
 
 def _in_words(name: str) -> str:
@@ -78,8 +78,10 @@ class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
 
     def with_recurrence(self) -> Self:
         same = {name: OuterRef(name) for name in ("record_id", "record_type", "kind", "pass_name")}
-        earlier = SweepException.objects.alias(home=WORKSPACE_OR_ZERO).filter(
-            home=Coalesce(OuterRef("workspace"), 0, output_field=models.BigIntegerField()),
+        earlier = SweepException.objects.alias(workspace_or_zero=WORKSPACE_OR_ZERO).filter(
+            workspace_or_zero=Coalesce(
+                OuterRef("workspace"), 0, output_field=models.BigIntegerField()
+            ),
             pk__lt=OuterRef("pk"),
             **same,
         )

@@ -6,8 +6,8 @@ from typing import Self
 from django.db import models
 from django.db.models import Q
 
+from sweeps.declare.services import Call
 from sweeps.models.workspaces import Scoped
-from sweeps.services import Call
 
 
 class Progress(Scoped):
@@ -125,7 +125,7 @@ class Operation(Progress):
 class Breaker(models.Model):
     service = models.CharField(primary_key=True, max_length=200)
     strikes = models.JSONField(default=list)  # The records in a row that found it unavailable.
-    suspects = models.JSONField(default=list)  # They failed while others were answered.
+    failing_records = models.JSONField(default=list)  # They failed while others were answered.
     is_open = models.BooleanField(default=False)
     closed_at = models.DateTimeField(null=True)
     quiet_until = models.DateTimeField(null=True)  # The service's own Retry-After.

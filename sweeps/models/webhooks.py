@@ -24,7 +24,7 @@ class Endpoint(models.Model):
     failing_since = models.DateTimeField(null=True, blank=True)
     failed_at = models.DateTimeField(null=True, blank=True)
     resting_until = models.DateTimeField(null=True, blank=True)
-    trouble = models.TextField(blank=True)  # Why it is failing, or was turned off.
+    last_error = models.TextField(blank=True)  # Why it is failing, or was turned off.
 
     class Meta:
         verbose_name = "webhook endpoint"

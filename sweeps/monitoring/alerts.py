@@ -1,17 +1,19 @@
 """Tell operators through Apprise: once when a cause needs a person, and once when it is over."""
 
 import re
-from importlib import import_module
 from typing import Any
 
+from apprise import Apprise
 from django.db.models import Q
 from django.urls import reverse
 
-from sweeps import Call, Context, Due, Later, Service, Unavailable, causes, exceptions
+from sweeps import Call, Context, Due, Later, Service, Unavailable
+from sweeps.db import scope
+from sweeps.journal import causes, exceptions
 from sweeps.models import Cause, Severity, SweepException
 from sweeps.monitoring import config
-from sweeps.tenancy import scope
-from sweeps.text import counted, one_line
+from sweeps.text.escaping import one_line
+from sweeps.text.wording import counted
 
 ALERTS = Service("alerts", configured=lambda: bool(config.alert_urls()), at_least_once=True)
 PASS = "deliveries.send_alerts"
@@ -73,12 +75,11 @@ class send_alerts:
 
 def notify(title: str, body: str, notify_type: str) -> list[str]:
     """Returns the channels that did not take it."""
-    apprise = import_module("apprise")  # It is slow to import.
     message = _message(title, body, notify_type)
     return [
         channel(number, url)
         for number, url in enumerate(config.alert_urls(), 1)
-        if not apprise.Apprise(url).notify(**message, body_format="text")
+        if not Apprise(url).notify(**message, body_format="text")
     ]
 
 

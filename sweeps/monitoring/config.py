@@ -4,7 +4,7 @@ import re
 
 from django.conf import settings
 
-from sweeps.secrets import in_address
+from sweeps.text.secrets import in_address
 
 SHORTEST_TOKEN = 16
 

@@ -7,9 +7,9 @@ from urllib.request import urlopen
 
 from django.utils import timezone
 
-from sweeps import health
 from sweeps.models import Run
 from sweeps.monitoring import config
+from sweeps.status import health
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ def after(run: Run) -> None:
         each.alarming for each in health.check(timezone.now())
     ):
         return
-    if trouble := beat():
-        logger.warning("%s", trouble)
+    if error := beat():
+        logger.warning("%s", error)
 
 
 def beat() -> str:

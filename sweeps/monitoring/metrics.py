@@ -12,12 +12,12 @@ from django.db.models import QuerySet, Sum
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from sweeps import health, stranded
-from sweeps.controls import Controls
-from sweeps.declarations import Pass, all_passes
+from sweeps.db import scope
+from sweeps.declare.passes import Pass, all_passes
 from sweeps.engine import selection
 from sweeps.models import Cause, PassTotal, Runner
-from sweeps.tenancy import scope
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.status import health, stranded
 
 _OF_A_PASS = ["sweep", "pass"]
 
@@ -53,27 +53,27 @@ class Metrics(Collector):
         due = _gauge("pass_backlog", "Records that are due, outside observing workspaces.")
         age = _gauge("pass_oldest_age_seconds", "How long the oldest of those has been due.")
         late = _gauge("pass_stranded", "Those that have been due for longer than it allows.")
-        controls = Controls()
+        settings = CurrentSettings()
         for pass_ in all_passes():
             if pass_.kind == "watch" and pass_.due.at is None:
                 continue  # Its rule may need a scan, and its findings are open exceptions.
             try:
                 with scope.savepoint():
-                    figures = self._backlog(pass_, controls)
+                    figures = self._backlog(pass_, settings)
             except Exception:  # noqa: BLE001  Its state says that it fails; the rest go on.
                 continue
             for family, figure in zip((due, age, late), figures, strict=True):
                 family.add_metric(_labels(pass_), figure)
         yield from (due, age, late)
 
-    def _backlog(self, pass_: Pass, controls: Controls) -> tuple[int, float, int]:
-        context = controls.context(pass_, self.now)
+    def _backlog(self, pass_: Pass, settings: CurrentSettings) -> tuple[int, float, int]:
+        context = settings.context(pass_, self.now)
         if not pass_.due.may_match(context):
             return 0, 0, 0
 
         def live(records: QuerySet[Any]) -> list[selection.Backlog]:
             backlogs = selection.backlogs(pass_, records)
-            return [each for pk, each in backlogs.items() if pk not in controls.observing]
+            return [each for pk, each in backlogs.items() if pk not in settings.observing]
 
         due = live(selection.pending(pass_, context))
         late = live(stranded.stranded(pass_, context)) if due else []

@@ -9,16 +9,16 @@ from datetime import datetime, timedelta
 
 from django_q.models import Schedule
 
-from sweeps.controls import Controls
-from sweeps.declarations import catalog
+from sweeps.declare.passes import catalog
 from sweeps.runner import CLUSTER
 from sweeps.runner.broker import TASKS
+from sweeps.scheduling.settings import CurrentSettings
 
 logger = logging.getLogger(__name__)
 
 
 def sync(now: datetime) -> None:
-    controls = Controls()
+    settings = CurrentSettings()
     rows = Schedule.objects.filter(cluster=CLUSTER)
     # If two supervisors each made a row, both keep the older. A row that the other makes from
     # here on is no stray, or each would delete the other's.
@@ -26,7 +26,7 @@ def sync(now: datetime) -> None:
     by_name = {row.name: row for row in found}
     kept = []
     for sweep in catalog:
-        interval = controls.interval(sweep)
+        interval = settings.interval(sweep)
         wanted = {
             "func": TASKS + "run_sweep",
             "args": repr((sweep.name,)),
@@ -36,7 +36,7 @@ def sync(now: datetime) -> None:
             "intended_date_kwarg": None,
             "schedule_type": Schedule.MINUTES,
             "minutes": interval // timedelta(minutes=1),
-            "repeats": -1 if controls.enabled(sweep) else 0,
+            "repeats": -1 if settings.enabled(sweep) else 0,
         }
         row = by_name.get(sweep.name) or rows.create(
             name=sweep.name, cluster=CLUSTER, next_run=now + interval, **wanted

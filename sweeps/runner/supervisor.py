@@ -14,14 +14,14 @@ from datetime import timedelta
 from django.db import Error, connection
 from django.utils import timezone
 
-from sweeps import controls
-from sweeps.bulk import running as bulk
-from sweeps.declarations import catalog
-from sweeps.engine import requests
-from sweeps.engine.faults import Blameless
+from sweeps.actions.bulk import running as bulk
+from sweeps.db.retries import Blameless
+from sweeps.declare.passes import catalog
+from sweeps.engine.run import requests
 from sweeps.models import Runner
 from sweeps.runner import broker, schedules
 from sweeps.runner.processes import Child, Every
+from sweeps.scheduling.settings import CurrentSettings, seed
 
 logger = logging.getLogger(__name__)
 
@@ -68,10 +68,10 @@ class Supervisor:
             Runner.objects.filter(name=self.name).delete()
 
     def _start(self) -> None:
-        controls.seed()
+        seed()
         Runner.objects.filter(seen_at__lt=timezone.now() - timedelta(hours=1)).delete()
         # django-q2's scheduler first looks half a minute after it starts.
-        current = controls.Controls()
+        current = CurrentSettings()
         for sweep in filter(current.enabled, catalog):
             broker.enqueue("run_sweep", sweep.name)
         workers = len(catalog) + 1  # One per sweep, and one that is always free for the pings.

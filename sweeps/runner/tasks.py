@@ -8,17 +8,18 @@ from multiprocessing.sharedctypes import RawValue
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from sweeps import run_requests
-from sweeps.bulk import running as bulk
-from sweeps.context import Context
-from sweeps.declarations import find_sweep
-from sweeps.engine import preflight, requests, runs
-from sweeps.engine.faults import Blameless
+from sweeps.actions.bulk import running as bulk
+from sweeps.db import scope
+from sweeps.db.retries import Blameless
+from sweeps.declare.context import Context
+from sweeps.declare.passes import find_sweep
+from sweeps.engine import preflight
 from sweeps.engine.locks import Busy
+from sweeps.engine.run import requests, runs
 from sweeps.models import Run
 from sweeps.monitoring import heartbeat
 from sweeps.problems import Problem
-from sweeps.tenancy import scope
+from sweeps.scheduling import run_requests
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 
 from sweeps.tenancy.access import Access
-from sweeps.views.console import Console
+from sweeps.views.kit.console import Console
 
 register = template.Library()
 

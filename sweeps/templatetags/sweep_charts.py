@@ -8,11 +8,11 @@ from typing import Any
 
 from django import template
 
-from sweeps.insight.brakes import Band
-from sweeps.insight.history import RUNS, Slot
 from sweeps.models import PassResult, Run
+from sweeps.status.brakes import Band
+from sweeps.status.history import RUNS, Slot
 from sweeps.templatetags.sweeps import exactly
-from sweeps.text import counted, duration
+from sweeps.text.wording import counted, duration
 
 register = template.Library()
 

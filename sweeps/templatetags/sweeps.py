@@ -10,10 +10,11 @@ from django.utils.dateparse import parse_datetime
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
-from sweeps import links, money, text
 from sweeps.models import PassResult
-from sweeps.stranded import MOST_COUNTED
+from sweeps.status import links
+from sweeps.status.stranded import MOST_COUNTED
 from sweeps.tenancy.access import Access
+from sweeps.text import escaping, money, wording
 
 register = template.Library()
 
@@ -77,8 +78,8 @@ _TONES = {
     ),
 }
 
-register.filter("duration", text.duration)
-register.filter("every", text.every)
+register.filter("duration", wording.duration)
+register.filter("every", wording.every)
 register.filter("money", money.display)
 register.filter("amounts", money.display_each)
 register.simple_tag(links.to_record, name="record_url")
@@ -90,10 +91,10 @@ def without_controls(html: str) -> str:
 
     Tags and text areas are left alone, since a form must send back what it was given.
     """
-    if not text.CONTROLS.search(html):
+    if not escaping.CONTROLS.search(html):
         return html
     parts = re.split(r"(<textarea.*?</textarea>|<[^>]*>)", html, flags=re.DOTALL)
-    return "".join(part if part.startswith("<") else text.visible(part) for part in parts)
+    return "".join(part if part.startswith("<") else escaping.visible(part) for part in parts)
 
 
 @register.filter
@@ -105,7 +106,7 @@ def when(moment: datetime | None) -> str:
         '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),
         exactly(moment),
-        text.relative(moment, timezone.now()),
+        wording.relative(moment, timezone.now()),
     )
 
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from sweeps.declare.registry import record_type
 from sweeps.models import Membership, Workspace
-from sweeps.registry import record_type
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 

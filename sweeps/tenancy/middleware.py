@@ -3,7 +3,7 @@ from collections.abc import Callable
 from django.db import OperationalError, connection, transaction
 from django.http import HttpRequest, HttpResponse
 
-from sweeps.tenancy import scope
+from sweeps.db import scope
 from sweeps.tenancy.access import Access
 
 View = Callable[[HttpRequest], HttpResponse]

@@ -1,0 +1,1 @@
+"""The console's pages: one URL, one function and one template each."""

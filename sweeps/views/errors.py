@@ -5,7 +5,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
-from sweeps import trouble
+from sweeps.db.errors import (
+    explain_outage,
+    is_database_outage,
+)
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -27,8 +30,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
     # A click words its success before the commit, which may be what has failed.
     list(get_messages(request))
     status, title, detail = 500, "Something went wrong", "The server has logged why."
-    if trouble.is_the_databases(error := sys.exception()):
+    if is_database_outage(error := sys.exception()):
         status, title = 503, "Not available"
-        detail = f"{trouble.explain(error)} Try again once that has passed."
+        detail = f"{explain_outage(error)} Try again once that has passed."
     page = render_to_string("sweeps/error.html", {"title": title, "detail": detail})
     return HttpResponse(page, status=status)

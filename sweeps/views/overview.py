@@ -3,22 +3,22 @@ from datetime import timedelta
 
 from django.http import HttpResponse
 
-from sweeps.health import State
-from sweeps.insight import troubles, verdict
-from sweeps.insight.troubles import Trouble
-from sweeps.insight.verdict import Verdict
 from sweeps.models import BulkAction, Event
-from sweeps.stranded import MOST_COUNTED, total_due
-from sweeps.text import counted, few
-from sweeps.views import bulk
-from sweeps.views.console import Console
-from sweeps.views.filters import ExceptionFilter
-from sweeps.views.pages import list_page
+from sweeps.status import cause_summaries, verdict
+from sweeps.status.cause_summaries import CauseSummary
+from sweeps.status.health import State
+from sweeps.status.stranded import MOST_COUNTED, total_due
+from sweeps.status.verdict import Verdict
+from sweeps.text.wording import counted, few
+from sweeps.views.exceptions import bulk
+from sweeps.views.exceptions.filters import ExceptionFilter
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.pages import list_page
 
 
 @list_page
 def overview(console: Console) -> HttpResponse:
-    found = troubles.pressing(console.focus, console.now, most=6)
+    found = cause_summaries.pressing(console.focus, console.now, most=6)
     swept = console.focus.visible(Event.objects.filter(run__isnull=False))
     observing = console.access.workspaces().filter(observing=True)
     verdicts = list(_stoppages(console, found)) or [_leftovers(console, found)]
@@ -26,7 +26,7 @@ def overview(console: Console) -> HttpResponse:
         "sweeps/overview.html",
         verdict=verdicts[0],
         verdicts=[(each, _outage_query(console, each.service)) for each in verdicts],
-        troubles=found,
+        summaries=found,
         under_way=[
             each
             for each in bulk.latest(console, BulkAction.objects.all(), 5)
@@ -48,7 +48,7 @@ def _outage_query(console: Console, service: str) -> str:
     return ExceptionFilter(console, console.request.GET).as_query(service=service)
 
 
-def _stoppages(console: Console, found: list[Trouble]) -> Iterator[Verdict]:
+def _stoppages(console: Console, found: list[CauseSummary]) -> Iterator[Verdict]:
     """All that keeps records from being repaired, the worst first."""
     if not console.is_served:
         yield Verdict("bad", "No runner is up, so nothing is being repaired.")
@@ -57,7 +57,9 @@ def _stoppages(console: Console, found: list[Trouble]) -> Iterator[Verdict]:
     # An outage is the installation's, but whoever has records waiting is told of it.
     known = {each.service: each.figures for each in found if each.service}
     for service in _outages(console):
-        waiting = known.get(service) or troubles.affected_by(service, console.focus, console.now)
+        waiting = known.get(service) or cause_summaries.affected_by(
+            service, console.focus, console.now
+        )
         if waiting.count:
             yield verdict.of_outage(service, waiting)
     if names := _sweeps(console, State.FAILING):
@@ -69,13 +71,13 @@ def _outages(console: Console) -> list[str]:
     return sorted({service for each in console.health for service in each.outages})
 
 
-def _leftovers(console: Console, found: list[Trouble]) -> Verdict:
+def _leftovers(console: Console, found: list[CauseSummary]) -> Verdict:
     if down := _outages(console):
         return Verdict(
             "warn", f"Unavailable, though no record here waits for it: {', '.join(down)}."
         )
     if console.pressing:
-        return verdict.of_exceptions(troubles.shares(console.focus, console.now), found)
+        return verdict.of_exceptions(cause_summaries.shares(console.focus, console.now), found)
     if console.stranded:
         return Verdict("warn", f"{counted(console.stranded, 'record')} stranded.")
     for type_, _, count in console.inboxes:

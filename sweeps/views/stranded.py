@@ -5,13 +5,13 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
-from sweeps import stranded
-from sweeps.declarations import all_passes
-from sweeps.due import AT
-from sweeps.views.console import Console
-from sweeps.views.forms import FilterForm
-from sweeps.views.pages import list_page
-from sweeps.views.paging import PAGE
+from sweeps.declare.due import AT
+from sweeps.declare.passes import all_passes
+from sweeps.status import stranded
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.pages import list_page
+from sweeps.views.kit.paging import PAGE
 
 PER_PASS = 10  # Until one pass is chosen.
 
@@ -23,22 +23,22 @@ def stranded_list(console: Console) -> HttpResponse:
     passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
     healths = (each for sweep in console.health for each in sweep.passes)
     sound = {each.pass_ for each in healths if each.results and not each.results[0].crashed}
-    backlogs = stranded.by_pass(passes, console.focus, console.now, sound=sound)
+    pass_counts = stranded.by_pass(passes, console.focus, console.now, sound=sound)
     if "name" not in chosen:  # The menu need not count them again.
-        console.stranded = sum(backlog.stranded for backlog in backlogs)
-    for backlog in backlogs:
-        pass_, context = backlog.pass_, backlog.context
-        if backlog.stranded:
+        console.stranded = sum(counts.stranded for counts in pass_counts)
+    for counts in pass_counts:
+        pass_, context = counts.pass_, counts.context
+        if counts.stranded:
             records = stranded.listed(pass_, context, console.focus, chosen.get("q", ""))
             records = _beyond(records, chosen.get("after", ""))
             if rows := stranded.explain(pass_, context, records, size + 1):
                 more = _place(rows[size - 1].record) if len(rows) > size else ""
-                sections.append((backlog, rows[:size], more))
+                sections.append((counts, rows[:size], more))
     return console.render(
         "sweeps/stranded.html",
         chosen=chosen,
         sections=sections,
-        broken=[backlog for backlog in backlogs if backlog.error],
+        broken=[counts for counts in pass_counts if counts.error],
     )
 
 

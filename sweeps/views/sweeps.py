@@ -6,20 +6,20 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Min
 from django.http import Http404, HttpResponse
 
-from sweeps import schedule_actions, stranded
-from sweeps.declarations import Sweep, find_sweep
-from sweeps.health import PassHealth, SweepHealth
-from sweeps.insight import history, previews, stages
-from sweeps.insight.history import Slot
+from sweeps.actions import schedule_actions
+from sweeps.db import scope
+from sweeps.declare.passes import Sweep, find_sweep
 from sweeps.models import Run, RunRequest
-from sweeps.phases import Phase, phases
 from sweeps.runner import broker
-from sweeps.stranded import Backlog
-from sweeps.tenancy import scope
-from sweeps.views.console import Console
-from sweeps.views.forms import SNOOZES, FilterForm, MomentField, PauseForm
-from sweeps.views.pages import click, list_page
-from sweeps.views.paging import newest_first
+from sweeps.status import history, previews, stages, stranded
+from sweeps.status.health import PassHealth, SweepHealth
+from sweeps.status.history import Slot
+from sweeps.status.phases import Phase, phases
+from sweeps.status.stranded import PassCounts
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import SNOOZES, FilterForm, MomentField, PauseForm
+from sweeps.views.kit.pages import click, list_page
+from sweeps.views.kit.paging import newest_first
 
 
 class PreviewForm(forms.Form):
@@ -32,7 +32,7 @@ class Card:
     stoppage: stages.Stoppage | None
     is_queued: bool
     slots: list[Slot]
-    passes: list[tuple[PassHealth, Backlog, Phase | None]]
+    passes: list[tuple[PassHealth, PassCounts, Phase | None]]
 
     @property
     def time_to_drain(self) -> str:
@@ -41,7 +41,7 @@ class Card:
 
 @list_page
 def sweep_list(console: Console) -> HttpResponse:
-    cards = _cards(console, console.health, console.backlogs)
+    cards = _cards(console, console.health, console.pass_counts)
     return console.render(
         "sweeps/sweeps.html",
         cards=cards,
@@ -55,7 +55,7 @@ def sweep_list(console: Console) -> HttpResponse:
 def detail(console: Console, name: str) -> HttpResponse:
     sweep = _find(name)
     its = [each for each in console.health if each.sweep is sweep]
-    [card] = _cards(console, its, stranded.backlogs(sweep.passes, console.focus, console.now))
+    [card] = _cards(console, its, stranded.counts(sweep.passes, console.focus, console.now))
     # A run's totals span workspaces, so they are for staff.
     runs = (
         Run.objects.filter(sweep=name) if console.access.sees_installation else Run.objects.none()
@@ -115,11 +115,11 @@ def resume(console: Console, name: str) -> str:
     return f"Resumed {name}."
 
 
-def _cards(console: Console, healths: list[SweepHealth], counts: list[Backlog]) -> list[Card]:
+def _cards(console: Console, healths: list[SweepHealth], counts: list[PassCounts]) -> list[Card]:
     owed = RunRequest.objects.filter(started_at=None, finished_at=None).values_list("sweep")
     with scope.discovery():
         asked = dict(owed.annotate(Min("requested_at")))
-    queued, backlogs = broker.waiting(), {each.pass_: each for each in counts}
+    queued, by_pass = broker.waiting(), {each.pass_: each for each in counts}
     cards = []
     for health in healths:
         sweep = health.sweep
@@ -131,7 +131,7 @@ def _cards(console: Console, healths: list[SweepHealth], counts: list[Backlog]) 
                 stages.stoppage(health, since, console.now),
                 sweep.name in asked,
                 history.slots(sweep, health.interval, console.now),
-                [(one, backlogs[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes],
+                [(one, by_pass[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes],
             )
         )
     return cards

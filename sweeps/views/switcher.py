@@ -4,9 +4,9 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
 
 from sweeps.problems import Problem
-from sweeps.text import escaped
-from sweeps.views.console import SWITCHED, Console
-from sweeps.views.pages import came_from, click
+from sweeps.text.escaping import escaped
+from sweeps.views.kit.console import SWITCHED, Console
+from sweeps.views.kit.pages import came_from, click
 
 
 @click

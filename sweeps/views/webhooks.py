@@ -7,16 +7,16 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
+from sweeps.actions.record_actions import require_live
+from sweeps.db import scope
+from sweeps.db.sql import containing
 from sweeps.models import Endpoint, Webhook
-from sweeps.record_actions import require_live
-from sweeps.sql import containing
-from sweeps.tenancy import scope
-from sweeps.views import records
-from sweeps.views.console import Console
-from sweeps.views.forms import FilterForm
-from sweeps.views.matches import named
-from sweeps.views.pages import click, list_page, page
-from sweeps.views.paging import newest_first
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.matches import named
+from sweeps.views.kit.pages import click, list_page, page
+from sweeps.views.kit.paging import newest_first
+from sweeps.views.records.buttons import buttons
 from sweeps.webhooks import endpoints, messages
 
 
@@ -39,7 +39,7 @@ def webhook_list(console: Console) -> HttpResponse:
         "sweeps/webhooks.html",
         chosen=chosen,
         endpoint=endpoint,
-        buttons=records.buttons(console, endpoint) if endpoint else [],
+        buttons=buttons(console, endpoint) if endpoint else [],
         tabs=["all", *Webhook.Status.values],
         show=show,
         rows=[(row, _can_send(console, row)) for row in listed.rows],

@@ -3,16 +3,17 @@
 import secrets
 from base64 import b64encode
 from datetime import datetime
-from importlib import import_module
 
 from django.db.models import QuerySet
 
-from sweeps import Context, coordination, events, exceptions
+from sweeps import Context
+from sweeps.db.sql import locked
+from sweeps.journal import events, exceptions, outbox
 from sweeps.models import Endpoint, Severity, Webhook, Workspace
 from sweeps.problems import Problem
-from sweeps.sql import locked
-from sweeps.text import counted
-from sweeps.webhooks import messages, outbox
+from sweeps.scheduling import coordination
+from sweeps.text.wording import counted
+from sweeps.webhooks import messages, posting
 from sweeps.webhooks.messages import Answer
 
 FAILING = "endpoint_failing"
@@ -65,7 +66,7 @@ def delete(endpoint: Endpoint, context: Context) -> None:
 def set_enabled(endpoint: Endpoint, enabled: bool, context: Context) -> None:
     """While it is off, nothing new is queued for it. What was waiting is kept, until pruned."""
     this = locked(_row(endpoint).filter(enabled=not enabled))
-    this.update(enabled=enabled, failing_since=None, trouble="")
+    this.update(enabled=enabled, failing_since=None, last_error="")
     how = "on" if enabled else "off"
     events.record(this, f"endpoint.turned_{how}", context)
     _close(this, f"The endpoint was turned {how}.", context, FAILING, TURNED_OFF)
@@ -75,7 +76,7 @@ def set_enabled(endpoint: Endpoint, enabled: bool, context: Context) -> None:
 
 def shut_down(endpoint: Endpoint, why: str, context: Context) -> None:
     set_enabled(endpoint, False, context)
-    _row(endpoint).update(trouble=why)
+    _row(endpoint).update(last_error=why)
     message = f"{why} So it was turned off, and new events are not queued for it."
     exceptions.open_for(_row(endpoint), TURNED_OFF, message, context, severity=Severity.ERROR)
 
@@ -120,13 +121,12 @@ def send_test(endpoint: Endpoint, context: Context) -> Answer:
         "data": {"workspace": endpoint.workspace.slug},
     }
     message = messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content)
-    answer: Answer = import_module("sweeps.webhooks.posting").post(message)
-    return answer
+    return posting.post(message)
 
 
 def _forgive(endpoint: Endpoint, resolution: str, context: Context) -> None:
     if endpoint.failing_since:
-        _row(endpoint).update(failing_since=None, resting_until=None, trouble="")
+        _row(endpoint).update(failing_since=None, resting_until=None, last_error="")
         _close(_row(endpoint), resolution, context, FAILING)
 
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any, TypedDict
 
+from sweeps.formats.history import Events
 from sweeps.models import Endpoint, Webhook
-from sweeps.records.history import Events
 
 
 class Message(TypedDict):

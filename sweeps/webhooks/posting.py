@@ -9,10 +9,10 @@ import httpx
 from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
+from sweeps.http.transport import Reply, Transport, Unreachable
 from sweeps.outcomes import Unavailable
 from sweeps.problems import Problem
-from sweeps.text import storable
-from sweeps.transport import Reply, Transport, Unreachable
+from sweeps.text.escaping import storable
 from sweeps.webhooks import targets
 from sweeps.webhooks.messages import Answer, Message
 

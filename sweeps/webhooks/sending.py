@@ -6,17 +6,17 @@ nor the run's time. One that refuses a message still gets the others.
 """
 
 from datetime import datetime, timedelta
-from importlib import import_module
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from sweeps import Call, Context, Due, Later, Service, exceptions
-from sweeps.due import AsOf
+from sweeps import Call, Context, Due, Later, Service
+from sweeps.db.sql import load
+from sweeps.declare.due import AsOf
+from sweeps.journal import exceptions
 from sweeps.models import Endpoint, Severity, Webhook
-from sweeps.sql import load
-from sweeps.text import duration
-from sweeps.webhooks import endpoints, messages
+from sweeps.text.wording import duration
+from sweeps.webhooks import endpoints, messages, posting
 from sweeps.webhooks.messages import Answer
 
 # After the first failure, the second, and so on: about three days in all.
@@ -60,7 +60,7 @@ class send_webhooks:
         return Call("post", {**message, "tries": webhook.tries}, lookup=True)
 
     def call(self, call: Call) -> Any:
-        return import_module("sweeps.webhooks.posting").post(call.request)  # Slow to import.
+        return posting.post(call.request)
 
     def settle(
         self, webhook: Webhook, call: Call, answer: Answer, context: Context
@@ -104,10 +104,10 @@ def _note_failure(endpoint: Endpoint, answer: Answer, context: Context) -> None:
     is_unbroken = endpoint.failed_at and context.now - endpoint.failed_at <= 2 * DELAYS[-1]
     endpoint.failing_since = (is_unbroken and endpoint.failing_since) or context.now
     endpoint.failed_at = context.now
-    endpoint.trouble = answer["words"]
+    endpoint.last_error = answer["words"]
     if answer["status"] in SEEMS_DOWN or answer["retry_after"] or answer["seconds"] > SLOW_SECONDS:
         endpoint.resting_until = context.now + max(REST, timedelta(seconds=answer["retry_after"]))
-    endpoint.save(update_fields=["failing_since", "failed_at", "trouble", "resting_until"])
+    endpoint.save(update_fields=["failing_since", "failed_at", "last_error", "resting_until"])
 
     failing_for = context.now - endpoint.failing_since
     if answer["status"] == GONE:

@@ -6,8 +6,8 @@ import pytest
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from sweeps import secrets
 from sweeps.models import Workspace
+from sweeps.text import secrets
 from tests.support.api import new_order, refused
 from tests.support.product import load
 from tests.support.records import cart, counters, grant, item, order, payment, stock

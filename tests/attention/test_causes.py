@@ -6,8 +6,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from attention.models import Item, Kind
-from sweeps import Context, exceptions
-from sweeps.declarations import find_pass
+from sweeps import Context
+from sweeps.declare.passes import find_pass
+from sweeps.journal import exceptions
 from tests.lab.models import Ticket
 from tests.support.attention import (
     TO_ADMINS,

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from attention.models import Item, Key, Kind, Mailbox, Reminder, Snooze
-from sweeps.declarations import find_pass
+from sweeps.declare.passes import find_pass
 from sweeps.models import Event, Membership, SweepException
 from tests.support.attention import (
     DAY,
@@ -91,7 +91,7 @@ def test_an_ignored_item_escalates_once_with_its_audience_and_audit():
 def test_an_escalation_that_cannot_be_audited_is_not_stamped(monkeypatch):
     member("boss", "admin")
     load(kind(**TO_ADMINS), item(due=-61, audience=["role:operator"]))
-    monkeypatch.setattr("sweeps.events.record", lambda *args: 1 / 0)
+    monkeypatch.setattr("sweeps.journal.events.record", lambda *args: 1 / 0)
     assert run("attention")["escalate_items"].failed == 1
     assert (stored().escalated_at, stored().audience.count()) == (None, 1)
 

@@ -10,9 +10,10 @@ from django.test import Client
 from django.utils import timezone
 
 from sweepconsole.setup import workspaces
-from sweeps import Context, tokens
+from sweeps import Context
+from sweeps.actions import tokens
+from sweeps.db import scope
 from sweeps.models import PassSetting, Schedule, Workspace
-from sweeps.tenancy import scope
 from sweeps.webhooks import endpoints
 
 SLUGS = ("north", "south")

@@ -12,11 +12,12 @@ from django_q.scheduler import scheduler
 from django_q.tasks import async_task
 
 from commerce.models import RequestKey
-from sweeps.controls import Controls
-from sweeps.declarations import catalog
-from sweeps.engine import locks, requests
+from sweeps.declare.passes import catalog
+from sweeps.engine import locks
+from sweeps.engine.run import requests
 from sweeps.models import Run, Schedule
 from sweeps.runner import CLUSTER, broker, schedules, tasks
+from sweeps.scheduling.settings import CurrentSettings
 from tests.support.product import as_application, load, run, serve
 from tests.support.records import minutes, record
 
@@ -99,15 +100,15 @@ def test_a_shorter_interval_and_turning_off_take_effect(travel):
 
 
 def test_two_supervisors_that_start_together_do_not_delete_each_others_rows(monkeypatch):
-    interval, rivals = Controls.interval, []
+    interval, rivals = CurrentSettings.interval, []
 
-    def once_the_other_has_made_its_rows(controls, sweep):
-        monkeypatch.setattr(Controls, "interval", interval)
+    def once_the_other_has_made_its_rows(current, sweep):
+        monkeypatch.setattr(CurrentSettings, "interval", interval)
         schedules.sync(timezone.now())
         rivals.extend(Tick.objects.values_list("pk", flat=True))
-        return interval(controls, sweep)
+        return interval(current, sweep)
 
-    monkeypatch.setattr(Controls, "interval", once_the_other_has_made_its_rows)
+    monkeypatch.setattr(CurrentSettings, "interval", once_the_other_has_made_its_rows)
     schedules.sync(timezone.now())
     assert Tick.objects.filter(pk__in=rivals).count() == len(SWEEPS)
     schedules.sync(timezone.now())

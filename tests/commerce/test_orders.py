@@ -5,8 +5,8 @@ from commerce import actions
 from commerce.facts.reports import PaymentReport
 from commerce.models import Order, OrderLine, Payment, Stock
 from sweeps import Context
+from sweeps.db import scope
 from sweeps.models import Event
-from sweeps.tenancy import scope
 from tests.support.product import counts, load, run, try_import
 from tests.support.records import (
     assert_stock_is_conserved,

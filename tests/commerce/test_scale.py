@@ -2,7 +2,7 @@ import tracemalloc
 from datetime import timedelta
 
 from commerce.models import Cart, Grant
-from sweeps.engine import budget
+from sweeps.engine.run import budget
 from tests.support.product import load, run
 from tests.support.records import add_expired_carts, grant
 

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.contrib.auth.models import Permission
 
-from sweeps.controls import Controls
-from sweeps.declarations import find_sweep
+from sweeps.declare.passes import find_sweep
 from sweeps.models import Event, PassSetting, Schedule
+from sweeps.scheduling.settings import CurrentSettings
 from tests.support.product import load, run, told
 from tests.support.records import grant
 
@@ -28,8 +28,8 @@ def test_a_schedule_offers_only_its_interval_and_a_pause(client):
         "minutes",
     ]
     client.post(SCHEDULE, {"minutes": 7, "sweep": "other", "func": "os.system"})
-    controls, checkout = Controls(), find_sweep("checkout")
-    assert (controls.interval(checkout), controls.enabled(checkout)) == (
+    current, checkout = CurrentSettings(), find_sweep("checkout")
+    assert (current.interval(checkout), current.enabled(checkout)) == (
         timedelta(minutes=7),
         False,
     )

@@ -8,10 +8,12 @@ from django.contrib.auth.models import Group, Permission, User
 from django.db import connection
 from django.utils import timezone
 
-from sweeps import Context, controls, schedule_actions
+from sweeps import Context
+from sweeps.actions import schedule_actions
 from sweeps.admin.editing import EditingAdmin
-from sweeps.declarations import find_sweep
+from sweeps.declare.passes import find_sweep
 from sweeps.models import Event, Membership, PassSetting, Schedule, Workspace
+from sweeps.scheduling import settings
 from tests.support.forms import opened
 from tests.support.product import eventually, in_thread, locked_elsewhere, tune
 from tests.support.tickets import WorkspaceFactory
@@ -23,7 +25,7 @@ checkout = Schedule.objects.filter(pk="checkout")
 
 @pytest.fixture
 def client(sign_in):
-    controls.seed()
+    settings.seed()
     return sign_in()
 
 

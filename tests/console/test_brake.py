@@ -5,7 +5,8 @@ import pytest
 from django.utils.timezone import now
 
 from commerce.models import Order
-from sweeps import Context, events
+from sweeps import Context
+from sweeps.journal import events
 from sweeps.models import Held, Run
 from tests.support.product import load, run, serve, told, tune
 from tests.support.records import order, payment
@@ -132,8 +133,8 @@ def test_only_runs_that_took_released_records_are_linked(brake, sign_in):
 
 
 def test_a_cause_counts_the_records_that_are_held(brake, sign_in):
-    [trouble] = sign_in().get("/causes/").context["troubles"]
-    assert trouble.figures.count == 150
+    [summary] = sign_in().get("/causes/").context["summaries"]
+    assert summary.figures.count == 150
 
 
 def test_a_snoozed_brake_stays_in_the_verdict_and_the_snooze_can_be_ended(brake, sign_in):

@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from commerce.models import Order
 from sweeps import Later
-from sweeps.bulk import running
-from sweeps.declarations import find_sweep
-from sweeps.engine import budget
+from sweeps.actions.bulk import running
+from sweeps.declare.passes import find_sweep
+from sweeps.engine.run import budget
 from sweeps.models import BulkAction, BulkItem, Run, Runner, Schedule, Workspace
 from tests.lab.models import Ticket
 from tests.support.product import load, run, run_all, run_the_rest, serve, told

@@ -16,8 +16,8 @@ def owed(ref, amount, currency="USD", workspace="acme"):
     )
 
 
-def troubles(client, **query):
-    return client.get("/causes/", query).context["troubles"]
+def summaries(client, **query):
+    return client.get("/causes/", query).context["summaries"]
 
 
 def test_a_cause_adds_up_its_workspaces_trend_and_money_per_currency(sign_in, travel):
@@ -29,14 +29,14 @@ def test_a_cause_adds_up_its_workspaces_trend_and_money_per_currency(sign_in, tr
         f"{open_exceptions(record_ref='o4')[0].get_absolute_url()}resolve/",
         {"note": "Paid"},
     )
-    [trouble] = troubles(sign_in())
-    figures = trouble.figures
+    [summary] = summaries(sign_in())
+    figures = summary.figures
     assert (figures.count, figures.workspaces, figures.stakes) == (3, 2, {"USD": 1250, "EUR": 700})
-    assert (figures.hourly[-4:], (trouble.last_seen_at - trouble.since).seconds // 3600) == (
+    assert (figures.hourly[-4:], (summary.last_seen_at - summary.since).seconds // 3600) == (
         [1, 0, 0, 3],
         3,
     )
-    [theirs] = troubles(sign_in("viewer", workspace="bolt"))
+    [theirs] = summaries(sign_in("viewer", workspace="bolt"))
     assert (theirs.figures.count, theirs.figures.stakes) == (1, {"EUR": 700})
 
 
@@ -51,7 +51,8 @@ def test_causes_page_from_the_largest_down(lab, sign_in):
     client = sign_in()
     first = client.get("/causes/").context
     sizes = [
-        each.figures.count for each in (*first["troubles"], *troubles(client, after=first["more"]))
+        each.figures.count
+        for each in (*first["summaries"], *summaries(client, after=first["more"]))
     ]
     assert sizes == [3, 2] + [1] * 25
 
@@ -106,5 +107,5 @@ def test_the_verdict_does_not_blame_a_cause_for_its_snoozed_exceptions(lab, sign
 def test_a_brake_has_at_stake_what_it_holds(sign_in):
     load(*(order(ref, lines=[], workspace=home) for ref in "ab" for home in ("acme", "bolt")))
     tune("checkout.void_elapsed_orders", brake_floor=0), run()
-    stakes = [troubles(each)[0].figures.stakes for each in (sign_in(), sign_in("viewer"))]
+    stakes = [summaries(each)[0].figures.stakes for each in (sign_in(), sign_in("viewer"))]
     assert stakes == [{"USD": 16000}, {"USD": 8000}]

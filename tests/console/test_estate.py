@@ -10,7 +10,7 @@ from benchmarks.estate import Estate, build, disturb, pages
 from benchmarks.estate.loading import SMALLEST
 from benchmarks.estate.offices import MEMBER
 from benchmarks.estate.trials import Visitor, idle_run
-from sweeps.declarations import catalog
+from sweeps.declare.passes import catalog
 from sweeps.models import Cause, SweepException
 from tests.support.product import as_application, run
 

@@ -8,8 +8,8 @@ from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
+from sweeps.db.sql import insert_from
 from sweeps.models import PassResult, Run
-from sweeps.sql import insert_from
 from tests.support.product import run, tune
 from tests.support.tickets import closing, open_exceptions, tickets
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from commerce.models import Bill, Cart, Grant, Order
 from commerce.views import next_steps
-from sweeps.declarations import all_passes
+from sweeps.declare.passes import all_passes
 from sweeps.models import Breaker, Run, Runner, Schedule, Workspace
 from tests.support.console import answer
 from tests.support.product import load, run, tune

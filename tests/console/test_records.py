@@ -131,7 +131,7 @@ def test_extending_a_deadline_keeps_the_sweep_off_until_then(operator, travel, m
 def test_checking_a_payment_asks_accounting_now(operator, sandbox):
     load(stock(), order(due=60, payments=[payment("pending", at=minutes(0))]))
     sandbox.pay()
-    act(operator, Payment.objects.get(), "Check the payment now")
+    act(operator, Payment.objects.get(), "Look up the payment now")
     serve()
     assert payments() == [("succeeded", 4000, 0)]
 
@@ -140,7 +140,7 @@ def test_checking_a_payment_asks_accounting_now(operator, sandbox):
 def test_without_accounting_an_operator_records_a_payments_outcome(operator, outcome, end):
     load(stock(), order(payments=[payment("uncertain")]))
     unknown = Payment.objects.get()
-    assert "No Accounting is configured" in act(operator, unknown, "Check the payment now")
+    assert "No Accounting is configured" in act(operator, unknown, "Look up the payment now")
     act(operator, unknown, "Record the outcome", note="Seen there", status=outcome, amount="40")
     run_all()
     assert (status(), Event.objects.get(kind="payment.reported").reason) == (end, "Seen there")
@@ -206,7 +206,7 @@ def test_an_unpaid_order_marked_as_delivered_stays_in_sight_until_it_is_paid(ope
 
 def test_a_check_that_finds_nothing_says_so(operator, sandbox):
     load(stock(), order(status="fulfilled", payments=[payment()]))
-    act(operator, Payment.objects.get(), "Check the payment now")
+    act(operator, Payment.objects.get(), "Look up the payment now")
     serve()
     shown = operator.get(Order.objects.get().get_absolute_url()).text
     assert ("Found nothing" in shown, kinds()) == (True, ["payment_check_failed"])

@@ -2,7 +2,7 @@ from itertools import chain, product
 from unicodedata import normalize
 
 from commerce.models import Grant, Order
-from sweeps.sql import containing, equal_to
+from sweeps.db.sql import containing, equal_to
 from tests.support.api import endpoint
 from tests.support.product import load, run
 from tests.support.records import cart, grant, order, payment, stock

@@ -46,7 +46,7 @@ def test_a_payments_outcome_closes_the_exception_of_its_order(operator):
 def test_only_asking_about_a_payment_does_not_settle_its_orders_approval(operator, sandbox):
     load(stock(), order(created_at=minutes(LONG_AGO), payments=[payment(at=minutes(LONG_AGO))]))
     run("reconciler")
-    act(operator, Payment.objects.get(), "Check the payment now")
+    act(operator, Payment.objects.get(), "Look up the payment now")
     assert kinds() == ["approval_needed"]
 
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 from commerce.actions.checkout import place_order
 from commerce.models import Cart, Order, Stock
 from sweeps import Context
+from sweeps.db import scope
 from sweeps.models import Workspace
-from sweeps.tenancy import scope
 from tests.support.console import answer
 from tests.support.product import load, tune
 from tests.support.records import cart, item, minutes, order, paid_order, stock

@@ -4,10 +4,10 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from commerce.models import Grant
-from sweeps import coordination
 from sweeps.engine import locks
 from sweeps.models import Event, Run, Runner, RunRequest, Schedule
 from sweeps.runner import broker
+from sweeps.scheduling import coordination
 from tests.support.product import load, run, serve, tune
 from tests.support.records import grant, minutes, order
 from tests.support.tickets import closing, open_exceptions, tickets

@@ -5,10 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from commerce.models import Cart, Order, Payment
-from sweeps.controls import Controls
-from sweeps.declarations import all_passes
-from sweeps.insight import why
+from sweeps.declare.passes import all_passes
 from sweeps.models import Runner, Schedule, Workspace
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.status import why
 from tests.support import tables
 from tests.support.console import answer
 from tests.support.product import load, run, tune
@@ -64,13 +64,13 @@ def test_the_explanation_agrees_with_the_candidate_query():
             order("refunding", payments=[payment()], adjustments=[adjustment()]),
         )
         tune("checkout.void_elapsed_orders", after=timedelta(minutes=max(ahead, 0) // 2))
-        now, controls = timezone.now() + timedelta(minutes=ahead), Controls()
+        now, current = timezone.now() + timedelta(minutes=ahead), CurrentSettings()
         for model in {
             each.due.model for each in all_passes() if each.due.model._meta.app_label == "commerce"
         }:
             readings = why.readings(model.objects.all(), now)
             for pass_ in {each.pass_ for each in readings}:
-                context = controls.context(pass_, now)
+                context = current.context(pass_, now)
                 due = pass_.record_type.refs(pass_.due.records(context))
                 assert pass_.due.may_match(context) or not due
                 theirs = [each for each in readings if each.pass_ is pass_]

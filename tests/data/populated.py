@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 from django_q.models import Task
 
-from commerce.actions.notices import dismiss_notice, receive_notice
+from commerce.actions.money.notices import dismiss_notice, receive_notice
 from commerce.models import Notice, Stock
 from sweepconsole.accounts.models import ResetMail
 from sweepconsole.setup import members

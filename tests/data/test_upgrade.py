@@ -29,6 +29,10 @@ def missing(dump):
     lost, tables = [], contents(apps)
     for payment in tables["commerce_payment"]:
         payment["disputed"] = payment["dispute"] == "open"
+    for breaker in tables["sweeps_breaker"]:
+        breaker["suspects"] = breaker["failing_records"]
+    for endpoint in tables["sweeps_endpoint"]:
+        endpoint["trouble"] = endpoint["last_error"]
     for table, rows in dump.tables.items():
         found = [{name: row.get(name, ...) for name in rows[0]} for row in tables.get(table, ())]
         lost += [(table, row) for row in rows if row not in found]

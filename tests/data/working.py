@@ -4,7 +4,7 @@ import pytest
 from django.db import IntegrityError, connection
 
 from commerce.models import Movement, Order
-from sweeps.declarations import catalog
+from sweeps.declare.passes import catalog
 from sweeps.models import Endpoint, Event, Operation, SweepException, Webhook
 from tests.data.populated import ADMIN, PASSWORD, TOKEN
 from tests.support.api import new_order

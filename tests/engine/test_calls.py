@@ -10,8 +10,8 @@ from uuid import uuid4
 import pytest
 
 from sweeps import Service, Unavailable
-from sweeps.engine import calls
 from sweeps.engine.job import Pick
+from sweeps.engine.remote import calls
 from sweeps.models import Breaker, Operation, RunLock, SweepException
 from sweeps.problems import Problem
 from tests.lab.models import Ticket

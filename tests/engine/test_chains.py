@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine import failures
+from sweeps.engine.run import pass_failures
 from tests.lab.models import Ticket
 from tests.support.product import counts, manage, run, serve
 from tests.support.tickets import (
@@ -86,7 +86,7 @@ def test_its_operator_retries_it_and_it_closes_only_when_that_workspace_has_run(
 def test_a_query_that_fails_in_many_is_one_exception_and_skips_the_whole_chain(
     lab, three, monkeypatch
 ):
-    monkeypatch.setattr(failures, "MOST_LEFT_OUT", 1)
+    monkeypatch.setattr(pass_failures, "MOST_LEFT_OUT", 1)
     lab.chained = True
     breaking(lab, "a", "b")
     marked = run(lab)["mark"]

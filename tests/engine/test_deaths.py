@@ -13,7 +13,7 @@ from django.db import InterfaceError, connections, transaction
 from django.db.models import Q
 
 from sweeps import Call, Due, Service
-from sweeps.engine import deaths
+from sweeps.engine import crashes
 from sweeps.engine.job import Pick
 from sweeps.models import Backoff, Run, RunLock, Workspace
 from tests.lab.models import Ticket
@@ -84,7 +84,7 @@ def test_new_records_that_fill_the_limit_do_not_keep_suspects_waiting(lab):
 
 def test_slow_calls_that_are_each_answered_are_no_hang(lab, monkeypatch):
     tickets(1)
-    monkeypatch.setattr(deaths, "REMOTE_SECONDS", 2)
+    monkeypatch.setattr(crashes, "REMOTE_SECONDS", 2)
 
     @lab.remote(OPEN)
     class read_in_steps:
@@ -105,7 +105,7 @@ def test_slow_calls_that_are_each_answered_are_no_hang(lab, monkeypatch):
 def test_a_hang_ends_its_process_and_says_where(lab, monkeypatch, capfd):
     tickets(1)
     closing_all_but(lab, ["t0"], hang)
-    monkeypatch.setattr(deaths, "LOCAL_SECONDS", 1)
+    monkeypatch.setattr(crashes, "LOCAL_SECONDS", 1)
     assert [survives(lab) for _ in range(3)] == [False] * 3
     monkeypatch.undo()
     assert counts(run(lab)["close_tickets"]) == {"due": 1, "failed": 1}
@@ -129,7 +129,7 @@ def test_a_death_counts_once_even_if_its_inquest_is_repeated(lab, monkeypatch):
     closing_all_but(lab, ["t0"])
     assert not survives(lab)
     Workspace.objects.update(observing=True)
-    suspect, losses = deaths._suspect, [InterfaceError("connection lost")]
+    suspect, losses = crashes._suspect, [InterfaceError("connection lost")]
 
     def lose_the_reply():
         if losses:
@@ -139,7 +139,7 @@ def test_a_death_counts_once_even_if_its_inquest_is_repeated(lab, monkeypatch):
         suspect(*arguments)
         transaction.on_commit(lose_the_reply)
 
-    monkeypatch.setattr(deaths, "_suspect", commit_unheard)
+    monkeypatch.setattr(crashes, "_suspect", commit_unheard)
     run(lab)
     assert (losses, Backoff.objects.get().deaths) == ([], 1)
 

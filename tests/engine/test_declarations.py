@@ -7,11 +7,12 @@ from django.db.models import Exists, F, OuterRef, Q
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from sweeps import Due, Service, Sweep, register, registry
+from sweeps import Due, Service, Sweep, register
 from sweeps.checks import check_declarations
-from sweeps.controls import Controls
-from sweeps.declarations import find_pass
+from sweeps.declare import registry
+from sweeps.declare.passes import find_pass
 from sweeps.models import Event
+from sweeps.scheduling.settings import CurrentSettings
 from tests.lab.models import Loan, Ticket
 from tests.support.product import counts, run, tune
 from tests.support.tickets import (
@@ -46,7 +47,7 @@ def test_the_quick_look_for_work_follows_the_clock(lab):
     tickets(1, age=timedelta(minutes=9))
     closing(lab, Due(Ticket, at="due_at", after=timedelta(minutes=10), when=IS_OPEN))
     pass_, now = find_pass("lab.close_tickets"), timezone.now()
-    contexts = [Controls().context(pass_, now + timedelta(minutes=n)) for n in (0, 2)]
+    contexts = [CurrentSettings().context(pass_, now + timedelta(minutes=n)) for n in (0, 2)]
     assert [pass_.due.may_match(each) for each in contexts] == [False, True]
 
 

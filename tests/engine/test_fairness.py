@@ -7,7 +7,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine import budget, runs, tries
+from sweeps.engine.run import budget, runs, tries
 from tests.lab.models import Ticket
 from tests.support.product import counts, run, tune
 from tests.support.tickets import OPEN, close, closing, refs, tickets

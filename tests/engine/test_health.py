@@ -6,8 +6,9 @@ import pytest
 from django.db.models import Q
 from django.utils import timezone
 
-from sweeps import Context, Due, Service, schedule_actions
-from sweeps.declarations import catalog
+from sweeps import Context, Due, Service
+from sweeps.actions import schedule_actions
+from sweeps.declare.passes import catalog
 from sweeps.models import Run, Schedule
 from tests.lab.models import Ticket
 from tests.support.product import ApplicationClient, run, tune

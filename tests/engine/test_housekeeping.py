@@ -6,9 +6,9 @@ from django.apps import apps
 from django.db.models import F
 from django.utils import timezone
 
+from sweeps.db.sql import insert_from
 from sweeps.models import Attempt, Cause, Event, Operation, PassResult, Run, RunRequest
 from sweeps.models import SweepException as Exceptions
-from sweeps.sql import insert_from
 from tests.support import tables
 from tests.support.gateway import charging
 from tests.support.product import load, run, serve, tune

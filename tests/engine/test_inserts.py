@@ -1,8 +1,8 @@
 import pytest
 from django.db import DataError
 
+from sweeps.db.sql import insert_rows
 from sweeps.models import Backoff
-from sweeps.sql import insert_rows
 from tests.support.tickets import WorkspaceFactory
 
 

@@ -7,7 +7,7 @@ from django.db import connection
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine import isolation, turns
+from sweeps.engine.run import isolation, turns
 from sweeps.models import Backoff, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, locked_elsewhere, manage, run

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeps.engine import work
+from sweeps.engine.run import work
 from sweeps.models import Event, Operation, Schedule, SweepException, Workspace
 from tests.support.gateway import charging
 from tests.support.product import counts, in_thread, run, tune

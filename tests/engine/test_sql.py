@@ -9,8 +9,7 @@ from django.db import connection, transaction
 from django.db.models import F, Manager, Q, Value
 from django.db.models.functions import Concat
 
-from sweeps.models import Backoff, Breaker, Release
-from sweeps.sql import (
+from sweeps.db.sql import (
     among,
     any_row,
     compiled,
@@ -27,6 +26,7 @@ from sweeps.sql import (
     update,
     updated,
 )
+from sweeps.models import Backoff, Breaker, Release
 from tests.lab.models import Loan, Ticket
 from tests.support.product import eventually
 from tests.support.tickets import tickets

@@ -5,8 +5,8 @@ from django.apps import apps
 from django.db import ProgrammingError, connection, transaction
 
 from commerce.models import Cart
+from sweeps.db import scope
 from sweeps.models import Event, Membership, SweepException
-from sweeps.tenancy import scope
 from sweeps.tenancy.access import Access
 from tests.lab.models import Ticket
 from tests.support.product import as_application, load, run

@@ -21,7 +21,7 @@ def refund(shop, ref, amount="15.00", **more):
 
 
 def check(click):
-    click("Check the payment now", Payment.objects.get()), run()
+    click("Look up the payment now", Payment.objects.get()), run()
 
 
 def test_a_refund_that_the_provider_reported_is_not_added_when_an_operator_records_it(

@@ -3,8 +3,8 @@
 import pytest
 
 from commerce.models import Payment
-from sweeps.engine import survey
-from sweeps.engine.faults import Blameless
+from sweeps.db.retries import Blameless
+from sweeps.engine.run import survey
 from tests.support.product import run
 from tests.support.records import minutes, payments
 from tests.support.tickets import kinds

@@ -41,7 +41,7 @@ def test_the_runner_finds_what_happened_and_an_operator_settles_the_rest(install
     with signed_in(installation.up()) as page:
         open_exception(page, "The buyer disputes this payment")
         in_thread(lambda: money_incidents.decide_disputes("lost") or True)()
-        submit(page, "Check the payment now")
+        submit(page, "Look up the payment now")
         sees(page, "The dispute has moved on.")
         open_exception(page, "The dispute of this payment is lost")
         page.get_by_label("Reason for closing").fill("We accept the loss")

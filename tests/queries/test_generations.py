@@ -9,9 +9,9 @@ from django.utils import timezone
 from queries import actions
 from queries.models import Generation
 from sweeps import Context
+from sweeps.db import scope
 from sweeps.models import Event
 from sweeps.problems import Problem
-from sweeps.tenancy import scope
 from tests.support import tables
 from tests.support.product import (
     act,

@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 
 from sweeps.models import Attempt
-from sweeps.secrets import in_address
+from sweeps.text.secrets import in_address
 from tests.support.api import endpoint
 from tests.support.logs import logged
 from tests.support.product import export, load

@@ -19,7 +19,7 @@ from commerce.models import Stock
 from sweepconsole.sandbox.faults import Fault
 from sweepconsole.transfer import ALL_TYPES
 from sweeps import Due
-from sweeps.views.forms import FilterForm
+from sweeps.views.kit.forms import FilterForm
 from tests.support import attention, browser, console, hostile
 from tests.support.api import token
 from tests.support.hostile import CONTROL, UNSTORABLE, filled, long

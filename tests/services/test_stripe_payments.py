@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from commerce.services.messages import BadAnswer
 from commerce.services.stripe import pacing
 from commerce.services.stripe.accounting import StripeAccounting
 from sweeps import GiveUp
+from sweeps.toolkit.errors import BadAnswer
 from tests.support.stripe import KEY
 from tests.support.stripe_requests import payment_of, refund_of
 

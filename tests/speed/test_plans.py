@@ -8,9 +8,9 @@ from django.utils import timezone
 from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill
 from benchmarks.workloads import orders
 from commerce.models import Payment
-from sweeps.controls import Controls
-from sweeps.declarations import pass_named
-from sweeps.tenancy import scope
+from sweeps.db import scope
+from sweeps.declare.passes import pass_named
+from sweeps.scheduling.settings import CurrentSettings
 from tests.support import tables
 from tests.support.product import as_application
 
@@ -30,7 +30,7 @@ def test_the_void_rule_does_not_compare_each_order_with_each_payment():
     fill(Payment, ORDERS, **its, status="uncertain", amount=4000, at=YESTERDAY)
     tables.analyze("commerce_order", "commerce_payment")
     pass_ = pass_named(orders.VOID)
-    due = pass_.due.records(Controls().context(pass_, timezone.now()))
+    due = pass_.due.records(CurrentSettings().context(pass_, timezone.now()))
     with as_application(), scope.discovery():
         [explained] = json.loads(due.explain(format="json", analyze=True))
     assert pairs_compared(explained["Plan"]) < 10 * ORDERS

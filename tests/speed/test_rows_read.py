@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 
 from benchmarks.frame.seeding import NOW, Sql, fill
-from sweeps import exceptions
-from sweeps.engine import tries
+from sweeps.engine.run import tries
+from sweeps.journal import exceptions
 from sweeps.models import Backoff, Cause, SweepException
 from tests.lab.models import Ticket
 from tests.support import tables

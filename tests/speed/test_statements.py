@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmarks.frame.seeding import Backlog
 from benchmarks.workloads import carts, generations, grants, items, orders, request_keys
-from sweeps.declarations import pass_named
+from sweeps.declare.passes import pass_named
 from tests.support.product import run, tune
 
 pytestmark = pytest.mark.sqlite  # Where Django would split a long statement sooner.

@@ -5,7 +5,8 @@ from uuid import uuid4
 
 from django.utils import timezone
 
-from sweeps import Context, tokens
+from sweeps import Context
+from sweeps.actions import tokens
 from sweeps.webhooks import endpoints
 from tests.support.product import ApplicationClient
 from tests.support.records import item, minutes

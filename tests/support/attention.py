@@ -6,8 +6,8 @@ from django.utils import timezone
 from attention.actions.items import Evidence, raise_item
 from attention.models import Item, Kind, Reminder
 from sweeps import Context
+from sweeps.db import scope
 from sweeps.models import Membership
-from sweeps.tenancy import scope
 from tests.support.product import ApplicationClient, as_application, run, told
 from tests.support.records import minutes, record
 from tests.support.tickets import WorkspaceFactory

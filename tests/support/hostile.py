@@ -15,8 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 from commerce.models import Movement
 from sweepconsole.transfer import IMPORTABLE
 from sweepconsole.transfer.sheets.columns import _bare
+from sweeps.formats.shapes import Shape
 from sweeps.models import Event
-from sweeps.records.shapes import Shape
 
 TEXT = "=1+1;@everyone \"'><forged forged=1>{{7*7}}%s\x1b[2J\x9b\x07\u202e\u2028\r\nforged: line\n"
 UNSTORABLE = "\0\ud800"

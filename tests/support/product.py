@@ -18,8 +18,8 @@ from django.db import Error, connection, connections, transaction
 from django.test import Client
 from django.utils.text import slugify
 
-from sweeps.declarations import find_sweep
-from sweeps.engine import runs
+from sweeps.declare.passes import find_sweep
+from sweeps.engine.run import runs
 from sweeps.models import PassSetting
 from sweeps.runner import tasks
 from tests.support.postgres import APPLICATION

@@ -17,8 +17,11 @@ from attention.models import Policy, Responsibility
 from commerce.models import Order
 from sweepconsole.api import api
 from sweepconsole.setup import members, urls
-from sweeps import Context, controls, exceptions, tokens
+from sweeps import Context
+from sweeps.actions import tokens
+from sweeps.journal import exceptions
 from sweeps.models import Endpoint, Event, Invitation, Membership, SweepException, Token, Workspace
+from sweeps.scheduling import settings
 from sweeps.webhooks import endpoints
 from tests.support import attention, console
 from tests.support.api import Api
@@ -96,7 +99,7 @@ def populate():
     """Something of acme's behind every address. Returns the routes."""
     console.fill()
     seed(Api())
-    controls.seed()
+    settings.seed()
     acme = Workspace.objects.get(slug="acme")
     Responsibility.objects.create(workspace=acme, name="secret")
     Policy.objects.get_or_create(workspace=acme)

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweepconsole.transfer.sheets import dates, numbers, reader
+from sweeps.formats import formulas
+from sweeps.formats.base import Notes
 from sweeps.problems import Problem
-from sweeps.records import formulas
-from sweeps.records.formats import Notes
 from tests.support.product import export, import_bytes, load, manage
 from tests.support.records import (
     stock,

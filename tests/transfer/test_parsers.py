@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from sweepconsole.transfer.sheets import dates, numbers
-from sweeps import money, times
-from sweeps.records.fields import Amount
+from sweeps.formats.fields import Amount
+from sweeps.text import money, times
 from tests.support.properties import seeded
 
 pytestmark = pytest.mark.sqlite  # They touch no database.
@@ -68,7 +68,7 @@ def test_a_mistyped_time_is_a_time_that_can_be_stored_or_a_clear_error(text, zon
 @seeded(40)
 @given(st.integers(0, 10**8 - 1), st.data())
 def test_a_period_is_read_back_and_a_mistyped_one_is_a_period_or_a_clear_error(seconds, data):
-    text = times.spell_period(period := timedelta(seconds=seconds))
+    text = times.format_period(period := timedelta(seconds=seconds))
     assert times.parse_period(text) == period
     outcome(times.parse_period, data.draw(mistyped(st.just(text))), refusals="such as 4 hours")
 

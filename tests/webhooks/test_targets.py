@@ -8,7 +8,7 @@ import pytest
 import trustme
 from django.core.exceptions import ImproperlyConfigured
 
-from sweeps import transport
+from sweeps.http import transport
 from sweeps.models import Webhook
 from sweeps.problems import Problem
 from sweeps.webhooks import targets

@@ -6,10 +6,11 @@ from typing import Any
 
 import stripe
 
-from commerce.services.messages import BadAnswer, Priced
+from commerce.services.messages import Priced
 from commerce.services.stripe.pacing import Pace
 from sweeps import GiveUp, Refused, Unavailable
-from sweeps.transport import Transport
+from sweeps.toolkit.errors import BadAnswer
+from sweeps.toolkit.http import Transport
 
 API = "https://api.stripe.com"
 VERSION = "2026-12-16.endive"  # Pinned, so that a newer SDK cannot change what a field means.

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from commerce.services.messages import BadAnswer
 from commerce.services.stripe.client import Data, every, from_stripe
+from sweeps.toolkit.errors import BadAnswer
 
 _STATES = {
     "warning_needs_response": "inquiry",

@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from commerce.services.messages import BadAnswer, PaymentState
+from commerce.services.messages import PaymentState
 from commerce.services.stripe import disputes
 from commerce.services.stripe.client import OURS, Data, ask, every, from_stripe, sum_of
+from sweeps.toolkit.errors import BadAnswer
 
 _STATUSES = {
     # Even a declined intent can still be paid, so it is pending until it is cancelled.

@@ -5,7 +5,7 @@ import json
 import stripe
 
 from commerce.services.stripe.events import subject_of
-from sweeps.problems import Problem
+from sweeps.toolkit.errors import Problem
 
 TOLERANCE_SECONDS = 300
 

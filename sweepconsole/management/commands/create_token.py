@@ -6,33 +6,38 @@ from django.utils import timezone
 
 from sweepconsole.actors import SHELL
 from sweepconsole.setup.forms import TokenForm
-from sweeps import Context, tokens
+from sweeps import Context
+from sweeps.actions import tokens
+from sweeps.db import scope
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.models import Workspace
-from sweeps.tenancy import scope
 
 
 class Command(base.Command):
     help = "Issue an API token. Standard output is the token alone, which is not shown again."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("workspace", help="The slug of the workspace that it opens.")
+        parser.add_argument(
+            "slug", metavar="workspace", help="The slug of the workspace that it opens."
+        )
         parser.add_argument("--name", help="What uses it. Events show this.")
         parser.add_argument("--write", action="store_true", help="Without this, it can only read.")
 
-    def handle(self, workspace: str, name: str | None, write: bool, **options: Any) -> None:
+    def handle(self, slug: str, name: str | None, write: bool, **options: Any) -> None:
         preflight.require_migrated()
-        home, access = base.workspace_named(workspace), "write" if write else "read"
-        with scope.within(home.pk):
+        workspace, access = base.workspace_named(slug), "write" if write else "read"
+        with scope.within(workspace.pk):
             form = TokenForm(
-                {"name": _unused_name(home) if name is None else name, "access": access}
+                {"name": _unused_name(workspace) if name is None else name, "access": access}
             )
             name = base.valid(form).cleaned_data["name"]
-            secret = tokens.issue(home, str(name), Context(timezone.now(), SHELL), can_write=write)
+            secret = tokens.issue(
+                workspace, str(name), Context(timezone.now(), SHELL), can_write=write
+            )
         self.stdout.write(secret)
         can = "read and write" if write else "only read, as --write was not given"
-        self.stderr.write(f"The token {name!r} of {home.slug} can {can}.", lambda text: text)
+        self.stderr.write(f"The token {name!r} of {workspace.slug} can {can}.", lambda text: text)
 
 
 def _unused_name(workspace: Workspace) -> str:

@@ -10,7 +10,8 @@ from sweepconsole.transfer.exporter import export
 from sweepconsole.transfer.sheets import writer
 from sweeps.engine import preflight
 from sweeps.management import base
-from sweeps.text import unknown, visible
+from sweeps.text.escaping import visible
+from sweeps.text.wording import unknown
 
 
 class Command(base.Command):

@@ -12,9 +12,10 @@ from sweepconsole.transfer.sheets import flags, reader
 from sweepconsole.transfer.validation import validate
 from sweepconsole.transfer.workspaces import probable_typo_of
 from sweeps.engine import preflight
+from sweeps.formats.base import Notes, Outcome
 from sweeps.management import base
-from sweeps.records.formats import Notes, Outcome
-from sweeps.text import counted, few, one_line, storable
+from sweeps.text.escaping import one_line, storable
+from sweeps.text.wording import counted, few
 
 
 class Command(base.Command):

@@ -8,11 +8,11 @@ from django.core.exceptions import PermissionDenied
 from django.forms import BaseForm
 from django.shortcuts import get_object_or_404
 
+from sweeps.db import scope
 from sweeps.models import Workspace
 from sweeps.monitoring import config
 from sweeps.problems import Problem
-from sweeps.tenancy import scope
-from sweeps.views.console import Console
+from sweeps.views.kit.console import Console
 
 F = TypeVar("F", bound=BaseForm)
 

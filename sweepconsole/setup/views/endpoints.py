@@ -4,11 +4,11 @@ from django.shortcuts import get_object_or_404, redirect
 
 from sweepconsole.setup.forms import ChangeEndpointForm, EndpointForm
 from sweepconsole.setup.views.common import administered, form_of, saving
+from sweeps.db import scope
 from sweeps.models import Endpoint
 from sweeps.problems import Problem
-from sweeps.tenancy import scope
-from sweeps.views.console import Caution, Console
-from sweeps.views.pages import click, form_page
+from sweeps.views.kit.console import Caution, Console
+from sweeps.views.kit.pages import click, form_page
 from sweeps.webhooks import endpoints
 from sweeps.webhooks.messages import was_taken
 

@@ -10,9 +10,9 @@ from sweepconsole.setup.views.common import form_of, saving
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
 from sweeps.tenancy import sealing
-from sweeps.views.console import Console
-from sweeps.views.forms import FilterForm
-from sweeps.views.pages import click, form_page
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.pages import click, form_page
 
 PAGE = 100
 

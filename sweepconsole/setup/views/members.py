@@ -8,8 +8,8 @@ from sweepconsole.setup.forms import ChangeRoleForm, InvitationForm
 from sweepconsole.setup.views import once
 from sweepconsole.setup.views.common import address, administered, form_of
 from sweeps.problems import Problem
-from sweeps.views.console import Console
-from sweeps.views.pages import click, form_page
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.pages import click, form_page
 
 REPEATED = (
     "That link was created already, and is shown only once. If you have lost it, withdraw it."

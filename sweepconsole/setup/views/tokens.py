@@ -6,10 +6,10 @@ from django.urls import reverse
 from sweepconsole.setup.forms import TokenForm
 from sweepconsole.setup.views import once
 from sweepconsole.setup.views.common import address, administered, form_of, saving
-from sweeps import tokens
-from sweeps.tenancy import scope
-from sweeps.views.console import Console
-from sweeps.views.pages import click, form_page
+from sweeps.actions import tokens
+from sweeps.db import scope
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.pages import click, form_page
 
 REPEATED = "That token was issued already, and is shown only once. If you have lost it, revoke it."
 

@@ -11,14 +11,15 @@ from django.shortcuts import redirect
 from sweepconsole.setup import workspaces
 from sweepconsole.setup.forms import ChangeWorkspaceForm
 from sweepconsole.setup.views.common import administered, form_of
-from sweeps.declarations import all_passes
-from sweeps.insight.previews import Prospect, foresee
+from sweeps.db import scope
+from sweeps.declare.passes import all_passes
+from sweeps.journal import outbox
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
-from sweeps.tenancy import scope
-from sweeps.views.console import Console
-from sweeps.views.pages import click, form_page
-from sweeps.webhooks import endpoints, outbox
+from sweeps.status.previews import Prospect, foresee
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.pages import click, form_page
+from sweeps.webhooks import endpoints
 
 
 @form_page

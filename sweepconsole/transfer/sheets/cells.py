@@ -7,9 +7,9 @@ from typing import Any
 
 from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import Column, Holds
-from sweeps import money
-from sweeps.records import formulas
-from sweeps.records.parsing import parse_json
+from sweeps.formats import formulas
+from sweeps.formats.parsing import parse_json
+from sweeps.text import money
 
 SEPARATORS = re.compile(r"[,;\r\n]")  # Between the names in one cell.
 

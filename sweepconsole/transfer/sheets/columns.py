@@ -10,7 +10,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
-from sweeps.records.shapes import Shape
+from sweeps.formats.shapes import Shape
 
 LINES = {"cart": "items", "order": "lines"}  # These types have a row for each of these parts.
 PAYMENTS = "payments"

@@ -10,7 +10,7 @@ from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import readable
 from sweepconsole.transfer.sheets.reader import Options
 from sweeps.management.base import bad_usage
-from sweeps.text import unknown
+from sweeps.text.wording import unknown
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from sweepconsole.transfer.sheets.cells import is_empty
 from sweepconsole.transfer.sheets.columns import PAYMENTS
 from sweepconsole.transfer.sheets.table import ByColumn
-from sweeps.records.formats import Notes
+from sweeps.formats.base import Notes
 
 Row = tuple[str, ByColumn]
 
@@ -33,11 +33,11 @@ def grouped(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _identified(rows: Iterable[Row]) -> Iterator[tuple[str, bytes]]:
-    home = ref = ""
+    workspace = ref = ""
     for row in rows:
-        its_home, its_ref = value(row[1], "workspace"), value(row[1], "ref") or row[0]
-        home, ref = its_home or (home if its_ref == ref else ""), its_ref
-        yield ascii((home, ref)), pickle.dumps(row)
+        its_workspace, its_ref = value(row[1], "workspace"), value(row[1], "ref") or row[0]
+        workspace, ref = its_workspace or (workspace if its_ref == ref else ""), its_ref
+        yield ascii((workspace, ref)), pickle.dumps(row)
 
 
 def value(cells: ByColumn, name: str) -> str:

@@ -16,8 +16,8 @@ from sweepconsole.transfer.sheets.columns import LINES, Column, readable
 from sweepconsole.transfer.sheets.grouping import Record, Row, grouped, value
 from sweepconsole.transfer.sheets.headers import Names
 from sweepconsole.transfer.sheets.table import Table
+from sweeps.formats.base import Notes
 from sweeps.problems import Problem
-from sweeps.records.formats import Notes
 
 Objects = Iterator[tuple[str, dict[str, Any]]]
 

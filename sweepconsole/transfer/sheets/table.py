@@ -10,7 +10,7 @@ from typing import IO
 from sweepconsole.transfer.reading import LONGEST_LINE
 from sweepconsole.transfer.sheets.columns import Column
 from sweepconsole.transfer.sheets.headers import Header, Names, plain
-from sweeps.records.formats import Notes
+from sweeps.formats.base import Notes
 
 ByColumn = dict[Column, str]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sweepconsole.transfer.sheets.cells import SEPARATORS
 from sweepconsole.transfer.sheets.columns import LINES, Column, Holds, columns
-from sweeps.records import formulas
+from sweeps.formats import formulas
 
 
 def lines(type_name: str, records: Iterable[dict[str, Any]]) -> Iterator[str]:

@@ -8,19 +8,20 @@ from typing import Any
 from django.core.management import CommandError
 from django.utils import timezone
 
-from sweeps import health
-from sweeps.bulk import running as bulk
-from sweeps.declarations import Pass, Sweep, all_passes, catalog, find_pass, find_sweep
-from sweeps.engine import preflight, requests, runs
+from sweeps.actions.bulk import running as bulk
+from sweeps.declare.passes import Pass, Sweep, all_passes, catalog, find_pass, find_sweep
+from sweeps.engine import preflight
 from sweeps.engine.locks import Busy
-from sweeps.engine.preview import preview
-from sweeps.engine.work import Work
+from sweeps.engine.run import requests, runs
+from sweeps.engine.run.preview import preview
+from sweeps.engine.run.work import Work
 from sweeps.management import base, reports
 from sweeps.management.reports import Report
 from sweeps.models import Run, Workspace
 from sweeps.monitoring import heartbeat
-from sweeps.text import unknown
-from sweeps.times import parse_time
+from sweeps.status import health
+from sweeps.text.times import parse_time
+from sweeps.text.wording import unknown
 
 
 class Command(base.Command):

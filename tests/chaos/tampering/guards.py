@@ -9,7 +9,7 @@ from django.db.models import Q
 from commerce.api.ledger import KeyedRoutes
 from commerce.facts.reports import Age, Report
 from sweeps.api.routes import Routes
-from sweeps.declarations import pass_named
+from sweeps.declare.passes import pass_named
 from sweeps.models import Operation
 
 

@@ -8,20 +8,19 @@ from django.utils import timezone
 from django_q import cluster
 from django_q.models import Schedule
 
+from sweeps.db import scope
 from sweeps.runner.processes import Every
 from sweeps.runner.supervisor import Supervisor
-from sweeps.tenancy import scope
 
 SHORTER = {
     "sweeps.engine.locks.LOCK_LIFETIME": timedelta(seconds=5),
     "sweeps.engine.locks.RENEW_SECONDS": 1,
-    "sweeps.tenancy.scope._IMPATIENT": scope._IMPATIENT
-    | {"idle_in_transaction_session_timeout": "4s"},
+    "sweeps.db.scope._IMPATIENT": scope._IMPATIENT | {"idle_in_transaction_session_timeout": "4s"},
     "sweeps.runner.supervisor.SILENCE_SECONDS": 7,
     "sweeps.runner.broker.SweepBroker.pinging": Every(1),
     "sweeps.webhooks.sending.DELAYS": [timedelta(seconds=2)] * 9,
     "sweeps.webhooks.sending.REST": timedelta(seconds=1),
-    "commerce.remote.talking.SOONEST_POLL": timedelta(seconds=2),
+    "commerce.remote.answers.SOONEST_POLL": timedelta(seconds=2),
 }
 TICK_SECONDS = 6
 START_SECONDS = 25  # A busy machine is no quicker to start a cluster.

@@ -1,0 +1,71 @@
+"""An obligation is what an order line still owes the buyer."""
+
+from datetime import datetime
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
+from django.db.models.functions import JSONObject
+
+from commerce.facts.orders import FULFILLABLE
+from commerce.models import Hold, Order, OrderLine
+from sweeps import Context
+from sweeps.toolkit.actions import events
+from sweeps.toolkit.db import (
+    Statement,
+    among,
+    compiled,
+    locked,
+    locked_parents,
+    matching,
+    pks_of,
+    update,
+)
+
+_ORDER = Order.objects.filter(pk=OuterRef("order"))
+_HOLDS = Hold.objects.filter(line=OuterRef("pk"))
+_Obligation = OrderLine.Obligation
+
+CURRENT = Case(
+    When(quantity=0, then=Value(_Obligation.CANCELLED)),
+    When(Exists(_ORDER.filter(status=Order.Status.VOID)), then=Value(_Obligation.CANCELLED)),
+    When(
+        Q(Exists(_ORDER.filter(status=Order.Status.FULFILLED)))
+        | Q(Exists(_HOLDS.filter(status=Hold.Status.CONFIRMED))),
+        then=Value(_Obligation.FULFILLED),
+    ),
+    When(
+        Q(Exists(_ORDER.filter(*FULFILLABLE.values())), Exists(_HOLDS.active())),
+        then=Value(_Obligation.READY),
+    ),
+    default=Value(_Obligation.BLOCKED),
+)
+
+
+def mark_stale(orders: QuerySet[Order], context: Context) -> None:
+    """Call with the orders locked, after a change to one, its payments or its leases."""
+    if pks := pks_of(orders):
+        _mark_stale(pks=pks, now=context.now)
+
+
+@compiled
+def _mark_stale(*, pks: list[int], now: datetime) -> Statement[int]:
+    unfinished = Order.objects.filter(among("pk", pks), status__in=Order.UNFINISHED)
+    return update(OrderLine.objects.filter(order__in=unfinished, stale_at=None), stale_at=now)
+
+
+def evaluate_obligations(lines: QuerySet[OrderLine], context: Context) -> None:
+    locked_parents(Order, lines, "order")
+    lines = locked(lines)
+    changing = matching(lines, ~Q(obligation=CURRENT))
+    refresh(lines)
+    payload = JSONObject(obligation="obligation")
+    events.record(changing.order_by("pk"), "obligation.evaluated", context, payload)
+
+
+def refresh(lines: QuerySet[OrderLine]) -> None:
+    """With no lock and no event, as for lines that are new."""
+    _evaluate(pks=pks_of(lines))
+
+
+@compiled
+def _evaluate(*, pks: list[int]) -> Statement[int]:
+    return update(OrderLine.objects.filter(among("pk", pks)), obligation=CURRENT, stale_at=None)

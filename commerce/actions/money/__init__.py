@@ -1,0 +1,1 @@
+"""Actions on payments, refunds, bills and debts."""

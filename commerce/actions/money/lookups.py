@@ -1,0 +1,68 @@
+"""Asking the provider about a payment. Nothing irreversible rests on one until it has answered."""
+
+from django.db.models import F, Q, QuerySet
+
+from commerce import services
+from commerce.actions.goods.obligations import mark_stale
+from commerce.facts.statuses import next_reread
+from commerce.models import Order, Payment
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, exceptions
+from sweeps.toolkit.db import locked, locked_parents
+
+LOOKUP_FAILED = "payment_check_failed"
+
+
+def request_lookup(payments: QuerySet[Payment], context: Context) -> None:
+    """Have them looked up now, whatever their status, if there is an Accounting to ask."""
+    if not services.configured("accounting"):
+        return
+    locked_parents(Order, payments, "order")
+    payments = locked(payments, ~Q(status=Payment.Status.DUPLICATE))
+    payments.update(check_at=context.now)
+    coordination.prompt("checkout.recover_uncertain_payments", payments, context)
+
+
+def request_lookup_of_payable(orders: QuerySet[Order], context: Context) -> None:
+    """Check what their buyers could still pay. At some providers, that includes a decline."""
+    declined = Q(status=Payment.Status.FAILED, returned_at=None) & ~Q(provider_ref="")
+    payable = Payment.objects.filter(declined | Q(status__in=Payment.IN_FLIGHT), order__in=orders)
+    request_lookup(payable, context)
+
+
+def doubt_payments(payments: QuerySet[Payment], why: str, context: Context) -> None:
+    """The doubt lasts until the provider answers, or a person records the outcome.
+
+    With no `why`, it ends.
+    """
+    payments.update(doubt=why)
+    mark_stale(locked_parents(Order, payments, "order"), context)
+
+
+def doubt_lapsed(order: Order, context: Context) -> bool:
+    """Doubt the authorizations whose time has run out since anybody confirmed them."""
+    unconfirmed = Q(read_at=None) | Q(read_at__lt=F("capture_before"))
+    authorized = order.payments.filter(status=Payment.Status.AUTHORIZED, cancelling=False)
+    lapsed = locked(authorized.filter(unconfirmed, capture_before__lte=context.now))
+    if is_doubted := lapsed.exists():
+        doubt_payments(lapsed, "The time to capture this authorization has passed.", context)
+        request_lookup(lapsed, context)
+    return is_doubted
+
+
+def end_lookup(payment: QuerySet[Payment], context: Context, *, error: str = "") -> None:
+    if payment.exclude(check_at=None).update(check_at=None):
+        mark_stale(locked_parents(Order, payment, "order"), context)
+    if error:
+        exceptions.open_for(payment, LOOKUP_FAILED, f"It could not be checked: {error}", context)
+    else:
+        exceptions.close_for(payment, LOOKUP_FAILED, "Its outcome is known.", context)
+
+
+def put_off_reread(payment: Payment, context: Context) -> None:
+    """The provider did not know the payment. Ask as late as if it had."""
+    if payment.read_at:
+        message = "It could not be checked: Accounting knew it before, and does not now."
+        exceptions.open_for(payment.row, LOOKUP_FAILED, message, context)
+    payment.read_at = context.now  # Not saved, as nothing was read.
+    payment.row.update(recheck_at=next_reread(payment, context.now))

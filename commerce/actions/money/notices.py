@@ -1,0 +1,89 @@
+"""A provider's notice only ever marks a payment or a mirror to be read again."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from commerce.actions.money.billing import flag_mirrors
+from commerce.actions.money.lookups import request_lookup
+from commerce.models import Bill, Notice, Order, Payment
+from sweeps import Context
+from sweeps.toolkit.actions import coordination, exceptions
+from sweeps.toolkit.db import locked, scope
+from sweeps.toolkit.models import Severity
+
+PAYMENT_UNMATCHED = "payment_unmatched"
+
+REPORT_AFTER = timedelta(minutes=10)  # The notice often beats the shop's own report.
+GIVE_UP_AFTER = timedelta(days=30)
+
+
+def receive_notice(event_id: str, provider_ref: str, context: Context) -> None:
+    """A repeat of an event changes nothing."""
+    new = {"provider_ref": provider_ref, "received_at": context.now, "match_at": context.now}
+    notice, created = Notice.objects.get_or_create(event_id=event_id, defaults=new)
+    if created:
+        coordination.prompt("checkout.match_provider_notices", _row(notice), context)
+
+
+def match_notice(notice: Notice, context: Context) -> bool:
+    """Mark whatever the notice is about, in each one's own workspace. False if we know nothing."""
+    refs = [notice.provider_ref, *(notice.aliases or ())]
+    payments = Payment.objects.filter(provider_ref__in=refs)
+    invoices = Bill.objects.filter(provider_ref__in=refs, kind=Bill.Kind.INVOICE)
+    with scope.discovery():
+        workspace_ids = {
+            pk for rows in (payments, invoices) for (pk,) in rows.values_list("workspace")
+        }
+    for workspace_id in workspace_ids:
+        with scope.within(workspace_id):
+            request_lookup(payments.filter(workspace=workspace_id), context)
+            invoiced = Order.objects.filter(
+                pk__in=invoices.filter(workspace=workspace_id).values("order")
+            )
+            flag_mirrors(locked(invoiced), context)
+            coordination.prompt("checkout.refresh_stale_mirrors", invoiced, context)
+    if workspace_ids:
+        exceptions.close_for(
+            _alike(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context
+        )
+        dismiss_notice(notice)
+    return bool(workspace_ids)
+
+
+def dismiss_notice(notice: Notice) -> None:
+    _row(notice).update(match_at=None)
+
+
+def end_unmatched(notice: Notice, context: Context) -> None:
+    """The provider holds none of its money. A later notice may know better, so it is left alone."""
+    outdated = _alike(notice).filter(pk__lte=notice.pk)
+    exceptions.close_for(outdated, PAYMENT_UNMATCHED, "The money went back to the buyer.", context)
+    outdated.update(match_at=None, reported=False)  # If that refund fails, it is reported again.
+
+
+def is_to_be_reported(notice: Notice, context: Context) -> bool:
+    is_old = context.now - notice.received_at >= REPORT_AFTER
+    return is_old and not _alike(notice).filter(reported=True).exists()
+
+
+def leave_unmatched(notice: Notice, context: Context) -> None:
+    """Money came in that no order claims. Say so once, and go on looking ever more rarely."""
+    age = context.now - notice.received_at
+    if is_to_be_reported(notice, context):
+        _row(notice).update(reported=True)
+        message = "The provider holds a payment that no order here has. Import it, or refund it."
+        exceptions.open_for(
+            _row(notice), PAYMENT_UNMATCHED, message, context, severity=Severity.ERROR
+        )
+    wait = min(max(age / 4, timedelta(minutes=1)), timedelta(hours=6))
+    _row(notice).update(match_at=context.now + wait if age < GIVE_UP_AFTER else None)
+
+
+def _row(notice: Notice) -> QuerySet[Notice]:
+    return Notice.objects.filter(pk=notice.pk)
+
+
+def _alike(notice: Notice) -> QuerySet[Notice]:
+    """All the notices about the same object."""
+    return Notice.objects.filter(provider_ref=notice.provider_ref)

@@ -1,0 +1,250 @@
+"""What a person can do about an exception. Each is audited, or else raises `Problem`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from sweeps.actions import record_actions
+from sweeps.actions.settling import closing_what_it_settles
+from sweeps.db import scope
+from sweeps.db.sql import locked
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass, all_passes, find_pass
+from sweeps.declare.registry import find_record_type, record_type
+from sweeps.engine import breaker
+from sweeps.engine.remote import conversation
+from sweeps.journal import events, exceptions
+from sweeps.models import (
+    Backoff,
+    BulkItem,
+    Cause,
+    Event,
+    Operation,
+    Run,
+    SweepException,
+)
+from sweeps.models.progress import BackoffQuerySet
+from sweeps.problems import Problem
+from sweeps.scheduling import run_requests
+from sweeps.scheduling.settings import CurrentSettings
+
+NOTED = "exception.noted"
+
+
+def retry(exception: SweepException, context: Context) -> None:
+    """Ask the runner to try again now: the record, or for a failed pass or service, its sweeps."""
+    if label := record_actions.label_for(exception, "retries"):
+        _require_open(exception)
+        record_actions.perform(_record(exception), label, replace(context, retrying=exception))
+        return
+    with holding(exception):
+        passes = retried_by(exception)
+        if not passes:
+            raise Problem("No pass failed here, so there is nothing to retry.")
+        if obstacle := retry_obstacle(exception):
+            raise Problem(obstacle)
+        ask = partial(run_requests.file, context=context, workspace_id=exception.workspace_id)
+        if exception.kind == SweepException.RECORD_FAILED:
+            [its] = passes
+            filed = [
+                ask(its.sweep, Run.Trigger.RETRY, exception=exception, pass_name=its.full_name)
+            ]
+        else:
+            filed = [ask(sweep, Run.Trigger.CONSOLE) for sweep in {each.sweep for each in passes}]
+        if any(filed):
+            events.record_one(exception, "exception.retried", context)
+
+
+def offers_retry(exception: SweepException) -> bool:
+    """Whether the record's own action that retries this exception still applies to it."""
+    label = record_actions.label_for(exception, "retries")
+    return label is not None and record_actions.applies(_record(exception), label)
+
+
+def retried_by(exception: SweepException) -> list[Pass]:
+    if exception.kind == SweepException.SERVICE_UNAVAILABLE:
+        return [pass_ for pass_ in all_passes() if pass_.service.name == exception.record_id]
+    failure = exception.kind in (SweepException.RECORD_FAILED, SweepException.PASS_FAILED)
+    pass_ = find_pass(exception.pass_name)
+    return [pass_] if failure and pass_ else []
+
+
+def retry_obstacle(exception: SweepException) -> str:
+    settings = CurrentSettings()
+    halts = [settings.halt(pass_) for pass_ in retried_by(exception)]
+    if halts and all(halts):
+        return f"It cannot be retried while its pass is {halts[0]}."
+    if exception.workspace and exception.workspace.observing:
+        return "It cannot be retried while its workspace is observing."
+    return ""
+
+
+def approve(exception: SweepException, context: Context) -> None:
+    if (label := record_actions.label_for(exception, "approves")) is None:
+        raise Problem("Nothing waits for approval here.")
+    _require_open(exception)
+    record_actions.perform(_record(exception), label, context)
+
+
+def resolve(exception: SweepException, context: Context) -> bool:
+    """Close it and clear any parking. True if the record will be tried again."""
+    if label := record_actions.label_for(exception, "writes_off"):
+        _write_off(exception, label, context)
+        return False
+    with holding(exception) as this:
+        if obstacle := resolve_obstacle(exception, context):
+            raise Problem(obstacle)
+        events.record_one(exception, "exception.resolved", context)
+        if exception.kind == SweepException.SERVICE_UNAVAILABLE:
+            breaker.reset(exception.record_id, context.reason, context)
+        exceptions.close(this, context.reason, context)
+        if exception.kind != SweepException.RECORD_FAILED:
+            return False
+
+        due = still_due(exception, context)
+        calls = conversation.unfinished(exception.pass_name, exception.record_id)
+        if not _record(exception).exists():
+            calls.update(finished_at=context.now)
+        elif not due:
+            # The person has taken these over. An answer that is stored still gets settled.
+            given_up = Q(refused=True) | Q(was_due=True, answered_at=None)
+            calls.filter(given_up).update(finished_at=context.now)
+        _unpark(exception, "Resolved by a person.", context)
+        return due or calls.exists()
+
+
+def _write_off(exception: SweepException, label: str, context: Context) -> None:
+    """Only the amount that the caller read is written off."""
+    record, seen = _record(exception), exception.stake
+    with scope.within(exception.workspace_id):
+        record = locked(record)  # Before its exception, as the record's own actions do.
+        with holding(exception) as this:
+            if exception.stake != seen:
+                raise Problem("The amount has just changed, so nothing was written off.")
+            events.record_one(exception, "exception.resolved", context)
+            exceptions.close(this, context.reason, context)
+            with closing_what_it_settles(record, label, context):
+                record_type(record.model).actions[label].run(record, context, amount=seen)
+
+
+def unknown_call(exception: SweepException) -> Operation | None:
+    """The call that a parked record made and never got an answer to, if there is one."""
+    if exception.kind != SweepException.RECORD_FAILED or not _backoff(exception).parked().exists():
+        return None
+    calls = conversation.unfinished(exception.pass_name, exception.record_id)
+    return calls.filter(answered_at=None).first()
+
+
+def drop_call(exception: SweepException, context: Context) -> None:
+    """The person vouches that an unanswered call took no effect, so the record may start anew."""
+    with holding(exception) as this:
+        if (call := unknown_call(exception)) is None:
+            raise Problem("No call with an unknown outcome is parked here.")
+        if exception.requests.filter(finished_at=None).exists():
+            raise Problem("A retry is under way. Wait for its result.")
+        Operation.objects.filter(pk=call.pk).update(finished_at=context.now)
+        dropped = {"step": call.step, "key": call.key}
+        events.record_one(exception, "exception.call_dropped", context, dropped)
+        exceptions.close(this, context.reason, context)
+        _unpark(exception, "A person dropped its call.", context)
+
+
+def resolve_obstacle(exception: SweepException, context: Context) -> str:
+    pass_ = find_pass(exception.pass_name)
+    if pass_ and exception.kind == SweepException.BRAKE_HELD:
+        return "The brake lifts when the count falls, or when you release what it holds."
+    if pass_ and exception.kind == pass_.finding and not exception.record_id:
+        return "It closes by itself once the pass that is responsible is at work again."
+    if pass_ and exception.kind == pass_.finding and still_due(exception, context):
+        return "The record still matches this watch. Fix the record, or snooze the exception."
+    return ""
+
+
+def still_due(about: SweepException | Backoff | BulkItem, context: Context) -> bool:
+    pass_ = find_pass(about.pass_name)
+    if pass_ is None:
+        return False
+    due = pass_.due.records(CurrentSettings().context(pass_, context.now))
+    return due.filter(pass_.record_type.by_keys([about.record_id])).exists()
+
+
+def snooze(exception: SweepException, until: datetime | None, context: Context) -> None:
+    """With None, end a snooze."""
+    with holding(exception) as this:
+        this.update(snoozed_until=until)
+        kind = "exception.snoozed" if until else "exception.unsnoozed"
+        events.record_one(exception, kind, context, until and {"until": until.isoformat()})
+
+
+def decisions(exception: SweepException) -> int:
+    """How often people have assigned it, kept its brake on, or released records from that."""
+    kinds = ("exception.assigned", "exception.unassigned", "brake.kept", "brake.released")
+    about = {"record_type": record_type(SweepException).label, "record_id": exception.pk}
+    return Event.objects.filter(kind__in=kinds, **about).count()
+
+
+def require_no_new_decision(exception: SweepException, seen: int | None) -> None:
+    """Call while holding it. `seen` is the count of `decisions` that a person's page showed."""
+    if seen not in (None, decisions(exception)):
+        raise Problem("Somebody has acted on this since you opened the page. Look at it again.")
+
+
+def assign(
+    exception: SweepException, owner: str, context: Context, *, seen: int | None = None
+) -> None:
+    with holding(exception) as this:
+        require_no_new_decision(exception, seen)
+        if this.exclude(owner=owner).update(owner=owner):
+            kind = "exception.assigned" if owner else "exception.unassigned"
+            events.record_one(exception, kind, context, {"to": owner})
+
+
+def add_note(exception: SweepException, context: Context) -> None:
+    """A note is an event, so nobody can change it later. A closed exception takes one too."""
+    with scope.within(exception.workspace_id):
+        events.record_one(exception, NOTED, context)
+
+
+def acknowledge(causes: QuerySet[Cause], context: Context) -> int:
+    """Say that somebody is on it, until the trouble is over. It hides nothing."""
+    waiting = causes.filter(open_count__gt=0, acknowledged_by="")
+    with transaction.atomic():
+        ours = locked(waiting)
+        events.record(ours, "cause.acknowledged", context)
+        return ours.update(acknowledged_by=context.actor)
+
+
+def _record(exception: SweepException) -> QuerySet[Any]:
+    if (type_ := find_record_type(exception.record_type)) is None:
+        return SweepException.objects.none()
+    return type_.within(type_.records([exception.record_id]), exception.workspace_id)
+
+
+def _backoff(exception: SweepException) -> BackoffQuerySet:
+    return Backoff.objects.filter(pass_name=exception.pass_name, record_id=exception.record_id)
+
+
+def _unpark(exception: SweepException, why: str, context: Context) -> None:
+    _backoff(exception).update(failures=0, next_try_at=context.now, unavailable_since=None, why=why)
+
+
+def _require_open(exception: SweepException) -> None:
+    if not exception.is_open:
+        raise Problem(f"It was already closed by {exception.closed_by}: {exception.resolution}")
+
+
+@contextmanager
+def holding(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
+    """Lock the exception and read it afresh. Raises `Problem` if it has been closed."""
+    with scope.within(exception.workspace_id):
+        locked(_backoff(exception))  # First, as a run does, or the two could deadlock.
+        this = SweepException.objects.filter(pk=exception.pk)
+        exception.refresh_from_db(from_queryset=this.select_for_update())
+        _require_open(exception)
+        yield this

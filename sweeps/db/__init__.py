@@ -1,0 +1,1 @@
+"""Transactions, their scope, their errors, and SQL that the ORM cannot write. No models."""

@@ -1,0 +1,133 @@
+"""Querysets turned into statements, which can be kept and run again.
+
+They send no signals, and a delete cascades to nothing.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import Manager, Model, QuerySet, Value
+from django.db.models.query import FlatValuesListIterable, ModelIterable
+from django.db.models.sql import DeleteQuery, UpdateQuery
+
+from sweeps.db.sql.slots import Blank
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Statement(Generic[T]):
+    text: str
+    params: Sequence[Any]
+    read: Callable[[Any], T]
+    models: Sequence[type[Model]]
+    by_orm: Callable[[], T] | None = None  # The same, where it has no slots.
+
+    def run(self, values: Mapping[str, Any] | None = None) -> T:
+        if values is None and self.by_orm:
+            return self.by_orm()
+        given = values or {}
+        params = [p.prepare(given[p.name]) if isinstance(p, Blank) else p for p in self.params]
+        with connection.cursor() as cursor:
+            cursor.execute(self.text, params)
+            return self.read(cursor)
+
+    def also_reading(self, model: type[Model]) -> "Statement[T]":
+        """Name a model that is in a subquery, in case its manager is not plain."""
+        return replace(self, models=[*self.models, model])
+
+    def ignoring_conflicts(self) -> "Statement[T]":
+        return replace(self, text=f"{self.text} ON CONFLICT DO NOTHING")
+
+    def returning(self, *columns: str) -> "Statement[list[Any]]":
+        """A tuple of these for each row that is written. They must need no converting."""
+        names = ", ".join(map(connection.ops.quote_name, columns))
+        text = f"{self.text} RETURNING {names}"
+        return Statement(text, self.params, lambda cursor: cursor.fetchall(), self.models)
+
+
+def has_plain_manager(model: type[Model]) -> bool:
+    """One with a `get_queryset` of its own may answer differently each time."""
+    return type(model._default_manager).get_queryset is Manager.get_queryset
+
+
+def select(rows: QuerySet[Any, T]) -> Statement[list[T]]:
+    """For a `values_list`, or for instances with no annotations and no related objects."""
+    compiler: Any = _compiler(rows.query)
+    text, params = compiler.as_sql()
+
+    def read(cursor: Any) -> list[Any]:
+        found = compiler.results_iter([cursor.fetchall()], tuple_expected=True)
+        if rows._iterable_class is ModelIterable:
+            names = [column.target.attname for column, _, _ in compiler.select]
+            return [rows.model.from_db(connection.alias, names, row) for row in found]
+        if rows._iterable_class is FlatValuesListIterable:
+            return [row[0] for row in found]
+        return list(found)
+
+    return Statement(text, params, read, [rows.model], lambda: list(rows.all()))
+
+
+def any_row(*querysets: QuerySet[Any]) -> Statement[bool]:
+    """Whether one of them has a row. It is planned for the answer no."""
+    # Under a bare EXISTS, PostgreSQL expects an early match, and prefers a scan to an index.
+    lazy = "WITH found AS MATERIALIZED ({}) SELECT FROM found"
+    probe = f"EXISTS({lazy if connection.vendor == 'postgresql' else '{}'})"
+    parts = [_compiler(rows.order_by().values("pk").query).as_sql() for rows in querysets]
+    return Statement(
+        "SELECT " + " OR ".join(probe.format(text) for text, _ in parts),
+        [param for _, params in parts for param in params],
+        lambda cursor: bool(cursor.fetchone()[0]),
+        [rows.model for rows in querysets],
+    )
+
+
+def update(rows: QuerySet[Any], **values: Any) -> Statement[int]:
+    query: Any = rows.query.chain(UpdateQuery)
+    query.add_update_values(values)
+    return _changing(query)
+
+
+def delete(rows: QuerySet[Any]) -> Statement[int]:
+    return _changing(rows.query.chain(DeleteQuery))
+
+
+def insert(model: type[Model], source: QuerySet[Any], **values: Any) -> Statement[int]:
+    """A row of `model` per row of `source`.
+
+    A value is a constant or an expression over `source`. Other fields get their defaults.
+    """
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    selected = {}
+    for field in fields:
+        value = values.pop(field.name) if field.name in values else field.get_default()
+        if not hasattr(value, "resolve_expression"):
+            value = Value(value, output_field=getattr(field, "target_field", field))
+        selected[f"new_{field.name}"] = value
+    if values:
+        raise TypeError(f"{model.__name__} has no field named {', '.join(values)}.")
+    text, params = _compiler(source.annotate(**selected).values_list(*selected).query).as_sql()
+    quote = connection.ops.quote_name
+    columns = ", ".join(quote(str(field.column)) for field in fields)
+    into = f"INSERT INTO {quote(model._meta.db_table)} ({columns})"
+    return _counting(f"{into} {text}", params, source.model)
+
+
+def _compiler(query: Any) -> Any:
+    return query.get_compiler(connection=connection, elide_empty=False)
+
+
+def _changing(query: Any) -> Statement[int]:
+    try:
+        text, params = _compiler(query).as_sql()
+    except EmptyResultSet:
+        table = connection.ops.quote_name(query.model._meta.db_table)
+        text, params = f"DELETE FROM {table} WHERE 1 = 0", []
+    return _counting(text, params, query.model)
+
+
+def _counting(text: str, params: Sequence[Any], model: type[Model]) -> Statement[int]:
+    return Statement(text, params, lambda cursor: int(cursor.rowcount), [model])

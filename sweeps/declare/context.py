@@ -1,0 +1,60 @@
+"""What a rule or an action may know about the circumstances it runs in."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sweeps.models import Run, SweepException
+
+SYSTEM = "system"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A pass's figures: its defaults in code, with the overrides from Django admin applied."""
+
+    limit: int | None = None
+    limit_per_workspace: int | None = None
+    attempts: int = 5
+    concurrency: int = 1
+    rate: int | None = None  # Calls per second.
+    brake_floor: int | None = None
+    after: timedelta | None = None  # Replaces the rule's own grace period.
+    stranded_after: timedelta | None = None
+    waiting_limit: timedelta = timedelta(days=1)
+
+
+@dataclass
+class Allowance:
+    """A workspace's limit in one run, for a `metered` pass, which counts what it makes."""
+
+    limit: int | None = None
+    used: int = 0
+    ran_out: bool = False
+
+    def take(self, count: int) -> bool:
+        """False once there is no room. The records that the pass leaves due wait for the next run.
+
+        A run's first request is granted whatever its size, or that record would never be done.
+        """
+        if self.limit is not None and self.used and self.used + count > self.limit:
+            self.used, self.ran_out = max(self.used, self.limit), True
+        if not self.ran_out:
+            self.used += count
+        return not self.ran_out
+
+
+@dataclass(frozen=True)
+class Context:
+    """Entry points read the clock and make one of these; everything below reads `now`."""
+
+    now: datetime
+    actor: str = SYSTEM
+    run: "Run | None" = None
+    settings: Settings = Settings()
+    reason: str = ""  # A person's own words, kept on every event.
+    retrying: "SweepException | None" = None  # Set while a person's Retry runs an action.
+    allowance: Allowance = field(default_factory=Allowance)
+    # The kinds written so far, which tells the engine whether a pass audited its own work.
+    events: list[str] = field(default_factory=list, init=False, repr=False, compare=False)

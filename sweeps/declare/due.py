@@ -1,0 +1,140 @@
+"""The one declaration behind a pass's candidates, order, backlog, lateness and preview."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import date, datetime, time, timedelta
+from functools import cached_property, reduce
+from typing import Any, Generic, TypeAlias
+
+from django.db.models import DateTimeField, F, Q, QuerySet, Value
+from django.db.models.expressions import BaseExpression
+from django.db.models.functions import Coalesce
+from django.utils.timezone import make_aware
+
+from sweeps.db.sql import M, Sql, Statement, any_row, compiled, has_plain_manager
+from sweeps.declare.context import Context
+
+Condition: TypeAlias = Q | BaseExpression
+
+AT = "sweeps_at"  # The alias under which `Due.records` offers the rule's time.
+
+
+@dataclass(frozen=True)
+class AsOf:
+    """A condition that only hands the time to the ORM, so that its SQL can be built once."""
+
+    at: Callable[[datetime], Condition]
+
+    def __call__(self, context: Context) -> Condition:
+        return self.at(context.now)
+
+
+@dataclass(frozen=True, eq=False)
+class Due(Generic[M]):
+    """A record is due once `at + after <= now` and every named condition holds.
+
+    `sooner` names a time field that, while it is set, stands in for `at + after`. `lock` names a
+    parent row to claim before the record itself.
+    """
+
+    model: type[M]
+    _: KW_ONLY
+    at: str | Sql | None = None
+    after: timedelta | Callable[[Context], timedelta] = timedelta(0)
+    when: Mapping[str, Condition | Callable[[Context], Condition]] = field(default_factory=dict)
+    sooner: str | None = None
+    lock: str | None = None
+
+    def records(self, context: Context) -> QuerySet[M]:
+        records = (self._built_once if has_plain_manager(self.model) else self._unchanging()).all()
+        for condition in filter(callable, self.when.values()):
+            records = records.filter(condition(context))
+        grace = self.grace(context)
+        return self._past(records, grace, context.now - grace)
+
+    def may_match(self, context: Context) -> bool:
+        """False only if no record is due. Far quicker than building the query."""
+        if not self._can_be_kept:
+            return True
+        return _any_may_match(self, self.grace(context), **self.times(context))
+
+    @cached_property
+    def is_fixed(self) -> bool:
+        """Whether `fixed` is the whole rule."""
+        changing = filter(callable, self.when.values())
+        return self._can_be_kept and all(isinstance(each, AsOf) for each in changing)
+
+    def fixed(self, grace: timedelta, now: datetime, cutoff: datetime) -> QuerySet[M]:
+        """As much of the rule as a compiled statement can hold."""
+        timely = (each.at(now) for each in self.when.values() if isinstance(each, AsOf))
+        return self._past(reduce(QuerySet.filter, timely, self._built_once.all()), grace, cutoff)
+
+    def times(self, context: Context) -> dict[str, datetime]:
+        """The values of that statement."""
+        return {"now": context.now, "cutoff": context.now - self.grace(context)}
+
+    @cached_property
+    def _can_be_kept(self) -> bool:
+        if not has_plain_manager(self.model):
+            return False
+        timed = self._hastened(self._built_once, timedelta(0))
+        return isinstance(timed.query.annotations[AT].output_field, DateTimeField)
+
+    def _past(self, records: QuerySet[M], grace: timedelta, cutoff: datetime) -> QuerySet[M]:
+        records = self._hastened(records, grace)
+        return records.filter(**{f"{AT}__lte": cutoff}) if self.at else records
+
+    def conditions(self, context: Context) -> dict[str, Condition]:
+        return {name: each(context) if callable(each) else each for name, each in self.when.items()}
+
+    def timed(self, context: Context) -> QuerySet[M]:
+        """Every record, due or not, with the rule's time."""
+        return self._hastened(
+            self._with_time(self.model._default_manager.all()), self.grace(context)
+        )
+
+    def _with_time(self, records: QuerySet[M]) -> QuerySet[M]:
+        at = F(self.at) if isinstance(self.at, str) else self.at
+        timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
+        return timed
+
+    def _hastened(self, records: QuerySet[M], grace: timedelta) -> QuerySet[M]:
+        if self.at and self.sooner:
+            sooner = F(self.sooner) - grace
+            records = records.alias(**{AT: Coalesce(sooner, self.at, output_field=DateTimeField())})
+        return records
+
+    def _unchanging(self) -> QuerySet[M]:
+        """The part of the query that is the same in any context."""
+        records = self.model._default_manager.order_by()
+        for condition in self.when.values():
+            if not callable(condition):
+                records = records.filter(condition)
+        return self._with_time(records)
+
+    # Building a rule's subqueries takes longer than running them, and every page needs them all.
+    _built_once = cached_property(_unchanging)
+
+    def late_by(self, delay: timedelta, context: Context) -> Q:
+        """Matches those of `records` that have been due for at least `delay`."""
+        if self.at is None:
+            return Q(pk__in=[])
+        # The arithmetic stays on our side of the comparison, so an index on `at` is usable.
+        return Q(**{f"{AT}__lte": context.now - self.grace(context) - delay})
+
+    def grace(self, context: Context) -> timedelta:
+        if context.settings.after is not None:
+            return context.settings.after
+        return self.after(context) if callable(self.after) else self.after
+
+    def since(self, at: date | None, context: Context) -> datetime | None:
+        """When a record with this value of `at` fell due."""
+        if at is None:
+            return None
+        moment = at if isinstance(at, datetime) else make_aware(datetime.combine(at, time.min))
+        return moment + self.grace(context)
+
+
+@compiled
+def _any_may_match(due: Due[Any], grace: timedelta, **times: datetime) -> Statement[bool]:
+    return any_row(due.fixed(grace, **times))

@@ -1,0 +1,103 @@
+"""A record that kills or hangs its process is found and parked.
+
+A run notes which records it has in hand before it tries them. If it dies, the next run makes
+those suspects, which are tried alone and after everything else. One death proves nothing, as
+processes get killed for many reasons. A try that hangs is turned into a death.
+"""
+
+import faulthandler
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.db import IntegrityError
+
+from sweeps.db.retries import discover, retry_transient
+from sweeps.db.sql import Statement, among, compiled, update
+from sweeps.declare.passes import Pass, find_pass
+from sweeps.engine.locks import Lock
+from sweeps.models import Backoff, Run
+from sweeps.outcomes import GiveUp
+
+DEATHS_TO_PARK = 3
+LOCAL_SECONDS = 120
+REMOTE_SECONDS = 300  # Per call, with room for two requests at the longest time-out.
+
+_STDERR = 2
+
+
+class KillsItsProcess(GiveUp):
+    def __init__(self) -> None:
+        super().__init__(
+            "The process died or hung three times while it worked on this record, twice with no "
+            "other in hand. Its log may show why. A retry tries it once more."
+        )
+
+
+def note_in_hand(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
+    """Commit, ahead of the try, the keys per workspace that the run is about to work on."""
+    in_hand = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
+    retry_transient(partial(_note, run=run.pk, in_hand=in_hand))
+    run.in_hand = in_hand
+
+
+@compiled
+def _note(*, run: int, in_hand: dict[str, Any]) -> Statement[int]:
+    return update(Run.objects.filter(pk=run, status=Run.Status.RUNNING), in_hand=in_hand)
+
+
+def find_crashed_records(lock: Lock, dead: Run, now: datetime) -> None:
+    if not (dead.in_hand and find_pass(pass_name := dead.in_hand["pass"])):
+        return
+    why = "A run died with it in hand, so it will be tried alone."
+    for workspace_id, keys in dead.in_hand["keys"]:
+        # Counted outside the write, which is repeated if the reply to its commit is lost.
+        before = discover(partial(_deaths_so_far, pass_name, keys))
+        new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, why=why)
+        suspects = [new(record_id=k, next_try_at=now, deaths=before.get(k, 0) + 1) for k in keys]
+        with suppress(IntegrityError):  # The workspace has since been deleted.
+            lock.write(workspace_id, partial(_suspect, suspects, now))
+
+
+def _deaths_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
+    theirs = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
+    return dict(theirs.values_list("record_id", "deaths"))
+
+
+def _suspect(suspects: list[Backoff], now: datetime) -> None:
+    """One that was waiting or parked keeps its time. One that died alone goes behind the others."""
+    Backoff.objects.bulk_create(
+        suspects,
+        update_conflicts=True,
+        unique_fields=["pass_name", "record_id"],
+        update_fields=["workspace", "deaths"],
+    )
+    again = [each.pk for each in suspects if each.deaths == DEATHS_TO_PARK - 1]
+    Backoff.objects.ready(now).filter(pk__in=again).update(next_try_at=now)
+
+
+@dataclass(frozen=True)
+class Watchdog:
+    """Ends the process if its block hangs, after printing where.
+
+    Nothing gentler reaches a loop in C, or frees SQLite's write lock.
+    """
+
+    pass_: Pass
+    is_on: bool
+
+    def __enter__(self) -> None:
+        self.wind()
+
+    def __exit__(self, *_: object) -> None:
+        if self.is_on:
+            faulthandler.cancel_dump_traceback_later()
+
+    def wind(self) -> None:
+        """Inside the block: there has been progress, so the time starts afresh."""
+        if self.is_on:
+            seconds = REMOTE_SECONDS if self.pass_.kind == "remote" else LOCAL_SECONDS
+            faulthandler.dump_traceback_later(seconds, file=_STDERR, exit=True)

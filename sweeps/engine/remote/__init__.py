@@ -1,0 +1,1 @@
+"""Passes that call an outside service: prepare, call, and settle."""

@@ -1,0 +1,1 @@
+"""One run of a sweep: its passes in order, and each pass's records in a fair order."""

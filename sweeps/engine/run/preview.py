@@ -1,0 +1,42 @@
+"""A dry run: what a run would find, now or later. It writes nothing and calls nobody."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sweeps.db import scope
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass
+from sweeps.engine import selection
+from sweeps.engine.run.runs import Plan
+from sweeps.engine.run.survey import Survey
+from sweeps.models import PassResult, Workspace
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.text.errors import describe
+
+SAMPLE = 5
+
+
+@dataclass(frozen=True)
+class Preview:
+    result: PassResult
+    first: list[str] = field(default_factory=list)  # The oldest due records, by name.
+
+
+def preview(plan: Plan, at: datetime) -> list[Preview]:
+    settings = CurrentSettings()
+    return [_look(each, settings.context(each, at), plan.only_workspace) for each in plan.passes]
+
+
+def _look(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
+    try:
+        with scope.discovery():
+            survey = Survey.take(pass_, context, CurrentSettings(), only)
+            oldest = selection.oldest_first(pass_, survey.records())
+            first = oldest.values_list(pass_.record_type.ref_sql, flat=True)[:SAMPLE]
+            return Preview(survey.result(), list(first))
+    except Exception as error:  # noqa: BLE001
+        failed = PassResult.Status.FAILED
+        note = describe(error)
+        return Preview(
+            PassResult(pass_name=pass_.full_name, status=failed, crashed=True, note=note)
+        )

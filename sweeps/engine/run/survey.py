@@ -1,0 +1,123 @@
+"""Look before writing: what is due, and whether the pass may act on it.
+
+A real run and a dry run start from this same survey, so they cannot disagree.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps.db.sql import Statement, any_row, compiled
+from sweeps.declare.context import Context
+from sweeps.declare.passes import Pass
+from sweeps.engine import brake, selection, watching
+from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException, Workspace
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.text.wording import counted
+
+
+@dataclass(frozen=True)
+class Survey:
+    pass_: Pass
+    context: Context
+    only: Workspace | None
+    halt: PassResult.Status | None
+    observing: set[int]
+    backlogs: dict[int | None, selection.Backlog]
+    braking: brake.Decision
+    focus: watching.Focus
+    has_traces: bool = False  # Of earlier runs. With none, every due record is untried.
+    idle: bool = True  # Nothing is due, and nothing is left over.
+    cut_off: Callable[[int | None], bool] = lambda workspace_id: False  # By a pass's failure.
+
+    @classmethod
+    def take(
+        cls,
+        pass_: Pass,
+        context: Context,
+        settings: CurrentSettings,
+        only: Workspace | None = None,
+        *,
+        limited: bool = True,
+    ) -> "Survey":
+        halt, observing = settings.halt(pass_), set(settings.observing)
+        if only and only.pk in observing:
+            halt = halt or PassResult.Status.OBSERVING
+        traces = has_traces(pass_)
+        if pass_.scan is None and not (traces or pass_.due.may_match(context)):
+            return cls(
+                pass_, context, only, halt, observing, {}, brake.Decision(), watching.Focus()
+            )
+        focus = watching.focus(pass_, context, settings, sliced=limited and not only)
+        backlogs = selection.backlogs(
+            pass_, selection.pending(pass_, context).filter(focus.records)
+        )
+        idle = not (backlogs or focus.counts or traces)
+        # The brake sees every workspace, so that running them one by one does not get around it.
+        live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
+        braking = brake.Decision() if halt or idle else brake.judge(pass_, context, live)
+        if only:
+            backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
+        return cls(pass_, context, only, halt, observing, backlogs, braking, focus, traces, idle)
+
+    def covers(self, workspace_id: int | None) -> bool:
+        """Whether this run may write in the workspace."""
+        chosen = self.only is None or self.only.pk == workspace_id
+        closed = self.halt or workspace_id in self.observing or self.cut_off(workspace_id)
+        return chosen and not closed
+
+    @property
+    def observed(self) -> int:
+        """How many of the due records are in observing workspaces."""
+        return sum(self.backlogs[pk].count for pk in self.observing if pk in self.backlogs)
+
+    @property
+    def held(self) -> int:
+        """How many of the due records the brake holds."""
+        return sum(count for pk, count in self.braking.held.items() if pk in self.backlogs)
+
+    def records(self) -> QuerySet[Any]:
+        pending = selection.pending(self.pass_, self.context).filter(self.focus.records)
+        return self.pass_.record_type.within(pending, self.only.pk) if self.only else pending
+
+    def result(self) -> PassResult:
+        """The pass's result as it stands before any record is tried."""
+        result = PassResult(pass_name=self.pass_.full_name, cursor=self.focus.cursor)
+        result.status, result.note = self._standing()
+        result.due = sum(backlog.count for backlog in self.backlogs.values())
+        times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
+        result.oldest_due_at = self.pass_.due.since(min(times, default=None), self.context)
+        if result.due and self.has_traces:
+            not_yet = Backoff.objects.exclude(next_try_at__lte=self.context.now)
+            result.waiting = self.records().filter(selection.has(self.pass_, not_yet)).count()
+        return result
+
+    def _standing(self) -> tuple[PassResult.Status, str]:
+        if self.halt:
+            return self.halt, ""
+        if self.held:
+            why = self.braking.explain(self.held, self.pass_.record_type.noun)
+            # It names no workspace, since staff who are not its members read it too.
+            return PassResult.Status.BRAKED, f"{why} Review them in the console."
+        if not self.observed:
+            return PassResult.Status.OK, ""
+        note = f"{counted(self.observed, 'record')} left alone in observing workspaces."
+        everything = self.observing.issuperset(self.backlogs)
+        return PassResult.Status.OBSERVING if everything else PassResult.Status.OK, note
+
+
+def has_traces(pass_: Pass) -> bool:
+    """Whether a run has left anything to carry on with, or to clear."""
+    return _any_trace(pass_name=pass_.full_name, service=pass_.service.name)
+
+
+@compiled
+def _any_trace(*, pass_name: str, service: str) -> Statement[bool]:
+    return any_row(
+        Backoff.objects.filter(pass_name=pass_name),
+        Release.objects.filter(pass_name=pass_name),
+        SweepException.objects.open().filter(pass_name=pass_name),
+        Breaker.objects.filter(service=service, is_open=True),
+    )

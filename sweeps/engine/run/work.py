@@ -1,0 +1,229 @@
+"""One pass within one run, in steps that the run may stop between.
+
+If the pass itself fails in a workspace, the other workspaces go on. So do the later passes there,
+unless the sweep is chained.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from django.db import connection
+
+from sweeps.db import retries
+from sweeps.declare.passes import all_passes
+from sweeps.engine import brake, selection, totals, watching
+from sweeps.engine.job import Job, Pick, Tally
+from sweeps.engine.locks import LockLost
+from sweeps.engine.remote.calls import Task
+from sweeps.engine.run import tidying, turns
+from sweeps.engine.run.pass_failures import Failures, find_culprits, without
+from sweeps.engine.run.serving import Serving
+from sweeps.engine.run.survey import Survey, has_traces
+from sweeps.engine.run.tries import Tries, Turn
+from sweeps.models import Backoff, PassResult, Workspace
+from sweeps.scheduling.settings import CurrentSettings
+
+CHECKPOINT_SECONDS = 1.0
+SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwise never get in.
+
+
+class Work:
+    survey: Survey
+    failures: Failures
+
+    def __init__(
+        self, job: Job, settings: CurrentSettings, only: Workspace | None, earlier: Sequence["Work"]
+    ) -> None:
+        self.job = job
+        self.settings = settings
+        self.only = only
+        self.chain: list[Failures] = [each.failures for each in earlier if job.pass_.sweep.chained]
+        self.result = PassResult(pass_name=job.pass_.full_name)
+        self.tries = Tries(job)
+        self.untried: deque[turns.Line] = deque()
+        self.failures = Failures(job)
+        self.left_out: list[int | None] = []  # The rule's query fails on their records.
+        self.backlogs: dict[int | None, selection.Backlog] = {}
+        self.ready = False
+        self.checked_at = time.monotonic()
+
+    def steps(self) -> Iterator[None]:
+        """Try the due records, yielding after each transaction's worth."""
+        with self.failures.contained():
+            if self._look() and self._prepare():
+                self.untried = retries.discover(partial(turns.untried, self.survey))
+                yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
+                if self._has_traces():
+                    yield from self._serve(retries.discover(partial(turns.returning, self.survey)))
+
+    def last_steps(self) -> Iterator[None]:
+        """Try the suspects of a death. Should one kill this run too, the rest has had its turn."""
+        if self.ready and self.survey.has_traces:
+            with self.failures.contained():
+                if lines := retries.discover(partial(turns.returning, self.survey, suspects=True)):
+                    tidying.tidy(self.job, self.survey)  # Some were done before the death.
+                    yield from self._serve(lines, suspects=True)
+
+    @contextmanager
+    def finishing_calls(self) -> Iterator[None]:
+        """Steps are taken inside this, so that the run never moves on with a call under way."""
+        try:
+            yield
+        except LockLost:
+            self.tries.wait()  # Their answers are stored all the same.
+            raise
+        with self.failures.contained():
+            self.tries.wait()
+
+    def retry(self, picks: Iterable[Pick]) -> Iterator[None]:
+        """Try these now, whatever their back-off, unless a pause or the brake forbids it."""
+        with self.failures.contained():
+            self._look()
+            if not self._prepare():
+                return
+            self.result = PassResult(pass_name=self.result.pass_name)
+            for pick in picks:
+                self.result.due += 1
+                self._checkpoint()
+                if status := self._forbidding(pick):
+                    pick.tell(status)
+                else:
+                    turn = Turn(pick.workspace_id, [pick.key])
+                    self.tries.start(self._try_pick(pick, turn), turn, pick.key)
+                yield
+
+    def _forbidding(self, pick: Pick) -> PassResult.Status | None:
+        if not self.ready:
+            return PassResult.Status(self.result.status)
+        if not self.survey.covers(pick.workspace_id):
+            observing = pick.workspace_id in self.survey.observing
+            return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
+        if pick.workspace_id in self.survey.braking.held:
+            mine = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
+            if not retries.discover(turns.past_the_brake(mine).exists):
+                self.result.status = PassResult.Status.BRAKED
+                return PassResult.Status.BRAKED
+        return None
+
+    def _try_pick(self, pick: Pick, turn: Turn) -> Task[None]:
+        pick.tell((yield from self.tries.attempt(turn, turn.keys)))
+
+    def finish(self) -> PassResult:
+        if self.ready:
+            with self.failures.contained():
+                if self._has_traces():
+                    tidying.tidy(self.job, self.survey)
+                self._note_outage()
+        self.failures.report(self._where_it_ran())
+        totals.log_tallies(self.job, self.tries.tallies)
+        result = self.result
+        for name, count in vars(self.tries.tally).items():
+            setattr(result, name, getattr(result, name) + count)
+        if result.status == PassResult.Status.SKIPPED:
+            result.waiting = max(result.due - result.done - result.skipped - result.failed, 0)
+        self._note_skips()
+        result.behind = self.ready and result.untried > self.survey.observed + self.survey.held
+        if self.failures:
+            result.crashed, result.note = True, self.failures.note
+        # A brake waits for a person, so a failed record elsewhere must not hide it.
+        if self.failures or (result.failed and result.status != PassResult.Status.BRAKED):
+            result.status = PassResult.Status.FAILED
+        result.turns = [line.workspace_id for line in self.untried]
+        return result
+
+    def _where_it_ran(self) -> Callable[[int | None], bool] | None:
+        """A pass with no service only looks, so a look that works ends its earlier failure."""
+        only_looks = self.result.status == PassResult.Status.UNCONFIGURED
+        if (self.ready or only_looks) and self.survey.has_traces:
+            return replace(self.survey, halt=None).covers
+        return None
+
+    def _has_traces(self) -> bool:
+        return retries.discover(partial(has_traces, self.job.pass_))
+
+    def _look(self) -> bool:
+        """Whether there is anything to do. For most passes in most runs, there is not."""
+        try:
+            return retries.discover(self._survey)
+        except retries.Blameless:
+            raise
+        except Exception:
+            if not (culprits := find_culprits(self.job.pass_, self.job.context)):
+                raise
+        for pk, error in culprits.items():
+            if self.only is None or self.only.pk == pk:
+                self.failures.add(pk, error)
+        self.left_out = list(culprits)
+        self.job = replace(self.job, pass_=without(self.job.pass_, self.left_out))
+        self.tries = Tries(self.job)
+        return retries.discover(self._survey)
+
+    def _survey(self) -> bool:
+        job = self.job
+        survey = Survey.take(job.pass_, job.context, self.settings, self.only, limited=job.limited)
+        self.survey = replace(survey, cut_off=self._is_cut_off)
+        self.result, self.backlogs = survey.result(), survey.backlogs
+        return not survey.idle
+
+    def _prepare(self) -> bool:
+        job, survey = self.job, self.survey
+        if survey.halt:
+            return False
+        for pk in survey.braking.flagged.union(survey.braking.held):
+            if survey.covers(pk):
+                job.write(pk, partial(brake.announce, job.pass_, survey.braking, pk))
+        for pk in survey.focus.flagged.union(survey.focus.counts):
+            if survey.covers(pk):
+                job.write(pk, partial(watching.announce, job.pass_, survey.focus, pk))
+        self.ready = True
+        return True
+
+    def _serve(self, lines: deque[turns.Line], **how: bool) -> Iterator[None]:
+        serving = Serving(self.tries, self.failures, self._may_go_on, self.survey.covers, **how)
+        return serving.serve(lines)
+
+    def _may_go_on(self) -> bool:
+        self._checkpoint()
+        return self.ready and not self.tries.circuit.blocks
+
+    def _checkpoint(self) -> None:
+        """A pause, or a switch to observing, stops a pass that is already at work."""
+        if time.monotonic() - self.checked_at >= CHECKPOINT_SECONDS:
+            if connection.vendor == "sqlite":
+                time.sleep(SQLITE_BREATHER)
+            settings = retries.retry_transient(CurrentSettings)
+            self.survey.observing.update(retries.retry_transient(lambda: settings.observing))
+            if halt := settings.halt(self.job.pass_):
+                self.result.status, self.ready = halt, False
+            self.checked_at = time.monotonic()
+
+    def _note_outage(self) -> None:
+        if not (circuit := self.tries.circuit).is_open:
+            return
+        service = circuit.service
+        sharing = [pass_.full_name for pass_ in all_passes() if pass_.service.name == service]
+        waiting = Backoff.objects.filter(pass_name__in=sharing, unavailable_since__isnull=False)
+        if not self.result.due and not retries.discover(waiting.exists):
+            circuit.reset("No record is waiting for the service any more.")
+        elif self.result.status == PassResult.Status.OK:
+            self.result.status = PassResult.Status.SKIPPED
+            self.result.note = f"{service} is unavailable. One record per run probes it."
+
+    def _is_cut_off(self, workspace_id: int | None) -> bool:
+        return workspace_id in self.left_out or any(workspace_id in each for each in self.chain)
+
+    def _note_skips(self) -> None:
+        broken = next(filter(None, self.chain), None)
+        if broken is None or self.result.status != PassResult.Status.OK:
+            return
+        self.result.status = PassResult.Status.SKIPPED
+        self.result.note = f"Skipped wherever {broken.pass_.name} failed."
+        self.result.skipped += sum(
+            max(backlog.count - self.tries.tallies.get(pk, Tally()).tried, 0)
+            for pk, backlog in self.backlogs.items()
+            if self._is_cut_off(pk)
+        )

@@ -1,0 +1,146 @@
+"""What a domain implements to make a type of record importable and exportable."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from django.db import transaction
+from django.db.models import Model, QuerySet
+
+from sweeps.db.sql import among
+from sweeps.declare.context import Context
+from sweeps.formats.shapes import Shape
+from sweeps.models import Workspace
+from sweeps.problems import Problem
+
+S = TypeVar("S", bound=Shape)
+M = TypeVar("M", bound=Model)
+
+MOST_LISTED = 50
+
+
+@dataclass
+class Notes:
+    """Remarks about lines of the input. All are counted, and the first few kept."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    @property
+    def full(self) -> bool:
+        return len(self.first) >= MOST_LISTED
+
+    def add(self, place: str, text: str) -> None:
+        self.count += 1
+        if not self.full:
+            self.first.append(f"{place}: {text}")
+
+    def extend(self, others: "Notes") -> None:
+        self.count += others.count
+        self.first += others.first[: MOST_LISTED - len(self.first)]
+
+
+@dataclass
+class Outcome:
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By type and fate.
+    errors: Notes = field(default_factory=Notes)
+    ignored: Notes = field(default_factory=Notes)
+    remarks: Notes = field(default_factory=Notes)  # It was imported, but may not be what was meant.
+    new_workspaces: list[str] = field(default_factory=list)
+    opened: Counter[str] = field(default_factory=Counter)  # Exceptions, by kind.
+
+
+@dataclass(frozen=True)
+class Entry(Generic[S]):
+    place: str  # The file and line.
+    record: S
+
+
+@dataclass(frozen=True)
+class Load:
+    """An import's work in one workspace."""
+
+    workspace: Workspace
+    context: Context
+    update: bool
+    outcome: Outcome
+
+    def decline(self, place: str, type_name: str, why: str) -> None:
+        """Leave a new record out, without failing the import."""
+        self.outcome.ignored.add(place, f"not imported: {why}")
+        self.outcome.counts[type_name, "created"] -= 1  # Every new record is counted as such.
+
+    @contextmanager
+    def blaming(self, place: str, field: str) -> Iterator[None]:
+        """Turn an action's refusal into an error on that line, and go on to find the others."""
+        try:
+            with transaction.atomic():
+                yield
+        except Problem as problem:
+            self.outcome.errors.add(place, f"{field}: {problem}")
+
+
+class Format(Generic[M]):
+    """A type of record that can be exported."""
+
+    name: ClassVar[str]
+    model: type[M]
+    shape: type[Shape]
+    named_by: ClassVar[str] = "ref"  # The field that tells it from the others in its workspace.
+
+    def rows(self) -> QuerySet[M]:
+        """Every row, with whatever `dump` reads fetched along."""
+        return self.model._default_manager.all()
+
+    def dump(self, row: M) -> Shape:
+        return self.shape.of(row)
+
+    def exported(self, row: M, slug: str | None) -> dict[str, Any]:
+        return {"type": self.name, "workspace": slug, **self.dump(row).as_json()}
+
+
+class Importable(Format[M], Generic[M, S]):
+    """A type that can also be imported. Importing a record that exists never undoes anything."""
+
+    shape: type[S]
+
+    @property
+    def sorted_by(self) -> str:
+        """In an export. Unique within a workspace."""
+        return self.named_by
+
+    def derived(self, row: M) -> tuple[str, ...]:
+        """The exported fields that follow from other records, so an import does not compare."""
+        return ()
+
+    def goes_first(self, record: S) -> bool:
+        """Whether an update loads it before the rest, which may need what it supplies or frees."""
+        return False
+
+    def key(self, record: S) -> Any:
+        return getattr(record, self.named_by)
+
+    def find(self, records: Sequence[S], load: Load) -> QuerySet[M]:
+        """At least the stored rows that these records name."""
+        theirs = among(self.named_by, map(self.key, records))
+        return self.rows().filter(theirs, workspace=load.workspace)
+
+    def create(self, entries: Sequence[Entry[S]], load: Load) -> None:
+        raise NotImplementedError
+
+    def advance(self, entry: Entry[S], row: M, load: Load) -> None:
+        """Apply whatever in the record may be applied to a stored row, through the actions."""
+
+    def finish(self, entries: Sequence[Entry[S]], load: Load) -> None:
+        """Called for every record again, once all types have been loaded."""
+
+
+def pages(rows: QuerySet[M], by: str = "pk", size: int = 1000) -> Iterator[M]:
+    """Stream a queryset by keyset, since server-side cursors do not survive a pooler."""
+    page = list(rows.order_by(by)[:size])
+    yield from page
+    while len(page) == size:
+        page = list(rows.filter(**{f"{by}__gt": getattr(page[-1], by)}).order_by(by)[:size])
+        yield from page

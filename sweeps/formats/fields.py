@@ -1,0 +1,175 @@
+"""The field types of records. Each accepts what users really write, and guesses at nothing."""
+
+import operator
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Annotated, Any, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    StrictBool,
+    StringConstraints,
+    ValidationInfo,
+    WithJsonSchema,
+)
+
+from sweeps.text.times import format_period, parse_period, parse_time
+
+LARGEST_COUNT = 1_000_000_000
+LARGEST_AMOUNT = Decimal(10**12)
+DEEPEST_METADATA = 32
+MOST_CHILDREN = 1000
+
+_ENORMOUS = 10**30
+_AMOUNT = r"^[0-9]{1,30}(\.[0-9]{1,30})?$"
+
+T = TypeVar("T")
+
+
+def checked_by(validate: Callable[[T], None]) -> AfterValidator:
+    """Hold a record's field to the validator that its model's field has."""
+
+    def check(value: T) -> T:
+        try:
+            validate(value)
+        except ValidationError as error:
+            raise ValueError(error.messages[0]) from None
+        return value
+
+    return AfterValidator(check)
+
+
+def _is_strict(info: ValidationInfo) -> bool:
+    """A program, unlike a file, is held to the types that the API's description gives."""
+    return bool(info.config and info.config.get("strict"))
+
+
+def _storable(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("contains a NUL or half of a surrogate pair, which cannot be stored")
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    return text
+
+
+def _id_as_text(value: Any, info: ValidationInfo) -> Any:
+    return str(value) if type(value) is int and not _is_strict(info) else value
+
+
+def _trimmed(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _countable(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number, not true or false")
+    # Pydantic would spend hours spelling out 1e999999999, and Python refuses to print it.
+    if isinstance(value, int | Decimal) and not -_ENORMOUS < value < _ENORMOUS:
+        raise ValueError(f"must be between 0 and {LARGEST_COUNT:,}")
+    if isinstance(value, Decimal) and 0 < value.copy_abs() < 1:
+        raise ValueError("must be a whole number")
+    return value
+
+
+def _amount(value: Any, info: ValidationInfo) -> Decimal:
+    if _is_strict(info) and not isinstance(value, str):  # A bare 4000 may well mean cents.
+        raise ValueError('must be text in major units, such as "40.00"')
+    text = value if _is_strict(info) else str(value).strip()
+    if isinstance(value, bool) or not re.fullmatch(_AMOUNT, text):
+        raise ValueError(f'{text[:40]!r} is not an amount. Write it like "1234.50", with no sign')
+    if Decimal(text) >= LARGEST_AMOUNT:
+        raise ValueError(f"must be less than {LARGEST_AMOUNT:,}")
+    return Decimal(text)
+
+
+def _time(value: Any, info: ValidationInfo, *, is_deadline: bool = False) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if not isinstance(value, str):
+        raise ValueError('must be text, such as "2027-03-01T09:00:00Z"')
+    zone = (info.context or {}).get("zone") or timezone.get_current_timezone()
+    return parse_time(value, zone, is_deadline=is_deadline)
+
+
+def _deadline(value: Any, info: ValidationInfo) -> datetime:
+    return _time(value, info, is_deadline=True)
+
+
+def _period(value: Any) -> timedelta:
+    try:
+        return value if isinstance(value, timedelta) else parse_period(str(value))
+    except ValueError:
+        raise ValueError(f'{str(value)[:40]!r} is not a period. Write it like "4 hours"') from None
+
+
+def _plain_json(value: Any, depth: int = 0) -> Any:
+    """The reader keeps fractions exact for the sake of money; elsewhere they are floats."""
+    if depth > DEEPEST_METADATA:
+        raise ValueError(f"is nested more than {DEEPEST_METADATA} levels deep")
+    if isinstance(value, dict):
+        return {_storable(key): _plain_json(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain_json(each, depth + 1) for each in value]
+    if isinstance(value, Decimal):
+        if value.adjusted() > 300:
+            raise ValueError(f"holds the number {value}, which is too large")
+        return float(value)
+    return _storable(value) if isinstance(value, str) else value
+
+
+WORD = BeforeValidator(_word)  # For a choice, such as a status: `Annotated[Status, WORD]`.
+_AS_TEXT = BeforeValidator(_id_as_text)
+_TRIMMED = BeforeValidator(_trimmed)
+STORABLE = AfterValidator(_storable)
+
+_ANY_TIME = WithJsonSchema(
+    {
+        "anyOf": [
+            {"type": "string", "format": "date-time"},
+            {"type": "string", "description": "An ISO 8601 date or time, in the workspace's zone."},
+        ]
+    },
+    mode="validation",
+)
+
+# An identifier loses the spaces around it. Free text is kept exactly.
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
+Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, STORABLE]
+Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, STORABLE]
+Prose = Annotated[Text, AfterValidator(_not_blank)]
+LongText = Annotated[str, StringConstraints(max_length=100_000), _AS_TEXT, STORABLE]
+Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_countable)]
+Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_countable)]
+Amount = Annotated[
+    Decimal,
+    BeforeValidator(_amount),
+    PlainSerializer(lambda amount: f"{amount:f}"),
+    WithJsonSchema({"type": "string", "pattern": _AMOUNT, "examples": ["40.00"]}),
+]
+_OMITTED_IF_EMPTY = Field(exclude_if=operator.not_)
+Flag = Annotated[StrictBool, _OMITTED_IF_EMPTY]
+Children = Annotated[list[T], Field(max_length=MOST_CHILDREN), _OMITTED_IF_EMPTY]
+Time = Annotated[datetime, BeforeValidator(_time), _ANY_TIME]
+Deadline = Annotated[datetime, BeforeValidator(_deadline), _ANY_TIME]
+Period = Annotated[
+    timedelta,
+    BeforeValidator(_period),
+    PlainSerializer(format_period),
+    WithJsonSchema({"type": "string", "examples": ["4 hours"]}),
+]
+Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]

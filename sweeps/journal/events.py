@@ -1,0 +1,89 @@
+"""Write the audit log and queue its webhooks, in the transaction of the change itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Model, QuerySet
+
+from sweeps.db.sql import Statement, among, compiled, insert, insert_from, inserted_from, listed
+from sweeps.declare.context import Context
+from sweeps.declare.record_types import RecordType
+from sweeps.declare.registry import record_type
+from sweeps.journal import outbox
+from sweeps.models import Event
+
+
+def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = None) -> None:
+    """Write an event per record, in the queryset's order and in one statement.
+
+    `payload` is a dictionary, or an expression over the records such as `JSONObject`.
+    """
+    type_, pks = record_type(records.model), listed(records)
+    values = {
+        "payload": payload or {},
+        "run": context.run and context.run.pk,
+        **_common(kind, context),
+    }
+    if pks == []:
+        return
+    if outbox.may_want(kind):
+        outbox.queue(inserted_from(Event, records, **_naming(type_), **values), kind, context)
+    elif pks is not None and _is_plain(records, values["payload"]):
+        _record_listed(type_, tuple(records.query.order_by), pks=pks, **values)
+    else:
+        insert_from(Event, records, **_naming(type_), **values)
+
+
+def _is_plain(records: QuerySet[Any], payload: Any) -> bool:
+    return isinstance(payload, dict) and not records.query.annotations
+
+
+def _naming(type_: RecordType) -> dict[str, Any]:
+    return {
+        "workspace": type_.workspace_sql,
+        "record_type": type_.label,
+        "record_id": type_.key_sql,
+        "record_ref": type_.ref_sql,
+    }
+
+
+@compiled
+def _record_listed(
+    type_: RecordType, order: tuple[Any, ...], *, pks: list[Any], **values: Any
+) -> Statement[int]:
+    records = type_.model._base_manager.filter(among("pk", pks)).order_by(*order)
+    return insert(Event, records, **_naming(type_), **values)
+
+
+def record_one(instance: Model, kind: str, context: Context, payload: Any = None) -> None:
+    record(type(instance)._base_manager.filter(pk=instance.pk), kind, context, payload)
+
+
+def record_named(
+    type_: RecordType,
+    workspace_id: int | None,
+    refs: Mapping[str, str],
+    kind: str,
+    context: Context,
+) -> None:
+    """Write an event per key in `refs`, for records that may no longer exist.
+
+    No webhook is queued for these.
+    """
+    common = _common(kind, context)
+    Event.objects.bulk_create(
+        Event(
+            workspace_id=workspace_id,
+            record_type=type_.label,
+            record_id=key,
+            record_ref=ref,
+            run=context.run,
+            **common,
+        )
+        for key, ref in refs.items()
+    )
+
+
+def _common(kind: str, context: Context) -> dict[str, Any]:
+    context.events.append(kind)
+    return {"kind": kind, "at": context.now, "actor": context.actor, "reason": context.reason}

@@ -1,0 +1,5 @@
+"""The engine's own two sweeps, to which other apps may add passes."""
+
+from sweeps.passes import deliveries, housekeeping
+
+__all__ = ["deliveries", "housekeeping"]

@@ -1,0 +1,11 @@
+"""The sweep that sends alerts and webhooks. Other apps add what they send, such as mail."""
+
+from datetime import timedelta
+
+from sweeps import Sweep
+from sweeps.monitoring import alerts
+from sweeps.webhooks import sending
+
+deliveries = Sweep("deliveries", every=timedelta(minutes=1))
+deliveries.remote(alerts.NEWS, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
+deliveries.remote(sending.WAITING, service=sending.ENDPOINTS, audit=False)(sending.send_webhooks)

@@ -1,0 +1,159 @@
+"""The sweep that prunes old history. Each retention is a grace period, editable in admin."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from sweeps import Context, Due, Sweep
+from sweeps.db.sql import probed
+from sweeps.journal import events, exceptions
+from sweeps.models import (
+    Attempt,
+    BulkAction,
+    BulkItem,
+    Cause,
+    Endpoint,
+    Event,
+    Invitation,
+    Operation,
+    Run,
+    RunRequest,
+    Schedule,
+    Severity,
+    SweepException,
+    Webhook,
+)
+from sweeps.runner.history import OLD_TASKS
+
+housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
+
+
+@housekeeping.bulk(
+    Due(
+        SweepException,
+        at="opened_at",
+        after=timedelta(days=7),
+        when={"It is open and informational": Q(closed_at=None, severity=Severity.INFO)},
+    ),
+    audit=False,
+)
+def close_informational_exceptions(notices: QuerySet[SweepException], context: Context) -> None:
+    """Close informational exceptions once they are old news."""
+    exceptions.close(notices, "Informational, and old.", context)
+
+
+@housekeeping.bulk(
+    Due(Schedule, at="paused_until", when={"The sweep is paused": Q(enabled=False)}), audit=False
+)
+def clear_ended_pauses(schedules: QuerySet[Schedule], context: Context) -> None:
+    """Record the end of pauses that had one. Their sweeps have not waited for this."""
+    events.record(schedules, "sweep.resumed", context)
+    schedules.update(restarted_at=F("paused_until"), **Schedule.RESUMED)
+
+
+def _prune(name: str, summary: str, due: Due[Any]) -> None:
+    def delete(rows: QuerySet[Any], context: Context) -> None:
+        rows.delete()
+
+    delete.__name__, delete.__doc__ = name, summary
+    # An event for each pruned row would itself grow without bound.
+    housekeeping.bulk(due, audit=False)(delete)
+
+
+_LATER_ATTEMPT = Attempt.objects.filter(exception=OuterRef("exception"), pk__gt=OuterRef("pk"))
+_ITS_LIVE_ENDPOINT = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
+_ENDPOINT_EXCEPTIONS = SweepException.objects.open().filter(
+    record_type=Endpoint._meta.label_lower, record_id=Cast(OuterRef("endpoint"), TextField())
+)
+_ITS_EXCEPTIONS = SweepException.objects.filter(cause=OuterRef("pk"))
+
+_prune(
+    "prune_runs",
+    "Delete old runs. The brake reads the last week of them.",
+    Due(Run, at="started_at", after=timedelta(days=30)),
+)
+_prune(
+    "prune_attempts",
+    "Delete old attempts, except each exception's latest.",
+    Due(
+        Attempt,
+        at="at",
+        after=timedelta(days=30),
+        when={"A later attempt exists": Exists(_LATER_ATTEMPT)},
+    ),
+)
+_prune(
+    "prune_exceptions",
+    "Delete exceptions that closed long ago. Open ones are never pruned.",
+    Due(SweepException, at="closed_at", after=timedelta(days=90)),
+)
+_prune(
+    "prune_causes",
+    "Delete causes whose exceptions are all gone.",
+    Due(
+        Cause,
+        at="last_seen_at",
+        after=timedelta(days=90),
+        when={"It has no exceptions": ~Exists(_ITS_EXCEPTIONS)},
+    ),
+)
+_prune(
+    "prune_webhooks",
+    "Delete old webhooks, except those that are still to be sent, or that a person may yet send.",
+    Due(
+        Webhook,
+        at="send_at",
+        after=timedelta(days=30),
+        when={
+            "It is not still being tried": ~Q(Exists(_ITS_LIVE_ENDPOINT), status="pending"),
+            "It was delivered, or its endpoint has no exception": Q(status="delivered")
+            | ~probed(_ENDPOINT_EXCEPTIONS),
+        },
+    ),
+)
+_prune(
+    "prune_events",
+    "Delete old events.",
+    Due(
+        Event,
+        at="at",
+        after=timedelta(days=400),
+        when={"No webhook carries it": ~Exists(Webhook.objects.filter(event=OuterRef("pk")))},
+    ),
+)
+_prune(
+    "prune_invitations",
+    "Delete invitations that expired unused.",
+    Due(Invitation, at="expires_at", after=timedelta(days=30)),
+)
+_prune(
+    "prune_operations",
+    "Delete calls to outside services that were settled long ago.",
+    Due(Operation, at="finished_at", after=timedelta(days=90)),
+)
+_prune(
+    "prune_requests",
+    "Delete served requests for a run or a retry.",
+    Due(RunRequest, at="finished_at", after=timedelta(days=30)),
+)
+_prune(
+    "prune_bulk_items",
+    "Delete the lines of old bulk actions' receipts.",
+    Due(
+        BulkItem,
+        at="action__created_at",
+        after=timedelta(days=30),
+        when={"It is over": ~BulkItem.UNDER_WAY},
+    ),
+)
+_prune(
+    "prune_bulk_actions",
+    "Delete the bulk actions that have no lines left.",
+    Due(
+        BulkAction,
+        when={"It has no lines": ~Exists(BulkItem.objects.filter(action=OuterRef("pk")))},
+    ),
+)
+_prune("prune_failed_tasks", "Delete the failures that django-q2 keeps forever.", OLD_TASKS)

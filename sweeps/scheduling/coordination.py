@@ -1,0 +1,106 @@
+"""What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps.db.sql import among
+from sweeps.declare.context import Context
+from sweeps.declare.due import Due
+from sweeps.declare.passes import pass_named
+from sweeps.models import Backoff, Operation, Run, RunLock
+from sweeps.models.progress import OperationQuerySet
+from sweeps.scheduling import run_requests, standstill
+from sweeps.scheduling.settings import CurrentSettings
+
+
+def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
+    """Have a pass take these records now: end their back-off, and ask the runner for it."""
+    pass_ = pass_named(pass_name)
+    keys = list(records.values_list(pass_.record_type.key_sql, flat=True))
+    if not keys:
+        return
+    waiting = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
+    waiting.update(next_try_at=context.now)
+    retried = context.retrying
+    if retried and retried.record_type == pass_.record_type.label:
+        workspace_id = retried.workspace_id
+        run_requests.file(pass_.sweep, Run.Trigger.RETRY, context, workspace_id, retried, pass_name)
+    else:
+        run_requests.file_on_commit(pass_, context)
+
+
+def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> None:
+    """Give those that are parked one try in the next run, as something about them has changed."""
+    keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
+    parked = Backoff.objects.parked().filter(among("record_id", keys), pass_name=pass_name)
+    parked.update(next_try_at=context.now)
+
+
+def is_held_back(pass_name: str) -> bool:
+    """Whether a pause, observing or its brake keeps the pass from acting."""
+    return bool(standstill.reason(pass_named(pass_name), CurrentSettings()))
+
+
+def is_cut_off(pass_name: str) -> bool:
+    """Whether the pass's service is known to be down."""
+    return standstill.is_cut_off(pass_named(pass_name))
+
+
+def next_run(pass_name: str, now: datetime) -> datetime:
+    """When the schedule, or cron, should next bring the pass round. If that is overdue, now."""
+    sweep = pass_named(pass_name).sweep
+    runs = Run.objects.filter(sweep=sweep.name, whole=True, started_at__lte=now).order_by("-id")
+    regular = runs.filter(trigger__in=[Run.Trigger.SCHEDULE, Run.Trigger.COMMAND])
+    last = regular.values_list("started_at", flat=True).first()
+    return max(now, last + CurrentSettings().interval(sweep)) if last else now
+
+
+def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Context) -> bool:
+    """Whether one of these passes of a sweep is about to do more in the workspace.
+
+    So it is while the sweep runs, and after a missed run that left it records to take.
+    """
+    settings = CurrentSettings()
+    passes = [pass_ for pass_ in map(pass_named, pass_names) if not settings.halt(pass_)]
+    if not passes:
+        return False
+    sweep = passes[0].sweep
+    if RunLock.objects.held().filter(pk=sweep.name).exists():
+        return True
+    lately = context.now - settings.interval(sweep)
+    if Run.objects.filter(sweep=sweep.name, whole=True, finished_at__gte=lately).exists():
+        return False
+    return any(
+        pass_.record_type.within(
+            pass_.due.records(settings.context(pass_, context.now)), workspace_id
+        ).exists()
+        for pass_ in passes
+    )
+
+
+def rule(pass_name: str, now: datetime, *, but_for: Collection[str]) -> QuerySet[Any]:
+    """The records that the pass would take, as it is tuned, were it not for these conditions."""
+    pass_ = pass_named(pass_name)
+    return _without(pass_.due, *but_for).records(CurrentSettings().context(pass_, now))
+
+
+@cache
+def _without(due: Due[Any], *names: str) -> Due[Any]:
+    return replace(due, when={name: each for name, each in due.when.items() if name not in names})
+
+
+def grace(pass_name: str, now: datetime) -> timedelta:
+    """How long past its time the pass leaves a record alone, as it is tuned."""
+    pass_ = pass_named(pass_name)
+    return pass_.due.grace(CurrentSettings().context(pass_, now))
+
+
+def calls(pass_name: str, records: QuerySet[Any]) -> OperationQuerySet:
+    """The calls that the pass has made about these records, except lookups."""
+    keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
+    return Operation.objects.filter(among("record_id", keys), pass_name=pass_name)

@@ -1,0 +1,92 @@
+"""Defaults from code, with people's overrides applied."""
+
+import time
+from dataclasses import fields, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from django.utils import timezone
+
+from sweeps.db.sql import Statement, compiled, select
+from sweeps.declare.context import Context, Settings
+from sweeps.declare.passes import Pass, Sweep, all_passes, catalog
+from sweeps.models import PassResult, PassSetting, Schedule, Workspace
+
+SHORTEST_STRANDING = timedelta(minutes=10)
+FRESH_SECONDS = 0.5
+
+
+class CurrentSettings:
+    """The overrides as they stood when this object was made. Pauses are judged as of `at`."""
+
+    def __init__(self, at: datetime | None = None) -> None:
+        self._schedules = {each.pk: each for each in _every(Schedule)}
+        self._settings = {each.pk: each for each in _every(PassSetting)}
+        self._read_at, self._now = time.monotonic(), at or timezone.now()
+
+    def refreshed(self) -> "CurrentSettings":
+        """A long run asks often, so that a pause or a switch to observing takes effect soon."""
+        return self if time.monotonic() - self._read_at < FRESH_SECONDS else CurrentSettings()
+
+    @cached_property
+    def observing(self) -> frozenset[int]:
+        return frozenset(_observing())
+
+    @cached_property
+    def all_observing(self) -> bool:
+        return set(Workspace.objects.order_by().values_list("observing").distinct()) == {(True,)}
+
+    def pause(self, sweep: Sweep) -> Schedule | None:
+        schedule = self._schedules.get(sweep.name)
+        return schedule if schedule and schedule.is_paused(self._now) else None
+
+    def enabled(self, sweep: Sweep) -> bool:
+        return self.pause(sweep) is None
+
+    def interval(self, sweep: Sweep) -> timedelta:
+        minutes = self._schedules.get(sweep.name, Schedule()).minutes
+        return timedelta(minutes=minutes) if minutes else sweep.every
+
+    def restarted_at(self, sweep: Sweep) -> datetime | None:
+        """When a pause last ended, or the interval changed."""
+        schedule: Schedule = self._schedules.get(sweep.name, Schedule())
+        return schedule.restarted_at if schedule.enabled else schedule.paused_until
+
+    def halt(self, pass_: Pass) -> PassResult.Status | None:
+        """Why the pass may not change anything, if it may not."""
+        mode = self._settings.get(pass_.full_name, PassSetting()).mode
+        if mode == PassSetting.Mode.PAUSED or not self.enabled(pass_.sweep):
+            return PassResult.Status.PAUSED
+        if not pass_.service.configured():
+            return PassResult.Status.UNCONFIGURED
+        if mode == PassSetting.Mode.OBSERVING:
+            return PassResult.Status.OBSERVING
+        return None
+
+    def context(self, pass_: Pass, now: datetime, **who: Any) -> Context:
+        setting = self._settings.get(pass_.full_name, PassSetting())
+        stored = {field.name: getattr(setting, field.name) for field in fields(Settings)}
+        effective = replace(pass_.defaults, **{k: v for k, v in stored.items() if v is not None})
+        if effective.stranded_after is None:
+            allowed = max(3 * self.interval(pass_.sweep), SHORTEST_STRANDING)
+            effective = replace(effective, stranded_after=allowed)
+        return Context(now, settings=effective, **who)
+
+
+@compiled
+def _every(model: type[Schedule | PassSetting]) -> Statement[list[Any]]:
+    return select(model.objects.order_by())
+
+
+@compiled
+def _observing() -> Statement[list[int]]:
+    return select(Workspace.objects.filter(observing=True).order_by().values_list("pk", flat=True))
+
+
+def seed() -> None:
+    """Give every declared sweep and pass a row to edit in Django admin."""
+    schedules = [Schedule(sweep=sweep.name) for sweep in catalog]
+    settings = [PassSetting(name=pass_.full_name) for pass_ in all_passes()]
+    Schedule.objects.bulk_create(schedules, ignore_conflicts=True)
+    PassSetting.objects.bulk_create(settings, ignore_conflicts=True)

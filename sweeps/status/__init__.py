@@ -1,0 +1,1 @@
+"""What is true now, worked out for pages, alerts and metrics. Nothing here writes."""

@@ -1,0 +1,222 @@
+"""The state of each sweep and pass, for every page, route, command and metric.
+
+Silence is an alarm. Health is read from finished runs, so it is true when the runner is dead.
+"""
+
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from django.db.models import QuerySet
+
+from sweeps.declare.passes import Pass, Sweep, catalog
+from sweeps.models import Breaker, PassResult, Run, RunLock, Runner, Schedule
+from sweeps.scheduling.settings import CurrentSettings
+
+FAILURES_IN_A_ROW = 3
+LEEWAY = timedelta(minutes=1)  # The scheduler looks twice a minute, and clocks differ a little.
+
+_FINISHED = (Run.Status.OK, Run.Status.FAILED, Run.Status.BRAKED)
+
+
+class State(StrEnum):
+    """The worst comes first. A sweep that is not paused has the worst state of its passes."""
+
+    NEVER_RUN = "never run"
+    LATE = "late"
+    FAILING = "failing"
+    BRAKED = "braked"
+    STOPPED = "stopped"  # It is not late yet, but no runner is up to run it again.
+    OUTAGE = "outage"
+    STARTING = "starting"  # It was just resumed, or its interval shortened, and has yet to run.
+    HELD_UP = "held up"  # An earlier pass of its chain failed.
+    LAST_RUN_FAILED = "last run failed"  # For some records.
+    BEHIND = "behind"
+    HEALTHY = "healthy"
+    OBSERVING = "observing"
+    UNCONFIGURED = "unconfigured"
+    PAUSED = "paused"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What the states of all sweeps depend on."""
+
+    settings: CurrentSettings
+    running: set[str]
+    has_runner: bool
+    # The passes whose failed or held records the reader may know of. None for all.
+    failing: Container[str] | None
+    down: set[str]  # The services that are unavailable.
+
+
+@dataclass(frozen=True)
+class PassHealth:
+    pass_: Pass
+    state: State
+    results: list[PassResult]  # From the latest whole runs, newest first.
+    is_cut_off: bool  # Its service is unavailable, whether or not something worse is true too.
+
+    @property
+    def keeps_failing(self) -> bool:
+        crashes = sum(result.crashed for result in self.results)
+        return self.state != State.PAUSED and crashes == FAILURES_IN_A_ROW
+
+
+@dataclass(frozen=True)
+class SweepHealth:
+    sweep: Sweep
+    state: State
+    enabled: bool
+    interval: timedelta
+    is_served: bool  # A runner is up, or else something such as cron runs it.
+    running: bool
+    last_run: Run | None  # The latest whole run that finished its work.
+    latest_run: Run | None  # Whatever became of it.
+    pause: Schedule | None
+    passes: list[PassHealth]
+
+    @property
+    def silent(self) -> bool:
+        return self.state in (State.NEVER_RUN, State.LATE)
+
+    @property
+    def last_results(self) -> list[PassResult]:
+        last = self.last_run and self.last_run.pk
+        return [result for each in self.passes for result in each.results if result.run_id == last]
+
+    def is_on_its_first_run(self, now: datetime) -> bool:
+        began = self.latest_run.started_at if self.latest_run and self.running else None
+        return self.last_run is None and began is not None and now - began < self.interval
+
+    @property
+    def paused_passes(self) -> int:
+        return sum(each.state == State.PAUSED for each in self.passes)
+
+    @property
+    def outages(self) -> list[str]:
+        return sorted({each.pass_.service.name for each in self.passes if each.is_cut_off})
+
+    @property
+    def alarming(self) -> bool:
+        return self.silent or any(each.keeps_failing for each in self.passes)
+
+
+def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:
+    """For a reader who sees only some workspaces, `failing` names the passes in trouble there."""
+    installation = Installation(
+        CurrentSettings(),
+        set(RunLock.objects.held().values_list("sweep", flat=True)),
+        Runner.objects.alive(now).exists(),
+        failing,
+        services_down(),
+    )
+    # A run from the future was made under a wrong clock, and must not vouch for the present.
+    runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
+    latest = {sweep: _latest(runs.filter(sweep=sweep.name)) for sweep in catalog}
+    results: dict[str, list[PassResult]] = defaultdict(list)
+    finished = [run.pk for _, recent in latest.values() for run in recent]
+    for result in PassResult.objects.filter(run__in=finished).order_by("-run"):
+        results[result.pass_name].append(result)
+    last = {sweep: next(iter(recent), None) for sweep, (_, recent) in latest.items()}
+    timings = {sweep: _timing(sweep, installation.settings, last[sweep], now) for sweep in catalog}
+    # Something such as cron may run the sweeps instead of a runner, until one of them is late.
+    by_command = {
+        sweep for sweep, run in last.items() if run and run.trigger == Run.Trigger.COMMAND
+    }
+    if any(
+        timings[each] == State.LATE and installation.settings.enabled(each) for each in by_command
+    ):
+        by_command.clear()
+    healths = []
+    for sweep in catalog:
+        timing, is_served = timings[sweep], installation.has_runner or sweep in by_command
+        if not is_served and timing in (None, State.STARTING):
+            timing = State.STOPPED
+        runs_of_it = (latest[sweep][0], last[sweep])
+        healths.append(_sweep(sweep, installation, timing, is_served, *runs_of_it, results))
+    return healths
+
+
+def services_down() -> set[str]:
+    return set(Breaker.objects.filter(is_open=True).values_list("service", flat=True))
+
+
+def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:
+    """The latest, and the latest few that finished their work. As a rule, in one query."""
+    newest = list(runs[: FAILURES_IN_A_ROW + 1])
+    finished = [run for run in newest if run.status in _FINISHED]
+    if len(finished) < FAILURES_IN_A_ROW < len(newest):
+        finished = list(runs.filter(status__in=_FINISHED)[:FAILURES_IN_A_ROW])
+    return next(iter(newest), None), finished[:FAILURES_IN_A_ROW]
+
+
+def _sweep(
+    sweep: Sweep,
+    installation: Installation,
+    timing: State | None,
+    is_served: bool,
+    latest: Run | None,
+    last: Run | None,
+    results: dict[str, list[PassResult]],
+) -> SweepHealth:
+    settings = installation.settings
+    passes = [_pass(each, installation, timing, results[each.full_name]) for each in sweep.passes]
+    states = {each.state for each in passes}
+    if timing and states != {State.PAUSED}:
+        states.add(timing)
+    return SweepHealth(
+        sweep=sweep,
+        state=_worst(states) if settings.enabled(sweep) else State.PAUSED,
+        enabled=settings.enabled(sweep),
+        interval=settings.interval(sweep),
+        is_served=is_served,
+        running=sweep.name in installation.running,
+        last_run=last,
+        latest_run=latest,
+        pause=settings.pause(sweep),
+        passes=passes,
+    )
+
+
+def _timing(
+    sweep: Sweep, settings: CurrentSettings, last: Run | None, now: datetime
+) -> State | None:
+    """Lateness counts from the last run, or from a later resumption or change of interval."""
+    allowed = 2 * settings.interval(sweep) + LEEWAY
+    if last and now - (last.finished_at or now) <= allowed:
+        return None
+    restarted_at = settings.restarted_at(sweep)
+    if restarted_at and now - allowed <= restarted_at <= now + LEEWAY:
+        return State.STARTING
+    return State.LATE if last else State.NEVER_RUN
+
+
+def _pass(
+    pass_: Pass, installation: Installation, timing: State | None, results: list[PassResult]
+) -> PassHealth:
+    settings = installation.settings
+    if halt := settings.halt(pass_):
+        return PassHealth(pass_, State(halt.value), results, is_cut_off=False)
+    is_idle = pass_.record_type.needs_workspace and settings.all_observing
+    is_cut_off = pass_.service.name in installation.down
+    last = next(iter(results), PassResult())
+    is_theirs = installation.failing is None or pass_.full_name in installation.failing
+    found = {
+        timing or State.STARTING: timing or not results,
+        State.FAILING: last.crashed,
+        State.BRAKED: last.status == PassResult.Status.BRAKED and is_theirs,
+        State.OUTAGE: is_cut_off and not is_idle,
+        State.HELD_UP: last.status == PassResult.Status.SKIPPED,
+        State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_theirs,
+        State.BEHIND: last.behind,
+        State.OBSERVING if is_idle else State.HEALTHY: True,
+    }
+    state = _worst({state for state, is_so in found.items() if is_so})
+    return PassHealth(pass_, state, results, is_cut_off)
+
+
+def _worst(states: set[State]) -> State:
+    return next((state for state in State if state in states), State.HEALTHY)

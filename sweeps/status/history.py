@@ -1,0 +1,81 @@
+"""A sweep's latest whole runs as a row of slots, in which a missed run leaves an empty one."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from sweeps.declare.passes import Sweep
+from sweeps.models import PassResult, Run
+from sweeps.status.health import LEEWAY
+from sweeps.text.wording import duration
+
+RUNS = 60
+WIDEST_GAP = 8  # In slots, so that a week of downtime does not push every run out of sight.
+_READ = ("run_id", "pass_name", "status", "crashed", "behind", "oldest_due_at", *PassResult.COUNTS)
+
+
+@dataclass
+class Slot:
+    at: datetime
+    run_id: int | None = None
+    status: str = ""
+    gap: timedelta | None = None  # The whole of the gap that this slot is part of.
+    results: dict[str, Any] = field(default_factory=dict)  # By pass.
+
+    def total(self, name: str) -> int:
+        return sum(getattr(result, name) for result in self.results.values())
+
+    @property
+    def left_over(self) -> int:
+        behind = (each for each in self.results.values() if each.behind)
+        return sum(r.due - r.done - r.skipped - r.waiting - r.failed for r in behind)
+
+    @property
+    def oldest_age(self) -> timedelta:
+        times = (each.oldest_due_at for each in self.results.values() if each.oldest_due_at)
+        return max(self.at - min(times, default=self.at), timedelta(0))
+
+
+def slots(sweep: Sweep, interval: timedelta, now: datetime) -> list[Slot]:
+    whole = Run.objects.filter(sweep=sweep.name, whole=True).order_by("-id")
+    runs = list(whole.values_list("started_at", "pk", "status")[:RUNS])
+    results: dict[int, dict[str, Any]] = defaultdict(dict)
+    stored = PassResult.objects.filter(run__in=[pk for _, pk, _ in runs])
+    for result in stored.values_list(*_READ, named=True):
+        results[result.run_id][result.pass_name] = result
+
+    found: list[Slot] = []
+    for at, pk, status in reversed(runs):
+        found += [*_gap(found, at, interval), Slot(at, pk, status, results=results[pk])]
+    return found + _gap(found, now, interval)
+
+
+def time_to_drain(history: list[Slot], interval: timedelta) -> str:
+    """From how the backlog that runs leave behind has changed, arrivals included."""
+    runs = [slot for slot in history if slot.results]
+    if not runs or not (left := runs[-1].left_over):
+        return ""
+    backlog = f"The last run left {left:,} untried."
+    if history[-1].gap:
+        return f"{backlog} Nothing is draining them."
+    last, first = runs[-1], runs[-1]
+    for slot in reversed(runs[-6:-1]):
+        if not slot.left_over:
+            break
+        first = slot
+    if first is last:
+        cleared, took = last.total("done"), interval
+    else:
+        cleared, took = first.left_over - left, last.at - first.at
+    if cleared <= 0:
+        return f"{backlog} The backlog is not shrinking."
+    seconds = min(took.total_seconds() * left / cleared, timedelta(days=3650).total_seconds())
+    return f"{backlog} At this rate it drains in about {duration(timedelta(seconds=seconds))}."
+
+
+def _gap(before: list[Slot], until: datetime, interval: timedelta) -> list[Slot]:
+    if not before or (length := until - before[-1].at) <= interval * 1.5 + LEEWAY:
+        return []
+    missed = min(max(round(length / interval) - 1, 1), WIDEST_GAP)
+    return [Slot(before[-1].at, gap=length) for _ in range(missed)]

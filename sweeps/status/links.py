@@ -1,0 +1,29 @@
+"""Which records the console can lead to, given just their type and key."""
+
+from django.urls import reverse
+
+from sweeps.declare.passes import all_passes
+from sweeps.declare.record_types import RecordType
+from sweeps.declare.registry import find_record_type, registered
+
+
+def has_plain_page(type_: RecordType) -> bool:
+    """It is swept, and its app brings no console pages of its own."""
+    with_pages = {each.model._meta.app_label for each in registered.values() if each.page}
+    is_swept = any(pass_.due.model is type_.model for pass_ in all_passes())
+    return is_swept and type_.model._meta.app_label not in {*with_pages, "sweeps", "django_q"}
+
+
+def has_link(type_: RecordType) -> bool:
+    is_ours = type_.model in registered or type_.model._meta.app_label == "sweeps"
+    return has_plain_page(type_) or (is_ours and hasattr(type_.model, "get_absolute_url"))
+
+
+def to_record(label: str, key: str) -> str:
+    """Empty if there is no page for it."""
+    type_ = find_record_type(label)
+    return (
+        reverse("sweeps:record", args=[label], query={"key": key})
+        if type_ and key and has_link(type_)
+        else ""
+    )

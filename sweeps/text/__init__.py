@@ -1,0 +1,1 @@
+"""Words, times and amounts, as people write and read them."""

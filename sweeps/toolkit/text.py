@@ -1,0 +1,7 @@
+"""For wording, escaping, times, amounts and secrets. It imports no models."""
+
+from sweeps.text import money
+from sweeps.text.escaping import CONTROLS, storable
+from sweeps.text.secrets import conceal
+from sweeps.text.times import LATEST, format_period, parse_time
+from sweeps.text.wording import counted, few, relative, unknown

@@ -1,0 +1,1 @@
+"""The audit log, its filter and its export."""

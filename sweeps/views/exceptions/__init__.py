@@ -1,0 +1,1 @@
+"""The pages for exceptions, their causes, brakes, and bulk actions."""

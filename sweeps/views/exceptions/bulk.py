@@ -1,0 +1,192 @@
+"""A bulk action's way: frozen, confirmed, carried out, and accounted for."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+from django.http import Http404, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.text import slugify
+
+from sweeps.actions import record_actions
+from sweeps.actions.bulk import freezing
+from sweeps.models import BulkAction, BulkItem, SweepException
+from sweeps.problems import Problem
+from sweeps.status import cause_summaries
+from sweeps.text import money
+from sweeps.text.wording import counted
+from sweeps.views.exceptions.filters import ExceptionFilter
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import SNOOZES, FilterForm, NoteForm, SnoozeForm
+from sweeps.views.kit.pages import click, page
+from sweeps.views.kit.paging import PAGE, newest_first
+
+Verb, Outcome = BulkAction.Verb, BulkItem.Outcome
+
+_WORDS = {
+    Verb.RETRY: ("Recovered", "Already settled", "Still failing"),
+    Verb.APPROVE: ("Approved", "Already closed", "Not approved"),
+    Verb.RESOLVE: ("Resolved", "Already closed", "Not resolved"),
+    Verb.SNOOZE: ("Snoozed", "Already closed", "Not snoozed"),
+}
+
+
+class FreezeForm(forms.Form):
+    verb = forms.ChoiceField(choices={"trial": "Trial", **dict(Verb.choices)})
+    query = forms.CharField(required=False, max_length=4000)
+
+
+@click
+def freeze(console: Console) -> HttpResponse:
+    """A trial is small, and starts at once. Anything else first shows its count."""
+    if not (console.access.operates_installation or console.access.operated_ids):
+        raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+    data = console.submitted(FreezeForm).cleaned_data
+    is_trial, query = data["verb"] == "trial", QueryDict(data["query"])
+    filter_ = ExceptionFilter(console.narrowed_to(query.get("workspace", "")), query)
+    picked = console.request.POST.getlist("picked") or query.getlist("picked")
+    keys = [int(pk[:18]) for pk in picked[:PAGE] if pk.isdecimal()]
+    with transaction.atomic():
+        action = BulkAction.objects.create(
+            verb=Verb.RETRY if is_trial else data["verb"],
+            query=filter_.as_query(without=None) + "".join(f"&picked={pk}" for pk in keys),
+            is_trial=is_trial,
+            actor=console.access.name,
+            created_at=console.now,
+        )
+        _fill(action, filter_, keys)
+        freezing.seal(action)
+        if is_trial:
+            freezing.start(action, console.context())
+    return redirect(action)
+
+
+@page
+def action_list(console: Console) -> HttpResponse:
+    before = FilterForm(console.request.GET).chosen().get("before")
+    listed = newest_first(_seen_in_part(console, BulkAction.objects.all()), before)
+    rows = [each for each in listed.rows if _may_see(console, each)]
+    return console.render("sweeps/bulk_list.html", actions=rows, older=listed.older)
+
+
+@page
+def detail(console: Console, pk: int) -> HttpResponse:
+    action, chosen = _find(console, pk), FilterForm(console.request.GET).chosen()
+    counts = dict(action.items.values_list("outcome").annotate(Count("pk")))
+    to_come = sum(counts.get(each, 0) for each in (Outcome.QUEUED, Outcome.RUNNING))
+    done, settled, failing = _WORDS[Verb(action.verb)]
+    lines = {Outcome.DONE: done, Outcome.SETTLED: settled, Outcome.FAILING: failing}
+    lines |= {Outcome.WAITING: "Still waiting", Outcome.CANCELLED: "Cancelled"}
+    items = action.items.select_related("workspace", "exception")
+    if show := chosen.get("show", "") if chosen.get("show") in lines else "":
+        items = items.filter(outcome=show)
+    listed = newest_first(items, chosen.get("before"))
+    return console.render(
+        "sweeps/bulk.html",
+        action=action,
+        is_draft=Outcome.DRAFT in counts,
+        to_come=to_come,
+        finished=action.total - to_come,
+        has_begun=counts.get(Outcome.QUEUED) != action.total,
+        receipt=[(key, label, counts.get(key, 0)) for key, label in lines.items()],
+        show=show,
+        items=[(item, lines.get(item.outcome, "")) for item in listed.rows],
+        older=listed.older,
+        may_act=all(map(console.access.can_operate, action.workspace_ids)),
+        group=slugify(QueryDict(action.query).get("group", "")),
+        back=ExceptionFilter(console, QueryDict(action.query)).as_query(through=None),
+        snoozes=SNOOZES,
+        **(_money(action) if Outcome.DRAFT in counts else {}),
+    )
+
+
+@click
+def start(console: Console, pk: int) -> str:
+    action, reason = _operated(console, pk), ""
+    if action.verb in (Verb.APPROVE, Verb.RESOLVE):
+        reason = console.submitted(NoteForm).cleaned_data["note"]
+    elif action.verb == Verb.SNOOZE:
+        hours = console.submitted(SnoozeForm).cleaned_data["hours"]
+        action.until = console.now + timedelta(hours=hours)
+    with transaction.atomic():
+        freezing.start(action, console.context(reason))
+    return console.queued(f"a bulk {action.verb} of {counted(action.total, 'record')}")
+
+
+@click
+def cancel(console: Console, pk: int) -> str:
+    action = _operated(console, pk)
+    with transaction.atomic():
+        if not (count := freezing.cancel(action, console.context())):
+            raise Problem("Nothing was left to cancel.")
+    return f"Cancelled, with {count:,} left untouched."
+
+
+def latest(console: Console, actions: QuerySet[BulkAction], most: int) -> list[BulkAction]:
+    found = _seen_in_part(console, actions).order_by("-pk")[:most]
+    return [each for each in found if _may_see(console, each)]
+
+
+def _money(action: BulkAction) -> dict[str, Any]:
+    """What to know before confirming: the value that is approved, or the debts among the rest."""
+    theirs = SweepException.objects.open().filter(pk__in=action.items.values("exception"))
+    if action.verb == Verb.RESOLVE:
+        theirs = theirs.filter(record_actions.having("writes_off"))
+    elif action.verb != Verb.APPROVE:
+        return {}
+    # Two exceptions about one record can stand for the same money, so only the larger counts.
+    records = theirs.exclude(stake=None).order_by().values("record_type", "record_id", "currency")
+    sums: Counter[str] = Counter()
+    for each in records.annotate(amount=Max("stake")):
+        sums[each["currency"]] += each["amount"]
+    debts = theirs.count() if action.verb == Verb.RESOLVE else 0
+    return {"amounts": money.display_each(sums), "debts": debts}
+
+
+def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> None:
+    console, chosen = filter_.console, filter_.chosen
+    trial = _find(console, chosen["without"]) if "without" in chosen else None
+    if "service" in chosen and action.verb == Verb.RETRY:
+        waiting = cause_summaries.waiting_for(chosen["service"], console.focus, console.now)
+        theirs = [(pass_, console.access.operable(due)) for pass_, due in waiting]
+        return freezing.of_records(action, theirs, trial)
+    shown = filter_.exceptions.open()
+    if picked:
+        shown = shown.filter(pk__in=picked)
+    possible = console.access.operable(shown)
+    if action.verb == Verb.RETRY:
+        possible = possible.filter(freezing.retryable())
+    elif action.verb == Verb.APPROVE:
+        possible = possible.filter(record_actions.having("approves"))
+    action.left_out = shown[: freezing.MOST_ITEMS].count() - possible[: freezing.MOST_ITEMS].count()
+    return freezing.of_exceptions(action, possible, trial)
+
+
+def _seen_in_part(console: Console, actions: QuerySet[BulkAction]) -> QuerySet[BulkAction]:
+    items = BulkItem.objects.filter(action=OuterRef("pk"))
+    started = actions.exclude(started_at=None).filter(Exists(console.access.visible(items)))
+    return started.annotate(is_under_way=Exists(items.filter(BulkItem.UNDER_WAY)))
+
+
+def _may_see(console: Console, action: BulkAction) -> bool:
+    """Its totals are about all its workspaces."""
+    return all(map(console.access.can_see, action.workspace_ids))
+
+
+def _find(console: Console, pk: int) -> BulkAction:
+    """It has no workspace of its own, so row-level security reaches it through its items."""
+    has_items = Exists(BulkItem.objects.filter(action=OuterRef("pk")))
+    actions = BulkAction.objects.filter(Q(actor=console.access.name) | has_items)
+    if not _may_see(console, action := get_object_or_404(actions, pk=pk)):
+        raise Http404
+    return action
+
+
+def _operated(console: Console, pk: int) -> BulkAction:
+    if not all(map(console.access.can_operate, (action := _find(console, pk)).workspace_ids)):
+        raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+    return action

@@ -1,0 +1,70 @@
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+from django.http import HttpResponse
+
+from sweeps.actions import record_actions
+from sweeps.actions.bulk import freezing
+from sweeps.models import RunRequest, SweepException
+from sweeps.status.stranded import MOST_COUNTED
+from sweeps.views.exceptions.filters import ExceptionFilter
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.pages import list_page
+from sweeps.views.kit.paging import PAGE, newest_first
+
+
+@list_page
+def exception_list(console: Console) -> HttpResponse:
+    filter_ = ExceptionFilter(console, console.request.GET)
+    listed = rows_of(filter_)
+    # The filter may need a scan, so a tab that fits on this page is not read again to count it.
+    whole = None if listed["older"] or "before" in filter_.chosen else filter_.show
+    counts = {
+        key: len(listed["rows"]) if key == whole else rows[:MOST_COUNTED].count()
+        for key, (_, rows) in filter_.tabs.items()
+    }
+    return console.render(
+        "sweeps/exceptions.html",
+        chosen=filter_.chosen,
+        show=filter_.show,
+        tabs=[(key, label, counts[key]) for key, (label, _) in filter_.tabs.items()],
+        count=counts[filter_.show],
+        **listed,
+    )
+
+
+def rows_of(filter_: ExceptionFilter, size: int = PAGE) -> dict[str, Any]:
+    """For `sweeps/parts/exception_rows.html`, and the bulk actions beside it."""
+    console, shown = filter_.console, filter_.exceptions
+    retrying = Exists(RunRequest.objects.filter(exception=OuterRef("pk"), finished_at=None))
+    rows = shown.with_backoff().with_recurrence().annotate(retrying=retrying)
+    before = filter_.chosen.get("before")
+    listed = newest_first(rows.prefetch_related("workspace"), before, size)
+    newest = shown.order_by("-pk").only("pk").first() if before else next(iter(listed.rows), None)
+    # The filter may need a scan, so it is only run again for what this page cannot tell.
+    places = [SweepException.objects.filter(pk__in=[row.pk for row in listed.rows])]
+    places += [shown] * (filter_.show != "closed" and bool(before or listed.older))
+    theirs = [console.access.operable(each.open()) for each in places]
+    return {
+        "rows": [(row, _can_act(row, console), _can_retry(row)) for row in listed.rows],
+        "older": listed.older,
+        "any_retrying": any(row.retrying for row in listed.rows),
+        "query": filter_.as_query(through=newest and newest.pk),
+        "may_act": any(each.exists() for each in theirs),
+        "may_retry": any(each.filter(freezing.retryable()).exists() for each in theirs),
+        # Only on this page, which spares another scan. A cause's page has only one kind.
+        "may_approve": any(
+            _can_act(row, console) and record_actions.label_for(row, "approves")
+            for row in listed.rows
+        ),
+    }
+
+
+def _can_act(row: SweepException, console: Console) -> bool:
+    return row.is_open and console.access.can_operate(row.workspace_id)
+
+
+def _can_retry(row: SweepException) -> bool:
+    return row.kind == SweepException.RECORD_FAILED or bool(
+        record_actions.label_for(row, "retries")
+    )

@@ -1,0 +1,1 @@
+"""What every page is built from. The domains use it too, through `sweeps.toolkit.pages`."""

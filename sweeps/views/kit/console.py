@@ -1,0 +1,208 @@
+"""What every page of the console shares: who is looking, and the frame around it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.utils import timezone
+
+from sweeps.declare.context import Context
+from sweeps.declare.passes import all_passes
+from sweeps.declare.record_types import RecordType
+from sweeps.declare.registry import registered
+from sweeps.models import Cause, Endpoint, Run, Runner, SweepException, Workspace
+from sweeps.models.exceptions import SweepExceptionQuerySet
+from sweeps.problems import Problem
+from sweeps.status import health, stranded
+from sweeps.tenancy.access import Access
+from sweeps.text.escaping import escaped
+
+F = TypeVar("F", bound=forms.BaseForm)
+
+REJECTED = "sweeps_rejected"
+SWITCHED = "sweeps_workspace"
+MOST_CHOICES = 200
+
+
+class Caution(str):
+    """A click's sentence, when it was done but may not have the effect that was meant."""
+
+
+@dataclass
+class Console:
+    """One request's view of the installation. Each figure is read once, when first needed."""
+
+    request: HttpRequest
+    access: Access
+    now: datetime = field(default_factory=timezone.now)
+
+    @cached_property
+    def workspace(self) -> Workspace | None:
+        """The one that they have switched to, if they still may see it."""
+        slug = self.request.session.get(SWITCHED)
+        return self.access.workspaces().filter(slug=slug).first() if slug else None
+
+    @property
+    def focus(self) -> Access:
+        """For lists and counts. A record's own page opens whichever workspace is chosen."""
+        return replace(self.access, only=self.workspace.pk) if self.workspace else self.access
+
+    def narrowed_to(self, slug: str) -> "Console":
+        narrowed = replace(self)
+        theirs = self.access.workspaces()
+        narrowed.workspace = get_object_or_404(theirs, slug=escaped(slug)) if slug else None
+        return narrowed
+
+    @cached_property
+    def choices(self) -> list[Workspace]:
+        return list(self.access.workspaces()[:MOST_CHOICES])
+
+    @property
+    def has_more_choices(self) -> bool:
+        return len(self.choices) == MOST_CHOICES
+
+    @cached_property
+    def health(self) -> list[health.SweepHealth]:
+        if self.access.sees_installation:
+            return health.check(self.now)
+        kinds = (SweepException.RECORD_FAILED, SweepException.BRAKE_HELD)
+        theirs = Cause.objects.filter(kind__in=kinds, open_count__gt=0)
+        failing = self.access.visible(theirs).values_list("pass_name", flat=True)
+        return health.check(self.now, set(failing.distinct()))
+
+    @cached_property
+    def pass_counts(self) -> list[stranded.PassCounts]:
+        return stranded.counts(all_passes(), self.focus, self.now)
+
+    @cached_property
+    def has_runner(self) -> bool:
+        return Runner.objects.alive(self.now).exists()
+
+    @cached_property
+    def last_run(self) -> Run | None:
+        return max(
+            filter(None, (each.last_run for each in self.health)),
+            key=attrgetter("pk"),
+            default=None,
+        )
+
+    @property
+    def is_served(self) -> bool:
+        """A runner is up, or else something such as cron runs the sweeps on time."""
+        return self.has_runner or any(each.is_served for each in self.health)
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.silent) or not self.is_served
+
+    @cached_property
+    def pressing(self) -> int:
+        return self.focus.visible(SweepException.objects.pressing(self.now))[
+            : stranded.MOST_COUNTED
+        ].count()
+
+    @cached_property
+    def has_endpoints(self) -> bool:
+        return self.access.visible(Endpoint.objects.all()).exists()
+
+    @cached_property
+    def rejected(self) -> dict[str, Any]:
+        """The action form that was just refused, for the next whole page to show again."""
+        return {} if from_htmx(self.request) else self.request.session.pop(REJECTED, {})
+
+    @contextmanager
+    def keeping_typed(self, form: str) -> Iterator[None]:
+        """If the block refuses, `rejected` has the note, the form's own fields and the error."""
+        try:
+            yield
+        except Problem as problem:
+            posted = self.request.POST
+            typed = {name: posted[name] for name in posted if name.startswith((form, "note"))}
+            self.request.session[REJECTED] = {form: typed | {"error": str(problem)}}
+            raise
+
+    @property
+    def may_pause(self) -> bool:
+        """The same switch as in Django admin, so it takes the same permission."""
+        has_perm = getattr(self.request.user, "has_perm", None)
+        allowed = has_perm is not None and has_perm("sweeps.change_schedule")
+        return self.access.operates_installation and allowed
+
+    @cached_property
+    def stranded(self) -> int:
+        if "pass_counts" not in vars(self):
+            return stranded.total(self.focus, self.now)
+        return sum(counts.stranded for counts in self.pass_counts)
+
+    @property
+    def silent(self) -> list[str]:
+        silent = (each for each in self.health if each.silent)
+        return [each.sweep.name for each in silent if not each.is_on_its_first_run(self.now)]
+
+    @property
+    def lists(self) -> list[tuple[str, str]]:
+        """The name and address of each page that lists a type of record."""
+        listed = (each for each in registered.values() if not each.waiting_for)
+        return [(each.plural, reverse(each.page)) for each in listed if each.page]
+
+    @cached_property
+    def inboxes(self) -> list[tuple[RecordType, str, int]]:
+        """The lists in which records wait for a person, with how many wait for this one."""
+        found = []
+        for each in registered.values():
+            if each.page and each.waiting_for:
+                theirs = each.model._default_manager.filter(
+                    each.waiting_for(self.access.name, self.now)
+                )
+                count = self.focus.visible(theirs)[: stranded.MOST_COUNTED].count()
+                found.append((each, reverse(each.page), count))
+        return found
+
+    def exceptions(self) -> SweepExceptionQuerySet:
+        return self.access.visible(SweepException.objects.all())
+
+    def operated_exception(self, pk: int) -> SweepException:
+        exception = get_object_or_404(self.exceptions(), pk=pk)
+        if not self.access.can_operate(exception.workspace_id):
+            raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+        return exception
+
+    def context(self, reason: str = "") -> Context:
+        return Context(self.now, actor=self.access.name, reason=reason)
+
+    def queued(self, what: str) -> str:
+        if self.has_runner:
+            return f"Asked the runner for {what}."
+        return Caution(
+            f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
+        )
+
+    def submitted(self, form_class: type[F]) -> F:
+        return valid(form_class(self.request.POST))
+
+    def render(self, template: str, **values: Any) -> HttpResponse:
+        """The whole page, or for htmx, the part of it that refreshes."""
+        frame = "sweeps/fragment.html" if from_htmx(self.request) else "sweeps/frame.html"
+        # A host project need not have the context processors for these.
+        given = {"request": self.request, "messages": messages.get_messages(self.request)}
+        return render(self.request, template, {"console": self, "frame": frame, **given, **values})
+
+
+def valid(form: F) -> F:
+    if not form.is_valid():
+        raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
+    return form
+
+
+def from_htmx(request: HttpRequest) -> bool:
+    return request.headers.get("HX-Request") == "true"

@@ -1,0 +1,53 @@
+"""A list's filter by day. Each row's day is the one in its own workspace's time zone."""
+
+from collections.abc import Mapping
+from datetime import date
+from functools import cached_property
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.db.models import Q
+
+from sweeps.text.times import parse_time
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import FilterForm
+
+
+class DaysFilter(FilterForm):
+    since = forms.DateField(required=False, input_formats=["%Y-%m-%d"], label="From")
+    until = forms.DateField(required=False, input_formats=["%Y-%m-%d"], label="To")
+
+    def __init__(self, console: Console, query: Mapping[str, Any]) -> None:
+        super().__init__(query)
+        self.console = console
+
+    @cached_property
+    def zones(self) -> list[str]:
+        if workspace := self.console.workspace:
+            return [workspace.time_zone]
+        theirs = self.console.access.workspaces().order_by("time_zone")
+        return list(theirs.values_list("time_zone", flat=True).distinct()) or ["UTC"]
+
+    def on_the_days(self, field: str) -> Q:
+        """Both days count. The installation's own rows go by UTC."""
+        chosen = self.chosen()
+        since, until = chosen.get("since"), chosen.get("until")
+        if not (since or until):
+            return Q()
+        found = Q(workspace=None) & _between(field, since, until, "UTC")
+        for zone in self.zones:
+            theirs = self.console.access.workspaces().filter(time_zone=zone)
+            found |= Q(workspace__in=theirs) & _between(field, since, until, zone)
+        # The same bounds for every row, from the earliest and the latest zone, let an index serve.
+        earliest = _between(field, since, None, "Etc/GMT-14")
+        return earliest & _between(field, None, until, "Etc/GMT+12") & found
+
+
+def _between(field: str, since: date | None, until: date | None, zone: str) -> Q:
+    bounds = {}
+    if since:
+        bounds[f"{field}__gte"] = parse_time(since.isoformat(), ZoneInfo(zone))
+    if until:
+        bounds[f"{field}__lt"] = parse_time(until.isoformat(), ZoneInfo(zone), is_deadline=True)
+    return Q(**bounds)

@@ -1,0 +1,106 @@
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django import forms
+
+from sweeps.text.times import parse_time
+from sweeps.text.wording import duration
+
+SNOOZES = {str(hours): duration(timedelta(hours=hours)) for hours in (1, 4, 24, 168)}
+
+
+class CountField(forms.IntegerField):
+    def to_python(self, value: Any) -> Any:
+        """As the page shows it: 50,000."""
+        return super().to_python(re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value or ""))
+
+
+class NoteForm(forms.Form):
+    note = forms.CharField(
+        max_length=2000,
+        error_messages={
+            "required": "Add a note that says why, for whoever reads this later.",
+            "max_length": "The note is over %(limit_value)s characters.",
+        },
+    )
+
+
+class OptionalNoteForm(NoteForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["note"].required = False
+
+
+class ActionForm(NoteForm):
+    action = forms.CharField(error_messages={"required": "Choose an action."})
+
+
+class ResolveForm(NoteForm):
+    shown = forms.IntegerField(required=False)  # The amount on a Write off button.
+
+
+class ReleaseForm(NoteForm):
+    shown = forms.IntegerField(required=False)  # Given to release all: it must be what was typed.
+    through = forms.IntegerField(required=False, min_value=0, max_value=2**62)
+    decisions = forms.IntegerField(required=False)
+    count = CountField(
+        min_value=1,
+        error_messages=dict.fromkeys(
+            ("required", "invalid", "min_value"), "Type how many records to release."
+        ),
+    )
+
+    def clean(self) -> None:
+        count, shown = self.cleaned_data.get("count"), self.cleaned_data.get("shown")
+        if count and shown is not None and count != shown:
+            raise forms.ValidationError(f"Nothing was released. To release all, type {shown:,}.")
+
+
+class SnoozeForm(forms.Form):
+    hours = forms.TypedChoiceField(choices=SNOOZES, coerce=int)
+
+
+class PauseForm(NoteForm):
+    hours = forms.TypedChoiceField(choices=SNOOZES, coerce=int, required=False, empty_value=None)
+
+
+class OwnerForm(forms.Form):
+    owner = forms.CharField(required=False, max_length=200)
+    decisions = forms.IntegerField(required=False)
+
+
+class MomentField(forms.CharField):
+    """An ISO time, in UTC unless it says otherwise."""
+
+    def __init__(self, *, is_deadline: bool = False) -> None:
+        super().__init__(required=False, max_length=60)
+        self.is_deadline = is_deadline
+
+    def clean(self, value: Any) -> datetime | None:
+        try:
+            text = super().clean(value)
+            return parse_time(text, UTC, is_deadline=self.is_deadline) if text else None
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}.") from None
+
+
+def id_field() -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+
+class FilterForm(forms.Form):
+    """The query string of a list. A value that makes no sense is left out."""
+
+    q = forms.CharField(required=False, max_length=200)
+    show = forms.CharField(required=False)
+    workspace = forms.CharField(required=False)
+    cause = id_field()
+    endpoint = id_field()
+    before = id_field()
+    name = forms.CharField(required=False)
+    after = forms.CharField(required=False, max_length=300)
+
+    def chosen(self) -> dict[str, Any]:
+        self.full_clean()
+        return {name: value for name, value in self.cleaned_data.items() if value}

@@ -1,0 +1,77 @@
+"""Say which part of a record a search found."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Model, Q, TextField, Value
+from django.db.models.functions import Cast, Replace
+
+from sweeps.db.sql import among, containing, in_any_case
+from sweeps.declare.record_types import follow
+from sweeps.declare.registry import record_type
+
+REFERENCE = "reference"
+CONTEXT = 40  # Characters shown on either side of a match.
+
+
+@dataclass(frozen=True)
+class Match:
+    field: str
+    before: str
+    text: str
+    after: str
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.before or self.after)
+
+    @property
+    def is_ref(self) -> bool:
+        return self.field == REFERENCE
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """Sorts an exact reference first, and then any other exact match."""
+        return not self.is_whole, not (self.is_whole and self.is_ref)
+
+
+def with_matches(records: list[Any], text: str) -> list[Any]:
+    """Give each record its best `sweeps_match`. One that has stopped matching is left out."""
+    if not records:
+        return []
+    type_, pattern = record_type(type(records[0])), re.compile(in_any_case(text))
+    rows = type_.model._default_manager.filter(among("pk", (each.pk for each in records)))
+    fields = [(_label(type_.model, path), Cast(path, TextField())) for path in type_.search]
+    found: dict[Any, list[Match]] = {}
+    for label, column in [(REFERENCE, type_.ref_sql), *fields]:
+        for pk, value in rows.values_list("pk", column):
+            if hit := pattern.search(value or ""):
+                found.setdefault(pk, []).append(_excerpt(label, hit))
+    for record in records:
+        record.sweeps_match = min(
+            found.get(record.pk, ()), key=lambda each: each.rank, default=None
+        )
+    return [record for record in records if record.sweeps_match]
+
+
+def named(field: str, text: str) -> Q:
+    """Matches a name such as `order.written_off`, as it is stored or as pages spell it."""
+    spaced = Replace(Replace(field, Value("."), Value(" ")), Value("_"), Value(" "))
+    return containing(spaced, re.sub("[._]", " ", text))
+
+
+def _label(model: type[Model], path: str) -> str:
+    field = follow(model, path)
+    owner = "" if field.model is model else f"{field.model._meta.verbose_name} "
+    return f"{owner}{field.verbose_name}"
+
+
+def _excerpt(label: str, hit: re.Match[str]) -> Match:
+    before, after = hit.string[: hit.start()], hit.string[hit.end() :]
+    return Match(
+        label,
+        before if len(before) <= CONTEXT else f"…{before[-CONTEXT:]}",
+        hit[0],
+        after if len(after) <= CONTEXT else f"{after[:CONTEXT]}…",
+    )

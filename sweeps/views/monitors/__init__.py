@@ -1,0 +1,1 @@
+"""The routes that monitoring systems poll: health checks and metrics."""

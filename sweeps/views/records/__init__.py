@@ -1,0 +1,1 @@
+"""The parts of any record's page, and search across all records."""

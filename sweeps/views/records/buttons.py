@@ -1,0 +1,103 @@
+"""The actions that a model has registered, as buttons."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Model
+from django.forms import BaseForm
+from django.http import Http404
+from django.urls import reverse
+from django.utils.text import slugify
+
+from sweeps.actions import record_actions
+from sweeps.db.sql import among
+from sweeps.declare.registry import find_record_type, record_type
+from sweeps.problems import Problem
+from sweeps.views.kit.console import Console, valid
+from sweeps.views.kit.forms import ActionForm
+from sweeps.views.kit.pages import click
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    summary: str
+    url: str
+    key: str
+    prefix: str  # Keeps the fields of a page's many forms apart.
+    form: BaseForm | None
+    note: str = ""
+    error: str = ""
+
+
+def buttons(
+    console: Console, record: Model, *, without: Container[str | None] = ()
+) -> list[Button]:
+    """The actions that apply to the record, if this person may take them."""
+    [(_, found)] = with_buttons(console, [record])
+    return [each for each in found if each.label not in without]
+
+
+def with_buttons(console: Console, records: Iterable[Model]) -> list[tuple[Any, list[Button]]]:
+    """For records of one model, in one query."""
+    if not (records := list(records)):
+        return []
+    type_ = record_type(type(records[0]))
+    applies = (type_.holds_for(action.when) for action in type_.actions.values())
+    rows = type_.model._default_manager.filter(among("pk", (each.pk for each in records)))
+    found = {}
+    for pk, key, workspace_id, *truths in rows.values_list(
+        "pk", type_.key_sql, type_.workspace_sql, *applies
+    ):
+        if console.access.can_operate(workspace_id):
+            found[pk] = key, list(compress(type_.actions, truths))
+    return [(each, _buttons(console, each, *found.get(each.pk, ("", [])))) for each in records]
+
+
+def _buttons(console: Console, record: Model, key: str, labels: Sequence[str]) -> list[Button]:
+    type_, found = record_type(type(record)), []
+    for label in labels:
+        action, prefix = type_.actions[label], _prefix(type_.label, key, label)
+        again = console.rejected.get(prefix, {})
+        form = action.form(record, data=None, prefix=prefix) if action.form else None
+        if form and again:
+            form.initial = {each.name: again.get(each.html_name) for each in form.visible_fields()}
+        url, typed = (
+            reverse("sweeps:act", args=[type_.label]),
+            (again.get("note", ""), again.get("error", "")),
+        )
+        found.append(Button(label, action.summary, url, key, prefix, form, *typed))
+    return found
+
+
+@click
+def act(console: Console, label: str) -> str:
+    if (type_ := find_record_type(label)) is None or not type_.actions:
+        raise Http404
+    key = console.request.POST.get("record", "")
+    try:
+        this = console.access.visible(type_.records([key]))
+        record, workspace_id = this.get(), this.values_list(type_.workspace_sql, flat=True).get()
+    except (ValidationError, type_.model.DoesNotExist):  # type: ignore[attr-defined]
+        raise Http404 from None
+    if not console.access.can_operate(workspace_id):
+        raise PermissionDenied("Viewers cannot change records. Ask for the operator role.")
+    chosen = console.submitted(ActionForm).cleaned_data
+    if (action := type_.actions.get(chosen["action"])) is None:
+        raise Problem(f"There is no action {chosen['action']!r} for this record.")
+    posted, prefix = console.request.POST, _prefix(label, key, chosen["action"])
+    context = console.context(chosen["note"])
+    with console.keeping_typed(prefix):
+        record_actions.require_applicable(this, chosen["action"])
+        form = action.form and action.form(record, data=posted, prefix=prefix)
+        if form and form.non_field_errors():  # Such as that the record has changed meanwhile.
+            raise Problem(" ".join(map(str, form.non_field_errors())))
+        given = valid(form).cleaned_data if form else {}
+        return record_actions.perform(this, chosen["action"], context, **given)
+
+
+def _prefix(type_label: str, key: str, label: str) -> str:
+    return slugify(f"{type_label.partition('.')[2]} {key} {label}")

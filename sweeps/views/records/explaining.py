@@ -1,0 +1,69 @@
+"""Arrange what the rules say of a record and its parts, with what happens next in front."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache, partial
+from typing import Any
+
+from django.db.models import QuerySet
+
+from sweeps.scheduling import coordination
+from sweeps.scheduling.settings import CurrentSettings
+from sweeps.status import why
+from sweeps.text.times import LATEST
+from sweeps.views.kit.console import Console
+
+
+@dataclass(frozen=True)
+class Outlook:
+    reading: why.Reading
+    subject: str  # "it", or the part's name.
+    next_try_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    coming: list[Outlook]
+    others: list[Outlook]  # The record's own passes, which do not apply to it now.
+
+    @property
+    def lead(self) -> Outlook | None:
+        return next((each for each in self.coming if each.reading.pass_.kind != "watch"), None)
+
+
+def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
+    next_run, settings = cache(partial(coordination.next_run, now=console.now)), CurrentSettings()
+
+    def outlook(reading: why.Reading, subject: str) -> Outlook:
+        pass_, at = reading.pass_, reading.not_before
+        if at and (run := next_run(pass_.full_name)) > console.now:  # Or a run is overdue.
+            at = _first_run_from(at, run, settings.interval(pass_.sweep))
+        return Outlook(reading, subject, at)
+
+    own = [outlook(each, "it") for each in why.readings(record, console.now)]
+    theirs = [
+        outlook(each, f"{each.pass_.record_type.noun} {each.ref}")
+        for rows in parts
+        for each in why.readings(rows, console.now)
+        if each.is_coming
+    ]
+    coming = [each for each in own if each.reading.is_coming] + theirs
+    others = [each for each in own if not each.reading.is_coming]
+    return Explanation(sorted(coming, key=_urgency), sorted(others, key=_distance))
+
+
+def _first_run_from(moment: datetime, next_run: datetime, interval: timedelta) -> datetime:
+    if moment <= next_run or LATEST - moment < interval:
+        return max(moment, next_run)
+    return moment + (next_run - moment) % interval
+
+
+def _urgency(outlook: Outlook) -> tuple[object, ...]:
+    reading = outlook.reading
+    is_stuck = reading.is_due and bool(reading.obstacles)
+    due_at = reading.due_at or reading.context.now
+    return reading.pass_.kind == "watch", not is_stuck, due_at
+
+
+def _distance(outlook: Outlook) -> tuple[bool, int]:
+    return not outlook.reading.error, len(outlook.reading.unmet)

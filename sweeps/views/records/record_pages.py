@@ -1,0 +1,94 @@
+"""What the pages of any app's records are built from, and a page for those that have none."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+
+from sweeps.declare import parts, values
+from sweeps.declare.registry import record_type
+from sweeps.declare.search import matching
+from sweeps.models import Event, Workspace
+from sweeps.status.links import has_link, has_plain_page
+from sweeps.views.kit.addresses import visible_record
+from sweeps.views.kit.console import Console
+from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.matches import with_matches
+from sweeps.views.kit.pages import page
+from sweeps.views.kit.paging import newest_first
+from sweeps.views.records import explaining
+from sweeps.views.records.buttons import buttons
+
+MOST_EXCEPTIONS = 50
+
+
+def listing(
+    console: Console, records: QuerySet[Any], tabs: Mapping[str, Q], form: FilterForm | None = None
+) -> dict[str, Any]:
+    """A filtered page of records, newest first, for `sweeps/records.html`.
+
+    `form` is for a list with more filters than the text, which its view has applied.
+    """
+    form = form or FilterForm(console.request.GET)
+    type_, chosen = record_type(records.model), form.chosen()
+    found = console.focus.visible(records)
+    if text := chosen.get("q"):
+        found = matching(found, text)
+    show = chosen["show"] if chosen.get("show") in tabs else "all"
+    found = found.filter(tabs.get(show, Q())).select_related("workspace")
+    listed = newest_first(found, chosen.get("before"))
+    flagged = console.exceptions().pressing(console.now)
+    flagged = flagged.filter(record_type=type_.label, record_id__in=[row.pk for row in listed.rows])
+    exceptions = {each.record_id: each for each in flagged}
+    rows = with_matches(listed.rows, text) if text else listed.rows
+    return {
+        "title": type_.plural,
+        "form": form,
+        "chosen": chosen,
+        "is_filtered": bool(chosen.keys() - {"show", "workspace", "before"}),
+        "tabs": ["all", *tabs],
+        "show": show,
+        "rows": [(row, exceptions.get(str(row.pk))) for row in rows],
+        "older": listed.older,
+    }
+
+
+def history(console: Console, record: QuerySet[Any]) -> dict[str, Any]:
+    """For `sweeps/record.html`: the outlook, exceptions and events of a record and its parts."""
+    type_, its_parts = record_type(record.model), parts.of(record)
+    about = parts.about(record, *its_parts)
+    before = FilterForm(console.request.GET).chosen().get("before")
+    exceptions = console.exceptions().filter(about).order_by("-pk")
+    key, workspace_id = record.values_list(type_.key_sql, type_.workspace_sql).get()
+    slug = Workspace.objects.filter(pk=workspace_id).values_list("slug", flat=True).first()
+    timeline = {"record": f"{type_.label}:{key}", "workspace": slug or ""}
+    return {
+        "why": explaining.explain(console, record, *its_parts),
+        "audit_url": reverse("sweeps:audit", query=timeline),
+        "events": newest_first(console.access.visible(Event.objects.filter(about)), before),
+        "open_exceptions": exceptions.open()[:MOST_EXCEPTIONS],
+        "closed_exceptions": exceptions.exclude(closed_at=None)[:MOST_EXCEPTIONS],
+    }
+
+
+@page
+def detail(console: Console, label: str) -> HttpResponse:
+    """Every link to a record by its key comes here. A host's own page may not say why."""
+    this = visible_record(console, label, console.request.GET.get("key", ""))
+    type_ = record_type(this.model)
+    record = get_object_or_404(this.annotate(sweeps_ref=type_.ref_sql))
+    if not has_plain_page(type_):
+        if not has_link(type_):
+            raise Http404
+        return redirect(record)
+    return console.render(
+        "sweeps/plain_record.html",
+        record=record,
+        type=type_,
+        worth=values.worth(record),
+        buttons=buttons(console, record),
+        **history(console, this),
+    )
