@@ -10,6 +10,7 @@ from django.db import connection
 from django.test.utils import setup_databases, teardown_databases
 from django.utils import timezone
 
+from commerce.models import Stock
 from sweepconsole import mail_settings, monitoring_settings, service_settings
 from sweepconsole.management.commands.migrate import grant_to
 from sweeps import Sweep
@@ -20,21 +21,30 @@ from sweeps.models import Membership
 from sweeps.text import secrets
 from tests.support import tables
 from tests.support.api import Api
-from tests.support.gateway import Gateway
 from tests.support.installation import Installation, shared_database
-from tests.support.postgres import APPLICATION
-from tests.support.product import ApplicationClient, in_thread
-from tests.support.receiver import Receiver
-from tests.support.services import TOKEN, Services
-from tests.support.smtp import MailServer
-from tests.support.tickets import WorkspaceFactory
+from tests.support.product import (
+    ApplicationClient,
+    in_thread,
+    load,
+    run,
+    run_all,
+    run_the_rest,
+    tune,
+)
+from tests.support.records.commerce import assert_stock_is_conserved, cart, item, minutes, stock
+from tests.support.records.tickets import WorkspaceFactory, open_exceptions
+from tests.support.servers.gateway import Gateway
+from tests.support.servers.postgres import APPLICATION
+from tests.support.servers.receiver import Receiver
+from tests.support.servers.services import TOKEN, Services
+from tests.support.servers.smtp import MailServer
 
 
 def pytest_collection_modifyitems(items):
-    for item in items:
+    for test in items:
         for vendor in ("postgresql", "sqlite"):
-            if item.get_closest_marker(vendor) and connection.vendor != vendor:
-                item.add_marker(pytest.mark.skip(f"Needs {vendor}. `make test` runs both."))
+            if test.get_closest_marker(vendor) and connection.vendor != vendor:
+                test.add_marker(pytest.mark.skip(f"Needs {vendor}. `make test` runs both."))
 
 
 def pytest_collection_finish():
@@ -225,3 +235,24 @@ def rejecting():
     yield freeze
     on_sqlite = connection.vendor == "sqlite"
     cursor().execute("DROP TRIGGER frozen" if on_sqlite else "DROP FUNCTION frozen CASCADE")
+
+
+@pytest.fixture
+def shop(api):
+    """With ten mugs and ten cups. Whatever a test does, the stock still adds up afterwards."""
+    for sku in ("MUG", "CUP"):
+        api.post("/stock", sku=sku, on_hand=10)
+    yield api
+    assert_stock_is_conserved()
+
+
+@pytest.fixture
+def parked():
+    """The exception of a cart in acme that is stranded and parked, because its stock drifted."""
+    run_all(), run_the_rest()  # So that every sweep has run.
+    load(stock(), cart("stuck-cart", -60, items=[item(quantity=3, hold_expires_at=minutes(60))]))
+    Stock.objects.update(reserved=1)
+    tune("checkout.abandon_expired_carts", attempts=1)
+    run()
+    [exception] = open_exceptions(parked=True)
+    return exception

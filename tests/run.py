@@ -9,7 +9,8 @@ import sys
 import tempfile
 from contextlib import ExitStack
 
-from tests.support import browser, postgres, programs
+from tests.support import browser, programs
+from tests.support.servers import postgres
 
 NO_TESTS = 5  # pytest's exit code when the arguments select nothing for this database.
 

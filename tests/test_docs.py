@@ -18,8 +18,8 @@ from sweeps.journal import outbox
 from sweeps.problems import Problem
 from tests.lab.models import Ticket
 from tests.support.product import import_bytes, load, manage, run
-from tests.support.records import stock
-from tests.support.tickets import open_exceptions, refs, tickets
+from tests.support.records.commerce import stock
+from tests.support.records.tickets import open_exceptions, refs, tickets
 
 DOCS = Path("docs")
 

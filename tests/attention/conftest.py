@@ -3,8 +3,8 @@ from datetime import datetime
 import pytest
 from django.utils import timezone
 
-from tests.support.attention import item, kind, member, policy
 from tests.support.product import load
+from tests.support.records.attention import item, kind, member, policy
 
 
 @pytest.fixture

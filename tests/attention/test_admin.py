@@ -4,10 +4,20 @@ import pytest
 
 from attention.models import Kind, Policy, Responsibility
 from sweeps.models import Event
-from tests.support.attention import HOUR, duty, item, kind, member, policy, reminders, sweep, tick
 from tests.support.forms import opened
 from tests.support.product import load, serve
-from tests.support.tickets import WorkspaceFactory
+from tests.support.records.attention import (
+    HOUR,
+    duty,
+    item,
+    kind,
+    member,
+    policy,
+    reminders,
+    sweep,
+    tick,
+)
+from tests.support.records.tickets import WorkspaceFactory
 
 CADENCE = {"remind_before": "1 day", "remind_every": "4 hours", "overdue_reminders": 3}
 

@@ -10,7 +10,8 @@ from sweeps import Context
 from sweeps.declare.passes import find_pass
 from sweeps.journal import exceptions
 from tests.lab.models import Ticket
-from tests.support.attention import (
+from tests.support.product import load, run, tune
+from tests.support.records.attention import (
     TO_ADMINS,
     click,
     item,
@@ -21,9 +22,8 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import load, run, tune
-from tests.support.records import cart, minutes, order, payment, stock
-from tests.support.tickets import closing, kinds, open_exceptions, tickets, unreadable_in
+from tests.support.records.commerce import cart, minutes, order, payment, stock
+from tests.support.records.tickets import closing, kinds, open_exceptions, tickets, unreadable_in
 
 
 def owed(ref, workspace="acme"):

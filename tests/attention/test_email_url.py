@@ -8,12 +8,10 @@ from aiosmtpd.smtp import AuthResult
 from django.core.exceptions import ImproperlyConfigured
 
 from sweeps.models import Backoff
-from tests.support.attention import (
-    tick,
-)
 from tests.support.product import counts
-from tests.support.smtp import MailServer
-from tests.support.tickets import open_exceptions
+from tests.support.records.attention import tick
+from tests.support.records.tickets import open_exceptions
+from tests.support.servers.smtp import MailServer
 
 
 def test_the_urls_password_signs_in_and_a_wrong_one_blames_no_recipient(configure, ops):

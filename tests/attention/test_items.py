@@ -9,11 +9,11 @@ from django.utils import timezone
 from attention.models import Item, Key, Kind
 from sweeps.models import Event
 from sweeps.problems import Problem
-from tests.support.attention import click, kind, member, report, stored
 from tests.support.product import (
     in_thread,
     load,
 )
+from tests.support.records.attention import click, kind, member, report, stored
 
 
 @pytest.fixture(autouse=True)

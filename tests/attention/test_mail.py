@@ -5,7 +5,8 @@ from django.contrib.auth.models import User
 
 from attention.models import Item, Kind, Policy
 from sweeps.models import Event, Membership, Operation, Workspace
-from tests.support.attention import (
+from tests.support.product import counts, load, run, tune
+from tests.support.records.attention import (
     click,
     item,
     kind,
@@ -17,9 +18,8 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import counts, load, run, tune
-from tests.support.records import minutes
-from tests.support.tickets import kinds, open_exceptions
+from tests.support.records.commerce import minutes
+from tests.support.records.tickets import kinds, open_exceptions
 
 
 def sent():

@@ -14,7 +14,12 @@ from attention.facts.outlook import Outlooks
 from attention.models import Preference
 from attention.urls import urlpatterns
 from sweeps.models import Event, Workspace
-from tests.support.attention import (
+from tests.support.product import (
+    ApplicationClient,
+    load,
+    run,
+)
+from tests.support.records.attention import (
     DAY,
     HOUR,
     TO_ADMINS,
@@ -29,12 +34,7 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import (
-    ApplicationClient,
-    load,
-    run,
-)
-from tests.support.records import minutes
+from tests.support.records.commerce import minutes
 
 CLICKS = ["acknowledge", "hand-back", "resolve", "snooze", "wake"]
 

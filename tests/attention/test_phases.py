@@ -10,7 +10,13 @@ from django.utils import timezone
 from attention.models import Item, Key, Kind, Mailbox, Reminder, Snooze
 from sweeps.declare.passes import find_pass
 from sweeps.models import Event, Membership, SweepException
-from tests.support.attention import (
+from tests.support.product import (
+    counts,
+    load,
+    manage,
+    run,
+)
+from tests.support.records.attention import (
     DAY,
     TO_ADMINS,
     click,
@@ -26,14 +32,8 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import (
-    counts,
-    load,
-    manage,
-    run,
-)
-from tests.support.records import minutes
-from tests.support.tickets import kinds, open_exceptions, unreadable_in
+from tests.support.records.commerce import minutes
+from tests.support.records.tickets import kinds, open_exceptions, unreadable_in
 
 
 def done(results):

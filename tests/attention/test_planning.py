@@ -9,7 +9,8 @@ from django.test.utils import CaptureQueriesContext
 
 from attention.models import Item, Policy, Preference
 from sweeps.models import Membership
-from tests.support.attention import (
+from tests.support.product import counts, load
+from tests.support.records.attention import (
     DAY,
     HOUR,
     TO_ADMINS,
@@ -25,9 +26,8 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import counts, load
-from tests.support.records import minutes
-from tests.support.tickets import WorkspaceFactory, kinds, open_exceptions
+from tests.support.records.commerce import minutes
+from tests.support.records.tickets import WorkspaceFactory, kinds, open_exceptions
 
 
 @pytest.mark.parametrize("setting", [[], [policy(enabled=False)]])

@@ -4,7 +4,8 @@ import pytest
 
 from attention.models import Item, Kind, Policy
 from tests.support import tables
-from tests.support.attention import (
+from tests.support.product import export, load, try_import
+from tests.support.records.attention import (
     HOUR,
     TO_ADMINS,
     click,
@@ -18,8 +19,7 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import export, load, try_import
-from tests.support.records import minutes
+from tests.support.records.commerce import minutes
 
 
 def test_an_export_imports_into_an_empty_database_as_the_same_records(travel):

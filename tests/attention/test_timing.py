@@ -8,7 +8,14 @@ from django.utils import timezone
 
 from attention.models import Preference
 from sweeps.models import Backoff
-from tests.support.attention import (
+from tests.support.product import (
+    counts,
+    load,
+    run,
+    serve,
+    tune,
+)
+from tests.support.records.attention import (
     DAY,
     HOUR,
     TO_ADMINS,
@@ -21,14 +28,7 @@ from tests.support.attention import (
     sweep,
     tick,
 )
-from tests.support.product import (
-    counts,
-    load,
-    run,
-    serve,
-    tune,
-)
-from tests.support.tickets import kinds
+from tests.support.records.tickets import kinds
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NIGHT = {"time_zone": "Europe/Berlin", "quiet_from": "22:00", "quiet_until": "07:00"}

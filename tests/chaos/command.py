@@ -10,7 +10,7 @@ from tests.chaos import report, rounds
 from tests.chaos.clock import Clock, Stopped
 from tests.chaos.plan import Plan
 from tests.chaos.tampering.guards import GUARDS
-from tests.support import pgbouncer, postgres
+from tests.support.servers import pgbouncer, postgres
 
 INTERRUPTED = 130
 

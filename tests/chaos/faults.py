@@ -5,7 +5,7 @@ from enum import Enum
 
 from tests.chaos import poison, units
 from tests.chaos.world import SERVICE_TIMEOUT
-from tests.support.postgres import APPLICATION
+from tests.support.servers.postgres import APPLICATION
 
 LATE_AFTER = 180  # Two intervals and a minute.
 

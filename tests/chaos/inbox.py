@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.receiver import Receiver
+from tests.support.servers.receiver import Receiver
 
 
 class Inbox(Receiver):

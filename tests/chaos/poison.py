@@ -1,6 +1,6 @@
 """Records that no sweep can repair. Each must end up in front of a person, and hold up no other."""
 
-from tests.chaos import buyers
+from tests.chaos.people import buyers
 
 REJECT = """
 CREATE FUNCTION reject() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'Poisoned'; END $$

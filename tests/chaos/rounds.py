@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tests.chaos import checker, evidence, report
 from tests.chaos.clock import Stopped, now
+from tests.chaos.people.traffic import Traffic
 from tests.chaos.storm import Storm
-from tests.chaos.traffic import Traffic
 from tests.chaos.world import World
 
 

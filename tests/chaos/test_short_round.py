@@ -6,7 +6,7 @@ import pytest
 from tests.chaos import checker, report, rounds, storm
 from tests.chaos.clock import Clock
 from tests.chaos.plan import Plan
-from tests.support import pgbouncer
+from tests.support.servers import pgbouncer
 
 DOCTORING = checker.read(Path(__file__).with_name("doctoring.sql"))
 

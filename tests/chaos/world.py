@@ -14,12 +14,12 @@ from psycopg.rows import scalar_row
 from tests.chaos import units
 from tests.chaos.clock import now
 from tests.chaos.inbox import Inbox
-from tests.support import pgbouncer, postgres
 from tests.support.installation import Installation
+from tests.support.servers import pgbouncer, postgres
 
 # A zone of its own shows up a connection that has not been told to use UTC.
 DATABASE = "-c fsync=off -c max_connections=200 -c timezone=America/St_Johns"
-FURNISH = "import django; django.setup(); from tests.chaos import furnish; furnish.main()"
+FURNISH = "import django; django.setup(); from tests.chaos.people import furnish; furnish.main()"
 START_SECONDS = 120
 SERVICE_TIMEOUT = 3
 

@@ -14,11 +14,11 @@ from sweepconsole.setup import members
 from sweeps import Context
 from sweeps.models import Runner, Token, Workspace
 from sweeps.runner import CLUSTER, broker, schedules
-from tests.support import attention
-from tests.support import records as r
 from tests.support.api import Api, endpoint
 from tests.support.product import ApplicationClient, load, run, run_all, serve, told, tune
-from tests.support.tickets import open_exceptions
+from tests.support.records import attention
+from tests.support.records import commerce as r
+from tests.support.records.tickets import open_exceptions
 
 ADMIN, PASSWORD, TOKEN = "zoë", "pass phrase", "swc_for-tests"
 TEXT = 'Grüße, 雲 \N{TEACUP WITHOUT HANDLE} "quoted" \\ <b>'

@@ -14,9 +14,9 @@ from django.db import connection
 from tests.data.populated import populate
 from tests.data.spare import spare_database
 from tests.data.working import assert_the_product_works
-from tests.support import postgres
 from tests.support.product import load
-from tests.support.records import cart, grant
+from tests.support.records.commerce import cart, grant
+from tests.support.servers import postgres
 
 CARTS = "SELECT * FROM commerce_cart"
 SCHEMA = {

@@ -16,8 +16,8 @@ from commerce.models import Grant
 from sweeps.models import Backoff, Event, Schedule, SweepException
 from tests.support.api import refused
 from tests.support.product import load, manage, try_import
-from tests.support.records import assert_stock_is_conserved, cart, counters, grant, stock
-from tests.support.tickets import WorkspaceFactory
+from tests.support.records.commerce import assert_stock_is_conserved, cart, counters, grant, stock
+from tests.support.records.tickets import WorkspaceFactory
 
 
 def pragma(text):

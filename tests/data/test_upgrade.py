@@ -18,7 +18,7 @@ from tests.data.dumps import Dump, contents
 from tests.data.spare import spare_database
 from tests.data.working import assert_the_product_works
 from tests.support import console
-from tests.support.postgres import APPLICATION
+from tests.support.servers.postgres import APPLICATION
 
 MEMBERS = "/settings/workspaces/acme/members/"
 DUMPS = sorted(Path(__file__).parent.glob("*.jsonl"))

@@ -11,7 +11,7 @@ from django.db.models import F, Q
 
 from sweeps import Due, Service, Sweep, register
 from tests.lab.models import Loan, Ticket
-from tests.support.gateway import charging
+from tests.support.servers.gateway import charging
 
 register(Ticket, ref="ref", search=["state"])
 register(Loan, workspace="branch")

@@ -16,8 +16,8 @@ from commerce.models import Order
 from sweeps.models import Schedule, SweepException
 from tests.support.api import endpoint, new_order
 from tests.support.product import eventually
-from tests.support.records import assert_stock_is_conserved, counters, item
-from tests.support.seeded import seed
+from tests.support.records.commerce import assert_stock_is_conserved, counters, item
+from tests.support.records.seeded import seed
 
 HOW_TO = re.findall(r"^```python\n(.*?)```", Path("docs/storefront.md").read_text(), re.S | re.M)
 
@@ -103,7 +103,7 @@ def test_schemathesis_finds_no_error_and_no_mismatch(installation, api, tmp_path
     # No schema can say that a SKU must exist, so valid-looking requests may be refused.
     checks = ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
     env = {
-        "SCHEMATHESIS_HOOKS": str(Path("tests/api/schemathesis_hooks.py").absolute()),
+        "SCHEMATHESIS_HOOKS": str(Path("tests/processes/schemathesis_hooks.py").absolute()),
         "EXCEPTION": str(SweepException.objects.get().pk),
         "no_proxy": "127.0.0.1",
     }

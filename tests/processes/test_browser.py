@@ -8,10 +8,11 @@ from playwright.sync_api import expect
 from attention.models import Reminder
 from commerce.models import Stock
 from sweeps.models import Schedule, SweepException
-from tests.support import attention, browser
+from tests.support import browser
 from tests.support.browser import button, signed_in
 from tests.support.product import eventually, in_thread, load
-from tests.support.records import order, payment, stock
+from tests.support.records import attention
+from tests.support.records.commerce import order, payment, stock
 
 pytestmark = pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
 expect.set_options(timeout=60_000)

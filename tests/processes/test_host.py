@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from tests.support.installation import Installation
-from tests.support.postgres import free_port
 from tests.support.product import eventually
+from tests.support.servers.postgres import free_port
 
 pytestmark = pytest.mark.sqlite  # It brings its own database.
 

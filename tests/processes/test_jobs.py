@@ -21,7 +21,7 @@ from sweeps.models import Membership, Run, Runner, Schedule
 from tests.support import browser
 from tests.support.browser import PATIENCE, button, link, sees, signed_in
 from tests.support.product import eventually, in_thread, tune
-from tests.support.tickets import WorkspaceFactory
+from tests.support.records.tickets import WorkspaceFactory
 
 pytestmark = pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
 expect.set_options(timeout=PATIENCE)

@@ -10,8 +10,8 @@ from sweeps import Context
 from tests.support import browser
 from tests.support.browser import button, link, sees, signed_in
 from tests.support.product import in_thread, load
-from tests.support.records import counters, stock
-from tests.support.tickets import WorkspaceFactory, kinds
+from tests.support.records.commerce import counters, stock
+from tests.support.records.tickets import WorkspaceFactory, kinds
 
 pytestmark = [
     pytest.mark.sqlite,

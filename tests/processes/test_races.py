@@ -15,7 +15,7 @@ from sweeps import Context
 from sweeps.models import Event, Operation, Run, RunLock, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import eventually, load
-from tests.support.records import (
+from tests.support.records.commerce import (
     assert_stock_is_conserved,
     cart,
     counters,
@@ -24,7 +24,7 @@ from tests.support.records import (
     payment,
     stock,
 )
-from tests.support.tickets import refs, tickets
+from tests.support.records.tickets import refs, tickets
 
 pytestmark = pytest.mark.postgresql
 

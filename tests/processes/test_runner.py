@@ -15,11 +15,11 @@ from commerce.models import Cart, Grant, Order
 from sweeps.models import Run, RunLock, Runner
 from sweeps.runner import broker
 from tests.lab.models import Ticket
-from tests.support import postgres
 from tests.support.installation import status
 from tests.support.product import eventually, load
-from tests.support.records import cart, counters, grant, order, stock
-from tests.support.tickets import open_exceptions, refs, tickets
+from tests.support.records.commerce import cart, counters, grant, order, stock
+from tests.support.records.tickets import open_exceptions, refs, tickets
+from tests.support.servers import postgres
 
 
 def finished(sweep="checkout"):

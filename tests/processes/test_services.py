@@ -7,7 +7,7 @@ import pytest
 
 from sweeps.models import RunLock
 from tests.support.product import eventually, load
-from tests.support.records import (
+from tests.support.records.commerce import (
     billed_order,
     counters,
     order,
@@ -16,7 +16,7 @@ from tests.support.records import (
     status,
     stock,
 )
-from tests.support.tickets import kinds
+from tests.support.records.tickets import kinds
 
 
 def kill_during(installation, sandbox, sweep, path):

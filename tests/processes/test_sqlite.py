@@ -19,8 +19,8 @@ from tests.lab.models import Ticket
 from tests.support.api import new_order, token
 from tests.support.installation import status
 from tests.support.product import eventually, load, told
-from tests.support.records import add_expired_carts, counters, grant, stock
-from tests.support.tickets import refs, tickets
+from tests.support.records.commerce import add_expired_carts, counters, grant, stock
+from tests.support.records.tickets import refs, tickets
 
 pytestmark = pytest.mark.sqlite
 

@@ -12,9 +12,9 @@ import pytest
 
 from sweepconsole import __version__
 from tests.support.installation import status
-from tests.support.postgres import free_port
 from tests.support.product import eventually
-from tests.support.records import grant
+from tests.support.records.commerce import grant
+from tests.support.servers.postgres import free_port
 
 pytestmark = pytest.mark.sqlite  # Most of these bring their own database.
 

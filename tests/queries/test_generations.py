@@ -25,8 +25,8 @@ from tests.support.product import (
     try_import,
     tune,
 )
-from tests.support.records import minutes, record
-from tests.support.tickets import WorkspaceFactory, open_exceptions
+from tests.support.records.commerce import minutes, record
+from tests.support.records.tickets import WorkspaceFactory, open_exceptions
 
 DAY = 24 * 60
 SECRET = "zebra-salaries"

@@ -10,8 +10,8 @@ from django.core import checks
 from django.db import connection
 
 from sweeps.tenancy import sealing
-from tests.support.postgres import APPLICATION, OWNER
 from tests.support.product import as_application, eventually
+from tests.support.servers.postgres import APPLICATION, OWNER
 
 pytestmark = pytest.mark.postgresql
 

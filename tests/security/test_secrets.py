@@ -12,7 +12,7 @@ from sweeps.text.secrets import in_address
 from tests.support.api import endpoint
 from tests.support.logs import logged
 from tests.support.product import export, load
-from tests.support.records import paid_order, stock
+from tests.support.records.commerce import paid_order, stock
 
 PLAIN = ["SECRET_KEY", "METRICS_TOKEN", "STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET", "SUPPLIER_TOKEN"]
 

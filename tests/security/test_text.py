@@ -20,20 +20,13 @@ from sweepconsole.sandbox.faults import Fault
 from sweepconsole.transfer import ALL_TYPES
 from sweeps import Due
 from sweeps.views.kit.forms import FilterForm
-from tests.support import attention, browser, console, hostile
+from tests.support import browser, console
 from tests.support.api import token
-from tests.support.hostile import CONTROL, UNSTORABLE, filled, long
 from tests.support.logs import logged
 from tests.support.product import load, manage, try_import, tune
-from tests.support.records import (
-    cart,
-    grant,
-    minutes,
-    order,
-    payment,
-    record,
-    stock,
-)
+from tests.support.records import attention, hostile
+from tests.support.records.commerce import cart, grant, minutes, order, payment, record, stock
+from tests.support.records.hostile import CONTROL, UNSTORABLE, filled, long
 
 WIDTH_OF = "html => (document.documentElement.innerHTML = html, document.body.scrollWidth)"
 METRICS_TOKEN = "a-token-for-the-metrics"

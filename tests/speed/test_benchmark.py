@@ -16,7 +16,7 @@ from benchmarks.rows import carts, passes
 from benchmarks.workloads import grants
 from benchmarks.workloads.contest import LOOP, Contest
 from commerce.models import Grant
-from tests.support import postgres
+from tests.support.servers import postgres
 
 pytestmark = pytest.mark.sqlite  # The benchmark brings its own PostgreSQL.
 

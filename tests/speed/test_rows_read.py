@@ -10,7 +10,7 @@ from sweeps.models import Backoff, Cause, SweepException
 from tests.lab.models import Ticket
 from tests.support import tables
 from tests.support.product import run
-from tests.support.tickets import OPEN, WorkspaceFactory, close, tickets
+from tests.support.records.tickets import OPEN, WorkspaceFactory, close, tickets
 
 pytestmark = pytest.mark.postgresql  # Where row-level security keeps a join from using an index.
 

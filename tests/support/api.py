@@ -9,8 +9,8 @@ from sweeps import Context
 from sweeps.actions import tokens
 from sweeps.webhooks import endpoints
 from tests.support.product import ApplicationClient
-from tests.support.records import item, minutes
-from tests.support.tickets import WorkspaceFactory
+from tests.support.records.commerce import item, minutes
+from tests.support.records.tickets import WorkspaceFactory
 
 
 def token(workspace="acme", *, can_write=True):

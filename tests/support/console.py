@@ -11,11 +11,11 @@ from attention.models import Item
 from commerce.models import Cart, Grant, Order, Stock
 from queries.models import Generation
 from sweeps.models import BulkAction, Event, Webhook, Workspace
-from tests.support import attention
 from tests.support.api import endpoint
 from tests.support.product import load, run_all, run_the_rest, tune
-from tests.support.records import cart, grant, item, minutes, order, payment, record, stock
-from tests.support.tickets import open_exceptions
+from tests.support.records import attention
+from tests.support.records.commerce import cart, grant, item, minutes, order, payment, record, stock
+from tests.support.records.tickets import open_exceptions
 
 
 def answer(client, record):

@@ -14,8 +14,8 @@ import psutil
 from django.conf import settings
 from django.db import connection
 
-from tests.support.postgres import APPLICATION
 from tests.support.product import Ended, eventually
+from tests.support.servers.postgres import APPLICATION
 
 MANAGE = [sys.executable, os.path.abspath("manage.py")]  # noqa: PTH100
 OURS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_")  # The test settings unset the services.

@@ -22,7 +22,7 @@ from sweeps.declare.passes import find_sweep
 from sweeps.engine.run import runs
 from sweeps.models import PassSetting
 from sweeps.runner import tasks
-from tests.support.postgres import APPLICATION
+from tests.support.servers.postgres import APPLICATION
 
 
 @contextmanager

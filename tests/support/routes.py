@@ -23,11 +23,12 @@ from sweeps.journal import exceptions
 from sweeps.models import Endpoint, Event, Invitation, Membership, SweepException, Token, Workspace
 from sweeps.scheduling import settings
 from sweeps.webhooks import endpoints
-from tests.support import attention, console
+from tests.support import console
 from tests.support.api import Api
 from tests.support.product import load
-from tests.support.records import order, stock
-from tests.support.seeded import BODIES, seed
+from tests.support.records import attention
+from tests.support.records.commerce import order, stock
+from tests.support.records.seeded import BODIES, seed
 
 # Everything is aimed at acme. An outsider administers bolt. A "+" is staff as well.
 # "ok" is any answer from behind the guards, and "in" is being sent to sign in.

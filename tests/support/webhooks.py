@@ -1,6 +1,6 @@
 from sweeps.models import Webhook
 from tests.support.product import load, run
-from tests.support.records import grant
+from tests.support.records.commerce import grant
 
 
 def expire(*refs, **more):

@@ -4,7 +4,7 @@ The sums are worked out from the provider's books alone, with none of the produc
 """
 
 from tests.commerce.machine.provider import TAKEN, UNDECIDED, cents
-from tests.support.tickets import open_exceptions
+from tests.support.records.tickets import open_exceptions
 
 # These say that what we have of a payment or a refund may be wrong.
 UNSURE = {

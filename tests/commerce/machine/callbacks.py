@@ -3,7 +3,7 @@
 from commerce.models import Order
 from tests.commerce.machine.provider import dollars
 from tests.support.product import load
-from tests.support.records import order
+from tests.support.records.commerce import order
 
 CONFLICT = 409
 

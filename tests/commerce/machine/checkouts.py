@@ -8,7 +8,7 @@ from commerce.models import Adjustment, Cart, Hold, Order, Payment
 from tests.commerce.machine.provider import TAKEN
 from tests.commerce.machine.shop import Shop, faults
 from tests.support.product import load, try_import
-from tests.support.records import (
+from tests.support.records.commerce import (
     adjustment,
     billed_order,
     cart,
@@ -19,7 +19,7 @@ from tests.support.records import (
     stock,
     voucher,
 )
-from tests.support.tickets import open_exceptions
+from tests.support.records.tickets import open_exceptions
 
 SKUS = st.lists(st.sampled_from(["MUG", "BED", "GIFT"]), min_size=1, max_size=2)
 FAULTS = faults("/", "/accounting", "/accounting/payments/charge", "/fulfillment", "/supplier")

@@ -12,8 +12,8 @@ from tests.commerce.machine.provider import cents, dollars
 from tests.commerce.machine.shop import Shop, faults
 from tests.support.api import Api
 from tests.support.product import act, load
-from tests.support.records import item, minutes, stock
-from tests.support.tickets import open_exceptions
+from tests.support.records.commerce import item, minutes, stock
+from tests.support.records.tickets import open_exceptions
 
 ANY = st.integers(0, 59)  # Picks one of however many there are by then.
 WAY = st.sampled_from(["api", "lost", "import", "lost", "api", "undated"])

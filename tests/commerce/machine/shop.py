@@ -10,8 +10,8 @@ from tests.commerce.machine import audit
 from tests.commerce.machine.provider import Provider, cents
 from tests.support import tables
 from tests.support.product import run
-from tests.support.records import assert_stock_is_conserved
-from tests.support.tickets import open_exceptions
+from tests.support.records.commerce import assert_stock_is_conserved
+from tests.support.records.tickets import open_exceptions
 
 SWEEPS = ["checkout", "reconciler", "fulfillment", "reservations"]
 

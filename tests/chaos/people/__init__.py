@@ -1,0 +1,1 @@
+"""What buyers, the shop and its operators do during a round."""

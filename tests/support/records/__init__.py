@@ -1,0 +1,1 @@
+"""Records for tests to start from."""

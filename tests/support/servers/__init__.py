@@ -1,0 +1,1 @@
+"""Real servers and stand-ins for outside services, all on loopback."""

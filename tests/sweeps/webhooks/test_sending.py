@@ -1,0 +1,153 @@
+import time
+
+import pytest
+
+from sweeps.engine.locks import Lock
+from sweeps.models import Breaker, Endpoint, Webhook
+from sweeps.webhooks import posting
+from tests.support.api import endpoint
+from tests.support.product import in_thread, run, told
+from tests.support.records.tickets import kinds, open_exceptions
+from tests.support.servers.postgres import free_port
+from tests.support.webhooks import expire, heard, send, states
+
+
+def test_it_backs_off_under_one_id_gives_up_in_sight_and_retry_sends_it(
+    hook, receiver, travel, sign_in
+):
+    receiver.answer = lambda body: (500, {})
+    expire(), send()
+    for tries, minutes in enumerate((1, 5, 30, 120, 300, 600, 840, 1200, 1440), 1):
+        travel(minutes=minutes, seconds=-20), send()
+        assert len(receiver.requests) == tries
+        travel(seconds=21), send()
+    assert (states(), sorted(kinds())) == (
+        [("failed", 10)],
+        ["endpoint_failing", "webhooks_missed"],
+    )
+    travel(days=40), run("housekeeping")
+
+    receiver.answer = lambda body: (200, {})
+    [missed] = open_exceptions(kind="webhooks_missed")
+    told(sign_in("operator"), f"{missed.get_absolute_url()}retry/", {})
+    send()
+    assert (heard(receiver), kinds()) == (["g1"], [])
+    assert len({headers["webhook-id"] for _, headers in receiver.requests}) == 1
+
+
+def test_a_try_counts_once_though_its_commit_is_made_again(hook, receiver, monkeypatch):
+    def twice(*arguments, write=Lock.write):
+        if receiver.requests:
+            write(*arguments)
+        return write(*arguments)
+
+    receiver.answer = lambda body: (500, {})
+    monkeypatch.setattr(Lock, "write", twice)
+    expire(), send()
+    assert (len(receiver.requests), states()) == (1, [("pending", 1)])
+
+
+def test_a_message_that_is_refused_holds_up_no_other(hook, receiver):
+    receiver.answer = lambda body: (400 if b"bad" in body else 200, {})
+    expire("bad1", "bad2", "bad3", "bad4", "good"), send()
+    assert (heard(receiver), kinds()) == (["good"], [])
+
+
+def test_a_dead_endpoint_is_one_try_per_run_one_exception_and_nobody_elses_outage(
+    hook, receiver, travel
+):
+    dead = endpoint(f"http://127.0.0.1:{free_port()}/", "grant.expired")
+    expire(*(f"g{number}" for number in range(10)))
+    for _ in range(4):
+        send(), travel(minutes=2)
+    assert (len(heard(receiver)), kinds()) == (10, ["endpoint_failing"])
+    assert sum(dead.webhooks.values_list("tries", flat=True)) == 4
+    assert not Breaker.objects.filter(is_open=True).exists()
+
+    Endpoint.objects.update(url=hook.url)
+    send()
+    assert (len(heard(receiver)), kinds()) == (10, [])
+
+
+def test_retry_after_is_heeded_for_all_of_an_endpoints_webhooks(hook, receiver, travel):
+    receiver.answer = lambda body: (429, {"Retry-After": "600"})
+    expire("g1", "g2"), send()
+    receiver.answer = lambda body: (200, {})
+    travel(minutes=9), send()
+    assert len(receiver.requests) == 1
+    travel(minutes=2), send()
+    assert sorted(heard(receiver)) == ["g1", "g2"]
+
+
+def test_a_redirect_is_a_failure_and_is_not_followed(hook, receiver):
+    receiver.answer = lambda body: (307, {"Location": f"http://{receiver.address}/elsewhere"})
+    expire(), send()
+    assert (len(receiver.requests), states()) == (1, [("pending", 1)])
+
+
+@pytest.mark.parametrize(("status", "days"), [(410, 0), (503, 7)])
+def test_an_endpoint_that_is_gone_is_turned_off_in_sight(
+    hook, receiver, travel, sign_in, status, days
+):
+    receiver.answer = lambda body: (status, {})
+    expire("before"), send()
+    for _ in range(days):
+        travel(days=1), send()
+    assert (Endpoint.objects.get().enabled, kinds()) == (False, ["endpoint_turned_off"])
+
+    expire("meanwhile")
+    receiver.answer = lambda body: (200, {})
+    told(sign_in("admin"), f"/settings/workspaces/acme/endpoints/{hook.pk}/turn-on/", {})
+    send()
+    assert (heard(receiver), kinds()) == (["before"], [])
+
+
+def test_days_in_which_nothing_was_tried_do_not_count_against_an_endpoint(hook, receiver, travel):
+    receiver.answer = lambda body: (503, {})
+    expire(), send(), travel(days=8), send()
+    assert (Endpoint.objects.get().enabled, kinds()) == (True, [])
+
+
+def test_a_slow_workspace_gets_one_call_per_turn(hook, receiver):
+    endpoint(f"http://{receiver.address}/", "grant.expired", workspace="bolt")
+    receiver.answer = lambda body: (time.sleep(0.25 * (b"slow" in body)), (200, {}))[1]
+    expire("slow1", "slow2", "slow3"), expire("other", workspace="bolt"), send()
+    assert heard(receiver) == ["slow1", "other", "slow2", "slow3"]
+
+
+def test_an_endpoint_that_hangs_is_given_up_on_and_rests(hook, receiver, monkeypatch):
+    monkeypatch.setattr(posting, "TIMEOUT", 0.3)
+    receiver.answer = lambda body: (time.sleep(2), (200, {}))[1]
+    expire("g1", "g2"), send()
+    assert states() == [("pending", 1), ("pending", 0)]
+
+
+def test_an_answer_from_the_old_address_does_not_count_for_the_new_one(hook, receiver):
+    def move_then_go(body):
+        in_thread(lambda: Endpoint.objects.update(url=f"{hook.url}/new"))()
+        return 410, {}
+
+    receiver.answer = move_then_go
+    expire(), send()
+    assert (Endpoint.objects.get().enabled, states()) == (True, [("pending", 0)])
+
+
+def test_an_answer_is_kept_without_the_endpoints_path():
+    said = posting._without_address(
+        "No route /hook/T0PSECRET?key=a%2Fbcdefg", "https://a.test/hook/T0PSECRET?key=a%2Fbcdefg"
+    )
+    assert said == "No route /hook/…?key=…"
+
+
+@pytest.mark.parametrize(
+    "click",
+    ["/webhooks/{webhook}/replay/", "/settings/workspaces/acme/endpoints/{endpoint}/delete/"],
+)
+def test_replaying_the_last_one_or_deleting_the_endpoint_closes_webhooks_missed(
+    hook, receiver, sign_in, click
+):
+    receiver.answer = lambda body: (500, {})
+    expire(), Webhook.objects.update(tries=9), send()
+    assert kinds() == ["webhooks_missed"]
+    told(sign_in("admin"), click.format(webhook=Webhook.objects.get().pk, endpoint=hook.pk), {})
+    assert kinds() == []
