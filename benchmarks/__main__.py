@@ -18,8 +18,8 @@ from benchmarks.frame.bench import ROWS, Bench, Row
 from benchmarks.frame.databases import Database, PostgreSQL, SQLite
 from benchmarks.frame.profile import Profile
 from sweepconsole import service_settings
-from sweeps import loading
-from tests.support import postgres
+from sweeps.startup import exempt_from_gc
+from tests.support.servers import postgres
 
 THE_USERS = ("DATABASE_", "SWEEPCONSOLE_", "DJANGO_", "EMAIL_", "ALERT_", "HEARTBEAT_")
 CLEARING_SECONDS = 30
@@ -32,7 +32,7 @@ def load_product(home: Path) -> None:
             del os.environ[name]
     os.environ.update(DJANGO_SETTINGS_MODULE="sweepconsole.settings", SWEEPCONSOLE_HOME=str(home))
     # As in a worker: loaded once, and logging to somewhere other than the report.
-    with loading.for_good(), redirect_stderr((home / "log").open("w")):
+    with exempt_from_gc(), redirect_stderr((home / "log").open("w")):
         django.setup()
         import_module("sweeps.engine.preflight").on_disk()
     for module in pkgutil.iter_modules(rows.__path__):

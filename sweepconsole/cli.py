@@ -9,7 +9,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from sweepconsole import __version__
-from sweeps import loading
+from sweeps.startup import exempt_from_gc
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sweepconsole.settings")
     try:
         # Django would put off a settings error, and then report the command as unknown.
-        with loading.for_good():
+        with exempt_from_gc():
             django.setup()
         execute_from_command_line()
         sys.stdout.flush()
@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _drop_unwritable_output() -> None:
-    """Or Python's own last flush would fail too, and change the exit code."""
+    """Otherwise Python's flush at exit would fail too, and change the exit code."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -10,8 +10,8 @@ from importlib import import_module
 import django
 from django.conf import settings
 
-from sweeps import loading
 from sweeps.runner import OPTIONS
+from sweeps.startup import exempt_from_gc
 
 if __name__ == "__main__":
     pulse, workers = map(int, sys.argv[1:])
@@ -19,8 +19,9 @@ if __name__ == "__main__":
     name = getattr(settings, "Q_CLUSTER", {}).get("name", "default")
     settings.Q_CLUSTER = OPTIONS | {"name": name, "workers": workers}
     os.environ.pop("Q_CLUSTER_NAME", None)  # It would make this one of the host's clusters.
-    with loading.for_good():
+    with exempt_from_gc():
         django.setup()
+        # These import models, which needs Django to be set up.
         cluster = import_module("sweeps.runner.cluster")
-        import_module("sweeps.engine.preflight").on_disk()  # Once, for all the workers.
+        import_module("sweeps.engine.preflight").on_disk()  # Read once, before the workers fork.
     cluster.serve(pulse)
