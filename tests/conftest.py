@@ -82,6 +82,19 @@ def database(migrated):
 
 
 @pytest.fixture
+def opens_the_sqlite_file(database):
+    """For a test that reads or copies the live database's file itself, not through SQLite.
+
+    Closing the file cancels every lock that this process holds on it, as section 2.2 of
+    https://sqlite.org/howtocorrupt.html explains. The next process to use the database would then
+    delete the write-ahead log, and a later test would get "disk I/O error". A new connection takes
+    the locks again.
+    """
+    yield
+    connection.close()
+
+
+@pytest.fixture
 def lab():
     """An empty sweep. It, and any other that the test declares, is forgotten afterwards."""
     declared = list(catalog)

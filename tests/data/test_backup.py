@@ -62,6 +62,7 @@ def everything():
     return found
 
 
+@pytest.mark.usefixtures("opens_the_sqlite_file")
 def test_a_backup_taken_during_writes_restores_one_moment_whole_and_working(
     tmp_path, sandbox, travel
 ):

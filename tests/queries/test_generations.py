@@ -153,6 +153,7 @@ def traces():
     return {name for name in names if SECRET in repr(rows[name])}
 
 
+@pytest.mark.usefixtures("opens_the_sqlite_file")
 def test_after_retention_the_text_is_found_nowhere_even_if_errors_quoted_it(
     sign_in, travel, monkeypatch, caplog
 ):

@@ -25,7 +25,7 @@ BY_COMMAND += ["remote-webhooks", "remote-payments", "remote-leases"]
 
 
 @pytest.fixture
-def bench(settings):
+def bench(settings, opens_the_sqlite_file):
     """On copies of the test's own database, which spares starting a process and migrating."""
     with ExitStack() as stack:
         yield Bench(SQLite(Path(settings.HOME)), scale=0.001, rounds=1, stack=stack)
