@@ -39,9 +39,18 @@ def test_the_first_start_migrates_sweeps_and_prints_a_password_once(fresh):
     assert fresh.manage("export_records").records == []
 
 
+def up_with_sighup(installation, disposition):
+    """`up` would otherwise inherit the suite's disposition, which under `nohup` is to ignore."""
+    usual = signal.signal(signal.SIGHUP, disposition)
+    try:
+        return installation.up()
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_no_process_is_left_behind(installation, number):
-    up = installation.up()
+    up = up_with_sighup(installation, signal.SIG_DFL)
     eventually(lambda: status(f"{up.url}/healthz/sweeps") == 200)
     assert len(installation.processes()) > 5
     os.killpg(up.pid, number)  # As a terminal sends it.
@@ -49,6 +58,14 @@ def test_no_process_is_left_behind(installation, number):
     if number == signal.SIGKILL:
         eventually(lambda: not installation.processes())
     assert (installation.processes(), "Traceback" in up.output()) == ([], False)
+
+
+def test_under_nohup_a_hang_up_stops_nothing(installation):
+    up = up_with_sighup(installation, signal.SIG_IGN)
+    eventually(lambda: len(installation.processes()) > 1)
+    os.killpg(up.pid, signal.SIGHUP)
+    eventually(lambda: status(f"{up.url}/healthz/sweeps") == 200)
+    assert up.poll() is None
 
 
 def test_a_stop_during_start_up_leaves_nothing_either(installation):
