@@ -9,8 +9,10 @@ from sweeps.text.wording import counted
 # Leaves room for a zone's offset and a grace period on either side.
 EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
 
+# Python alone would read the Unix time "1772030100" as a day in 1772, and a week as its Monday.
+_DATE = r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d)"
 # Python alone would read the 10.30 of "2027-03-01 10.30" as ten o'clock and a fraction.
-_DATE_AND_TIME = re.compile(r"[\dW-]{7,10}[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-][\d:]+)?")
+_TIME = r"\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-]\d\d(:?[0-5]\d){0,2})?"
 _UNITS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -21,12 +23,14 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
     """
     text = text.strip()
     with suppress(ValueError):
+        if not re.fullmatch(_DATE, text):
+            raise ValueError
         day = date.fromisoformat(text)
         if is_deadline and day < date.max:
             day += timedelta(days=1)
         return _bounded(datetime.combine(day, time.min, zone))
     try:
-        if not _DATE_AND_TIME.fullmatch(text.upper()):
+        if not re.fullmatch(f"{_DATE}[T ]{_TIME}", text.upper()):
             raise ValueError
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
