@@ -1,14 +1,22 @@
-"""A bad file gets one message that names line, field and cause, and nothing is written."""
+"""A bad file gets one message that names line, field and cause, and nothing is written.
+
+A value that is not refused is stored as exactly what it means.
+"""
 
 import json
+import re
+from copy import deepcopy
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from commerce.models import Grant
-from sweeps.models import Event
+from commerce.models import Cart, CartItem, Grant, Order, OrderLine, Payment, Stock, Voucher
+from sweeps.models import Event, Workspace
+from tests.support import tables
 from tests.support.product import export, import_bytes, manage, try_import
+from tests.support.properties import seeded
+from tests.support.records import readings
 from tests.support.records.commerce import cart, grant, item, order, payment, stock, voucher
 
 GOOD = [
@@ -100,7 +108,7 @@ def test_a_bad_file_is_refused_with_the_cause(content, cause):
 def test_a_file_is_read_however_an_editor_saved_it(encoding, newline):
     second = LINE.replace("g1", "g2").replace("Zoë", "Zoë\u2028")
     assert import_bytes(newline.join([LINE, "", f" {second}\t", ""]).encode(encoding)).code == 0
-    assert {each.holder for each in Grant.objects.all()} == {"Zoë", "Zoë\u2028"}
+    assert dict(Grant.objects.values_list("ref", "holder")) == {"g1": "Zoë", "g2": "Zoë\u2028"}
 
 
 def test_every_error_is_counted_and_the_first_are_listed():
@@ -116,6 +124,75 @@ def test_a_missing_file_undoes_the_files_before_it(tmp_path):
     assert "b.jsonl: No such file" in ended.error
 
 
+WHEN = "2026-03-01T09:00:00Z"
+CART = cart(expires_at=WHEN)
+ORDER = order(created_at=WHEN, pay_by=WHEN, metadata={"a": 1}, payments=[payment(at=WHEN)])
+# For each model: a file that stores one row of it, and the list in the last line that has the row.
+FILES = {
+    Workspace: (GOOD[:1], None),
+    Stock: (GOOD[:2], None),
+    Voucher: ([GOOD[0], voucher("A")], None),
+    Grant: ([GOOD[0], grant(valid_until=WHEN)], None),
+    Cart: ([*GOOD[:2], CART], None),
+    CartItem: ([*GOOD[:2], CART], "items"),
+    Order: ([*GOOD[:2], ORDER], None),
+    OrderLine: ([*GOOD[:2], ORDER], "lines"),
+    Payment: ([*GOOD[:2], ORDER], "payments"),
+}
+# A change to one of these fields can be valid in itself, and make another field wrong.
+KNOCK_ON = {"workspace": r"\w+\[0\]\.sku: Unknown SKU", "type": "Unknown field"}
+
+
+def file_of(model):
+    """The file's records, and the part of them that the model's row is made from."""
+    records, within = deepcopy(FILES[model])
+    return records, records[-1][within][0] if within else records[-1]
+
+
+def is_imported(model, field, value):
+    """Fails unless the value is refused by line and field, or the whole row is stored as meant."""
+    tables.empty()
+    records, part = file_of(model)
+    part[field] = value
+    ended = try_import(records)
+    if ended.code == 0:
+        row = model.objects.get()
+        meant = {name: readings.meant(name, each) for name, each in part.items()}
+        assert {name: readings.stored(row, name) for name in part} == meant
+        return True
+
+    path = f"{within}[0].{field}" if (within := FILES[model][1]) else field
+    causes = [rf"{re.escape(path)}\S*: \S", "not valid JSON: (NaN|-?Infinity)", KNOCK_ON.get(field)]
+    assert (ended.code, ended.out, Workspace.objects.count()) == (1, "", 0)
+    assert ended.error.startswith("Nothing was imported")
+    assert re.search(f"input:{len(records)}: ({'|'.join(filter(None, causes))})", ended.error)
+    return False
+
+
+TIMES = [" 2026-03-01 ", "20260301", "2026-W09-7", "2026-07-01 09:30", "2026-03-01T09:00:00-03:30"]
+NOT_TIMES = ["1772030100", "20260301 9", "2026-W09", "2026-03-01T09:00:00+01:75", "2026-02-30"]
+# By field: its model, values that must be read, and near misses that must be refused.
+SPELLINGS = {
+    "code": (Voucher, [" Ab-1 ", "007", 7], [True, 1.5, " "]),
+    "holder": (Grant, [" Zoë ", "", 7], [True, 1.5, None]),
+    "status": (Grant, [" Expired "], ["expire", 0]),
+    "on_hand": (Stock, [" 07 ", 7.0, 0], [False, 1.5, "1,000", "0x7"]),
+    "currency": (Order, [" eur ", "JPY", "KWD"], ["$", 840]),
+    "metadata": (Order, [{"a": [2**53 + 1, 0.1, None, " x "]}, None], ["{}", []]),
+    "amount": (Payment, ["19.9", 19.99, 7, " 0.07 "], [True, 0.001, "19,99", "$7"]),
+    "at": (Payment, TIMES, NOT_TIMES),
+    "valid_until": (Grant, [*TIMES, None], NOT_TIMES),
+}
+
+
+@pytest.mark.parametrize("field", SPELLINGS)
+def test_an_unusual_value_is_read_exactly_and_a_near_miss_is_refused(field):
+    model, readable, unreadable = SPELLINGS[field]
+    assert [each for each in readable if not is_imported(model, field, each)] == []
+    assert [each for each in unreadable if is_imported(model, field, each)] == []
+
+
+FIELDS = [(model, field) for model in FILES for field in file_of(model)[1]]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=8),
     lambda inner: (
@@ -123,15 +200,9 @@ JSON = st.recursive(
     ),
     max_leaves=3,
 )
-RECORDS = [*GOOD[:2], voucher("A"), cart(), order(metadata={}, payments=[payment()]), grant()]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(data=st.data())
-def test_any_value_in_any_field_gives_a_result_or_a_clear_error(data):
-    records = json.loads(json.dumps(RECORDS))
-    parts = [*records, records[3]["items"][0], records[4]["payments"][0]]
-    part = parts[data.draw(st.integers(0, len(parts) - 1))]
-    part[data.draw(st.sampled_from(sorted(part)))] = data.draw(JSON)
-    ended = try_import(records, "--dry-run")
-    assert ended.code == 0 or ended.error.startswith("Nothing was imported")
+@seeded(150)
+@given(st.sampled_from(FIELDS), JSON)
+def test_any_value_in_any_field_is_stored_as_meant_or_refused_by_line_and_field(place, value):
+    is_imported(*place, value)
