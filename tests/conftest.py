@@ -2,6 +2,7 @@ import gc
 import os
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import time_machine
@@ -39,12 +40,17 @@ from tests.support.servers.receiver import Receiver
 from tests.support.servers.services import TOKEN, Services
 from tests.support.servers.smtp import MailServer
 
+SLOW_FOLDERS = [Path(__file__).with_name(name) for name in ("chaos", "processes", "speed")]
 
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by marker.
 def pytest_collection_modifyitems(items):
     for test in items:
+        if test.path.parent in SLOW_FOLDERS:
+            test.add_marker(pytest.mark.slow)
         for vendor in ("postgresql", "sqlite"):
             if test.get_closest_marker(vendor) and connection.vendor != vendor:
-                test.add_marker(pytest.mark.skip(f"Needs {vendor}. `make test` runs both."))
+                test.add_marker(pytest.mark.skip(f"Needs {vendor}. `FULL=1 make test` runs both."))
 
 
 def pytest_collection_finish():
@@ -58,8 +64,8 @@ def pytest_runtest_makereport():
     report = yield
     # xdist cannot send a lone surrogate, which the tests of hostile text log.
     report.sections = [(n, text.encode(errors="replace").decode()) for n, text in report.sections]
-    if report.skipped and os.environ.get("NO_SKIPS"):
-        report.outcome, report.longrepr = "failed", f"NO_SKIPS is set: {report.longrepr[2]}"
+    if report.skipped and os.environ.get("FULL") == "1":
+        report.outcome, report.longrepr = "failed", f"FULL=1 allows no skip: {report.longrepr[2]}"
     return report
 
 

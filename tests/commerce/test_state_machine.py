@@ -5,6 +5,7 @@ Each database has its own fixed seed. To search further, set MACHINE_SEED and MA
 
 import os
 
+import pytest
 from django.db import connection
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -31,11 +32,13 @@ def search(machine, *fixtures, examples, steps):
     return seen
 
 
+@pytest.mark.slow
 def test_whatever_happens_nothing_is_lost_or_done_twice(sandbox, travel):
     seen = search(Checkouts, sandbox, travel, examples=5, steps=30)
     assert seen >= {"fulfilled", "void", "charges", "refunds", "invoices", "leases", "deliveries"}
 
 
+@pytest.mark.slow
 def test_however_money_changes_the_books_agree_or_a_person_is_told(sign_in, sandbox, travel):
     seen = search(Money, sign_in, sandbox, travel, examples=4, steps=40)
     assert seen >= {"payment.returned", "payment.disputed", "refund.failed", "partial capture"}

@@ -59,6 +59,7 @@ def paid_by_order(dump):
     return paid
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", DUMPS, ids=lambda file: file.stem)
 def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path, sandbox, travel):
     dump = Dump.parse(file.read_text(encoding="utf-8"))
@@ -68,6 +69,7 @@ def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path
         assert_the_product_works(sandbox, [*console.pages().values(), MEMBERS])
 
 
+@pytest.mark.slow
 def test_disputes_debts_and_shared_ids_carry_over_from_the_first_release(tmp_path, travel):
     dump = Dump.parse(DUMPS[0].read_text(encoding="utf-8"))
     payments = {each["ref"]: each for each in dump.tables["commerce_payment"]}

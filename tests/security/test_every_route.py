@@ -142,6 +142,7 @@ def requests(site):
         yield from ((rule, m, route) for m in ("get", "post") if (rule := getattr(route, m)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "names",
     [

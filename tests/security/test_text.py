@@ -103,6 +103,7 @@ def everywhere(sign_in):
     return client
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
 def test_it_stays_text_on_every_page_and_in_every_csv_and_widens_no_page(everywhere):

@@ -1,12 +1,15 @@
 import tracemalloc
 from datetime import timedelta
 
+import pytest
+
 from commerce.models import Cart, Grant
 from sweeps.engine.run import budget
 from tests.support.product import load, run
 from tests.support.records.commerce import add_expired_carts, grant
 
 
+@pytest.mark.slow
 def test_with_200_000_carts_due_a_run_is_bounded_and_other_passes_keep_their_turn(
     monkeypatch, sign_in
 ):
@@ -19,6 +22,7 @@ def test_with_200_000_carts_due_a_run_is_bounded_and_other_passes_keep_their_tur
     assert "10,000+" in sign_in().get("/stranded/").text
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_backlog():
     def peak(prefix, count):
         add_expired_carts(prefix, count)

@@ -1,3 +1,5 @@
+import pytest
+
 from commerce.models import Order, Payment
 from sweeps.models import Backoff
 from tests.support import tables
@@ -21,6 +23,7 @@ def overdue_orders_with_unknown_payments(count):
     )
 
 
+@pytest.mark.slow
 def test_accounting_is_down_with_10_000_payments_due(sandbox, travel):
     overdue_orders_with_unknown_payments(PAYMENTS)
     tables.analyze("commerce_order", "commerce_payment")

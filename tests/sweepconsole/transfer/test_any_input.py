@@ -114,6 +114,7 @@ def is_imported(content, *flags):
     return not ended.code
 
 
+@pytest.mark.slow
 @pytest.mark.postgresql
 @seeded(12)
 @given(st.sampled_from(SAMPLES), st.booleans(), st.data())
@@ -151,6 +152,7 @@ def damaged(draw, content):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @seeded(20)
 @given(st.sampled_from(SAMPLES), st.sampled_from(["jsonl", "csv", "cell", "bytes"]), st.data())

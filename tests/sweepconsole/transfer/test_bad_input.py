@@ -202,6 +202,7 @@ JSON = st.recursive(
 )
 
 
+@pytest.mark.slow
 @seeded(150)
 @given(st.sampled_from(FIELDS), JSON)
 def test_any_value_in_any_field_is_stored_as_meant_or_refused_by_line_and_field(place, value):

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.apps import apps
 from django.db.models import F
 from django.utils import timezone
@@ -86,6 +87,7 @@ def test_only_our_own_clusters_task_failures_are_pruned():
     assert tasks.get().cluster == "theirs"
 
 
+@pytest.mark.slow
 def test_90_days_of_minute_runs_shrink_to_the_retention():
     now = timezone.now()
     Run.objects.create(

@@ -71,6 +71,7 @@ def test_a_click_only_ever_leads_back_into_the_console(sign_in):
     assert ends == ["/exceptions/?q=cart", "/", "/", "/"]
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_no_page_takes_more_queries_for_more_rows(sign_in):
     client = sign_in()

@@ -43,6 +43,7 @@ def steps(client, path):
     return next(counter)
 
 
+@pytest.mark.slow
 def test_after_90_days_of_minute_runs_no_page_reads_more(lab, sign_in):
     Run.objects.create(pk=LATEST, sweep="lab", whole=True, status="ok", started_at=timezone.now())
     tickets(1), closing(lab, bad={"t0"}), run(lab)

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -48,6 +49,7 @@ ORDERS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 def test_the_explanation_agrees_with_the_candidate_query():
     seen = set()
 
