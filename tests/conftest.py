@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import time_machine
+from _pytest import runner
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import setup_databases, teardown_databases
@@ -57,6 +58,19 @@ def pytest_collection_finish():
     # By default, collecting garbage takes a sixth of the suite's time.
     gc.freeze()
     gc.set_threshold(10_000)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Run the test as usual, but on top of one very large frame.
+
+    CPython keeps frames in 16 KB blocks, and maps and unmaps a block whenever a call crosses a
+    boundary, which the ORM's recursion does constantly. The large frame gets a block with room to
+    spare for all the calls above it. That saves about 6% of the suite's time.
+    """
+    return runner.pytest_runtest_protocol(item, nextitem)
+
+
+pytest_runtest_protocol.__code__ = pytest_runtest_protocol.__code__.replace(co_stacksize=2**16)
 
 
 @pytest.hookimpl(wrapper=True)
