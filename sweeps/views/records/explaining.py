@@ -19,6 +19,7 @@ class Outlook:
     reading: why.Reading
     subject: str  # "it", or the part's name.
     next_try_at: datetime | None
+    is_served: bool  # A runner, or something such as cron, runs this pass's sweep.
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,13 @@ class Explanation:
 
 def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
     next_run, settings = cache(partial(coordination.next_run, now=console.now)), CurrentSettings()
+    served = {each.sweep for each in console.health if each.is_served}
 
     def outlook(reading: why.Reading, subject: str) -> Outlook:
         pass_, at = reading.pass_, reading.not_before
         if at and (run := next_run(pass_.full_name)) > console.now:  # Or a run is overdue.
             at = _first_run_from(at, run, settings.interval(pass_.sweep))
-        return Outlook(reading, subject, at)
+        return Outlook(reading, subject, at, pass_.sweep in served)
 
     own = [outlook(each, "it") for each in why.readings(record, console.now)]
     theirs = [

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.core.management import call_command
 from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -149,3 +150,12 @@ def test_a_pause_with_an_end_is_foreseen_to_end(sign_in):
         (True, True),
         (True, False),
     ]
+
+
+def test_a_next_try_is_promised_only_if_something_runs_that_sweep(sign_in):
+    load(order(due=90.5, lines=[]))
+    viewer, url = sign_in("viewer"), Order.objects.get().get_absolute_url()
+    call_command("sweep", "housekeeping")
+    assert "Next try: once a runner is up" in viewer.get(url).text
+    call_command("sweep", "checkout")
+    assert "Next try: <time" in viewer.get(url).text
