@@ -1,4 +1,4 @@
-"""A form for a stored record never undoes what somebody else saved while it was open.
+"""Forms for stored records that never undo what somebody else saved while the form was open.
 
 Each field is posted with a digest of the value that it showed. A field that the person left alone
 takes the value that is stored now. A field that both people changed is an error, and saving again
@@ -22,7 +22,7 @@ from sweeps.text.wording import few
 class EditableField(forms.BoundField):
     @cached_property
     def initial(self) -> Any:
-        """Django's own drops microseconds, which would count as an edit."""
+        """Django's version drops microseconds, which would look like an edit."""
         return self.form.initial.get(self.name)
 
     @property
@@ -34,32 +34,32 @@ class EditableField(forms.BoundField):
 
     @property
     def is_edited(self) -> bool:
-        return self._typed != self._shown
+        return self._posted_digest != self._shown_digest
 
     @property
     def is_outdated(self) -> bool:
-        return self._shown != _digest(self.initial)
+        return self._shown_digest != _digest(self.initial)
 
     @property
     def is_in_conflict(self) -> bool:
-        return self.is_edited and self.is_outdated and self._typed != _digest(self.initial)
+        return self.is_edited and self.is_outdated and self._posted_digest != _digest(self.initial)
 
     def shown_input(self) -> SafeString:
-        """For a template that draws the field's choices one by one."""
+        """The hidden input with the digest, for a template that renders the widget by hand."""
         return forms.HiddenInput().render(f"shown-{self.html_name}", _digest(self.initial))
 
     def __str__(self) -> SafeString:
         return self.as_widget() + self.shown_input()
 
     @property
-    def _shown(self) -> str:
-        """A script posts no digest: it edits whatever is stored."""
+    def _shown_digest(self) -> str:
+        """The digest of the value shown. A script posts none, and so edits whatever is stored."""
         return str(self.form.data.get(f"shown-{self.html_name}", _digest(self.initial)))
 
     @cached_property
-    def _typed(self) -> str | None:
+    def _posted_digest(self) -> str | None:
         if self.field.disabled:
-            return self._shown
+            return self._shown_digest
         try:
             return _digest(self.field.clean(super().data))
         except forms.ValidationError:
@@ -67,7 +67,7 @@ class EditableField(forms.BoundField):
 
 
 class EditForm(forms.BaseForm):
-    """Give it the record as it is stored now, as `instance` or `initial`."""
+    """Pass the record as it is stored now, as `instance` or `initial`."""
 
     bound_field_class = EditableField
 
@@ -91,7 +91,7 @@ def _digest(value: object) -> str:
 
 
 def _comparable(value: object) -> str:
-    """The same for a stored value and for what a browser sends back of it."""
+    """Normalize a value, so that it is equal before and after a round trip through a browser."""
     if isinstance(value, list | QuerySet):
         return "\n".join(sorted(map(_comparable, value)))
     if isinstance(value, Model):

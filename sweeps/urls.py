@@ -1,9 +1,8 @@
 from django.urls import path
 
-from sweeps.views import overview, stranded, sweeps, switcher, webhooks
+from sweeps.views import monitors, overview, stranded, sweeps, switcher, webhooks
 from sweeps.views.audit import log
 from sweeps.views.exceptions import brake, bulk, causes, exception, listing
-from sweeps.views.monitors import health, metrics
 from sweeps.views.records import buttons, record_pages, search
 
 app_name = "sweeps"
@@ -47,7 +46,7 @@ urlpatterns = [
     path("webhooks/", webhooks.webhook_list, name="webhooks"),
     path("webhooks/<int:pk>/", webhooks.detail, name="webhook"),
     path("webhooks/<int:pk>/replay/", webhooks.replay, name="replay"),
-    path("metrics", metrics.metrics, name="metrics"),
-    path("healthz", health.process, name="healthz"),
-    path("healthz/sweeps", health.sweeps, name="healthz_sweeps"),
+    path("metrics", monitors.metrics, name="metrics"),
+    path("healthz", monitors.process, name="healthz"),
+    path("healthz/sweeps", monitors.sweeps, name="healthz_sweeps"),
 ]

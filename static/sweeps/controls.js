@@ -1,4 +1,4 @@
-// Small comforts. Every page works without them.
+// Optional conveniences. Every page works without this script.
 (() => {
   // A menu closes on Escape, or a click elsewhere.
   const closeMenus = (except) =>
@@ -11,14 +11,14 @@
       const text = document.getElementById(target.dataset.copies).textContent;
       navigator.clipboard.writeText(text).then(() => (target.textContent = "Copied"));
     }
-    // A phone has no hover.
+    // A phone has no hover, so a tap on a time shows exact times.
     if (target.matches("time") && !target.closest("a")) document.body.classList.toggle("exact");
   });
 
   // There is no clipboard over plain HTTP.
   document.querySelectorAll("[data-copies]").forEach((button) => (button.hidden = !navigator.clipboard));
 
-  // A double click is one click.
+  // Ignore the second submit of a double click.
   let submitted = { by: null, at: 0 };
   document.addEventListener("submit", (event) => {
     const by = event.submitter ?? event.target;
@@ -26,7 +26,7 @@
     else submitted = { by, at: event.timeStamp };
   });
 
-  // What was typed in one form outlasts a click in another, which loads the page again.
+  // Submitting one form reloads the page, so save and restore the notes typed in other forms.
   const TYPED = `typed ${location.pathname}`;
   document.addEventListener("submit", ({ target }) => {
     const notes = [...document.querySelectorAll("[name=note][id]")];
@@ -41,14 +41,14 @@
   sessionStorage.removeItem(TYPED);
 
   // Bulk buttons say whether they are for the selection, or for all that match.
-  const sayScope = () => {
+  const showScope = () => {
     const [scope, picked] = [document.getElementById("scope"), document.querySelectorAll("[name=picked]:checked")];
     if (scope) scope.textContent = picked.length ? `The ${picked.length} selected:` : scope.dataset.all;
   };
-  document.addEventListener("change", sayScope);
-  addEventListener("pageshow", sayScope);
+  document.addEventListener("change", showScope);
+  addEventListener("pageshow", showScope);
 
-  // On a phone the menu is one row that scrolls.
+  // On a phone the menu is one scrolling row, so scroll the current page's link into view.
   const [nav, here] = [document.getElementById("nav"), document.querySelector("#nav [aria-current]")];
   if (here) nav.scrollLeft = here.offsetLeft - nav.clientWidth / 3;
 })();

@@ -9,7 +9,7 @@
     rows[Math.min(Math.max(place + by, 0), rows.length - 1)]?.focus();
   };
 
-  let goingSince = -Infinity;
+  let pressedGAt = -Infinity;
   const shortcuts = {
     "/": () => find("#search").focus(),
     f: () => find("main .filters input:not([type=hidden])")?.focus(),
@@ -17,7 +17,7 @@
     k: () => step(-1),
     x: () => currentRow()?.querySelector("[name=picked]")?.click(),
     t: () => document.body.classList.toggle("exact"),
-    g: (event) => (goingSince = event.timeStamp),
+    g: (event) => (pressedGAt = event.timeStamp),
     "?": () => find("#keys").togglePopover(),
   };
 
@@ -27,9 +27,9 @@
       if (event.key === "Escape") event.target.blur();
       return;
     }
-    const link = event.timeStamp - goingSince < 1500 && find(`#nav [data-key="${CSS.escape(event.key)}"]`);
+    const link = event.timeStamp - pressedGAt < 1500 && find(`#nav [data-key="${CSS.escape(event.key)}"]`);
     const shortcut = link ? () => link.click() : shortcuts[event.key];
-    goingSince = -Infinity;
+    pressedGAt = -Infinity;
     if (shortcut) {
       event.preventDefault();
       shortcut(event);

@@ -1,8 +1,8 @@
-// Live refresh yields to the person, and says when it has lost the server or the sign-in.
+// Live refresh skips a part of the page that is in use, and reports a lost server or sign-in.
 (() => {
   const show = (id, isShown) => (document.getElementById(id).hidden = !isShown);
   let updatedAt = new Date();
-  let unfolded = new Map();
+  let openStates = new Map();
 
   const isChanged = (field) => {
     if (field.type === "checkbox") return field.checked !== field.defaultChecked;
@@ -12,7 +12,7 @@
 
   const isInUse = (part) => {
     const focused = document.activeElement;
-    // htmx gives the focus back to an element that has an id, and to no other.
+    // htmx restores focus only to an element that has an id.
     const wouldLoseFocus = focused.matches("input:not([type=checkbox]), textarea, select, :focus-visible:not([id])");
     const selection = getSelection();
     return (
@@ -26,21 +26,21 @@
   document.addEventListener("htmx:beforeRequest", (event) => document.hidden && event.preventDefault());
 
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-    // Decided only now, since they may have begun while the request was under way.
+    // Decide only now, since the person may have started typing during the request.
     const inUse = isInUse(detail.target);
     show("held", inUse);
     if (inUse) detail.swapOverride = "none"; // The menu's counts and the alarm still change.
     else if (detail.shouldSwap) updatedAt = new Date();
-    unfolded = new Map([...detail.target.querySelectorAll("details[id]")].map((each) => [each.id, each.open]));
+    openStates = new Map([...detail.target.querySelectorAll("details[id]")].map((each) => [each.id, each.open]));
   });
 
   document.addEventListener("htmx:afterSwap", () => {
-    unfolded.forEach((isOpen, id) => document.getElementById(id)?.toggleAttribute("open", isOpen));
+    openStates.forEach((isOpen, id) => document.getElementById(id)?.toggleAttribute("open", isOpen));
   });
 
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     const isSignedOut = [401, 403].includes(detail.xhr.status);
-    // Signing in again ends the token of every form, including those that are never redrawn.
+    // Signing in again changes the CSRF token, so copy it into the forms that are never redrawn.
     const token = detail.successful && detail.xhr.responseText.match(/name="csrfmiddlewaretoken" value="(\w+)"/);
     if (token) document.getElementsByName("csrfmiddlewaretoken").forEach((each) => (each.value = token[1]));
     show("signed-out", isSignedOut);

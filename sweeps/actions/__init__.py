@@ -1,1 +1,1 @@
-"""What a person or a token can do. Each action writes its events in its own transaction."""
+"""The changes that a person or token can make. Each commits together with its audit events."""

@@ -1,4 +1,4 @@
-"""What a person can do about the records that a brake holds."""
+"""Release the records that a brake holds, or record a decision to keep the pass stopped."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,17 +20,17 @@ KEPT, RELEASED = "brake.kept", "brake.released"
 
 
 @dataclass(frozen=True)
-class Frozen:
-    """The records that a brake held at one moment, and still does. None is ever added."""
+class FrozenSet:
+    """The records that a brake held at one moment, and still holds. The set never grows."""
 
     pass_: Pass
-    through: int  # Names this set again.
+    through: int  # The highest `Held` id in the set. Pass it again to get the same set.
     records: QuerySet[Any]  # Oldest first.
-    later: QuerySet[Any]  # Those that have fallen due since.
+    later: QuerySet[Any]  # Held records that fell due after the set was frozen.
 
 
-def frozen(exception: SweepException, context: Context, through: int | None = None) -> Frozen:
-    """With no `through`, the set as the latest run found it."""
+def freeze(exception: SweepException, context: Context, through: int | None = None) -> FrozenSet:
+    """The set that `through` identifies, or by default the records that the latest run held."""
     pass_ = find_pass(exception.pass_name)
     if pass_ is None or exception.kind != SweepException.BRAKE_HELD or not exception.is_open:
         raise Problem("No brake holds anything here.")
@@ -38,8 +38,8 @@ def frozen(exception: SweepException, context: Context, through: int | None = No
     through = through or listed.aggregate(last=Max("pk", default=0))["last"]
     held = brake.unreleased(pass_, CurrentSettings().context(pass_, context.now))
     held = selection.oldest_first(pass_, pass_.record_type.within(held, exception.workspace_id))
-    is_in = selection.has(pass_, listed.filter(pk__lte=through))
-    return Frozen(pass_, through, held.filter(is_in), held.filter(~is_in))
+    in_set = selection.has(pass_, listed.filter(pk__lte=through))
+    return FrozenSet(pass_, through, held.filter(in_set), held.filter(~in_set))
 
 
 def release(
@@ -51,19 +51,20 @@ def release(
     is_all: bool = False,
     seen: int | None = None,
 ) -> int:
-    """Let the oldest of a frozen set through, and return how many that was.
+    """Release the oldest `count` records of a frozen set, and return how many were released.
 
-    Releasing all ends the hold, so whatever has fallen due since is judged by itself.
+    Releasing the whole set ends the hold, so the brake judges later records on their own count.
+    `seen` is the count of `exception_actions.decisions` that the person's page showed.
     """
-    with exception_actions.holding(exception) as this:
+    with exception_actions.locking(exception) as this:
         record_actions.require_live(exception.workspace_id)
         exception_actions.require_no_new_decision(exception, seen)
-        held = frozen(exception, context, through)
+        held = freeze(exception, context, through)
         pass_, total = held.pass_, held.records.count()
         if is_all and total > count:
-            raise Problem(f"The brake holds {total:,} of these now. Check them again.")
+            raise Problem(f"The brake now holds {total:,} of these records. Review them again.")
         if count > total and not is_all:
-            raise Problem(f"The brake holds only {total:,}. Check them again, then release those.")
+            raise Problem(f"The brake holds only {total:,}. Review them, then release those.")
         count = insert_from(
             Release,
             pass_.due.model._default_manager.filter(pk__in=held.records.values("pk")[:count]),
@@ -82,8 +83,8 @@ def release(
 
 
 def keep_stopped(exception: SweepException, context: Context) -> None:
-    """It changes nothing at the brake. It says who has looked, and what they found."""
-    with exception_actions.holding(exception) as this:
+    """Record who looked at the brake and what they found. The brake itself is unchanged."""
+    with exception_actions.locking(exception) as this:
         if exception.kind != SweepException.BRAKE_HELD:
             raise Problem("No brake holds anything here.")
         this.update(owner=context.actor)

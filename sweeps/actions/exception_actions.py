@@ -1,4 +1,4 @@
-"""What a person can do about an exception. Each is audited, or else raises `Problem`."""
+"""What a person can do about an exception. Each action writes an event or raises `Problem`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from sweeps.actions import record_actions
-from sweeps.actions.settling import closing_what_it_settles
+from sweeps.actions.settling import closing_exceptions
 from sweeps.db import scope
 from sweeps.db.sql import locked
 from sweeps.declare.context import Context
@@ -20,15 +20,7 @@ from sweeps.declare.registry import find_record_type, record_type
 from sweeps.engine import breaker
 from sweeps.engine.remote import conversation
 from sweeps.journal import events, exceptions
-from sweeps.models import (
-    Backoff,
-    BulkItem,
-    Cause,
-    Event,
-    Operation,
-    Run,
-    SweepException,
-)
+from sweeps.models import Backoff, BulkItem, Cause, Event, Operation, Run, SweepException
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
 from sweeps.scheduling import run_requests
@@ -38,12 +30,12 @@ NOTED = "exception.noted"
 
 
 def retry(exception: SweepException, context: Context) -> None:
-    """Ask the runner to try again now: the record, or for a failed pass or service, its sweeps."""
+    """Ask the runner to retry the record now, or the sweeps of a failed pass or service."""
     if label := record_actions.label_for(exception, "retries"):
         _require_open(exception)
         record_actions.perform(_record(exception), label, replace(context, retrying=exception))
         return
-    with holding(exception):
+    with locking(exception):
         passes = retried_by(exception)
         if not passes:
             raise Problem("No pass failed here, so there is nothing to retry.")
@@ -51,10 +43,8 @@ def retry(exception: SweepException, context: Context) -> None:
             raise Problem(obstacle)
         ask = partial(run_requests.file, context=context, workspace_id=exception.workspace_id)
         if exception.kind == SweepException.RECORD_FAILED:
-            [its] = passes
-            filed = [
-                ask(its.sweep, Run.Trigger.RETRY, exception=exception, pass_name=its.full_name)
-            ]
+            sweep, name = passes[0].sweep, passes[0].full_name
+            filed = [ask(sweep, Run.Trigger.RETRY, exception=exception, pass_name=name)]
         else:
             filed = [ask(sweep, Run.Trigger.CONSOLE) for sweep in {each.sweep for each in passes}]
         if any(filed):
@@ -62,7 +52,7 @@ def retry(exception: SweepException, context: Context) -> None:
 
 
 def offers_retry(exception: SweepException) -> bool:
-    """Whether the record's own action that retries this exception still applies to it."""
+    """Whether the record has an action that retries this exception, and that still applies."""
     label = record_actions.label_for(exception, "retries")
     return label is not None and record_actions.applies(_record(exception), label)
 
@@ -93,11 +83,11 @@ def approve(exception: SweepException, context: Context) -> None:
 
 
 def resolve(exception: SweepException, context: Context) -> bool:
-    """Close it and clear any parking. True if the record will be tried again."""
+    """Close the exception and unpark its record. True if the record will be tried again."""
     if label := record_actions.label_for(exception, "writes_off"):
         _write_off(exception, label, context)
         return False
-    with holding(exception) as this:
+    with locking(exception) as this:
         if obstacle := resolve_obstacle(exception, context):
             raise Problem(obstacle)
         events.record_one(exception, "exception.resolved", context)
@@ -112,7 +102,7 @@ def resolve(exception: SweepException, context: Context) -> bool:
         if not _record(exception).exists():
             calls.update(finished_at=context.now)
         elif not due:
-            # The person has taken these over. An answer that is stored still gets settled.
+            # The person now owns these calls. A call with a stored answer is still settled.
             given_up = Q(refused=True) | Q(was_due=True, answered_at=None)
             calls.filter(given_up).update(finished_at=context.now)
         _unpark(exception, "Resolved by a person.", context)
@@ -120,16 +110,16 @@ def resolve(exception: SweepException, context: Context) -> bool:
 
 
 def _write_off(exception: SweepException, label: str, context: Context) -> None:
-    """Only the amount that the caller read is written off."""
+    """Write off `exception.stake` as the caller read it. Refuse if the amount has changed."""
     record, seen = _record(exception), exception.stake
     with scope.within(exception.workspace_id):
-        record = locked(record)  # Before its exception, as the record's own actions do.
-        with holding(exception) as this:
+        record = locked(record)  # Record before exception: the lock order of all record actions.
+        with locking(exception) as this:
             if exception.stake != seen:
                 raise Problem("The amount has just changed, so nothing was written off.")
             events.record_one(exception, "exception.resolved", context)
             exceptions.close(this, context.reason, context)
-            with closing_what_it_settles(record, label, context):
+            with closing_exceptions(record, label, context):
                 record_type(record.model).actions[label].run(record, context, amount=seen)
 
 
@@ -142,8 +132,8 @@ def unknown_call(exception: SweepException) -> Operation | None:
 
 
 def drop_call(exception: SweepException, context: Context) -> None:
-    """The person vouches that an unanswered call took no effect, so the record may start anew."""
-    with holding(exception) as this:
+    """Discard an unanswered call that a person says had no effect, so a new one can be made."""
+    with locking(exception) as this:
         if (call := unknown_call(exception)) is None:
             raise Problem("No call with an unknown outcome is parked here.")
         if exception.requests.filter(finished_at=None).exists():
@@ -160,7 +150,7 @@ def resolve_obstacle(exception: SweepException, context: Context) -> str:
     if pass_ and exception.kind == SweepException.BRAKE_HELD:
         return "The brake lifts when the count falls, or when you release what it holds."
     if pass_ and exception.kind == pass_.finding and not exception.record_id:
-        return "It closes by itself once the pass that is responsible is at work again."
+        return "It closes by itself once the responsible pass is running again."
     if pass_ and exception.kind == pass_.finding and still_due(exception, context):
         return "The record still matches this watch. Fix the record, or snooze the exception."
     return ""
@@ -175,22 +165,22 @@ def still_due(about: SweepException | Backoff | BulkItem, context: Context) -> b
 
 
 def snooze(exception: SweepException, until: datetime | None, context: Context) -> None:
-    """With None, end a snooze."""
-    with holding(exception) as this:
+    """Snooze the exception. If `until` is None, end its snooze."""
+    with locking(exception) as this:
         this.update(snoozed_until=until)
         kind = "exception.snoozed" if until else "exception.unsnoozed"
         events.record_one(exception, kind, context, until and {"until": until.isoformat()})
 
 
 def decisions(exception: SweepException) -> int:
-    """How often people have assigned it, kept its brake on, or released records from that."""
+    """Count the times that people assigned the exception, kept its brake on, or released it."""
     kinds = ("exception.assigned", "exception.unassigned", "brake.kept", "brake.released")
     about = {"record_type": record_type(SweepException).label, "record_id": exception.pk}
     return Event.objects.filter(kind__in=kinds, **about).count()
 
 
 def require_no_new_decision(exception: SweepException, seen: int | None) -> None:
-    """Call while holding it. `seen` is the count of `decisions` that a person's page showed."""
+    """Refuse if `decisions` has changed since a page showed `seen`. Call inside `locking`."""
     if seen not in (None, decisions(exception)):
         raise Problem("Somebody has acted on this since you opened the page. Look at it again.")
 
@@ -198,7 +188,7 @@ def require_no_new_decision(exception: SweepException, seen: int | None) -> None
 def assign(
     exception: SweepException, owner: str, context: Context, *, seen: int | None = None
 ) -> None:
-    with holding(exception) as this:
+    with locking(exception) as this:
         require_no_new_decision(exception, seen)
         if this.exclude(owner=owner).update(owner=owner):
             kind = "exception.assigned" if owner else "exception.unassigned"
@@ -206,18 +196,18 @@ def assign(
 
 
 def add_note(exception: SweepException, context: Context) -> None:
-    """A note is an event, so nobody can change it later. A closed exception takes one too."""
+    """Store the note as an event, so that nobody can edit it. The exception may be closed."""
     with scope.within(exception.workspace_id):
         events.record_one(exception, NOTED, context)
 
 
 def acknowledge(causes: QuerySet[Cause], context: Context) -> int:
-    """Say that somebody is on it, until the trouble is over. It hides nothing."""
+    """Mark causes as being handled, until their exceptions all close. This hides nothing."""
     waiting = causes.filter(open_count__gt=0, acknowledged_by="")
     with transaction.atomic():
-        ours = locked(waiting)
-        events.record(ours, "cause.acknowledged", context)
-        return ours.update(acknowledged_by=context.actor)
+        acknowledged = locked(waiting)
+        events.record(acknowledged, "cause.acknowledged", context)
+        return acknowledged.update(acknowledged_by=context.actor)
 
 
 def _record(exception: SweepException) -> QuerySet[Any]:
@@ -240,10 +230,10 @@ def _require_open(exception: SweepException) -> None:
 
 
 @contextmanager
-def holding(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
-    """Lock the exception and read it afresh. Raises `Problem` if it has been closed."""
+def locking(exception: SweepException) -> Iterator[QuerySet[SweepException]]:
+    """Lock and reload the exception, and yield its queryset. Raises `Problem` if it is closed."""
     with scope.within(exception.workspace_id):
-        locked(_backoff(exception))  # First, as a run does, or the two could deadlock.
+        locked(_backoff(exception))  # Lock in the same order as a run, to avoid a deadlock.
         this = SweepException.objects.filter(pk=exception.pk)
         exception.refresh_from_db(from_queryset=this.select_for_update())
         _require_open(exception)

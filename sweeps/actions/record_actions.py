@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from django.db.models import Q, QuerySet
 
-from sweeps.actions.settling import closing_what_it_settles
+from sweeps.actions.settling import closing_exceptions
 from sweeps.db import scope
 from sweeps.declare.context import Context
 from sweeps.declare.registry import find_record_type, record_type, registered
@@ -20,15 +20,16 @@ def perform(record: QuerySet[Any], label: str, context: Context, **given: Any) -
     type_ = record_type(record.model)
     if (found := record.values_list("pk", type_.workspace_sql).first()) is None:
         raise Problem("The record no longer exists.")
-    record, workspace_id = type_.model._default_manager.filter(pk=found[0]), found[1]
+    pk, workspace_id = found
+    record = type_.model._default_manager.filter(pk=pk)
     require_live(workspace_id)
     action = type_.actions[label]
     with scope.within(workspace_id):
         require_applicable(record, label)
-        with closing_what_it_settles(record, label, context):
+        with closing_exceptions(record, label, context):
             events.record(record, "operator.acted", context, {"action": label})
-            said = action.run(record, context, **given)
-    return said if isinstance(said, str) else f"{label}: done."
+            message = action.run(record, context, **given)
+    return message if isinstance(message, str) else f"{label}: done."
 
 
 def require_live(workspace_id: int | None) -> None:

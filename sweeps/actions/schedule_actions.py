@@ -1,4 +1,4 @@
-"""What a person can do to a sweep."""
+"""Run, pause and resume a sweep at a person's request."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ from sweeps.scheduling.settings import CurrentSettings
 
 
 def run_now(sweep: Sweep, workspace_id: int | None, context: Context) -> None:
-    """Ask the runner for a run of one workspace, or with None, of all."""
+    """Ask the runner for a run in one workspace, or in all if `workspace_id` is None."""
     if not CurrentSettings().enabled(sweep):
         raise Problem(f"{sweep.name} is paused. Resume it first.")
     with scope.within(workspace_id):
@@ -32,13 +32,13 @@ def pause(sweep: Sweep, until: datetime | None, context: Context) -> None:
 
 
 def resume(sweep: Sweep, context: Context, *, shown: str | None = None) -> None:
-    """`shown` is the `pause_digest` of the pause that the person saw."""
+    """Refuse if `shown`, the `pause_digest` that the person saw, is no longer the current one."""
     with scope.within(None):
         this = Schedule.objects.filter(pk=sweep.name)
         if (schedule := this.filter(enabled=False).select_for_update().first()) is None:
             return
         if shown not in (None, schedule.pause_digest):
-            raise Problem(f"{sweep.name} has been paused anew since you opened this page.")
+            raise Problem(f"{sweep.name} has been paused again since you opened this page.")
         this.update(**Schedule.RESUMED, restarted_at=context.now)
         events.record(this, "sweep.resumed", context)
         run_now(sweep, None, context)

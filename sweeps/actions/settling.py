@@ -1,6 +1,6 @@
 """Close the exceptions that an action has settled, in the action's own transaction.
 
-Their passes would close them too, but only in their next run, and not while they are paused.
+Otherwise they would stay open until their pass next runs, which a paused pass never does.
 """
 
 from collections import defaultdict
@@ -21,24 +21,23 @@ from sweeps.scheduling.settings import CurrentSettings
 
 
 @contextmanager
-def closing_what_it_settles(record: QuerySet[Any], label: str, context: Context) -> Iterator[None]:
-    """Looks at the record, and at each one that the block changes, with its owner and parts."""
-    # The clock narrows the search by index. The id leaves out a bulk action's earlier records.
-    ours = Event.objects.filter(at=context.now, actor=context.actor)
-    last = ours.order_by("-pk").values_list("pk", flat=True).first() or 0
+def closing_exceptions(record: QuerySet[Any], label: str, context: Context) -> Iterator[None]:
+    """Covers the record, each record that the block changes, and their owners and parts."""
+    # Filtering by time uses an index. The id excludes events of a bulk action's earlier items.
+    own_events = Event.objects.filter(at=context.now, actor=context.actor)
+    last = own_events.order_by("-pk").values_list("pk", flat=True).first() or 0
     yield
-    changed = _named_by(ours.filter(pk__gt=last).exclude(kind="operator.acted"))
+    changed = _records_of(own_events.filter(pk__gt=last).exclude(kind="operator.acted"))
     owners = [owner for rows in changed for owner in parts.owners_of(rows)]
-    their_parts = [part for rows in (record, *changed, *owners) for part in parts.of(rows)]
-    found = SweepException.objects.open().filter(
-        parts.about(record, *changed, *owners, *their_parts)
-    )
+    all_parts = [part for rows in (record, *changed, *owners) for part in parts.of(rows)]
+    affected = parts.about(record, *changed, *owners, *all_parts)
+    found = SweepException.objects.open().filter(affected)
     for name, kind in sorted(set(found.values_list("pass_name", "kind"))):
         if (pass_ := find_pass(name)) and kind in (pass_.finding, SweepException.RECORD_FAILED):
             _close_if_not_due(pass_, found.filter(pass_name=name, kind=kind), label, context)
 
 
-def _named_by(events: QuerySet[Event]) -> list[QuerySet[Any]]:
+def _records_of(events: QuerySet[Event]) -> list[QuerySet[Any]]:
     keys = defaultdict(set)
     for label, key in events.values_list("record_type", "record_id"):
         keys[label].add(key)
@@ -48,14 +47,14 @@ def _named_by(events: QuerySet[Event]) -> list[QuerySet[Any]]:
 def _close_if_not_due(
     pass_: Pass, found: QuerySet[SweepException], label: str, context: Context
 ) -> None:
-    """A call whose outcome is unknown keeps its exception open, whatever became of its record."""
-    type_, its = pass_.record_type, {"pass_name": pass_.full_name}
+    """An unfinished call keeps its record's exception open, even if the record is not due."""
+    type_ = pass_.record_type
     keys = set(found.values_list("record_id", flat=True))
-    due = pass_.due.records(CurrentSettings().context(pass_, context.now)).filter(
-        type_.by_keys(keys)
-    )
-    calls = Operation.objects.unfinished().filter(among("record_id", keys), **its)
+    due = pass_.due.records(CurrentSettings().context(pass_, context.now))
+    due = due.filter(type_.by_keys(keys))
+    of_records = among("record_id", keys)
+    calls = Operation.objects.unfinished().filter(of_records, pass_name=pass_.full_name)
     keys -= {*due.values_list(type_.key_sql, flat=True), *calls.values_list("record_id", flat=True)}
-    # Left parked, a record that fell due again would wait with no exception to show for it.
-    Backoff.objects.filter(among("record_id", keys), **its).delete()
+    # Unpark too, or a record that fell due again would stay parked with no open exception.
+    Backoff.objects.filter(among("record_id", keys), pass_name=pass_.full_name).delete()
     exceptions.close(found.filter(among("record_id", keys)), f"{label}.", context)

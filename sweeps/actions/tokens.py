@@ -9,11 +9,11 @@ from sweeps.journal import events
 from sweeps.models import Token, Workspace
 from sweeps.models.owned import save_new
 
-USE_IS_NOTED_EVERY = timedelta(minutes=10)  # So that reading is hardly ever a write.
+LAST_USED_PRECISION = timedelta(minutes=10)  # So that most API reads cause no write.
 
 
 def issue(workspace: Workspace, name: str, context: Context, *, can_write: bool) -> str:
-    """Return the secret, which cannot be had again."""
+    """Return the new token's secret. Only its digest is stored, so it cannot be shown again."""
     token = Token(workspace=workspace, name=name, can_write=can_write)
     token.created_at, token.created_by = context.now, context.actor
     secret = token.new_secret()
@@ -33,7 +33,7 @@ def find(secret: str, now: datetime) -> Token | None:
     live = Token.objects.filter(digest=Token.digest_of(secret), revoked_at=None)
     with scope.discovery():
         token = live.select_related("workspace").first()
-    if token and not (token.last_used_at and token.last_used_at > now - USE_IS_NOTED_EVERY):
+    if token and not (token.last_used_at and token.last_used_at > now - LAST_USED_PRECISION):
         with scope.within(token.workspace_id):
             live.update(last_used_at=now)
     return token

@@ -1,5 +1,3 @@
 """Django admin pages for schedules, pass settings, workspaces and members."""
 
-from sweeps.admin import members, settings, workspaces
-
-__all__ = ["members", "settings", "workspaces"]
+from sweeps.admin import members, settings, workspaces  # noqa: F401  Importing registers them.

@@ -1,4 +1,4 @@
-"""Say when a sweep runs too seldom for the deadlines that its passes enforce."""
+"""Warn when a sweep runs too seldom for the deadlines that its passes enforce."""
 
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ from sweeps.text.wording import duration, every, few
 
 
 def interval_warning(sweep: Sweep, now: datetime) -> str:
-    """Its author chose the default interval for its deadlines, so only a longer one is late."""
+    """Warn only above the default interval, which the sweep's author chose for its deadlines."""
     is_slowed = CurrentSettings().interval(sweep) > sweep.every
     return grace_warning(sweep, sweep.passes, now) if is_slowed else ""
 
@@ -20,7 +20,7 @@ def grace_warning(sweep: Sweep, passes: list[Pass], now: datetime) -> str:
     graces = {
         each.name: each.due.grace(settings.context(each, now)) for each in passes if each.due.at
     }
-    late = [_worded(name, grace) for name, grace in graces.items() if grace < interval]
+    late = [_describe(name, grace) for name, grace in graces.items() if grace < interval]
     if not late:
         return ""
     return (
@@ -29,6 +29,6 @@ def grace_warning(sweep: Sweep, passes: list[Pass], now: datetime) -> str:
     )
 
 
-def _worded(name: str, grace: timedelta) -> str:
+def _describe(name: str, grace: timedelta) -> str:
     words = name.replace("_", " ")
     return f"{words} (due after {duration(grace)})" if grace else words

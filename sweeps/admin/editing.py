@@ -1,3 +1,5 @@
+"""The base admin class that applies `sweeps.edits` to change forms."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -11,7 +13,7 @@ class EditingAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """Saving changes only the fields that were edited, or reports the conflict."""
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
-        """Locked, so that nothing changes the row between the form's check and the save."""
+        """Lock the row on a POST, so that it cannot change between validation and the save."""
         found = super().get_object(request, object_id, from_field)
         if found and request.method == "POST" and connection.in_atomic_block:
             rows = self.model._base_manager.select_for_update(no_key=True)

@@ -1,4 +1,4 @@
-"""Staff who are a workspace's admin change and remove its members. A superuser also adds them."""
+"""Staff who administer a workspace can change and remove its members. A superuser can add one."""
 
 from typing import Any
 

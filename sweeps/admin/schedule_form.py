@@ -1,3 +1,5 @@
+"""The admin form of a schedule. It refuses a pause that would have no effect, or is out of date."""
+
 from typing import Any, cast
 
 from django import forms
@@ -5,17 +7,15 @@ from django.utils import timezone
 
 from sweeps.edits import EditForm
 
-DETAILS = ("pause_reason", "paused_until")
+PAUSE_FIELDS = ("pause_reason", "paused_until")
 
 
 class ScheduleForm(forms.ModelForm, EditForm):  # type: ignore[type-arg]
-    """It refuses a pause that would not pause the sweep."""
-
     def clean(self) -> None:
         super().clean()
         if self.cleaned_data["enabled"]:
             self._check_running()
-        elif any(cast(Any, self[name]).is_edited for name in ("enabled", *DETAILS)):
+        elif any(cast(Any, self[name]).is_edited for name in ("enabled", *PAUSE_FIELDS)):
             enabled: Any = self["enabled"]
             if enabled.is_edited and enabled.is_outdated:
                 self._refuse_changed_pause("To keep that pause, or change it, save again.")
@@ -28,7 +28,7 @@ class ScheduleForm(forms.ModelForm, EditForm):  # type: ignore[type-arg]
                 )
 
     def _check_running(self) -> None:
-        details: list[Any] = [self[name] for name in DETAILS]
+        details: list[Any] = [self[name] for name in PAUSE_FIELDS]
         if any(each.is_edited and self.cleaned_data.get(each.name) for each in details):
             self.add_error(
                 "enabled",

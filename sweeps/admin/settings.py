@@ -1,4 +1,7 @@
-"""Schedules and pass settings. Rows come from the code, so nobody can name a callable here."""
+"""Admin pages for schedules and pass settings.
+
+Rows exist only for the sweeps and passes declared in code, so nobody can name a callable here.
+"""
 
 from datetime import timedelta
 from typing import Any
@@ -70,17 +73,18 @@ class PassSettingAdmin(DeclaredAdmin):
     event = "pass"
     readonly_fields = ("name", "purpose")
     list_display = ("name", "mode", "overrides")
-    figures = (
+    overridable = (
         *("after", "limit", "limit_per_workspace", "attempts"),
         *("concurrency", "rate", "brake_floor", "stranded_after", "waiting_limit"),
     )
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        calls = obj and (pass_ := find_pass(obj.name)) and pass_.kind == "remote"
-        figures = [name for name in self.figures if calls or name not in ("concurrency", "rate")]
+        is_remote = obj and (pass_ := find_pass(obj.name)) and pass_.kind == "remote"
+        hidden = () if is_remote else ("concurrency", "rate")
+        names = [name for name in self.overridable if name not in hidden]
         return (
             (None, {"fields": ("name", "purpose", "mode")}),
-            ("Overrides", {"fields": figures, "description": "An empty field keeps the default."}),
+            ("Overrides", {"fields": names, "description": "An empty field keeps the default."}),
         )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[PassSetting]:
@@ -104,8 +108,8 @@ class PassSettingAdmin(DeclaredAdmin):
         return pass_.summary if pass_ else ""
 
     def overrides(self, setting: PassSetting) -> str:
-        values = ((name, getattr(setting, name)) for name in self.figures)
-        return ", ".join(f"{name}: {_worded(value)}" for name, value in values if value is not None)
+        values = ((name, getattr(setting, name)) for name in self.overridable)
+        return ", ".join(f"{name}: {_text(value)}" for name, value in values if value is not None)
 
 
 def _warn(request: HttpRequest, warning: str) -> None:
@@ -114,14 +118,14 @@ def _warn(request: HttpRequest, warning: str) -> None:
 
 
 def _defaults(pass_: Pass) -> dict[str, str]:
-    worded = {name: _worded(value) for name, value in vars(pass_.defaults).items()}
-    worded["after"] = _worded(pass_.due.grace(Context(timezone.now())) or None)
+    shown = {name: _text(value) for name, value in vars(pass_.defaults).items()}
+    shown["after"] = _text(pass_.due.grace(Context(timezone.now())) or None)
     if pass_.defaults.stranded_after is None:
-        worded["stranded_after"] = "three intervals, and at least 10 minutes"
-    return worded
+        shown["stranded_after"] = "three intervals, and at least 10 minutes"
+    return shown
 
 
-def _worded(value: timedelta | int | None) -> str:
+def _text(value: timedelta | int | None) -> str:
     if value is None:
         return "none"
     return format_period(value) if isinstance(value, timedelta) else str(value)

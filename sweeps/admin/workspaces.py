@@ -1,4 +1,4 @@
-"""A superuser creates workspaces. Staff who are a workspace's admin change it."""
+"""A superuser can create workspaces. Staff who administer a workspace can change it."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""What is true now, worked out for pages, alerts and metrics. Nothing here writes."""
+"""The current state of sweeps and records, for pages, alerts and metrics. Nothing here writes."""

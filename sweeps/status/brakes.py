@@ -1,4 +1,4 @@
-"""What a brake holds, laid out so that a person can tell a mistake from a busy day."""
+"""Figures about the records that a brake holds, to help a person tell a mistake from a busy day."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from sweeps.engine import brake
 from sweeps.models import Event, PassResult, SweepException
 
 BARS = 24
-SAMPLE = 5
+MOST_TRIAL_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldSummary:
     count: int
     stakes: Counter[str]
-    spread: list[Band]  # Empty if the rule has no time.
+    spread: list[Band]  # A histogram of the records' times. Empty if the rule has no `at`.
 
     @property
     def span(self) -> timedelta:
@@ -42,7 +42,7 @@ class Held:
 
     @property
     def spike(self) -> Band | None:
-        """The band that has most of them, if one has."""
+        """The band that contains more than half of the records, if there is one."""
         return next((band for band in self.spread if band.count > self.count / 2), None)
 
 
@@ -56,20 +56,19 @@ def trial_runs(hold: SweepException, pass_: Pass) -> list[int]:
         at__gt=hold.opened_at,
         run__in=worked.values("run"),
     )
-    return list(changes.order_by("run").values_list("run", flat=True).distinct()[:SAMPLE])
+    return list(changes.order_by("run").values_list("run", flat=True).distinct()[:MOST_TRIAL_RUNS])
 
 
-def described(held: QuerySet[Any]) -> QuerySet[Any]:
-    """Each record with its name and its time."""
+def with_ref_and_time(held: QuerySet[Any]) -> QuerySet[Any]:
     return record_type(held.model).named(held.annotate(sweeps_time=F(AT)))
 
 
-def survey(held: QuerySet[Any]) -> Held:
+def summarize(held: QuerySet[Any]) -> HeldSummary:
     timed = held.annotate(sweeps_time=F(AT))
     totals = timed.aggregate(count=Count("pk"), first=Min("sweeps_time"), last=Max("sweeps_time"))
     is_timed = isinstance(totals["first"], datetime)
     spread = _spread(timed, totals["first"], totals["last"]) if is_timed else []
-    return Held(totals["count"], values.stakes(held), spread)
+    return HeldSummary(totals["count"], values.stakes(held), spread)
 
 
 def _spread(held: QuerySet[Any], first: datetime, last: datetime) -> list[Band]:

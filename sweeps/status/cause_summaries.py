@@ -1,4 +1,4 @@
-"""Exceptions by cause, across workspaces: how many, since when, which way, and for how much."""
+"""Summarize exceptions by cause, across workspaces: count, age, hourly trend and money at stake."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ from sweeps.status.stranded import MOST_COUNTED
 from sweeps.tenancy.access import Access
 
 HOURS = 24
-MOST_WEIGHED = 5 * MOST_COUNTED
+MOST_SUMMED = 5 * MOST_COUNTED  # The most records per pass that go into a summary's figures.
 
 
 @dataclass
@@ -40,18 +40,18 @@ class Figures:
     count: int = 0
     workspaces: int = 0
     stakes: Counter[str] = field(default_factory=Counter)
-    hourly: list[int] = field(default_factory=lambda: [0] * HOURS)  # New ones, oldest hour first.
-    is_partial: bool = False  # There were too many to weigh them all.
+    hourly: list[int] = field(default_factory=lambda: [0] * HOURS)  # New per hour, oldest first.
+    is_partial: bool = False  # The figures cover only `MOST_SUMMED` records.
 
 
 @dataclass
 class CauseSummary:
-    """The causes that share a fingerprint. For an outage, its figures are the waiting records'."""
+    """The causes that share a fingerprint. For an outage, the figures count waiting records."""
 
     latest: SweepException
     since: datetime
     last_seen_at: datetime
-    acknowledged_by: str  # Empty while any workspace's part has not been.
+    acknowledged_by: str  # Empty until the cause is acknowledged in every workspace.
     figures: Figures
 
     @property
@@ -74,30 +74,29 @@ class CauseSummary:
 
 
 def pressing(access: Access, now: datetime, *, after: str = "", most: int) -> list[CauseSummary]:
-    """Outages and stopped passes first, and then by how many each has."""
-    awake = Exists(SweepException.objects.pressing(now).filter(cause=OuterRef("pk")))
-    # Few causes have a snoozed exception, and only those need a closer look.
-    causes = _open_causes(access).filter(~Q(pk__in=_snoozed(now).values("cause")) | awake)
+    """The causes that need a look: outages and stopped passes first, then the largest."""
+    has_unsnoozed = Exists(SweepException.objects.pressing(now).filter(cause=OuterRef("pk")))
+    # Few causes have a snoozed exception, so only those pay for the subquery.
+    causes = _open_causes(access).filter(~Q(pk__in=_snoozed(now).values("cause")) | has_unsnoozed)
     groups = _grouped(causes)
     if last := after and groups.filter(fingerprint=after).order_by("fingerprint").first():
-        groups = groups.filter(
-            Q(weight__lt=last["weight"]) | Q(weight=last["weight"], fingerprint__gt=after)
-        )
-    return _summaries(list(groups.order_by("-weight", "fingerprint")[:most]), causes, access, now)
+        same_rank = Q(rank=last["rank"], fingerprint__gt=after)
+        groups = groups.filter(Q(rank__lt=last["rank"]) | same_rank)
+    return _summaries(list(groups.order_by("-rank", "fingerprint")[:most]), causes, access, now)
 
 
-def shares(access: Access, now: datetime) -> Counter[str]:
+def counts_by_cause(access: Access, now: datetime) -> Counter[str]:
     """How many of the exceptions that need a look each cause has, by fingerprint."""
     still_open = _open_causes(access).values_list("fingerprint").annotate(Sum("open_count"))
     snoozed = access.visible(_snoozed(now)).values_list("cause__fingerprint").annotate(Count("pk"))
     return Counter(dict(still_open)) - Counter(dict(snoozed))
 
 
-def one(fingerprint: str, access: Access, now: datetime) -> CauseSummary | None:
+def find(fingerprint: str, access: Access, now: datetime) -> CauseSummary | None:
     causes = access.visible(Cause.objects.filter(fingerprint=fingerprint))
-    for some in (causes.filter(open_count__gt=0), causes):
-        if groups := list(_grouped(some)):
-            return next(iter(_summaries(groups, some, access, now)), None)
+    for subset in (causes.filter(open_count__gt=0), causes):
+        if groups := list(_grouped(subset)):
+            return next(iter(_summaries(groups, subset, access, now)), None)
     return None
 
 
@@ -108,9 +107,8 @@ def waiting_for(service: str, access: Access, now: datetime) -> list[tuple[Pass,
         if pass_.service.name == service and not settings.halt(pass_):
             due = access.visible(selection.pending(pass_, settings.context(pass_, now)))
             due = due.alias(sweeps_workspace_id=pass_.record_type.workspace_sql)
-            live = ~Q(sweeps_workspace_id__in=settings.observing) | Q(
-                sweeps_workspace_id__isnull=True
-            )
+            observing = Q(sweeps_workspace_id__in=settings.observing)
+            live = ~observing | Q(sweeps_workspace_id__isnull=True)
             found.append((pass_, due.filter(live, ~selection.has(pass_, Backoff.objects.parked()))))
     return found
 
@@ -120,18 +118,16 @@ def affected_by(service: str, access: Access, now: datetime) -> Figures:
     for pass_, due in waiting_for(service, access, now):
         type_ = pass_.record_type
         with scope.savepoint():
-            some = due.filter(pk__in=due.values("pk")[:MOST_WEIGHED])
-            rows = some.values_list(type_.workspace_sql, _hours_ago(AT, now)).annotate(Count("pk"))
-            for workspace_id, hour, count in rows:
+            subset = due.filter(pk__in=due.values("pk")[:MOST_SUMMED])
+            rows = subset.values_list(type_.workspace_sql, _hours_ago(AT, now))
+            for workspace_id, hour, count in rows.annotate(Count("pk")):
                 workspace_ids.add(workspace_id)
                 figures.count += count
                 if hour is not None:
                     figures.hourly[-1 - hour] += count
-            figures.stakes += values.stakes(some)
-    figures.workspaces, figures.is_partial = (
-        len(workspace_ids - {None}),
-        figures.count >= MOST_WEIGHED,
-    )
+            figures.stakes += values.stakes(subset)
+    figures.workspaces = len(workspace_ids - {None})
+    figures.is_partial = figures.count >= MOST_SUMMED
     return figures
 
 
@@ -147,7 +143,7 @@ def _grouped(causes: QuerySet[Cause]) -> QuerySet[Any, Any]:
     stoppage = Case(When(kind__in=SweepException.STOPPAGES, then=10**9), default=0)
     return causes.values("fingerprint").annotate(
         count=Sum("open_count"),
-        weight=Sum("open_count") + Max(stoppage),
+        rank=Sum("open_count") + Max(stoppage),
         workspaces=Count("workspace"),
         began=Min(Coalesce("since", "first_seen_at")),
         last=Max("last_seen_at"),
@@ -160,45 +156,41 @@ def _summaries(
 ) -> list[CauseSummary]:
     exceptions = access.visible(SweepException.objects.all())
     latest = _latest(groups, causes)
-    weighed = _weigh(exceptions, list(latest), now)
+    by_fingerprint = _stakes_and_trends(exceptions, list(latest), now)
     summaries = []
     for group in groups:
         if exception := latest.get(group["fingerprint"]):
-            figures = weighed[group["fingerprint"]]
+            figures = by_fingerprint[group["fingerprint"]]
             figures.count, figures.workspaces = group["count"], group["workspaces"]
-            summary = CauseSummary(
-                exception, group["began"], group["last"], group["acknowledger"], figures
-            )
+            since, last = group["began"], group["last"]
+            summary = CauseSummary(exception, since, last, group["acknowledger"], figures)
             if summary.service and summary.latest.is_open:
                 summary.figures = affected_by(summary.service, access, now)
             elif summary.cause.kind == SweepException.BRAKE_HELD:
-                _weigh_held(summary, exceptions, now)
+                _count_held(summary, exceptions, now)
             summaries.append(summary)
     return summaries
 
 
 def _latest(groups: Sequence[dict[str, Any]], causes: QuerySet[Cause]) -> dict[str, SweepException]:
-    """By fingerprint, the newest exception where it was last seen. An open one, if any is."""
+    """Per fingerprint, the newest exception of the cause seen last, preferring an open one."""
     seen_last = Q(pk__in=[])
     for group in groups:
-        # A part that is over may have no exception left.
-        there = Q(last_seen_at=group["last"]) if group["count"] else Q()
-        seen_last |= Q(there, fingerprint=group["fingerprint"])
-    theirs = SweepException.objects.filter(cause=OuterRef("pk")).values("cause")
-    its_open, its_any = (
+        # A closed cause's exceptions may all have been pruned, so then search every workspace.
+        same_time = Q(last_seen_at=group["last"]) if group["count"] else Q()
+        seen_last |= Q(same_time, fingerprint=group["fingerprint"])
+    of_cause = SweepException.objects.filter(cause=OuterRef("pk")).values("cause")
+    newest_open, newest_any = (
         Subquery(rows.annotate(newest=Max("pk")).values("newest"))
-        for rows in (theirs.filter(closed_at=None), theirs)
+        for rows in (of_cause.filter(closed_at=None), of_cause)
     )
-    newest = (
-        causes.filter(seen_last)
-        .values("fingerprint")
-        .annotate(newest=Max(Coalesce(its_open, its_any)))
-    )
+    last_seen = causes.filter(seen_last).values("fingerprint")
+    newest = last_seen.annotate(newest=Max(Coalesce(newest_open, newest_any)))
     found = SweepException.objects.filter(pk__in=[each["newest"] for each in newest])
     return {each.cause.fingerprint: each for each in found.select_related("cause", "workspace")}
 
 
-def _weigh(
+def _stakes_and_trends(
     exceptions: QuerySet[SweepException], fingerprints: list[str], now: datetime
 ) -> dict[str, Figures]:
     found: dict[str, Figures] = defaultdict(Figures)
@@ -207,28 +199,30 @@ def _weigh(
     for fingerprint, currency, worth in stakes:
         if worth:
             found[fingerprint].stakes[currency] = int(worth)
-    # Given a join, PostgreSQL would start from the causes, and read all that they ever had.
-    its = Subquery(Cause.objects.filter(pk=OuterRef("cause")).values("fingerprint"))
+    # With a join, PostgreSQL would start from the causes and read every exception they ever had.
+    fingerprint_sql = Subquery(Cause.objects.filter(pk=OuterRef("cause")).values("fingerprint"))
     new = exceptions.filter(opened_at__gt=now - timedelta(hours=HOURS))
-    hours = new.values_list(its, _hours_ago("opened_at", now))
+    hours = new.values_list(fingerprint_sql, _hours_ago("opened_at", now))
     for fingerprint, hour, count in hours.annotate(Count("pk")):
         found[fingerprint].hourly[-1 - hour] = count
     return found
 
 
-def _weigh_held(summary: CauseSummary, exceptions: QuerySet[SweepException], now: datetime) -> None:
-    """A brake's exception has no record. Its count and its stake are those of all that it holds."""
+def _count_held(summary: CauseSummary, exceptions: QuerySet[SweepException], now: datetime) -> None:
+    """A brake's exception has no record, so take the figures from the records that it holds."""
     brakes = exceptions.filter(cause__fingerprint=summary.cause.fingerprint, closed_at=None)
     counts = dict(brakes.values_list("workspace", "payload__held"))
     if counts and (pass_ := find_pass(summary.cause.pass_name)):
         type_, context = pass_.record_type, CurrentSettings().context(pass_, now)
         held = type_.within(brake.unreleased(pass_, context), *counts)
-        summary.figures.stakes = values.stakes(held.filter(pk__in=held.values("pk")[:MOST_WEIGHED]))
-        summary.figures.count, summary.figures.hourly = sum(counts.values()), [0] * HOURS
+        figures = summary.figures
+        figures.stakes = values.stakes(held.filter(pk__in=held.values("pk")[:MOST_SUMMED]))
+        figures.count = sum(counts.values())
+        figures.is_partial = figures.count > MOST_SUMMED
+        figures.hourly = [0] * HOURS
         for hour, count in brakes.values_list(_hours_ago("opened_at", now), "payload__held"):
             if hour is not None:
-                summary.figures.hourly[-1 - hour] += count
-        summary.figures.is_partial = summary.figures.count > MOST_WEIGHED
+                figures.hourly[-1 - hour] += count
 
 
 def _hours_ago(name: str, now: datetime) -> Case:

@@ -1,6 +1,6 @@
 """The state of each sweep and pass, for every page, route, command and metric.
 
-Silence is an alarm. Health is read from finished runs, so it is true when the runner is dead.
+Health is read from finished runs, so a sweep shows as late even when the runner is down.
 """
 
 from collections import defaultdict
@@ -16,7 +16,7 @@ from sweeps.models import Breaker, PassResult, Run, RunLock, Runner, Schedule
 from sweeps.scheduling.settings import CurrentSettings
 
 FAILURES_IN_A_ROW = 3
-LEEWAY = timedelta(minutes=1)  # The scheduler looks twice a minute, and clocks differ a little.
+LEEWAY = timedelta(minutes=1)  # The scheduler polls twice a minute, and clocks differ a little.
 
 _FINISHED = (Run.Status.OK, Run.Status.FAILED, Run.Status.BRAKED)
 
@@ -32,7 +32,7 @@ class State(StrEnum):
     OUTAGE = "outage"
     STARTING = "starting"  # It was just resumed, or its interval shortened, and has yet to run.
     HELD_UP = "held up"  # An earlier pass of its chain failed.
-    LAST_RUN_FAILED = "last run failed"  # For some records.
+    LAST_RUN_FAILED = "last run failed"  # Some records failed, but the pass itself did not.
     BEHIND = "behind"
     HEALTHY = "healthy"
     OBSERVING = "observing"
@@ -41,28 +41,16 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Installation:
-    """What the states of all sweeps depend on."""
-
-    settings: CurrentSettings
-    running: set[str]
-    has_runner: bool
-    # The passes whose failed or held records the reader may know of. None for all.
-    failing: Container[str] | None
-    down: set[str]  # The services that are unavailable.
-
-
-@dataclass(frozen=True)
 class PassHealth:
     pass_: Pass
     state: State
     results: list[PassResult]  # From the latest whole runs, newest first.
-    is_cut_off: bool  # Its service is unavailable, whether or not something worse is true too.
+    is_service_down: bool  # True even if `state` shows something worse.
 
     @property
     def keeps_failing(self) -> bool:
-        crashes = sum(result.crashed for result in self.results)
-        return self.state != State.PAUSED and crashes == FAILURES_IN_A_ROW
+        failures = sum(result.crashed for result in self.results)
+        return self.state != State.PAUSED and failures == FAILURES_IN_A_ROW
 
 
 @dataclass(frozen=True)
@@ -74,7 +62,7 @@ class SweepHealth:
     is_served: bool  # A runner is up, or else something such as cron runs it.
     running: bool
     last_run: Run | None  # The latest whole run that finished its work.
-    latest_run: Run | None  # Whatever became of it.
+    latest_run: Run | None  # The latest whole run, finished or not.
     pause: Schedule | None
     passes: list[PassHealth]
 
@@ -87,7 +75,7 @@ class SweepHealth:
         last = self.last_run and self.last_run.pk
         return [result for each in self.passes for result in each.results if result.run_id == last]
 
-    def is_on_its_first_run(self, now: datetime) -> bool:
+    def is_on_first_run(self, now: datetime) -> bool:
         began = self.latest_run.started_at if self.latest_run and self.running else None
         return self.last_run is None and began is not None and now - began < self.interval
 
@@ -97,7 +85,7 @@ class SweepHealth:
 
     @property
     def outages(self) -> list[str]:
-        return sorted({each.pass_.service.name for each in self.passes if each.is_cut_off})
+        return sorted({each.pass_.service.name for each in self.passes if each.is_service_down})
 
     @property
     def alarming(self) -> bool:
@@ -105,15 +93,16 @@ class SweepHealth:
 
 
 def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:
-    """For a reader who sees only some workspaces, `failing` names the passes in trouble there."""
-    installation = Installation(
-        CurrentSettings(),
-        set(RunLock.objects.held().values_list("sweep", flat=True)),
-        Runner.objects.alive(now).exists(),
-        failing,
-        services_down(),
-    )
-    # A run from the future was made under a wrong clock, and must not vouch for the present.
+    """The health of every sweep.
+
+    For a reader who sees only some workspaces, `failing` names the passes that have failed or
+    held records there. No other pass is shown as braked, or as having failed records.
+    """
+    settings = CurrentSettings()
+    running = set(RunLock.objects.held().values_list("sweep", flat=True))
+    has_runner = Runner.objects.alive(now).exists()
+    down = services_down()
+    # A run dated in the future was made under a wrong clock, and says nothing about the present.
     runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
     latest = {sweep: _latest(runs.filter(sweep=sweep.name)) for sweep in catalog}
     results: dict[str, list[PassResult]] = defaultdict(list)
@@ -121,23 +110,37 @@ def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHea
     for result in PassResult.objects.filter(run__in=finished).order_by("-run"):
         results[result.pass_name].append(result)
     last = {sweep: next(iter(recent), None) for sweep, (_, recent) in latest.items()}
-    timings = {sweep: _timing(sweep, installation.settings, last[sweep], now) for sweep in catalog}
-    # Something such as cron may run the sweeps instead of a runner, until one of them is late.
-    by_command = {
-        sweep for sweep, run in last.items() if run and run.trigger == Run.Trigger.COMMAND
-    }
-    if any(
-        timings[each] == State.LATE and installation.settings.enabled(each) for each in by_command
-    ):
-        by_command.clear()
-    healths = []
-    for sweep in catalog:
-        timing, is_served = timings[sweep], installation.has_runner or sweep in by_command
+    timings = {sweep: _timing(sweep, settings, last[sweep], now) for sweep in catalog}
+    # A sweep last run by the command counts as run by cron, unless any such sweep is late.
+    by_cron = {sweep for sweep, run in last.items() if run and run.trigger == Run.Trigger.COMMAND}
+    if any(timings[each] == State.LATE and settings.enabled(each) for each in by_cron):
+        by_cron.clear()
+
+    def health_of(sweep: Sweep) -> SweepHealth:
+        timing, is_served = timings[sweep], has_runner or sweep in by_cron
         if not is_served and timing in (None, State.STARTING):
             timing = State.STOPPED
-        runs_of_it = (latest[sweep][0], last[sweep])
-        healths.append(_sweep(sweep, installation, timing, is_served, *runs_of_it, results))
-    return healths
+        passes = [
+            _pass(each, settings, timing, results[each.full_name], down, failing)
+            for each in sweep.passes
+        ]
+        states = {each.state for each in passes}
+        if timing and states != {State.PAUSED}:
+            states.add(timing)
+        return SweepHealth(
+            sweep=sweep,
+            state=_worst(states) if settings.enabled(sweep) else State.PAUSED,
+            enabled=settings.enabled(sweep),
+            interval=settings.interval(sweep),
+            is_served=is_served,
+            running=sweep.name in running,
+            last_run=last[sweep],
+            latest_run=latest[sweep][0],
+            pause=settings.pause(sweep),
+            passes=passes,
+        )
+
+    return [health_of(sweep) for sweep in catalog]
 
 
 def services_down() -> set[str]:
@@ -145,7 +148,7 @@ def services_down() -> set[str]:
 
 
 def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:
-    """The latest, and the latest few that finished their work. As a rule, in one query."""
+    """The latest run, and the latest few that finished their work. Usually one query."""
     newest = list(runs[: FAILURES_IN_A_ROW + 1])
     finished = [run for run in newest if run.status in _FINISHED]
     if len(finished) < FAILURES_IN_A_ROW < len(newest):
@@ -153,38 +156,10 @@ def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:
     return next(iter(newest), None), finished[:FAILURES_IN_A_ROW]
 
 
-def _sweep(
-    sweep: Sweep,
-    installation: Installation,
-    timing: State | None,
-    is_served: bool,
-    latest: Run | None,
-    last: Run | None,
-    results: dict[str, list[PassResult]],
-) -> SweepHealth:
-    settings = installation.settings
-    passes = [_pass(each, installation, timing, results[each.full_name]) for each in sweep.passes]
-    states = {each.state for each in passes}
-    if timing and states != {State.PAUSED}:
-        states.add(timing)
-    return SweepHealth(
-        sweep=sweep,
-        state=_worst(states) if settings.enabled(sweep) else State.PAUSED,
-        enabled=settings.enabled(sweep),
-        interval=settings.interval(sweep),
-        is_served=is_served,
-        running=sweep.name in installation.running,
-        last_run=last,
-        latest_run=latest,
-        pause=settings.pause(sweep),
-        passes=passes,
-    )
-
-
 def _timing(
     sweep: Sweep, settings: CurrentSettings, last: Run | None, now: datetime
 ) -> State | None:
-    """Lateness counts from the last run, or from a later resumption or change of interval."""
+    """None if on time. Lateness counts from the last run, or a later resume or interval change."""
     allowed = 2 * settings.interval(sweep) + LEEWAY
     if last and now - (last.finished_at or now) <= allowed:
         return None
@@ -195,27 +170,31 @@ def _timing(
 
 
 def _pass(
-    pass_: Pass, installation: Installation, timing: State | None, results: list[PassResult]
+    pass_: Pass,
+    settings: CurrentSettings,
+    timing: State | None,
+    results: list[PassResult],
+    down: set[str],
+    failing: Container[str] | None,
 ) -> PassHealth:
-    settings = installation.settings
     if halt := settings.halt(pass_):
-        return PassHealth(pass_, State(halt.value), results, is_cut_off=False)
+        return PassHealth(pass_, State(halt.value), results, is_service_down=False)
     is_idle = pass_.record_type.needs_workspace and settings.all_observing
-    is_cut_off = pass_.service.name in installation.down
+    is_service_down = pass_.service.name in down
     last = next(iter(results), PassResult())
-    is_theirs = installation.failing is None or pass_.full_name in installation.failing
+    is_visible = failing is None or pass_.full_name in failing
     found = {
         timing or State.STARTING: timing or not results,
         State.FAILING: last.crashed,
-        State.BRAKED: last.status == PassResult.Status.BRAKED and is_theirs,
-        State.OUTAGE: is_cut_off and not is_idle,
+        State.BRAKED: last.status == PassResult.Status.BRAKED and is_visible,
+        State.OUTAGE: is_service_down and not is_idle,
         State.HELD_UP: last.status == PassResult.Status.SKIPPED,
-        State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_theirs,
+        State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_visible,
         State.BEHIND: last.behind,
         State.OBSERVING if is_idle else State.HEALTHY: True,
     }
-    state = _worst({state for state, is_so in found.items() if is_so})
-    return PassHealth(pass_, state, results, is_cut_off)
+    state = _worst({state for state, applies in found.items() if applies})
+    return PassHealth(pass_, state, results, is_service_down)
 
 
 def _worst(states: set[State]) -> State:

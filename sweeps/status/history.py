@@ -1,4 +1,4 @@
-"""A sweep's latest whole runs as a row of slots, in which a missed run leaves an empty one."""
+"""A sweep's latest whole runs as a row of slots for charts. A missed run leaves an empty slot."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from sweeps.text.wording import duration
 
 RUNS = 60
 WIDEST_GAP = 8  # In slots, so that a week of downtime does not push every run out of sight.
-_READ = ("run_id", "pass_name", "status", "crashed", "behind", "oldest_due_at", *PassResult.COUNTS)
+_COLUMNS = ("run_id", "pass_name", "status", "crashed", "behind", "oldest_due_at")
 
 
 @dataclass
@@ -20,14 +20,14 @@ class Slot:
     at: datetime
     run_id: int | None = None
     status: str = ""
-    gap: timedelta | None = None  # The whole of the gap that this slot is part of.
+    gap: timedelta | None = None  # For an empty slot, the length of the whole gap.
     results: dict[str, Any] = field(default_factory=dict)  # By pass.
 
     def total(self, name: str) -> int:
         return sum(getattr(result, name) for result in self.results.values())
 
     @property
-    def left_over(self) -> int:
+    def untried(self) -> int:
         behind = (each for each in self.results.values() if each.behind)
         return sum(r.due - r.done - r.skipped - r.waiting - r.failed for r in behind)
 
@@ -42,7 +42,7 @@ def slots(sweep: Sweep, interval: timedelta, now: datetime) -> list[Slot]:
     runs = list(whole.values_list("started_at", "pk", "status")[:RUNS])
     results: dict[int, dict[str, Any]] = defaultdict(dict)
     stored = PassResult.objects.filter(run__in=[pk for _, pk, _ in runs])
-    for result in stored.values_list(*_READ, named=True):
+    for result in stored.values_list(*_COLUMNS, *PassResult.COUNTS, named=True):
         results[result.run_id][result.pass_name] = result
 
     found: list[Slot] = []
@@ -52,22 +52,22 @@ def slots(sweep: Sweep, interval: timedelta, now: datetime) -> list[Slot]:
 
 
 def time_to_drain(history: list[Slot], interval: timedelta) -> str:
-    """From how the backlog that runs leave behind has changed, arrivals included."""
+    """A sentence that estimates when the backlog will clear, from its net change in recent runs."""
     runs = [slot for slot in history if slot.results]
-    if not runs or not (left := runs[-1].left_over):
+    if not runs or not (left := runs[-1].untried):
         return ""
     backlog = f"The last run left {left:,} untried."
     if history[-1].gap:
         return f"{backlog} Nothing is draining them."
-    last, first = runs[-1], runs[-1]
+    first = last = runs[-1]
     for slot in reversed(runs[-6:-1]):
-        if not slot.left_over:
+        if not slot.untried:
             break
         first = slot
     if first is last:
         cleared, took = last.total("done"), interval
     else:
-        cleared, took = first.left_over - left, last.at - first.at
+        cleared, took = first.untried - left, last.at - first.at
     if cleared <= 0:
         return f"{backlog} The backlog is not shrinking."
     seconds = min(took.total_seconds() * left / cleared, timedelta(days=3650).total_seconds())

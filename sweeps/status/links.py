@@ -1,4 +1,4 @@
-"""Which records the console can lead to, given just their type and key."""
+"""Decide which records have a page in the console, and link to one by its type and key."""
 
 from django.urls import reverse
 
@@ -8,7 +8,7 @@ from sweeps.declare.registry import find_record_type, registered
 
 
 def has_plain_page(type_: RecordType) -> bool:
-    """It is swept, and its app brings no console pages of its own."""
+    """Whether the type gets the generic page: a pass sweeps it, and its app has no pages."""
     with_pages = {each.model._meta.app_label for each in registered.values() if each.page}
     is_swept = any(pass_.due.model is type_.model for pass_ in all_passes())
     return is_swept and type_.model._meta.app_label not in {*with_pages, "sweeps", "django_q"}
@@ -20,10 +20,8 @@ def has_link(type_: RecordType) -> bool:
 
 
 def to_record(label: str, key: str) -> str:
-    """Empty if there is no page for it."""
+    """The record's URL, or an empty string if it has no page."""
     type_ = find_record_type(label)
-    return (
-        reverse("sweeps:record", args=[label], query={"key": key})
-        if type_ and key and has_link(type_)
-        else ""
-    )
+    if not (type_ and key and has_link(type_)):
+        return ""
+    return reverse("sweeps:record", args=[label], query={"key": key})

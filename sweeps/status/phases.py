@@ -1,4 +1,4 @@
-"""A run's counts per phase: the sums over the passes that name it."""
+"""Group a run's pass results by phase, and sum their counts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Phase:
 
 
 def phases(sweep: Sweep, results: Iterable[PassResult]) -> list[Phase]:
-    """In order. The passes that name no phase are in one whose name is empty."""
+    """The phases in run order. Passes with no phase share one whose name is empty."""
     names = {pass_.full_name: pass_.phase for pass_ in sweep.passes}
     found: dict[str, Phase] = {}
     for result in results:

@@ -1,4 +1,4 @@
-"""What some passes would take, now or later, in the workspaces that one person may see."""
+"""Preview what passes would process, now or later, in the workspaces that a person may see."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -30,47 +30,43 @@ class Prospect:
 def foresee(
     passes: Iterable[Pass], access: Access, at: datetime, *, going_live: int | None = None
 ) -> list[Prospect]:
-    """The records are taken as they stand, so what one pass would do is not seen by the next."""
+    """Each pass sees the records as they are now, without the changes of earlier passes."""
     settings = CurrentSettings(at)
-    return [
-        _guarded(pass_, access, at, settings, settings.observing - {going_live}) for pass_ in passes
-    ]
+    observing = settings.observing - {going_live}
+    prospects = []
+    for pass_ in passes:
+        try:
+            with scope.savepoint():
+                prospects.append(_preview(pass_, access, at, settings, observing))
+        except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
+            # The brake's count covers every workspace, so the error may quote anybody's record.
+            why = f": {describe(error)}" if access.is_superuser else "."
+            prospects.append(Prospect(pass_, caveats=[f"It could not be counted{why}"]))
+    return prospects
 
 
-def _guarded(
-    pass_: Pass, access: Access, at: datetime, settings: CurrentSettings, observing: frozenset[int]
-) -> Prospect:
-    try:
-        with scope.savepoint():
-            return _look(pass_, access, at, settings, observing)
-    except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
-        # The brake's count covers every workspace, so the error may quote anybody's record.
-        why = f": {describe(error)}" if access.is_superuser else "."
-        return Prospect(pass_, caveats=[f"It could not be counted{why}"])
-
-
-def _look(
+def _preview(
     pass_: Pass, access: Access, at: datetime, settings: CurrentSettings, observing: frozenset[int]
 ) -> Prospect:
     context = settings.context(pass_, at)
     everywhere = selection.pending(pass_, context)
     due = access.visible(everywhere)
-    weighed = due if context.settings.brake_floor is None else everywhere
-    with scope.discovery():  # A brake weighs every workspace. No record is read in here.
-        counts = {pk: each.count for pk, each in selection.backlogs(pass_, weighed).items()}
-    theirs = {pk: count for pk, count in counts.items() if access.can_see(pk)}
-    if not theirs:
+    to_count = due if context.settings.brake_floor is None else everywhere
+    with scope.discovery():  # The brake counts every workspace. Only counts are read here.
+        counts = {pk: each.count for pk, each in selection.backlogs(pass_, to_count).items()}
+    visible = {pk: count for pk, count in counts.items() if access.can_see(pk)}
+    if not visible:
         return Prospect(pass_)
 
     caveats = []
     if halt := settings.halt(pass_):
         caveats.append(f"The pass is {halt}, so these would wait.")
-    if observed := sum(count for pk, count in theirs.items() if pk in observing):
+    if observed := sum(count for pk, count in visible.items() if pk in observing):
         caveats.append(f"Left alone in observing workspaces: {observed:,}.")
     live = {pk: count for pk, count in counts.items() if pk not in observing}
     with scope.discovery():
         braking = brake.judge(pass_, context, live)
-    if held := sum(count for pk, count in braking.held.items() if pk in theirs):
+    if held := sum(count for pk, count in braking.held.items() if pk in visible):
         caveats.append(f"The brake would hold {held:,} for a person.")
     oldest = stranded.oldest(pass_, context, due, SAMPLE)
-    return Prospect(pass_, sum(theirs.values()), values.stakes(due), list(oldest), caveats)
+    return Prospect(pass_, sum(visible.values()), values.stakes(due), list(oldest), caveats)

@@ -1,4 +1,4 @@
-"""Where a sweep's work stops on its way: the runner, the queue, the run, or the backlog."""
+"""Find the stage at which a sweep is stuck: the runner, the queue, the run, or the backlog."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,8 +9,8 @@ from sweeps.status.health import SweepHealth
 from sweeps.text.wording import duration
 
 STAGES = ("Runner", "Queue", "Run", "Backlog")
-QUEUE_PATIENCE = timedelta(seconds=30)
-RUN_PATIENCE = budget.LONGEST + timedelta(minutes=1)
+LONGEST_QUEUE_WAIT = timedelta(seconds=30)
+LONGEST_RUN = budget.LONGEST + timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,16 @@ def stoppage(health: SweepHealth, queued_at: datetime | None, now: datetime) -> 
     if not health.enabled:
         return None
     if not (health.is_served or health.running):
-        died = " Its last run was interrupted." * bool(
-            latest and latest.status == Run.Status.RUNNING
-        )
-        return Stoppage("Runner", "No runner", f"Start one with manage.py runner.{died}")
-    if queued_at and not health.running and now - queued_at > QUEUE_PATIENCE:
+        advice = "Start one with manage.py runner."
+        if latest and latest.status == Run.Status.RUNNING:
+            advice += " Its last run was interrupted."
+        return Stoppage("Runner", "No runner", advice)
+    if queued_at and not health.running and now - queued_at > LONGEST_QUEUE_WAIT:
         advice = "No worker is free, or the cluster is stuck. See the runner's log, or restart it."
         return Stoppage("Queue", f"Queued {duration(now - queued_at)} ago, but not taken", advice)
     if latest and (advice := _unfinished(latest, health.running, now)):
-        return Stoppage(
-            "Run", f"Started {duration(now - latest.started_at)} ago, but not finished", advice
-        )
+        title = f"Started {duration(now - latest.started_at)} ago, but not finished"
+        return Stoppage("Run", title, advice)
     if health.silent and not (health.running or queued_at):
         advice = "A runner is up, but has not queued it on time. See the runner's log."
         return Stoppage("Queue", "Not queued", advice)
@@ -46,8 +45,8 @@ def stoppage(health: SweepHealth, queued_at: datetime | None, now: datetime) -> 
 
 def _unfinished(run: Run, is_locked: bool, now: datetime) -> str:
     if run.status == Run.Status.RUNNING and not is_locked:
-        return "Its process died. Nothing is lost: the next run carries on."
-    if run.status == Run.Status.RUNNING and now - run.started_at > RUN_PATIENCE:
+        return "Its process crashed. Nothing is lost: the next run carries on."
+    if run.status == Run.Status.RUNNING and now - run.started_at > LONGEST_RUN:
         return "A pass is hanging. The runner ends a task after 10 minutes."
     if run.status in (Run.Status.INTERRUPTED, Run.Status.REFUSED):
         return f"It was {run.status}."

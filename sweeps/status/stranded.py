@@ -1,4 +1,4 @@
-"""Records that should have been repaired by now, read live from the business tables."""
+"""Count and list stranded records. They are read live from the business tables, not from runs."""
 
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
@@ -15,7 +15,6 @@ from sweeps.declare import values
 from sweeps.declare.context import Context
 from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass, all_passes, find_pass
-from sweeps.declare.search import matching
 from sweeps.engine import selection
 from sweeps.models import Backoff, SweepException, Workspace
 from sweeps.scheduling.settings import CurrentSettings
@@ -32,7 +31,7 @@ class PassCounts:
 
     pass_: Pass
     context: Context
-    due: int | None = 0  # None for a watch that is never late, whose rule may need a scan.
+    due: int | None = 0  # None for a watch with no `at`, since counting it may need a table scan.
     stranded: int = 0
     error: str = ""
 
@@ -53,14 +52,13 @@ class StrandedRecord:
 
 
 def stranded(pass_: Pass, context: Context) -> QuerySet[Any]:
-    """Due for longer than the pass allows, or postponed by it for longer than it allows."""
+    """The records due for longer than `stranded_after`, or postponed beyond `waiting_limit`."""
     settings = context.settings
     postponed = selection.has(pass_, Backoff.objects.filter(waiting_since__isnull=False))
-    for_too_long = selection.has(
-        pass_, Backoff.objects.filter(waiting_since__lte=context.now - settings.waiting_limit)
-    )
+    cutoff = context.now - settings.waiting_limit
+    postponed_too_long = selection.has(pass_, Backoff.objects.filter(waiting_since__lte=cutoff))
     late = pass_.due.late_by(settings.stranded_after or timedelta(0), context)
-    return selection.pending(pass_, context).filter((late & ~postponed) | for_too_long)
+    return selection.pending(pass_, context).filter((late & ~postponed) | postponed_too_long)
 
 
 def includes(exception: SweepException, now: datetime) -> bool:
@@ -77,35 +75,36 @@ def counts(passes: Iterable[Pass], access: Access, now: datetime) -> list[PassCo
         due = _due(pass_, context, access)
         return PassCounts(pass_, context, due, _stranded(pass_, context, access) if due else 0)
 
-    return _survey(passes, now, count)
+    return _count_each(passes, now, count)
 
 
 def total_due(access: Access, now: datetime) -> int:
     def count(pass_: Pass, context: Context) -> PassCounts:
         return PassCounts(pass_, context, due=_due(pass_, context, access))
 
-    return sum(each.due or 0 for each in _survey(all_passes(), now, count, up_to=MOST_COUNTED))
+    return sum(each.due or 0 for each in _count_each(all_passes(), now, count, up_to=MOST_COUNTED))
 
 
 def by_pass(
-    passes: Iterable[Pass], access: Access, now: datetime, *, sound: Container[Pass]
+    passes: Iterable[Pass], access: Access, now: datetime, *, known_good: Container[Pass]
 ) -> list[PassCounts]:
-    """Like `counts`, for a caller that does not need what is due.
+    """Like `counts`, but count only stranded records.
 
-    A rule that can strand nothing is only tried to learn whether it is broken, unless `sound`.
+    A rule that cannot strand a record is still run, to find out whether it is broken, unless its
+    pass is in `known_good`.
     """
     postponing = _postponing()
-    passes = (each for each in passes if _can_strand(each, postponing) or each not in sound)
+    passes = (each for each in passes if _can_strand(each, postponing) or each not in known_good)
     passes = (each for each in passes if not _is_uncounted(each))
-    return _survey(passes, now, partial(_only_stranded, access, postponing))
+    return _count_each(passes, now, partial(_stranded_only, access, postponing))
 
 
 def total(access: Access, now: datetime) -> int:
-    """For every page's menu, so it leaves out the passes that cannot have a stranded record."""
+    """The total for every page's menu. It skips the passes that cannot strand a record."""
     postponing = _postponing()
     passes = (each for each in all_passes() if _can_strand(each, postponing))
-    found = _survey(passes, now, partial(_only_stranded, access, postponing), up_to=MOST_COUNTED)
-    return sum(each.stranded for each in found)
+    count = partial(_stranded_only, access, postponing)
+    return sum(each.stranded for each in _count_each(passes, now, count, up_to=MOST_COUNTED))
 
 
 def _is_uncounted(pass_: Pass) -> bool:
@@ -121,21 +120,22 @@ def _postponing() -> set[str]:
     return set(postponed.values_list("pass_name", flat=True).distinct())
 
 
-def _only_stranded(
+def _stranded_only(
     access: Access, postponing: set[str], pass_: Pass, context: Context
 ) -> PassCounts:
     postpones = pass_.full_name in postponing
-    # Asked first, so that a rule with no time is still found out if it is broken.
-    could = pass_.due.may_match(context if postpones else _only_late(pass_, context))
+    # Run the rule first, so that a broken rule is reported even if it cannot strand a record.
+    could = pass_.due.may_match(context if postpones else _late_context(pass_, context))
     if not (could and _can_strand(pass_, postponing)):
         return PassCounts(pass_, context)
     return PassCounts(pass_, context, stranded=_stranded(pass_, context, access))
 
 
-def _only_late(pass_: Pass, context: Context) -> Context:
-    """One in which nothing is due but what has been so for longer than the pass allows."""
-    now, settings = context.now, replace(context.settings, after=pass_.due.grace(context))
-    return replace(context, now=now - (settings.stranded_after or timedelta(0)), settings=settings)
+def _late_context(pass_: Pass, context: Context) -> Context:
+    """A context in which only the records overdue by `stranded_after` are due."""
+    settings = replace(context.settings, after=pass_.due.grace(context))
+    earlier = context.now - (settings.stranded_after or timedelta(0))
+    return replace(context, now=earlier, settings=settings)
 
 
 def _due(pass_: Pass, context: Context, access: Access) -> int | None:
@@ -150,10 +150,10 @@ def _stranded(pass_: Pass, context: Context, access: Access) -> int:
     return access.visible(stranded(pass_, context))[:MOST_COUNTED].count()
 
 
-def _survey(
+def _count_each(
     passes: Iterable[Pass], now: datetime, count: Count, up_to: float = inf
 ) -> list[PassCounts]:
-    """Count pass by pass, until `up_to` records are found. A rule that fails spoils no other."""
+    """Count pass by pass, until `up_to` records are found. A broken rule affects only its pass."""
     settings, passes = CurrentSettings(), list(passes)
 
     def guarded(pass_: Pass, context: Context) -> PassCounts:
@@ -163,41 +163,42 @@ def _survey(
         except Exception as error:  # noqa: BLE001  One broken rule must not take the console down.
             return PassCounts(pass_, context, error=describe(error))
 
-    def each_by(way: Count) -> list[PassCounts]:
+    def count_all(count_one: Count) -> list[PassCounts]:
         found, records = [], 0
         for pass_ in passes:
-            found.append(latest := way(pass_, settings.context(pass_, now)))
-            if (records := records + (latest.due or latest.stranded)) >= up_to:
+            latest = count_one(pass_, settings.context(pass_, now))
+            found.append(latest)
+            records += latest.due or latest.stranded
+            if records >= up_to:
                 break
         return found
 
-    # A savepoint for each would treble the statements, so that is only for finding the culprit.
+    # A savepoint per pass would triple the statements, so use those only after an error.
     with suppress(Exception), scope.savepoint():
-        return each_by(count)
-    return each_by(guarded)
+        return count_all(count)
+    return count_all(guarded)
 
 
 def explain(
     pass_: Pass, context: Context, records: QuerySet[Any], most: int
 ) -> list[StrandedRecord]:
-    """The oldest of these `listed` records, each with the reason that it is still waiting."""
+    """The oldest of `records`, each with the reason why it is still waiting."""
     page = list(oldest(pass_, context, records, most).annotate(sweeps_time=F(AT)))
     about = {"pass_name": pass_.full_name, "record_id__in": [each.sweeps_key for each in page]}
     backoffs = {each.record_id: each for each in Backoff.objects.filter(**about)}
-    flagged = {each.record_id: each for each in SweepException.objects.open().filter(**about)}
+    exceptions = {each.record_id: each for each in SweepException.objects.open().filter(**about)}
     workspaces = Workspace.objects.in_bulk({each.sweeps_workspace_id for each in page} - {None})
-    holds = SweepException.objects.open().filter(
-        kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
-    )
-    braked = {hold.workspace_id: hold for hold in holds}
-    halt, is_cut_off = CurrentSettings().halt(pass_), pass_.service.name in health.services_down()
+    holds = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD)
+    braked = {hold.workspace_id: hold for hold in holds.filter(pass_name=pass_.full_name)}
+    halt = CurrentSettings().halt(pass_)
+    is_service_down = pass_.service.name in health.services_down()
 
     def why(workspace: Workspace | None, backoff: Backoff | None, held: bool) -> str:
         if halt:
             return f"The pass is {halt}."
         if workspace and workspace.observing:
             return "Its workspace is observing."
-        if is_cut_off and not held and not (backoff and backoff.next_try_at is None):
+        if is_service_down and not held and not (backoff and backoff.next_try_at is None):
             return f"It waits for {pass_.service.name}, which is unavailable."
         if backoff:
             failing = "Failing" if backoff.next_try_at else "Parked"
@@ -213,20 +214,14 @@ def explain(
             workspace=(workspace := workspaces.get(each.sweeps_workspace_id)),
             due_since=pass_.due.since(each.sweeps_time, context),
             why=why(workspace, backoffs.get(each.sweeps_key), each.sweeps_workspace_id in braked),
-            exception=flagged.get(each.sweeps_key) or braked.get(each.sweeps_workspace_id),
+            exception=exceptions.get(each.sweeps_key) or braked.get(each.sweeps_workspace_id),
         )
         for each in page
     ]
 
 
-def listed(pass_: Pass, context: Context, access: Access, search: str = "") -> QuerySet[Any]:
-    """The stranded records that this person may see."""
-    records = access.visible(stranded(pass_, context))
-    return matching(records, search) if search else records
-
-
 def oldest(pass_: Pass, context: Context, due: QuerySet[Any], most: int) -> QuerySet[Any]:
-    """The first few of these, named. As a rule an index chooses them, and only they are fetched."""
+    """The oldest due records, with their refs. The subquery lets an index pick the few to fetch."""
     keys = selection.oldest_first(pass_, due).values("pk")[:most]
     records = pass_.record_type.named(pass_.due.timed(context).filter(pk__in=keys))
     return selection.oldest_first(pass_, records)

@@ -1,4 +1,4 @@
-"""The sentences that the overview opens with: what is stopped, or else the worst that is true."""
+"""Word the overview's headline for an outage, a brake, or open exceptions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,21 +15,18 @@ from sweeps.text.wording import counted
 class Verdict:
     tone: str
     sentence: str
-    service: str = ""  # The one that is down, if that is the verdict.
+    service: str = ""  # The unavailable service, if the verdict is about an outage.
 
 
 def of_outage(service: str, waiting: Figures) -> Verdict:
     records = f"{'at least ' * waiting.is_partial}{counted(waiting.count, 'record')}"
-    wait = "is" if waiting.count == 1 else "are"
-    return Verdict(
-        "bad",
-        f"{service} is unavailable, and {records}{_worth(waiting.stakes)} {wait} waiting for it.",
-        service,
-    )
+    verb = "is" if waiting.count == 1 else "are"
+    sentence = f"{service} is unavailable, and {records}{_worth(waiting.stakes)} {verb} waiting"
+    return Verdict("bad", f"{sentence} for it.", service)
 
 
 def of_brakes(access: Access) -> list[Verdict]:
-    """A snooze hides an exception, but the pass is no less stopped."""
+    """One verdict per braked pass. A snoozed brake counts too, as its pass is still stopped."""
     brakes = access.visible(SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD))
     held: Counter[str] = Counter()
     for pass_name, count in brakes.values_list("pass_name", "payload__held"):
@@ -44,15 +41,14 @@ def of_brakes(access: Access) -> list[Verdict]:
     ]
 
 
-def of_exceptions(shares: Counter[str], summaries: Sequence[CauseSummary]) -> Verdict:
-    count = shares.total()
+def of_exceptions(counts: Counter[str], summaries: Sequence[CauseSummary]) -> Verdict:
+    count = counts.total()
     needs = f"{counted(count, 'exception')} {'needs' if count == 1 else 'need'} a look"
-    worst = max(summaries, key=lambda each: shares[each.cause.fingerprint], default=None)
-    if count > 1 and worst and shares[worst.cause.fingerprint] > count / 2:
-        share = "all" if len(shares) == 1 else "most"
-        return Verdict(
-            "warn", f"{needs}, {share} with one cause: {worst.title.lower().replace(': ', ' in ')}."
-        )
+    worst = max(summaries, key=lambda each: counts[each.cause.fingerprint], default=None)
+    if count > 1 and worst and counts[worst.cause.fingerprint] > count / 2:
+        share = "all" if len(counts) == 1 else "most"
+        cause = worst.title.lower().replace(": ", " in ")
+        return Verdict("warn", f"{needs}, {share} with one cause: {cause}.")
     return Verdict("warn", f"{needs}.")
 
 

@@ -1,4 +1,4 @@
-"""Why a record is, or is not, about to be swept. It is read from the very rules that select."""
+"""Explain why a pass will or will not process a record, using the same rule that selects it."""
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
@@ -26,21 +26,21 @@ ObstacleKind: TypeAlias = Literal["paused", "needs_person", "outage", "put_off"]
 @dataclass(frozen=True)
 class Obstacle:
     kind: ObstacleKind
-    words: str  # They follow "but".
-    is_open_ended: bool = True  # So that nobody can say when the record will be tried.
+    words: str  # A clause that can follow "but", such as "the pass is paused".
+    is_open_ended: bool = True  # True if nobody can say when the obstacle will end.
     until: datetime | None = None
 
 
 @dataclass
 class Reading:
-    """One pass's rule, held against one record."""
+    """The result of evaluating one pass's rule for one record."""
 
     pass_: Pass
     context: Context
     key: str = ""
     ref: str = ""
     conditions: dict[str, bool] = field(default_factory=dict)
-    at: datetime | None = None  # The rule's own time, before its grace period.
+    at: datetime | None = None  # The rule's `at` for this record, before the grace period.
     backoff: Backoff | None = None
     obstacles: list[Obstacle] = field(default_factory=list)
     error: str = ""
@@ -60,7 +60,7 @@ class Reading:
 
     @property
     def is_coming(self) -> bool:
-        """It is due, or lacks only time."""
+        """Whether the record is due, or will become due just by waiting."""
         has_a_time = self.pass_.due.at is None or self.due_at is not None
         return not self.error and has_a_time and all(self.conditions.values())
 
@@ -74,7 +74,7 @@ class Reading:
 
     @property
     def not_before(self) -> datetime | None:
-        """The earliest that it can be tried. None if it waits for a person, or is not coming."""
+        """The earliest next try. None if an obstacle is open-ended, or the record is not coming."""
         if not self.is_coming or any(each.is_open_ended for each in self.obstacles):
             return None
         times = [self.context.now, self.due_at, self.backoff.next_try_at if self.backoff else None]
@@ -84,9 +84,9 @@ class Reading:
 def readings(
     records: QuerySet[Any], now: datetime, only: Container[str] | None = None
 ) -> list[Reading]:
-    """For records of one model and workspace, in a few queries per pass however many they are.
+    """Evaluate each pass's rule for records that share a model and workspace.
 
-    `only` names the passes to read, if not all.
+    This takes a few queries per pass, however many records. `only` limits it to the named passes.
     """
     settings, found = CurrentSettings(), []
     for pass_ in all_passes():
@@ -104,8 +104,8 @@ def _read(
     pass_: Pass, context: Context, records: QuerySet[Any], settings: CurrentSettings
 ) -> list[Reading]:
     type_, named = pass_.record_type, pass_.due.conditions(context)
-    mine = {"pass_name": pass_.full_name}
-    brakes = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD, **mine)
+    of_pass = {"pass_name": pass_.full_name}
+    brakes = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD, **of_pass)
     rows = (
         pass_.due.timed(context)
         .filter(pk__in=records.values("pk"))
@@ -120,10 +120,10 @@ def _read(
             *map(type_.holds_for, named.values()),
         )[:MOST_RECORDS]
     )
-    waits = Backoff.objects.filter(record_id__in=[row[0] for row in rows], **mine)
-    backoffs = {each.record_id: each for each in waits}
+    stored = Backoff.objects.filter(record_id__in=[row[0] for row in rows], **of_pass)
+    backoffs = {each.record_id: each for each in stored}
     braked = set(brakes.values_list("workspace", flat=True))
-    is_cut_off = standstill.is_cut_off(pass_)
+    is_service_down = standstill.is_cut_off(pass_)
 
     found = []
     for key, ref, workspace_id, at, is_released, *truths in rows:
@@ -131,26 +131,26 @@ def _read(
         reading = Reading(pass_, context, key, ref, conditions, at)
         reading.backoff = backoffs.get(key) if reading.is_coming else None
         is_held = reading.is_due and workspace_id in braked and not is_released
-        reading.obstacles = list(_obstacles(reading, workspace_id, settings, is_held, is_cut_off))
+        reading.obstacles = [
+            *_obstacles(pass_, workspace_id, settings, is_held, is_service_down),
+            *_backoff_obstacles(reading.backoff, is_service_down),
+        ]
         found.append(reading)
     return found
 
 
 def _obstacles(
-    reading: Reading,
+    pass_: Pass,
     workspace_id: int | None,
     settings: CurrentSettings,
     is_held: bool,
-    is_cut_off: bool,
+    is_service_down: bool,
 ) -> Iterator[Obstacle]:
-    pass_, wait = reading.pass_, reading.backoff
     if pause := settings.pause(pass_.sweep):
         by = f" by {pause.paused_by}" if pause.paused_by else ""
         why = f" (“{pause.pause_reason}”)" if pause.pause_reason else ""
-        end = pause.paused_until
-        yield Obstacle(
-            "paused", f"the {pass_.sweep.name} sweep is paused{by}{why}", end is None, end
-        )
+        words = f"the {pass_.sweep.name} sweep is paused{by}{why}"
+        yield Obstacle("paused", words, pause.paused_until is None, pause.paused_until)
     elif (halt := settings.halt(pass_)) == PassResult.Status.UNCONFIGURED:
         yield Obstacle("needs_person", f"{pass_.service.name} is not configured")
     elif halt:
@@ -159,17 +159,17 @@ def _obstacles(
         yield Obstacle("paused", "its workspace is observing")
     if is_held:
         yield Obstacle("needs_person", "the brake holds it, as abnormally much is due")
-    if is_cut_off:
+    if is_service_down:
         yield Obstacle("outage", f"{pass_.service.name} is unavailable")
-    if wait and wait.next_try_at is None:
-        yield Obstacle(
-            "needs_person",
-            f"it is parked after {counted(wait.failures, 'failure')} ({wait.why.rstrip('.')})",
-        )
-    elif wait and wait.failures:
-        failures = counted(wait.failures, "failure")
-        yield Obstacle(
-            "put_off", f"it is backing off after {failures} ({wait.why.rstrip('.')})", False
-        )
-    elif wait and not (is_cut_off and wait.unavailable_since):
-        yield Obstacle("put_off", f"it was put off ({wait.why.rstrip('.')})", False)
+
+
+def _backoff_obstacles(backoff: Backoff | None, is_service_down: bool) -> Iterator[Obstacle]:
+    if backoff is None:
+        return
+    failures, why = counted(backoff.failures, "failure"), backoff.why.rstrip(".")
+    if backoff.next_try_at is None:
+        yield Obstacle("needs_person", f"it is parked after {failures} ({why})")
+    elif backoff.failures:
+        yield Obstacle("put_off", f"it is backing off after {failures} ({why})", False)
+    elif not (is_service_down and backoff.unavailable_since):
+        yield Obstacle("put_off", f"it was put off ({why})", False)

@@ -1,4 +1,4 @@
-"""Bar charts as plain SVG. A bar's height carries its meaning as well as its color."""
+"""Bar charts as plain SVG. A bar's height also shows its state, so color is not the only signal."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ from sweeps.text.wording import counted, duration
 
 register = template.Library()
 
-STEP, HEIGHT = 10, 100  # The drawing's own units. Its box stretches it.
+STEP, HEIGHT = 10, 100  # In viewBox units. CSS stretches the drawing to fit.
 
-# The tone and height of a pass's run in a strip.
+# The tone and height of the mark for one run of a pass.
 _MARKS = {
     "failed outright": ("bad", 100),
     "left records": ("warn", 80),
@@ -39,7 +39,7 @@ class Bar:
 
 @register.inclusion_tag("sweeps/charts/strip.html")
 def strip(slots: list[Slot], pass_name: str, with_records: bool) -> dict[str, Any]:
-    """One path per tone, since a page has thousands of marks."""
+    """A pass's latest runs as marks. One SVG path per tone, since a page has thousands of marks."""
     paths, seen = defaultdict(list), Counter[str]()
     width = max(len(slots), RUNS)
     for place, slot in enumerate(slots, width - len(slots)):
@@ -49,13 +49,13 @@ def strip(slots: list[Slot], pass_name: str, with_records: bool) -> dict[str, An
             tone, height = _MARKS[state]
             paths[tone].append(f"M{place * STEP + STEP // 2} {HEIGHT}v-{height}")
             seen[state] += 1
-    told = [f"{count} {state}" for state, count in seen.items()]
+    summary = [f"{count} {state}" for state, count in seen.items()]
     if gaps := {slot.at for slot in slots if slot.gap}:
-        told.append(counted(len(gaps), "gap"))
+        summary.append(counted(len(gaps), "gap"))
     return {
         "width": width * STEP,
         "paths": {tone: "".join(marks) for tone, marks in paths.items()},
-        "label": f"Latest runs: {', '.join(told) or 'none'}",
+        "label": f"Latest runs: {', '.join(summary) or 'none'}",
     }
 
 
@@ -80,9 +80,9 @@ def run_chart(slots: list[Slot], of: str) -> dict[str, Any]:
     bars = [_run_bar(slot, of) for slot in slots]
     top = max((sum(value for _, value in bar.parts) for bar in bars), default=0)
     ends = {"start": slots[0].at, "end": None if slots[-1].gap else slots[-1].at} if slots else {}
-    is_short = len(bars) < RUNS  # So its bars start short of the left edge.
+    is_short = len(bars) < RUNS  # The bars then do not reach the left edge.
     peak = duration(timedelta(seconds=top)) if of == "age" else f"{top:,.0f}"
-    return _drawn(bars, top, max(len(bars), RUNS)) | ends | {"peak": peak, "is_short": is_short}
+    return _layout(bars, top, max(len(bars), RUNS)) | ends | {"peak": peak, "is_short": is_short}
 
 
 @register.inclusion_tag("sweeps/charts/bars.html")
@@ -92,18 +92,19 @@ def spread_chart(bands: list[Band]) -> dict[str, Any]:
     ]
     top = max(band.count for band in bands)
     ends = {"start": bands[0].start, "end": bands[-1].end}
-    return _drawn(bars, top, len(bars)) | ends | {"peak": f"{top:,}"}
+    return _layout(bars, top, len(bars)) | ends | {"peak": f"{top:,}"}
 
 
 def _state(slot: Slot, pass_name: str, with_records: bool) -> str:
     if (result := slot.results.get(pass_name)) is None:
-        died = slot.status in (Run.Status.INTERRUPTED, Run.Status.REFUSED)
-        return "failed outright" if died else "is running" * (slot.status == Run.Status.RUNNING)
+        if slot.status in (Run.Status.INTERRUPTED, Run.Status.REFUSED):
+            return "failed outright"
+        return "is running" if slot.status == Run.Status.RUNNING else ""
     if result.crashed:
         return "failed outright"
     if result.status in (PassResult.Status.PAUSED, PassResult.Status.UNCONFIGURED):
         return "did not act"
-    if not with_records:  # They may be other workspaces'.
+    if not with_records:  # The results may be about workspaces that the reader cannot see.
         return "ran"
     if result.status == PassResult.Status.OBSERVING:
         return "did not act"
@@ -117,23 +118,22 @@ def _run_bar(slot: Slot, of: str) -> Bar:
         return Bar(f"No run for {duration(slot.gap)}", is_gap=True)
     run = f"Run {slot.run_id}, {exactly(slot.at)}"
     if of == "age":
-        return Bar(
-            f"{run}: {duration(slot.oldest_age)}", [("busy", slot.oldest_age.total_seconds())]
-        )
+        age = slot.oldest_age
+        return Bar(f"{run}: {duration(age)}", [("busy", age.total_seconds())])
     if of == "backlog":
         return Bar(f"{run}: {slot.total('due'):,} due", [("busy", slot.total("due"))])
     tones = {"done": "good", "waiting": "idle", "failed": "bad"}
-    told = ", ".join(f"{slot.total(name):,} {name}" for name in tones)
-    return Bar(f"{run}: {told}", [(tone, slot.total(name)) for name, tone in tones.items()])
+    summary = ", ".join(f"{slot.total(name):,} {name}" for name in tones)
+    return Bar(f"{run}: {summary}", [(tone, slot.total(name)) for name, tone in tones.items()])
 
 
-def _drawn(bars: list[Bar], top: float, width: int) -> dict[str, Any]:
+def _layout(bars: list[Bar], top: float, width: int) -> dict[str, Any]:
     columns = []
     for place, bar in enumerate(bars, width - len(bars)):
         base, boxes = HEIGHT, []
         for tone, value in bar.parts:
             if value:
-                # One among thousands still shows.
+                # A minimum height keeps a tiny value visible.
                 height = max(round(value / top * (HEIGHT - 6)), 2)
                 boxes.append((tone, base := base - height, height))
         columns.append((place * STEP, bar, boxes))

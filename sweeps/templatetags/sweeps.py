@@ -1,4 +1,4 @@
-"""How the console words times, counts and states."""
+"""Filters that format times, counts and states, and tags for the menu and the runner alarm."""
 
 import re
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from sweeps.status import links
 from sweeps.status.stranded import MOST_COUNTED
 from sweeps.tenancy.access import Access
 from sweeps.text import escaping, money, wording
+from sweeps.views.kit.console import Console
 
 register = template.Library()
 
@@ -87,7 +88,7 @@ register.simple_tag(links.to_record, name="record_url")
 
 @register.filter(is_safe=True)
 def without_controls(html: str) -> str:
-    """Spell out the control characters in a page's text, where one could turn an amount around.
+    """Escape control characters in a page's text, since one could display an amount reversed.
 
     Tags and text areas are left alone, since a form must send back what it was given.
     """
@@ -122,13 +123,13 @@ def figure(count: int) -> str:
 
 @register.filter
 def bounded(count: int) -> str:
-    """For a count that stops at `MOST_COUNTED`."""
+    """Format a count that was capped at `MOST_COUNTED`."""
     return f"{MOST_COUNTED:,}+" if count >= MOST_COUNTED else f"{count:,}"
 
 
 @register.filter
 def words(name: str) -> str:
-    """`cart.abandoned` and `refund_due`, as a person would write them."""
+    """Turn a name such as `cart.abandoned` or `refund_due` into words."""
     return "OK" if name == "ok" else str(capfirst(name.replace("_", " ").replace(".", " ")))
 
 
@@ -145,7 +146,7 @@ def badge(state: str, label: str = "") -> str:
 
 @register.filter
 def note_for(result: PassResult, access: Access) -> str:
-    """A failed pass's note names workspaces, and its error may quote their records."""
+    """Show a failed pass's note only to a superuser: it can name workspaces and quote records."""
     if result.crashed and not access.is_superuser:
         return "The pass itself failed. Its exception says why, to those who may see it."
     return result.note
@@ -165,19 +166,21 @@ def particulars(payload: dict[str, Any], currency: str = "") -> str:
             return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
         return str(value)
 
-    telling = {
-        name: value
+    why = str(payload.get("why") or "")
+    facts = [
+        f"{name.replace('_', ' ')} {shown(name, value)}"
         for name, value in payload.items()
-        if value and name not in ("action", "currency")
-    }
-    why = str(telling.pop("why", ""))
-    facts = [f"{name.replace('_', ' ')} {shown(name, each)}" for name, each in telling.items()]
+        if value and name not in ("action", "currency", "why")
+    ]
     return ", ".join(filter(None, [why.replace("_", " ") if why.isidentifier() else why, *facts]))
 
 
 @register.inclusion_tag("sweeps/parts/nav_link.html", takes_context=True)
 def nav_link(context: Any, url: str, pages: str = "", **shown: Any) -> dict[str, Any]:
-    """It keeps the chosen workspace. `pages` names what it stands for, if not its own path."""
+    """A menu link that keeps the chosen workspace.
+
+    It is marked as current on the URL names in `pages`, or by default on any path under `url`.
+    """
     request, workspace = context["request"], context["console"].workspace
     match = request.resolver_match
     is_here = match.app_name == "sweeps" and match.url_name in pages.split()
@@ -185,3 +188,10 @@ def nav_link(context: Any, url: str, pages: str = "", **shown: Any) -> dict[str,
         "href": f"{url}?workspace={workspace.slug}" if workspace else url,
         "is_here": is_here if pages else request.path.startswith(url),
     }
+
+
+@register.inclusion_tag("sweeps/parts/alarm.html", takes_context=True)
+def runner_alarm(context: Any) -> dict[str, Any]:
+    """The warning that no runner is up, for pages outside the console, such as Django admin."""
+    request = context.request
+    return {"request": request, "console": Console(request, Access.of(request))}

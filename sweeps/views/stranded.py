@@ -1,3 +1,5 @@
+"""The page of stranded records, with one section per pass."""
+
 from contextlib import suppress
 from typing import Any
 
@@ -7,32 +9,34 @@ from django.http import HttpResponse
 
 from sweeps.declare.due import AT
 from sweeps.declare.passes import all_passes
+from sweeps.declare.search import matching
 from sweeps.status import stranded
 from sweeps.views.kit.console import Console
-from sweeps.views.kit.forms import FilterForm
 from sweeps.views.kit.pages import list_page
 from sweeps.views.kit.paging import PAGE
 
-PER_PASS = 10  # Until one pass is chosen.
+PER_PASS = 10  # Rows per section, unless the page shows only one pass.
 
 
 @list_page
 def stranded_list(console: Console) -> HttpResponse:
-    chosen = FilterForm(console.request.GET).chosen()
+    chosen = console.filters
     size, sections = PAGE if "name" in chosen else PER_PASS, []
     passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
     healths = (each for sweep in console.health for each in sweep.passes)
-    sound = {each.pass_ for each in healths if each.results and not each.results[0].crashed}
-    pass_counts = stranded.by_pass(passes, console.focus, console.now, sound=sound)
+    known_good = {each.pass_ for each in healths if each.results and not each.results[0].crashed}
+    pass_counts = stranded.by_pass(passes, console.focus, console.now, known_good=known_good)
     if "name" not in chosen:  # The menu need not count them again.
         console.stranded = sum(counts.stranded for counts in pass_counts)
     for counts in pass_counts:
         pass_, context = counts.pass_, counts.context
         if counts.stranded:
-            records = stranded.listed(pass_, context, console.focus, chosen.get("q", ""))
-            records = _beyond(records, chosen.get("after", ""))
+            records = console.focus.visible(stranded.stranded(pass_, context))
+            if "q" in chosen:
+                records = matching(records, chosen["q"])
+            records = _after(records, chosen.get("after", ""))
             if rows := stranded.explain(pass_, context, records, size + 1):
-                more = _place(rows[size - 1].record) if len(rows) > size else ""
+                more = _cursor(rows[size - 1].record) if len(rows) > size else ""
                 sections.append((counts, rows[:size], more))
     return console.render(
         "sweeps/stranded.html",
@@ -42,13 +46,13 @@ def stranded_list(console: Console) -> HttpResponse:
     )
 
 
-def _place(record: Any) -> str:
-    """It names the time too, so that it still holds once that record has been repaired."""
+def _cursor(record: Any) -> str:
+    """The cursor includes the time, so that it still works after this record is repaired."""
     return f"{record.sweeps_time.isoformat() if record.sweeps_time else '-'}|{record.sweeps_key}"
 
 
-def _beyond(records: QuerySet[Any], place: str) -> QuerySet[Any]:
-    time, _, key = place.partition("|")
+def _after(records: QuerySet[Any], cursor: str) -> QuerySet[Any]:
+    time, _, key = cursor.partition("|")
     with suppress(ValueError, ValidationError):
         later = Q(pk__gt=records.model._meta.pk.to_python(key))
         if time != "-":

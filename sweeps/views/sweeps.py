@@ -1,5 +1,7 @@
+"""The pages of sweeps, with their preview and their Run now, Pause and Resume buttons."""
+
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django import forms
 from django.core.exceptions import PermissionDenied
@@ -16,18 +18,27 @@ from sweeps.status.health import PassHealth, SweepHealth
 from sweeps.status.history import Slot
 from sweeps.status.phases import Phase, phases
 from sweeps.status.stranded import PassCounts
+from sweeps.text.times import parse_time
 from sweeps.views.kit.console import Console
-from sweeps.views.kit.forms import SNOOZES, FilterForm, MomentField, PauseForm
+from sweeps.views.kit.forms import SNOOZES, PauseForm
 from sweeps.views.kit.pages import click, list_page
 from sweeps.views.kit.paging import newest_first
 
 
 class PreviewForm(forms.Form):
-    at = MomentField()
+    at = forms.CharField(required=False, max_length=60)  # An ISO time, in UTC by default.
+
+    def clean_at(self) -> datetime | None:
+        try:
+            return parse_time(text, UTC) if (text := self.cleaned_data["at"]) else None
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}.") from None
 
 
 @dataclass(frozen=True)
 class Card:
+    """What `sweeps/parts/sweep_card.html` shows of one sweep."""
+
     health: SweepHealth
     stoppage: stages.Stoppage | None
     is_queued: bool
@@ -54,17 +65,15 @@ def sweep_list(console: Console) -> HttpResponse:
 @list_page
 def detail(console: Console, name: str) -> HttpResponse:
     sweep = _find(name)
-    its = [each for each in console.health if each.sweep is sweep]
-    [card] = _cards(console, its, stranded.counts(sweep.passes, console.focus, console.now))
-    # A run's totals span workspaces, so they are for staff.
-    runs = (
-        Run.objects.filter(sweep=name) if console.access.sees_installation else Run.objects.none()
-    )
-    before = FilterForm(console.request.GET).chosen().get("before")
+    healths = [each for each in console.health if each.sweep is sweep]
+    [card] = _cards(console, healths, stranded.counts(sweep.passes, console.focus, console.now))
+    runs = Run.objects.filter(sweep=name)
+    if not console.access.sees_installation:  # A run's totals span workspaces.
+        runs = runs.none()
     return console.render(
         "sweeps/sweep.html",
         card=card,
-        runs=newest_first(runs.prefetch_related("results"), before, 20),
+        runs=newest_first(runs.prefetch_related("results"), console.before, 20),
         stages=stages.STAGES,
         pauses=SNOOZES,
     )
@@ -125,15 +134,10 @@ def _cards(console: Console, healths: list[SweepHealth], counts: list[PassCounts
         sweep = health.sweep
         since = min(filter(None, [asked.get(sweep.name), queued.get(sweep.name)]), default=None)
         by_name = {each.name: each for each in phases(sweep, health.last_results)}
-        cards.append(
-            Card(
-                health,
-                stages.stoppage(health, since, console.now),
-                sweep.name in asked,
-                history.slots(sweep, health.interval, console.now),
-                [(one, by_pass[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes],
-            )
-        )
+        passes = [(one, by_pass[one.pass_], by_name.get(one.pass_.phase)) for one in health.passes]
+        stoppage = stages.stoppage(health, since, console.now)
+        slots = history.slots(sweep, health.interval, console.now)
+        cards.append(Card(health, stoppage, sweep.name in asked, slots, passes))
     return cards
 
 

@@ -1,8 +1,7 @@
-"""What was sent to each endpoint, and what is waiting. Endpoints are set up in Settings."""
+"""The pages of sent and pending webhooks. Endpoints are set up under Settings."""
 
 import json
 
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -11,8 +10,7 @@ from sweeps.actions.record_actions import require_live
 from sweeps.db import scope
 from sweeps.db.sql import containing
 from sweeps.models import Endpoint, Webhook
-from sweeps.views.kit.console import Console
-from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.console import Console, require_operator
 from sweeps.views.kit.matches import named
 from sweeps.views.kit.pages import click, list_page, page
 from sweeps.views.kit.paging import newest_first
@@ -22,7 +20,7 @@ from sweeps.webhooks import endpoints, messages
 
 @list_page
 def webhook_list(console: Console) -> HttpResponse:
-    chosen, found = FilterForm(console.request.GET).chosen(), _visible(console)
+    chosen, found = console.filters, _visible(console)
     endpoint = None
     if pk := chosen.get("endpoint"):
         endpoint = get_object_or_404(console.access.visible(Endpoint.objects.all()), pk=pk)
@@ -61,8 +59,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
 @click
 def replay(console: Console, pk: int) -> str:
     webhook = get_object_or_404(_visible(console), pk=pk)
-    if not console.access.can_operate(webhook.workspace_id):
-        raise PermissionDenied("Viewers cannot send a webhook again. Ask for the operator role.")
+    require_operator(console.access.can_operate(webhook.workspace_id), "send a webhook again")
     require_live(webhook.workspace_id)
     with scope.within(webhook.workspace_id):
         endpoints.replay(webhook, console.context())
@@ -74,7 +71,6 @@ def _can_send(console: Console, webhook: Webhook) -> bool:
 
 
 def _visible(console: Console) -> QuerySet[Webhook]:
-    # With joins, PostgreSQL would make them for every webhook before it chose the page's.
-    return console.access.visible(
-        Webhook.objects.prefetch_related("workspace", "endpoint", "event")
-    )
+    # Not `select_related`: PostgreSQL would join every webhook before it picked one page of them.
+    webhooks = Webhook.objects.prefetch_related("workspace", "endpoint", "event")
+    return console.access.visible(webhooks)

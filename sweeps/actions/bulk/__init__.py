@@ -1,1 +1,1 @@
-"""Act on many records at once: frozen by a person, and then carried out by the runner."""
+"""Bulk actions: a person confirms a list of records, and the runner then works through it."""

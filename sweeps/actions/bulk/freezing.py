@@ -1,4 +1,4 @@
-"""Write down exactly which records an action is for. Nothing that comes later is added."""
+"""Draft, start and cancel a bulk action. Its list of items is frozen, so no later record joins."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -17,8 +17,8 @@ from sweeps.models import BulkAction, BulkItem, SweepException
 from sweeps.problems import Problem
 
 MOST_ITEMS = 100_000
-TRIAL = 10
-DRAFT_LASTS = timedelta(hours=1)
+TRIAL_ITEMS = 10
+DRAFT_LIFETIME = timedelta(hours=1)
 
 _ENGINE_RETRIES = (
     SweepException.RECORD_FAILED,
@@ -31,10 +31,14 @@ def retryable() -> Q:
     return Q(kind__in=_ENGINE_RETRIES) | record_actions.having("retries")
 
 
-def of_exceptions(
+def add_exceptions(
     action: BulkAction, exceptions: QuerySet[SweepException], without: BulkAction | None
 ) -> None:
-    """A failed record is retried by its pass. All else is done under housekeeping's lock."""
+    """Add an item for each exception, except those already in the trial `without`.
+
+    A failed record's retry runs in its own pass, under that sweep's lock. Every other item runs
+    under the lock of the housekeeping sweep.
+    """
     passes = list(all_passes()) if action.verb == BulkAction.Verb.RETRY else []
     failed = Q(kind=SweepException.RECORD_FAILED, pass_name__in=[each.full_name for each in passes])
     sweeps = (
@@ -46,7 +50,7 @@ def of_exceptions(
         exceptions = exceptions.filter(~Exists(same))
     action.total += insert_from(
         BulkItem,
-        exceptions.order_by("pk")[: _room(action)],
+        exceptions.order_by("pk")[: _items_left(action)],
         action=action.pk,
         sweep=Case(*sweeps, default=Value("housekeeping")),
         pass_name=Case(When(failed, then=F("pass_name")), default=Value("")),
@@ -58,17 +62,17 @@ def of_exceptions(
     )
 
 
-def of_records(
+def add_records(
     action: BulkAction, due: Sequence[tuple[Pass, QuerySet[Any]]], without: BulkAction | None
 ) -> None:
-    """For those that wait for a service, and so have no exception of their own."""
+    """Add an item for each record that waits for a service, and so has no exception of its own."""
     for pass_, records in due:
         type_ = pass_.record_type
         if without:
             records = records.filter(~selection.has(pass_, without.items.all()))
         action.total += insert_from(
             BulkItem,
-            selection.oldest_first(pass_, records)[: _room(action)],
+            selection.oldest_first(pass_, records)[: _items_left(action)],
             action=action.pk,
             workspace=type_.workspace_sql,
             sweep=pass_.sweep.name,
@@ -79,7 +83,7 @@ def of_records(
         )
 
 
-def seal(action: BulkAction) -> None:
+def save_draft(action: BulkAction) -> None:
     if not action.total:
         raise Problem(f"There is nothing here that you can {action.verb}.")
     action.workspace_ids = list(action.items.values_list("workspace", flat=True).distinct())
@@ -87,10 +91,10 @@ def seal(action: BulkAction) -> None:
 
 
 def start(action: BulkAction, context: Context) -> None:
-    if action.created_at < context.now - DRAFT_LASTS and not action.started_at:
-        raise Problem("This list is over an hour old. Go back, and choose afresh.")
+    if action.created_at < context.now - DRAFT_LIFETIME and not action.started_at:
+        raise Problem("This list is over an hour old. Go back, and choose again.")
     if action.cancelled_by:
-        raise Problem(f"{action.cancelled_by} has cancelled it. Go back, and choose afresh.")
+        raise Problem(f"{action.cancelled_by} has cancelled it. Go back, and choose again.")
     this = BulkAction.objects.filter(pk=action.pk, started_at=None, cancelled_by="")
     if this.update(
         started_at=context.now, actor=context.actor, reason=context.reason, until=action.until
@@ -100,9 +104,9 @@ def start(action: BulkAction, context: Context) -> None:
 
 
 def cancel(action: BulkAction, context: Context) -> int:
-    """What is being tried at this moment still finishes. Returns how many were left untried."""
+    """Cancel the untried items, and return how many. An item in progress still finishes."""
     untried = action.items.filter(outcome__in=[BulkItem.Outcome.DRAFT, BulkItem.Outcome.QUEUED])
-    BulkAction.objects.select_for_update().get(pk=action.pk)  # In turn with `start`.
+    BulkAction.objects.select_for_update().get(pk=action.pk)  # Serializes with `start`.
     if count := untried.update(outcome=BulkItem.Outcome.CANCELLED):
         BulkAction.objects.filter(pk=action.pk).update(cancelled_by=context.actor)
         if action.started_at:
@@ -110,8 +114,8 @@ def cancel(action: BulkAction, context: Context) -> int:
     return count
 
 
-def _room(action: BulkAction) -> int:
-    return (TRIAL if action.is_trial else MOST_ITEMS) - action.total
+def _items_left(action: BulkAction) -> int:
+    return (TRIAL_ITEMS if action.is_trial else MOST_ITEMS) - action.total
 
 
 def _audit(action: BulkAction, kind: str, context: Context) -> None:

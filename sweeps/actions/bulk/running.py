@@ -1,6 +1,6 @@
-"""The runner's side. It works in short spells, so that a sweep's own runs keep their turn.
+"""Carry out bulk actions in short slices of time, so that scheduled runs also get the lock.
 
-Each item is claimed before it is tried, and so is tried at most once, whatever crashes.
+Each item is claimed before it is tried, so it is tried at most once, even after a crash.
 """
 
 import time
@@ -35,11 +35,8 @@ from sweeps.models import (
 from sweeps.text.errors import describe
 
 SLICE_SECONDS = 15
-MOST_ASKED = 25  # Retries that are waiting for other sweeps, at any one time.
-MOST_UNAVAILABLE = 10  # In a row. After that, calling on would only hammer a service that is down.
-
-# A retry that another sweep was asked for. Any sweep's turn may find that it has ended.
-_ASKED = Q(outcome=Outcome.RUNNING, pass_name="")
+MOST_DELEGATED = 25  # The most retries at one time that wait for runs requested of other sweeps.
+MOST_UNAVAILABLE = 10  # Stop after this many items in a row find their service unavailable.
 
 
 def sweeps_owed() -> set[str]:
@@ -48,8 +45,8 @@ def sweeps_owed() -> set[str]:
 
 
 def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
-    """Raises `Busy` like any run."""
-    if not retries.discover(_under_way().filter(Q(sweep=sweep.name) | _ASKED).exists):
+    """Work on the sweep's bulk items for one slice. Raises `Busy` if its lock is held."""
+    if not retries.discover(_work_for(sweep).exists):
         return
     preflight.require_migrated()
     with locks.hold(sweep.name) as lock:
@@ -61,33 +58,40 @@ def _under_way() -> QuerySet[BulkItem]:
     return BulkItem.objects.filter(BulkItem.UNDER_WAY)
 
 
+def _work_for(sweep: Sweep) -> QuerySet[BulkItem]:
+    """The sweep's own items, and all that delegated a retry, which any sweep may follow up."""
+    return _under_way().filter(Q(sweep=sweep.name) | Q(outcome=Outcome.RUNNING, pass_name=""))
+
+
 @dataclass
 class Slice:
+    """One period of work on bulk items, under one sweep's lock."""
+
     sweep: Sweep
     lock: locks.Lock
     is_over: Callable[[], bool]
-    unavailable: list[str] = field(default_factory=list)  # What the latest in a row were told.
+    streak: list[str] = field(default_factory=list)  # Messages of the latest outages in a row.
 
     def work(self) -> None:
-        ours = _under_way().filter(sweep=self.sweep.name).select_related("action").order_by("pk")
-        queued = ours.filter(outcome=Outcome.QUEUED)
-        running = _under_way().filter(Q(sweep=self.sweep.name) | _ASKED, outcome=Outcome.RUNNING)
-        asked = sum(not self._follow_up(each) for each in retries.discover(lambda: list(running)))
-        # The newest action first, so that a trial does not wait behind ten thousand.
-        while not self.is_over() and (
-            item := retries.discover(queued.order_by("-action", "pk").first)
-        ):
+        items = _under_way().filter(sweep=self.sweep.name).select_related("action").order_by("pk")
+        queued = items.filter(outcome=Outcome.QUEUED)
+        running = _work_for(self.sweep).filter(outcome=Outcome.RUNNING)
+        left_running = retries.discover(lambda: list(running))
+        delegated = sum(not self._follow_up(each) for each in left_running)
+        # The newest action first, so that a small trial does not wait behind a large action.
+        newest_first = queued.order_by("-action", "pk")
+        while not self.is_over() and (item := retries.discover(newest_first.first)):
             if item.pass_name:
                 self._retry(item, queued.filter(action=item.action, pass_name=item.pass_name))
-            elif asked >= MOST_ASKED:
+            elif delegated >= MOST_DELEGATED:
                 return
             else:
-                asked += self._act(item) == Outcome.RUNNING
+                delegated += self._apply_guarded(item) == Outcome.RUNNING
 
     def _retry(self, first: BulkItem, queued: QuerySet[BulkItem]) -> None:
         if (pass_ := find_pass(first.pass_name)) is None:
-            return self._give_up(queued, "Not tried: its pass no longer exists.")
-        self.unavailable = retries.discover(partial(_found_down_before, first))
+            return self._fail_all(queued, "Not tried: its pass no longer exists.")
+        self.streak = retries.discover(partial(_earlier_streak, first))
         plan = runs.Plan(
             self.sweep,
             Run.Trigger.RETRY,
@@ -97,28 +101,28 @@ class Slice:
             stopping=self.is_over,
         )
         result = runs.run_under(self.lock, plan).results.get()
-        if len(self.unavailable) >= MOST_UNAVAILABLE:
-            self._give_up(queued, f"Not tried, as the last ten found this: {self.unavailable[-1]}")
+        if len(self.streak) >= MOST_UNAVAILABLE:
+            self._fail_all(queued, f"Not tried, as the last ten all failed: {self.streak[-1]}")
         elif retries.discover(queued.filter(pk=first.pk).exists):
             state = "failing" if result.crashed else result.status
-            self._give_up(queued, f"Not tried: the pass is {state}.")
+            self._fail_all(queued, f"Not tried: the pass is {state}.")
         return None
 
     def _picks(self, queued: QuerySet[BulkItem]) -> Iterator[Pick]:
-        while len(self.unavailable) < MOST_UNAVAILABLE and (item := retries.discover(queued.first)):
+        while len(self.streak) < MOST_UNAVAILABLE and (item := retries.discover(queued.first)):
             if self.lock.write(item.workspace_id, partial(_claim, item)):
-                yield Pick(item.workspace_id, item.record_id, partial(self._tell, item))
+                yield Pick(item.workspace_id, item.record_id, partial(self._record_attempt, item))
 
-    def _tell(self, item: BulkItem, tried: Tally | PassResult.Status) -> None:
-        backoff = Backoff.objects.filter(pass_name=item.pass_name, record_id=item.record_id)
-        wait = retries.discover(backoff.first) or Backoff()
-        found_it_down = isinstance(tried, Tally) and tried.tried and wait.unavailable_since
-        self.unavailable[:] = [*self.unavailable, wait.why] if found_it_down else []
+    def _record_attempt(self, item: BulkItem, tried: Tally | PassResult.Status) -> None:
+        stored = Backoff.objects.filter(pass_name=item.pass_name, record_id=item.record_id)
+        backoff = retries.discover(stored.first) or Backoff()
+        was_unavailable = isinstance(tried, Tally) and tried.tried and backoff.unavailable_since
+        self.streak = [*self.streak, backoff.why] if was_unavailable else []
         self.lock.write(
-            item.workspace_id, lambda: _conclude(item, *receipts.of_attempt(item, tried, wait))
+            item.workspace_id, lambda: _conclude(item, *receipts.of_attempt(item, tried, backoff))
         )
 
-    def _act(self, item: BulkItem) -> Outcome:
+    def _apply_guarded(self, item: BulkItem) -> Outcome:
         def change() -> Outcome:
             return _conclude(item, *_apply(item)) if _claim(item) else Outcome.CANCELLED
 
@@ -131,40 +135,38 @@ class Slice:
             return self.lock.write(item.workspace_id, lambda: _conclude(item, Outcome.FAILING, why))
 
     def _follow_up(self, item: BulkItem) -> bool:
-        """False while the retry that it asked another sweep for is still to come."""
+        """Record the outcome of an item left running. False if its delegated retry is pending."""
 
         def change() -> bool:
             if item.pass_name:
-                _conclude(
-                    item, Outcome.FAILING, "Interrupted: the process stopped while trying it."
-                )
+                why = "Interrupted: the process stopped while trying it."
+                _conclude(item, Outcome.FAILING, why)
                 return True
             with scope.discovery():
-                if _awaited(item).exists():
+                if _unfinished_requests(item).exists():
                     return False
             _conclude(item, *receipts.of_request(item))
             return True
 
         return self.lock.write(item.workspace_id, change)
 
-    def _give_up(self, queued: QuerySet[BulkItem], why: str) -> None:
+    def _fail_all(self, queued: QuerySet[BulkItem], why: str) -> None:
         workspace_ids = queued.order_by().values_list("workspace", flat=True).distinct()
         for workspace_id in retries.discover(lambda: list(workspace_ids)):
-            theirs = queued.filter(workspace=workspace_id)
-            self.lock.write(
-                workspace_id, partial(theirs.update, outcome=Outcome.FAILING, detail=why)
-            )
+            items = queued.filter(workspace=workspace_id)
+            fail = partial(items.update, outcome=Outcome.FAILING, detail=why)
+            self.lock.write(workspace_id, fail)
 
 
-def _awaited(item: BulkItem) -> QuerySet[RunRequest]:
-    """The runs that the item's retry may have asked for, and that have not ended."""
+def _unfinished_requests(item: BulkItem) -> QuerySet[RunRequest]:
+    """The unfinished run requests that the item's retry may have filed."""
     exception = SweepException.objects.filter(pk=item.exception_id or 0).first()
     passes = (exception and exception_actions.retried_by(exception)) or all_passes()
-    its = Q(exception=None, sweep__in={each.sweep.name for each in passes})
+    of_sweeps = Q(exception=None, sweep__in={each.sweep.name for each in passes})
     if item.record_type:
-        its &= ~Q(pass_name="")  # A record's action asks for single passes.
+        of_sweeps &= ~Q(pass_name="")  # A record's action requests single passes, never a sweep.
     owed = RunRequest.objects.filter(finished_at=None, requested_at__lte=item.tried_at)
-    return owed.filter(its | Q(exception=item.exception_id or 0))
+    return owed.filter(of_sweeps | Q(exception=item.exception_id or 0))
 
 
 def _claim(item: BulkItem) -> bool:
@@ -178,13 +180,13 @@ def _conclude(item: BulkItem, outcome: Outcome, detail: str) -> Outcome:
     return outcome
 
 
-def _found_down_before(item: BulkItem) -> list[str]:
-    """The streak that earlier spells left. A spell is too short for ten calls that time out."""
+def _earlier_streak(item: BulkItem) -> list[str]:
+    """Carry the outage streak over from earlier slices: ten timeouts do not fit in one slice."""
     earlier = BulkItem.objects.filter(action=item.action, pass_name=item.pass_name, pk__lt=item.pk)
     keys = list(earlier.order_by("-pk").values_list("record_id", flat=True)[: MOST_UNAVAILABLE - 1])
     waits = Backoff.objects.filter(pass_name=item.pass_name, record_id__in=keys)
-    told = dict(waits.exclude(unavailable_since=None).values_list("record_id", "why"))
-    return [told[key] for key in takewhile(told.__contains__, keys)]
+    messages = dict(waits.exclude(unavailable_since=None).values_list("record_id", "why"))
+    return [messages[key] for key in takewhile(messages.__contains__, keys)]
 
 
 def _apply(item: BulkItem) -> Result:

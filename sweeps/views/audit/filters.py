@@ -1,4 +1,4 @@
-"""The audit log's filter. Its export reads the very same one, so they cannot disagree."""
+"""The audit log's filter. The page and the CSV export share it, so they cannot disagree."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from sweeps.declare.context import SYSTEM
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.models import Event
 from sweeps.text.wording import few
-from sweeps.views.kit.addresses import visible_record
 from sweeps.views.kit.days import DaysFilter
 from sweeps.views.kit.forms import id_field
 from sweeps.views.kit.matches import named
@@ -27,7 +26,7 @@ class Subject(NamedTuple):
 
 
 class AuditFilter(DaysFilter):
-    record = forms.CharField(required=False)  # Its type's label and its key, with a colon between.
+    record = forms.CharField(required=False)  # "<type label>:<key>"
     kind = forms.CharField(required=False, max_length=200, label="Event")
     actor = forms.CharField(required=False, max_length=200, label="By whom")
     people = forms.BooleanField(required=False)
@@ -53,9 +52,9 @@ class AuditFilter(DaysFilter):
 
     @cached_property
     def subjects(self) -> list[Subject]:
-        """The records with exactly the typed reference, or else the one that a link named.
+        """The records whose timeline to show: those with exactly the typed reference, or `record`.
 
-        A typed reference is looked up in the events, which outlast their record.
+        A typed reference is searched for in the events, since events outlast their record.
         """
         chosen = self.chosen()
         if text := chosen.get("q"):
@@ -71,7 +70,7 @@ class AuditFilter(DaysFilter):
 
     def _linked(self, record: str) -> Subject:
         label, _, key = record.partition(":")
-        this = visible_record(self.console, label, key)
+        this = self.console.visible_record(label, key)
         type_ = record_type(this.model)
         found = get_object_or_404(type_.named(this))
         return Subject(type_.label, found.sweeps_key, found.sweeps_ref)

@@ -1,4 +1,4 @@
-"""The audit log, and a run's page, which is that log narrowed to what the run changed."""
+"""The audit log, its export, and a run's page, which shows the events that the run wrote."""
 
 import json
 from typing import Any
@@ -40,7 +40,7 @@ def event_list(console: Console) -> HttpResponse:
 
 @list_page
 def run_detail(console: Console, pk: int) -> HttpResponse:
-    """A member sees a run only if it changed something of theirs. Its events outlast it."""
+    """A member sees a run only if it changed a record in their workspace. Events outlast runs."""
     form = AuditFilter(console, {"run": pk, "before": console.request.GET.get("before")})
     if "run" not in form.chosen():
         raise Http404
@@ -49,13 +49,12 @@ def run_detail(console: Console, pk: int) -> HttpResponse:
         raise Http404
     changes = form.events()
     results = run.results.order_by("pk") if run and is_staff else []
+    running = run and not run.finished_at and RunLock.objects.held().filter(pk=run.sweep).exists()
     return console.render(
         "sweeps/run.html",
         number=pk,
         run=run,
-        is_running=run
-        and run.finished_at is None
-        and RunLock.objects.held().filter(pk=run.sweep).exists(),
+        is_running=running,
         results=[(each, find_pass(each.pass_name)) for each in results if each.due or each.note],
         count=changes[:MOST_COUNTED].count(),
         events=newest_first(changes, form.chosen().get("before")),
@@ -67,7 +66,7 @@ def export(console: Console) -> Any:
     form = AuditFilter(console, console.request.GET)
     events = form.events()
     if form.errors or events.order_by()[MOST_EXPORTED:].exists():
-        why = f"The filter must make sense, and match at most {MOST_EXPORTED:,} events."
+        why = f"The filter must be valid, and match at most {MOST_EXPORTED:,} events."
         return HttpResponse(why, "text/plain", status=400)
     name = f"run-{run}.csv" if (run := form.chosen().get("run")) else "audit.csv"
     return csv_download(name, COLUMNS, map(_cells, pages(events)))

@@ -1,11 +1,10 @@
-"""A bulk action's way: frozen, confirmed, carried out, and accounted for."""
+"""The pages of a bulk action: draft it, confirm it, follow its progress, and read its receipt."""
 
 from collections import Counter
 from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from django.http import Http404, HttpResponse, QueryDict
@@ -20,14 +19,14 @@ from sweeps.status import cause_summaries
 from sweeps.text import money
 from sweeps.text.wording import counted
 from sweeps.views.exceptions.filters import ExceptionFilter
-from sweeps.views.kit.console import Console
-from sweeps.views.kit.forms import SNOOZES, FilterForm, NoteForm, SnoozeForm
+from sweeps.views.kit.console import Console, require_operator
+from sweeps.views.kit.forms import SNOOZES, NoteForm, SnoozeForm
 from sweeps.views.kit.pages import click, page
 from sweeps.views.kit.paging import PAGE, newest_first
 
 Verb, Outcome = BulkAction.Verb, BulkItem.Outcome
 
-_WORDS = {
+_OUTCOME_LABELS = {
     Verb.RETRY: ("Recovered", "Already settled", "Still failing"),
     Verb.APPROVE: ("Approved", "Already closed", "Not approved"),
     Verb.RESOLVE: ("Resolved", "Already closed", "Not resolved"),
@@ -42,9 +41,8 @@ class FreezeForm(forms.Form):
 
 @click
 def freeze(console: Console) -> HttpResponse:
-    """A trial is small, and starts at once. Anything else first shows its count."""
-    if not (console.access.operates_installation or console.access.operated_ids):
-        raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+    """Draft a bulk action. A trial is small and starts at once; any other waits to be confirmed."""
+    require_operator(console.access.operates_installation or bool(console.access.operated_ids))
     data = console.submitted(FreezeForm).cleaned_data
     is_trial, query = data["verb"] == "trial", QueryDict(data["query"])
     filter_ = ExceptionFilter(console.narrowed_to(query.get("workspace", "")), query)
@@ -58,8 +56,8 @@ def freeze(console: Console) -> HttpResponse:
             actor=console.access.name,
             created_at=console.now,
         )
-        _fill(action, filter_, keys)
-        freezing.seal(action)
+        _add_items(action, filter_, keys)
+        freezing.save_draft(action)
         if is_trial:
             freezing.start(action, console.context())
     return redirect(action)
@@ -67,24 +65,24 @@ def freeze(console: Console) -> HttpResponse:
 
 @page
 def action_list(console: Console) -> HttpResponse:
-    before = FilterForm(console.request.GET).chosen().get("before")
-    listed = newest_first(_seen_in_part(console, BulkAction.objects.all()), before)
+    listed = newest_first(_partly_visible(console, BulkAction.objects.all()), console.before)
     rows = [each for each in listed.rows if _may_see(console, each)]
     return console.render("sweeps/bulk_list.html", actions=rows, older=listed.older)
 
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    action, chosen = _find(console, pk), FilterForm(console.request.GET).chosen()
+    action = _find(console, pk)
     counts = dict(action.items.values_list("outcome").annotate(Count("pk")))
     to_come = sum(counts.get(each, 0) for each in (Outcome.QUEUED, Outcome.RUNNING))
-    done, settled, failing = _WORDS[Verb(action.verb)]
+    done, settled, failing = _OUTCOME_LABELS[Verb(action.verb)]
     lines = {Outcome.DONE: done, Outcome.SETTLED: settled, Outcome.FAILING: failing}
     lines |= {Outcome.WAITING: "Still waiting", Outcome.CANCELLED: "Cancelled"}
     items = action.items.select_related("workspace", "exception")
-    if show := chosen.get("show", "") if chosen.get("show") in lines else "":
+    show = console.filters["show"] if console.filters.get("show") in lines else ""
+    if show:
         items = items.filter(outcome=show)
-    listed = newest_first(items, chosen.get("before"))
+    listed = newest_first(items, console.before)
     return console.render(
         "sweeps/bulk.html",
         action=action,
@@ -100,13 +98,13 @@ def detail(console: Console, pk: int) -> HttpResponse:
         group=slugify(QueryDict(action.query).get("group", "")),
         back=ExceptionFilter(console, QueryDict(action.query)).as_query(through=None),
         snoozes=SNOOZES,
-        **(_money(action) if Outcome.DRAFT in counts else {}),
+        **(_amounts(action) if Outcome.DRAFT in counts else {}),
     )
 
 
 @click
 def start(console: Console, pk: int) -> str:
-    action, reason = _operated(console, pk), ""
+    action, reason = _find_operable(console, pk), ""
     if action.verb in (Verb.APPROVE, Verb.RESOLVE):
         reason = console.submitted(NoteForm).cleaned_data["note"]
     elif action.verb == Verb.SNOOZE:
@@ -119,7 +117,7 @@ def start(console: Console, pk: int) -> str:
 
 @click
 def cancel(console: Console, pk: int) -> str:
-    action = _operated(console, pk)
+    action = _find_operable(console, pk)
     with transaction.atomic():
         if not (count := freezing.cancel(action, console.context())):
             raise Problem("Nothing was left to cancel.")
@@ -127,33 +125,33 @@ def cancel(console: Console, pk: int) -> str:
 
 
 def latest(console: Console, actions: QuerySet[BulkAction], most: int) -> list[BulkAction]:
-    found = _seen_in_part(console, actions).order_by("-pk")[:most]
+    found = _partly_visible(console, actions).order_by("-pk")[:most]
     return [each for each in found if _may_see(console, each)]
 
 
-def _money(action: BulkAction) -> dict[str, Any]:
-    """What to know before confirming: the value that is approved, or the debts among the rest."""
-    theirs = SweepException.objects.open().filter(pk__in=action.items.values("exception"))
+def _amounts(action: BulkAction) -> dict[str, Any]:
+    """For the confirmation page: the total to approve, or the debts that Resolve leaves open."""
+    exceptions = SweepException.objects.open().filter(pk__in=action.items.values("exception"))
     if action.verb == Verb.RESOLVE:
-        theirs = theirs.filter(record_actions.having("writes_off"))
+        exceptions = exceptions.filter(record_actions.having("writes_off"))
     elif action.verb != Verb.APPROVE:
         return {}
     # Two exceptions about one record can stand for the same money, so only the larger counts.
-    records = theirs.exclude(stake=None).order_by().values("record_type", "record_id", "currency")
+    valued = exceptions.exclude(stake=None).order_by()
     sums: Counter[str] = Counter()
-    for each in records.annotate(amount=Max("stake")):
+    for each in valued.values("record_type", "record_id", "currency").annotate(amount=Max("stake")):
         sums[each["currency"]] += each["amount"]
-    debts = theirs.count() if action.verb == Verb.RESOLVE else 0
+    debts = exceptions.count() if action.verb == Verb.RESOLVE else 0
     return {"amounts": money.display_each(sums), "debts": debts}
 
 
-def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> None:
+def _add_items(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> None:
     console, chosen = filter_.console, filter_.chosen
     trial = _find(console, chosen["without"]) if "without" in chosen else None
     if "service" in chosen and action.verb == Verb.RETRY:
         waiting = cause_summaries.waiting_for(chosen["service"], console.focus, console.now)
-        theirs = [(pass_, console.access.operable(due)) for pass_, due in waiting]
-        return freezing.of_records(action, theirs, trial)
+        operable = [(pass_, console.access.operable(due)) for pass_, due in waiting]
+        return freezing.add_records(action, operable, trial)
     shown = filter_.exceptions.open()
     if picked:
         shown = shown.filter(pk__in=picked)
@@ -163,22 +161,22 @@ def _fill(action: BulkAction, filter_: ExceptionFilter, picked: list[int]) -> No
     elif action.verb == Verb.APPROVE:
         possible = possible.filter(record_actions.having("approves"))
     action.left_out = shown[: freezing.MOST_ITEMS].count() - possible[: freezing.MOST_ITEMS].count()
-    return freezing.of_exceptions(action, possible, trial)
+    return freezing.add_exceptions(action, possible, trial)
 
 
-def _seen_in_part(console: Console, actions: QuerySet[BulkAction]) -> QuerySet[BulkAction]:
+def _partly_visible(console: Console, actions: QuerySet[BulkAction]) -> QuerySet[BulkAction]:
     items = BulkItem.objects.filter(action=OuterRef("pk"))
     started = actions.exclude(started_at=None).filter(Exists(console.access.visible(items)))
     return started.annotate(is_under_way=Exists(items.filter(BulkItem.UNDER_WAY)))
 
 
 def _may_see(console: Console, action: BulkAction) -> bool:
-    """Its totals are about all its workspaces."""
+    """An action's totals span its workspaces, so the reader must be able to see them all."""
     return all(map(console.access.can_see, action.workspace_ids))
 
 
 def _find(console: Console, pk: int) -> BulkAction:
-    """It has no workspace of its own, so row-level security reaches it through its items."""
+    """An action has no workspace column, so row-level security applies through its items."""
     has_items = Exists(BulkItem.objects.filter(action=OuterRef("pk")))
     actions = BulkAction.objects.filter(Q(actor=console.access.name) | has_items)
     if not _may_see(console, action := get_object_or_404(actions, pk=pk)):
@@ -186,7 +184,7 @@ def _find(console: Console, pk: int) -> BulkAction:
     return action
 
 
-def _operated(console: Console, pk: int) -> BulkAction:
-    if not all(map(console.access.can_operate, (action := _find(console, pk)).workspace_ids)):
-        raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+def _find_operable(console: Console, pk: int) -> BulkAction:
+    action = _find(console, pk)
+    require_operator(all(map(console.access.can_operate, action.workspace_ids)))
     return action

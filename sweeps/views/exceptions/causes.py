@@ -1,6 +1,5 @@
 """Exceptions grouped by cause, and one cause's page."""
 
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
@@ -11,8 +10,8 @@ from sweeps.status import cause_summaries
 from sweeps.views.exceptions import bulk
 from sweeps.views.exceptions.filters import ExceptionFilter
 from sweeps.views.exceptions.listing import rows_of
-from sweeps.views.kit.console import Console
-from sweeps.views.kit.forms import FilterForm, OptionalNoteForm
+from sweeps.views.kit.console import Console, require_operator
+from sweeps.views.kit.forms import OptionalNoteForm
 from sweeps.views.kit.pages import click, list_page
 
 PAGE = 25
@@ -21,7 +20,7 @@ SAMPLE = 10
 
 @list_page
 def cause_list(console: Console) -> HttpResponse:
-    after = FilterForm(console.request.GET).chosen().get("after", "")
+    after = console.filters.get("after", "")
     found = cause_summaries.pressing(console.focus, console.now, after=after, most=PAGE + 1)
     more = found[PAGE - 1].cause.fingerprint if len(found) > PAGE else ""
     return console.render("sweeps/causes.html", summaries=found[:PAGE], more=more)
@@ -29,9 +28,9 @@ def cause_list(console: Console) -> HttpResponse:
 
 @list_page
 def detail(console: Console, fingerprint: str) -> HttpResponse:
-    if (summary := cause_summaries.one(fingerprint, console.focus, console.now)) is None:
-        if console.workspace and cause_summaries.one(fingerprint, console.access, console.now):
-            return redirect(f"{console.request.path}?workspace=")  # It is another workspace's.
+    if (summary := cause_summaries.find(fingerprint, console.focus, console.now)) is None:
+        if console.workspace and cause_summaries.find(fingerprint, console.access, console.now):
+            return redirect(f"{console.request.path}?workspace=")  # Only other workspaces have it.
         raise Http404
     query = QueryDict(mutable=True)
     query.update({"group": fingerprint, "workspace": console.request.GET.get("workspace", "")})
@@ -41,14 +40,13 @@ def detail(console: Console, fingerprint: str) -> HttpResponse:
     listed = rows_of(filter_, SAMPLE)
     if summary.service:
         listed["query"] = filter_.as_query(service=summary.service)
-    parts = console.focus.visible(Cause.objects.filter(fingerprint=fingerprint, open_count__gt=0))
+    causes = console.focus.visible(Cause.objects.filter(fingerprint=fingerprint, open_count__gt=0))
+    by_workspace = causes.exclude(workspace=None).select_related("workspace")
     return console.render(
         "sweeps/cause.html",
         summary=summary,
-        parts=parts.exclude(workspace=None)
-        .select_related("workspace")
-        .order_by("-open_count")[:SAMPLE],
-        may_acknowledge=console.access.operable(parts).filter(acknowledged_by="").exists(),
+        by_workspace=by_workspace.order_by("-open_count")[:SAMPLE],
+        may_acknowledge=console.access.operable(causes).filter(acknowledged_by="").exists(),
         actions=bulk.latest(console, BulkAction.objects.filter(query__contains=fingerprint), 5),
         count=summary.figures.count,
         is_brake=summary.cause.kind == SweepException.BRAKE_HELD and summary.latest.is_open,
@@ -59,13 +57,12 @@ def detail(console: Console, fingerprint: str) -> HttpResponse:
 @click
 def acknowledge(console: Console, fingerprint: str) -> str:
     narrowed = console.narrowed_to(console.request.POST.get("workspace", ""))
-    if not (
-        causes := narrowed.focus.visible(Cause.objects.filter(fingerprint=fingerprint))
-    ).exists():
+    causes = narrowed.focus.visible(Cause.objects.filter(fingerprint=fingerprint))
+    if not causes.exists():
         raise Http404
-    if not (theirs := console.access.operable(causes)).exists():
-        raise PermissionDenied("Viewers cannot acknowledge a cause. Ask for the operator role.")
+    operable = console.access.operable(causes)
+    require_operator(operable.exists(), "acknowledge a cause")
     note = console.submitted(OptionalNoteForm).cleaned_data["note"]
-    if not exception_actions.acknowledge(theirs, console.context(note)):
-        raise Problem("It has been acknowledged already, or is over.")
+    if not exception_actions.acknowledge(operable, console.context(note)):
+        raise Problem("This cause is already acknowledged, or has no open exceptions.")
     return "Acknowledged. Others can see that you are on it, and retries go on."

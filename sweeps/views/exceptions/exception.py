@@ -17,12 +17,12 @@ from sweeps.status import stranded
 from sweeps.text import money
 from sweeps.views.exceptions import brake
 from sweeps.views.kit.console import Caution, Console
-from sweeps.views.kit.forms import SNOOZES, FilterForm, NoteForm, OwnerForm, ResolveForm, SnoozeForm
+from sweeps.views.kit.forms import SNOOZES, NoteForm, OwnerForm, ResolveForm, SnoozeForm
 from sweeps.views.kit.pages import click, page
 from sweeps.views.kit.paging import newest_first
 from sweeps.views.records.buttons import buttons
 
-FOLLOW_FOR = timedelta(minutes=2)  # How long the page refreshes quickly after an action.
+FAST_REFRESH_FOR = timedelta(minutes=2)  # How long the page refreshes quickly after an action.
 ATTEMPTS = 20
 MOST_EVENTS = 100
 MOST_OWNERS = 200
@@ -36,19 +36,18 @@ def detail(console: Console, pk: int) -> HttpResponse:
     of_record = events.filter(record_type=exception.record_type, record_id=exception.record_id)
     label = record_type(SweepException).label
     of_exception = events.filter(record_type=label, record_id=pk)
-    just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FOLLOW_FOR)
+    just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FAST_REFRESH_FOR)
     retry = exception.requests.order_by("-pk").first()
-    before = FilterForm(console.request.GET).chosen().get("before")
     pass_ = find_pass(exception.pass_name)
     is_brake = pass_ and exception.is_open and exception.kind == SweepException.BRAKE_HELD
-    # A recurrence keeps the notes of the time before.
+    # A recurring exception also shows the notes of its previous occurrence.
     noted = [pk, vars(exception)["recurs_from"] or pk]
     notes = events.filter(kind=exception_actions.NOTED, record_type=label, record_id__in=noted)
     return console.render(
         "sweeps/brake.html" if is_brake else "sweeps/exception.html",
         exception=exception,
         pass_=pass_,
-        attempts=newest_first(exception.attempts.all(), before, ATTEMPTS),
+        attempts=newest_first(exception.attempts.all(), console.before, ATTEMPTS),
         notes=notes[:MOST_EVENTS],
         events=(of_record | of_exception.exclude(kind=exception_actions.NOTED))[:MOST_EVENTS],
         retry=retry,
@@ -56,13 +55,13 @@ def detail(console: Console, pk: int) -> HttpResponse:
         retrying=retry and retry.finished_at is None,
         following=exception.is_open and just_acted.exists(),
         can_operate=console.access.can_operate(exception.workspace_id),
-        **_record(exception, console),
-        **(brake.facts(console, exception) if is_brake else {}),
-        **(_choices(exception, console) if exception.is_open else {}),
+        **_record_context(exception, console),
+        **(brake.page_context(console, exception) if is_brake else {}),
+        **(_action_context(exception, console) if exception.is_open else {}),
     )
 
 
-def _record(exception: SweepException, console: Console) -> dict[str, Any]:
+def _record_context(exception: SweepException, console: Console) -> dict[str, Any]:
     type_ = find_record_type(exception.record_type)
     record = type_ and console.access.visible(type_.records([exception.record_id])).first()
     if not (type_ and record):
@@ -73,13 +72,13 @@ def _record(exception: SweepException, console: Console) -> dict[str, Any]:
         "record": record,
         "worth": values.worth(record),
         "holding": list(type_.holding(record)) if type_.holding else None,
-        # These two have their own places on the page.
+        # The Retry and Write off actions have their own places on the page.
         "buttons": buttons(console, record, without=(retries, writes_off)),
         "writes_off": writes_off,
     }
 
 
-def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
+def _action_context(exception: SweepException, console: Console) -> dict[str, Any]:
     return {
         "retryable": exception_actions.retried_by(exception)
         or record_actions.label_for(exception, "retries"),
@@ -93,9 +92,9 @@ def _choices(exception: SweepException, console: Console) -> dict[str, Any]:
 
 
 def _owners(exception: SweepException, console: Console) -> list[str]:
-    able = Membership.objects.filter(workspace=exception.workspace_id or 0)
-    able = able.exclude(role=Membership.Role.VIEWER).select_related("user")[:MOST_OWNERS]
-    names = {each.user.get_username() for each in able if each.user.is_active}
+    operators = Membership.objects.filter(workspace=exception.workspace_id or 0)
+    operators = operators.exclude(role=Membership.Role.VIEWER).select_related("user")[:MOST_OWNERS]
+    names = {each.user.get_username() for each in operators if each.user.is_active}
     return sorted({*names, console.access.name, exception.owner} - {""})
 
 
@@ -144,7 +143,7 @@ def assign(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
     data = console.submitted(OwnerForm).cleaned_data
     if (owner := data["owner"]) and owner not in _owners(exception, console):
-        raise Problem(f"{owner} is no operator of this workspace.")
+        raise Problem(f"{owner} is not an operator of this workspace.")
     exception_actions.assign(exception, owner, console.context(), seen=data["decisions"])
     return f"Its owner is {owner}." if owner else "It has no owner now."
 

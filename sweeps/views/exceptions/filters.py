@@ -1,4 +1,4 @@
-"""The exception list's filter. A bulk action reads the very same one, so they cannot disagree."""
+"""The exception list's filter. The list and bulk actions share it, so they cannot disagree."""
 
 from functools import cached_property
 from typing import Any
@@ -15,11 +15,11 @@ from sweeps.views.kit.matches import named
 
 
 class _Form(FilterForm):
-    group = forms.CharField(required=False, max_length=64)  # A cause in all workspaces.
+    group = forms.CharField(required=False, max_length=64)  # A cause's fingerprint.
     mine = forms.BooleanField(required=False)
-    service = forms.CharField(required=False, max_length=200)  # In place of exceptions: what waits.
-    through = id_field()  # The newest that the page had, so that later ones are not acted on.
-    without = id_field()  # A trial.
+    service = forms.CharField(required=False, max_length=200)  # Selects the records waiting for it.
+    through = id_field()  # The newest id that the page showed. Later exceptions are left out.
+    without = id_field()  # The id of a trial bulk action, whose records are left out.
 
 
 class ExceptionFilter:

@@ -1,3 +1,5 @@
+"""The list of exceptions."""
+
 from typing import Any
 
 from django.db.models import Exists, OuterRef
@@ -17,10 +19,10 @@ from sweeps.views.kit.paging import PAGE, newest_first
 def exception_list(console: Console) -> HttpResponse:
     filter_ = ExceptionFilter(console, console.request.GET)
     listed = rows_of(filter_)
-    # The filter may need a scan, so a tab that fits on this page is not read again to count it.
-    whole = None if listed["older"] or "before" in filter_.chosen else filter_.show
+    # The filter may need a table scan, so a tab that fits on this page is counted from its rows.
+    complete_tab = None if listed["older"] or "before" in filter_.chosen else filter_.show
     counts = {
-        key: len(listed["rows"]) if key == whole else rows[:MOST_COUNTED].count()
+        key: len(listed["rows"]) if key == complete_tab else rows[:MOST_COUNTED].count()
         for key, (_, rows) in filter_.tabs.items()
     }
     return console.render(
@@ -34,25 +36,26 @@ def exception_list(console: Console) -> HttpResponse:
 
 
 def rows_of(filter_: ExceptionFilter, size: int = PAGE) -> dict[str, Any]:
-    """For `sweeps/parts/exception_rows.html`, and the bulk actions beside it."""
+    """The context for `sweeps/parts/exception_rows.html` and the bulk buttons beside it."""
     console, shown = filter_.console, filter_.exceptions
     retrying = Exists(RunRequest.objects.filter(exception=OuterRef("pk"), finished_at=None))
     rows = shown.with_backoff().with_recurrence().annotate(retrying=retrying)
     before = filter_.chosen.get("before")
     listed = newest_first(rows.prefetch_related("workspace"), before, size)
     newest = shown.order_by("-pk").only("pk").first() if before else next(iter(listed.rows), None)
-    # The filter may need a scan, so it is only run again for what this page cannot tell.
-    places = [SweepException.objects.filter(pk__in=[row.pk for row in listed.rows])]
-    places += [shown] * (filter_.show != "closed" and bool(before or listed.older))
-    theirs = [console.access.operable(each.open()) for each in places]
+    # The filter may need a table scan, so try this page's rows first, and only then other pages.
+    candidates = [SweepException.objects.filter(pk__in=[row.pk for row in listed.rows])]
+    if filter_.show != "closed" and (before or listed.older):
+        candidates.append(shown)
+    operable = [console.access.operable(each.open()) for each in candidates]
     return {
         "rows": [(row, _can_act(row, console), _can_retry(row)) for row in listed.rows],
         "older": listed.older,
         "any_retrying": any(row.retrying for row in listed.rows),
         "query": filter_.as_query(through=newest and newest.pk),
-        "may_act": any(each.exists() for each in theirs),
-        "may_retry": any(each.filter(freezing.retryable()).exists() for each in theirs),
-        # Only on this page, which spares another scan. A cause's page has only one kind.
+        "may_act": any(each.exists() for each in operable),
+        "may_retry": any(each.filter(freezing.retryable()).exists() for each in operable),
+        # Only this page's rows, to avoid another scan. A cause's exceptions are all of one kind.
         "may_approve": any(
             _can_act(row, console) and record_actions.label_for(row, "approves")
             for row in listed.rows
@@ -65,6 +68,5 @@ def _can_act(row: SweepException, console: Console) -> bool:
 
 
 def _can_retry(row: SweepException) -> bool:
-    return row.kind == SweepException.RECORD_FAILED or bool(
-        record_actions.label_for(row, "retries")
-    )
+    has_retry_action = bool(record_actions.label_for(row, "retries"))
+    return row.kind == SweepException.RECORD_FAILED or has_retry_action

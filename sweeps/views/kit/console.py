@@ -1,4 +1,4 @@
-"""What every page of the console shares: who is looking, and the frame around it."""
+"""`Console`, which every view receives: who is signed in, and the figures in the page's frame."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils import timezone
@@ -19,23 +20,24 @@ from django.utils import timezone
 from sweeps.declare.context import Context
 from sweeps.declare.passes import all_passes
 from sweeps.declare.record_types import RecordType
-from sweeps.declare.registry import registered
+from sweeps.declare.registry import find_record_type, registered
 from sweeps.models import Cause, Endpoint, Run, Runner, SweepException, Workspace
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
 from sweeps.status import health, stranded
 from sweeps.tenancy.access import Access
 from sweeps.text.escaping import escaped
+from sweeps.views.kit.forms import FilterForm
 
-F = TypeVar("F", bound=forms.BaseForm)
+Form = TypeVar("Form", bound=forms.BaseForm)
 
-REJECTED = "sweeps_rejected"
-SWITCHED = "sweeps_workspace"
+REJECTED_KEY = "sweeps_rejected"  # Both are session keys.
+WORKSPACE_KEY = "sweeps_workspace"
 MOST_CHOICES = 200
 
 
 class Caution(str):
-    """A click's sentence, when it was done but may not have the effect that was meant."""
+    """A button's message, shown as a warning: it worked, but may not have the intended effect."""
 
 
 @dataclass
@@ -48,20 +50,29 @@ class Console:
 
     @cached_property
     def workspace(self) -> Workspace | None:
-        """The one that they have switched to, if they still may see it."""
-        slug = self.request.session.get(SWITCHED)
+        """The workspace chosen in the switcher, if the person may still see it."""
+        slug = self.request.session.get(WORKSPACE_KEY)
         return self.access.workspaces().filter(slug=slug).first() if slug else None
 
     @property
     def focus(self) -> Access:
-        """For lists and counts. A record's own page opens whichever workspace is chosen."""
+        """Access narrowed to the chosen workspace, for lists. A record's page uses `access`."""
         return replace(self.access, only=self.workspace.pk) if self.workspace else self.access
 
     def narrowed_to(self, slug: str) -> "Console":
         narrowed = replace(self)
-        theirs = self.access.workspaces()
-        narrowed.workspace = get_object_or_404(theirs, slug=escaped(slug)) if slug else None
+        allowed = self.access.workspaces()
+        narrowed.workspace = get_object_or_404(allowed, slug=escaped(slug)) if slug else None
         return narrowed
+
+    @cached_property
+    def filters(self) -> dict[str, Any]:
+        """The valid, non-empty values of the query string."""
+        return FilterForm(self.request.GET).chosen()
+
+    @property
+    def before(self) -> int | None:
+        return self.filters.get("before")
 
     @cached_property
     def choices(self) -> list[Workspace]:
@@ -76,8 +87,8 @@ class Console:
         if self.access.sees_installation:
             return health.check(self.now)
         kinds = (SweepException.RECORD_FAILED, SweepException.BRAKE_HELD)
-        theirs = Cause.objects.filter(kind__in=kinds, open_count__gt=0)
-        failing = self.access.visible(theirs).values_list("pass_name", flat=True)
+        causes = Cause.objects.filter(kind__in=kinds, open_count__gt=0)
+        failing = self.access.visible(causes).values_list("pass_name", flat=True)
         return health.check(self.now, set(failing.distinct()))
 
     @cached_property
@@ -90,15 +101,12 @@ class Console:
 
     @cached_property
     def last_run(self) -> Run | None:
-        return max(
-            filter(None, (each.last_run for each in self.health)),
-            key=attrgetter("pk"),
-            default=None,
-        )
+        runs = (each.last_run for each in self.health if each.last_run)
+        return max(runs, key=attrgetter("pk"), default=None)
 
     @property
     def is_served(self) -> bool:
-        """A runner is up, or else something such as cron runs the sweeps on time."""
+        """Whether a runner is up, or something such as cron runs at least one sweep on time."""
         return self.has_runner or any(each.is_served for each in self.health)
 
     @property
@@ -107,9 +115,7 @@ class Console:
 
     @cached_property
     def pressing(self) -> int:
-        return self.focus.visible(SweepException.objects.pressing(self.now))[
-            : stranded.MOST_COUNTED
-        ].count()
+        return self.count(SweepException.objects.pressing(self.now))
 
     @cached_property
     def has_endpoints(self) -> bool:
@@ -117,23 +123,23 @@ class Console:
 
     @cached_property
     def rejected(self) -> dict[str, Any]:
-        """The action form that was just refused, for the next whole page to show again."""
-        return {} if from_htmx(self.request) else self.request.session.pop(REJECTED, {})
+        """The input of the form that was just refused, for the next full page to show again."""
+        return {} if from_htmx(self.request) else self.request.session.pop(REJECTED_KEY, {})
 
     @contextmanager
-    def keeping_typed(self, form: str) -> Iterator[None]:
-        """If the block refuses, `rejected` has the note, the form's own fields and the error."""
+    def keeping_input(self, form: str) -> Iterator[None]:
+        """If the block raises `Problem`, save the note, the form's fields and the message."""
         try:
             yield
         except Problem as problem:
             posted = self.request.POST
             typed = {name: posted[name] for name in posted if name.startswith((form, "note"))}
-            self.request.session[REJECTED] = {form: typed | {"error": str(problem)}}
+            self.request.session[REJECTED_KEY] = {form: typed | {"error": str(problem)}}
             raise
 
     @property
     def may_pause(self) -> bool:
-        """The same switch as in Django admin, so it takes the same permission."""
+        """Pausing edits a schedule, so it needs the same permission as in Django admin."""
         has_perm = getattr(self.request.user, "has_perm", None)
         allowed = has_perm is not None and has_perm("sweeps.change_schedule")
         return self.access.operates_installation and allowed
@@ -146,35 +152,46 @@ class Console:
 
     @property
     def silent(self) -> list[str]:
+        """The names of the sweeps that are late, or have never run."""
         silent = (each for each in self.health if each.silent)
-        return [each.sweep.name for each in silent if not each.is_on_its_first_run(self.now)]
+        return [each.sweep.name for each in silent if not each.is_on_first_run(self.now)]
 
     @property
     def lists(self) -> list[tuple[str, str]]:
-        """The name and address of each page that lists a type of record."""
+        """The name and URL of each page that lists a type of record."""
         listed = (each for each in registered.values() if not each.waiting_for)
         return [(each.plural, reverse(each.page)) for each in listed if each.page]
 
     @cached_property
     def inboxes(self) -> list[tuple[RecordType, str, int]]:
-        """The lists in which records wait for a person, with how many wait for this one."""
+        """Each list of records that wait for people: its type, URL, and this person's count."""
         found = []
         for each in registered.values():
             if each.page and each.waiting_for:
-                theirs = each.model._default_manager.filter(
-                    each.waiting_for(self.access.name, self.now)
-                )
-                count = self.focus.visible(theirs)[: stranded.MOST_COUNTED].count()
+                is_waiting = each.waiting_for(self.access.name, self.now)
+                count = self.count(each.model._default_manager.filter(is_waiting))
                 found.append((each, reverse(each.page), count))
         return found
+
+    def count(self, rows: QuerySet[Any]) -> int:
+        return self.focus.visible(rows)[: stranded.MOST_COUNTED].count()
+
+    def visible_record(self, label: str, key: str) -> QuerySet[Any]:
+        """A queryset of at most one record. Raises `Http404` for a malformed label or key."""
+        if (type_ := find_record_type(label)) is None:
+            raise Http404
+        try:
+            [pk] = type_.pks([escaped(key)])
+        except ValidationError:
+            raise Http404 from None
+        return self.access.visible(type_.model._default_manager.filter(pk=pk))
 
     def exceptions(self) -> SweepExceptionQuerySet:
         return self.access.visible(SweepException.objects.all())
 
     def operated_exception(self, pk: int) -> SweepException:
         exception = get_object_or_404(self.exceptions(), pk=pk)
-        if not self.access.can_operate(exception.workspace_id):
-            raise PermissionDenied("Viewers cannot act on exceptions. Ask for the operator role.")
+        require_operator(self.access.can_operate(exception.workspace_id))
         return exception
 
     def context(self, reason: str = "") -> Context:
@@ -187,18 +204,23 @@ class Console:
             f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
         )
 
-    def submitted(self, form_class: type[F]) -> F:
+    def submitted(self, form_class: type[Form]) -> Form:
         return valid(form_class(self.request.POST))
 
     def render(self, template: str, **values: Any) -> HttpResponse:
         """The whole page, or for htmx, the part of it that refreshes."""
         frame = "sweeps/fragment.html" if from_htmx(self.request) else "sweeps/frame.html"
-        # A host project need not have the context processors for these.
+        # A host project may lack the context processors that supply these.
         given = {"request": self.request, "messages": messages.get_messages(self.request)}
         return render(self.request, template, {"console": self, "frame": frame, **given, **values})
 
 
-def valid(form: F) -> F:
+def require_operator(is_operator: bool, action: str = "act on exceptions") -> None:
+    if not is_operator:
+        raise PermissionDenied(f"Viewers cannot {action}. Ask for the operator role.")
+
+
+def valid(form: Form) -> Form:
     if not form.is_valid():
         raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
     return form

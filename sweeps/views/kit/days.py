@@ -1,4 +1,4 @@
-"""A list's filter by day. Each row's day is the one in its own workspace's time zone."""
+"""Filter a list by date. Each row's date is taken in its own workspace's time zone."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -26,20 +26,20 @@ class DaysFilter(FilterForm):
     def zones(self) -> list[str]:
         if workspace := self.console.workspace:
             return [workspace.time_zone]
-        theirs = self.console.access.workspaces().order_by("time_zone")
-        return list(theirs.values_list("time_zone", flat=True).distinct()) or ["UTC"]
+        workspaces = self.console.access.workspaces().order_by("time_zone")
+        return list(workspaces.values_list("time_zone", flat=True).distinct()) or ["UTC"]
 
     def on_the_days(self, field: str) -> Q:
-        """Both days count. The installation's own rows go by UTC."""
+        """Match `since` to `until`, inclusive. Rows with no workspace use UTC."""
         chosen = self.chosen()
         since, until = chosen.get("since"), chosen.get("until")
         if not (since or until):
             return Q()
         found = Q(workspace=None) & _between(field, since, until, "UTC")
         for zone in self.zones:
-            theirs = self.console.access.workspaces().filter(time_zone=zone)
-            found |= Q(workspace__in=theirs) & _between(field, since, until, zone)
-        # The same bounds for every row, from the earliest and the latest zone, let an index serve.
+            workspaces = self.console.access.workspaces().filter(time_zone=zone)
+            found |= Q(workspace__in=workspaces) & _between(field, since, until, zone)
+        # Outer bounds from the earliest and the latest time zone let the database use an index.
         earliest = _between(field, since, None, "Etc/GMT-14")
         return earliest & _between(field, None, until, "Etc/GMT+12") & found
 

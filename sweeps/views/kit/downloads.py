@@ -1,4 +1,4 @@
-"""Files for a spreadsheet."""
+"""CSV downloads that are safe to open in a spreadsheet."""
 
 import codecs
 import csv
@@ -13,7 +13,7 @@ from sweeps.formats import formulas
 def csv_download(
     name: str, columns: Sequence[str], rows: Iterable[Iterable[object]]
 ) -> FileResponse:
-    """Written out before it is sent, since a streamed body would be read outside the scope."""
+    """Write the file first, since a streamed body would query outside the workspace scope."""
     file = SpooledTemporaryFile(1_000_000)  # noqa: SIM115  The response closes it.
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
     writer.writerow(columns)

@@ -1,10 +1,11 @@
+"""The forms behind the console's buttons, and the base form for list filters."""
+
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 
-from sweeps.text.times import parse_time
 from sweeps.text.wording import duration
 
 SNOOZES = {str(hours): duration(timedelta(hours=hours)) for hours in (1, 4, 24, 168)}
@@ -12,7 +13,7 @@ SNOOZES = {str(hours): duration(timedelta(hours=hours)) for hours in (1, 4, 24, 
 
 class CountField(forms.IntegerField):
     def to_python(self, value: Any) -> Any:
-        """As the page shows it: 50,000."""
+        """Accept thousands separators, as the page shows them: 50,000."""
         return super().to_python(re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value or ""))
 
 
@@ -41,7 +42,7 @@ class ResolveForm(NoteForm):
 
 
 class ReleaseForm(NoteForm):
-    shown = forms.IntegerField(required=False)  # Given to release all: it must be what was typed.
+    shown = forms.IntegerField(required=False)  # Sent by Release all, and must equal `count`.
     through = forms.IntegerField(required=False, min_value=0, max_value=2**62)
     decisions = forms.IntegerField(required=False)
     count = CountField(
@@ -70,27 +71,12 @@ class OwnerForm(forms.Form):
     decisions = forms.IntegerField(required=False)
 
 
-class MomentField(forms.CharField):
-    """An ISO time, in UTC unless it says otherwise."""
-
-    def __init__(self, *, is_deadline: bool = False) -> None:
-        super().__init__(required=False, max_length=60)
-        self.is_deadline = is_deadline
-
-    def clean(self, value: Any) -> datetime | None:
-        try:
-            text = super().clean(value)
-            return parse_time(text, UTC, is_deadline=self.is_deadline) if text else None
-        except ValueError as error:
-            raise forms.ValidationError(f"{error}.") from None
-
-
 def id_field() -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=1, max_value=2**62)
 
 
 class FilterForm(forms.Form):
-    """The query string of a list. A value that makes no sense is left out."""
+    """The query string of a list. An invalid value is ignored."""
 
     q = forms.CharField(required=False, max_length=200)
     show = forms.CharField(required=False)

@@ -1,4 +1,4 @@
-"""Say which part of a record a search found."""
+"""Find which field of a record matched a search, with an excerpt to show."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Match:
     after: str
 
     @property
-    def is_whole(self) -> bool:
+    def is_exact(self) -> bool:
         return not (self.before or self.after)
 
     @property
@@ -32,12 +32,12 @@ class Match:
 
     @property
     def rank(self) -> tuple[bool, bool]:
-        """Sorts an exact reference first, and then any other exact match."""
-        return not self.is_whole, not (self.is_whole and self.is_ref)
+        """A sort key: an exact reference first, then any other exact match."""
+        return not self.is_exact, not (self.is_exact and self.is_ref)
 
 
 def with_matches(records: list[Any], text: str) -> list[Any]:
-    """Give each record its best `sweeps_match`. One that has stopped matching is left out."""
+    """Set each record's best match as `sweeps_match`, and drop records that no longer match."""
     if not records:
         return []
     type_, pattern = record_type(type(records[0])), re.compile(in_any_case(text))
@@ -49,14 +49,13 @@ def with_matches(records: list[Any], text: str) -> list[Any]:
             if hit := pattern.search(value or ""):
                 found.setdefault(pk, []).append(_excerpt(label, hit))
     for record in records:
-        record.sweeps_match = min(
-            found.get(record.pk, ()), key=lambda each: each.rank, default=None
-        )
+        matches = found.get(record.pk, ())
+        record.sweeps_match = min(matches, key=lambda each: each.rank, default=None)
     return [record for record in records if record.sweeps_match]
 
 
 def named(field: str, text: str) -> Q:
-    """Matches a name such as `order.written_off`, as it is stored or as pages spell it."""
+    """Match a name such as `order.written_off`, typed as stored or as "order written off"."""
     spaced = Replace(Replace(field, Value("."), Value(" ")), Value("_"), Value(" "))
     return containing(spaced, re.sub("[._]", " ", text))
 

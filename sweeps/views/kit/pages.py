@@ -1,4 +1,4 @@
-"""The kinds of view. Each is for signed-in people, and gets a `Console` for its request."""
+"""View decorators. Each requires sign-in, and passes the view a `Console` instead of a request."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -26,7 +26,7 @@ def page(view: View) -> View:
 
 
 def list_page(view: View) -> View:
-    """A page that the workspace switcher narrows. Its address says so, and can be passed on."""
+    """A page that the workspace switcher filters. Its URL names the workspace, for sharing."""
 
     @wraps(view)
     def narrowed(console: Console, **kwargs: Any) -> HttpResponse:
@@ -45,16 +45,16 @@ def form_page(view: View) -> View:
 
 
 def click(view: Callable[..., str | HttpResponse]) -> View:
-    """A button. After a sentence or a `Problem`, the person goes back to where they were."""
+    """A button's POST. Show the returned message or the `Problem`, and redirect back."""
 
     @wraps(view)
     def clicked(console: Console, **kwargs: Any) -> HttpResponse:
         request = console.request
         try:
-            if isinstance(said := view(console, **kwargs), HttpResponse):
-                return said
-            level = messages.WARNING if isinstance(said, Caution) else messages.SUCCESS
-            messages.add_message(request, level, str(said))
+            if isinstance(result := view(console, **kwargs), HttpResponse):
+                return result
+            level = messages.WARNING if isinstance(result, Caution) else messages.SUCCESS
+            messages.add_message(request, level, str(result))
         except Problem as problem:
             messages.error(request, str(problem))
         return redirect(came_from(request))
@@ -64,8 +64,8 @@ def click(view: Callable[..., str | HttpResponse]) -> View:
 
 def came_from(request: HttpRequest) -> str:
     back = request.POST.get("next", "")
-    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
-    return back if is_ours else reverse("sweeps:overview")
+    is_local = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
+    return back if is_local else reverse("sweeps:overview")
 
 
 def _signed_in(view: View) -> View:
@@ -78,8 +78,8 @@ def _signed_in(view: View) -> View:
                 return render(request, "sweeps/no_access.html", {"name": access.name}, status=403)
             return view(Console(request, access), **kwargs)
         if from_htmx(request):
-            return HttpResponse(status=401)  # The page says so, and keeps what was typed.
-        # After signing in, a click's address would be fetched with GET, so go to its page.
+            return HttpResponse(status=401)  # The page shows a notice, and keeps typed input.
+        # Sign-in redirects with GET, so return to the button's page instead of its POST URL.
         return redirect_to_login(request.POST.get("next") or request.get_full_path())
 
     return guarded

@@ -1,4 +1,4 @@
-"""Lists page by the id of their last row, so a late page costs what the first does."""
+"""Keyset pagination by id, so that a late page costs no more than the first."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.forms import BaseForm
 from django.http import Http404
@@ -16,7 +16,7 @@ from sweeps.actions import record_actions
 from sweeps.db.sql import among
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.problems import Problem
-from sweeps.views.kit.console import Console, valid
+from sweeps.views.kit.console import Console, require_operator, valid
 from sweeps.views.kit.forms import ActionForm
 from sweeps.views.kit.pages import click
 
@@ -27,7 +27,7 @@ class Button:
     summary: str
     url: str
     key: str
-    prefix: str  # Keeps the fields of a page's many forms apart.
+    prefix: str  # Makes field names unique among the page's many forms.
     form: BaseForm | None
     note: str = ""
     error: str = ""
@@ -42,16 +42,15 @@ def buttons(
 
 
 def with_buttons(console: Console, records: Iterable[Model]) -> list[tuple[Any, list[Button]]]:
-    """For records of one model, in one query."""
+    """Pair each record with its buttons, in one query. The records must share a model."""
     if not (records := list(records)):
         return []
     type_ = record_type(type(records[0]))
     applies = (type_.holds_for(action.when) for action in type_.actions.values())
     rows = type_.model._default_manager.filter(among("pk", (each.pk for each in records)))
     found = {}
-    for pk, key, workspace_id, *truths in rows.values_list(
-        "pk", type_.key_sql, type_.workspace_sql, *applies
-    ):
+    columns = ("pk", type_.key_sql, type_.workspace_sql, *applies)
+    for pk, key, workspace_id, *truths in rows.values_list(*columns):
         if console.access.can_operate(workspace_id):
             found[pk] = key, list(compress(type_.actions, truths))
     return [(each, _buttons(console, each, *found.get(each.pk, ("", [])))) for each in records]
@@ -61,15 +60,13 @@ def _buttons(console: Console, record: Model, key: str, labels: Sequence[str]) -
     type_, found = record_type(type(record)), []
     for label in labels:
         action, prefix = type_.actions[label], _prefix(type_.label, key, label)
-        again = console.rejected.get(prefix, {})
+        typed = console.rejected.get(prefix, {})
         form = action.form(record, data=None, prefix=prefix) if action.form else None
-        if form and again:
-            form.initial = {each.name: again.get(each.html_name) for each in form.visible_fields()}
-        url, typed = (
-            reverse("sweeps:act", args=[type_.label]),
-            (again.get("note", ""), again.get("error", "")),
-        )
-        found.append(Button(label, action.summary, url, key, prefix, form, *typed))
+        if form and typed:
+            form.initial = {each.name: typed.get(each.html_name) for each in form.visible_fields()}
+        note, error = typed.get("note", ""), typed.get("error", "")
+        url = reverse("sweeps:act", args=[type_.label])
+        found.append(Button(label, action.summary, url, key, prefix, form, note, error))
     return found
 
 
@@ -83,17 +80,16 @@ def act(console: Console, label: str) -> str:
         record, workspace_id = this.get(), this.values_list(type_.workspace_sql, flat=True).get()
     except (ValidationError, type_.model.DoesNotExist):  # type: ignore[attr-defined]
         raise Http404 from None
-    if not console.access.can_operate(workspace_id):
-        raise PermissionDenied("Viewers cannot change records. Ask for the operator role.")
+    require_operator(console.access.can_operate(workspace_id), "change records")
     chosen = console.submitted(ActionForm).cleaned_data
     if (action := type_.actions.get(chosen["action"])) is None:
         raise Problem(f"There is no action {chosen['action']!r} for this record.")
     posted, prefix = console.request.POST, _prefix(label, key, chosen["action"])
     context = console.context(chosen["note"])
-    with console.keeping_typed(prefix):
+    with console.keeping_input(prefix):
         record_actions.require_applicable(this, chosen["action"])
         form = action.form and action.form(record, data=posted, prefix=prefix)
-        if form and form.non_field_errors():  # Such as that the record has changed meanwhile.
+        if form and form.non_field_errors():  # For example, the record has changed.
             raise Problem(" ".join(map(str, form.non_field_errors())))
         given = valid(form).cleaned_data if form else {}
         return record_actions.perform(this, chosen["action"], context, **given)

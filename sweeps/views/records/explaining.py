@@ -1,4 +1,4 @@
-"""Arrange what the rules say of a record and its parts, with what happens next in front."""
+"""Explain which passes apply to a record and its parts, with the next step first."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,6 +16,8 @@ from sweeps.views.kit.console import Console
 
 @dataclass(frozen=True)
 class Outlook:
+    """One pass's reading of one record, with the time of the run that should process it."""
+
     reading: why.Reading
     subject: str  # "it", or the part's name.
     next_try_at: datetime | None
@@ -24,8 +26,8 @@ class Outlook:
 
 @dataclass(frozen=True)
 class Explanation:
-    coming: list[Outlook]
-    others: list[Outlook]  # The record's own passes, which do not apply to it now.
+    coming: list[Outlook]  # Passes that are due, or will be with time.
+    others: list[Outlook]  # The record's other passes, with the fewest unmet conditions first.
 
     @property
     def lead(self) -> Outlook | None:
@@ -38,20 +40,20 @@ def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> E
 
     def outlook(reading: why.Reading, subject: str) -> Outlook:
         pass_, at = reading.pass_, reading.not_before
-        if at and (run := next_run(pass_.full_name)) > console.now:  # Or a run is overdue.
+        if at and (run := next_run(pass_.full_name)) > console.now:  # Else it is overdue.
             at = _first_run_from(at, run, settings.interval(pass_.sweep))
         return Outlook(reading, subject, at, pass_.sweep in served)
 
     own = [outlook(each, "it") for each in why.readings(record, console.now)]
-    theirs = [
+    of_parts = [
         outlook(each, f"{each.pass_.record_type.noun} {each.ref}")
         for rows in parts
         for each in why.readings(rows, console.now)
         if each.is_coming
     ]
-    coming = [each for each in own if each.reading.is_coming] + theirs
+    coming = [each for each in own if each.reading.is_coming] + of_parts
     others = [each for each in own if not each.reading.is_coming]
-    return Explanation(sorted(coming, key=_urgency), sorted(others, key=_distance))
+    return Explanation(sorted(coming, key=_urgency), sorted(others, key=_closeness))
 
 
 def _first_run_from(moment: datetime, next_run: datetime, interval: timedelta) -> datetime:
@@ -67,5 +69,5 @@ def _urgency(outlook: Outlook) -> tuple[object, ...]:
     return reading.pass_.kind == "watch", not is_stuck, due_at
 
 
-def _distance(outlook: Outlook) -> tuple[bool, int]:
+def _closeness(outlook: Outlook) -> tuple[bool, int]:
     return not outlook.reading.error, len(outlook.reading.unmet)

@@ -1,4 +1,4 @@
-"""What the pages of any app's records are built from, and a page for those that have none."""
+"""Context for any app's record list and record page, and a generic page for other records."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,6 @@ from sweeps.declare.registry import record_type
 from sweeps.declare.search import matching
 from sweeps.models import Event, Workspace
 from sweeps.status.links import has_link, has_plain_page
-from sweeps.views.kit.addresses import visible_record
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.forms import FilterForm
 from sweeps.views.kit.matches import with_matches
@@ -30,7 +29,7 @@ def listing(
 ) -> dict[str, Any]:
     """A filtered page of records, newest first, for `sweeps/records.html`.
 
-    `form` is for a list with more filters than the text, which its view has applied.
+    Pass `form` if the list has more filters than the search text. The caller applies those.
     """
     form = form or FilterForm(console.request.GET)
     type_, chosen = record_type(records.model), form.chosen()
@@ -58,17 +57,17 @@ def listing(
 
 def history(console: Console, record: QuerySet[Any]) -> dict[str, Any]:
     """For `sweeps/record.html`: the outlook, exceptions and events of a record and its parts."""
-    type_, its_parts = record_type(record.model), parts.of(record)
-    about = parts.about(record, *its_parts)
-    before = FilterForm(console.request.GET).chosen().get("before")
+    type_, own_parts = record_type(record.model), parts.of(record)
+    about = parts.about(record, *own_parts)
+    events = console.access.visible(Event.objects.filter(about))
     exceptions = console.exceptions().filter(about).order_by("-pk")
     key, workspace_id = record.values_list(type_.key_sql, type_.workspace_sql).get()
     slug = Workspace.objects.filter(pk=workspace_id).values_list("slug", flat=True).first()
     timeline = {"record": f"{type_.label}:{key}", "workspace": slug or ""}
     return {
-        "why": explaining.explain(console, record, *its_parts),
+        "why": explaining.explain(console, record, *own_parts),
         "audit_url": reverse("sweeps:audit", query=timeline),
-        "events": newest_first(console.access.visible(Event.objects.filter(about)), before),
+        "events": newest_first(events, console.before),
         "open_exceptions": exceptions.open()[:MOST_EXCEPTIONS],
         "closed_exceptions": exceptions.exclude(closed_at=None)[:MOST_EXCEPTIONS],
     }
@@ -76,8 +75,8 @@ def history(console: Console, record: QuerySet[Any]) -> dict[str, Any]:
 
 @page
 def detail(console: Console, label: str) -> HttpResponse:
-    """Every link to a record by its key comes here. A host's own page may not say why."""
-    this = visible_record(console, label, console.request.GET.get("key", ""))
+    """Show the generic page, which explains the record's passes, or redirect to its app's page."""
+    this = console.visible_record(label, console.request.GET.get("key", ""))
     type_ = record_type(this.model)
     record = get_object_or_404(this.annotate(sweeps_ref=type_.ref_sql))
     if not has_plain_page(type_):

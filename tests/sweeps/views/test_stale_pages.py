@@ -122,7 +122,7 @@ def test_a_trial_form_that_is_sent_twice_releases_once(sign_in, brake):
 def test_another_tenants_brake_is_not_this_operators_state(sign_in, brake):
     run_all(), run_the_rest(), runner_is_up()
     page = sign_in("operator", workspace="bolt").get("/")
-    assert (page.context["verdict"].tone, "Braked" in page.text) == ("good", False)
+    assert (page.context["verdicts"][0][0].tone, "Braked" in page.text) == ("good", False)
 
 
 def test_a_paused_pass_is_not_healthy_with_nothing_to_look_at(sign_in):

@@ -77,5 +77,5 @@ def test_one_broken_rule_does_not_take_the_page_down(lab, sign_in):
     tickets(1)
     load(grant("stranded", -60))
     page = sign_in().get("/stranded/")
-    assert "cannot be read" in page.text
+    assert "raised an error, so its records are missing" in page.text
     assert ">stranded</a>" in page.text

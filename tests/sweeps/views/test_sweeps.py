@@ -43,7 +43,10 @@ def test_a_pause_stops_the_sweep_and_resuming_runs_it(sign_in):
     ours = Permission.objects.filter(content_type__app_label="sweeps")
     client.user.user_permissions.add(ours.get(codename="change_schedule"))
     assert "Add a note" in click(client, "pause").text
-    assert "“Stock-take”. It has no end." in click(client, "pause", note="Stock-take").text
+    assert (
+        "“Stock-take”. It stays paused until somebody resumes it."
+        in click(client, "pause", note="Stock-take").text
+    )
     assert "Resume it first" in click(client, "run").text
     run()
     assert (expired(), RunRequest.objects.count()) == (set(), 0)

@@ -100,7 +100,7 @@ def test_the_verdict_does_not_blame_a_cause_for_its_snoozed_exceptions(lab, sign
     closing(lab, bad=spoiled), run_all(), run(lab), Runner("here", seen_at=timezone.now()).save()
     asleep = SweepException.objects.filter(record_ref__in=sorted(spoiled)[1:])
     asleep.update(snoozed_until=timezone.now() + timedelta(hours=1)), run_the_rest()
-    said = sign_in().get("/").context["verdict"].sentence
+    said = sign_in().get("/").context["verdicts"][0][0].sentence
     assert said == "4 exceptions need a look, most with one cause: refund due."
 
 

@@ -127,7 +127,7 @@ def test_users_text_stays_text(sign_in):
 
 def test_it_says_what_the_record_holds_and_keeps_an_owner_and_notes(parked, sign_in):
     client, colleague = sign_in("operator"), sign_in("operator").user.username
-    assert "no operator of this" in click(
+    assert "not an operator of this" in click(
         client, parked, "assign", owner=sign_in("viewer").user.username
     )
     click(client, parked, "assign", owner=colleague)

@@ -19,9 +19,7 @@ def test_it_finds_each_type_with_an_exact_reference_first_and_offers_the_rest(si
     )
     load(*(grant(f"x{n}") for n in range(10)))
     page = sign_in("viewer").get("/search/?q=X")
-    found = {
-        group.title: (str(group.records[0]), group.more) for group, _ in page.context["groups"]
-    }
+    found = {group.title: (str(group.records[0]), group.more) for group in page.context["groups"]}
     assert found == {
         "orders": ("o1", ""),
         "carts": ("x-cart", ""),

@@ -1,1 +1,0 @@
-"""The routes that monitoring systems poll: health checks and metrics."""
