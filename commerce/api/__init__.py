@@ -2,5 +2,5 @@
 
 from commerce.api import carts, grants, orders, reports, stock
 
-# A ref may hold slashes, so an address that goes on after one comes before the one that ends there.
+# A ref may contain slashes, so `/orders/{ref}/...` must be routed before `/orders/{ref}`.
 ROUTES = (stock.routes, carts.routes, reports.routes, orders.routes, grants.routes)

@@ -1,3 +1,5 @@
+"""The API's operations on carts."""
+
 from typing import Literal
 
 from ninja import Query
@@ -6,10 +8,10 @@ from pydantic import Field
 from commerce import actions, models
 from commerce.actions.checkout import Wanted
 from commerce.api import fields
-from commerce.api.fields import NewLine, Several
-from commerce.api.ledger import KeyedRoutes
+from commerce.api.fields import HoldingRoutes, NewLine
 from commerce.models.carts import CartStatus
 from commerce.records.carts import CartRecord, Carts
+from commerce.records.holdings import Several
 from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid
@@ -56,14 +58,7 @@ class Expiry(Body):
     expires_at: Deadline
 
 
-class CartRoutes(KeyedRoutes[models.Cart]):
-    def dump(self, request: Request, row: models.Cart) -> Json:
-        cart = super().dump(request, row)
-        fields.hide_unissued_codes(cart["items"])
-        return cart
-
-
-routes = CartRoutes("Carts", Carts(), Cart)
+routes = HoldingRoutes("Carts", Carts(), Cart)
 
 
 @routes.list("/carts")
@@ -82,7 +77,7 @@ def open_cart(request: Request, body: NewCart) -> Json:
 
 @routes.post("/carts/{path:ref}/items")
 def replace_items(request: Request, ref: str, body: Contents) -> Json:
-    """Makes these the cart's items. A stale item is held again, and one left out is released."""
+    """Replaces the cart's items. A stale item is held again, and an omitted item is released."""
     this = routes.one(request, ref)
     actions.checkout.change_cart(this, _contents(request, body.items), request.context)
     return routes.show(request, this)
@@ -90,7 +85,7 @@ def replace_items(request: Request, ref: str, body: Contents) -> Json:
 
 @routes.post("/carts/{path:ref}/extend")
 def extend_cart(request: Request, ref: str, body: Expiry) -> Json:
-    """Holds that were to last as long as the cart still do. An expiry never moves earlier."""
+    """Extends the cart and the holds that were to end with it. An expiry never moves earlier."""
     this = routes.one(request, ref)
     actions.checkout.still_open(this)
     actions.carts.extend_carts(this, body.expires_at, request.context)
@@ -99,7 +94,7 @@ def extend_cart(request: Request, ref: str, body: Expiry) -> Json:
 
 @routes.post("/carts/{path:ref}/abandon")
 def abandon_cart(request: Request, ref: str) -> Json:
-    """Releases its holds now."""
+    """Closes the cart and releases its holds now."""
     this = locked(routes.one(request, ref))
     if this.get().status != CartStatus.ABANDONED:
         actions.checkout.still_open(this)
@@ -114,8 +109,8 @@ def get_cart(request: Request, ref: str) -> Json:
 
 def _contents(request: Request, items: list[NewItem]) -> dict[models.Stock, Wanted]:
     contents = {}
-    for index, stock in enumerate(fields.stocked(request, "items", items)):
+    for index, (stock, quantity) in enumerate(fields.stock_lines(request, "items", items)):
         if stock in contents:
             raise Invalid(f"items[{index}].sku", f"{stock.sku!r} is listed twice. Add them up")
-        contents[stock] = Wanted(items[index].quantity, items[index].hold_expires_at)
+        contents[stock] = Wanted(quantity, items[index].hold_expires_at)
     return contents

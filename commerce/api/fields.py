@@ -1,21 +1,15 @@
-"""What several of commerce's operations read in a body, or leave out of a reply."""
+"""What commerce's operations share: reading lines and amounts, and hiding voucher codes."""
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Annotated, TypeVar
 
-from pydantic import Field
-
+from commerce.api.ledger import KeyedRoutes, M
 from commerce.models import Hold, Stock
 from sweeps.toolkit.api import Body, Json, Request
 from sweeps.toolkit.db import among
 from sweeps.toolkit.errors import Invalid
-from sweeps.toolkit.formats import MOST_CHILDREN, Name, Quantity
+from sweeps.toolkit.formats import Name, Quantity
 from sweeps.toolkit.text import money, unknown
-
-T = TypeVar("T")
-
-Several = Annotated[list[T], Field(max_length=MOST_CHILDREN)]
 
 
 class NewLine(Body):
@@ -23,15 +17,15 @@ class NewLine(Body):
     quantity: Quantity
 
 
-def stocked(request: Request, field: str, lines: Sequence[NewLine]) -> list[Stock]:
-    """Each line's stock item."""
-    ours = Stock.objects.filter(workspace=request.workspace)
-    found = {stock.sku: stock for stock in ours.filter(among("sku", {each.sku for each in lines}))}
+def stock_lines(request: Request, field: str, lines: Sequence[NewLine]) -> list[tuple[Stock, int]]:
+    """Each line's stock item and quantity. An unknown SKU raises `Invalid`."""
+    items = Stock.objects.filter(workspace=request.workspace)
+    found = {stock.sku: stock for stock in items.filter(among("sku", {each.sku for each in lines}))}
     for index, line in enumerate(lines):
         if line.sku not in found:
-            known = ours.values_list("sku", flat=True)[:1000]
+            known = items.values_list("sku", flat=True)[:1000]
             raise Invalid(f"{field}[{index}].sku", unknown("SKU", line.sku, known))
-    return [found[line.sku] for line in lines]
+    return [(found[line.sku], line.quantity) for line in lines]
 
 
 def minor(field: str, amount: Decimal, currency: str) -> int:
@@ -41,8 +35,12 @@ def minor(field: str, amount: Decimal, currency: str) -> int:
         raise Invalid(field, str(error)) from None
 
 
-def hide_unissued_codes(holdings: list[Json]) -> None:
-    """A storefront may well pass a reply on to a buyer who has not paid."""
-    for holding in holdings:
-        if holding["hold"] != Hold.Status.CONFIRMED:
-            holding["codes"] = []
+class HoldingRoutes(KeyedRoutes[M]):
+    """Hides unissued voucher codes, since a shop may show a reply to a buyer who has not paid."""
+
+    def dump(self, request: Request, row: M) -> Json:
+        record = super().dump(request, row)
+        for holding in record["items" if record["type"] == "cart" else "lines"]:
+            if holding["hold"] != Hold.Status.CONFIRMED:
+                holding["codes"] = []
+        return record

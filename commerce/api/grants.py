@@ -1,3 +1,5 @@
+"""The API's operations on grants."""
+
 from typing import Literal
 
 from ninja import Query
@@ -29,8 +31,8 @@ class NewGrant(NewRecord):
     ref: NewName
     status: Literal["active"] = "active"
     holder: Text
-    valid_until: Deadline | None = Field(None, description="With none, it is permanent.")
-    sku: Label = Field("", description="What it is for. Days of that SKU bought later follow it.")
+    valid_until: Deadline | None = Field(None, description="Omit it for a permanent grant.")
+    sku: Label = Field("", description="Later purchases of this SKU start when this grant ends.")
 
 
 class Renewal(Body):
@@ -49,7 +51,7 @@ def list_grants(request: Request, listing: Query[GrantListing]) -> Json:
 
 @routes.post("/grants", 201)
 def issue_grant(request: Request, body: NewGrant) -> Json:
-    """Fulfillment issues grants by itself, for stock that has `grant_days`."""
+    """Not needed for stock that has `grant_days`: fulfillment issues those grants."""
     grant = models.Grant(
         workspace=request.workspace,
         ref=body.ref,
@@ -63,7 +65,7 @@ def issue_grant(request: Request, body: NewGrant) -> Json:
 
 @routes.post("/grants/{path:ref}/use")
 def use_grant(request: Request, ref: str) -> Json:
-    """Answers `grant_lapsed` once its time is up, even if no sweep has marked it expired yet."""
+    """Answers `grant_lapsed` after `valid_until`, even if no sweep has expired the grant yet."""
     this = routes.one(request, ref)
     actions.grants.use_grants(this, request.context)
     return routes.show(request, this)
@@ -71,7 +73,7 @@ def use_grant(request: Request, ref: str) -> Json:
 
 @routes.post("/grants/{path:ref}/renew")
 def renew_grant(request: Request, ref: str, body: Renewal) -> Json:
-    """Also brings back one that has expired. An active grant is never shortened."""
+    """Also reactivates an expired grant. An active grant is never shortened."""
     this = routes.one(request, ref)
     if body.valid_until <= request.context.now:
         raise Invalid("valid_until", "has passed already")
@@ -81,7 +83,7 @@ def renew_grant(request: Request, ref: str, body: Renewal) -> Json:
 
 @routes.post("/grants/{path:ref}/expire")
 def expire_grant(request: Request, ref: str) -> Json:
-    """Ends it now."""
+    """Ends the grant now."""
     this = routes.one(request, ref)
     actions.grants.expire_grants(this, request.context)
     return routes.show(request, this)

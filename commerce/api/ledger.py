@@ -1,7 +1,7 @@
-"""A write with one `Idempotency-Key` takes effect once.
+"""A write that is repeated with the same `Idempotency-Key` takes effect once.
 
-The claim, the change and the stored answer are one transaction. So a crash leaves no claim to wait
-out, and a refusal, which changed nothing, leaves the key free.
+Locking the key, making the change and storing the answer are one transaction. So a crash never
+leaves a key locked, and a refused request, which changed nothing, can reuse its key.
 """
 
 import json
@@ -33,7 +33,7 @@ class KeyedRoutes(Routes[M]):
                 "in": "header",
                 "name": HEADER,
                 "required": True,
-                "description": "New for each change, and the same when you send that again.",
+                "description": "Use a new key for each change, and the same key to retry it.",
                 "schema": {"type": "string", "pattern": KEY},
             }
         ]
@@ -41,19 +41,19 @@ class KeyedRoutes(Routes[M]):
 
     def write(self, request: Request, change: Callable[[], HttpResponse]) -> HttpResponse:
         key, fingerprint = _key(request), _fingerprint(request)
-        is_ours = try_lock(f"request {request.workspace.pk} {key}")
-        known = RequestKey.objects.filter(workspace=request.workspace, key=key).first()
-        if known and known.completed_at:
-            return _replay(known, fingerprint)
-        if not is_ours or (known and known.expires_at > timezone.now()):
+        got_lock = try_lock(f"request {request.workspace.pk} {key}")
+        stored = RequestKey.objects.filter(workspace=request.workspace, key=key).first()
+        if stored and stored.completed_at:
+            return _replay(stored, fingerprint)
+        if not got_lock or (stored and stored.expires_at > timezone.now()):
             message = "A request with this key is still running. Send it again in a moment."
             raise Rejected("in_flight", message, Retry_After="1")
         if has_hung_up(request):
-            # Its repeat may have overtaken it and been refused, and then that must stay true.
+            # The client's retry may have run first and been refused. Don't contradict that.
             raise Rejected("unavailable", "The connection was closed. Send the same request again.")
 
         response = change()
-        entry = known or RequestKey(workspace=request.workspace, key=key)
+        entry = stored or RequestKey(workspace=request.workspace, key=key)
         entry.fingerprint = fingerprint
         entry.completed_at = entry.expires_at = request.context.now
         entry.answer = {"status": response.status_code, "body": response.text}
@@ -66,29 +66,27 @@ def _key(request: Request) -> str:
         message = f"Send an {HEADER} header, such as a UUID, so that a retry changes nothing twice."
         raise Rejected("idempotency_key_missing", message)
     if not re.fullmatch(KEY, key):
-        message = (
-            f"The {HEADER} must be up to 200 ASCII characters, with no spaces or inner quotes."
-        )
-        raise Rejected("malformed", message)
+        rule = "up to 200 ASCII characters, with no spaces or inner quotes"
+        raise Rejected("malformed", f"The {HEADER} must be {rule}.")
     return key.strip('"')
 
 
 def _fingerprint(request: Request) -> str:
-    """Spacing and the order of fields do not count, as a retry may be serialized anew."""
+    """Ignores spacing and the order of fields, since a client may serialize a retry again."""
     body = None
-    with suppress(ValueError):  # An operation that takes no body has not read it.
+    with suppress(ValueError):  # Nothing has validated the body if the operation takes none.
         body = parse_json(request.body.decode("utf-8-sig"))
-    said = json.dumps([request.path_info, body or {}], sort_keys=True, default=str)
-    return sha256(said.encode()).hexdigest()
+    canonical = json.dumps([request.path_info, body or {}], sort_keys=True, default=str)
+    return sha256(canonical.encode()).hexdigest()
 
 
-def _replay(known: RequestKey, fingerprint: str) -> HttpResponse:
-    if known.fingerprint != fingerprint or not {"status", "body"} <= known.answer.keys():
+def _replay(stored: RequestKey, fingerprint: str) -> HttpResponse:
+    if stored.fingerprint != fingerprint or not {"status", "body"} <= stored.answer.keys():
         message = f"This {HEADER} was used for another request. Use a new one."
         raise Rejected("idempotency_key_reused", message)
     return HttpResponse(
-        known.answer["body"],
+        stored.answer["body"],
         "application/json",
-        status=known.answer["status"],
+        status=stored.answer["status"],
         headers={"Idempotent-Replayed": "true"},
     )

@@ -1,4 +1,4 @@
-"""What the operations on orders take and return."""
+"""The request bodies and replies of the operations on orders."""
 
 import json
 from typing import Annotated, Literal
@@ -7,13 +7,13 @@ from pydantic import Field
 
 from commerce import actions, models
 from commerce.api import fields
-from commerce.api.fields import NewLine, Several
-from commerce.api.ledger import KeyedRoutes
+from commerce.api.fields import NewLine
 from commerce.facts import reports
 from commerce.models.orders import Terms
 from commerce.models.payments import Dispute
+from commerce.records.holdings import Several
 from commerce.records.order_shapes import Currency, OrderRecord
-from sweeps.toolkit.api import LAX, Body, Json, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.api import LAX, Body, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import Amount, Deadline, Label, Metadata, Name, Text, Time
 
@@ -33,13 +33,6 @@ class Receipt(Order):
     notice: str = Field(description="For people: what was recorded, and where the order stands.")
 
 
-class OrderRoutes(KeyedRoutes[models.Order]):
-    def dump(self, request: Request, row: models.Order) -> Json:
-        order = super().dump(request, row)
-        fields.hide_unissued_codes(order["lines"])
-        return order
-
-
 class PaymentReport(Body):
     EXAMPLE = {"ref": "p-1", "status": "succeeded", "amount": "40.00", "provider_ref": "pi_1"}
 
@@ -47,15 +40,13 @@ class PaymentReport(Body):
     status: Literal["pending", "uncertain", "authorized", "succeeded", "failed", "cancelled"]
     amount: Amount
     currency: Currency | None = Field(None, description="If given, it must be the order's.")
-    refunded: Amount | None = Field(None, description="In all, so far.")
+    refunded: Amount | None = Field(None, description="The total refunded so far.")
     at: Time | None = Field(None, description="When the gateway says that this happened.")
-    provider_ref: Label = Field("", description="Its id at the gateway, by which it is looked up.")
+    provider_ref: Label = Field("", description="The gateway's id, used to look the payment up.")
     capture_before: Deadline | None = None
     disputed: bool | None = Field(None, description="True while in doubt or lost; false once won.")
-    dispute: Annotated[Dispute, LAX] | None = Field(None, description="It wins over `disputed`.")
-    dispute_ref: Label = Field(
-        "", description="Its id, which tells a second dispute from the first."
-    )
+    dispute: Annotated[Dispute, LAX] | None = Field(None, description="Overrides `disputed`.")
+    dispute_ref: Label = Field("", description="The dispute's id, to tell two disputes apart.")
     charged_back: Amount | None = Field(None, description="What lost disputes took, if not all.")
 
     def report(
@@ -73,14 +64,14 @@ class PaymentReport(Body):
             counted = counted.exclude(actions.duplicates.DECLINED)
         if other := counted.exclude(order=order).select_related("order").first():
             raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
-        same = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")
+        copied = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")
         return reports.PaymentReport(
             amount=fields.minor(f"{path}amount", self.amount, order.currency),
             refunded=minor("refunded"),
             charged_back=minor("charged_back"),
             at=self.at and min(self.at, request.context.now),
             dispute_ref=self.dispute_ref,
-            **{name: getattr(self, name) for name in same},
+            **{name: getattr(self, name) for name in copied},
         )
 
 
@@ -102,21 +93,19 @@ class NewOrder(NewRecord):
     ref: NewName
     status: Literal["initiated", "pending"] = Field(
         "initiated",
-        description="While `initiated` and unpaid, it keeps its stock until `pay_by`, or with "
-        "none, for 30 minutes.",
+        description="An unpaid `initiated` order keeps its stock until `pay_by`, or for 30 minutes "
+        "if it has no `pay_by`.",
     )
     terms: Annotated[Terms, LAX] = Terms.PAY_NOW
     currency: Currency
     total: Amount = Field(description="In major units, as text.")
     deposit: Amount | None = None
     created_at: Time | None = None
-    pay_by: Deadline | None = Field(
-        None, description="With none, a `pending` order does not lapse."
-    )
+    pay_by: Deadline | None = Field(None, description="Without it, `pending` orders never lapse.")
     customer: Text = ""
     metadata: Metadata = {}
-    cart: Name | None = Field(None, description="The cart whose items and holds it takes over.")
-    lines: Several[NewLine] = Field([], description="With a cart, what you expect that to have.")
+    cart: Name | None = Field(None, description="The cart to take the items and holds from.")
+    lines: Several[NewLine] = Field([], description="With a cart: the items that you expect in it.")
     payments: Several[PaymentReport] = []
     billed: bool = Field(False, description="Have Accounting invoice it, or charge installments.")
     billing_account: Label = ""
@@ -132,7 +121,7 @@ class NewOrder(NewRecord):
         if self.deposit and self.deposit > self.total:
             raise Invalid("deposit", f"{self.deposit} is more than the total of {self.total}")
         now, deposit = request.context.now, self.deposit
-        same = ("ref", "status", "terms", "currency", "pay_by", "customer", "metadata")
+        copied = ("ref", "status", "terms", "currency", "pay_by", "customer", "metadata")
         return models.Order(
             workspace=request.workspace,
             total=fields.minor("total", self.total, self.currency),
@@ -140,5 +129,5 @@ class NewOrder(NewRecord):
             created_at=min(self.created_at or now, now),
             billed=self.billed,
             billing_account=self.billing_account,
-            **{name: getattr(self, name) for name in same},
+            **{name: getattr(self, name) for name in copied},
         )

@@ -1,4 +1,4 @@
-"""Placing an order, and what the shop decides about it."""
+"""The API's operations that place, confirm, extend and void an order."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from ninja import Query
 from commerce import actions, models
 from commerce.actions.amendments import OrderClosed
 from commerce.api import carts, fields
-from commerce.api.order_bodies import NewOrder, Order, OrderRoutes
+from commerce.api.order_bodies import NewOrder, Order
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
@@ -42,7 +42,7 @@ class Voiding(Body):
     reason: Prose = "voided by the shop"
 
 
-routes = OrderRoutes("Orders", Orders(), Order)
+routes = fields.HoldingRoutes("Orders", Orders(), Order)
 
 
 @routes.list("/orders")
@@ -52,12 +52,11 @@ def list_orders(request: Request, listing: Query[OrderListing]) -> Json:
 
 @routes.post("/orders", 201)
 def place_order(request: Request, body: NewOrder) -> Json:
-    """From a cart, or straight from `lines`. It gets all its stock, or else is not placed."""
+    """Places an order from a cart or from `lines`. If any stock is short, nothing is placed."""
     if not (body.cart or body.lines):
         raise Invalid("lines", "give at least one, or a cart")
     order, context = body.row(request), request.context
-    stock = fields.stocked(request, "lines", body.lines)
-    lines = [(each, line.quantity) for each, line in zip(stock, body.lines, strict=True)]
+    lines = fields.stock_lines(request, "lines", body.lines)
     cart = carts.routes.one(request, body.cart) if body.cart else None
     this = actions.checkout.place_order(order, lines, cart, context)
     if order.billed or body.installments:
@@ -75,18 +74,18 @@ def place_order(request: Request, body: NewOrder) -> Json:
 def confirm_order(request: Request, ref: str, body: Confirmation = Confirmation()) -> Json:  # noqa: B008
     """Makes an initiated order pending, so it keeps its stock until `pay_by`.
 
-    If its stock was released meanwhile, it is held again. One that is overdue needs a new `pay_by`.
+    Stock that was already released is held again. An overdue order needs a new `pay_by`.
     """
     this = routes.one(request, ref)
-    order = _unless(this, OrderStatus.VOID)
+    order = _lock_and_refuse_if(this, OrderStatus.VOID)
     if body.pay_by:
         actions.orders.extend_orders(this, body.pay_by, request.context)
-    overdue = actions.orders.lapsed(request.context.now).filter(pk=order.pk)
-    if order.status == OrderStatus.INITIATED and overdue.exists():
-        raise Problem("The order is overdue, and would be voided at once. Give a later `pay_by`.")
-    if order.status == OrderStatus.INITIATED and order.released_at:
-        actions.orders.revive_orders(this, request.context)
     if order.status == OrderStatus.INITIATED:
+        if actions.orders.lapsed(request.context.now).filter(pk=order.pk).exists():
+            message = "The order is overdue, and would be voided at once. Give a later `pay_by`."
+            raise Problem(message)
+        if order.released_at:
+            actions.orders.revive_orders(this, request.context)
         actions.orders.clear_orders(this, request.context)
     actions.orders.confirm_orders(this, request.context)
     actions.fulfillment.start_fulfillment(this, request.context)
@@ -95,18 +94,18 @@ def confirm_order(request: Request, ref: str, body: Confirmation = Confirmation(
 
 @routes.post("/orders/{path:ref}/extend")
 def extend_order(request: Request, ref: str, body: PayBy) -> Json:
-    """A deadline never moves earlier, and an order that has none gets none."""
+    """Moves `pay_by` later, never earlier. An order without a deadline does not get one."""
     this = routes.one(request, ref)
-    _unless(this, OrderStatus.VOID, OrderStatus.FULFILLED)
+    _lock_and_refuse_if(this, OrderStatus.VOID, OrderStatus.FULFILLED)
     actions.orders.extend_orders(this, body.pay_by, request.context)
     return routes.show(request, this)
 
 
 @routes.post("/orders/{path:ref}/void")
 def void_order(request: Request, ref: str, body: Voiding = Voiding()) -> Json:  # noqa: B008
-    """Releases its stock. No later payment revives it, and money that it holds is a refund due."""
+    """Releases the stock, and any money paid is a refund due. No payment can revive the order."""
     this = routes.one(request, ref)
-    _unless(this, OrderStatus.FULFILLED)
+    _lock_and_refuse_if(this, OrderStatus.FULFILLED)
     operating.void(this, replace(request.context, reason=body.reason))
     return routes.show(request, this)
 
@@ -116,7 +115,7 @@ def get_order(request: Request, ref: str) -> Json:
     return routes.show(request, routes.one(request, ref))
 
 
-def _unless(this: QuerySet[models.Order], *closed: OrderStatus) -> models.Order:
+def _lock_and_refuse_if(this: QuerySet[models.Order], *closed: OrderStatus) -> models.Order:
     if (order := locked(this).get()).status in closed:
         raise OrderClosed(f"Order {order.ref!r} is {order.status} already.")
     return order
@@ -128,6 +127,6 @@ def _bill(order: models.Order, body: NewOrder, request: Request) -> None:
         for index, each in enumerate(body.installments)
     ]
     amounts = [amount for _, amount in schedule]
-    if amounts and (fault := actions.billing.installments_fault(order, amounts)):
-        raise Invalid("installments", f"they {fault}")
+    if amounts and (mismatch := actions.billing.installments_fault(order, amounts)):
+        raise Invalid("installments", f"they {mismatch}")
     actions.billing.start_billing(order, schedule, request.context)

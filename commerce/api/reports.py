@@ -1,6 +1,8 @@
-"""What has happened to an order elsewhere. It is recorded, or shown to a person."""
+"""The API's operations that report what happened to an order outside this system.
 
-from collections import Counter
+Each report is recorded, or else shown to a person.
+"""
+
 from typing import Annotated, Literal, cast
 
 from django.db.models import F, QuerySet
@@ -8,14 +10,16 @@ from pydantic import Field
 
 from commerce import actions, models, services
 from commerce.api import fields
-from commerce.api.fields import NewLine, Several
-from commerce.api.order_bodies import OrderRoutes, PaymentReport, Positive, Receipt
+from commerce.api.fields import HoldingRoutes, NewLine
+from commerce.api.order_bodies import PaymentReport, Positive, Receipt
 from commerce.facts.orders import NET, REFUND_DUE
 from commerce.facts.reports import Report
 from commerce.models import Adjustment, Hold
 from commerce.models.adjustments import AdjustmentKind
 from commerce.models.orders import OrderStatus
 from commerce.models.payments import PaymentStatus
+from commerce.records.holdings import Several
+from commerce.records.order_payments import quantities_by_sku
 from commerce.records.orders import Orders, codes_by_line
 from sweeps.toolkit.api import LAX, Body, Json, Request
 from sweeps.toolkit.db import locked
@@ -28,16 +32,16 @@ class RefundReport(Body):
     EXAMPLE = {"ref": "r-1", "payment": "p-1", "amount": "10.00", "status": "succeeded"}
 
     ref: Name
-    payment: Name = Field(description="Its `ref`, or its `provider_ref`.")
+    payment: Name = Field(description="The payment's `ref` or `provider_ref`.")
     amount: Positive
     kind: Annotated[AdjustmentKind, LAX] = AdjustmentKind.REFUND
     status: Literal["succeeded", "requested", "failed"] = Field(
         description="`succeeded` if you made it, `requested` to have Accounting make it, or "
         "`failed` if you saw it fail, even after it had succeeded."
     )
-    provider_ref: Label = Field("", description="Its id at the gateway, by which it counts once.")
+    provider_ref: Label = Field("", description="The gateway's id, so that a refund counts once.")
     at: Time | None = Field(None, description="When the gateway says it succeeded or failed.")
-    outside: bool = Field(False, description="You paid it by another way than the gateway.")
+    outside: bool = Field(False, description="You paid the refund outside the gateway.")
     restock: Several[NewLine] = Field([], description="Delivered goods to put back on the shelf.")
 
 
@@ -56,9 +60,7 @@ class DeliveredLine(Body):
 class DeliveryReport(Body):
     EXAMPLE = {}
 
-    lines: Several[DeliveredLine] = Field(
-        [], description="Only to say which vouchers you handed out."
-    )
+    lines: Several[DeliveredLine] = Field([], description="The vouchers that you issued, if any.")
 
 
 class LeaseReport(Body):
@@ -69,18 +71,19 @@ class LeaseReport(Body):
     reason: Text = ""
 
 
-routes = OrderRoutes("Orders", Orders(), Receipt)
+routes = HoldingRoutes("Orders", Orders(), Receipt)
 
 
 @routes.post("/orders/{path:ref}/payments")
 def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
-    """Report it when it starts and whenever it changes, under one `ref`, and give its `at`.
+    """Report a payment when it starts and whenever it changes, with the same `ref` and an `at`.
 
-    An older report never undoes a newer one. Money for an order that has lapsed revives it if its
-    stock is there, and is otherwise a `refund_due`. Fulfillment starts once the order is paid.
+    An older report never undoes a newer one. Paying a lapsed order revives it if its stock is
+    available, and otherwise leaves a `refund_due`. Fulfillment starts once the order is paid.
     """
     this = locked(routes.one(request, ref))
-    report = body.report(request, order := this.get())
+    order = this.get()
+    report = body.report(request, order)
     actions.payments.report_payments(order, [report], request.context)
     stored = cast(models.Payment, actions.payments.known_as(order, body.ref, body.provider_ref))
     if stored.status == report.status == PaymentStatus.SUCCEEDED and stored.amount != report.amount:
@@ -102,7 +105,7 @@ def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
 
 @routes.post("/orders/{path:ref}/refunds")
 def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
-    """Records a refund or credit that you made, or has Accounting make one. It voids nothing."""
+    """Records a refund or credit that you made, or has Accounting make one. No order is voided."""
     this, context = locked(routes.one(request, ref)), request.context
     refund = _adjustment(request, this.get(), body)
     if body.status != "requested":
@@ -122,10 +125,7 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
     else:
         refund.send_at, refund.provider_ref = context.now, ""
         actions.adjustments.start_adjustment(refund, context)
-    back: Counter[str] = Counter()
-    for line in body.restock:
-        back[line.sku] += line.quantity
-    actions.restocking.restock(refund, back, context)
+    actions.restocking.restock(refund, quantities_by_sku(body.restock), context)
     alias = f", under the ref {refund.ref!r}" if refund.ref != body.ref else ""
     state = refund.get_status_display().lower()
     return _receipt(request, this, f"The {body.kind} is recorded as {state}{alias}.")
@@ -135,7 +135,7 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
 def amend_order(request: Request, ref: str, body: Amendment) -> Json:
     """Changes the total, the lines or both, of an order that is not delivered or void.
 
-    Its holds follow. Money beyond the new total is a `refund_due`.
+    The holds change to match. Money paid beyond the new total is a `refund_due`.
     """
     this = locked(routes.one(request, ref))
     if body.total is None and body.lines is None:
@@ -143,10 +143,7 @@ def amend_order(request: Request, ref: str, body: Amendment) -> Json:
     if body.lines == []:
         raise Invalid("lines", "give at least one, or void the order")
     total = None if body.total is None else fields.minor("total", body.total, this.get().currency)
-    lines = None
-    if body.lines:
-        stock = fields.stocked(request, "lines", body.lines)
-        lines = [(each, line.quantity) for each, line in zip(stock, body.lines, strict=True)]
+    lines = fields.stock_lines(request, "lines", body.lines) if body.lines else None
     changed = actions.amendments.amend_order(this, request.context, total=total, lines=lines)
     actions.fulfillment.start_fulfillment(this, request.context)
     return _receipt(request, this, "The order is amended." if changed else "Nothing has changed.")
@@ -167,11 +164,10 @@ def report_delivery(request: Request, ref: str, body: DeliveryReport = DeliveryR
 
 @routes.post("/orders/{path:ref}/leases")
 def report_lease(request: Request, ref: str, body: LeaseReport) -> Json:
-    """For a shop that asks its supplier by itself. A refusal makes the order need attention."""
+    """For a shop that asks its own supplier. After a refusal, the order needs attention."""
     this = locked(routes.one(request, ref))
-    leases = (
-        Hold.objects.active().filter(line__order__in=this, stock__sku=body.sku).exclude(lease="")
-    )
+    holds = Hold.objects.active().filter(line__order__in=this, stock__sku=body.sku)
+    leases = holds.exclude(lease="")
     if not leases.exists():
         raise Problem(f"The order has no lease of {body.sku!r}.")
     if other := leases.exclude(lease__in=[Hold.Lease.PENDING, body.status]).first():
@@ -180,9 +176,8 @@ def report_lease(request: Request, ref: str, body: LeaseReport) -> Json:
         actions.orders.clear_orders(this, request.context)
         actions.leases.confirm_leases(leases, request.context)
     else:
-        actions.leases.refuse_leases(
-            leases, body.reason or "The shop reported so.", request.context
-        )
+        reason = body.reason or "The shop reported so."
+        actions.leases.refuse_leases(leases, reason, request.context)
     return _receipt(request, this, f"The lease is {body.status}.")
 
 

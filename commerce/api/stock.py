@@ -1,3 +1,5 @@
+"""The API's operations on stock items and voucher pools."""
+
 from typing import Annotated
 
 from django.db.models import QuerySet
@@ -16,7 +18,7 @@ MOST_CODES = 10_000
 
 
 class Stock(StockRecord, Reply):
-    reserved: Count = Field(description="What is left to sell is `on_hand` less this.")
+    reserved: Count = Field(description="Held for carts and orders. The rest is for sale.")
 
 
 class Pool(Stock):
@@ -35,7 +37,7 @@ class NewStock(NewRecord):
     sku: NewName
     on_hand: Count | None = None
     supplier: Label | None = None
-    grant_days: Count | None = Field(None, description="Of access per unit sold. 0 for none.")
+    grant_days: Count | None = Field(None, description="Days of access per unit sold, or 0.")
 
 
 class StockChange(Body):
@@ -67,9 +69,8 @@ def set_stock(request: Request, body: NewStock) -> Json:
     if body.on_hand is not None:
         _require_counted(this)
         actions.stock.set_on_hand(this, body.on_hand, "counted", request.context)
-    terms = {
-        name: getattr(body, name) for name in body.model_fields_set & {"supplier", "grant_days"}
-    }
+    given = body.model_fields_set & {"supplier", "grant_days"}
+    terms = {name: getattr(body, name) for name in given}
     if body.grant_days == 0:
         terms["grant_days"] = None
     actions.stock.describe_stock(this, request.context, **terms)
@@ -78,7 +79,7 @@ def set_stock(request: Request, body: NewStock) -> Json:
 
 @routes.post("/stock/{path:sku}/adjustments")
 def adjust_stock(request: Request, sku: str, body: StockChange) -> Json:
-    """Adds to `on_hand`, or takes from it. Unlike a count, this is safe while orders go out."""
+    """Raises or lowers `on_hand`. Unlike setting it, this is safe while orders are fulfilled."""
     this = routes.one(request, sku)
     count = _require_counted(this).on_hand + body.change
     if not 0 <= count <= LARGEST_COUNT:

@@ -1,27 +1,19 @@
-from collections.abc import Sequence
+"""Import and export carts. An update can extend or close a cart, but never reopens one."""
+
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
 from django.db.models import QuerySet
-from pydantic import Field, StrictBool, model_validator
+from pydantic import StrictBool, model_validator
 
 from commerce import actions
 from commerce.models import Cart, CartItem
 from commerce.models.carts import CartStatus
 from commerce.models.holds import HoldStatus
 from commerce.records import holdings
-from commerce.records.holdings import Holding, HoldingRecord
+from commerce.records.holdings import Holding, HoldingRecord, Several
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.formats import (
-    MOST_CHILDREN,
-    WORD,
-    Deadline,
-    Entry,
-    Importable,
-    Load,
-    Name,
-    Shape,
-    Time,
-)
+from sweeps.toolkit.formats import WORD, Deadline, Entry, Importable, Load, Name, Shape, Time
 
 
 class ItemRecord(HoldingRecord):
@@ -34,7 +26,7 @@ class CartRecord(Shape):
     status: Annotated[CartStatus, WORD]
     created_at: Time | None = None
     expires_at: Deadline
-    items: Annotated[list[ItemRecord], Field(max_length=MOST_CHILDREN)] = []
+    items: Several[ItemRecord] = []
 
     @model_validator(mode="after")
     def _closed_carts_hold_nothing(self) -> Self:
@@ -59,11 +51,7 @@ class Carts(Importable[Cart, CartRecord]):
 
     def create(self, entries: Sequence[Entry[CartRecord]], load: Load) -> None:
         carts = Cart.objects.bulk_create(_cart(entry.record, load) for entry in entries)
-        wanted = [
-            _holding(entry.place, index, item, cart)
-            for entry, cart in zip(entries, carts, strict=True)
-            for index, item in enumerate(entry.record.items)
-        ]
+        wanted = [each for pair in zip(entries, carts, strict=True) for each in _holdings(*pair)]
         holdings.create(wanted, load)
         created = self.find([entry.record for entry in entries], load)
         events.record(created.order_by("pk"), "cart.imported", load.context)
@@ -73,11 +61,8 @@ class Carts(Importable[Cart, CartRecord]):
             return
         record, cart = entry.record, Cart.objects.filter(pk=row.pk)
         if record.status != CartStatus.OPEN:
-            close = (
-                actions.carts.mark_ordered
-                if record.status == CartStatus.ORDERED
-                else actions.carts.abandon_carts
-            )
+            is_ordered = record.status == CartStatus.ORDERED
+            close = actions.carts.mark_ordered if is_ordered else actions.carts.abandon_carts
             with load.blaming(entry.place, "status"):
                 close(cart, load.context)
             return
@@ -88,8 +73,8 @@ class Carts(Importable[Cart, CartRecord]):
 
 
 def _dump_item(item: CartItem, cart: Cart) -> ItemRecord:
-    timed = holdings.latest_hold(item) or cart  # Its hold may have moved on to an order.
-    return ItemRecord.of(item, hold_expires_at=timed.expires_at, **holdings.dumped(item))
+    expiring = holdings.latest_hold(item) or cart  # An order may have taken over the item's hold.
+    return ItemRecord.of(item, hold_expires_at=expiring.expires_at, **holdings.hold_fields(item))
 
 
 def _cart(record: CartRecord, load: Load) -> Cart:
@@ -102,10 +87,11 @@ def _cart(record: CartRecord, load: Load) -> Cart:
     )
 
 
-def _holding(place: str, index: int, item: ItemRecord, cart: Cart) -> Holding:
-    usual = HoldStatus.ACTIVE if cart.status == CartStatus.OPEN else HoldStatus.RELEASED
-    row = CartItem(workspace=cart.workspace, cart=cart, quantity=item.quantity, stale=item.stale)
-    expires_at = item.hold_expires_at or cart.expires_at
-    return Holding(
-        place, f"items[{index}]", item, row, item.hold or usual, cart.created_at, expires_at
-    )
+def _holdings(entry: Entry[CartRecord], cart: Cart) -> Iterator[Holding]:
+    default = HoldStatus.ACTIVE if cart.status == CartStatus.OPEN else HoldStatus.RELEASED
+    for index, item in enumerate(entry.record.items):
+        row = CartItem(workspace=cart.workspace, cart=cart, quantity=item.quantity)
+        row.stale = item.stale
+        status = item.hold or default
+        expiry = item.hold_expires_at or cart.expires_at
+        yield Holding(entry.place, f"items[{index}]", item, row, status, cart.created_at, expiry)

@@ -1,3 +1,5 @@
+"""Import and export grants. An update can extend or expire a grant."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -36,14 +38,10 @@ class Grants(Importable[Grant, GrantRecord]):
 
     def create(self, entries: Sequence[Entry[GrantRecord]], load: Load) -> None:
         records = [entry.record for entry in entries]
-        Grant.objects.bulk_create(
-            Grant(
-                workspace=load.workspace,
-                series=Grant.series_of(each.holder, each.sku),
-                **dict(each),
-            )
-            for each in records
-        )
+        grants = [Grant(workspace=load.workspace, **dict(each)) for each in records]
+        for grant in grants:
+            grant.series = Grant.series_of(grant.holder, grant.sku)
+        Grant.objects.bulk_create(grants)
         events.record(self.find(records, load).order_by("pk"), "grant.imported", load.context)
 
     def advance(self, entry: Entry[GrantRecord], row: Grant, load: Load) -> None:

@@ -1,12 +1,12 @@
-"""What cart items and order lines share: a quantity of a SKU, and its hold."""
+"""Import and export what cart items and order lines share: a quantity of a SKU, and its hold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from django.db.models import F, Prefetch
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from commerce import actions
 from commerce.actions.goods.holds import lock_stock
@@ -15,15 +15,18 @@ from commerce.models.holds import HoldStatus
 from commerce.records.stock import NOTE, stock_named
 from sweeps.toolkit.db import among
 from sweeps.toolkit.errors import Problem
-from sweeps.toolkit.formats import WORD, Load, Name, Quantity, Shape
+from sweeps.toolkit.formats import MOST_CHILDREN, WORD, Load, Name, Quantity, Shape
 from sweeps.toolkit.text import unknown
+
+T = TypeVar("T")
+Several = Annotated[list[T], Field(max_length=MOST_CHILDREN)]
 
 
 class HoldingRecord(Shape):
     sku: Name
     quantity: Quantity
     hold: Annotated[HoldStatus, WORD] | None = None
-    codes: list[Name] = []  # The vouchers that are reserved for it, or were issued.
+    codes: list[Name] = []  # The vouchers that are reserved for this hold, or were issued.
 
     @model_validator(mode="after")
     def _codes_fit(self) -> Self:
@@ -34,7 +37,7 @@ class HoldingRecord(Shape):
 
 @dataclass(frozen=True)
 class Holding:
-    """An unsaved item or line, with what its hold needs."""
+    """An unsaved cart item or order line, with the values for its hold."""
 
     place: str
     field: str  # Such as "items[0]".
@@ -43,18 +46,28 @@ class Holding:
     status: HoldStatus
     created_at: datetime
     expires_at: datetime | None = None
-    lease: str | None = None  # None for the usual: pending, if an order holds a supplier's stock.
-    lease_key: str = ""
 
-    @property
-    def leased(self) -> str:
-        is_placed = isinstance(self.row, OrderLine) and self.status == HoldStatus.ACTIVE
-        usual = Hold.Lease.PENDING if is_placed and self.row.stock.supplier else ""
-        return self.lease or usual
+    def new_hold(self) -> Hold:
+        hold = Hold(
+            workspace=self.row.workspace,
+            stock=self.row.stock,
+            quantity=self.row.quantity,
+            status=self.status,
+            created_at=self.created_at,
+            expires_at=self.expires_at,
+        )
+        if isinstance(self.row, CartItem):
+            hold.item = self.row
+        else:
+            is_leased = self.status == HoldStatus.ACTIVE and hold.stock.supplier
+            hold.line = self.row
+            hold.lease = self.record.lease or (Hold.Lease.PENDING if is_leased else "")
+            hold.lease_key = self.record.lease_key
+        return hold
 
 
 def prefetch(name: str, model: type[CartItem] | type[OrderLine]) -> Prefetch:  # type: ignore[type-arg]
-    """Leaves a list in `listed`. Plain lists are several times quicker than related managers."""
+    """Prefetch into plain lists named `listed`, several times faster than related managers."""
     vouchers = Prefetch("vouchers", Voucher.objects.order_by("code"), to_attr="listed")
     holds = Prefetch("holds", Hold.objects.order_by("pk").prefetch_related(vouchers), "listed")
     rows = model.objects.exclude(quantity=0).annotate(sku=F("stock__sku")).prefetch_related(holds)
@@ -65,7 +78,7 @@ def latest_hold(row: Any) -> Any:
     return row.listed[-1] if row.listed else None
 
 
-def dumped(row: Any) -> dict[str, Any]:
+def hold_fields(row: Any) -> dict[str, Any]:
     """The fields of `HoldingRecord` that a prefetched item or line gets from its hold."""
     hold = latest_hold(row)
     return {
@@ -76,36 +89,22 @@ def dumped(row: Any) -> dict[str, Any]:
 
 def create(holdings: Sequence[Holding], load: Load) -> None:
     """Save the items or lines with their holds, and reserve stock for the active ones."""
-    if not (holdings := _stocked(holdings, load)):
+    if not (holdings := _with_stock(holdings, load)):
         return
     rows: list[Any] = [each.row for each in holdings]
     type(rows[0]).objects.bulk_create(rows)
-    holds = Hold.objects.bulk_create(
-        Hold(
-            workspace=load.workspace,
-            stock=each.row.stock,
-            quantity=each.row.quantity,
-            status=each.status,
-            created_at=each.created_at,
-            expires_at=each.expires_at,
-            lease=each.leased,
-            lease_key=each.lease_key,
-            **{"item" if isinstance(each.row, CartItem) else "line": each.row},
-        )
-        for each in holdings
-    )
+    holds = Hold.objects.bulk_create(each.new_hold() for each in holdings)
     for each, hold in zip(holdings, holds, strict=True):
         if each.record.codes:
             with load.blaming(each.place, f"{each.field}.codes"):
                 _attach_codes(hold, each.record.codes)
     with load.blaming(holdings[0].place, holdings[0].field):
-        actions.holds.reserve_holds(
-            Hold.objects.filter(among("pk", (hold.pk for hold in holds))), NOTE
-        )
+        created = Hold.objects.filter(among("pk", (hold.pk for hold in holds)))
+        actions.holds.reserve_holds(created, NOTE)
 
 
-def _stocked(holdings: Sequence[Holding], load: Load) -> list[Holding]:
-    """Those whose stock exists and suffices. The rest are reported, each on its own line."""
+def _with_stock(holdings: Sequence[Holding], load: Load) -> list[Holding]:
+    """The holdings whose SKU exists and has enough stock. Each other one is an import error."""
     skus = {each.record.sku for each in holdings}
     stock = {each.sku: each for each in lock_stock(stock_named(skus, load))}
     available = {sku: each.available for sku, each in stock.items()}
@@ -129,7 +128,7 @@ def _stocked(holdings: Sequence[Holding], load: Load) -> list[Holding]:
 
 def unknown_sku(sku: str, load: Load) -> str:
     if load.outcome.errors.full:
-        return ""  # It would not be shown, and finding the nearest name is slow.
+        return ""  # The message would not be shown, and finding the nearest SKU is slow.
     known = Stock.objects.filter(workspace=load.workspace).values_list("sku", flat=True)
     return unknown("SKU", sku, known[:5000])
 

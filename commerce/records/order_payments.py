@@ -1,9 +1,10 @@
-"""A file's payments and refunds: as the rows of a new order, or as reports about a stored one."""
+"""Import payments and refunds: as the rows of a new order, or as reports on a stored order."""
 
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
@@ -21,41 +22,53 @@ from sweeps.toolkit.text import unknown
 
 Status = Adjustment.Status
 
-# Of several payments with one `provider_ref`, the one that has come furthest counts.
-_FURTHEST = ("succeeded", "authorized", "uncertain", "pending", "failed", "cancelled", "duplicate")
+# Of several payments with one `provider_ref`, the one whose status is earliest here counts.
+_PRECEDENCE = (
+    "succeeded",
+    "authorized",
+    "uncertain",
+    "pending",
+    "failed",
+    "cancelled",
+    "duplicate",
+)
 
 
 def report(part: PaymentRecord, record: OrderRecord, now: datetime) -> PaymentReport:
-    same = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute", "dispute_ref")
+    copied = (
+        "ref",
+        "status",
+        "provider_ref",
+        "capture_before",
+        "disputed",
+        "dispute",
+        "dispute_ref",
+    )
     return PaymentReport(
         amount=record.minor(part.amount),
         refunded=None if part.refunded is None else record.minor(part.refunded),
         charged_back=None if part.charged_back is None else record.minor(part.charged_back),
         at=min(part.at, now),
         dispute_at=part.dispute_at and min(part.dispute_at, now),
-        **{name: getattr(part, name) for name in same},
+        **{name: getattr(part, name) for name in copied},
     )
 
 
 def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load: Load) -> None:
-    rows = [
-        (place, _payment(part, record, order, load.context.now))
-        for place, part, record, order in parts
-    ]
-    names = {row.provider_ref for _, row in rows} - {""}
-    declined = Payment.objects.filter(actions.duplicates.DECLINED, among("provider_ref", names))
-    tried_before = set(
-        declined.filter(workspace=load.workspace).values_list("provider_ref", flat=True)
-    )
+    now = load.context.now
+    rows = [(place, _payment(part, record, order, now)) for place, part, record, order in parts]
+    provider_refs = {row.provider_ref for _, row in rows} - {""}
+    payments = Payment.objects.filter(workspace=load.workspace)
+    declined = payments.filter(actions.duplicates.DECLINED, among("provider_ref", provider_refs))
+    declined_refs = set(declined.values_list("provider_ref", flat=True))
     for _, row in rows:
-        if row.provider_ref in tried_before:
+        if row.provider_ref in declined_refs:
             actions.duplicates.take_over(row, row.provider_ref, row.status)
-    stored = Payment.objects.filter(
-        Q(among("provider_ref", names)) | Q(among("provider_id", names)), workspace=load.workspace
-    ).exclude(status=Payment.Status.DUPLICATE)
+    same_ref = Q(among("provider_ref", provider_refs)) | Q(among("provider_id", provider_refs))
+    stored = payments.filter(same_ref).exclude(status=Payment.Status.DUPLICATE)
     counted = {
         name: each
-        for each in (stored.select_related("order") if names else ())
+        for each in (stored.select_related("order") if provider_refs else ())
         for name in (each.provider_ref, each.provider_id)
     }
     for place, row in sorted(rows, key=lambda each: _rank(each[1])):
@@ -74,7 +87,7 @@ def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load:
 def create_adjustment(
     part: AdjustmentRecord, record: OrderRecord, order: Order, load: Load
 ) -> None:
-    """The order's totals are as the file gives them, though never less than its list shows."""
+    """The payment keeps the file's `refunded`, unless its succeeded refunds add up to more."""
     row = _adjustment(part, record, order)
     if row.status != Status.DUPLICATE and actions.refunds.known_as(row):
         row.status = Status.DUPLICATE
@@ -90,8 +103,8 @@ def create_adjustment(
         payment.row.filter(refunded__lt=listed).update(refunded=listed)
 
 
-def work_out_debt(record: OrderRecord, order: Order, load: Load) -> None:
-    """What the file says is owed for failed refunds stands, whatever its list would come to."""
+def set_refunds_owed(record: OrderRecord, order: Order, load: Load) -> None:
+    """Set what is owed for failed refunds. The file's `refunds_owed` wins over its refund list."""
     if record.refunds_owed or any(each.status == Status.FAILED for each in record.adjustments):
         if record.refunds_owed is None:
             change = -_refunded_since_failing(order)
@@ -102,7 +115,7 @@ def work_out_debt(record: OrderRecord, order: Order, load: Load) -> None:
 
 
 def _refunded_since_failing(order: Order) -> int:
-    """What a payment's total shows beyond its list, if that came after its last failed refund."""
+    """What each payment's `refunded` rose by after its last failed refund, less listed refunds."""
     found = 0
     for payment in order.payments.all():
         if failed := payment.adjustments.filter(status=Status.FAILED).order_by("created_at").last():
@@ -117,11 +130,11 @@ def _refunded_since_failing(order: Order) -> int:
 def advance_adjustment(
     part: AdjustmentRecord, record: OrderRecord, order: Order, load: Load
 ) -> None:
-    """Start one that is new and in progress, or record how one has ended."""
+    """Start a new adjustment that is in progress, or record an adjustment's outcome."""
     row, context = _adjustment(part, record, order), load.context
     known = order.adjustments.filter(ref=part.ref).first()
     if known and known.status == Status.FAILED and not part.ended_at:
-        return  # With no time, the file may well be older than the failure.
+        return  # Without `ended_at`, the file may be older than the stored failure.
     if part.status in (Status.SUCCEEDED, Status.FAILED):
         outcome = Report(
             status=part.status,
@@ -134,25 +147,30 @@ def advance_adjustment(
             this = order.adjustments.filter(pk=known.pk)
             actions.refunds.report_outcome(this, outcome, context, by_the_shop=True)
         else:
-            # One that cannot be recorded, such as ours under the shop's ref, is listed as ignored.
+            # A refund that cannot be recorded, such as ours under the shop's ref, is ignored.
             with suppress(Problem), transaction.atomic():
                 known = actions.refunds.report_refund(row, outcome, context)
-    elif part.status == Status.IN_PROGRESS and not (
-        known := known or actions.refunds.known_as(row)
-    ):
-        row.restock = []
-        actions.adjustments.start_adjustment(known := row, context)
+    elif part.status == Status.IN_PROGRESS:
+        known = known or actions.refunds.known_as(row)
+        if not known:
+            row.restock = []
+            actions.adjustments.start_adjustment(row, context)
+            known = row
     if known and part.status == Status.FAILED and not part.ended_at:
-        # A refund that the file brings along with this failure is taken to have followed it.
+        # The failure has no time, so assume that the file's new refunds came after it.
         stored = set(order.adjustments.values_list("ref", flat=True))
         new = (each.created_at for each in record.adjustments if each.ref not in stored)
         if following := min((at for at in new if at >= part.created_at), default=None):
             order.adjustments.filter(pk=known.pk, ended_at__gt=following).update(ended_at=following)
-    back: Counter[str] = Counter()
-    for line in part.restock:
-        back[line.sku] += line.quantity
     if known:
-        actions.restocking.restock(known, back, context)
+        actions.restocking.restock(known, quantities_by_sku(part.restock), context)
+
+
+def quantities_by_sku(lines: Sequence[Any]) -> Counter[str]:
+    quantities: Counter[str] = Counter()
+    for line in lines:
+        quantities[line.sku] += line.quantity
+    return quantities
 
 
 def _payment(part: PaymentRecord, record: OrderRecord, order: Order, now: datetime) -> Payment:
@@ -161,8 +179,9 @@ def _payment(part: PaymentRecord, record: OrderRecord, order: Order, now: dateti
         "charged_back": record.minor(part.charged_back),
         "dispute": part.dispute or (Payment.Dispute.OPEN if part.disputed else ""),
     }
+    # A time in the future would make every later report look older.
     for name in ("dispute_at", "refunds_at", "bounced_at", "total_at", "read_at"):
-        fields[name] = fields[name] and min(fields[name], now)  # Or no answer could be newer.
+        fields[name] = fields[name] and min(fields[name], now)
     row = Payment(workspace_id=order.workspace_id, order=order, **fields)
     if row.dispute == Payment.Dispute.LOST and part.charged_back is None:
         row.charged_back = row.amount - row.refunded
@@ -171,7 +190,7 @@ def _payment(part: PaymentRecord, record: OrderRecord, order: Order, now: dateti
 
 
 def _rank(payment: Payment) -> tuple[int, int]:
-    return _FURTHEST.index(payment.status), -payment.refunded
+    return _PRECEDENCE.index(payment.status), -payment.refunded
 
 
 def _adjustment(part: AdjustmentRecord, record: OrderRecord, order: Order) -> Adjustment:
@@ -182,6 +201,6 @@ def _adjustment(part: AdjustmentRecord, record: OrderRecord, order: Order) -> Ad
     row = Adjustment(workspace_id=order.workspace_id, order=order, payment=paid, **fields)
     if part.refunded_before is None:
         row.refunded_before = paid.refunded
-    # A key that the shop has chosen may have been used, as long ago as the adjustment was made.
+    # The shop may have sent its own key already, as early as the adjustment's creation.
     row.sent_at = row.sent_at or (row.created_at if row.key else None)
     return row

@@ -1,4 +1,4 @@
-"""The record of an order, with all its parts, and the rules that it must meet."""
+"""The fields of an order's record and of its parts, and their validation."""
 
 import operator
 import re
@@ -14,9 +14,8 @@ from commerce.models.bills import BillStatus
 from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus, Terms
 from commerce.models.payments import Dispute, PaymentStatus
-from commerce.records.holdings import HoldingRecord
+from commerce.records.holdings import HoldingRecord, Several
 from sweeps.toolkit.formats import (
-    MOST_CHILDREN,
     WORD,
     Amount,
     Children,
@@ -49,7 +48,7 @@ def _fits_a_header(key: str) -> str:
 
 Currency = Annotated[str, Field(examples=["USD"]), AfterValidator(_currency)]
 Key = Annotated[Label, AfterValidator(_fits_a_header)]
-SomeAmount = Annotated[Amount, Field(exclude_if=operator.not_)]  # An export leaves out zero.
+OptionalAmount = Annotated[Amount, Field(exclude_if=operator.not_)]  # Zero is not exported.
 
 
 class LineRecord(HoldingRecord):
@@ -152,9 +151,9 @@ class OrderRecord(Shape):
     released_at: Time | None = None
     unconfirmed: Flag = False
     refunds_owed: Amount | None = None
-    written_off: SomeAmount = Decimal(0)
-    surplus_written_off: SomeAmount = Decimal(0)
-    waived: SomeAmount = Decimal(0)
+    written_off: OptionalAmount = Decimal(0)
+    surplus_written_off: OptionalAmount = Decimal(0)
+    waived: OptionalAmount = Decimal(0)
     cleared_at: Time | None = None
     unsent_tries: Annotated[Count, Field(exclude_if=operator.not_)] = 0
     fulfill_at: Time | None = None
@@ -169,8 +168,8 @@ class OrderRecord(Shape):
     invoice: InvoiceRecord | None = None
     installments: Children[InstallmentRecord] = []
     adjustments: Children[AdjustmentRecord] = []
-    lines: Annotated[list[LineRecord], Field(max_length=MOST_CHILDREN)] = []
-    payments: Annotated[list[PaymentRecord], Field(max_length=MOST_CHILDREN)] = []
+    lines: Several[LineRecord] = []
+    payments: Several[PaymentRecord] = []
 
     def minor(self, amount: Decimal | None) -> int:
         return money.to_minor(amount or Decimal(0), self.currency)

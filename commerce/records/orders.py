@@ -1,3 +1,5 @@
+"""Import and export orders. An update changes a stored order only through the actions."""
+
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,8 +22,11 @@ from sweeps.toolkit.formats import Entry, Importable, Load
 FLAGGED = "The shop reported that this order needs attention."
 
 _PARTS = ("lines", "payments", "adjustments", "invoice", "installments")
-_IN_TURN = ("failed", "succeeded", "duplicate", "in_progress")
-_HOLDS = {OrderStatus.FULFILLED: HoldStatus.CONFIRMED, OrderStatus.VOID: HoldStatus.RELEASED}
+_APPLY_ORDER = ("failed", "succeeded", "duplicate", "in_progress")
+_HOLD_STATUSES = {
+    OrderStatus.FULFILLED: HoldStatus.CONFIRMED,
+    OrderStatus.VOID: HoldStatus.RELEASED,
+}
 _SENDABLE = Q(status=OrderStatus.NEEDS_ATTENTION) | (facts.UNDER_WAY & facts.PAYABLE)
 
 
@@ -39,9 +44,9 @@ class Orders(Importable[Order, OrderRecord]):
         )
 
     def dump(self, row: Any) -> OrderRecord:
-        parts = order_parts.dumped(row) | {"lines": [_dump_line(line) for line in row.listed]}
+        parts = order_parts.part_fields(row) | {"lines": [_dump_line(line) for line in row.listed]}
         if not row.refunds_owed and all(each.status != "failed" for each in row.listed_adjustments):
-            parts["refunds_owed"] = None  # It is said only where an import would assume a debt.
+            parts["refunds_owed"] = None  # Exported only where an import would assume a debt.
         return order_parts.dump(OrderRecord, row, row.currency, **parts)
 
     def goes_first(self, record: OrderRecord) -> bool:
@@ -56,28 +61,27 @@ class Orders(Importable[Order, OrderRecord]):
         holdings.create(wanted, load)
         order_parts.create(pairs, load)
         flagged = created.filter(status=OrderStatus.NEEDS_ATTENTION)
-        # A key that the shop has chosen may have been used, as long ago as the order was placed.
+        # The shop may have sent its own key already, as early as the order's creation.
         keyed = matching(created, _SENDABLE, ~Q(fulfillment_key=""), fulfillment_sent_at=None)
         keyed.update(fulfillment_sent_at=F("created_at"))
         actions.flags.flag_orders(flagged, FLAGGED, load.context)
         for entry, order in pairs:
-            order_payments.work_out_debt(entry.record, order, load)
+            order_payments.set_refunds_owed(entry.record, order, load)
         actions.debts.flag_debts(created, load.context)
         for returned in Payment.objects.filter(order__in=created, returned_at__isnull=False):
             actions.payments.flag_return(returned, load.context)
         actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
         unmirrored = created.filter(balance_at=None, balance_due_at=None)
         actions.billing.flag_mirrors(unmirrored, load.context)
-        # Lines start out evaluated, except those that were exported while they were stale.
-        stale = among(
-            "pk", (each.row.pk for each in wanted if each.row.pk and each.record.stale_at)
-        )
-        actions.obligations.refresh(OrderLine.objects.filter(~stale, order__in=created))
+        # Compute each line's obligation now, unless the line was exported as stale.
+        stale = (each.row.pk for each in wanted if each.row.pk and each.record.stale_at)
+        lines = OrderLine.objects.filter(~among("pk", stale), order__in=created)
+        actions.obligations.refresh(lines)
 
     def advance(self, entry: Entry[OrderRecord], row: Order, load: Load) -> None:
         record, order = entry.record, Order.objects.filter(pk=row.pk)
-        # Whether an order has lapsed is the sweep's to say: it may have been paid since. The
-        # shop's own void comes before the payments, which would otherwise revive the order.
+        # Only the sweep voids an order as lapsed, since it may have been paid after the export.
+        # Apply the shop's own void before the payments, which would otherwise revive the order.
         if load.update and record.status == OrderStatus.VOID and record.void_reason != Order.LAPSED:
             with load.blaming(entry.place, "status"):
                 reason = record.void_reason or "reported by the shop"
@@ -99,24 +103,28 @@ class Orders(Importable[Order, OrderRecord]):
     def _update(self, entry: Entry[OrderRecord], row: Any, load: Load) -> None:
         record = entry.record
         if record.pay_by:
-            actions.orders.extend_orders(
-                Order.objects.filter(pk=row.pk), record.pay_by, load.context
-            )
+            actions.orders.extend_orders(row.row, record.pay_by, load.context)
         for line, stored in _paired(record.lines, row.listed):
             if stored and line.lease == LeaseStatus.CONFIRMED:
                 actions.leases.confirm_leases(stored.holds.all(), load.context)
         if record.status != row.status:
             with load.blaming(entry.place, "status"):
                 _move_forward(row, record, load)
-        # Failures first, since the others may follow them, and a payment has only one in progress.
+        # Failed refunds go first: later ones may retry them, and a payment can have only one refund
+        # in progress.
         numbered = enumerate(record.adjustments)
-        for index, adjustment in sorted(numbered, key=lambda each: _IN_TURN.index(each[1].status)):
+        for index, adjustment in sorted(
+            numbered, key=lambda each: _APPLY_ORDER.index(each[1].status)
+        ):
             with load.blaming(entry.place, f"adjustments[{index}]"):
                 order_payments.advance_adjustment(adjustment, record, row, load)
 
 
 def _amend(row: Any, record: OrderRecord, load: Load) -> None:
-    """Unless it is too late, or the file only repeats what the API or a person has replaced."""
+    """Apply the file's total and lines, unless the order is finished or was sent for delivery.
+
+    A version that the API or a person has since replaced is ignored too.
+    """
     total = record.minor(record.total)
     wanted = [(line.sku, line.quantity) for line in record.lines or row.listed]
     if actions.amendments.digest(total, wanted) in row.amended_from:
@@ -129,7 +137,8 @@ def _amend(row: Any, record: OrderRecord, load: Load) -> None:
         raise Problem(holdings.unknown_sku(missing, load))
     lines = [(stock[sku], quantity) for sku, quantity in wanted]
     if actions.amendments.amend_order(order, load.context, total=total, lines=lines):
-        # A file makes no old order new, and is itself the source of what it has changed.
+        # An import does not approve an old order. The file is now the source of the total and
+        # lines, so forget the versions that were replaced.
         order.update(cleared_at=row.cleared_at, amended_from=[])
 
 
@@ -141,17 +150,16 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
         case OrderStatus.NEEDS_ATTENTION:
             actions.flags.flag_orders(order, FLAGGED, load.context)
         case OrderStatus.FULFILLED:
-            actions.fulfillment.mark_fulfilled(
-                order, load.context, codes_by_line(row.listed, record.lines)
-            )
-            # Once only, since the shop may well send the same record every day.
+            codes = codes_by_line(row.listed, record.lines)
+            actions.fulfillment.mark_fulfilled(order, load.context, codes)
+            # Flag a void order's delivery only once: the shop may send this record every day.
             new = ~actions.flags.ever_delivered_void(payload__certain=True)
             void = order.filter(new, status=OrderStatus.VOID)
             actions.flags.flag_void_deliveries(locked(void), load.context, certain=True)
 
 
 def codes_by_line(stored: list[Any], reported: Sequence[Any]) -> dict[int, list[str]]:
-    """The reported codes by the id of their stored line, which the SKU finds."""
+    """The reported voucher codes, by the id of the stored line that has the same SKU."""
     codes = {}
     for each, line in _paired(reported, stored):
         if each.codes and (line is None or len(each.codes) > line.quantity):
@@ -162,7 +170,7 @@ def codes_by_line(stored: list[Any], reported: Sequence[Any]) -> dict[int, list[
 
 
 def _paired(reported: Sequence[Any], stored: list[Any]) -> Iterator[tuple[Any, Any]]:
-    """Each reported line with the next stored one that has its SKU, or with None."""
+    """Pair each reported line with the next unpaired stored line of its SKU, or with None."""
     lines = list(stored)
     for each in reported:
         if line := next((line for line in lines if line.sku == each.sku), None):
@@ -173,7 +181,7 @@ def _paired(reported: Sequence[Any], stored: list[Any]) -> Iterator[tuple[Any, A
 def _dump_line(line: OrderLine) -> LineRecord:
     hold = holdings.latest_hold(line) or Hold()
     lease = {"lease": hold.lease or None, "lease_key": hold.lease_key}
-    return LineRecord.of(line, **lease, **holdings.dumped(line))
+    return LineRecord.of(line, **lease, **holdings.hold_fields(line))
 
 
 def _order(record: OrderRecord, load: Load) -> Order:
@@ -181,26 +189,12 @@ def _order(record: OrderRecord, load: Load) -> Order:
     return Order(workspace=load.workspace, **fields)
 
 
-def _holdings(entry: Entry[OrderRecord], order: Order) -> list[Holding]:
-    usual = _HOLDS.get(
-        entry.record.status, HoldStatus.RELEASED if order.released_at else HoldStatus.ACTIVE
-    )
-    return [
-        Holding(
-            entry.place,
-            f"lines[{index}]",
-            line,
-            OrderLine(
-                workspace=order.workspace,
-                order=order,
-                quantity=line.quantity,
-                obligation=line.obligation or Obligation.BLOCKED,
-                stale_at=line.stale_at,
-            ),
-            line.hold or usual,
-            order.created_at,
-            lease=line.lease,
-            lease_key=line.lease_key,
-        )
-        for index, line in enumerate(entry.record.lines)
-    ]
+def _holdings(entry: Entry[OrderRecord], order: Order) -> Iterator[Holding]:
+    if_unfinished = HoldStatus.RELEASED if order.released_at else HoldStatus.ACTIVE
+    default = _HOLD_STATUSES.get(entry.record.status, if_unfinished)
+    for index, line in enumerate(entry.record.lines):
+        row = OrderLine(workspace=order.workspace, order=order, quantity=line.quantity)
+        row.obligation = line.obligation or Obligation.BLOCKED
+        row.stale_at = line.stale_at
+        status = line.hold or default
+        yield Holding(entry.place, f"lines[{index}]", line, row, status, order.created_at)

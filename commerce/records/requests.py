@@ -1,3 +1,5 @@
+"""Import and export the API's idempotency keys, with their stored answers."""
+
 from collections.abc import Sequence
 from typing import Annotated
 

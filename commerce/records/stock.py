@@ -1,3 +1,5 @@
+"""Import and export stock items and vouchers, and export stock movements."""
+
 import operator
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -66,27 +68,26 @@ class StockItems(Importable[Stock, StockRecord]):
         )
 
     def advance(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
-        # A rise comes first, for the new holds to use. A fall waits for `finish`, because the
-        # orders that the same file reports fulfilled are about to lower the count themselves.
+        # Raise the count now, so that new holds can use it. Lowering it waits for `finish`, because
+        # orders that the same file reports as fulfilled will lower it too.
         if entry.record.on_hand > row.on_hand:
-            self._count(entry, row, load)
+            self._set_count(entry, row, load)
 
     def finish(self, entries: Sequence[Entry[StockRecord]], load: Load) -> None:
         stored = {row.sku: row for row in self.find([entry.record for entry in entries], load)}
         for entry in entries:
             row, count = stored[entry.record.sku], entry.record.on_hand
-            self._count(entry, row, load)
+            self._set_count(entry, row, load)
             if row.pooled and count not in (0, row.on_hand):
                 remark = f"on_hand is {count} here, but its vouchers make it {row.on_hand}"
                 load.outcome.ignored.add(entry.place, remark)
 
-    def _count(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
+    def _set_count(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
         count = entry.record.on_hand
         if load.update and row.on_hand != count and not row.pooled:
             with load.blaming(entry.place, "on_hand"):
-                actions.stock.set_on_hand(
-                    Stock.objects.filter(pk=row.pk), count, NOTE, load.context
-                )
+                stock = Stock.objects.filter(pk=row.pk)
+                actions.stock.set_on_hand(stock, count, NOTE, load.context)
 
 
 class VoucherRecord(Shape):
@@ -99,7 +100,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
     name = "voucher"
     model = Voucher
     shape = VoucherRecord
-    sorted_by = "pk"  # The order in which they are handed out.
+    sorted_by = "pk"  # The order in which vouchers are issued.
 
     def rows(self) -> QuerySet[Voucher]:
         return Voucher.objects.select_related("stock")
@@ -143,8 +144,8 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
         for entry in entries:
             row = stored[self.key(entry.record)]
             if row.status == VoucherStatus.RESERVED and row.hold_id is None:
-                problem = "status: it is reserved, but no open cart or unfinished order holds it"
-                load.outcome.errors.add(entry.place, problem)
+                message = "status: it is reserved, but no open cart or unfinished order holds it"
+                load.outcome.errors.add(entry.place, message)
             elif load.update and entry.record.status == VoucherStatus.ISSUED != row.status:
                 with load.blaming(entry.place, "status"):
                     actions.stock.issue_vouchers(Voucher.objects.filter(pk=row.pk), load.context)

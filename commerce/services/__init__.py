@@ -1,7 +1,7 @@
 """The outside services, each behind a small interface.
 
-`settings.COMMERCE_SERVICES` names the class that stands for each, and its arguments. Adapters
-touch no database, and raise `Unavailable` when the outcome is unknown, `Refused` when the service
+`settings.COMMERCE_SERVICES` gives each service's adapter class and its arguments. Adapters never
+use the database. They raise `Unavailable` when the outcome is unknown, `Refused` when the service
 certainly did not act, and `BadAnswer` when its answer cannot be trusted.
 """
 
@@ -37,7 +37,7 @@ def adapter(name: str) -> Any:
 
 
 @cache
-def _build(described: str, process: int) -> Any:
-    """One per process, because a forked worker must not share its parent's connections."""
-    arguments = json.loads(described)
+def _build(config_json: str, pid: int) -> Any:
+    """Cached by process id, because a forked worker must not share its parent's connections."""
+    arguments = json.loads(config_json)
     return import_string(arguments.pop("class"))(**arguments)

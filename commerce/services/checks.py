@@ -1,4 +1,4 @@
-"""A service's class is tried when a command starts, not when the first payment needs it."""
+"""A system check that builds each adapter, so that a broken one fails at startup."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,16 +17,16 @@ INTERFACES = {"accounting": Accounting, "fulfillment": Fulfillment, "supplier": 
 @checks.register(CHECKS_TAG)
 def check_services(**_: Any) -> list[checks.CheckMessage]:
     return [
-        checks.Error(f"{described['class']} {fault}", obj=name, id="commerce.E001")
-        for name, described in settings.COMMERCE_SERVICES.items()
-        for fault in _faults(name)
+        checks.Error(f"{config['class']} {message}", obj=name, id="commerce.E001")
+        for name, config in settings.COMMERCE_SERVICES.items()
+        for message in _errors(name)
     ]
 
 
-def _faults(name: str) -> Iterator[str]:
+def _errors(name: str) -> Iterator[str]:
     try:
         adapter = services.adapter(name)
-    except Exception as error:  # noqa: BLE001  It is the user's code, and this is its report.
+    except Exception as error:  # noqa: BLE001  A user's class can raise anything.
         yield f"cannot be used: {describe(error)}"
         return
     methods = [each for each in vars(INTERFACES[name]) if not each.startswith("_")]

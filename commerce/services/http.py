@@ -1,4 +1,4 @@
-"""The three services over their HTTP contracts, which docs/services.md sets out."""
+"""Adapters for the three services, over the HTTP contracts in docs/services.md."""
 
 import json
 from collections.abc import Collection
@@ -30,14 +30,14 @@ from sweeps.toolkit.text import storable
 
 A = TypeVar("A", bound=Answer)
 
-NOT_NOW = (401, 403, 408, 409, 429)  # A wrong credential is no record's fault.
+TRY_LATER = (401, 403, 408, 409, 429)  # A wrong credential must not fail the record.
 NO_ROUTE = (404, 405)
-_NOBODY = {"workspace": "test", "order": "test"}
+_TEST_ORDER = {"workspace": "test", "order": "test"}
 
 
 class Client:
     name: ClassVar[str]
-    unavailable: ClassVar[Collection[int]] = (*NOT_NOW, *NO_ROUTE)
+    unavailable: ClassVar[Collection[int]] = (*TRY_LATER, *NO_ROUTE)
 
     def __init__(self, url: str, token: str = "", timeout: float = 10) -> None:
         self.url = urlsplit(url)
@@ -47,11 +47,11 @@ class Client:
         self.transport = Transport(self.name, url, timeout)
 
     def post(
-        self, path: str, body: str, key: str = "", *, answered: bool = True, optional: bool = False
+        self, path: str, body: str, key: str = "", *, has_body: bool = True, optional: bool = False
     ) -> Reply:
         url = self.url._replace(path=self.url.path.rstrip("/") + path) if path else self.url
         headers = self.headers | ({"Idempotency-Key": key} if key else {})
-        reply = self.transport.send("POST", url.geturl(), headers, body, success_has_body=answered)
+        reply = self.transport.send("POST", url.geturl(), headers, body, success_has_body=has_body)
         if optional and reply.status in (*NO_ROUTE, 501):
             raise NoSuchRoute(f"{self.name} does not offer {path}.")
         if reply.status in self.unavailable or reply.status >= 500:
@@ -63,11 +63,11 @@ class Client:
             raise BadAnswer(f"{self.name} answered {reply.status}. Redirects are not followed.")
         return reply
 
-    def find(self, shape: type[A], path: str, request: Request) -> A | None:
+    def look_up(self, shape: type[A], path: str, request: Request) -> A | None:
         data = _json(self.post(path, request.model_dump_json()))
         return None if data is None else shape.read(data)
 
-    def ask(self, shape: type[A], path: str, request: Request, key: str = "") -> A:
+    def call(self, shape: type[A], path: str, request: Request, key: str = "") -> A:
         return shape.read(_json(self.post(path, request.model_dump_json(), key)))
 
 
@@ -75,78 +75,80 @@ class HttpAccounting(Client):
     name = "Accounting"
 
     def ping(self) -> str:
-        nothing = {"provider_ref": "", "status": "pending", "account": ""}
-        asked = PaymentRequest(
-            ref=_made_up(), amount=Decimal(1), currency="USD", **_NOBODY, **nothing
+        blank = {"provider_ref": "", "status": "pending", "account": ""}
+        payment = PaymentRequest(
+            ref=_test_id(), amount=Decimal(1), currency="USD", **_TEST_ORDER, **blank
         )
-        if self.find_payment(asked) is not None:
+        if self.find_payment(payment) is not None:
             raise BadAnswer(f"{self.name} claims to know a payment that was made up for this test.")
         return "It was asked about a payment that does not exist, and said so."
 
     def find_payment(self, payment: PaymentRequest) -> PaymentState | None:
-        return self.find(PaymentState, "/payments/find", payment)
+        return self.look_up(PaymentState, "/payments/find", payment)
 
     def capture(self, payment: PaymentRequest, key: str) -> PaymentState:
-        return self.ask(PaymentState, "/payments/capture", payment, key)
+        return self.call(PaymentState, "/payments/capture", payment, key)
 
     def cancel(self, payment: PaymentRequest, key: str) -> PaymentState:
-        return self.ask(PaymentState, "/payments/cancel", payment, key)
+        return self.call(PaymentState, "/payments/cancel", payment, key)
 
     def charge(self, payment: PaymentRequest, key: str) -> PaymentState:
-        return self.ask(PaymentState, "/payments/charge", payment, key)
+        return self.call(PaymentState, "/payments/charge", payment, key)
 
     def confirm(self, payment: PaymentRequest, key: str) -> PaymentState:
-        return self.ask(PaymentState, "/payments/confirm", payment, key)
+        return self.call(PaymentState, "/payments/confirm", payment, key)
 
     def refund(self, refund: RefundRequest, key: str) -> RefundState:
-        return self.ask(RefundState, "/refunds/create", refund, key)
+        return self.call(RefundState, "/refunds/create", refund, key)
 
     def find_refund(self, refund: RefundRequest) -> RefundState | None:
-        return self.find(RefundState, "/refunds/find", refund)
+        return self.look_up(RefundState, "/refunds/find", refund)
 
     def send_invoice(self, invoice: InvoiceRequest, key: str) -> InvoiceState:
-        return self.ask(InvoiceState, "/invoices/create", invoice, key)
+        return self.call(InvoiceState, "/invoices/create", invoice, key)
 
     def find_invoice(self, invoice: InvoiceRequest) -> InvoiceState | None:
-        return self.find(InvoiceState, "/invoices/find", invoice)
+        return self.look_up(InvoiceState, "/invoices/find", invoice)
 
     def void_invoice(self, invoice: InvoiceRequest, key: str) -> None:
-        self.post("/invoices/void", invoice.model_dump_json(), key, answered=False, optional=True)
+        self.post("/invoices/void", invoice.model_dump_json(), key, has_body=False, optional=True)
 
     def statement(self, order: StatementRequest) -> Statement:
-        return self.ask(Statement, "/statement", order)
+        return self.call(Statement, "/statement", order)
 
 
 class HttpFulfillment(Client):
     name = "The fulfillment service"
-    unavailable = NOT_NOW
+    unavailable = TRY_LATER
 
     def ping(self) -> str:
-        """Its contract has no harmless request, so this shows only that something listens."""
+        """The contract has no harmless request, so this shows only that a server answers."""
         reply = self.transport.send("OPTIONS", self.url.geturl(), self.headers, None)
         if reply.status in (401, 403, 500, 502, 503, 504):
             raise reply.unavailable(_detail(reply))
         return "It is reachable. Only an order can show that its path and token are right."
 
     def deliver(self, order: dict[str, Any], key: str) -> None:
-        self.post("", json.dumps({"order": order}, sort_keys=True), key, answered=False)
+        self.post("", json.dumps({"order": order}, sort_keys=True), key, has_body=False)
 
 
 class HttpSupplier(Client):
     name = "The supplier"
 
     def ping(self) -> str:
-        self.release(LeaseRequest(supplier="test", sku="test", quantity=1, **_NOBODY), _made_up())
+        self.release(
+            LeaseRequest(supplier="test", sku="test", quantity=1, **_TEST_ORDER), _test_id()
+        )
         return "It agreed to release a lease that never existed."
 
     def confirm(self, lease: LeaseRequest, key: str) -> LeaseState:
-        return self.ask(LeaseState, "/leases/confirm", lease, key)
+        return self.call(LeaseState, "/leases/confirm", lease, key)
 
     def release(self, lease: LeaseRequest, key: str) -> None:
-        self.post("/leases/release", lease.model_dump_json(), key, answered=False)
+        self.post("/leases/release", lease.model_dump_json(), key, has_body=False)
 
 
-def _made_up() -> str:
+def _test_id() -> str:
     return f"test-{uuid4()}"
 
 
@@ -158,7 +160,7 @@ def _json(reply: Reply) -> Any:
 
 
 def _detail(reply: Reply) -> str:
-    """The service's own words for an error, unless they are a page of markup."""
+    """The error message in a reply, or nothing if the reply is HTML."""
     text = reply.start[:10_000].decode(errors="replace")
     with suppress(ValueError, RecursionError, AttributeError):
         data = json.loads(text)

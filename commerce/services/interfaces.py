@@ -1,8 +1,8 @@
-"""What a class must offer to stand for a service.
+"""The methods that a service's adapter must have.
 
-A method that takes a `key` may be called again with it, and must then act only once. One that
-finds nothing returns None. A class may also have a `ping()`, which Settings calls to test it,
-and Accounting a `void_invoice(invoice, key)`.
+A method that takes a `key` may be called again with the same key, and must act only once. A lookup
+that finds nothing returns None. Any adapter may also have `ping()`, which the Settings page calls
+to test it. Accounting may also have `void_invoice(invoice, key)`.
 """
 
 from typing import Any, Protocol
@@ -55,7 +55,7 @@ class Fulfillment(Protocol):
 
 
 class Supplier(Protocol):
-    """A lease's key names it for good: once it is released, it cannot be confirmed."""
+    """A key identifies its lease forever: a released lease cannot be confirmed."""
 
     def confirm(self, lease: LeaseRequest, key: str) -> LeaseState: ...
 

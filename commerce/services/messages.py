@@ -1,4 +1,4 @@
-"""What is said to a service, and what it may answer. Amounts are decimals in major units."""
+"""The requests that we send to services, and their answers. Amounts are in major units."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -26,7 +26,7 @@ Currency = Annotated[str, Field(max_length=3), AfterValidator(str.upper)]
 
 
 class NoSuchRoute(Refused):
-    """Refused for its address, which says nothing about an earlier try."""
+    """The service has no such route. An earlier try of the same call may still have worked."""
 
 
 class Request(BaseModel):
@@ -43,7 +43,7 @@ class PaymentRequest(Request):
     amount: Decimal
     currency: str
     account: str  # The order's `billing_account`.
-    # In a capture, if less than `amount` is owed.
+    # Set in a capture, if less than `amount` is owed.
     capture_amount: Annotated[Decimal | None, Field(exclude_if=lambda value: value is None)] = None
 
 
@@ -70,7 +70,7 @@ class InvoiceRequest(Request):
 class StatementRequest(Request):
     total: Decimal
     currency: str
-    invoice: str  # Its id at Accounting; empty for an order that is billed in installments.
+    invoice: str  # The invoice's id at Accounting. Empty for an order billed in installments.
     payments: Sequence[PaymentRequest]
 
 
@@ -110,10 +110,11 @@ class Sum(Answer):
     currency: Currency
 
     def amounts(self, asked: Priced) -> set[Decimal]:
-        """Those that a request about this one may have named."""
+        """The amounts that a request may have had, if this answer is about the same object."""
         return {self.amount}
 
     def matching(self, asked: Priced) -> Self:
+        """Return this answer, or raise `BadAnswer` if its money differs from the request's."""
         if self.currency != asked.currency or asked.amount not in self.amounts(asked):
             raise BadAnswer(
                 f"The service answered for {self.amount:f} {self.currency}, "
@@ -123,18 +124,18 @@ class Sum(Answer):
 
 
 class PaymentState(Sum):
-    """A total or a dispute that is left out is unknown, and stays as we have it."""
+    """An omitted total or dispute is unknown, so the stored value is kept."""
 
     status: Literal["pending", "authorized", "succeeded", "failed", "cancelled"]
-    ref: Label = ""  # Ours. A statement gives it for the payments that came from us.
-    authorized: Amount | None = None  # What it was for, if `amount` is the part that was captured.
-    refunded: Amount | None = None  # In all, without credits.
+    ref: Label = ""  # Our ref. A statement gives it for the payments that we created.
+    authorized: Amount | None = None  # The full amount, if `amount` is a partial capture.
+    refunded: Amount | None = None  # The total so far, without credits.
     refunding: StrictBool = False  # A refund is on its way, and is not in `refunded` yet.
     reason: Reason = ""  # Why it failed.
-    disputed: StrictBool | None = None  # `dispute` says more, and wins if both are given.
+    disputed: StrictBool | None = None  # `dispute` overrides this if both are given.
     dispute: Literal["inquiry", "open", "won", "lost"] | None = None
-    dispute_ref: Label = ""  # The id of the latest dispute, which tells a second from the first.
-    charged_back: Amount | None = None  # What lost disputes took. By default, all of it.
+    dispute_ref: Label = ""  # The latest dispute's id, to tell two disputes apart.
+    charged_back: Amount | None = None  # What lost disputes took. By default, the whole amount.
     capture_before: AwareDatetime | None = None
     needs_confirmation: StrictBool = False  # A charge that moves no money until it is confirmed.
 
@@ -145,7 +146,7 @@ class PaymentState(Sum):
         return self
 
     def amounts(self, asked: Priced) -> set[Decimal]:
-        """A capture may be for less than was authorized. Any other amount is another payment's."""
+        """Allow a partial capture. Any other difference means that this is another payment."""
         if self.authorized is not None:
             return {self.amount, self.authorized}
         was_authorized = isinstance(asked, PaymentRequest) and asked.status == "authorized"

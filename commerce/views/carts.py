@@ -1,3 +1,5 @@
+"""The list of carts, and one cart's page."""
+
 from collections.abc import Iterator
 
 from django.db.models import Prefetch, Q, QuerySet
@@ -8,7 +10,7 @@ from commerce.models import Cart, CartItem, Hold, Order
 from commerce.views import origins
 from commerce.views.expiry import ABANDONING, EXPIRING
 from commerce.views.filters import SalesFilter
-from commerce.views.wording import Line, Standing, Voice
+from commerce.views.wording import Standing, Step, Wording
 from sweeps.toolkit.pages import (
     Console,
     Explanation,
@@ -37,16 +39,14 @@ def detail(console: Console, pk: int) -> HttpResponse:
     this = console.access.visible(Cart.objects.filter(pk=pk))
     cart = get_object_or_404(this)
     holds = Hold.objects.filter(item__cart=cart).select_related("stock", "item").order_by("pk")
-    history, order = (
-        record_pages.history(console, this),
-        origins.named_by(cart, "cart.ordered", Order),
-    )
+    history = record_pages.history(console, this)
+    order = origins.named_by(cart, "cart.ordered", Order)
     return console.render(
         "commerce/cart.html",
         cart=cart,
         order=order,
         standing=_standing(cart, order),
-        steps=list(_steps(history["why"], holds, Voice.of(console, cart.workspace))),
+        steps=list(_steps(history["why"], holds, Wording.of(console, cart.workspace))),
         holds=with_buttons(console, holds),
         buttons=buttons(console, cart),
         **history,
@@ -66,14 +66,17 @@ def _standing(cart: Cart, order: Order | None) -> Standing:
     return Standing("The cart is open.")
 
 
-def _steps(why: Explanation, holds: QuerySet[Hold], voice: Voice) -> Iterator[Line]:
+def _steps(why: Explanation, holds: QuerySet[Hold], wording: Wording) -> Iterator[Step]:
     """The holds that end before the cart does, and then the cart's own end."""
-    by_key, unless = {str(hold.pk): hold for hold in holds}, ", unless it is ordered first"
+    by_key = {str(hold.pk): hold for hold in holds}
+    unless = ", unless it is ordered first"
     ending = [each for each in why.coming if each.reading.pass_.full_name in (ABANDONING, EXPIRING)]
     # A hold that lasts as long as its cart comes after the cart.
     for outlook in sorted(ending, key=lambda each: (each.reading.due_at, each.subject != "it")):
         if outlook.reading.pass_.full_name == ABANDONING:
-            yield voice.step(outlook, "close the cart and put its items back on sale", unless)
+            yield wording.step(outlook, "close the cart and put its items back on sale", unless)
             return
         if hold := by_key.get(outlook.reading.key):
-            yield voice.step(outlook, f"put {hold.quantity:,} of {hold.stock} back on sale", unless)
+            yield wording.step(
+                outlook, f"put {hold.quantity:,} of {hold.stock} back on sale", unless
+            )

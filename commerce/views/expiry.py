@@ -1,4 +1,4 @@
-"""When a pass will end a hold, read from the rules as they are tuned."""
+"""Work out when a pass will end each hold, from the passes' rules and current settings."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,18 +16,17 @@ EXPIRING = "checkout.expire_unplaced_holds"
 
 
 def with_expiry(holds: Sequence[Hold], now: datetime) -> list[tuple[Hold, datetime | None]]:
-    """None for a hold that no pass will end as things stand, such as a paid order's."""
+    """Pair each hold with its expiry, or None if no pass will end it, as for a paid order."""
     records: list[Any] = [*holds, *(hold.owner for hold in holds)]
     ends: list[tuple[type[Model], str, datetime]] = []
     for model in (Hold, Cart, Order):
-        theirs = model.objects.filter(pk__in=[each.pk for each in records if type(each) is model])
-        readings = why.readings(theirs, now, only=(ABANDONING, EXPIRING, VOIDING, RELEASING))
-        ends += [
-            (model, each.key, each.due_at) for each in readings if each.is_coming and each.due_at
-        ]
+        rows = model.objects.filter(pk__in=[each.pk for each in records if type(each) is model])
+        readings = why.readings(rows, now, only=(ABANDONING, EXPIRING, VOIDING, RELEASING))
+        coming = (each for each in readings if each.is_coming)
+        ends += [(model, each.key, each.due_at) for each in coming if each.due_at]
 
     def expiry(hold: Hold) -> datetime | None:
-        its = {(Hold, str(hold.pk)), (type(hold.owner), str(hold.owner.pk))}
-        return min((at for model, key, at in ends if (model, key) in its), default=None)
+        keys = {(Hold, str(hold.pk)), (type(hold.owner), str(hold.owner.pk))}
+        return min((at for model, key, at in ends if (model, key) in keys), default=None)
 
     return [(hold, expiry(hold)) for hold in holds]

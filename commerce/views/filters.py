@@ -1,4 +1,4 @@
-"""The filter of the lists of orders and of carts."""
+"""The filter form of the order list and the cart list."""
 
 from django import forms
 from django.db.models import Q
@@ -12,10 +12,10 @@ class SalesFilter(DaysFilter):
     sku = forms.CharField(required=False, max_length=200, label="SKU")
 
     def condition(self, lines: type[OrderLine | CartItem], owner: str) -> Q:
-        """Matches the owners of these lines that have the whole SKU, and began on the days."""
+        """Matches the orders or carts created on the chosen days that have exactly this SKU."""
         found = self.on_the_days("created_at")
         if sku := self.chosen().get("sku"):
             stock = self.console.focus.visible(Stock.objects.filter(equal_to("sku", sku)))
-            having = lines.objects.filter(among("stock", stock.values_list("pk", flat=True)))
-            found &= Q(pk__in=having.exclude(quantity=0).values(owner))
+            with_sku = lines.objects.filter(among("stock", stock.values_list("pk", flat=True)))
+            found &= Q(pk__in=with_sku.exclude(quantity=0).values(owner))
         return found

@@ -1,10 +1,12 @@
+"""The list of grants, and one grant's page."""
+
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
 from commerce.models import Grant, Order
 from commerce.views import origins
-from commerce.views.wording import Standing, Voice
+from commerce.views.wording import Standing, Wording
 from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages
 
 TABS = {status: Q(status=status) for status in Grant.Status.values}
@@ -24,21 +26,22 @@ def detail(console: Console, pk: int) -> HttpResponse:
         "commerce/grant.html",
         grant=grant,
         order=origins.named_by(grant, "grant.issued", Order),
-        standing=_standing(grant, Voice.of(console, grant.workspace)),
+        standing=_standing(grant, Wording.of(console, grant.workspace)),
         buttons=buttons(console, grant),
         **record_pages.history(console, this),
     )
 
 
-def _standing(grant: Grant, voice: Voice) -> Standing:
-    """Access ends at its own time, whether or not a pass has marked the grant as expired."""
+def _standing(grant: Grant, wording: Wording) -> Standing:
+    """Access ends at `valid_until`, whether or not a pass has marked the grant as expired."""
     if grant.revoked_at:
-        ended = f"Access ended {voice.on(grant.revoked_at)}, because the order's money went back."
+        when = wording.on(grant.revoked_at)
+        ended = f"Access ended {when}, because the order's money went back."
         return Standing(ended, "If the order is paid again, the days that were left come back.")
-    if grant.valid_until and grant.valid_until <= voice.now:
-        return Standing(f"Access ended {voice.on(grant.valid_until)}.", "Our staff can renew it.")
+    if grant.valid_until and grant.valid_until <= wording.now:
+        return Standing(f"Access ended {wording.on(grant.valid_until)}.", "Our staff can renew it.")
     if grant.status == Grant.Status.EXPIRED:
         return Standing("Access has ended.")
     if grant.valid_until is None:
         return Standing("Access is active, and has no end.")
-    return Standing("Access is active.", f"It ends {voice.on(grant.valid_until)}.")
+    return Standing("Access is active.", f"It ends {wording.on(grant.valid_until)}.")

@@ -1,4 +1,4 @@
-"""What the passes will do next to an order. The times are read from their rules, as tuned."""
+"""What the passes will do next to an order, with times from their rules and current settings."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,8 +8,8 @@ from django.db.models import F
 from commerce.actions.goods.fulfillment import PROMPTLY, SAFETY_NET
 from commerce.actions.orders import VOIDING
 from commerce.facts import orders as facts
-from commerce.models import Adjustment, Bill, Hold, Order, Payment
-from commerce.views.wording import Line, Voice
+from commerce.models import Adjustment, Bill, Order, Payment
+from commerce.views.wording import Step, Wording
 from sweeps.toolkit.pages import Explanation, Outlook
 from sweeps.toolkit.text import money
 
@@ -36,9 +36,9 @@ def _bill(bill: Bill) -> str:
     return f"charge the next installment of {amount}"
 
 
-def _mirror(order: Order) -> str:
+def _refresh_balance(order: Order) -> str:
     if not order.row.filter(facts.INVOICED).exists():
-        return ""  # Its installments say more than a reading of its balance does.
+        return ""  # The installments' own steps say more than a balance lookup would.
     if order.status == Order.Status.VOID:
         return "check that the invoice has been cancelled"
     return "check whether the invoice has been paid"
@@ -56,27 +56,24 @@ def _refund(adjustment: Adjustment) -> str:
     return f"check that {name} has gone through" if is_sent else f"send {name}"
 
 
-def _lease(hold: Hold) -> str:
-    return f"ask the supplier to confirm {hold.stock}"
-
-
 def _reread(payment: Payment) -> str:
     is_disputed = payment.dispute in Payment.UNDECIDED
     return "ask the payment provider about the dispute" if is_disputed else ""
 
 
-# By pass, what we do to its record. The words are empty for routine work, which is left unsaid.
+# For each pass, a function that says what it does to a record. Routine work is left empty, and is
+# not shown.
 ACTIONS: dict[str, Callable[[Any], str]] = {
     PROMPTLY: _deliver,
     SAFETY_NET: _deliver,
     RELEASING: lambda order: "put the order's items back on sale",
     VOIDING: lambda order: "void the order",
-    "checkout.confirm_placed_leases": _lease,
+    "checkout.confirm_placed_leases": lambda hold: f"ask the supplier to confirm {hold.stock}",
     "checkout.recover_billing": _bill,
     "checkout.recover_uncertain_payments": lambda payment: (
         f"ask the payment provider about the payment of {_shown(payment)}"
     ),
-    "checkout.refresh_stale_mirrors": _mirror,
+    "checkout.refresh_stale_mirrors": _refresh_balance,
     "checkout.settle_overdue_authorizations": _settle,
     "reconciler.reread_settled_payments": _reread,
     "reconciler.resume_stale_adjustments": _refund,
@@ -87,17 +84,17 @@ APPROVALS = {
 }
 
 
-def of_order(order: Order, why: Explanation, voice: Voice) -> list[Line]:
+def of_order(order: Order, why: Explanation, wording: Wording) -> list[Step]:
     """The next step of each pass, soonest first."""
     by_pass: dict[str, list[Outlook]] = {}
     for outlook in why.coming:
         by_pass.setdefault(outlook.reading.pass_.full_name, []).append(outlook)
     steps = [step for name in ACTIONS if (step := _first_step(by_pass.get(name, [])))]
-    steps.sort(key=lambda step: step[0].next_try_at or step[0].reading.due_at or voice.now)
+    steps.sort(key=lambda step: step[0].next_try_at or step[0].reading.due_at or wording.now)
     return [
-        *(Line(words) for name, words in APPROVALS.items() if name in by_pass),
-        *(voice.step(outlook, action, _unless(order, outlook)) for outlook, action in steps),
-        *_void_once_known(order, why, voice),
+        *(Step(words) for name, words in APPROVALS.items() if name in by_pass),
+        *(wording.step(outlook, action, _unless(order, outlook)) for outlook, action in steps),
+        *_conditional_void(order, why, wording),
     ]
 
 
@@ -108,7 +105,7 @@ def _first_step(outlooks: list[Outlook]) -> tuple[Outlook, str] | None:
     rows = pass_.record_type.records(each.reading.key for each in outlooks)
     records = {str(each.pk): each for each in rows}
     for outlook in outlooks:
-        record = records.get(outlook.reading.key)  # An amendment may just have deleted a bill.
+        record = records.get(outlook.reading.key)  # An amendment may have just deleted a bill.
         if record and (action := ACTIONS[pass_.full_name](record)):
             return outlook, action
     return None
@@ -120,21 +117,21 @@ def _unless(order: Order, outlook: Outlook) -> str:
     return f", unless {'the deposit' if _has_deposit(order) else 'it'} is paid first"
 
 
-def _void_once_known(order: Order, why: Explanation, voice: Voice) -> Iterator[Line]:
-    """The void that only waits to hear about a payment or an invoice."""
+def _conditional_void(order: Order, why: Explanation, wording: Wording) -> Iterator[Step]:
+    """The step that voids the order, if it waits only for a payment's or invoice's outcome."""
     for outlook in why.others:
         reading = outlook.reading
         is_void = reading.pass_.full_name == VOIDING and reading.unmet <= set(facts.NOTHING_AWAITED)
-        if is_void and reading.due_at:
+        if is_void and (at := reading.due_at):
             what = "the deposit" if _has_deposit(order) else "the money"
-            reasons, details = voice.obstacles(reading)
+            reasons, details = wording.obstacles(reading)
             words = f"If it turns out that {what} has not come in, we"
-            since = "" if reading.time_has_come else f"no sooner than {voice.time(reading.due_at)}"
+            since = "" if reading.time_has_come else f" no sooner than {wording.time(at)}"
             if reasons:
-                words += f" are due to void the order{since and ' '}{since}, but {reasons[0]}."
+                words += f" are due to void the order{since}, but {reasons[0]}."
             else:
-                words += f" will void the order{since and ', but '}{since}."
-            yield Line(words, details)
+                words += f" will void the order, but{since}." if since else " will void the order."
+            yield Step(words, details)
 
 
 def _has_deposit(order: Order) -> bool:

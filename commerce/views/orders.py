@@ -1,3 +1,5 @@
+"""The list of orders, and one order's page."""
+
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -8,7 +10,7 @@ from commerce.facts.history import LONG_AGO
 from commerce.models import Cart, Hold, Order, OrderLine
 from commerce.views import next_steps, origins, standing
 from commerce.views.filters import SalesFilter
-from commerce.views.wording import Voice
+from commerce.views.wording import Wording
 from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages, with_buttons
 
 TABS = {status: Q(status=status) for status in Order.Status.values}
@@ -30,26 +32,22 @@ def detail(console: Console, pk: int) -> HttpResponse:
         net=facts.NET, refund_due=facts.REFUND_DUE
     )
     order = get_object_or_404(console.access.visible(orders), pk=pk)
-    holds = (
-        Hold.objects.filter(line__order=order)
-        .select_related("stock", "line")
-        .order_by("line", "pk")
-    )
-    payments, adjustments = order.payments.order_by("pk"), order.adjustments.order_by("pk")
-    bills = order.bills.order_by("due_at", "pk")
-    history, voice = record_pages.history(console, order.row), Voice.of(console, order.workspace)
+    holds = Hold.objects.filter(line__order=order).select_related("stock", "line")
+    adjustments = order.adjustments.select_related("payment").order_by("pk")
+    history = record_pages.history(console, order.row)
+    wording = Wording.of(console, order.workspace)
     return console.render(
         "commerce/order.html",
         order=order,
-        standing=standing.of_order(order, voice),
-        steps=next_steps.of_order(order, history["why"], voice),
+        standing=standing.of_order(order, wording),
+        steps=next_steps.of_order(order, history["why"], wording),
         stalls_after=LONG_AGO,
         cart=origins.named_by(order, "order.placed", Cart),
-        metadata=order.metadata.items(),  # In a template, a key named "items" would get in the way.
-        holds=with_buttons(console, holds),
-        payments=with_buttons(console, payments),
-        adjustments=with_buttons(console, adjustments.select_related("payment")),
-        bills=with_buttons(console, bills),
+        metadata=order.metadata.items(),  # In a template, a key named "items" would hide this.
+        holds=with_buttons(console, holds.order_by("line", "pk")),
+        payments=with_buttons(console, order.payments.order_by("pk")),
+        adjustments=with_buttons(console, adjustments),
+        bills=with_buttons(console, order.bills.order_by("due_at", "pk")),
         grants=grants_of(order),
         buttons=buttons(console, order),
         **history,

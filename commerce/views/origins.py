@@ -1,4 +1,4 @@
-"""Links between a cart, its order and that order's grants, which only their events record."""
+"""Find the links between a cart, its order and the order's grants. Only events record them."""
 
 from typing import TypeVar
 

@@ -1,18 +1,19 @@
-"""Where an order stands, and what it waits for. What a pass will do is for `next_steps` to say."""
+"""Describe an order's state and what it waits for. `next_steps` describes what passes will do."""
 
 from typing import Any
 
 from django.db.models import BooleanField, Exists, ExpressionWrapper, Q
+from django.utils.text import capfirst
 
 from commerce.actions import flags
 from commerce.facts import history
 from commerce.facts import orders as facts
 from commerce.models import Bill, Order, Payment
-from commerce.views.wording import Standing, Voice
+from commerce.views.wording import Standing, Wording
 from sweeps.toolkit.text import money
 
 _FLAGS = flags.exceptions_about_it().open()
-_TRUTHS: dict[str, Q | Exists] = {
+_CONDITIONS: dict[str, Q | Exists] = {
     "payable": facts.PAYABLE,
     "paid": facts.PAID,
     "leasing": facts.UNCONFIRMED_LEASE,
@@ -36,10 +37,10 @@ _NOT_AGAIN = "The buyer should not make it again."
 _ONCE_PAID = "We will send the order once it is paid in full."
 
 
-def of_order(order: Order, voice: Voice) -> Standing:
-    read = _TRUTHS | {"old": history.order_needs_approval(voice.now)}
-    truths = {name: ExpressionWrapper(each, BooleanField()) for name, each in read.items()}
-    found: Any = order.row.values(**_SUMS, **truths).get()
+def of_order(order: Order, wording: Wording) -> Standing:
+    conditions = _CONDITIONS | {"old": history.order_needs_approval(wording.now)}
+    booleans = {name: ExpressionWrapper(each, BooleanField()) for name, each in conditions.items()}
+    found: Any = order.row.values(**_SUMS, **booleans).get()
     match order.status:
         case Order.Status.FULFILLED:
             now, then = _if_fulfilled(order, found)
@@ -47,10 +48,10 @@ def of_order(order: Order, voice: Voice) -> Standing:
             now, then = _if_void(order)
         case Order.Status.NEEDS_ATTENTION:
             now, then = _if_flagged(order, found), _STAFF_DECIDE
+        case _ if found["payable"]:
+            now, then = _if_payable(order, found)
         case _:
-            now, then = (
-                _if_payable(order, found) if found["payable"] else _if_unpaid(order, found, voice)
-            )
+            now, then = _if_unpaid(order, found, wording)
     if order.released_at:
         now += " The order's items are no longer reserved."
     if found["owed"] and order.status not in Order.UNDER_WAY:
@@ -67,7 +68,7 @@ def _if_fulfilled(order: Order, found: Any) -> Standing:
         then = "The buyer's bank has yet to decide." if found["undecided"] else ""
         return Standing(f"The order has been fulfilled, but {loss}.", then)
     if found["paid"]:
-        return Standing("The order has been fulfilled.")  # What it lacks was refunded.
+        return Standing("The order has been fulfilled.")  # The shortfall is only a refund.
     if unknown := _unknown_payment(order):
         return Standing(f"The order has been fulfilled. {unknown}", _NOT_AGAIN)
     left = order.total - found["received"]
@@ -95,32 +96,27 @@ def _if_flagged(order: Order, found: Any) -> str:
 
 def _if_payable(order: Order, found: Any) -> Standing:
     if found["doubted"]:
-        return Standing(
-            "A payment is being checked.", "We will send the order once it is confirmed."
-        )
+        then = "We will send the order once it is confirmed."
+        return Standing("A payment is being checked.", then)
     if found["leasing"]:
-        return Standing(
-            "The supplier has yet to confirm an item.", "We will send the order once it has."
-        )
+        then = "We will send the order once it has."
+        return Standing("The supplier has yet to confirm an item.", then)
     if found["refunding"]:
         return Standing("A refund is in progress.", "The order is not sent until that has ended.")
     if found["old"]:
-        return Standing(
-            "The order waits for approval.", "We will send it once our staff approve it."
-        )
+        then = "We will send it once our staff approve it."
+        return Standing("The order waits for approval.", then)
     if order.fulfillment_sent_at:
         return Standing("The order was passed on for delivery, which is not confirmed yet.")
     return Standing("The order is ready to be sent.")
 
 
-def _if_unpaid(order: Order, found: Any, voice: Voice) -> Standing:
+def _if_unpaid(order: Order, found: Any, wording: Wording) -> Standing:
     if unknown := _unknown_payment(order):
         return Standing(unknown, _NOT_AGAIN)
     if loss := _loss(order):
         then = "The order is not sent until the bank has decided."
-        return Standing(
-            f"{loss[0].upper()}{loss[1:]}.", then if found["undecided"] else _STAFF_DECIDE
-        )
+        return Standing(f"{capfirst(loss)}.", then if found["undecided"] else _STAFF_DECIDE)
     if found["paid"] and order.refunds_owed:
         failed = f"A refund of {_shown(order, order.refunds_owed)} failed, and is still owed."
         return Standing(failed, _STAFF_DECIDE)
@@ -130,22 +126,22 @@ def _if_unpaid(order: Order, found: Any, voice: Voice) -> Standing:
         gone = _shown(order, found["received"] - found["net"])
         return Standing(f"The order was paid, and then {gone} was refunded.", _STAFF_DECIDE)
     if order.terms == Order.Terms.ON_ACCOUNT and order.status == Order.Status.PENDING:
-        return Standing("Some of the order's money has gone back, or was to.", _STAFF_DECIDE)
+        return Standing("Some of the order's money was refunded, or was to be.", _STAFF_DECIDE)
     if order.terms == Order.Terms.ON_ACCOUNT:
         return Standing("The order is on account.", "We will send it once the shop confirms it.")
-    return Standing(_what_is_due(order, found, voice), _how_it_is_paid(order, found, voice))
+    return Standing(_what_is_due(order, found, wording), _how_it_is_paid(order, found, wording))
 
 
-def _what_is_due(order: Order, found: Any, voice: Voice) -> str:
-    left, short = order.total - found["credited"], found["required"] - found["credited"]
+def _what_is_due(order: Order, found: Any, wording: Wording) -> str:
+    left = order.total - found["credited"]
+    short = found["required"] - found["credited"]
     due = "is due"
     if order.pay_by:
-        due = f"{'is' if order.pay_by > voice.now else 'was'} due by {voice.time(order.pay_by)}"
+        due = f"{'is' if order.pay_by > wording.now else 'was'} due by {wording.time(order.pay_by)}"
     if 0 < short < left:
         part = _shown(order, short)
-        what = (
-            f"The rest of the deposit, {part}," if found["credited"] > 0 else f"A deposit of {part}"
-        )
+        is_started = found["credited"] > 0
+        what = f"The rest of the deposit, {part}," if is_started else f"A deposit of {part}"
         return f"{what} {due}. After that, {_shown(order, left - short)} is left to pay."
     if short > 0 and order.pay_by:
         return f"{_shown(order, left)} {due}."
@@ -153,16 +149,16 @@ def _what_is_due(order: Order, found: Any, voice: Voice) -> str:
     return f"{deposit}{_shown(order, left)} is left to pay."
 
 
-def _how_it_is_paid(order: Order, found: Any, voice: Voice) -> str:
+def _how_it_is_paid(order: Order, found: Any, wording: Wording) -> str:
     if order.released_at:
         return "If it is paid while its items are still in stock, we will send it."
     if found["declined"]:
         return "Billing was refused, and we will not try again unless our staff ask."
     if found["invoiced"]:
         return f"The invoice has been sent. {_ONCE_PAID}"
-    coming = order.bills.filter(kind=Bill.Kind.INSTALLMENT, due_at__gt=voice.now)
+    coming = order.bills.filter(kind=Bill.Kind.INSTALLMENT, due_at__gt=wording.now)
     if not order.billed and (bill := coming.order_by("due_at").first()):
-        installment = f"{_shown(order, bill.amount)} {voice.on(bill.due_at)}"
+        installment = f"{_shown(order, bill.amount)} {wording.on(bill.due_at)}"
         return f"The shop collects the next installment of {installment}. {_ONCE_PAID}"
     return _ONCE_PAID
 
@@ -175,17 +171,17 @@ def _unknown_payment(order: Order) -> str:
 
 
 def _loss(order: Order) -> str:
-    """What the bank has taken back, or may take."""
+    """Describe the first payment that the bank has taken back, or may take back."""
     for payment in order.payments.order_by("pk"):
-        name, dispute = f"the payment of {_shown(order, payment.amount)}", payment.dispute
-        reasons = {
-            f"the buyer's bank is asking about {name}": dispute == Payment.Dispute.INQUIRY,
-            f"{name} is disputed": dispute == Payment.Dispute.OPEN,
-            f"the dispute of {name} was lost": payment.charged_back,
-            f"the bank has returned {name}": payment.returned_at,
-        }
-        if found := [words for words, is_so in reasons.items() if is_so]:
-            return found[0]
+        name = f"the payment of {_shown(order, payment.amount)}"
+        if payment.dispute == Payment.Dispute.INQUIRY:
+            return f"the buyer's bank is asking about {name}"
+        if payment.dispute == Payment.Dispute.OPEN:
+            return f"{name} is disputed"
+        if payment.charged_back:
+            return f"the dispute of {name} was lost"
+        if payment.returned_at:
+            return f"the bank has returned {name}"
     return ""
 
 

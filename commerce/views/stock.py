@@ -1,3 +1,5 @@
+"""The list of stock items, and one item's page."""
+
 from django.db.models import F, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -17,7 +19,7 @@ from sweeps.toolkit.pages import (
     record_pages,
 )
 
-LISTED = 25
+PAGE_SIZE = 25
 TABS = {
     "reserved": Q(reserved__gt=0),
     "sold_out": Q(reserved=F("on_hand")),
@@ -44,14 +46,14 @@ def detail(console: Console, pk: int) -> HttpResponse:
     holds = item.holds.active().select_related("item__cart", "line__order")
     movements = item.movements.select_related("hold__item__cart", "hold__line__order")
     chosen = _Pages(console.request.GET).chosen()
-    held = newest_first(holds, chosen.get("holds_before"), LISTED)
+    held = newest_first(holds, chosen.get("holds_before"), PAGE_SIZE)
     return console.render(
         "commerce/stock_item.html",
         item=item,
         holds=with_expiry(held.rows, console.now),
         older_holds=held.older,
         hold_count=holds[:MOST_COUNTED].count(),
-        movements=newest_first(movements, chosen.get("movements_before"), LISTED),
+        movements=newest_first(movements, chosen.get("movements_before"), PAGE_SIZE),
         buttons=buttons(console, item),
         **record_pages.history(console, this),
     )

@@ -15,7 +15,7 @@ from sweeps.toolkit.errors import Problem
 @csrf_exempt
 @require_POST
 def stripe(request: HttpRequest) -> HttpResponse:
-    """Stores the event and answers at once. Stripe sends it again after any other answer."""
+    """Store the event and answer at once. Stripe resends it after any answer but a success."""
     if not settings.STRIPE_WEBHOOK_SECRET:
         return HttpResponse("STRIPE_WEBHOOK_SECRET is not set.", "text/plain", status=404)
     webhooks = import_module("commerce.services.stripe.webhooks")  # The SDK is optional.

@@ -1,4 +1,4 @@
-"""Sentences that support can read to a customer. They name no pass, and their times are local."""
+"""Sentences that support staff can read to a customer: no pass names, and local times."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ from sweeps.toolkit.models import Workspace
 from sweeps.toolkit.pages import Console, ObstacleKind, Outlook, Reading, State
 from sweeps.toolkit.text import relative
 
-# The first that applies is given. A record that was put off only has a later time.
+# The first reason that applies is shown. A postponed record has no reason, only a later time.
 _REASONS: dict[ObstacleKind, str] = {
     "needs_person": "our staff have to look at it first",
     "paused": "automatic processing is paused",
@@ -19,31 +19,29 @@ _STOPPED = "automatic processing has stopped"
 
 
 class Standing(NamedTuple):
-    now: str
-    then: str = ""  # What a person, a bank or a supplier has to do.
+    now: str  # The record's current state.
+    then: str = ""  # What a person, a bank or a supplier has to do next.
 
 
-class Line(NamedTuple):
+class Step(NamedTuple):
     words: str
-    for_staff: str = ""  # What holds the step up, in the console's own terms.
+    for_staff: str = ""  # What blocks the step, in the console's own terms.
 
 
 @dataclass(frozen=True)
-class Voice:
+class Wording:
     now: datetime
     zone: ZoneInfo
     stopped: dict[str, str]  # By sweep, why it is not running.
 
     @classmethod
-    def of(cls, console: Console, workspace: Workspace) -> "Voice":
-        stopped = {
-            each.sweep.name: "its sweep is late"
-            for each in console.health
-            if each.state == State.LATE
-        }
-        stopped |= {
-            each.sweep.name: "no runner is up" for each in console.health if not each.is_served
-        }
+    def of(cls, console: Console, workspace: Workspace) -> "Wording":
+        stopped = {}
+        for health in console.health:
+            if not health.is_served:
+                stopped[health.sweep.name] = "no runner is up"
+            elif health.state == State.LATE:
+                stopped[health.sweep.name] = "its sweep is late"
         return cls(console.now, workspace.zone, stopped)
 
     def time(self, moment: datetime) -> str:
@@ -53,8 +51,8 @@ class Voice:
     def on(self, moment: datetime) -> str:
         return f"on {self.time(moment)}"
 
-    def step(self, outlook: Outlook, action: str, condition: str = "") -> Line:
-        """Says "We <action> <when><condition>", or else why that is only what is due."""
+    def step(self, outlook: Outlook, action: str, condition: str = "") -> Step:
+        """Says "We will <action> <when><condition>", or if blocked, "We are due to ..., but"."""
         reading = outlook.reading
         at = outlook.next_try_at or reading.due_at or self.now
         is_ahead = at > self.now
@@ -64,10 +62,10 @@ class Voice:
             words = f"We are due to {action} {when}{condition}, but {reasons[0]}."
         else:
             words = f"We will {action} {self.on(at) if is_ahead else 'in a moment'}{condition}."
-        return Line(words, details)
+        return Step(words, details)
 
     def obstacles(self, reading: Reading) -> tuple[list[str], str]:
-        """Why nobody can say when the pass will act, for the customer, and all of it for staff."""
+        """The customer's reasons for a delay with no known end, and every obstacle for staff."""
         kinds = {each.kind for each in reading.obstacles if each.is_open_ended}
         reasons = [words for kind, words in _REASONS.items() if kind in kinds]
         details = [each.words for each in reading.obstacles]

@@ -1,9 +1,9 @@
-"""Stripe as Accounting. What we create there carries our ref in its metadata."""
+"""The Accounting adapter for Stripe. Whatever we create there has our ref in its metadata."""
 
 from functools import partial
 
 from commerce.services.stripe import events, lookup
-from commerce.services.stripe.client import API, ask, connect
+from commerce.services.stripe.client import API, call, connect
 from commerce.services.stripe.invoices import Invoices
 from commerce.services.stripe.pacing import RATE
 from commerce.services.stripe.payments import Payments
@@ -23,5 +23,5 @@ class StripeAccounting:
         self.trace, self.list_notices = partial(lookup.trace, api), partial(events.read_page, api)
 
     def ping(self) -> str:
-        ask(self.api.payment_intents.list, limit=1)
+        call(self.api.payment_intents.list, limit=1)
         return "Stripe accepted the key, and lets it read payments."

@@ -1,6 +1,6 @@
-"""The SDK over our own bounded transport, with its errors turned into the engine's outcomes."""
+"""Call Stripe's SDK through our own transport, and turn its errors into the engine's outcomes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +14,7 @@ from sweeps.toolkit.http import Transport
 
 API = "https://api.stripe.com"
 VERSION = "2026-12-16.endive"  # Pinned, so that a newer SDK cannot change what a field means.
-OURS = "sweepconsole_ref"  # The metadata that marks what we created.
+REF_KEY = "sweepconsole_ref"  # The metadata key that marks an object as created by us.
 
 PAGE, SMALL_PAGE, MOST_PAGES = 100, 10, 200
 
@@ -48,18 +48,18 @@ class Missing(Refused):
 
 
 class Forbidden(Unavailable):
-    """The key is good, but is restricted from this kind of request."""
+    """The API key is valid, but lacks the permission for this request."""
 
 
 class Data(dict[str, Any]):
-    """A Stripe object as plain data, in which a missing field is a bad answer."""
+    """A Stripe object as a dict. Reading a missing field raises `BadAnswer`."""
 
     def __missing__(self, name: str) -> Any:
         raise BadAnswer(f"Stripe's {self.get('object', 'answer')} has no {name}.")
 
 
-def sum_of(found: Data, amount: str = "amount") -> dict[str, Any]:
-    """An object's id, amount and currency, as our own answers have them."""
+def sum_fields(found: Data, amount: str = "amount") -> dict[str, Any]:
+    """A Stripe object's id, amount and currency, as the fields of a `Sum`."""
     currency = found["currency"]
     if not (isinstance(found[amount], int) and isinstance(currency, str)):
         raise BadAnswer(f"Stripe gives {found['id']} no amount and currency.")
@@ -67,17 +67,21 @@ def sum_of(found: Data, amount: str = "amount") -> dict[str, Any]:
 
 
 def mark(request: Priced) -> dict[str, str]:
-    return {OURS: request.ref, "workspace": request.workspace, "order": request.order}
+    return {REF_KEY: request.ref, "workspace": request.workspace, "order": request.order}
 
 
 def is_marked(found: Data, request: Priced) -> bool:
-    """A ref is unique only in its workspace, and workspaces can share a customer."""
+    """Whether we created this object. Workspaces can share a customer, and can use the same ref."""
     metadata = found.get("metadata") or {}
     workspace = metadata.get("workspace", request.workspace)
-    return (metadata.get(OURS), workspace) == (request.ref, request.workspace)
+    return (metadata.get(REF_KEY), workspace) == (request.ref, request.workspace)
 
 
-class _Exchange(stripe.HTTPClient):
+def find_marked(objects: Iterable[Data], request: Priced) -> Data | None:
+    return next((each for each in objects if is_marked(each, request)), None)
+
+
+class _HttpClient(stripe.HTTPClient):
     name = "sweepconsole"
 
     def __init__(self, transport: Transport, pace: Pace) -> None:
@@ -96,28 +100,28 @@ class _Exchange(stripe.HTTPClient):
         reply = self.transport.send(method.upper(), url, headers or {}, post_data)
         if reply.status in (401, 403):
             # Stripe's own message repeats part of the key.
-            why = reply.unavailable("STRIPE_API_KEY is wrong, or lacks a permission")
-            raise Forbidden(str(why)) if reply.status == 403 else why
-        # Stripe replays a 500 for the same key, so that outcome has to be looked up too.
+            error = reply.unavailable("STRIPE_API_KEY is wrong, or lacks a permission")
+            raise Forbidden(str(error)) if reply.status == 403 else error
+        # The outcome is unknown. Stripe repeats a 500 for the same key, so it needs a lookup.
         if reply.status in (409, 424, 429) or reply.status >= 500:
             raise reply.unavailable()
         return reply.text, reply.status, reply.headers
 
 
 def connect(api_key: str, url: str, timeout: float, rate: int) -> Any:
-    """The SDK's services. It makes no retries of its own: the engine does."""
-    exchange = _Exchange(Transport("Stripe", url, timeout), Pace(rate))
+    """The SDK's `v1` services, with retries turned off because the engine retries."""
+    http_client = _HttpClient(Transport("Stripe", url, timeout), Pace(rate))
     addresses: Any = {"api": url}
     return stripe.StripeClient(
         api_key,
         stripe_version=VERSION,
         base_addresses=addresses,
-        http_client=exchange,
+        http_client=http_client,
         max_network_retries=0,
     ).v1
 
 
-def ask(method: Callable[..., Any], *ids: str, key: str = "", **params: Any) -> Data:
+def call(method: Callable[..., Any], *ids: str, key: str = "", **params: Any) -> Data:
     try:
         found = method(*ids, params=params, options={"idempotency_key": key} if key else {})
     except stripe.IdempotencyError:
@@ -136,24 +140,24 @@ def ask(method: Callable[..., Any], *ids: str, key: str = "", **params: Any) -> 
     return _plain(found.to_dict())  # type: ignore[no-any-return]
 
 
-def page(listing: Callable[..., Any], *ids: str, after: str = "", **params: Any) -> Data:
+def list_page(listing: Callable[..., Any], *ids: str, after: str = "", **params: Any) -> Data:
     """One page of a list, newest first."""
     params |= {"starting_after": after} if after else {}
     try:
-        found = ask(listing, *ids, limit=PAGE, **params)
+        found = call(listing, *ids, limit=PAGE, **params)
     except BadAnswer:
         # A full page of large objects can be more than the transport accepts.
-        found = ask(listing, *ids, limit=SMALL_PAGE, **params)
+        found = call(listing, *ids, limit=SMALL_PAGE, **params)
     if found.get("has_more") and (not found["data"] or found["data"][-1]["id"] == after):
         raise BadAnswer("Stripe says that a list goes on, but gives no more of it.")
     return found
 
 
-def every(listing: Callable[..., Any], *ids: str, **params: Any) -> Iterator[Data]:
-    """A whole list, newest first. A page is read only when it is reached."""
+def list_all(listing: Callable[..., Any], *ids: str, **params: Any) -> Iterator[Data]:
+    """Every object of a list, newest first. Pages are fetched only as they are needed."""
     after = ""
     for _ in range(MOST_PAGES):
-        found = page(listing, *ids, after=after, **params)
+        found = list_page(listing, *ids, after=after, **params)
         yield from found["data"]
         if not found.get("has_more"):
             return

@@ -1,8 +1,8 @@
-"""What the disputes of one payment come to."""
+"""Combine a payment's disputes at Stripe into one state and one amount charged back."""
 
 from typing import Any
 
-from commerce.services.stripe.client import Data, every, from_stripe
+from commerce.services.stripe.client import Data, from_stripe, list_all
 from sweeps.toolkit.errors import BadAnswer
 
 _STATES = {
@@ -16,15 +16,15 @@ _STATES = {
     "won": "won",
     "lost": "lost",
 }
-# A dispute that is still undecided speaks for the payment. `charged_back` keeps an earlier loss.
+# An undecided dispute sets the payment's state. An earlier loss still shows in `charged_back`.
 _PRECEDENCE = ("open", "inquiry", "lost", "won")
 
 
 def summary(api: Any, intent: Data, received: int) -> dict[str, Any]:
-    """The fields of a `PaymentState`. A charge stays `disputed` after a win, so each is read."""
+    """`PaymentState`'s dispute fields. A charge stays `disputed` after a win, so read the list."""
     if not (intent.get("latest_charge") or {}).get("disputed"):
         return {"disputed": False, "charged_back": 0}
-    if not (disputes := list(every(api.disputes.list, payment_intent=intent["id"]))):
+    if not (disputes := list(list_all(api.disputes.list, payment_intent=intent["id"]))):
         return {"disputed": True}  # The list can lag behind the charge.
     state = min(map(_state, disputes), key=_PRECEDENCE.index)
     # Exchange rates can make a dispute larger than its payment, or put it in another currency.
@@ -44,7 +44,7 @@ def summary(api: Any, intent: Data, received: int) -> dict[str, Any]:
 def _state(dispute: Data) -> str:
     status = dispute["status"]
     if status == "prevented":
-        # The card network either blocked it, or resolved it by paying the buyer back.
+        # The card network either blocked the dispute, or resolved it by refunding the buyer.
         card = (dispute.get("payment_method_details") or {}).get("card") or {}
         return "won" if card.get("case_type") == "block" else "lost"
     if status not in _STATES:

@@ -1,13 +1,13 @@
-"""Which object an event is about, and Stripe's list of the events of the last 30 days."""
+"""Read Stripe's list of events, which covers 30 days, and find each one's payment or invoice."""
 
 from datetime import datetime
 from typing import Any
 
 from commerce.services.messages import NoticePage
-from commerce.services.stripe.client import Data, Forbidden, Missing, page
+from commerce.services.stripe.client import Data, Forbidden, Missing, list_page
 from sweeps import Refused
 
-# Stripe takes up to 20. A payment that is still pending is polled, so its steps are left out.
+# Stripe accepts up to 20 types. Pending payments are polled, so their events are left out.
 TYPES = (
     "payment_intent.succeeded",
     "payment_intent.amount_capturable_updated",
@@ -40,32 +40,29 @@ _SUBJECTS = {
 
 
 def subject_of(event: dict[str, Any]) -> Any:
-    """The id of its payment or invoice, or None if it is about something else."""
+    """The id of the event's payment or invoice, or None if it has neither."""
     about = event.get("data", {}).get("object", {})
     field = _SUBJECTS.get(about.get("object"))
     return about.get(field) if field else None
 
 
 def read_page(api: Any, since: datetime, after: str) -> NoticePage:
-    """The events made since that time, newest first, going on after the event `after`."""
+    """One page of the events since `since`, newest first, starting after the event `after`."""
     try:
         found = _page(api, since, after)
     except Forbidden:
-        # As an outage, this would hold up the payments too, which the key can still read.
+        # `Forbidden` counts as an outage, which would also stop payments that the key can read.
         raise Refused("STRIPE_API_KEY may not read Events. Give it that permission.") from None
     subjects = {each["id"]: subject_of(each) for each in found["data"]}
-    return NoticePage.read(
-        {
-            "notices": {event_id: ref for event_id, ref in subjects.items() if ref},
-            "after": found["data"][-1]["id"] if found.get("has_more") else "",
-        }
-    )
+    notices = {event_id: ref for event_id, ref in subjects.items() if ref}
+    last = found["data"][-1]["id"] if found.get("has_more") else ""
+    return NoticePage.read({"notices": notices, "after": last})
 
 
 def _page(api: Any, since: datetime, after: str) -> Data:
     wanted: dict[str, Any] = {"types": list(TYPES), "created": {"gte": int(since.timestamp())}}
     try:
-        return page(api.events.list, after=after, **wanted)
+        return list_page(api.events.list, after=after, **wanted)
     except Missing:
-        # That event has expired, or the key is now another account's. Start from the newest.
-        return page(api.events.list, **wanted)
+        # The event `after` has expired, or the key is for another account. Start again.
+        return list_page(api.events.list, **wanted)

@@ -1,11 +1,11 @@
-"""Find the payment that a `provider_ref` names: an intent, a session, a charge or an invoice."""
+"""Look up the payment that a `provider_ref` names: an intent, session, charge or invoice."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from commerce.services.messages import PaymentRequest, PaymentState, Trace
 from commerce.services.stripe import intents
-from commerce.services.stripe.client import Data, ask, every, sum_of
+from commerce.services.stripe.client import Data, call, list_all, sum_fields
 from commerce.services.stripe.settlement import Settlement
 from sweeps import GiveUp
 
@@ -23,14 +23,14 @@ class Found:
 
 
 def find(api: Any, payment: PaymentRequest) -> Found | None:
-    """Makes no request without an id of Stripe's, because its search can lag an hour."""
+    """Needs one of Stripe's ids. Stripe's search is not used, because it can lag by an hour."""
     ref = payment.provider_ref
     if ref.startswith("pi_"):
         return _by_intent(api, ref, payment)
     if ref.startswith("cs_"):
-        return _by_session(api, ask(api.checkout.sessions.retrieve, ref), payment)
+        return _by_session(api, call(api.checkout.sessions.retrieve, ref), payment)
     if ref.startswith(("ch_", "py_")):
-        intent_id = ask(api.charges.retrieve, ref).get("payment_intent")
+        intent_id = call(api.charges.retrieve, ref).get("payment_intent")
         return _by_intent(api, intent_id, payment) if intent_id else None
     if ref.startswith("in_"):
         state = Settlement(api, ref.partition("-")[0]).find(ref)
@@ -38,8 +38,8 @@ def find(api: Any, payment: PaymentRequest) -> Found | None:
     return None
 
 
-def known(api: Any, payment: PaymentRequest) -> Found:
-    """For use before a change, since a wrong `provider_ref` names somebody else's payment."""
+def require(api: Any, payment: PaymentRequest) -> Found:
+    """Look up and verify a payment before changing it: a wrong ref may name somebody else's."""
     if (found := find(api, payment)) is None:
         why = "is not known to Stripe" if payment.provider_ref else "has no provider_ref"
         raise GiveUp(
@@ -52,7 +52,7 @@ def known(api: Any, payment: PaymentRequest) -> Found:
 
 def trace(api: Any, provider_ref: str) -> Trace:
     if not provider_ref.startswith("pi_"):
-        # A session that was paid also sends word of its intent, and so does an invoice.
+        # A paid session or invoice also sends an event for its intent, which is traced then.
         return Trace(holds_money=False)
     intent = intents.read(api, provider_ref)
     state = intents.state(api, intent)
@@ -60,8 +60,8 @@ def trace(api: Any, provider_ref: str) -> Trace:
     aliases += intents.invoice_ids(api, intent)
     if charge_id := (intent.get("latest_charge") or {}).get("id"):
         aliases.append(charge_id)
-    gone = (state.refunded or 0) + (state.charged_back or 0)
-    held = state.status in ("authorized", "succeeded") and gone < state.amount
+    returned = (state.refunded or 0) + (state.charged_back or 0)
+    held = state.status in ("authorized", "succeeded") and returned < state.amount
     return Trace.read({"aliases": aliases, "holds_money": held})
 
 
@@ -71,7 +71,7 @@ def _by_intent(api: Any, intent_id: str, payment: PaymentRequest) -> Found:
     if payment.amount < state.amount:
         # A statement may have given us only the order's share of an invoice's payment.
         for invoice_id in intents.invoice_ids(api, intent):
-            if (share := Settlement(api, invoice_id).narrow(state)).amount == payment.amount:
+            if (share := Settlement(api, invoice_id).share_of(state)).amount == payment.amount:
                 return Found(share, intent)
     return Found(state, intent)
 
@@ -79,7 +79,7 @@ def _by_intent(api: Any, intent_id: str, payment: PaymentRequest) -> Found:
 def _by_session(api: Any, session: Data, payment: PaymentRequest) -> Found:
     status, intent_id = session["status"], session.get("payment_intent")
     if not intent_id and session.get("invoice"):  # A subscription is paid through its invoice.
-        entries = every(api.invoice_payments.list, invoice=session["invoice"])
+        entries = list_all(api.invoice_payments.list, invoice=session["invoice"])
         intent_id = next(filter(None, (e["payment"].get("payment_intent") for e in entries)), None)
     if intent_id:
         found = _by_intent(api, intent_id, payment)
@@ -91,8 +91,8 @@ def _by_session(api: Any, session: Data, payment: PaymentRequest) -> Found:
             f"Checkout Session {session['id']} takes no money, so it does not pay {payment.ref}. "
             "Record the payment's outcome, and amend the order if it is free."
         )
-    whole = sum_of(session, "amount_total") | {"refunded": 0}
+    amounts = sum_fields(session, "amount_total") | {"refunded": 0}
     if is_free or (status == "complete" and session["payment_status"] == "paid"):
-        return Found(PaymentState.read(whole | {"status": "succeeded"}))
+        return Found(PaymentState.read(amounts | {"status": "succeeded"}))
     statuses = {"open": "pending", "complete": "pending", "expired": "cancelled"}
-    return Found(PaymentState.read(whole | {"status": statuses.get(status, status)}))
+    return Found(PaymentState.read(amounts | {"status": statuses.get(status, status)}))

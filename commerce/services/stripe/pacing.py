@@ -1,10 +1,10 @@
-"""Keep one process's requests under a rate, however many threads make them."""
+"""Limit the rate of one process's requests to Stripe, across all its threads."""
 
 import threading
 from time import monotonic, sleep
 
-# Stripe allows 25 a second per endpoint, and 25 in all in a sandbox. Two sweeps can call it at
-# once, each from a process of its own, and the shop's checkout needs the rest.
+# Stripe allows 25 requests a second per endpoint, and 25 in total in a sandbox. Two sweeps can call
+# it at once, each from its own process, and the shop's checkout needs the rest.
 RATE = 8
 
 

@@ -1,8 +1,8 @@
-"""How an invoice was settled, as payments toward its order.
+"""Read how a Stripe invoice was paid, as payments toward its order.
 
-Stripe adds the customer's balance to what an invoice asks for, and credits any overpayment to that
-balance. Neither is the order's money, so a payment counts only for its share of the invoice's own
-total. Money that came by no intent is a payment whose id starts with the invoice's.
+Stripe adds the customer's balance to an invoice's amount due, and credits any overpayment to that
+balance. Neither belongs to the order, so a payment counts only for its share of the invoice's own
+total. Money paid without an intent becomes a payment whose id starts with the invoice's id.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from typing import Any
 
 from commerce.services.messages import PaymentState
 from commerce.services.stripe import intents
-from commerce.services.stripe.client import Data, ask, every, from_stripe
+from commerce.services.stripe.client import Data, call, from_stripe, list_all
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Share:
 class Settlement:
     def __init__(self, api: Any, invoice_id: str) -> None:
         self.api = api
-        # In this order, so that the list is complete if the invoice is paid.
-        self.invoice = invoice = ask(api.invoices.retrieve, invoice_id)
-        self.entries = list(every(api.invoice_payments.list, invoice=invoice_id))
+        # Read the invoice first: if it is paid, the list that is read next is complete.
+        self.invoice = invoice = call(api.invoices.retrieve, invoice_id)
+        self.entries = list(list_all(api.invoice_payments.list, invoice=invoice_id))
         self.own_total = invoice["total"] - (invoice.get("pre_payment_credit_notes_amount") or 0)
         self.shares = [each for each in self._shares() if each.amount]
 
@@ -42,7 +42,7 @@ class Settlement:
         return max(self._major(self.own_total) - paid, Decimal(0))
 
     def payments(self) -> list[PaymentState]:
-        """Those that are paid, and bank debits that are on their way."""
+        """The payments that succeeded, and bank debits that are still processing."""
         found = []
         for share in self.shares:
             if not share.is_intent:
@@ -50,15 +50,15 @@ class Settlement:
             elif share.status != "canceled":
                 intent = intents.read(self.api, share.id)
                 if share.status == "paid" or intent["status"] == "processing":
-                    found.append(self.narrow(intents.state(self.api, intent)))
+                    found.append(self.share_of(intents.state(self.api, intent)))
         return found
 
     def find(self, payment_id: str) -> PaymentState | None:
-        """A payment that came by no intent."""
+        """Find a payment that has no intent."""
         return next((self._without_intent(s) for s in self.shares if s.id == payment_id), None)
 
-    def narrow(self, state: PaymentState) -> PaymentState:
-        """An intent's share. Whatever went back to the buyer comes out of that share first."""
+    def share_of(self, state: PaymentState) -> PaymentState:
+        """Limit a payment to its share. Refunds and chargebacks come out of that share first."""
         share = next((each.amount for each in self.shares if each.id == state.id), state.amount)
         sums = {name: getattr(state, name) for name in ("amount", "refunded", "charged_back")}
         return state.model_copy(
@@ -67,10 +67,11 @@ class Settlement:
 
     def _shares(self) -> list[Share]:
         invoice_id, due = self.invoice["id"], self.invoice["amount_due"]
-        earlier_debt, paid = max(due - self.own_total, 0), 0
+        earlier_debt = max(due - self.own_total, 0)
+        paid = 0
 
         def share(payment_id: str, amount: int, status: str) -> Share:
-            """The earlier debt is paid first, so the order is paid just when its invoice is."""
+            """The earlier debt is paid first, so the order is paid only when its invoice is."""
             counted = min(paid + amount, due) - max(paid, earlier_debt)
             return Share(payment_id, self._major(max(counted, 0)), status)
 
@@ -85,7 +86,7 @@ class Settlement:
                 shares.append(share(intent_id, entry["amount_requested"], entry["status"]))
         if self.invoice["status"] == "paid":
             shares.append(share(f"{invoice_id}-outside", due - paid, "paid"))
-            # Not before it is paid, since voiding an invoice gives the customer's credit back.
+            # The customer's credit counts only now, since voiding an invoice gives it back.
             shares.append(Share(invoice_id, self._major(max(self.own_total - due, 0)), "paid"))
         return shares
 
@@ -98,7 +99,9 @@ class Settlement:
 
 
 def is_being_paid(api: Any, invoice_id: str) -> bool:
-    waiting = map(_intent_id, every(api.invoice_payments.list, invoice=invoice_id, status="open"))
+    waiting = map(
+        _intent_id, list_all(api.invoice_payments.list, invoice=invoice_id, status="open")
+    )
     statuses = (intents.read(api, each)["status"] for each in waiting if each)
     return any(status in ("processing", "succeeded") for status in statuses)
 

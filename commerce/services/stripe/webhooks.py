@@ -1,4 +1,4 @@
-"""Verify an event from Stripe, and read from it only which object it is about."""
+"""Verify a Stripe event's signature, and read only which object the event is about."""
 
 import json
 
@@ -15,7 +15,7 @@ def read_event(body: bytes, signature: str, secret: str) -> tuple[str, str | Non
     try:
         stripe.WebhookSignature.verify_header(body.decode(), signature, secret, TOLERANCE_SECONDS)
     except (stripe.SignatureVerificationError, ValueError, TypeError):
-        # The SDK's own message gives away the end of the secret.
+        # The SDK's own message reveals the end of the secret.
         raise Problem("The signature is missing, wrong, or over five minutes old.") from None
     try:
         event = json.loads(body)
