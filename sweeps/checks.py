@@ -1,4 +1,4 @@
-"""Bad declarations fail Django's system checks. Advice on settings is only a warning."""
+"""System checks. A bad declaration is an error, and advice on settings is only a warning."""
 
 import inspect
 import re
@@ -29,19 +29,19 @@ from sweeps.monitoring import alerts, config
 from sweeps.tenancy import sealing
 from sweeps.text.errors import describe
 
-CHECKS_TAG = "sweeps"  # Of those that load no page, and are all that a sweep depends on.
+CHECKS_TAG = "sweeps"  # Marks the checks that a sweep needs. None of them imports a view.
 MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
 
 
 @checks.register(CHECKS_TAG)
 def check_declarations(**_: Any) -> list[checks.CheckMessage]:
-    found = [(sweep.name, "E001", text) for sweep in catalog for text in _sweep_faults(sweep)]
+    found = [(sweep.name, "E001", text) for sweep in catalog for text in _sweep_errors(sweep)]
     for pass_ in (each for sweep in catalog for each in sweep.passes):
-        found += [(pass_.full_name, "E002", text) for text in _body_faults(pass_)]
-        found += [(pass_.full_name, "E002", text) for text in _option_faults(pass_)]
-        found += [(pass_.full_name, "E003", text) for text in _guarded(_rule_faults(pass_))]
+        found += [(pass_.full_name, "E002", text) for text in _body_errors(pass_)]
+        found += [(pass_.full_name, "E002", text) for text in _option_errors(pass_)]
+        found += [(pass_.full_name, "E003", text) for text in _guarded(_rule_errors(pass_))]
     for type_ in registered.values():
-        found += [(type_.label, "E004", text) for text in _guarded(_type_faults(type_))]
+        found += [(type_.label, "E004", text) for text in _guarded(_type_errors(type_))]
     return [checks.Error(text, obj=name, id=f"sweeps.{code}") for name, code, text in found]
 
 
@@ -74,7 +74,7 @@ def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
 
 @checks.register(checks.Tags.security, deploy=True)
 def check_row_level_security(**_: Any) -> list[checks.CheckMessage]:
-    """Not among the database checks, since `migrate` runs those, and rightly as the owner."""
+    """Not a database check, because `migrate` runs those, and is meant to run as the owner."""
     try:
         text = sealing.warning()
     except Error as error:
@@ -85,7 +85,7 @@ def check_row_level_security(**_: Any) -> list[checks.CheckMessage]:
 def _console_needs() -> Iterator[str]:
     try:
         reverse("sweeps:overview")
-    except (NoReverseMatch, AttributeError):  # It is not included, or there are no URLs at all.
+    except (NoReverseMatch, AttributeError):  # The console is not included, or there are no URLs.
         return
     for app in ("sessions", "messages", "staticfiles"):
         if not apps.is_installed(f"django.contrib.{app}"):
@@ -98,25 +98,21 @@ def _console_needs() -> Iterator[str]:
             yield f"add {name} to MIDDLEWARE"
 
 
-def _sweep_faults(sweep: Sweep) -> Iterator[str]:
+def _sweep_errors(sweep: Sweep) -> Iterator[str]:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", sweep.name):
         yield "A sweep's name is up to 64 lowercase letters, digits and underscores."
     if sum(other.name == sweep.name for other in catalog) > 1:
         yield "Two sweeps have this name. To add a pass to a sweep, import it."
     minute = timedelta(minutes=1)
-    every = sweep.every
-    if (
-        not isinstance(every, timedelta)
-        or every % minute
-        or not minute <= every <= LONGEST_INTERVAL
-    ):
+    in_range = isinstance(sweep.every, timedelta) and minute <= sweep.every <= LONGEST_INTERVAL
+    if not in_range or sweep.every % minute:
         yield "`every` must be a timedelta of whole minutes, from a minute to a week."
     for name, count in Counter(pass_.name for pass_ in sweep.passes).items():
         if count > 1:
             yield f"Two passes are named {name}."
 
 
-def _body_faults(pass_: Pass) -> Iterator[str]:
+def _body_errors(pass_: Pass) -> Iterator[str]:
     if pass_.kind == "remote":
         for step, arguments in (("prepare", 3), ("call", 2), ("settle", 5)):
             if not _takes(getattr(pass_.body, step, None), arguments):
@@ -127,7 +123,7 @@ def _body_faults(pass_: Pass) -> Iterator[str]:
         yield "`on_parked` takes three arguments: the record, the error and the context."
 
 
-def _option_faults(pass_: Pass) -> Iterator[str]:
+def _option_errors(pass_: Pass) -> Iterator[str]:
     if pass_.kind == "watch" and pass_.severity not in Severity.values:
         yield f"`severity` must be one of {', '.join(Severity.values)}."
     for name in pass_.responsible:
@@ -138,12 +134,12 @@ def _option_faults(pass_: Pass) -> Iterator[str]:
     if pass_.scan is not None and pass_.scan < 1:
         yield "`scan` must be 1 or more."
     for name in ("limit", "limit_per_workspace", "attempts", "concurrency", "rate", "brake_floor"):
-        figure = getattr(pass_.defaults, name)
-        if figure is not None and (not isinstance(figure, int) or figure < 1):
+        value = getattr(pass_.defaults, name)
+        if value is not None and (not isinstance(value, int) or value < 1):
             yield f"`{name}` must be a whole number, 1 or more."
 
 
-def _rule_faults(pass_: Pass) -> Iterator[str]:
+def _rule_errors(pass_: Pass) -> Iterator[str]:
     due, model = pass_.due, pass_.due.model
     if isinstance(model._meta.pk, CompositePrimaryKey):
         yield "A model with a composite primary key cannot be swept."
@@ -162,7 +158,7 @@ def _rule_faults(pass_: Pass) -> Iterator[str]:
             yield "`lock` must name a foreign key."
 
 
-def _type_faults(type_: RecordType) -> Iterator[str]:
+def _type_errors(type_: RecordType) -> Iterator[str]:
     records = type_.model._default_manager.annotate(sweeps_ref=type_.ref_sql)
     matching(type_.within(records, None), "anything")
     for name in type_.value or ():
@@ -176,10 +172,10 @@ def _type_faults(type_: RecordType) -> Iterator[str]:
             yield f"The action {label!r} takes two arguments: a queryset, and the context."
 
 
-def _guarded(faults: Iterator[str]) -> Iterator[str]:
-    """Building a query from a bad declaration can raise anything; that is the fault to show."""
+def _guarded(messages: Iterator[str]) -> Iterator[str]:
+    """Building a query from a bad declaration can raise anything. Report that as the error."""
     try:
-        yield from faults
+        yield from messages
     except Exception as error:  # noqa: BLE001
         yield describe(error)
 

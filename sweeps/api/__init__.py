@@ -1,1 +1,1 @@
-"""What the domains build their parts of the JSON API from, and the engine's own part."""
+"""The JSON API's framework, and its operations on exceptions and events."""

@@ -7,14 +7,13 @@ from itertools import islice
 from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel, Field
 
-from sweeps.db.errors import (
-    explain_outage,
-)
+from sweeps.db.errors import explain_outage
 from sweeps.problems import Invalid, Problem
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FIELD_ERRORS = 20
 
+# Any other code is a 409: the records' current state does not allow the request.
 STATUSES = {
     "malformed": 400,
     "idempotency_key_missing": 400,
@@ -28,7 +27,7 @@ STATUSES = {
     "idempotency_key_reused": 422,
     "server_error": 500,
     "unavailable": 503,
-}  # Any other code says why the records, as they stand, do not allow the request.
+}
 
 
 class Fault(BaseModel):  # The OpenAPI description publishes this name.
@@ -46,7 +45,7 @@ class ProblemDetails(BaseModel):
 
 
 class Rejected(Problem):
-    """For what only a request can get wrong."""
+    """A problem that only an HTTP request can have, with its code and response headers."""
 
     def __init__(self, code: str, message: str, **headers: str) -> None:
         super().__init__(message)
@@ -57,9 +56,9 @@ class Rejected(Problem):
 class InvalidFields(Problem):
     code = Invalid.code
 
-    def __init__(self, causes: Iterable[tuple[str, str]]) -> None:
-        self.causes = list(islice(causes, MOST_FIELD_ERRORS))
-        super().__init__("; ".join(": ".join(filter(None, each)) for each in self.causes))
+    def __init__(self, fields: Iterable[tuple[str, str]]) -> None:
+        self.fields = list(islice(fields, MOST_FIELD_ERRORS))
+        super().__init__("; ".join(": ".join(filter(None, each)) for each in self.fields))
 
 
 def unavailable(error: BaseException) -> Rejected:
@@ -71,14 +70,14 @@ def respond(problem: Problem) -> HttpResponse:
     if isinstance(problem, Invalid):
         problem = InvalidFields([(problem.field, str(problem))])
     status = HTTPStatus(STATUSES.get(problem.code, 409))
-    causes = problem.causes if isinstance(problem, InvalidFields) else []
+    fields = problem.fields if isinstance(problem, InvalidFields) else []
     details = ProblemDetails(
         type="about:blank",
         title=status.phrase,
         status=status,
         code=problem.code,
         detail=str(problem),
-        errors=[Fault(field=field, detail=cause) for field, cause in causes],
+        errors=[Fault(field=field, detail=detail) for field, detail in fields],
     )
     return JsonResponse(
         details.model_dump(exclude_defaults=True),

@@ -1,7 +1,7 @@
-"""What every request passes first: who calls, and whether it is small enough.
+"""Authenticate each API request, limit its size, and turn every error into problem details.
 
-It stands in front of django-ninja, so that a wrong path or method reveals nothing without a
-token, and is answered like any other error.
+This runs before django-ninja, so a wrong path or method reveals nothing without a token, and is
+answered like any other error.
 """
 
 import logging
@@ -35,7 +35,7 @@ View = Callable[..., HttpResponse]
 
 
 class Request(HttpRequest):
-    """A request that has passed the gate."""
+    """An authenticated request."""
 
     token: Token
     workspace: Workspace
@@ -43,12 +43,12 @@ class Request(HttpRequest):
 
 
 def guarded(view: View) -> View:
-    @csrf_exempt  # No cookie opens this gate.
+    @csrf_exempt  # The API accepts no cookies.
     @never_cache
     @wraps(view)
     def gate(request: HttpRequest, **path: Any) -> HttpResponse:
         try:
-            return _serve(view, _admit(request), path)
+            return _serve(view, _authenticate(request), path)
         except Problem as problem:
             return errors.respond(problem)
         except SuspiciousOperation:
@@ -65,7 +65,7 @@ def guarded(view: View) -> View:
 
 
 def has_hung_up(request: HttpRequest) -> bool:
-    """Whether the caller has given up waiting. Only gunicorn, on Linux, lets us see that."""
+    """Whether the client has closed its connection. Only gunicorn on Linux lets us see that."""
     if (client := request.META.get("gunicorn.socket")) is None:
         return False
     poll = select.poll()
@@ -73,13 +73,13 @@ def has_hung_up(request: HttpRequest) -> bool:
     return bool(poll.poll(0))
 
 
-def _admit(plain: HttpRequest) -> Request:
+def _authenticate(plain: HttpRequest) -> Request:
     token = None
     if (secret := bearer_token(plain)) is not None:
         token = retries.retry_transient(lambda: tokens.find(secret, timezone.now()))
     if token is None:
-        wrong = "" if secret is None else "The token is unknown, or was revoked. "
-        message = f"{wrong}Send a token from Settings, as `Authorization: Bearer swc_...`."
+        hint = "" if secret is None else "The token is unknown, or was revoked. "
+        message = f"{hint}Send a token from Settings, as `Authorization: Bearer swc_...`."
         raise Rejected("unauthenticated", message, WWW_Authenticate="Bearer")
     request = cast(Request, plain)
     request.token, request.workspace = token, token.workspace
@@ -92,7 +92,7 @@ def _serve(view: View, request: Request, path: dict[str, Any]) -> HttpResponse:
         response = view(request, **path)
     if response.status_code == 405:
         if request.method == "POST" and any("/" in str(part) for part in path.values()):
-            # A ref may hold slashes, so a misspelled operation looks like part of one.
+            # A ref may contain slashes, so a misspelled operation is routed as part of a ref.
             operation = request.path.rpartition("/")[2][:80]
             raise Rejected("not_found", f"There is no operation {operation!r}. See /api/v1/docs.")
         allowed = ", ".join(sorted(response["Allow"].split(", ")))

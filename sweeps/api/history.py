@@ -1,4 +1,4 @@
-"""Exceptions and events."""
+"""The API's operations on exceptions and events."""
 
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -40,10 +40,10 @@ class _AboutRecords(Listing):
     record_ref: Filter | None = None
 
     def filters(self) -> dict[str, Any]:
-        lookups = super().filters()
-        if (noun := lookups.pop("record_type", None)) is not None:
-            lookups["record_type__endswith"] = history.label_ending(noun)
-        return lookups
+        filters = super().filters()
+        if (noun := filters.pop("record_type", None)) is not None:
+            filters["record_type__endswith"] = history.label_ending(noun)
+        return filters
 
 
 class ExceptionListing(_AboutRecords):
@@ -51,10 +51,10 @@ class ExceptionListing(_AboutRecords):
     severity: Severity | None = None
 
     def filters(self) -> dict[str, Any]:
-        lookups = super().filters()
-        if status := lookups.pop("status", None):
-            lookups["closed_at__isnull"] = status == "open"
-        return lookups
+        filters = super().filters()
+        if status := filters.pop("status", None):
+            filters["closed_at__isnull"] = status == "open"
+        return filters
 
 
 class EventListing(_AboutRecords):
@@ -87,7 +87,7 @@ def retry_exception(request: Request, id: Id) -> Json:
 
 @exceptions.post("/exceptions/{id}/resolve", reply=Resolved)
 def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
-    """Closes it, and clears any parking. One whose record still matches a watch stays open.
+    """Closes the exception and unparks its record, unless the record still matches a watch.
 
     For a `refund_due` or `refund_failed`, this writes the amount off.
     """

@@ -1,4 +1,4 @@
-"""Lists go by cursor, so no record is repeated or passed over because others came or went."""
+"""Cursor pagination, so that inserts and deletes never make a list repeat or skip a record."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -17,7 +17,7 @@ Filter = Annotated[str, Field(max_length=200), STORABLE]
 
 
 class Listing(BaseModel):
-    """A list's query string. A subclass's fields filter by the column of their name."""
+    """A list's query string. Each field of a subclass filters on the column of the same name."""
 
     cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = Field(
         None, description="The `next_cursor` of the page before."

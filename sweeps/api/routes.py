@@ -1,4 +1,4 @@
-"""Every operation runs in its token's workspace, and a write is all or nothing."""
+"""Declare API operations. Each runs in its token's workspace, and a write is one transaction."""
 
 from collections.abc import Callable, Container
 from functools import partial, wraps
@@ -31,7 +31,7 @@ Decorator = Callable[[Operation], Operation]
 class Routes(Generic[M]):
     """The operations on one type of record."""
 
-    extra: Json = {}  # What a write's description has besides.
+    extra: Json = {}  # Added to the OpenAPI description of each write.
 
     def __init__(self, tag: str, format_: Format[M], reply: type[Shape]) -> None:
         self.router = Router(tags=[tag])
@@ -52,13 +52,14 @@ class Routes(Generic[M]):
         return self.format.rows().filter(workspace=request.workspace)
 
     def one(self, request: Request, name: object) -> QuerySet[M]:
-        """The record, in the form that actions take."""
-        field, is_storable = self.format.named_by, escaped(str(name)) == str(name)
-        found = self.rows(request).filter(**{field: name}) if is_storable else None
-        if found is None or (pk := found.values_list("pk", flat=True).first()) is None:
-            message = f"No {self.type.noun} here has the {field} {str(name)[:200]!r}."
-            raise Rejected("not_found", message)
-        return self.format.model._default_manager.filter(pk=pk)
+        """A queryset of the one record with this name, as actions take it. Otherwise a 404."""
+        field = self.format.named_by
+        if escaped(str(name)) == str(name):  # Otherwise the database would refuse the query.
+            found = self.rows(request).filter(**{field: name})
+            if (pk := found.values_list("pk", flat=True).first()) is not None:
+                return self.format.model._default_manager.filter(pk=pk)
+        message = f"No {self.type.noun} here has the {field} {str(name)[:200]!r}."
+        raise Rejected("not_found", message)
 
     def show(self, request: Request, this: QuerySet[M]) -> Json:
         return self.dump(request, self.format.rows().get(pk__in=this.values("pk")))
@@ -71,21 +72,30 @@ class Routes(Generic[M]):
         return self.format.exported(row, request.workspace.slug)
 
     def write(self, request: Request, change: Callable[[], HttpResponse]) -> HttpResponse:
-        """Called inside the write's transaction."""
+        """A hook for subclasses, called inside the write's transaction."""
         return change()
 
     def _add(self, method: str, path: str, response: dict[int, Any], body: Operation) -> Operation:
-        [status], takes = response, signature(body).parameters
+        [status] = response
+        parameters = signature(body).parameters
 
         @wraps(body)
         def view(request: Request, **arguments: Any) -> HttpResponse:
-            _refuse_extras(request, takes)
+            _refuse_extras(request, parameters)
 
             def answer() -> HttpResponse:
                 request.context = Context(timezone.now(), actor=f"token:{request.token}")
                 return JsonResponse(body(request, **arguments), status=status)
 
-            return self._discreetly(self._read if method == "GET" else self._write, request, answer)
+            serve = self._read if method == "GET" else self._write
+            try:
+                return retries.retry_transient(partial(serve, request, answer))
+            except (Problem, retries.Blameless):
+                raise
+            except Exception as error:
+                if self.type.confidential:  # The error's message may quote the record.
+                    raise redacted(error, self.type) from None
+                raise
 
         self.router.add_api_operation(
             path,
@@ -108,23 +118,13 @@ class Routes(Generic[M]):
         with scope.within(request.workspace.pk):
             return self.write(request, answer)
 
-    def _discreetly(self, serve: View, request: Request, answer: View) -> HttpResponse:
-        try:
-            return retries.retry_transient(partial(serve, request, answer))
-        except (Problem, retries.Blameless):
-            raise
-        except Exception as error:
-            if self.type.confidential:
-                raise redacted(error, self.type) from None
-            raise
 
-
-def _refuse_extras(request: Request, takes: Container[str]) -> None:
-    """django-ninja would ignore them, and `?dry_run=1` would then be no dry run."""
+def _refuse_extras(request: Request, parameters: Container[str]) -> None:
+    """Refuse input that django-ninja would ignore, or `?dry_run=1` would make a real change."""
     for name, values in request.GET.lists():
-        if "listing" not in takes:
+        if "listing" not in parameters:
             raise Invalid(name[:80], "this operation takes no query parameters")
         if len(values) > 1:
             raise Invalid(name, "is given more than once")
-    if "body" not in takes and request.body.translate(None, b" \t\r\n") not in (b"", b"{}"):
+    if "body" not in parameters and request.body.translate(None, b" \t\r\n") not in (b"", b"{}"):
         raise Invalid("", "this operation takes no body")

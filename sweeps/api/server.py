@@ -1,4 +1,4 @@
-"""django-ninja, made to read JSON exactly, and to describe the gate's errors."""
+"""django-ninja, adapted to parse JSON without rounding, and to describe our errors in OpenAPI."""
 
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -10,14 +10,11 @@ from ninja.errors import HttpError
 from ninja.openapi.schema import OpenAPISchema
 from ninja.parser import Parser
 
-from sweeps.api import errors
-from sweeps.api.errors import InvalidFields, Rejected
+from sweeps.api.errors import MEDIA_TYPE, InvalidFields, ProblemDetails, Rejected
 from sweeps.api.routes import Routes
 from sweeps.formats.parsing import causes, parse_json
 
 _ERRORS = {"get": (400, 401, 404, 422, 503), "post": (400, 401, 403, 404, 409, 411, 413, 422, 503)}
-
-
 _FROM_THE_WEB_SERVER = {status: {"description": HTTPStatus(status).phrase} for status in (414, 431)}
 
 
@@ -36,29 +33,28 @@ class Api(NinjaAPI):
             self.add_router("", routes.router)
 
     def set_default_exception_handlers(self) -> None:
-        """The gate answers for every error."""
+        """Drop django-ninja's handlers, so that every error reaches `gate.guarded`."""
         self.add_exception_handler(HttpError, _unreadable)
 
     def validation_error_from_error_contexts(self, error_contexts: list[Any]) -> Any:
-        """A path's first part is the name of the view's argument, unless that is the field."""
+        """An error's location starts with the view's argument. Skip that, except in a URL path."""
         return InvalidFields(
-            cause
+            error
             for each in error_contexts
-            for cause in causes(
+            for error in causes(
                 each.pydantic_validation_error, skip=each.model.__ninja_param_source__ != "path"
             )
         )
 
     def get_openapi_schema(self, **where: Any) -> OpenAPISchema:
         schema = super().get_openapi_schema(**where)
-        problem = errors.ProblemDetails.model_json_schema(
-            ref_template="#/components/schemas/{model}"
-        )
-        models = schema["components"]["schemas"] | {**problem.pop("$defs"), "Problem": problem}
+        components = schema["components"]
+        problem = ProblemDetails.model_json_schema(ref_template="#/components/schemas/{model}")
+        models = components["schemas"] | {**problem.pop("$defs"), "Problem": problem}
         # The lists' parameters are described where they are used.
-        schema["components"]["schemas"] = {n: m for n, m in models.items() if "Listing" not in n}
-        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        content = {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        components["schemas"] = {name: models[name] for name in models if "Listing" not in name}
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
         schema["paths"] = dict(sorted(schema["paths"].items(), key=lambda each: each[0].count("/")))
         for operations in schema["paths"].values():
             for method, operation in operations.items():

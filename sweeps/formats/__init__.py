@@ -1,1 +1,1 @@
-"""One shape per type of record, for import and export. Each domain defines its own types."""
+"""The framework for importing and exporting records. Each domain defines its own types."""

@@ -23,7 +23,7 @@ MOST_LISTED = 50
 
 @dataclass
 class Notes:
-    """Remarks about lines of the input. All are counted, and the first few kept."""
+    """Messages about lines of the input. All are counted, but only the first few are kept."""
 
     count: int = 0
     first: list[str] = field(default_factory=list)
@@ -44,10 +44,10 @@ class Notes:
 
 @dataclass
 class Outcome:
-    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By type and fate.
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By type and result.
     errors: Notes = field(default_factory=Notes)
     ignored: Notes = field(default_factory=Notes)
-    remarks: Notes = field(default_factory=Notes)  # It was imported, but may not be what was meant.
+    remarks: Notes = field(default_factory=Notes)  # Imported, but perhaps not as intended.
     new_workspaces: list[str] = field(default_factory=list)
     opened: Counter[str] = field(default_factory=Counter)  # Exceptions, by kind.
 
@@ -60,7 +60,7 @@ class Entry(Generic[S]):
 
 @dataclass(frozen=True)
 class Load:
-    """An import's work in one workspace."""
+    """The state of an import in one workspace."""
 
     workspace: Workspace
     context: Context
@@ -70,11 +70,11 @@ class Load:
     def decline(self, place: str, type_name: str, why: str) -> None:
         """Leave a new record out, without failing the import."""
         self.outcome.ignored.add(place, f"not imported: {why}")
-        self.outcome.counts[type_name, "created"] -= 1  # Every new record is counted as such.
+        self.outcome.counts[type_name, "created"] -= 1  # Undo the importer's count.
 
     @contextmanager
     def blaming(self, place: str, field: str) -> Iterator[None]:
-        """Turn an action's refusal into an error on that line, and go on to find the others."""
+        """Roll back on a `Problem`, record it as that line's error, and let the import continue."""
         try:
             with transaction.atomic():
                 yield
@@ -88,10 +88,10 @@ class Format(Generic[M]):
     name: ClassVar[str]
     model: type[M]
     shape: type[Shape]
-    named_by: ClassVar[str] = "ref"  # The field that tells it from the others in its workspace.
+    named_by: ClassVar[str] = "ref"  # The field that is unique within a workspace.
 
     def rows(self) -> QuerySet[M]:
-        """Every row, with whatever `dump` reads fetched along."""
+        """Every row, with the related rows that `dump` reads prefetched."""
         return self.model._default_manager.all()
 
     def dump(self, row: M) -> Shape:
@@ -108,37 +108,37 @@ class Importable(Format[M], Generic[M, S]):
 
     @property
     def sorted_by(self) -> str:
-        """In an export. Unique within a workspace."""
+        """The field that an export sorts by. It must be unique within a workspace."""
         return self.named_by
 
     def derived(self, row: M) -> tuple[str, ...]:
-        """The exported fields that follow from other records, so an import does not compare."""
+        """Exported fields that derive from other records, so an import does not compare them."""
         return ()
 
     def goes_first(self, record: S) -> bool:
-        """Whether an update loads it before the rest, which may need what it supplies or frees."""
+        """Whether an update loads this record first, as others may need what it adds or frees."""
         return False
 
     def key(self, record: S) -> Any:
         return getattr(record, self.named_by)
 
     def find(self, records: Sequence[S], load: Load) -> QuerySet[M]:
-        """At least the stored rows that these records name."""
-        theirs = among(self.named_by, map(self.key, records))
-        return self.rows().filter(theirs, workspace=load.workspace)
+        """The stored rows that these records name, and possibly others."""
+        named = among(self.named_by, map(self.key, records))
+        return self.rows().filter(named, workspace=load.workspace)
 
     def create(self, entries: Sequence[Entry[S]], load: Load) -> None:
         raise NotImplementedError
 
     def advance(self, entry: Entry[S], row: M, load: Load) -> None:
-        """Apply whatever in the record may be applied to a stored row, through the actions."""
+        """Apply a record to its stored row through the actions, as far as they allow."""
 
     def finish(self, entries: Sequence[Entry[S]], load: Load) -> None:
         """Called for every record again, once all types have been loaded."""
 
 
 def pages(rows: QuerySet[M], by: str = "pk", size: int = 1000) -> Iterator[M]:
-    """Stream a queryset by keyset, since server-side cursors do not survive a pooler."""
+    """Stream a queryset by keyset, since server-side cursors break behind a connection pooler."""
     page = list(rows.order_by(by)[:size])
     yield from page
     while len(page) == size:

@@ -1,4 +1,4 @@
-"""The field types of records. Each accepts what users really write, and guesses at nothing."""
+"""The field types of records. Each accepts the common ways to write a value, and never guesses."""
 
 import operator
 import re
@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 def checked_by(validate: Callable[[T], None]) -> AfterValidator:
-    """Hold a record's field to the validator that its model's field has."""
+    """Use a Django model field's validator on a record's field."""
 
     def check(value: T) -> T:
         try:
@@ -47,7 +47,7 @@ def checked_by(validate: Callable[[T], None]) -> AfterValidator:
 
 
 def _is_strict(info: ValidationInfo) -> bool:
-    """A program, unlike a file, is held to the types that the API's description gives."""
+    """True in the API, which accepts only the JSON types that it documents. False for files."""
     return bool(info.config and info.config.get("strict"))
 
 
@@ -75,10 +75,10 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _countable(value: Any) -> Any:
+def _whole_number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a whole number, not true or false")
-    # Pydantic would spend hours spelling out 1e999999999, and Python refuses to print it.
+    # Pydantic would take hours to expand 1e999999999, and Python refuses to print it.
     if isinstance(value, int | Decimal) and not -_ENORMOUS < value < _ENORMOUS:
         raise ValueError(f"must be between 0 and {LARGEST_COUNT:,}")
     if isinstance(value, Decimal) and 0 < value.copy_abs() < 1:
@@ -118,7 +118,7 @@ def _period(value: Any) -> timedelta:
 
 
 def _plain_json(value: Any, depth: int = 0) -> Any:
-    """The reader keeps fractions exact for the sake of money; elsewhere they are floats."""
+    """Check metadata, and turn its decimals into floats. The parser makes decimals for money."""
     if depth > DEEPEST_METADATA:
         raise ValueError(f"is nested more than {DEEPEST_METADATA} levels deep")
     if isinstance(value, dict):
@@ -132,7 +132,7 @@ def _plain_json(value: Any, depth: int = 0) -> Any:
     return _storable(value) if isinstance(value, str) else value
 
 
-WORD = BeforeValidator(_word)  # For a choice, such as a status: `Annotated[Status, WORD]`.
+WORD = BeforeValidator(_word)  # Trims and lowercases a choice: `Annotated[Status, WORD]`.
 _AS_TEXT = BeforeValidator(_id_as_text)
 _TRIMMED = BeforeValidator(_trimmed)
 STORABLE = AfterValidator(_storable)
@@ -153,8 +153,8 @@ Label = Annotated[str, StringConstraints(max_length=200), _AS_TEXT, _TRIMMED, ST
 Text = Annotated[str, StringConstraints(max_length=2000), _AS_TEXT, STORABLE]
 Prose = Annotated[Text, AfterValidator(_not_blank)]
 LongText = Annotated[str, StringConstraints(max_length=100_000), _AS_TEXT, STORABLE]
-Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_countable)]
-Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_countable)]
+Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT), BeforeValidator(_whole_number)]
+Quantity = Annotated[int, Field(ge=1, le=LARGEST_COUNT), BeforeValidator(_whole_number)]
 Amount = Annotated[
     Decimal,
     BeforeValidator(_amount),

@@ -1,12 +1,12 @@
-"""Keep exported text from running as a formula, in a way that an import undoes exactly.
+"""Stop a spreadsheet from running exported text as a formula. An import undoes this exactly.
 
-An apostrophe goes before whatever could start one: at the beginning of a cell, and after a
-semicolon, tab or line break, where a spreadsheet that expects another separator begins a new one.
+An apostrophe goes before anything that could start a formula: at the start of a cell, and after a
+semicolon, tab or line break, where a spreadsheet that expects another separator starts a new cell.
 """
 
 import re
 
-NULL = r"(?:NULL|\\N)"  # What databases write for an empty value. As text, it is guarded too.
+NULL = r"(?:NULL|\\N)"  # How databases write a null. Text that looks like it is escaped too.
 
 _SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _AT_THE_START = rf"(?='*(?:\s|{_SIGN}))"

@@ -1,4 +1,4 @@
-"""The read-only types that export the engine's own tables."""
+"""The export formats of exceptions and events, which cannot be imported."""
 
 from datetime import datetime
 from typing import Any
@@ -62,4 +62,5 @@ def _noun(label: str) -> str:
 
 
 def label_ending(noun: str) -> str:
+    """The reverse of `_noun`: how the model label of this type of record ends."""
     return f".{'sweepexception' if noun == 'exception' else noun}"

@@ -1,4 +1,4 @@
-"""Read JSON with nothing rounded or guessed, and word what is wrong with a record."""
+"""Parse JSON without rounding or guessing, and describe a record's validation errors."""
 
 import json
 from collections.abc import Iterator
@@ -37,19 +37,19 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def causes(error: ValidationError, *, skip: int = 0) -> Iterator[tuple[str, str]]:
-    """Each fault's field, such as `lines[0].sku`, and cause. `skip` drops a path's first parts."""
+    """Each error's field, such as `lines[0].sku`, and message. `skip` drops leading path parts."""
     for each in error.errors():
         parts = each["loc"][skip:]
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
         if each["type"] == "missing":
-            cause = "is required" if path else "a JSON object is required"
+            message = "is required" if path else "a JSON object is required"
         elif each["type"] == "value_error":
-            cause = str(each["ctx"]["error"])
+            message = str(each["ctx"]["error"])
         else:
             wanted = "should be an object" if each["type"] == "model_type" else each["msg"]
             wanted = wanted.removeprefix("Input ").removeprefix("String ").removeprefix("List ")
-            cause = wanted.replace(" after validation", "") + _got(each["input"])
-        yield path.lstrip("."), cause
+            message = wanted.replace(" after validation", "") + _got(each["input"])
+        yield path.lstrip("."), message
 
 
 def _got(value: object) -> str:

@@ -9,7 +9,7 @@ from sweeps.text.wording import unknown
 
 
 class Shape(BaseModel):
-    """Null means left out. An unknown field is an error, as it may be a misspelled deadline."""
+    """Null means omitted. An unknown field is an error, since it may be a misspelled deadline."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -23,7 +23,7 @@ class Shape(BaseModel):
         return cast(Self, cls.model_construct(**own, **given))
 
     def as_json(self) -> dict[str, Any]:
-        # A stored choice is plain text, where the shape has an enumeration; it is the same in JSON.
+        # No warnings: a row holds a choice as plain text, where the shape has an enumeration.
         return self.model_dump(mode="json", warnings=False)
 
     @classmethod
@@ -56,8 +56,8 @@ class Shape(BaseModel):
 
 
 def _unserialized(schema: Any) -> Any:
-    """A model's core schema without its serializer, which its validators may be wrapped around."""
+    """A copy of a model's core schema, without its serializer."""
     plain = {key: value for key, value in schema.items() if key != "serialization"}
-    return (
-        plain if schema["type"] == "model" else plain | {"schema": _unserialized(schema["schema"])}
-    )
+    if schema["type"] != "model":  # A validator, which wraps the model's own schema.
+        plain["schema"] = _unserialized(schema["schema"])
+    return plain

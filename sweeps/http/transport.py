@@ -1,4 +1,4 @@
-"""One HTTP exchange, bounded in time and in size, whose errors never repeat the address."""
+"""Send one HTTP request, with limits on time and size. Errors never include the URL."""
 
 import ssl
 import threading
@@ -29,7 +29,7 @@ class Reply:
     service: str
     status: int
     headers: Mapping[str, str]
-    start: bytes  # The body, up to a little over the largest that we accept.
+    start: bytes  # The start of the body: reading stops just past `LARGEST_BODY`.
 
     @property
     def text(self) -> str:
@@ -39,7 +39,12 @@ class Reply:
 
     @property
     def retry_after(self) -> timedelta | None:
-        return _wait(self.headers.get("retry-after", ""))
+        value = self.headers.get("retry-after", "")  # Seconds, or a date.
+        with suppress(ValueError, TypeError, OverflowError):
+            if value.isdecimal():
+                return timedelta(seconds=min(int(value), LONGEST_RETRY_AFTER.total_seconds()))
+            return min(parsedate_to_datetime(value) - timezone.now(), LONGEST_RETRY_AFTER)
+        return None
 
     def unavailable(self, detail: str = "") -> Unavailable:
         error = TurnedAway if self.status in (401, 403) else Unavailable
@@ -49,20 +54,20 @@ class Reply:
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """Loading them takes longer than a call."""
+    """Cached, because loading the certificates takes longer than a request."""
     return httpx.create_ssl_context()
 
 
 class Transport:
-    """With `pinned`, an address names its host by number, and the `Host` header by name."""
+    """With `pinned`, `send` takes a URL with an IP address, and TLS verifies `url`'s host name."""
 
     def __init__(self, service: str, url: str, timeout: float, *, pinned: bool = False) -> None:
         self.service = service
         self.timeout = timeout
-        self.connect_timeout = timeout / 3 if pinned else timeout  # It may have other addresses.
+        self.connect_timeout = timeout / 3 if pinned else timeout  # Leave time to try other IPs.
         self.may_proxy = not pinned and urlsplit(url).hostname not in LOOPBACK
         self.extensions = {"sni_hostname": httpx.URL(url).raw_host.decode()} if pinned else {}
-        # An exchange has a client to itself, since its time-out closes that client.
+        # Each request needs its own client, because a timeout closes that client.
         self.idle: list[httpx.Client] = []
 
     def send(
@@ -75,11 +80,11 @@ class Transport:
         success_has_body: bool = True,
     ) -> Reply:
         client = self._client()
-        # httpx's time-out is per read, which a service that trickles its answer never reaches.
+        # httpx's timeout is per read, so it never stops a service that answers byte by byte.
         watchdog = threading.Timer(self.timeout, client.close)
         watchdog.daemon = True
         watchdog.start()
-        plain = {**headers, "Accept-Encoding": "identity"}  # So that no body inflates.
+        plain = {**headers, "Accept-Encoding": "identity"}  # Compression could hide a huge body.
         try:
             with client.stream(
                 method, url, headers=plain, content=content, extensions=self.extensions
@@ -125,12 +130,3 @@ def _read(response: httpx.Response) -> bytes:
         if len(body) > LARGEST_BODY:
             break
     return bytes(body)
-
-
-def _wait(retry_after: str) -> timedelta | None:
-    """The header gives seconds, or a date."""
-    with suppress(ValueError, TypeError, OverflowError):
-        if retry_after.isdecimal():
-            return timedelta(seconds=min(int(retry_after), LONGEST_RETRY_AFTER.total_seconds()))
-        return min(parsedate_to_datetime(retry_after) - timezone.now(), LONGEST_RETRY_AFTER)
-    return None

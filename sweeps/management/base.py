@@ -1,4 +1,4 @@
-"""What every command shares: one clear message for bad input, and never a traceback for it."""
+"""The base of every command. Bad input gets one clear message, and never a traceback."""
 
 import signal
 from typing import Any, TypeVar
@@ -26,11 +26,11 @@ def bad_usage(message: str) -> CommandError:
 
 
 class Command(BaseCommand):
-    # Django's own would import every view, so that a broken page would stop the sweeps.
+    # Django's default checks import every view, so a broken page would stop the sweeps.
     requires_system_checks: Any = [CHECKS_TAG]
 
     def run_from_argv(self, argv: list[str]) -> None:
-        # Like Ctrl-C, SIGTERM then rolls back the current transaction and frees the run's lock.
+        # Treat SIGTERM like Ctrl-C: roll back the current transaction and free the run's lock.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         super().run_from_argv(argv)
 

@@ -1,4 +1,4 @@
-"""How `manage.py sweep` words its results, for people and as JSON."""
+"""Format the results of the `sweep` command, as a table or as JSON."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -67,16 +67,16 @@ def table(reports: Sequence[Report]) -> str:
             lines.append(row("pass", "status", PassResult.COUNTS))
         for phase in report.phases:
             if phase.name:
-                lines.append(row(f"{phase.name}:", phase.status, _figures(phase.results)))
+                lines.append(row(f"{phase.name}:", phase.status, _counts(phase.results)))
             for result in phase.results:
                 name = f"  {result.name}" if phase.name else result.name
-                lines.append(row(name, result.status, _figures([result])))
+                lines.append(row(name, result.status, _counts([result])))
                 lines += [f"      {one_line(note)}" for note in _notes(report, result) if note]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 
 
-def _figures(results: Sequence[PassResult]) -> list[str]:
+def _counts(results: Sequence[PassResult]) -> list[str]:
     return [f"{count:,}" for count in PassResult.totals(results).values()]
 
 

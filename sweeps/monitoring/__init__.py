@@ -1,1 +1,1 @@
-"""How the world outside hears of trouble: metrics, alerts and a heartbeat."""
+"""Signals for outside monitoring: metrics, alerts and a heartbeat."""

@@ -1,4 +1,4 @@
-"""Tell operators through Apprise: once when a cause needs a person, and once when it is over."""
+"""Alert operators through Apprise: once when a cause needs a person, and once when it clears."""
 
 import re
 from typing import Any
@@ -20,39 +20,38 @@ PASS = "deliveries.send_alerts"
 CHANNEL_FAILED = "alert_channel_failed"
 
 
-def _has_news(context: Context) -> Q:
-    """Trouble with alerting is no news, or it could feed itself."""
+def _needs_alert(context: Context) -> Q:
+    """Excludes alerting's own exceptions, or a failed alert would cause another alert."""
     if not ALERTS.configured():
-        return Q(pk__in=[])  # With nobody to tell, these are no backlog.
+        return Q(pk__in=[])  # With no channel, alerts must not count as a backlog.
     others = causes.unattended(context.now).exclude(pass_name=PASS).exclude(record_id=ALERTS.name)
-    # A snooze is no recovery, so it ends only with its last exception.
+    # A snooze is not a recovery: a cause clears only when its last exception closes.
     return (Q(alerted=False) & causes.having(others)) | Q(alerted=True, open_count=0)
 
 
-NEWS = Due(Cause, when={"It has begun to need a person, or is over": _has_news})
+UNSENT = Due(Cause, when={"It newly needs a person, or has cleared": _needs_alert})
 
 
 class send_alerts:
-    """Alert operators once for each cause that needs a person, and once when it is over."""
+    """Alert operators once when a cause needs a person, and once when its exceptions close."""
 
     def prepare(self, cause: Cause, context: Context) -> Call:
         where = f" in {cause.workspace}" if cause.workspace else ""
-        title, latest = cause.title, cause.exceptions.order_by("pk").last()
+        title = cause.title
+        latest = cause.exceptions.order_by("pk").last()
         if latest and cause.kind == SweepException.SERVICE_UNAVAILABLE:
             title = latest.subject
         if cause.alerted:
             body = "Its exceptions are all closed."
-            return Call("recovery", _message(f"Over{where}: {title}", body, "success"))
+            return Call("recovery", _message(f"Cleared{where}: {title}", body, "success"))
         first = cause.exceptions.filter(closed_at=None).earliest("pk")
-        lines = [
-            _inert(first.summary),
-            f"{counted(cause.open_count, 'exception')} open. {_link(cause)}",
-        ]
+        count = counted(cause.open_count, "exception")
+        body = f"{_without_mentions(first.summary)}\n{count} open. {_link(cause)}".strip()
         tone = "failure" if cause.severity == Severity.ERROR else "warning"
-        return Call("alert", _message(f"{title}{where}", "\n".join(lines).strip(), tone))
+        return Call("alert", _message(f"{title}{where}", body, tone))
 
     def call(self, call: Call) -> list[str]:
-        """If any channel took it, it is not sent again."""
+        """If any channel accepts the alert, it is not sent again."""
         failed = notify(**call.request)
         if len(failed) == len(config.alert_urls()):
             raise Unavailable(f"No channel took the alert: {', '.join(failed)}.", outage=True)
@@ -67,14 +66,16 @@ class send_alerts:
                 message = f"An alert went out, but not through {', '.join(failed)}."
                 exceptions.report(subject, message, context, severity=Severity.WARNING)
             else:
-                exceptions.close(subject.open_exceptions(), "Every channel took one.", context)
-        if this.filter(_has_news(context)).exists():
-            return Later(context.now, "It changed while the alert was leaving.")
+                exceptions.close(
+                    subject.open_exceptions(), "Every channel accepted an alert.", context
+                )
+        if this.filter(_needs_alert(context)).exists():
+            return Later(context.now, "The cause changed while its alert was being sent.")
         return None
 
 
 def notify(title: str, body: str, notify_type: str) -> list[str]:
-    """Returns the channels that did not take it."""
+    """Send to every channel, and return the names of those that failed."""
     message = _message(title, body, notify_type)
     return [
         channel(number, url)
@@ -84,17 +85,17 @@ def notify(title: str, body: str, notify_type: str) -> list[str]:
 
 
 def channel(number: int, url: str) -> str:
-    """A name for an address that gives none of its credentials away."""
+    """A name for an alert URL that reveals none of its credentials."""
     scheme = re.match(r"([\w+]{1,20})://", url)
     return f"number {number} ({scheme[1] if scheme else 'no scheme'})"
 
 
 def _message(title: str, body: str, tone: str) -> dict[str, Any]:
-    return {"title": _inert(title), "body": body, "notify_type": tone}
+    return {"title": _without_mentions(title), "body": body, "notify_type": tone}
 
 
-def _inert(text: str) -> str:
-    """Apprise escapes markup, but a chat would still ring everybody for `@everyone`."""
+def _without_mentions(text: str) -> str:
+    """Disable mentions such as `@everyone`, which Apprise's escaping leaves active."""
     return re.sub(r"(?<!\w)@(?=[\w&])", "@\N{ZERO WIDTH SPACE}", one_line(text))[:500]
 
 

@@ -1,4 +1,4 @@
-"""Monitoring's settings. Each is optional, in a host project too."""
+"""Monitoring's Django settings. Each is optional, in a host project too."""
 
 import re
 
@@ -10,13 +10,13 @@ SHORTEST_TOKEN = 16
 
 
 def metrics_token() -> str:
-    """One that is short enough to guess is none."""
+    """A token that is short enough to guess counts as not set."""
     token = _text("SWEEPS_METRICS_TOKEN")
     return token if len(token) >= SHORTEST_TOKEN else ""
 
 
 def alert_urls() -> list[str]:
-    """Apprise would take several with commas between them as one, and hide which failed."""
+    """Split on commas too. Apprise would treat the list as one URL, and hide which part failed."""
     given = getattr(settings, "SWEEPS_ALERT_URLS", None) or ""
     text = given if isinstance(given, str) else " ".join(given)
     return list(filter(None, re.split(r",?\s+|,(?=[\w+]+://)", text)))

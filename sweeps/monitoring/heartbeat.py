@@ -1,4 +1,4 @@
-"""Tell a dead man's switch that all is well. A dead runner cannot raise an alert; silence can."""
+"""Ping an outside monitor while all is well. It notices a dead runner, which cannot alert."""
 
 import logging
 from http.client import HTTPException
@@ -18,20 +18,20 @@ TIMEOUT = 10
 
 
 def after(run: Run) -> None:
-    """Once per whole run of the deliveries sweep, for as long as `/healthz/sweeps` is content."""
+    """Ping after each whole run of the deliveries sweep, unless `/healthz/sweeps` is failing."""
     if not config.heartbeat_url() or run.sweep != SWEEP or not run.whole:
         return
-    if run.status == Run.Status.PAUSED or any(
-        each.alarming for each in health.check(timezone.now())
-    ):
+    if run.status == Run.Status.PAUSED:
+        return
+    if any(each.alarming for each in health.check(timezone.now())):
         return
     if error := beat():
         logger.warning("%s", error)
 
 
 def beat() -> str:
-    """Returns what went wrong, if anything did."""
-    # The address is the credential, so it is kept out of the logs, where httpx would put it.
+    """Send the ping. Returns an error message, or an empty string on success."""
+    # The URL is a credential, and httpx would log it, so use urllib.
     try:
         urlopen(config.heartbeat_url(), timeout=TIMEOUT).close()
     except HTTPError as error:

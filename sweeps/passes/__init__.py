@@ -1,5 +1,3 @@
 """The engine's own two sweeps, to which other apps may add passes."""
 
-from sweeps.passes import deliveries, housekeeping
-
-__all__ = ["deliveries", "housekeeping"]
+from sweeps.passes import deliveries, housekeeping  # noqa: F401  Importing declares them.

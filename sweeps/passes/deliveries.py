@@ -7,5 +7,5 @@ from sweeps.monitoring import alerts
 from sweeps.webhooks import sending
 
 deliveries = Sweep("deliveries", every=timedelta(minutes=1))
-deliveries.remote(alerts.NEWS, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
+deliveries.remote(alerts.UNSENT, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
 deliveries.remote(sending.WAITING, service=sending.ENDPOINTS, audit=False)(sending.send_webhooks)

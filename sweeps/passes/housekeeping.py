@@ -1,4 +1,4 @@
-"""The sweep that prunes old history. Each retention is a grace period, editable in admin."""
+"""The sweep that prunes old history. Retention is each pass's grace period, editable in admin."""
 
 from datetime import timedelta
 from typing import Any
@@ -40,7 +40,7 @@ housekeeping = Sweep("housekeeping", every=timedelta(hours=1))
     audit=False,
 )
 def close_informational_exceptions(notices: QuerySet[SweepException], context: Context) -> None:
-    """Close informational exceptions once they are old news."""
+    """Close old informational exceptions."""
     exceptions.close(notices, "Informational, and old.", context)
 
 
@@ -48,7 +48,7 @@ def close_informational_exceptions(notices: QuerySet[SweepException], context: C
     Due(Schedule, at="paused_until", when={"The sweep is paused": Q(enabled=False)}), audit=False
 )
 def clear_ended_pauses(schedules: QuerySet[Schedule], context: Context) -> None:
-    """Record the end of pauses that had one. Their sweeps have not waited for this."""
+    """Record that a timed pause has ended. The sweep resumes on time even without this."""
     events.record(schedules, "sweep.resumed", context)
     schedules.update(restarted_at=F("paused_until"), **Schedule.RESUMED)
 
@@ -63,41 +63,35 @@ def _prune(name: str, summary: str, due: Due[Any]) -> None:
 
 
 _LATER_ATTEMPT = Attempt.objects.filter(exception=OuterRef("exception"), pk__gt=OuterRef("pk"))
-_ITS_LIVE_ENDPOINT = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
+_ENDPOINT_IS_ON = Exists(Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True))
 _ENDPOINT_EXCEPTIONS = SweepException.objects.open().filter(
     record_type=Endpoint._meta.label_lower, record_id=Cast(OuterRef("endpoint"), TextField())
 )
-_ITS_EXCEPTIONS = SweepException.objects.filter(cause=OuterRef("pk"))
+_HAS_EXCEPTIONS = Exists(SweepException.objects.filter(cause=OuterRef("pk")))
+_HAS_WEBHOOK = Exists(Webhook.objects.filter(event=OuterRef("pk")))
+_HAS_ITEMS = Exists(BulkItem.objects.filter(action=OuterRef("pk")))
+
+MONTH, QUARTER = timedelta(days=30), timedelta(days=90)
 
 _prune(
     "prune_runs",
-    "Delete old runs. The brake reads the last week of them.",
-    Due(Run, at="started_at", after=timedelta(days=30)),
+    "Delete old runs. The brake needs the last week's runs.",
+    Due(Run, at="started_at", after=MONTH),
 )
 _prune(
     "prune_attempts",
     "Delete old attempts, except each exception's latest.",
-    Due(
-        Attempt,
-        at="at",
-        after=timedelta(days=30),
-        when={"A later attempt exists": Exists(_LATER_ATTEMPT)},
-    ),
+    Due(Attempt, at="at", after=MONTH, when={"A later attempt exists": Exists(_LATER_ATTEMPT)}),
 )
 _prune(
     "prune_exceptions",
     "Delete exceptions that closed long ago. Open ones are never pruned.",
-    Due(SweepException, at="closed_at", after=timedelta(days=90)),
+    Due(SweepException, at="closed_at", after=QUARTER),
 )
 _prune(
     "prune_causes",
     "Delete causes whose exceptions are all gone.",
-    Due(
-        Cause,
-        at="last_seen_at",
-        after=timedelta(days=90),
-        when={"It has no exceptions": ~Exists(_ITS_EXCEPTIONS)},
-    ),
+    Due(Cause, at="last_seen_at", after=QUARTER, when={"It has no exceptions": ~_HAS_EXCEPTIONS}),
 )
 _prune(
     "prune_webhooks",
@@ -105,9 +99,9 @@ _prune(
     Due(
         Webhook,
         at="send_at",
-        after=timedelta(days=30),
+        after=MONTH,
         when={
-            "It is not still being tried": ~Q(Exists(_ITS_LIVE_ENDPOINT), status="pending"),
+            "It is not still being tried": ~Q(_ENDPOINT_IS_ON, status="pending"),
             "It was delivered, or its endpoint has no exception": Q(status="delivered")
             | ~probed(_ENDPOINT_EXCEPTIONS),
         },
@@ -116,44 +110,31 @@ _prune(
 _prune(
     "prune_events",
     "Delete old events.",
-    Due(
-        Event,
-        at="at",
-        after=timedelta(days=400),
-        when={"No webhook carries it": ~Exists(Webhook.objects.filter(event=OuterRef("pk")))},
-    ),
+    Due(Event, at="at", after=timedelta(days=400), when={"No webhook carries it": ~_HAS_WEBHOOK}),
 )
 _prune(
     "prune_invitations",
     "Delete invitations that expired unused.",
-    Due(Invitation, at="expires_at", after=timedelta(days=30)),
+    Due(Invitation, at="expires_at", after=MONTH),
 )
 _prune(
     "prune_operations",
     "Delete calls to outside services that were settled long ago.",
-    Due(Operation, at="finished_at", after=timedelta(days=90)),
+    Due(Operation, at="finished_at", after=QUARTER),
 )
 _prune(
     "prune_requests",
-    "Delete served requests for a run or a retry.",
-    Due(RunRequest, at="finished_at", after=timedelta(days=30)),
+    "Delete finished requests for a run or a retry.",
+    Due(RunRequest, at="finished_at", after=MONTH),
 )
 _prune(
     "prune_bulk_items",
-    "Delete the lines of old bulk actions' receipts.",
-    Due(
-        BulkItem,
-        at="action__created_at",
-        after=timedelta(days=30),
-        when={"It is over": ~BulkItem.UNDER_WAY},
-    ),
+    "Delete the per-record results of old bulk actions.",
+    Due(BulkItem, at="action__created_at", after=MONTH, when={"It is over": ~BulkItem.UNDER_WAY}),
 )
 _prune(
     "prune_bulk_actions",
-    "Delete the bulk actions that have no lines left.",
-    Due(
-        BulkAction,
-        when={"It has no lines": ~Exists(BulkItem.objects.filter(action=OuterRef("pk")))},
-    ),
+    "Delete the bulk actions that have no results left.",
+    Due(BulkAction, when={"It has no results": ~_HAS_ITEMS}),
 )
 _prune("prune_failed_tasks", "Delete the failures that django-q2 keeps forever.", OLD_TASKS)

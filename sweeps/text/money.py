@@ -1,4 +1,4 @@
-"""Money is an integer of minor units with its currency."""
+"""Convert and display money, which is stored as an integer of minor units, such as cents."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -29,7 +29,7 @@ def to_minor(amount: Decimal, currency: str) -> int:
 
 
 def as_minor(amount: int | float | Decimal, currency: str) -> int:
-    """For totals of any model's amounts: an integer is in minor units already."""
+    """An integer is in minor units already. Any other number is in major units, and is rounded."""
     if isinstance(amount, int):
         return amount
     scaled = Decimal(amount).scaleb(decimals(currency))
@@ -48,5 +48,5 @@ def display(amount: int | Decimal, currency: str) -> str:
 
 
 def display_each(sums: Mapping[str, int]) -> list[str]:
-    """One per currency, since they are never added up."""
+    """One amount per currency, since different currencies are never added up."""
     return [display(amount, currency) for currency, amount in sorted(sums.items())]

@@ -1,4 +1,4 @@
-"""Keep credentials out of whatever is stored or logged, should an error repeat one."""
+"""Hide known credentials in any text that is stored or logged, such as an error's message."""
 
 import json
 import re
@@ -9,19 +9,19 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from django.conf import settings
 
 HIDDEN = "[secret]"
-SHORTEST = 8  # Hiding every "1" or "v2" that an address holds would garble all messages.
+SHORTEST = 8  # Hiding every "1" or "v2" in a URL would garble all messages.
 
 # API tokens and webhooks' signing secrets, which are in the database and not in the settings.
 _ISSUED = re.compile(r"swc_[\w-]{20,}|whsec_[\w+/=%]{20,}")
-_TOKEN = re.compile(r"(?=.*[0-9A-Z])[^.]{16,}")  # Not a host, nor a name made of words.
+_TOKEN = re.compile(r"(?=.*[0-9A-Z])[^.]{16,}")  # Matches neither a host name nor plain words.
 _known: set[str] = set()
 
 
 def conceal(*secrets: str) -> None:
-    """As they are, and as an address, a JSON string or a `repr` would spell them."""
+    """Register secrets to hide, also in their URL-quoted, JSON and `repr` forms."""
     for secret in filter(None, secrets):
-        in_address = quote(secret, safe="", errors="replace")
-        _known.update((secret, in_address, json.dumps(secret)[1:-1], repr(secret)[1:-1]))
+        quoted = quote(secret, safe="", errors="replace")
+        _known.update((secret, quoted, json.dumps(secret)[1:-1], repr(secret)[1:-1]))
 
 
 def concealed(text: str) -> str:
@@ -31,7 +31,7 @@ def concealed(text: str) -> str:
 
 
 def in_address(url: str) -> list[str]:
-    """Its password, the values of its query, and any other part that looks like a token."""
+    """A URL's likely secrets: its password, its query values, and any part like a token."""
     found = [part for part in re.split(r"[/:@?&=#]", url) if _TOKEN.fullmatch(part)]
     with suppress(ValueError):
         parts = urlsplit(url)
@@ -45,7 +45,7 @@ def in_address(url: str) -> list[str]:
 def in_settings() -> list[str]:
     found = [settings.SECRET_KEY]
     for database in settings.DATABASES.values():
-        # A password like `postgres` is a common word, and hiding it would give it away.
+        # A password equal to the user, like `postgres`, is a common word: hiding it reveals it.
         if (password := database.get("PASSWORD")) not in (None, database.get("USER")):
             found.append(password)
     return [str(each) for each in found if len(each) >= SHORTEST]

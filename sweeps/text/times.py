@@ -11,13 +11,14 @@ EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9999, 12, 30, tzin
 
 # Python alone would read the 10.30 of "2027-03-01 10.30" as ten o'clock and a fraction.
 _DATE_AND_TIME = re.compile(r"[\dW-]{7,10}[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-][\d:]+)?")
+_PERIOD = re.compile(r"\s*(\d{1,8}|\d{1,3},\d{3}|\d\d?,\d{3},\d{3})\s*([a-z]+)\s*")
 _UNITS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetime:
-    """An ISO 8601 time, in UTC. With no offset it is wall time in `zone`.
+    """An ISO 8601 time, in UTC. With no offset it is local time in `zone`.
 
-    A bare date is the start of that day, or for a deadline, its close.
+    A date without a time means the start of that day, or for a deadline, its end.
     """
     text = text.strip()
     with suppress(ValueError):
@@ -41,10 +42,8 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
 
 
 def parse_period(text: str) -> timedelta:
-    """Insists on a unit. To Django a bare 30 is seconds, which as a retention would delete all."""
-    match = re.fullmatch(
-        r"\s*(\d{1,8}|\d{1,3},\d{3}|\d\d?,\d{3},\d{3})\s*([a-z]+)\s*", text.lower()
-    )
+    """Requires a unit. Django reads 30 as seconds, and that retention would delete everything."""
+    match = _PERIOD.fullmatch(text.lower())
     for unit, size in _UNITS.items():
         if match and match[2] in (unit, f"{unit}s", unit[0], unit[:3], f"{unit[:3]}s"):
             return timedelta(seconds=int(match[1].replace(",", "")) * size)
@@ -52,12 +51,12 @@ def parse_period(text: str) -> timedelta:
 
 
 def format_period(period: timedelta) -> str:
-    """Exactly, so that `parse_period` reads it back."""
+    """Never rounds, so that `parse_period` reads back the same period."""
     seconds = int(period.total_seconds())
     unit = next((unit for unit, size in _UNITS.items() if seconds and seconds % size == 0), "hour")
     return counted(seconds // _UNITS[unit], unit)
 
 
 def _bounded(moment: datetime) -> datetime:
-    """Systems write 0001-01-01 and 9999-12-31 for "always" and "never"; both keep that sense."""
+    """Clamp, since other systems write 0001-01-01 and 9999-12-31 for "always" and "never"."""
     return min(max(moment, EARLIEST), LATEST).astimezone(UTC)

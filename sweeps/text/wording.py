@@ -8,13 +8,13 @@ from difflib import get_close_matches
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` does not exist, and offer the nearest one that does."""
     names = sorted(known)
-    problem = f"Unknown {what} {name[:80]!r}."
+    start = f"Unknown {what} {name[:80]!r}."
     spellings = {each.lower(): each for each in names}
     if nearest := get_close_matches(name[:200].lower(), spellings, n=1):
-        return f"{problem} Did you mean {spellings[nearest[0]]!r}?"
+        return f"{start} Did you mean {spellings[nearest[0]]!r}?"
     if not names:
-        return f"{problem} There are none yet."
-    return f"{problem} Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}"
+        return f"{start} There are none yet."
+    return f"{start} Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -27,7 +27,7 @@ def few(names: Sequence[str]) -> str:
 
 
 def duration(length: timedelta) -> str:
-    """Rounded down, in the largest unit that fits once exactly or twice: "90 minutes"."""
+    """Rounded down, in the largest unit that fits exactly once or at least twice: "90 minutes"."""
     seconds = round(abs(length).total_seconds())
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * size or seconds == size:
@@ -40,7 +40,7 @@ def relative(moment: datetime, now: datetime) -> str:
     age = now - moment
     if abs(age) < timedelta(seconds=2):
         return "just now"
-    # So that four hours from a moment ago is not yet "in 3 hours".
+    # Add a minute, so that a time set four hours ahead just now does not read "in 3 hours".
     ahead = -age + timedelta(minutes=1) if age < -timedelta(hours=2) else age
     return f"{duration(age)} ago" if age > timedelta(0) else f"in {duration(ahead)}"
 

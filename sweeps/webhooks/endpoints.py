@@ -1,4 +1,4 @@
-"""Set endpoints up, turn them on and off, and send their webhooks again."""
+"""The actions on webhook endpoints: add, change, turn on or off, and resend webhooks."""
 
 import secrets
 from base64 import b64encode
@@ -35,7 +35,7 @@ def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> E
 
 
 def change(endpoint: Endpoint, url: str | None, kinds: list[str] | None, context: Context) -> None:
-    """None keeps what is stored. What is waiting goes to the new address."""
+    """None keeps the stored value. Waiting webhooks go to the new URL."""
     endpoint.refresh_from_db(from_queryset=locked(_row(endpoint)))
     url = endpoint.url if url is None else url
     kinds = endpoint.kinds.split() if kinds is None else kinds
@@ -43,11 +43,11 @@ def change(endpoint: Endpoint, url: str | None, kinds: list[str] | None, context
         return
     _require_unused(url, endpoint.workspace.endpoints.exclude(pk=endpoint.pk))
     if url != endpoint.url:
-        _forgive(endpoint, "It has a new address.", context)
+        _clear_failing(endpoint, "The endpoint has a new address.", context)
     endpoint.aim(url, kinds)
     endpoint.save(update_fields=["url", "host", "kinds"])
     events.record_one(endpoint, "endpoint.changed", context)
-    _wake(_row(endpoint), context)
+    _send_now(_row(endpoint), context)
 
 
 def replace_secret(endpoint: Endpoint, context: Context) -> None:
@@ -64,17 +64,17 @@ def delete(endpoint: Endpoint, context: Context) -> None:
 
 
 def set_enabled(endpoint: Endpoint, enabled: bool, context: Context) -> None:
-    """While it is off, nothing new is queued for it. What was waiting is kept, until pruned."""
+    """Nothing is queued for an endpoint that is off. Its waiting webhooks stay until pruned."""
     this = locked(_row(endpoint).filter(enabled=not enabled))
     this.update(enabled=enabled, failing_since=None, last_error="")
     how = "on" if enabled else "off"
     events.record(this, f"endpoint.turned_{how}", context)
     _close(this, f"The endpoint was turned {how}.", context, FAILING, TURNED_OFF)
     if enabled:
-        _wake(this, context)
+        _send_now(this, context)
 
 
-def shut_down(endpoint: Endpoint, why: str, context: Context) -> None:
+def turn_off_and_report(endpoint: Endpoint, why: str, context: Context) -> None:
     set_enabled(endpoint, False, context)
     _row(endpoint).update(last_error=why)
     message = f"{why} So it was turned off, and new events are not queued for it."
@@ -82,20 +82,20 @@ def shut_down(endpoint: Endpoint, why: str, context: Context) -> None:
 
 
 def note_success(endpoint: Endpoint, context: Context) -> None:
-    _forgive(endpoint, "It took a webhook again.", context)
+    _clear_failing(endpoint, "The endpoint accepted a webhook again.", context)
 
 
-def send_again(these: QuerySet[Endpoint], context: Context) -> str:
-    """Tries its waiting webhooks now, and those that were given up afresh."""
-    these = locked(these)
-    theirs = Webhook.objects.filter(endpoint__in=these)
-    theirs.filter(status=Webhook.Status.FAILED).update(status=Webhook.Status.PENDING, tries=0)
-    _close(these, "They are being sent again.", context, MISSED)
-    return f"Asked the runner to send {counted(_wake(these, context), 'webhook')}."
+def send_again(endpoints: QuerySet[Endpoint], context: Context) -> str:
+    """Send the endpoint's waiting webhooks now, and retry those that were given up."""
+    endpoints = locked(endpoints)
+    webhooks = Webhook.objects.filter(endpoint__in=endpoints)
+    webhooks.filter(status=Webhook.Status.FAILED).update(status=Webhook.Status.PENDING, tries=0)
+    _close(endpoints, "The missed webhooks are being sent again.", context, MISSED)
+    return f"Asked the runner to send {counted(_send_now(endpoints, context), 'webhook')}."
 
 
 def replay(webhook: Webhook, context: Context) -> None:
-    """Under its own id, so a receiver that has it already can tell."""
+    """Send a webhook again with the same id, so that the receiver can recognize a repeat."""
     endpoint = locked(_row(webhook.endpoint))
     if not endpoint.filter(enabled=True).update(resting_until=None):
         raise Problem("Its endpoint is off. An administrator can turn it on in Settings.")
@@ -103,7 +103,7 @@ def replay(webhook: Webhook, context: Context) -> None:
     this.update(status=Webhook.Status.PENDING, tries=0, send_at=context.now)
     events.record(this, "webhook.replayed", context)
     if not webhook.endpoint.webhooks.filter(status=Webhook.Status.FAILED).exists():
-        _close(endpoint, "They are being sent again.", context, MISSED)
+        _close(endpoint, "The missed webhooks are being sent again.", context, MISSED)
     coordination.prompt(outbox.PASS, this, context)
 
 
@@ -114,17 +114,16 @@ def discard_waiting(workspace: Workspace, until: datetime, context: Context) -> 
 
 
 def send_test(endpoint: Endpoint, context: Context) -> Answer:
-    """At once, and once. It is about no record, and nothing is stored."""
+    """Post a test message now, with no retry. Nothing is stored."""
     content = {
         "type": "endpoint.test",
         "timestamp": context.now.isoformat().replace("+00:00", "Z"),
         "data": {"workspace": endpoint.workspace.slug},
     }
-    message = messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content)
-    return posting.post(message)
+    return posting.post(messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content))
 
 
-def _forgive(endpoint: Endpoint, resolution: str, context: Context) -> None:
+def _clear_failing(endpoint: Endpoint, resolution: str, context: Context) -> None:
     if endpoint.failing_since:
         _row(endpoint).update(failing_since=None, resting_until=None, last_error="")
         _close(_row(endpoint), resolution, context, FAILING)
@@ -135,17 +134,17 @@ def _require_unused(url: str, others: QuerySet[Endpoint]) -> None:
         raise Problem("This address is an endpoint already.")
 
 
-def _wake(these: QuerySet[Endpoint], context: Context) -> int:
-    these.update(resting_until=None)
-    waiting = Webhook.objects.filter(endpoint__in=these, status=Webhook.Status.PENDING)
+def _send_now(endpoints: QuerySet[Endpoint], context: Context) -> int:
+    endpoints.update(resting_until=None)
+    waiting = Webhook.objects.filter(endpoint__in=endpoints, status=Webhook.Status.PENDING)
     waiting.filter(send_at__gt=context.now).update(send_at=context.now)
     coordination.prompt(outbox.PASS, waiting, context)
     return waiting.count()
 
 
-def _close(these: QuerySet[Endpoint], resolution: str, context: Context, *kinds: str) -> None:
+def _close(endpoints: QuerySet[Endpoint], resolution: str, context: Context, *kinds: str) -> None:
     for kind in kinds:
-        exceptions.close_for(these, kind, resolution, context)
+        exceptions.close_for(endpoints, kind, resolution, context)
 
 
 def _row(endpoint: Endpoint) -> QuerySet[Endpoint]:

@@ -1,4 +1,4 @@
-"""What is sent, and what came of it. Both are plain JSON, as a remote pass needs."""
+"""A webhook's message and the endpoint's answer. Both are JSON, as a remote pass requires."""
 
 import json
 from typing import Any, TypedDict
@@ -15,10 +15,10 @@ class Message(TypedDict):
 
 
 class Answer(TypedDict):
-    status: int  # 0 if there was none.
-    words: str
+    status: int  # 0 if the endpoint did not answer.
+    words: str  # The outcome, for people.
     retry_after: float
-    seconds: float  # How long it took.
+    seconds: float  # How long the request took.
 
 
 def body(webhook: Webhook) -> dict[str, Any]:
@@ -27,9 +27,8 @@ def body(webhook: Webhook) -> dict[str, Any]:
 
 
 def to(endpoint: Endpoint, message_id: str, content: dict[str, Any]) -> Message:
-    return Message(
-        url=endpoint.url, secret=endpoint.secret, id=message_id, body=json.dumps(content)
-    )
+    text = json.dumps(content)
+    return Message(url=endpoint.url, secret=endpoint.secret, id=message_id, body=text)
 
 
 def was_taken(answer: Answer) -> bool:

@@ -1,8 +1,8 @@
-"""Sign one message and post it. A failure is an answer too, since it is no outage of ours."""
+"""Sign and post one message. An error is returned as an `Answer`, so it opens no breaker."""
 
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import unquote, urlsplit
 
 import httpx
@@ -24,13 +24,13 @@ SHORTEST_SECRET = 6
 def post(message: Message) -> Answer:
     began = time.monotonic()
     try:
-        reply = _exchange(message)
+        reply = _send_signed(message)
     except (Problem, Unavailable, httpx.InvalidURL, UnicodeError) as error:
         return Answer(status=0, words=storable(str(error)), retry_after=0, seconds=0)
-    said = _without_address(reply.start[:2000].decode(errors="replace"), message["url"])
+    text = _without_address(reply.start[:2000].decode(errors="replace"), message["url"])
     if 300 <= reply.status < 400:
-        said = "Redirects are not followed."
-    words = f"The endpoint answered {reply.status}. {'' if said.startswith('<') else said}"
+        text = "Redirects are not followed."
+    words = f"The endpoint answered {reply.status}. {'' if text.startswith('<') else text}"
     wait = reply.retry_after.total_seconds() if reply.retry_after else 0
     return Answer(
         status=reply.status,
@@ -40,15 +40,15 @@ def post(message: Message) -> Answer:
     )
 
 
-def _without_address(said: str, url: str) -> str:
-    """Error pages often repeat the path, which may be a secret, and any member reads this."""
+def _without_address(text: str, url: str) -> str:
+    """Error pages often repeat the URL's path, which may be secret. Any member sees this text."""
     parts = re.split(r"[/?&=;]", "?".join(urlsplit(url)[2:4]))
     for part in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
-        said = said.replace(part, "…") if len(part) >= SHORTEST_SECRET else said
-    return " ".join(said.split())[:200]
+        text = text.replace(part, "…") if len(part) >= SHORTEST_SECRET else text
+    return " ".join(text.split())[:200]
 
 
-def _exchange(message: Message) -> Reply:
+def _send_signed(message: Message) -> Reply:
     url, now = httpx.URL(message["url"]), timezone.now()
     headers = {
         "Host": url.netloc.decode(),
@@ -60,15 +60,13 @@ def _exchange(message: Message) -> Reply:
     }
 
     def send(address: str) -> Reply:
-        # A connection of its own, since a kept one may have been verified for another name.
+        # Use a new connection, since a reused one may have been verified for another host name.
         with closing(Transport("The endpoint", message["url"], TIMEOUT, pinned=True)) as transport:
             pinned = str(url.copy_with(host=address))
             return transport.send("POST", pinned, headers, message["body"], success_has_body=False)
 
     *first, last = targets.addresses(url.raw_host.decode())[:MOST_ADDRESSES]
     for address in first:
-        try:
+        with suppress(Unreachable):
             return send(address)
-        except Unreachable:
-            continue
     return send(last)

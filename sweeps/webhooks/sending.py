@@ -1,8 +1,9 @@
 """The pass that sends webhooks.
 
-An endpoint's trouble is its own: it opens no breaker, and is one exception however many webhooks
-wait. One that seems down, or fails slowly, rests between tries, so its backlog spends neither tries
-nor the run's time. One that refuses a message still gets the others.
+A failing endpoint affects no other endpoint: it opens no breaker, and has one exception however
+many webhooks wait. An endpoint that seems down, or fails slowly, rests between tries, so its
+backlog uses up neither tries nor the run's time. An endpoint that refuses one webhook still gets
+the others.
 """
 
 from datetime import datetime, timedelta
@@ -25,7 +26,7 @@ REST = timedelta(seconds=30)
 REPORT_AFTER = timedelta(minutes=5)
 TURN_OFF_AFTER = timedelta(days=7)
 
-# Several endpoints at once. Each one's own webhooks go singly, since `WAITING` locks it.
+# Endpoints are called in parallel, but each gets one webhook at a time: `WAITING` locks it.
 ENDPOINTS = Service("Webhooks", concurrency=8)
 
 GONE = 410
@@ -34,9 +35,9 @@ SLOW_SECONDS = 1
 
 
 @AsOf
-def _takes_webhooks(now: datetime) -> Exists:
-    its = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
-    return Exists(its.filter(Q(resting_until=None) | Q(resting_until__lte=now)))
+def _endpoint_is_ready(now: datetime) -> Exists:
+    endpoint = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
+    return Exists(endpoint.filter(Q(resting_until=None) | Q(resting_until__lte=now)))
 
 
 WAITING = Due(
@@ -44,7 +45,7 @@ WAITING = Due(
     at="send_at",
     when={
         "It has not been delivered or given up": Q(status=Webhook.Status.PENDING),
-        "Its endpoint is on, and not resting after a failure": _takes_webhooks,
+        "Its endpoint is on, and not resting after a failure": _endpoint_is_ready,
     },
     lock="endpoint",
 )
@@ -56,7 +57,7 @@ class send_webhooks:
     def prepare(self, webhook: Webhook, context: Context) -> Call:
         load(webhook, "endpoint", "event", "workspace")
         message = messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
-        # Not stored, like a lookup: it holds the secret, and its own id makes a repeat harmless.
+        # `lookup` keeps the call, with its secret, from being stored. The id makes repeats safe.
         return Call("post", {**message, "tries": webhook.tries}, lookup=True)
 
     def call(self, call: Call) -> Any:
@@ -69,7 +70,7 @@ class send_webhooks:
         endpoint = webhook.endpoint
         if (endpoint.url, endpoint.secret) != (call.request["url"], call.request["secret"]):
             return Later(context.now, "Its endpoint was changed while it was being sent.")
-        # A commit that was never acknowledged is made again, and may have counted this try.
+        # After an unacknowledged commit this runs again, and the try may be counted already.
         if webhook.tries == call.request["tries"]:
             _count_try(webhook, answer, context)
         is_waiting = webhook.status == Webhook.Status.PENDING
@@ -100,9 +101,9 @@ def _plan_retry(webhook: Webhook, answer: Answer, context: Context) -> None:
 
 
 def _note_failure(endpoint: Endpoint, answer: Answer, context: Context) -> None:
-    # A spell in which nothing was tried says nothing about the endpoint.
-    is_unbroken = endpoint.failed_at and context.now - endpoint.failed_at <= 2 * DELAYS[-1]
-    endpoint.failing_since = (is_unbroken and endpoint.failing_since) or context.now
+    # A long gap with no tries says nothing about the endpoint, so start counting again.
+    is_continuous = endpoint.failed_at and context.now - endpoint.failed_at <= 2 * DELAYS[-1]
+    endpoint.failing_since = (is_continuous and endpoint.failing_since) or context.now
     endpoint.failed_at = context.now
     endpoint.last_error = answer["words"]
     if answer["status"] in SEEMS_DOWN or answer["retry_after"] or answer["seconds"] > SLOW_SECONDS:
@@ -111,9 +112,10 @@ def _note_failure(endpoint: Endpoint, answer: Answer, context: Context) -> None:
 
     failing_for = context.now - endpoint.failing_since
     if answer["status"] == GONE:
-        endpoints.shut_down(endpoint, "It answered 410 Gone.", context)
+        endpoints.turn_off_and_report(endpoint, "It answered 410 Gone.", context)
     elif failing_for >= TURN_OFF_AFTER:
-        endpoints.shut_down(endpoint, f"It took nothing for {duration(failing_for)}.", context)
+        why = f"It took nothing for {duration(failing_for)}."
+        endpoints.turn_off_and_report(endpoint, why, context)
     elif failing_for >= REPORT_AFTER:
         exceptions.open_for(
             Endpoint.objects.filter(pk=endpoint.pk),

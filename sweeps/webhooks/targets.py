@@ -1,7 +1,7 @@
-"""Which addresses a webhook may go to.
+"""Decide which addresses a webhook may be sent to.
 
-A workspace's administrator chooses the address, and must not reach the installation's own network
-with it. A name is resolved for each try, and the connection goes to the very address that passed.
+A workspace's administrator chooses the URL, and must not be able to reach the installation's own
+network. The host is resolved for each try, and we connect to the same IP address that was checked.
 """
 
 import re
@@ -16,13 +16,13 @@ from sweeps.problems import Problem
 
 LONGEST_URL = 2000
 _CARRY_IPV4 = [ip_network(each) for each in ("::/96", "::ffff:0:0/96", "64:ff9b::/96")]
-_PUBLIC_IPV6 = ip_network("2000::/3")  # Python calls what is not yet assigned global too.
-# Private in effect, though Python may call them global. The last is each Azure machine's own host.
+_PUBLIC_IPV6 = ip_network("2000::/3")  # Python also calls unassigned ranges global.
+# Private in practice, though Python may call them global. The last is Azure's host address.
 _ALSO_PRIVATE = [ip_network(each) for each in ("192.0.0.0/24", "2001::/23", "168.63.129.16")]
 
 
 def check(url: str) -> None:
-    """Raise `Problem` unless it is an address that a webhook could be sent to now."""
+    """Raise `Problem` unless a webhook could be sent to this URL now."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.username is not None:

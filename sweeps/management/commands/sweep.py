@@ -1,3 +1,5 @@
+"""The `sweep` command: run sweeps once, preview them, or list them."""
+
 import sys
 from argparse import ArgumentParser
 from contextlib import redirect_stdout, suppress
@@ -26,7 +28,7 @@ from sweeps.text.wording import unknown
 
 class Command(base.Command):
     help = (
-        "Run sweeps once. Exits 0 when clean, 1 when a record or pass failed or a brake held, "
+        "Run sweeps once. Exits 0 when clean, 1 when a record or pass failed or was braked, "
         "2 on bad usage, and 3 when another run holds the lock."
     )
 
@@ -56,10 +58,10 @@ class Command(base.Command):
             runs.Plan(sweep, only_passes=passes, only_workspace=workspace, drain=options["drain"])
             for sweep, passes in chosen.items()
         ]
-        # A pass that prints must not spoil the JSON.
+        # Anything that a pass prints must stay out of the JSON.
         with redirect_stdout(sys.stderr):
             if options["dry_run"]:
-                at = _moment(options["at"], workspace)
+                at = _preview_time(options["at"], workspace)
                 outcomes = [Report.of_preview(plan.sweep, preview(plan, at)) for plan in plans]
             else:
                 outcomes = [_run(plan) for plan in plans]
@@ -83,7 +85,7 @@ def _choose(names: list[str]) -> dict[Sweep, list[Pass]]:
     return chosen or {sweep: sweep.passes for sweep in catalog}
 
 
-def _moment(text: str | None, workspace: Workspace | None) -> datetime:
+def _preview_time(text: str | None, workspace: Workspace | None) -> datetime:
     if text is None:
         return timezone.now()
     try:
@@ -106,7 +108,7 @@ def _run(plan: runs.Plan) -> Report:
             return Report(plan.sweep, Report.LOCKED)
     heartbeat.after(run)
     if plan.whole:
-        # Where cron runs this command and there is no runner, Retry still works.
+        # Serve the console's requests too, so that Retry works with cron and no runner.
         with suppress(Busy):
             requests.serve(plan.sweep)
             bulk.serve(plan.sweep)
@@ -120,6 +122,6 @@ def _exit(outcomes: list[Report], *, dry_run: bool) -> None:
     if names := named(Run.Status.FAILED):
         raise CommandError(f"Something failed in {names}. The console's exceptions have the cause.")
     if (names := named(Run.Status.BRAKED)) and not dry_run:
-        raise CommandError(f"A brake held in {names}.")
+        raise CommandError(f"The brake stopped a pass in {names}.")
     if names := named(Report.LOCKED):
         raise CommandError(f"Another run holds the lock of {names}.", returncode=base.LOCKED)

@@ -100,7 +100,7 @@ def test_a_brake_exits_1_and_a_dry_run_foretells_it():
     dry = manage("sweep", "--dry-run", "--json")
     assert (dry.code, passes(dry)["void_elapsed_orders"]["status"]) == (0, "braked")
     real = manage("sweep", "--drain")
-    assert (real.code, real.error) == (1, "A brake held in checkout.")
+    assert (real.code, real.error) == (1, "The brake stopped a pass in checkout.")
 
 
 def test_a_held_lock_exits_3_and_the_other_sweeps_still_run():

@@ -38,7 +38,7 @@ def test_a_cause_is_one_alert_once_it_needs_a_person_and_one_when_it_is_over(
         sign_in().post(f"/exceptions/{exception.pk}/snooze/", {"hours": 1})
     assert alerts() == []
     Ticket.objects.update(state="closed"), run(lab)
-    assert (alerts(), alerts()) == (["Over in acme: Records are parked in “close tickets”"], [])
+    assert (alerts(), alerts()) == (["Cleared in acme: Records are parked in “close tickets”"], [])
     tickets(1, "u"), tune("lab.close_tickets", attempts=1), run(lab)
     assert len(alerts()) == 1
 
@@ -73,7 +73,7 @@ def test_an_outage_that_changes_its_wording_is_still_one_alert(lab, alerts):
         run(lab)
         titles += alerts()
     Ticket.objects.update(state="closed"), run(lab)
-    assert titles + alerts() == ["gateway is unavailable", "Over: gateway is unavailable"]
+    assert titles + alerts() == ["gateway is unavailable", "Cleared: gateway is unavailable"]
 
 
 def park(lab):
