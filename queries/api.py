@@ -1,4 +1,8 @@
-"""Generations in the JSON API. The ledger would keep their text, so a ref stands in for a key."""
+"""Generations in the JSON API.
+
+Writes take no idempotency key, because the responses stored for such keys would copy confidential
+text. A generation's ref makes a repeated request harmless instead.
+"""
 
 from typing import Literal
 
@@ -57,7 +61,7 @@ def list_generations(request: Request, listing: Query[GenerationListing]) -> Jso
 
 @routes.post("/generations", 201)
 def start_generation(request: Request, body: NewGeneration) -> Json:
-    """Its worker has five minutes. The same `ref` with the same request starts nothing new."""
+    """The worker has five minutes to settle it. Repeating a `ref` and request changes nothing."""
     started = actions.start_generation(
         request.workspace, body.ref, body.request, request.context, at=body.created_at
     )
@@ -66,10 +70,12 @@ def start_generation(request: Request, body: NewGeneration) -> Json:
 
 @routes.post("/generations/{path:ref}/settle")
 def settle_generation(request: Request, ref: str, body: Outcome) -> Json:
-    """The first outcome stands. A worker that comes after the sweep gets `generation_abandoned`."""
-    this = routes.one(request, ref)
-    actions.settle_generation(this, GenerationStatus(body.status), body.outcome, request.context)
-    return routes.show(request, this)
+    """The first outcome is final. A worker that answers too late gets `generation_abandoned`."""
+    queryset = routes.one(request, ref)
+    actions.settle_generation(
+        queryset, GenerationStatus(body.status), body.outcome, request.context
+    )
+    return routes.show(request, queryset)
 
 
 @routes.get("/generations/{path:ref}")

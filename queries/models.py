@@ -12,7 +12,10 @@ class GenerationStatus(models.TextChoices):
 
 
 class Generation(Owned):
-    """`request` and `outcome` are confidential: they are copied to no other table, and no log."""
+    """One request to the worker. It starts as working, and ends as succeeded or failed.
+
+    `request` and `outcome` are confidential: they are never copied to another table or a log.
+    """
 
     Status = GenerationStatus
 
@@ -21,7 +24,7 @@ class Generation(Owned):
     request = models.TextField()
     outcome = models.TextField(blank=True)  # The query, or the worker's reason for failing.
     abandoned = models.BooleanField(default=False)  # Failed by the sweep, not by its worker.
-    repeats = models.CharField(max_length=NAME_LENGTH, blank=True)  # A failed generation's ref.
+    repeats = models.CharField(max_length=NAME_LENGTH, blank=True)  # The ref that this retries.
     created_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True, blank=True)
 
@@ -29,7 +32,7 @@ class Generation(Owned):
         constraints = [
             unique_ref("generation"),
             one_of("generation", "status", GenerationStatus),
-            # A double click asks once.
+            # A generation is retried at most once, even after a double click.
             models.UniqueConstraint(
                 fields=["workspace", "repeats"], condition=~Q(repeats=""), name="queries_one_repeat"
             ),

@@ -17,14 +17,14 @@ def generation_list(console: Console) -> HttpResponse:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    this = console.access.visible(Generation.objects.filter(pk=pk))
-    generation = get_object_or_404(this)
-    theirs = Generation.objects.filter(workspace=generation.workspace_id)
+    queryset = console.access.visible(Generation.objects.filter(pk=pk))
+    generation = get_object_or_404(queryset)
+    in_workspace = Generation.objects.filter(workspace=generation.workspace_id)
     return console.render(
         "queries/generation.html",
         generation=generation,
-        original=theirs.filter(ref=generation.repeats).first(),
-        repeat=theirs.filter(repeats=generation.ref).first(),
+        original=in_workspace.filter(ref=generation.repeats).first(),
+        repeat=in_workspace.filter(repeats=generation.ref).first(),
         buttons=buttons(console, generation),
-        **record_pages.history(console, this),
+        **record_pages.history(console, queryset),
     )

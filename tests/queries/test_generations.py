@@ -67,7 +67,7 @@ def test_a_generation_is_started_and_settled_once_however_often_it_is_said():
     with pytest.raises(Problem, match="exists, with another request"):
         actions.start_generation(home, "q1", "Costs", context)
     assert (settle(), settle()) == ("", "")
-    assert settle(status="failed") == "Generation 'q1' has already succeeded, and that stands."
+    assert settle(status="failed") == "Generation 'q1' has already succeeded, which is final."
     assert events() == ["generation.requested", "generation.succeeded"]
     assert "does not exist" in settle("q2")
 
@@ -81,7 +81,7 @@ def test_only_a_generation_past_the_deadline_and_its_margin_is_failed_as_abandon
     assert counts(run("queries")["fail_abandoned_generations"]) == {"due": 1, "done": 1}
     assert counts(run("queries")["fail_abandoned_generations"]) == {}
     assert standings() == {"late": "abandoned", "in-margin": "working", "done": "succeeded"}
-    assert "was failed as abandoned before this answer came" in settle("late")
+    assert "was abandoned before this answer came" in settle("late")
     assert Generation.objects.get(ref="late").outcome == ""
 
 
@@ -120,7 +120,7 @@ def test_of_a_worker_and_the_sweep_racing_exactly_one_wins_and_the_loser_is_told
         loser = in_thread(settle)
         eventually(somebody_waits_for_a_lock)
         go_on.set()
-        assert (winner(), "failed as abandoned" in loser()) == ({"due": 1, "done": 1}, True)
+        assert (winner(), "was abandoned before" in loser()) == ({"due": 1, "done": 1}, True)
         assert events()[1:] == ["generation.abandoned"]
 
 
@@ -231,7 +231,7 @@ def test_an_update_settles_a_generation_and_a_late_one_is_told_that_it_lost():
     load(generation("quick"), generation("slow", 7))
     run("queries")
     answers = [generation(ref, status="succeeded", outcome="SELECT 1") for ref in ("quick", "slow")]
-    assert "'slow' was failed as abandoned" in load(*answers, flags=["--update"]).out
+    assert "'slow' was abandoned before" in load(*answers, flags=["--update"]).out
     assert standings() == {"quick": "succeeded", "slow": "abandoned"}
 
 
