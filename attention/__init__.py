@@ -1,1 +1,1 @@
-"""What people must act on, who they are, and how they get told."""
+"""Attention items: things that people must act on, with their audiences and email reminders."""

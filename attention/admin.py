@@ -1,4 +1,4 @@
-"""A workspace's administrator manages its kinds, responsibilities and reminder policy."""
+"""Django admin pages for a workspace's kinds, responsibilities and reminder policy."""
 
 from typing import Any
 
@@ -19,11 +19,11 @@ from sweeps.toolkit.models import Membership, Workspace
 from sweeps.toolkit.pages import AuditedAdmin, administered, administers
 from sweeps.toolkit.text import format_period
 
-CADENCE = ("remind_before", "remind_every", "overdue_reminders")
+REMINDER_FIELDS = ("remind_before", "remind_every", "overdue_reminders")
 
 
 class OwnedForm(forms.ModelForm):  # type: ignore[type-arg]
-    """A new record's form offers choices from all of the person's workspaces, and then checks."""
+    """For a new record, offers choices from all the user's workspaces, so validate the choice."""
 
     @property
     def workspaces(self) -> QuerySet[Workspace]:
@@ -42,21 +42,20 @@ class OwnedForm(forms.ModelForm):  # type: ignore[type-arg]
     def require_members(self, people: set[str]) -> None:
         if workspace := self.workspace:
             directory = Directory([workspace.pk])
-            if strangers := sorted(
-                each for each in people if not directory.member(workspace.pk, each)
-            ):
-                raise forms.ValidationError(f"Not a member of {workspace}: {', '.join(strangers)}.")
+            unknown = sorted(each for each in people if not directory.member(workspace.pk, each))
+            if unknown:
+                raise forms.ValidationError(f"Not a member of {workspace}: {', '.join(unknown)}.")
 
 
 class KindForm(OwnedForm):
-    escalate_to = forms.ChoiceField(required=False, help_text="Who is then added to its audience.")
+    escalate_to = forms.ChoiceField(required=False, help_text="Who is added to the audience.")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        duties = Responsibility.objects.filter(workspace__in=self.workspaces)
+        stored = Responsibility.objects.filter(workspace__in=self.workspaces)
         offered = {
             *(targets.ROLE + role for role in Membership.Role.values),
-            *(targets.RESPONSIBILITY + name for name in duties.values_list("name", flat=True)),
+            *(targets.RESPONSIBILITY + name for name in stored.values_list("name", flat=True)),
             *(targets.PERSON + name for name in self.members()),
             *filter(None, [self.instance.escalate_to]),
         }
@@ -98,7 +97,7 @@ class OwnedAdmin(AuditedAdmin):
     list_select_related = ("workspace",)
     list_filter = (("workspace", admin.RelatedOnlyFieldListFilter),)
     view_on_site = False
-    fixed: tuple[str, ...] = ("workspace", "name")  # Records and other rows refer to these.
+    fixed: tuple[str, ...] = ("workspace", "name")  # Read-only, since other rows refer to them.
 
     has_module_permission = has_view_permission = administers
     has_add_permission = has_change_permission = administers
@@ -110,9 +109,9 @@ class OwnedAdmin(AuditedAdmin):
         return self.fixed if obj else ()
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        theirs = administered(request)
-        only = theirs.first() if theirs.count() == 1 else None
-        return super().formfield_for_foreignkey(db_field, request, queryset=theirs, initial=only)
+        choices = administered(request)
+        only = choices.first() if choices.count() == 1 else None
+        return super().formfield_for_foreignkey(db_field, request, queryset=choices, initial=only)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
@@ -134,9 +133,9 @@ class KindAdmin(OwnedAdmin):
         (
             "Suggested reminders",
             {
-                "fields": CADENCE,
+                "fields": REMINDER_FIELDS,
                 "description": "Nothing is sent until the workspace's reminder policy is turned "
-                "on. An empty field leaves the policy's own figure. Write periods like 4 hours.",
+                "on. An empty field uses the policy's value. Write periods like 4 hours.",
             },
         ),
     )
@@ -144,9 +143,8 @@ class KindAdmin(OwnedAdmin):
     def escalation(self, kind: Kind) -> str:
         if kind.escalate_after is None:
             return "None"
-        return (
-            f"To {targets.describe(kind.escalate_to)}, after {format_period(kind.escalate_after)}"
-        )
+        target = targets.describe(kind.escalate_to)
+        return f"To {target}, after {format_period(kind.escalate_after)}"
 
     @admin.display(boolean=True)
     def in_use(self, kind: Kind) -> bool:
@@ -180,6 +178,6 @@ class ResponsibilityAdmin(OwnedAdmin):
 class PolicyAdmin(OwnedAdmin):
     event = "policy"
     fixed = ("workspace",)
-    fields = ("workspace", "enabled", *CADENCE, "follow_suggestions")
+    fields = ("workspace", "enabled", *REMINDER_FIELDS, "follow_suggestions")
     list_display = ("workspace", "enabled")
     ordering = ("workspace",)

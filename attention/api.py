@@ -1,4 +1,4 @@
-"""Attention's part of the JSON API. An item's key makes a repeat harmless, with no ledger."""
+"""Attention in the JSON API. An item's key makes repeats harmless, with no idempotency key."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -67,7 +67,7 @@ class NewAttentionItem(NewRecord):
     due_at: Deadline | None = None
     expires_at: Deadline | None = None
     seen_at: Time | None = Field(
-        None, description="When you saw it. With this, a repeated or stale report changes nothing."
+        None, description="When you saw it. If given, a repeated or stale report changes nothing."
     )
 
 
@@ -95,21 +95,21 @@ def list_kinds(request: Request, listing: Query[Listing]) -> Json:
 
 @kinds.post("/attention-kinds")
 def ensure_kind(request: Request, body: NewAttentionKind) -> Json:
-    """Creates the kind if it is new. One that exists is left as its administrators have set it."""
+    """Creates the kind if it is new. An existing kind is not changed."""
     kind = actions.setup.ensure_kind(request.workspace, body.name, body.severity, request.context)
     return kinds.dump(request, kind)
 
 
 @items.list("/attention-items")
 def list_items(request: Request, listing: Query[ItemListing]) -> Json:
-    """Each key's latest item."""
+    """Lists the latest item of each key."""
     return items.page(request, listing)
 
 
 @items.post("/attention-items")
 def raise_item(request: Request, body: NewAttentionItem) -> Json:
-    """Opens an item. If its key has an open one, that one's `count` goes up instead."""
-    evidence = Evidence.of(body, _kind(request, body))
+    """Opens an item. If the key already has an open item, raises that item's `count` instead."""
+    evidence = Evidence.of(body, _validated_kind(request, body))
     latest = locked(items.rows(request).filter(key=body.key))
     if not (body.seen_at and latest.filter(seen_at__gte=body.seen_at).exists()):
         actions.items.raise_item(evidence, request.context)
@@ -118,21 +118,21 @@ def raise_item(request: Request, body: NewAttentionItem) -> Json:
 
 @items.post("/attention-items/{path:key}/postpone")
 def postpone_item(request: Request, key: str, body: Postponement) -> Json:
-    """Neither time ever moves earlier."""
-    this, _ = actions.items.still_open(items.one(request, key))
-    actions.editing.postpone(this, body.due_at, body.expires_at, request.context)
-    return items.show(request, this)
+    """Moves the due time or the expiry later. An earlier time is ignored."""
+    queryset, _ = actions.items.lock_open_item(items.one(request, key))
+    actions.editing.postpone(queryset, body.due_at, body.expires_at, request.context)
+    return items.show(request, queryset)
 
 
 @items.post("/attention-items/{path:key}/resolve")
 def resolve_item(request: Request, key: str, body: ItemResolution = ItemResolution()) -> Json:  # noqa: B008
-    """One that is closed already stays as it is."""
-    this = locked(items.one(request, key))
-    if this.get().is_open:
-        actions.items.resolve(this, replace(request.context, reason=body.resolution))
+    """Resolves the item. An item that is already closed keeps its status."""
+    queryset = locked(items.one(request, key))
+    if queryset.get().is_open:
+        actions.items.resolve(queryset, replace(request.context, reason=body.resolution))
     else:
-        actions.editing.note_resolution(this, request.context.now)
-    return items.show(request, this)
+        actions.editing.note_resolved_again(queryset, request.context.now)
+    return items.show(request, queryset)
 
 
 @items.get("/attention-items/{path:key}")
@@ -140,8 +140,8 @@ def get_item(request: Request, key: str) -> Json:
     return items.show(request, items.one(request, key))
 
 
-def _kind(request: Request, body: NewAttentionItem) -> models.Kind:
-    """The item's kind, once all that the item names is known to exist."""
+def _validated_kind(request: Request, body: NewAttentionItem) -> models.Kind:
+    """Return the item's kind. Refuse a reserved key, or an unknown kind or responsibility."""
     if body.key.startswith(causes.KEY_PREFIX):
         raise Invalid("key", f"those that start with {causes.KEY_PREFIX} are reserved")
     try:

@@ -8,7 +8,6 @@ from sweeps.toolkit.text import conceal
 
 class AttentionConfig(AppConfig):
     name = "attention"
-    default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
         conceal(settings.EMAIL_HOST_PASSWORD)

@@ -1,4 +1,4 @@
-"""The passes that other modules refer to, by name, because the passes import those modules."""
+"""Names of passes, for modules that cannot import the passes because the passes import them."""
 
 ESCALATE = "attention.escalate_items"
 PLAN_DIGESTS = "attention.plan_digests"

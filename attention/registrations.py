@@ -1,4 +1,4 @@
-"""How the engine and the console name attention's records, and what it listens for."""
+"""Register attention's record types and webhook events, and replan when a member changes."""
 
 from typing import Any
 
@@ -31,21 +31,21 @@ register(Responsibility, ref="name")
 offer("item", "raised", "acknowledged", "escalated", "resolved", "expired", "retired")
 
 
-# Signals, because these are saved by apps that know nothing of this one.
+# These are signals, because the apps that save memberships and users do not import attention.
 @receiver(post_save, sender=Membership)
 def membership_saved(instance: Membership, **_: Any) -> None:
     with scope.within(instance.workspace_id):
-        actions.planning.reach_again(instance, Context(timezone.now()))
+        actions.planning.replan_for_member(instance, Context(timezone.now()))
 
 
 @receiver(pre_save, sender=User)
 def saving_account(instance: User, **_: Any) -> None:
-    telling = {name: getattr(instance, name) for name in ("pk", "username", "email", "is_active")}
-    vars(instance)["_reached_differently"] = not User.objects.filter(**telling).exists()
+    relevant = {name: getattr(instance, name) for name in ("pk", "username", "email", "is_active")}
+    vars(instance)["_affects_reminders"] = not User.objects.filter(**relevant).exists()
 
 
 @receiver(post_save, sender=User)
 def account_saved(instance: User, **_: Any) -> None:
-    if vars(instance).pop("_reached_differently", False):
+    if vars(instance).pop("_affects_reminders", False):
         for membership in Membership.objects.filter(user=instance).order_by("workspace"):
             membership_saved(membership)

@@ -1,7 +1,7 @@
-"""A part of an audience, as text: `person:USERNAME`, `role:ROLE` or `responsibility:NAME`.
+"""A target is one part of an audience: `person:USERNAME`, `role:ROLE` or `responsibility:NAME`.
 
-People are named by username, as in events, so that records can be loaded before their accounts
-exist. A name counts only while it is that of an active member of the workspace.
+People are named by username, as in events, so that records can be imported before their accounts
+exist. A username reaches somebody only while it belongs to an active member of the workspace.
 """
 
 from sweeps.toolkit.models import Membership
@@ -15,7 +15,7 @@ DEFAULT_AUDIENCE = (ADMINS, ROLE + Membership.Role.OPERATOR)
 
 
 def parse(text: str) -> str:
-    """The target in its one spelling."""
+    """Validate a target, and normalize its case and spacing."""
     word, _, name = text.partition(":")
     prefix, name = f"{word.strip().lower()}:", name.strip()
     if prefix not in (PERSON, ROLE, RESPONSIBILITY) or not name:
@@ -32,8 +32,8 @@ def describe(target: str) -> str:
     return name if target.startswith(PERSON) else f"the {name} {word}"
 
 
-def vacancy(target: str) -> str:
-    """Why it reaches nobody."""
+def describe_vacancy(target: str) -> str:
+    """Say why the target reaches nobody."""
     if target.startswith(PERSON):
         return f"{describe(target)} is not an active member"
     return f"no active member has {describe(target)}"

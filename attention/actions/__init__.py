@@ -1,4 +1,4 @@
-"""The only writers of attention's state. Locks go item, key, mailbox, reminder."""
+"""Attention's state changes. To avoid deadlocks, lock in order: item, key, mailbox, reminder."""
 
 from attention.actions import causes, editing, items, people, personal, planning, sending, setup
 

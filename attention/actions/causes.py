@@ -1,4 +1,4 @@
-"""A cause that needs a person becomes one item, which closes when the cause clears."""
+"""Raise one item for each cause that needs a person, and close it when the cause no longer does."""
 
 from datetime import timedelta
 
@@ -11,7 +11,7 @@ from attention.models import Item, Kind
 from sweeps import Context
 from sweeps.toolkit.models import Cause, Severity
 
-# An item is due this long after it is raised, and at first escalates as long after that.
+# An item is due this long after it is raised. By default it escalates after the same time again.
 TIME_TO_ACT = {Severity.ERROR.value: timedelta(hours=1), Severity.WARNING.value: timedelta(hours=8)}
 
 
@@ -24,7 +24,7 @@ def raise_for(cause: Cause, context: Context) -> None:
             "severity": cause.severity,
             "escalate_after": time_to_act,
             "escalate_to": targets.ADMINS,
-            "remind_before": time_to_act,  # So the first reminder goes at once.
+            "remind_before": time_to_act,  # So the first reminder is sent at once.
         },
     )
     first = causes.waiting_for_a_person(context.now).filter(cause=cause).order_by("pk").first()

@@ -1,4 +1,4 @@
-"""Change when an open item is due, and whom it is for."""
+"""Change an item's due time, expiry or audience."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -15,7 +15,7 @@ from sweeps.toolkit.db import locked
 def postpone(
     items: QuerySet[Item], due_at: datetime | None, expires_at: datetime | None, context: Context
 ) -> None:
-    """Never to an earlier time. A new due time starts its reminders afresh."""
+    """Move the due time or expiry later, never earlier. A new due time restarts the reminders."""
     items = items.filter(Item.OPEN)
     if due_at and (moved := locked(items.exclude(due_at__gte=due_at))):
         moved.update(due_at=due_at, remind_at=context.now)
@@ -27,8 +27,8 @@ def postpone(
         events.record(moved, "item.extended", context, {"until": expires_at.isoformat()})
 
 
-def readdress(items: QuerySet[Item], audience: Collection[str], context: Context) -> None:
-    """Replace the audience, apart from whoever an escalation has added."""
+def set_audience(items: QuerySet[Item], audience: Collection[str], context: Context) -> None:
+    """Replace the audience, but keep any target that an escalation added."""
     for item in locked(items.filter(Item.OPEN)):
         given = item.audience.filter(by_escalation=False)
         if {each.target for each in given} != set(audience):
@@ -38,6 +38,6 @@ def readdress(items: QuerySet[Item], audience: Collection[str], context: Context
             events.record_one(item, "item.readdressed", context, {"to": ", ".join(audience)})
 
 
-def note_resolution(items: QuerySet[Item], at: datetime) -> None:
-    """Those that had closed before were found to be fine then too, so older reports are stale."""
+def note_resolved_again(items: QuerySet[Item], at: datetime) -> None:
+    """Advance `seen_at` on items that closed before `at`, so that older reports count as stale."""
     items.filter(closed_at__lt=at).exclude(seen_at__gte=at).update(seen_at=at)

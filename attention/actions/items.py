@@ -1,4 +1,4 @@
-"""An item's life: raised, repeated, acknowledged, escalated, closed."""
+"""Raise, repeat, acknowledge, escalate and close items. A key has at most one open item."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
@@ -11,7 +11,7 @@ from django.db.models.functions import JSONObject
 
 from attention import targets
 from attention.facts import causes, ranks
-from attention.models import Audience, Item, Key, Kind
+from attention.models import Audience, Item, Key, Kind, Mailbox, Reminder, Snooze
 from attention.models.items import ItemStatus
 from sweeps import Context
 from sweeps.toolkit.actions import events
@@ -21,7 +21,7 @@ from sweeps.toolkit.errors import Problem
 
 @dataclass(frozen=True)
 class Evidence:
-    """A report that something needs a person. With no `seen_at`, it is fresh."""
+    """A report that something needs a person. Without `seen_at`, it counts as seen now."""
 
     key: str
     kind: Kind
@@ -34,28 +34,28 @@ class Evidence:
 
     @classmethod
     def of(cls, report: object, kind: Kind) -> Self:
-        """From a record or a request's body, which has the same fields but only names its kind."""
+        """Copy an import record or API body, which has the same fields but only the kind's name."""
         given = {each.name: getattr(report, each.name) for each in fields(cls)}
-        given["kind"] = kind
-        return cls(**given)
+        return cls(**given | {"kind": kind})
 
 
 def raise_item(evidence: Evidence, context: Context) -> Item:
-    """Return the key's latest item: the open one with its count bumped, or a new generation.
+    """Count a repeat on the key's open item, or else open a new item. Return the item.
 
-    Evidence from before the key's last closing changes nothing, and gets the closed item.
+    Evidence from before the key's latest item closed changes nothing, and returns that item.
     """
     if evidence.kind.retired:
         raise Problem(f"The kind {evidence.kind.name!r} is retired, so it takes no new items.")
     try:
         with transaction.atomic():
             return _raise(evidence, context)
-    except IntegrityError:  # Somebody else has just opened the key, so this is a repeat.
+    except IntegrityError:  # Another transaction just opened an item for the key, so this repeats.
         return _raise(evidence, context)
 
 
 def _raise(evidence: Evidence, context: Context) -> Item:
-    seen_at, workspace_id = evidence.seen_at or context.now, evidence.kind.workspace_id
+    seen_at = evidence.seen_at or context.now
+    workspace_id = evidence.kind.workspace_id
     latest = locked(Item.objects.filter(workspace=workspace_id, key=evidence.key, superseded=False))
     expire_items(latest.filter(expires_at__lte=min(seen_at, context.now)), context)
     item = latest.first()
@@ -86,7 +86,7 @@ def _raise(evidence: Evidence, context: Context) -> Item:
 
 
 def _repeat(item: Item, evidence: Evidence, seen_at: datetime, context: Context) -> Item:
-    """The due time, an acknowledgment and snoozes all stand."""
+    """Count a repeated report. The due time, acknowledgment and snoozes do not change."""
     item.count += 1
     if item.seen_at is None or seen_at >= item.seen_at:
         item.seen_at, item.title = seen_at, evidence.title
@@ -109,16 +109,16 @@ def rank_items(items: QuerySet[Item], context: Context) -> None:
     items.update(rank=ranks.rank_at(context.now))
 
 
-def acknowledge(this: QuerySet[Item], context: Context) -> None:
-    """Take the item on. It no longer escalates, and its reminders go to the taker alone."""
-    this, item = still_open(this)
+def acknowledge(queryset: QuerySet[Item], context: Context) -> None:
+    """Assign the item to the actor. It stops escalating, and only the actor is reminded."""
+    queryset, item = lock_open_item(queryset)
     if item.acknowledged_by and item.acknowledged_by != context.actor:
         raise Problem(f"{item.acknowledged_by} has acknowledged it already.")
     if not item.acknowledged_by:
-        this.update(
+        queryset.update(
             acknowledged_by=context.actor, acknowledged_at=context.now, remind_at=context.now
         )
-        events.record(this, "item.acknowledged", context)
+        events.record(queryset, "item.acknowledged", context)
 
 
 def hand_back(items: QuerySet[Item], context: Context) -> None:
@@ -143,15 +143,15 @@ def escalate_items(items: QuerySet[Item], context: Context) -> None:
     events.record(items, "item.escalated", context, JSONObject(to="kind__escalate_to"))
 
 
-def resolve(this: QuerySet[Item], context: Context) -> None:
-    this, _ = still_open(this)
-    if this.filter(causes.FROM_A_CAUSE, ~causes.cleared(context.now)).exists():
+def resolve(queryset: QuerySet[Item], context: Context) -> None:
+    queryset, _ = lock_open_item(queryset)
+    if queryset.filter(causes.FROM_A_CAUSE, ~causes.cleared(context.now)).exists():
         raise Problem("It closes by itself once its exceptions are dealt with, or snoozed.")
-    close_items(this, ItemStatus.RESOLVED, context.reason, context)
+    close_items(queryset, ItemStatus.RESOLVED, context.reason, context)
 
 
 def expire_items(items: QuerySet[Item], context: Context) -> None:
-    # However late the sweep comes, evidence from after the expiry is a recurrence.
+    # Close as of the expiry, so that later evidence opens a new item however late the sweep runs.
     close_items(items, ItemStatus.EXPIRED, "", context, at=F("expires_at"))
 
 
@@ -163,7 +163,7 @@ def close_items(
     *,
     at: datetime | F | None = None,
 ) -> None:
-    """Close those that are open, and release their keys."""
+    """Close the items that are still open, and release their keys."""
     items = locked(items, Item.OPEN)
     closing = {"closed_at": at or context.now, "closed_by": context.actor, "resolution": resolution}
     if items.update(status=status, remind_at=None, **closing):
@@ -175,12 +175,17 @@ def release_keys(keys: QuerySet[Key], context: Context) -> None:
     keys.update(item=None, touched_at=context.now)
 
 
-def still_open(this: QuerySet[Item]) -> tuple[QuerySet[Item], Item]:
-    """Lock one item for a person's click, or tell them that it closed first."""
-    this = locked(this)
-    if not (item := this.get()).is_open:
-        by = (
-            f" by {item.closed_by}" if item.status == ItemStatus.RESOLVED and item.closed_by else ""
-        )
+def delete_leftovers(rows: QuerySet[Key | Mailbox | Reminder | Snooze]) -> None:
+    """Delete bookkeeping rows that are no longer needed. Items themselves are never deleted."""
+    rows.delete()
+
+
+def lock_open_item(queryset: QuerySet[Item]) -> tuple[QuerySet[Item], Item]:
+    """Lock one item and return its queryset and instance. Raise `Problem` if it has closed."""
+    queryset = locked(queryset)
+    item = queryset.get()
+    if not item.is_open:
+        was_resolved_by_someone = item.status == ItemStatus.RESOLVED and item.closed_by
+        by = f" by {item.closed_by}" if was_resolved_by_someone else ""
         raise Problem(f"It had already been closed as {item.status}{by}, and stays closed.")
-    return this, item
+    return queryset, item

@@ -1,4 +1,4 @@
-"""What happens to a person's items and responsibilities when their account changes."""
+"""Update the rows that name a person by username, when the account is renamed or deleted."""
 
 from typing import Any
 
@@ -13,21 +13,21 @@ from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.models import NAME_LENGTH
 
-GONE = " (deleted)"
+DELETED_SUFFIX = " (deleted)"
 
 
 def rename(old: str, new: str) -> None:
     locked(Item.objects.filter(Item.OPEN, acknowledged_by=old)).update(acknowledged_by=new)
-    _replace(Holder, "person", old, new, once_per=["responsibility"])
-    _replace(Snooze, "person", old, new, once_per=["item"])
-    _replace(Mailbox, "person", old, new, once_per=["workspace"])
+    _replace(Holder, "person", old, new, unique_with=["responsibility"])
+    _replace(Snooze, "person", old, new, unique_with=["item"])
+    _replace(Mailbox, "person", old, new, unique_with=["workspace"])
     mail_failures().filter(record_ref=old).update(record_ref=new)
-    _readdress(old, new)
+    _rename_target(old, new)
 
 
 def forget(person: str, context: Context) -> None:
-    """An audience or an escalation still says who is missing, under a name no account can have."""
-    _readdress(person, f"{person[: NAME_LENGTH - len(GONE)]}{GONE}")
+    """Release a deleted account's work. Audiences keep "NAME (deleted)", which matches nobody."""
+    _rename_target(person, f"{person[: NAME_LENGTH - len(DELETED_SUFFIX)]}{DELETED_SUFFIX}")
     items.hand_back(Item.objects.filter(acknowledged_by=person), context)
     Snooze.objects.filter(person=person).delete()
     held = Responsibility.objects.filter(holders__person=person)
@@ -35,15 +35,15 @@ def forget(person: str, context: Context) -> None:
     Holder.objects.filter(person=person).delete()
 
 
-def _readdress(old: str, new: str) -> None:
+def _rename_target(old: str, new: str) -> None:
     old, new = targets.PERSON + old, targets.PERSON + new
-    _replace(Audience, "target", old, new, once_per=["item", "by_escalation"])
+    _replace(Audience, "target", old, new, unique_with=["item", "by_escalation"])
     Kind.objects.filter(escalate_to=old).update(escalate_to=new)
 
 
-def _replace(model: Any, column: str, old: str, new: str, once_per: list[str]) -> None:
-    """An import may have used the new name already, and a name is there only once."""
-    theirs = model.objects.filter(**{column: old})
-    twin = theirs.filter(**{name: OuterRef(name) for name in once_per})
-    model.objects.filter(Exists(twin), **{column: new}).delete()
-    theirs.update(**{column: new})
+def _replace(model: Any, column: str, old: str, new: str, unique_with: list[str]) -> None:
+    """Rename in one table. First delete rows that an import already gave the new name."""
+    old_rows = model.objects.filter(**{column: old})
+    duplicate = old_rows.filter(**{name: OuterRef(name) for name in unique_with})
+    model.objects.filter(Exists(duplicate), **{column: new}).delete()
+    old_rows.update(**{column: new})

@@ -1,11 +1,11 @@
-"""What people decide for themselves. None of it changes what anyone else sees or is sent."""
+"""A person's snoozes and mail preferences. They never affect what anyone else sees or is sent."""
 
 from datetime import datetime
 
 from django.db.models import QuerySet
 
 from attention import names
-from attention.actions.items import still_open
+from attention.actions.items import lock_open_item
 from attention.facts.people import MEMBERS
 from attention.models import Item, Mailbox, Preference, Reminder, Snooze
 from sweeps import Context
@@ -13,24 +13,24 @@ from sweeps.toolkit.actions import coordination, events
 from sweeps.toolkit.db import locked
 
 
-def snooze(this: QuerySet[Item], until: datetime, context: Context) -> None:
-    this, item = still_open(this)
+def snooze(queryset: QuerySet[Item], until: datetime, context: Context) -> None:
+    queryset, item = lock_open_item(queryset)
     Snooze.objects.update_or_create(
         workspace_id=item.workspace_id, item=item, person=context.actor, defaults={"until": until}
     )
-    _planned(item, context).update(send_at=until)
-    events.record(this, "item.snoozed", context, {"until": until.isoformat()})
+    _planned_for_actor(item, context).update(send_at=until)
+    events.record(queryset, "item.snoozed", context, {"until": until.isoformat()})
 
 
-def wake(this: QuerySet[Item], context: Context) -> None:
-    this, item = still_open(this)
+def wake(queryset: QuerySet[Item], context: Context) -> None:
+    queryset, item = lock_open_item(queryset)
     if item.snoozes.filter(person=context.actor).delete()[0]:
-        _planned(item, context).update(send_at=context.now)
-        events.record(this, "item.unsnoozed", context)
+        _planned_for_actor(item, context).update(send_at=context.now)
+        events.record(queryset, "item.unsnoozed", context)
 
 
 def save_preference(preference: Preference, context: Context) -> None:
-    """It takes effect at once, also on a digest that is planned and on mail that is put off."""
+    """Save, and apply the change at once to planned digests and to mail that is waiting."""
     stored, _ = Preference.objects.select_for_update().get_or_create(user=preference.user)
     preference.pk, preference.digest_since = stored.pk, stored.digest_since
     mailboxes = locked(Mailbox.objects.filter(person=preference.user.username))
@@ -45,6 +45,6 @@ def save_preference(preference: Preference, context: Context) -> None:
     coordination.prompt(names.SEND, mailboxes.filter(pk__in=waiting), context)
 
 
-def _planned(item: Item, context: Context) -> QuerySet[Reminder]:
+def _planned_for_actor(item: Item, context: Context) -> QuerySet[Reminder]:
     mailbox = locked(Mailbox.objects.filter(workspace=item.workspace_id, person=context.actor))
     return item.reminders.filter(Reminder.PLANNED, mailbox__in=mailbox)

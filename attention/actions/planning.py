@@ -19,19 +19,21 @@ from sweeps.toolkit.models import Membership
 
 
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:
-    """For one workspace's items, the longest waiting first, while the run's allowance lasts."""
+    """Plan for one workspace's items, longest waiting first, until the allowance is used up."""
     timed = items.only("workspace", "kind", "due_at", "escalated_at", "acknowledged_by")
     batch = list(timed.prefetch_related("kind").order_by("remind_at", "pk"))
-    workspace_id, theirs = batch[0].workspace_id, among("item", (item.pk for item in batch))
-    policy, directory = Policy.objects.get(workspace=workspace_id), Directory([workspace_id])
+    workspace_id = batch[0].workspace_id
+    of_batch = among("item", (item.pk for item in batch))
+    policy = Policy.objects.get(workspace=workspace_id)
+    directory = Directory([workspace_id])
     existing = set(
-        Reminder.objects.filter(theirs).values_list("item", "mailbox__person", "type", "slot")
+        Reminder.objects.filter(of_batch).values_list("item", "mailbox__person", "type", "slot")
     )
     audiences = defaultdict(list)  # A prefetch would build a queryset for each item.
-    for item_id, target in Audience.objects.filter(theirs).values_list("item", "target"):
+    for item_id, target in Audience.objects.filter(of_batch).values_list("item", "target"):
         audiences[item_id].append(target)
 
-    wanted, planned = [], defaultdict(list)
+    wanted, pks_by_offset = [], defaultdict(list)
     for item in batch:
         schedule = Schedule(item, policy)
         missing = {
@@ -42,28 +44,28 @@ def plan_reminders(items: QuerySet[Item], context: Context) -> None:
         if not context.allowance.take(len(missing)):
             break
         wanted += sorted(missing)
-        planned[schedule.following_after_due(context.now)].append(item.pk)
+        pks_by_offset[schedule.next_offset_from_due(context.now)].append(item.pk)
 
-    boxes = _mailboxes(workspace_id, {person for _, person, _, _ in wanted}, context)
-    rows = [(item_id, boxes[person].pk, type_, slot) for item_id, person, type_, slot in wanted]
+    mailboxes = _mailboxes(workspace_id, {person for _, person, _, _ in wanted}, context)
+    rows = [(item_id, mailboxes[person].pk, type_, slot) for item_id, person, type_, slot in wanted]
     varying = ["item", "mailbox", "type", "slot"]
     insert_rows(Reminder, varying, rows, workspace=workspace_id, send_at=context.now)
-    _look_again(planned)
+    _set_remind_at(pks_by_offset)
 
 
-def _look_again(planned: Mapping[timedelta | None, list[int]]) -> None:
-    """One branch per period after the due time, of which there are far fewer than items."""
+def _set_remind_at(pks_by_offset: Mapping[timedelta | None, list[int]]) -> None:
+    """Set when each item is next planned. One CASE branch per offset, since items share offsets."""
     branches = (
-        When(among("pk", pks), then=after_due(period))
-        for period, pks in planned.items()
-        if period is not None
+        When(among("pk", pks), then=after_due(offset))
+        for offset, pks in pks_by_offset.items()
+        if offset is not None
     )
-    items = Item.objects.filter(among("pk", chain(*planned.values())))
+    items = Item.objects.filter(among("pk", chain(*pks_by_offset.values())))
     items.update(remind_at=Case(*branches, output_field=DateTimeField()))
 
 
 def plan_digest(member: Membership, context: Context) -> None:
-    """Plan the next one ahead, so that it leaves at its time and not at the sweep's."""
+    """Plan the next digest in advance, so it is sent at the chosen time and not when this runs."""
     preference = Preference.objects.select_for_update().get(user=member.user)
     if preference.digest_at is None or not context.allowance.take(1):
         return
@@ -72,10 +74,10 @@ def plan_digest(member: Membership, context: Context) -> None:
     mailbox.reminders.filter(Reminder.PLANNED, item=None).delete()
     used = set(mailbox.reminders.filter(item=None).values_list("slot", flat=True))
     day = context.now.astimezone(zone).date()
-    while (
-        send_at := at_wall_time(day, preference.digest_at, zone)
-    ) < preference.digest_since or day.toordinal() in used:
+    send_at = at_wall_time(day, preference.digest_at, zone)
+    while send_at < preference.digest_since or day.toordinal() in used:
         day += timedelta(days=1)
+        send_at = at_wall_time(day, preference.digest_at, zone)
     mailbox.reminders.create(
         workspace_id=member.workspace_id,
         type=Reminder.Type.DIGEST,
@@ -85,7 +87,7 @@ def plan_digest(member: Membership, context: Context) -> None:
 
 
 def replan(workspace_id: int, context: Context) -> QuerySet[Item]:
-    """After a change to who is reminded, or when, have the next run look at every item again."""
+    """Make the next run plan every open item again, after a change to who is reminded or when."""
     remindable = Q(due_at__isnull=False) | Q(escalated_at__isnull=False)
     items = Item.objects.filter(Item.OPEN, remindable, REMINDERS_ARE_ON, workspace=workspace_id)
     items = locked(items)
@@ -93,19 +95,19 @@ def replan(workspace_id: int, context: Context) -> QuerySet[Item]:
     return items
 
 
-def reach_again(member: Membership, context: Context) -> None:
-    """After a change to a member or their account, they may be owed mail, and able to get it."""
+def replan_for_member(member: Membership, context: Context) -> None:
+    """After a member or their account changes, plan again, and retry their mail if it is parked."""
     replan(member.workspace_id, context)
     mailbox = Mailbox.objects.filter(workspace=member.workspace_id, person=member.user.username)
     coordination.try_once_more(names.SEND, mailbox, context)
 
 
 def _mailboxes(workspace_id: int, people: Collection[str], context: Context) -> dict[str, Mailbox]:
-    """Locked, so that a message in the making sees all of a batch or none of it."""
+    """Create and lock the mailboxes, so that a message has all of a batch's reminders or none."""
     Mailbox.objects.bulk_create(
         [Mailbox(workspace_id=workspace_id, person=person) for person in sorted(people)],
         ignore_conflicts=True,
     )
-    theirs = locked(Mailbox.objects.filter(among("person", people), workspace=workspace_id))
-    coordination.try_once_more(names.SEND, theirs, context)  # An old failure stops no new mail.
-    return {mailbox.person: mailbox for mailbox in theirs}
+    mailboxes = locked(Mailbox.objects.filter(among("person", people), workspace=workspace_id))
+    coordination.try_once_more(names.SEND, mailboxes, context)  # Parking must not block new mail.
+    return {mailbox.person: mailbox for mailbox in mailboxes}

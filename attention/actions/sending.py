@@ -1,4 +1,4 @@
-"""Check a person's reminders again just before they leave, and record that they have."""
+"""Just before mail is sent, drop the reminders that no longer apply. Afterward, mark them sent."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,15 +14,15 @@ from sweeps import Context
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among
 
-ON_TIME = timedelta(hours=1)  # A digest this little late still counts for its own date.
+ON_TIME = timedelta(hours=1)  # A digest at most this late still counts for its planned date.
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """Everything that one person is to be told now."""
+    """The contents of one person's next message."""
 
     reminders: list[int]
-    items: QuerySet[Item]  # Those that the reminders are about.
+    items: QuerySet[Item]  # The items that the reminders are about.
     others: QuerySet[Item] | None  # For a digest, the rest of the person's open items.
 
 
@@ -31,13 +31,14 @@ def ready(mailbox: Mailbox, now: datetime) -> QuerySet[Reminder]:
 
 
 def review(mailbox: Mailbox, preference: Preference, context: Context) -> Bundle | None:
-    """Drop what no longer holds, put off what is snoozed, and return what is left."""
-    person, now, reminders = mailbox.person, context.now, ready(mailbox, context.now)
+    """Delete reminders that no longer apply, delay snoozed ones, and return the rest, if any."""
+    person, now = mailbox.person, context.now
+    reminders = ready(mailbox, now)
     live = Item.objects.filter(Item.live(now), people.REMINDERS_ARE_ON, workspace=mailbox.workspace)
 
     directory = people.Directory([mailbox.workspace_id])
-    about = live.filter(pk__in=reminders.values("item")).prefetch_related("audience")
-    wanted = [item.pk for item in about if person in directory.recipients(item)]
+    items = live.filter(pk__in=reminders.values("item")).prefetch_related("audience")
+    wanted = [item.pk for item in items if person in directory.recipients(item)]
     reminders.filter(item__isnull=False).exclude(among("item", wanted)).delete()
     snooze = Snooze.objects.filter(item=OuterRef("item"), person=person, until__gt=now)
     reminders.filter(Exists(snooze)).update(send_at=Subquery(snooze.values("until")))
@@ -46,26 +47,25 @@ def review(mailbox: Mailbox, preference: Preference, context: Context) -> Bundle
     if digest := reminders.filter(item=None).first():
         others = live.filter(people.waiting_for(person, now))
         if preference.digest_at is None or not others.exists():
-            _end_date(
-                mailbox, date.fromordinal(digest.slot), preference.zone(mailbox.workspace.zone)
-            )
+            zone = preference.zone(mailbox.workspace.zone)
+            _skip_digests_through(mailbox, date.fromordinal(digest.slot), zone)
             digest.delete()
             others = None
 
-    left = dict(reminders.order_by("pk").values_list("pk", "item"))
-    reminded = among("pk", filter(None, left.values()))
+    remaining = dict(reminders.order_by("pk").values_list("pk", "item"))
+    reminded = among("pk", filter(None, remaining.values()))
     rest = None if others is None else others.exclude(reminded)
-    return Bundle(list(left), Item.objects.filter(reminded), rest) if left else None
+    return Bundle(list(remaining), Item.objects.filter(reminded), rest) if remaining else None
 
 
 def held_since(mailbox: Mailbox, now: datetime) -> datetime:
-    """When the mail that is ready began to wait. An older stamp was for mail that has gone."""
+    """When the ready mail began to wait. A stored time that predates all of it is ignored."""
     if mailbox.held_since and ready(mailbox, mailbox.held_since).exists():
         return mailbox.held_since
     return now
 
 
-def hold(mailbox: Mailbox, since: datetime | None) -> None:
+def set_held_since(mailbox: Mailbox, since: datetime | None) -> None:
     if mailbox.held_since != since:
         Mailbox.objects.filter(pk=mailbox.pk).update(held_since=since)
 
@@ -73,17 +73,17 @@ def hold(mailbox: Mailbox, since: datetime | None) -> None:
 def mark_sent(mailbox: Mailbox, ids: Collection[int], zone: ZoneInfo, context: Context) -> None:
     sent = Reminder.objects.filter(among("pk", ids))
     sent.update(sent_at=context.now)
-    hold(mailbox, None)
+    set_held_since(mailbox, None)
     if digest := sent.filter(item=None).first():
-        # One per date: a digest that leaves late stands for the day that it leaves on.
+        # At most one digest a day: a late digest counts for the day on which it is sent.
         on_time = context.now - digest.send_at <= ON_TIME
         today = context.now.astimezone(zone).date()
-        _end_date(mailbox, date.fromordinal(digest.slot) if on_time else today, zone)
+        _skip_digests_through(mailbox, date.fromordinal(digest.slot) if on_time else today, zone)
     items = Item.objects.filter(pk__in=sent.values("item")).order_by("pk")
     events.record(items, "item.reminded", context, {"to": mailbox.person})
     events.record_one(mailbox, "digest.sent" if digest else "reminders.sent", context)
 
 
-def _end_date(mailbox: Mailbox, day: date, zone: ZoneInfo) -> None:
+def _skip_digests_through(mailbox: Mailbox, day: date, zone: ZoneInfo) -> None:
     midnight = at_wall_time(day + timedelta(days=1), time.min, zone)
     Mailbox.objects.filter(pk=mailbox.pk).update(digest_from=midnight)

@@ -1,4 +1,4 @@
-"""What Django admin, an import and the API use to set a workspace up."""
+"""Set up a workspace's kinds and responsibilities, for Django admin, imports and the API."""
 
 from collections.abc import Collection, Iterable
 
@@ -22,18 +22,15 @@ def ensure_kind(workspace: Workspace, name: str, severity: str, context: Context
 def set_holders(responsibility: Responsibility, people: Collection[str]) -> None:
     responsibility.holders.exclude(person__in=people).delete()
     workspace_id = responsibility.workspace_id
-    Holder.objects.bulk_create(
-        [
-            Holder(workspace_id=workspace_id, responsibility=responsibility, person=each)
-            for each in people
-        ],
-        ignore_conflicts=True,
-    )
+    holders = [
+        Holder(workspace_id=workspace_id, responsibility=responsibility, person=person)
+        for person in people
+    ]
+    Holder.objects.bulk_create(holders, ignore_conflicts=True)
 
 
 def responsibilities(workspace_id: int) -> set[str]:
-    theirs = Responsibility.objects.filter(workspace=workspace_id)
-    return set(theirs.values_list("name", flat=True))
+    return set(Responsibility.objects.filter(workspace=workspace_id).values_list("name", flat=True))
 
 
 def require_known(audience: Iterable[str], known: Collection[str]) -> None:

@@ -1,1 +1,1 @@
-"""What is true of items and people. Rules, actions and pages read the same answers here."""
+"""Read-only queries about items and people, shared so that passes, actions and pages agree."""

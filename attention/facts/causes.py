@@ -1,4 +1,4 @@
-"""Which of the engine's causes need a person, and the item that stands for each."""
+"""Which causes need a person. A cause's item has a key made from the cause's fingerprint."""
 
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from sweeps.toolkit.models import Cause, SweepException
 from sweeps.toolkit.passes import deliveries
 
 KEY_PREFIX = "sweeps:cause:"
-KIND_PREFIX = "sweep_"  # Then the cause's severity.
+KIND_PREFIX = "sweep_"  # Followed by the cause's severity.
 _DIGITS = 16
 
 
@@ -25,7 +25,7 @@ def key_of(cause: Cause) -> str:
 
 
 FROM_A_CAUSE = Q(key__startswith=KEY_PREFIX)
-HAS_AN_ITEM = Exists(
+HAS_OPEN_ITEM = Exists(
     Item.objects.filter(
         Item.OPEN, workspace=OuterRef("workspace"), key=key_from(OuterRef("fingerprint"))
     )
@@ -33,7 +33,7 @@ HAS_AN_ITEM = Exists(
 
 
 def waiting_for_a_person(now: datetime) -> QuerySet[SweepException]:
-    """An item about a failing delivery would itself need delivering, and keep its cause alive."""
+    """Leaves out the deliveries sweep: mail about failing mail would keep its own cause open."""
     return unattended(now).exclude(pass_name__startswith=f"{deliveries.name}.")
 
 
@@ -41,11 +41,11 @@ def needs_a_person(now: datetime) -> Q:
     return having(waiting_for_a_person(now)) & Q(workspace__isnull=False)
 
 
-def behind(key: str | OuterRef, workspace: int | OuterRef) -> QuerySet[Cause]:
-    """The cause that an item with this key stands for."""
+def for_key(key: str | OuterRef, workspace: int | OuterRef) -> QuerySet[Cause]:
+    """The cause of the item that has this key."""
     return Cause.objects.filter(Exact(key_from(F("fingerprint")), key), Q(workspace=workspace))
 
 
 def cleared(now: datetime) -> Q:
-    cause = behind(OuterRef("key"), OuterRef("workspace"))
+    cause = for_key(OuterRef("key"), OuterRef("workspace"))
     return ~Q(Exists(cause.filter(needs_a_person(now))))

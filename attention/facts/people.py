@@ -1,4 +1,4 @@
-"""Who an audience is right now: as conditions for queries, and as a directory for a batch."""
+"""Resolve audiences to their current members: in SQL for rules, and in memory for a batch."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -23,20 +23,19 @@ def named_by(column: str) -> QuerySet[Membership]:
 
 
 def reaches(members: QuerySet[Membership], column: str) -> Q:
-    """The target in this column means one of these members of the row's workspace."""
-    theirs = members.filter(workspace=OuterRef("workspace"))
-    holders = Holder.objects.filter(
-        Exists(theirs.filter(user__username=OuterRef("person"))), workspace=OuterRef("workspace")
-    )
+    """Matches rows whose target, in `column`, includes one of `members` in the row's workspace."""
+    memberships = members.filter(workspace=OuterRef("workspace"))
+    is_member = Exists(memberships.filter(user__username=OuterRef("person")))
+    holders = Holder.objects.filter(is_member, workspace=OuterRef("workspace"))
 
-    def naming(prefix: str, rows: QuerySet[Any], field: str) -> Q:
+    def names_one_of(prefix: str, rows: QuerySet[Any], field: str) -> Q:
         name = Substr(OuterRef(column), len(prefix) + 1)
         return Q(**{f"{column}__startswith": prefix}) & Q(Exists(rows.filter(**{field: name})))
 
     return (
-        naming(targets.ROLE, theirs, "role")
-        | naming(targets.PERSON, theirs, "user__username")
-        | naming(targets.RESPONSIBILITY, holders, "responsibility__name")
+        names_one_of(targets.ROLE, memberships, "role")
+        | names_one_of(targets.PERSON, memberships, "user__username")
+        | names_one_of(targets.RESPONSIBILITY, holders, "responsibility__name")
     )
 
 
@@ -48,12 +47,11 @@ UNADDRESSED = Q(~_addressed_to(MEMBERS), acknowledged_by="")
 
 
 def belongs_to(person: str) -> Q:
-    """The items that are addressed to the person, or that they have taken on."""
-    theirs = MEMBERS.filter(user__username=person)
-    in_their_workspaces = Q(
-        workspace__in=theirs.values("workspace")
-    )  # Spares reading the others' audiences.
-    return (in_their_workspaces & _addressed_to(theirs)) | Q(acknowledged_by=person)
+    """Matches items that are addressed to the person, or that the person has acknowledged."""
+    memberships = MEMBERS.filter(user__username=person)
+    # Redundant, but avoids reading the audiences of other workspaces' items.
+    in_their_workspaces = Q(workspace__in=memberships.values("workspace"))
+    return (in_their_workspaces & _addressed_to(memberships)) | Q(acknowledged_by=person)
 
 
 def snoozed_by(person: str, now: datetime) -> Q:
@@ -61,12 +59,12 @@ def snoozed_by(person: str, now: datetime) -> Q:
 
 
 def waiting_for(person: str, now: datetime) -> Q:
-    """Their own list: open, theirs, and not snoozed by them."""
+    """Matches the person's inbox: their open items that they have not snoozed."""
     return Item.OPEN & belongs_to(person) & ~snoozed_by(person, now)
 
 
 def mail_failures() -> QuerySet[SweepException]:
-    """Open ones. Each names its person in `record_ref`."""
+    """Open exceptions about mail that failed. `record_ref` is the recipient's username."""
     return SweepException.objects.open().filter(
         pass_name=names.SEND, kind=SweepException.RECORD_FAILED
     )
@@ -77,37 +75,36 @@ class Directory:
 
     def __init__(self, workspace_ids: Collection[int]) -> None:
         self.addresses: dict[str, str] = {}
-        self._meant: dict[tuple[int, str], set[str]] = defaultdict(set)
+        self._by_target: dict[tuple[int, str], set[str]] = defaultdict(set)
         members = MEMBERS.filter(among("workspace", workspace_ids))
         for workspace_id, person, role, address in members.values_list(
             "workspace", "user__username", "role", "user__email"
         ):
             self.addresses[person] = address
-            self._meant[workspace_id, targets.PERSON + person].add(person)
-            self._meant[workspace_id, targets.ROLE + role].add(person)
+            self._by_target[workspace_id, targets.PERSON + person].add(person)
+            self._by_target[workspace_id, targets.ROLE + role].add(person)
         holders = Holder.objects.filter(among("workspace", workspace_ids))
-        for workspace_id, duty, person in holders.values_list(
+        for workspace_id, responsibility, person in holders.values_list(
             "workspace", "responsibility__name", "person"
         ):
-            self._meant[workspace_id, targets.RESPONSIBILITY + duty] |= self.member(
-                workspace_id, person
-            )
+            target = targets.RESPONSIBILITY + responsibility
+            self._by_target[workspace_id, target] |= self.member(workspace_id, person)
 
     def member(self, workspace_id: int, person: str) -> set[str]:
         return self.people(workspace_id, [targets.PERSON + person])
 
     def people(self, workspace_id: int, audience: Iterable[str]) -> set[str]:
-        return set().union(*(self._meant.get((workspace_id, each), ()) for each in audience))
+        return set().union(*(self._by_target.get((workspace_id, each), ()) for each in audience))
 
     def recipients(self, item: Item, audience: Iterable[str] | None = None) -> set[str]:
-        """Whoever has acknowledged the item, or until a member has, its whole audience."""
+        """Who is reminded: the active member who acknowledged the item, or else its audience."""
         if audience is None:
             audience = (each.target for each in item.audience.all())
-        taken_by = self.member(item.workspace_id, item.acknowledged_by)
-        return taken_by or self.people(item.workspace_id, audience)
+        acknowledger = self.member(item.workspace_id, item.acknowledged_by)
+        return acknowledger or self.people(item.workspace_id, audience)
 
 
 def preferences(people: Iterable[str]) -> dict[str, Preference]:
-    """With the defaults for anyone who has set none."""
+    """Preferences by username. A person who has saved none gets the defaults."""
     stored = Preference.objects.filter(user__username__in=list(people)).select_related("user")
     return defaultdict(Preference, {each.user.username: each for each in stored})

@@ -13,13 +13,13 @@ _STEP = 10
 
 
 def rank_at(now: datetime) -> Expression:
-    """For an update, which cannot join."""
+    """An item's rank as an expression. It uses a subquery, because an UPDATE cannot join."""
     kind = Kind.objects.filter(pk=OuterRef("kind")).values(weight=_weight("severity"))
     return _urgency(now) + Subquery(kind)
 
 
 def outdated(now: datetime) -> Q:
-    """It joins the kind, since a subquery would run once for every open item."""
+    """Matches items whose stored rank is wrong. It joins, since a subquery would run per item."""
     return ~Q(rank=_urgency(now) + _weight("kind__severity"))
 
 
@@ -36,6 +36,6 @@ def _urgency(now: datetime) -> Case:
 
 
 def parts(rank: int) -> tuple[str, int]:
-    """The severity and the urgency that a stored rank stands for."""
+    """Split a stored rank into its severity and urgency."""
     weight, urgency = divmod(rank, _STEP)
     return Severity.values[weight], urgency

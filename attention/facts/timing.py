@@ -9,11 +9,11 @@ from django.db.models.functions import Least
 from attention.models import Item, Policy, Reminder
 
 # Systems write 9999-12-31 for "never", and adding a period to that would overflow.
-_FAR = datetime(9000, 1, 1, tzinfo=UTC)
+_MAX_DUE = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def after_due(period: F | timedelta) -> Expression:
-    return ExpressionWrapper(Least("due_at", Value(_FAR)) + period, output_field=DateTimeField())
+    return ExpressionWrapper(Least("due_at", Value(_MAX_DUE)) + period, DateTimeField())
 
 
 ESCALATES_AT = after_due(F("kind__escalate_after"))
@@ -22,7 +22,7 @@ IGNORED = Q(escalated_at=None, acknowledged_by="", due_at__isnull=False)
 
 def escalates_at(item: Item) -> datetime | None:
     delay = item.kind.escalate_after
-    return None if delay is None or item.due_at is None else min(item.due_at, _FAR) + delay
+    return None if delay is None or item.due_at is None else min(item.due_at, _MAX_DUE) + delay
 
 
 class Slot(NamedTuple):
@@ -32,10 +32,10 @@ class Slot(NamedTuple):
 
 
 class Schedule:
-    """One item's reminders under a policy. A slot that nobody planned in time is passed over."""
+    """One item's reminder slots under a policy. A slot that was not planned in time is skipped."""
 
     def __init__(self, item: Item, policy: Policy) -> None:
-        def figure(name: str) -> Any:
+        def setting(name: str) -> Any:
             suggested = getattr(item.kind, name) if policy.follow_suggestions else None
             return getattr(policy, name) if suggested is None else suggested
 
@@ -43,17 +43,17 @@ class Schedule:
         self.slots: list[Slot] = []
         if item.due_at is None:
             return
-        due_at, every = min(item.due_at, _FAR), figure("remind_every")
-        if lead := figure("remind_before"):
+        due_at, every = min(item.due_at, _MAX_DUE), setting("remind_every")
+        if lead := setting("remind_before"):
             self.slots.append(Slot(Reminder.Type.DUE_SOON, 1, due_at - lead))
-        for n in range(figure("overdue_reminders")):
+        for n in range(setting("overdue_reminders")):
             self.slots.append(Slot(Reminder.Type.OVERDUE, n + 1, due_at + n * every))
 
     def current(self, now: datetime) -> list[Slot]:
-        """The reminders that each recipient should have by now, however many went before."""
+        """The latest due-soon or overdue slot that has begun, and the escalation's if any."""
         overdue = self.item.due_at is not None and self.item.due_at <= now
-        fitting = Reminder.Type.OVERDUE if overdue else Reminder.Type.DUE_SOON
-        slots = [each for each in self.slots if each.type == fitting and each.begins <= now][-1:]
+        type_ = Reminder.Type.OVERDUE if overdue else Reminder.Type.DUE_SOON
+        slots = [each for each in self.slots if each.type == type_ and each.begins <= now][-1:]
         if self.item.escalated_at:
             slots.append(Slot(Reminder.Type.ESCALATION, 1, self.item.escalated_at))
         return slots
@@ -61,7 +61,7 @@ class Schedule:
     def following(self, now: datetime) -> Slot | None:
         return next((each for each in self.slots if each.begins > now), None)
 
-    def following_after_due(self, now: datetime) -> timedelta | None:
-        """When `following` begins, as the period that `after_due` takes."""
+    def next_offset_from_due(self, now: datetime) -> timedelta | None:
+        """When the next slot begins, as an offset from the due time for `after_due`."""
         slot, due_at = self.following(now), self.item.due_at
-        return slot.begins - min(due_at, _FAR) if slot and due_at else None
+        return slot.begins - min(due_at, _MAX_DUE) if slot and due_at else None

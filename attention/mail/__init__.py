@@ -1,1 +1,1 @@
-"""Email: what a message says, and how it leaves."""
+"""Compose and send reminder email."""

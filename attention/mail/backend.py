@@ -1,4 +1,4 @@
-"""Django's SMTP backend, made to say whether a broken connection may have left a message behind."""
+"""Django's SMTP backend, raising `AnswerLost` if a broken connection may have sent the mail."""
 
 import smtplib
 from typing import Any
@@ -7,7 +7,7 @@ from django.core.mail.backends import smtp
 
 
 class AnswerLost(smtplib.SMTPServerDisconnected):
-    """The conversation broke off once the message was on its way."""
+    """The connection broke during the DATA command, so the message may have been accepted."""
 
 
 class _Plain(smtplib.SMTP):

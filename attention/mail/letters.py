@@ -1,4 +1,4 @@
-"""Word one person's message. It is plain text, and users' text cannot pose as any other part."""
+"""Compose one person's plain-text message. Users' text cannot imitate a header or another item."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -36,12 +36,12 @@ def compose(mailbox: Mailbox, bundle: Bundle, zone: ZoneInfo, now: datetime) -> 
     parts.append(f"Your inbox: {_link(reverse('attention:inbox'))}")
     parts.append(f"Quiet hours and digest: {_link(reverse('attention:preferences'))}")
 
-    # The same reminders get the same id, so that a mail program shows a repeat only once.
+    # The same reminders get the same Message-ID, so mail programs show a duplicate only once.
     identity = salted_hmac("attention.letter", f"{mailbox.pk} {bundle.reminders}").hexdigest()
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     return Letter(
         to=address,
-        subject=_literal(f"[{_one_line(workspace, 40)}] {_gist(bundle, now)}"),
+        subject=_encode_subject(f"[{_one_line(workspace, 40)}] {_summary(bundle, now)}"),
         body="\n\n".join(parts) + "\n",
         message_id=f"<{identity}@{domain}>",
     )
@@ -56,7 +56,7 @@ def _address(mailbox: Mailbox) -> str:
     return address
 
 
-def _gist(bundle: Bundle, now: datetime) -> str:
+def _summary(bundle: Bundle, now: datetime) -> str:
     count = bundle.items.count()
     if bundle.others is not None:
         return f"Daily digest: {counted(count + bundle.others.count(), 'open item')}"
@@ -101,8 +101,8 @@ def _one_line(text: str, most: int = 200) -> str:
     return Truncator(" ".join(CONTROLS.sub(" ", text).split())).chars(most)
 
 
-def _literal(subject: str) -> str:
-    """Left to Django, text that looks like an encoded word would be decoded by its reader."""
+def _encode_subject(subject: str) -> str:
+    """Encode the subject here. Django leaves text like `=?...?=` as is, and readers decode it."""
     if subject.isascii() and "=?" not in subject:
         return subject
     return Header(subject, "utf-8", header_name="Subject").encode(linesep="")

@@ -1,7 +1,7 @@
-"""Hand a letter to Django's mail backend, and say whose fault it is if that fails.
+"""Send a letter through Django's mail backend, and classify errors as `Refused` or `Unavailable`.
 
-SMTP has no idempotency key and cannot be asked what it has taken. When an answer is lost, a
-reminder is better repeated than dropped; the pass's attempts bound how often.
+SMTP has no idempotency key and no lookup. When the server's answer is lost, we send again, since a
+duplicate reminder is better than a missing one. The pass's attempt limit bounds the duplicates.
 """
 
 import smtplib
@@ -15,7 +15,7 @@ from attention.mail.backend import AnswerLost
 from sweeps import Refused, Service, Unavailable
 
 EMAIL = Service("email", configured=lambda: settings.EMAIL_IS_CONFIGURED, at_least_once=True)
-ABOUT_THE_MAILBOX = (450, 452)  # Other temporary refusals may be the whole server's trouble.
+MAILBOX_ERRORS = (450, 452)  # Other 4xx codes may mean that the whole server is unavailable.
 
 
 class Letter(TypedDict):
@@ -37,22 +37,23 @@ def send(letter: Letter) -> None:
     except AnswerLost:
         raise
     except OSError as error:
-        raise _outcome(error) from error
+        raise _classify(error) from error
     finally:
-        with suppress(OSError):  # A failed goodbye changes nothing.
+        with suppress(OSError):  # An error in QUIT does not affect the message.
             connection.close()
 
 
-def _outcome(error: OSError) -> Exception:
+def _classify(error: OSError) -> Exception:
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         [(address, (code, text))] = error.recipients.items()
-        words = f"The mail server refused {address!r}: {_reply(code, text)}"
-        outage = False if code in ABOUT_THE_MAILBOX else None
-        return Refused(words) if code >= 500 else Unavailable(words, outage=outage)
+        message = f"The mail server refused {address!r}: {_reply(code, text)}"
+        outage = False if code in MAILBOX_ERRORS else None
+        return Refused(message) if code >= 500 else Unavailable(message, outage=outage)
     if isinstance(error, smtplib.SMTPDataError):
-        words = f"The mail server refused the message: {_reply(error.smtp_code, error.smtp_error)}"
-        return Refused(words) if error.smtp_code >= 500 else Unavailable(words)
-    # The rest happens before the server has heard of the recipient.
+        reply = _reply(error.smtp_code, error.smtp_error)
+        message = f"The mail server refused the message: {reply}"
+        return Refused(message) if error.smtp_code >= 500 else Unavailable(message)
+    # Other errors occur before the recipient is named, so they affect all mail.
     if isinstance(error, smtplib.SMTPResponseException):
         reply = _reply(error.smtp_code, error.smtp_error)
         return Unavailable(f"The mail server takes no mail from us: {reply}", outage=True)

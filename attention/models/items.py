@@ -1,3 +1,5 @@
+"""Attention items, with their deduplication keys, audiences and snoozes."""
+
 from datetime import datetime
 
 from django.db import models
@@ -15,7 +17,7 @@ class ItemStatus(models.TextChoices):
     OPEN = "open"
     RESOLVED = "resolved"
     EXPIRED = "expired"
-    RETIRED = "retired"  # Along with its kind.
+    RETIRED = "retired"  # Closed because its kind was retired.
 
 
 class Item(Owned):
@@ -26,8 +28,8 @@ class Item(Owned):
     BY_RANK = ("-rank", F("due_at").asc(nulls_last=True), "pk")
 
     key = models.CharField(max_length=NAME_LENGTH)
-    generation = models.PositiveIntegerField(default=1)  # Only to show: it may start again at 1.
-    superseded = models.BooleanField(default=False)  # The key has had a later item.
+    generation = models.PositiveIntegerField(default=1)  # For display only: it can restart at 1.
+    superseded = models.BooleanField(default=False)  # A later item has the same key.
     kind = models.ForeignKey(Kind, models.PROTECT, related_name="items")
     title = models.TextField()
     details = models.TextField(blank=True)
@@ -50,7 +52,7 @@ class Item(Owned):
         verbose_name = "attention item"
         constraints = [
             one_of("item", "status", ItemStatus),
-            # Together: a key has at most one open item.
+            # These two constraints together allow a key at most one open item.
             models.UniqueConstraint(
                 fields=["workspace", "key"],
                 condition=Q(superseded=False),
@@ -92,12 +94,12 @@ class Item(Owned):
 
     @staticmethod
     def live(now: datetime) -> Q:
-        """Open, and not merely because the sweep has yet to close it."""
+        """Matches open items, except expired or retired ones that the sweep has yet to close."""
         return _OPEN & ~Q(expires_at__lte=now) & Q(kind__retired=False)
 
 
 class Key(Owned):
-    """Counts a dedupe key's generations, and names the item that holds it."""
+    """A deduplication key: how many items it has had, and which of them is open."""
 
     key = models.CharField(max_length=NAME_LENGTH)
     generation = models.PositiveIntegerField(default=0)
@@ -128,7 +130,7 @@ class Audience(Owned):
 
 
 class Snooze(Owned):
-    """Hides an item from one person, and puts off their reminders of it. Nobody else's."""
+    """Hides an item from one person and delays their reminders. Nobody else is affected."""
 
     item = models.ForeignKey(Item, models.CASCADE, related_name="snoozes", db_index=False)
     person = models.CharField(max_length=NAME_LENGTH)

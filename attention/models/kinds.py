@@ -27,11 +27,11 @@ def validate_repeat(period: timedelta) -> None:
         raise ValidationError(f"It must be at least {format_period(SHORTEST_REPEAT)}.")
 
 
-_BOUNDED = MaxValueValidator(MOST_OVERDUE_REMINDERS)
+_AT_MOST = MaxValueValidator(MOST_OVERDUE_REMINDERS)
 
 
 class Severity(models.TextChoices):
-    """From least to most."""
+    """From least to most severe."""
 
     INFO = "info"
     WARNING = "warning"
@@ -58,7 +58,7 @@ class Kind(Owned):
     remind_before = models.DurationField(null=True, blank=True, validators=[validate_period])
     remind_every = models.DurationField(null=True, blank=True, validators=[validate_repeat])
     overdue_reminders = models.PositiveSmallIntegerField(
-        null=True, blank=True, validators=[_BOUNDED]
+        null=True, blank=True, validators=[_AT_MOST]
     )
 
     class Meta:
@@ -79,7 +79,7 @@ class Kind(Owned):
 
 
 class Policy(Owned):
-    """With no policy, as with one that is not enabled, a workspace sends nothing."""
+    """A workspace's reminder settings. Without an enabled policy, no reminder is sent."""
 
     enabled = models.BooleanField(
         "send reminders",
@@ -97,7 +97,7 @@ class Policy(Owned):
         help_text="The time between reminders of an overdue item.",
     )
     overdue_reminders = models.PositiveSmallIntegerField(
-        default=3, validators=[_BOUNDED], help_text="How many. The first goes when it falls due."
+        default=3, validators=[_AT_MOST], help_text="How many. The first goes when it falls due."
     )
     follow_suggestions = models.BooleanField(
         default=True, help_text="Where a kind suggests other figures, use those."

@@ -1,3 +1,5 @@
+"""Who holds which responsibility, and when each person wants mail."""
+
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -43,14 +45,14 @@ class Holder(Owned):
 
 
 class Preference(models.Model):
-    """One person's wishes, in all their workspaces. Times are wall time in their zone."""
+    """One person's mail settings, for all their workspaces. Times are local to their zone."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     time_zone = models.CharField(max_length=64, blank=True, validators=[validate_time_zone])
     quiet_from = models.TimeField(null=True, blank=True)
     quiet_until = models.TimeField(null=True, blank=True)
     digest_at = models.TimeField(null=True, blank=True)
-    digest_since = models.DateTimeField(default=timezone.now)  # None goes for an earlier time.
+    digest_since = models.DateTimeField(default=timezone.now)  # No digest is planned before this.
 
     def __str__(self) -> str:
         return f"Preferences of {self.user}"
@@ -60,14 +62,13 @@ class Preference(models.Model):
             missing = "quiet_from" if self.quiet_from is None else "quiet_until"
             raise ValidationError({missing: "Quiet hours need both a start and an end."})
         if self.quiet_from is not None and self.quiet_from == self.quiet_until:
-            raise ValidationError(
-                {"quiet_until": "The quiet window is empty: it ends when it starts."}
-            )
+            message = "The quiet window is empty: it ends when it starts."
+            raise ValidationError({"quiet_until": message})
         if self.digest_at is not None and self.is_quiet(self.digest_at):
             raise ValidationError({"digest_at": "That is within your quiet hours."})
 
-    def zone(self, otherwise: ZoneInfo) -> ZoneInfo:
-        return ZoneInfo(self.time_zone) if self.time_zone else otherwise
+    def zone(self, default_zone: ZoneInfo) -> ZoneInfo:
+        return ZoneInfo(self.time_zone) if self.time_zone else default_zone
 
     def is_quiet(self, wall: time) -> bool:
         start, end = self.quiet_from, self.quiet_until
@@ -75,13 +76,13 @@ class Preference(models.Model):
             return False
         return start <= wall < end if start < end else not end <= wall < start
 
-    def undisturbing(self, moment: datetime, otherwise: ZoneInfo) -> datetime:
-        """The moment itself, or if it is quiet, the end of those quiet hours."""
-        zone = self.zone(otherwise)
+    def after_quiet_hours(self, moment: datetime, default_zone: ZoneInfo) -> datetime:
+        """Return `moment`, or the end of the quiet hours if it falls within them."""
+        zone = self.zone(default_zone)
         local = moment.astimezone(zone)
         if self.quiet_until is None or not self.is_quiet(local.time()):
             return moment
-        # In the hour that a clock change repeats, the end may be its second occurrence.
+        # When clocks go back, the end time occurs twice, and the second may be the next.
         ends = (
             at_wall_time(local.date() + timedelta(days), self.quiet_until.replace(fold=fold), zone)
             for days in (0, 1)
@@ -91,5 +92,5 @@ class Preference(models.Model):
 
 
 def at_wall_time(day: date, wall: time, zone: ZoneInfo) -> datetime:
-    """A time that a clock change skips comes an hour later by the new clock."""
+    """Convert a local time to UTC. A time that a clock change skips becomes an hour later."""
     return datetime.combine(day, wall, zone).astimezone(UTC)

@@ -6,11 +6,11 @@ from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
 
 
 class Mailbox(Owned):
-    """One person in one workspace. Whatever is ready for them leaves as one message."""
+    """One person in one workspace. All their ready reminders are sent as one message."""
 
     person = models.CharField(max_length=NAME_LENGTH)
-    digest_from = models.DateTimeField(null=True, blank=True)  # The end of the last digest's date.
-    held_since = models.DateTimeField(null=True, blank=True)  # Waiting for more to be planned.
+    digest_from = models.DateTimeField(null=True, blank=True)  # Midnight after the last digest.
+    held_since = models.DateTimeField(null=True, blank=True)  # Mail waits for planning to end.
 
     class Meta:
         verbose_name_plural = "mailboxes"
@@ -28,7 +28,7 @@ class ReminderType(models.TextChoices):
 
 
 class Reminder(Owned):
-    """Planned until it is sent. A sent one is kept so that it is not planned again."""
+    """A planned or sent reminder. Sent ones are kept so that they are not planned again."""
 
     Type = ReminderType
     PLANNED = Q(sent_at__isnull=True)
@@ -38,7 +38,7 @@ class Reminder(Owned):
         Item, models.CASCADE, null=True, blank=True, related_name="reminders", db_index=False
     )
     type = models.CharField(max_length=16, choices=Type)
-    # Which of its type it is; for a digest, the date's ordinal.
+    # The reminder's number within its type. For a digest, the date's ordinal.
     slot = models.PositiveIntegerField()
     send_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True, blank=True)

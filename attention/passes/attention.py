@@ -1,6 +1,6 @@
-"""The attention sweep, and its first four phases.
+"""The attention sweep and its first four phases. `cleaning` has the last phase.
 
-Each rule tests all that it relies on, so a phase that is behind cannot mislead a later one.
+Each rule tests every condition that it needs, so it stays correct when an earlier phase is behind.
 """
 
 from dataclasses import replace
@@ -18,13 +18,14 @@ from sweeps.toolkit.passes import AsOf
 
 MOST_ESCALATIONS = 1000
 MOST_REMINDERS = 5000
-DIGEST_LASTS = timedelta(days=1)  # One that has not left by then gives way to the next.
+DIGEST_LIFETIME = timedelta(days=1)  # A digest still unsent after this is replaced by the next.
 
 attention = Sweep("attention", every=timedelta(minutes=15), chained=True)
 
 
 IS_OPEN = {"The item is open": Item.OPEN}
-# The first is also part of the second, but lets the quick look for work use an index.
+_REMINDERS_ARE_ON = {"The workspace has turned reminders on": people.REMINDERS_ARE_ON}
+# `Item.live` implies IS_OPEN, but stating it lets the quick `Due.may_match` use an index.
 IS_LIVE = IS_OPEN | {"It is unexpired, and of a kind in use": AsOf(Item.live)}
 
 
@@ -43,40 +44,35 @@ def close_retired_items(items: QuerySet[Item], context: Context) -> None:
 
 
 _SUPERUSERS = User.objects.filter(is_active=True, is_superuser=True).values("username")
-_TAKER_HAS_LEFT = ~Q(acknowledged_by="") & ~Q(
+_HAS_LEFT = ~Q(acknowledged_by="") & ~Q(
     Q(Exists(people.named_by("acknowledged_by"))) | Q(acknowledged_by__in=_SUPERUSERS)
 )
 
 
 @attention.bulk(
-    Due(Item, when=IS_OPEN | {"Whoever acknowledged it has left": _TAKER_HAS_LEFT}), phase="repair"
+    Due(Item, when=IS_OPEN | {"Whoever acknowledged it has left": _HAS_LEFT}), phase="repair"
 )
 def hand_back_abandoned_items(items: QuerySet[Item], context: Context) -> None:
     """Undo the acknowledgments of people who have left the workspace."""
     actions.items.hand_back(items, context)
 
 
-def _rank_has_changed(context: Context) -> Q:
-    return ranks.outdated(context.now)
+_RANK_HAS_CHANGED = {"Its rank has changed": lambda context: ranks.outdated(context.now)}
 
 
-@attention.bulk(
-    Due(Item, when=IS_OPEN | {"Its rank has changed": _rank_has_changed}),
-    phase="repair",
-    audit=False,
-)
+@attention.bulk(Due(Item, when=IS_OPEN | _RANK_HAS_CHANGED), phase="repair", audit=False)
 def rank_items(items: QuerySet[Item], context: Context) -> None:
-    """Rewrite the ranks that time, or a kind's new severity, has changed."""
+    """Update each item's rank as its due time nears, or when its kind's severity changes."""
     actions.items.rank_items(items, context)
 
 
-_STAFFED = people.reaches(people.MEMBERS, "escalate_to")
+_TARGET_HAS_MEMBERS = people.reaches(people.MEMBERS, "escalate_to")
 _IGNORED = IS_LIVE | {"Nobody has acknowledged it, and it has not escalated": timing.IGNORED}
 _OVERDUE = Due(Item, at=timing.ESCALATES_AT, when=_IGNORED)
-# As part of the rule, so that items with nowhere to go use up none of the limit.
-# As a function, so that the quick look for work does not go through every kind's people.
-_STAFFED_KIND = Q(kind__in=Kind.objects.filter(_STAFFED))
-_HAS_A_TARGET = {"Somebody is there to escalate to": lambda context: _STAFFED_KIND}
+# This is part of the rule, so that items that cannot escalate do not use up the limit.
+# It is a function, so that the quick `Due.may_match` skips it and reads no members.
+_KIND_CAN_ESCALATE = Q(kind__in=Kind.objects.filter(_TARGET_HAS_MEMBERS))
+_HAS_A_TARGET = {"Somebody is there to escalate to": lambda context: _KIND_CAN_ESCALATE}
 
 
 @attention.bulk(
@@ -89,7 +85,7 @@ def escalate_items(items: QuerySet[Item], context: Context) -> None:
     actions.items.escalate_items(items, context)
 
 
-# The watches pass over the items that stand for causes, which would keep their own cause alive.
+# Both watches ignore the items of causes. Otherwise such an item would keep its own cause open.
 def _has_items_to_escalate(context: Context) -> Exists:
     waiting = _OVERDUE.records(Context(context.now))
     return Exists(waiting.filter(~causes.FROM_A_CAUSE, kind=OuterRef("pk")))
@@ -99,7 +95,7 @@ def _has_items_to_escalate(context: Context) -> Exists:
     Due(
         Kind,
         when={
-            "Nobody is there to escalate to": ~Q(escalate_to="") & ~_STAFFED,
+            "Nobody is there to escalate to": ~Q(escalate_to="") & ~_TARGET_HAS_MEMBERS,
             "It has items to escalate": _has_items_to_escalate,
         },
     ),
@@ -108,27 +104,27 @@ def _has_items_to_escalate(context: Context) -> Exists:
 )
 def watch_blocked_escalations(kind: Kind, context: Context) -> str:
     """Find kinds whose overdue items have nobody to escalate to."""
-    return f"Overdue items cannot escalate, because {targets.vacancy(kind.escalate_to)}."
+    return f"Overdue items cannot escalate, because {targets.describe_vacancy(kind.escalate_to)}."
 
 
-_THEIR = {"workspace": OuterRef("workspace"), "person": OuterRef("user__username")}
+_OF_MEMBER = {"workspace": OuterRef("workspace"), "person": OuterRef("user__username")}
 _PLANNED_DIGEST = Reminder.objects.filter(Reminder.PLANNED, mailbox=OuterRef("pk"), item=None)
-_WISH = Preference.objects.filter(user=OuterRef("user"), digest_at__isnull=False)
+_WANTS_DIGEST = Preference.objects.filter(user=OuterRef("user"), digest_at__isnull=False)
 
 
 def _needs_a_digest(context: Context) -> Q:
-    planned = _PLANNED_DIGEST.filter(send_at__gt=context.now - DIGEST_LASTS)
-    served = Q(Exists(planned)) | Q(digest_from__gt=context.now)
-    return ~Q(Exists(Mailbox.objects.filter(served, **_THEIR)))
+    planned = _PLANNED_DIGEST.filter(send_at__gt=context.now - DIGEST_LIFETIME)
+    has_digest = Q(Exists(planned)) | Q(digest_from__gt=context.now)
+    return ~Q(Exists(Mailbox.objects.filter(has_digest, **_OF_MEMBER)))
 
 
 @attention.each(
     Due(
         Membership,
         when={
-            "The workspace has turned reminders on": people.REMINDERS_ARE_ON,
-            "The person has asked for a digest": Q(Exists(_WISH), user__is_active=True),
-            "None is planned, and today has had none": _needs_a_digest,
+            **_REMINDERS_ARE_ON,
+            "The person has asked for a digest": Q(Exists(_WANTS_DIGEST), user__is_active=True),
+            "No digest is planned, and none was sent today": _needs_a_digest,
         },
     ),
     phase="plan",
@@ -141,26 +137,18 @@ def plan_digests(member: Membership, context: Context) -> None:
     actions.planning.plan_digest(member, context)
 
 
-TO_PLAN = Due(
-    Item,
-    at="remind_at",
-    when=IS_LIVE | {"The workspace has turned reminders on": people.REMINDERS_ARE_ON},
-)
+TO_PLAN = Due(Item, at="remind_at", when=IS_LIVE | _REMINDERS_ARE_ON)
 
 
 @attention.bulk(
-    TO_PLAN,
-    phase="plan",
-    limit_per_workspace=MOST_REMINDERS,
-    metered=True,
-    audit=False,
+    TO_PLAN, phase="plan", limit_per_workspace=MOST_REMINDERS, metered=True, audit=False
 )
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:
     """Plan the due-soon, overdue and escalation reminders of each item's current recipients."""
     actions.planning.plan_reminders(items, context)
 
 
-def _has_items_for_nobody(context: Context) -> Exists:
+def _has_unaddressed_items(context: Context) -> Exists:
     items = Item.objects.filter(Item.live(context.now), people.UNADDRESSED, ~causes.FROM_A_CAUSE)
     return Exists(items.filter(workspace=OuterRef("workspace")))
 
@@ -170,7 +158,7 @@ def _has_items_for_nobody(context: Context) -> Exists:
         Policy,
         when={
             "Reminders are on": Q(enabled=True),
-            "An open item has nobody in its audience": _has_items_for_nobody,
+            "An open item has nobody in its audience": _has_unaddressed_items,
         },
     ),
     kind="nobody_to_tell",

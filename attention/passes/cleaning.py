@@ -1,4 +1,4 @@
-"""The attention sweep's last phase. Items themselves are never deleted."""
+"""The attention sweep's last phase, which deletes leftover rows. Items are never deleted."""
 
 import calendar
 from datetime import timedelta
@@ -13,47 +13,47 @@ from sweeps import Context, Due
 
 PHASE = "clean_up"
 IDLE_MONTHS = 14
-SENT_DIGESTS_STAY = timedelta(days=7)
+DIGEST_RETENTION = timedelta(days=7)
 
-# Put this way, it reads the few open items and not the many closed ones.
+# Written as "no open item", so that it reads the few open items and not the many closed ones.
 _ITEM_IS_CLOSED = Q(
     ~Exists(Item.objects.filter(Item.OPEN, pk=OuterRef("item"))), item__isnull=False
 )
 
 
-def _reminder_is_spent(context: Context) -> Q:
+def _reminder_is_obsolete(context: Context) -> Q:
     unwanted = Reminder.PLANNED & ~Q(people.REMINDERS_ARE_ON)
-    return _ITEM_IS_CLOSED | unwanted | Q(item=None, sent_at__lte=context.now - SENT_DIGESTS_STAY)
+    return _ITEM_IS_CLOSED | unwanted | Q(item=None, sent_at__lte=context.now - DIGEST_RETENTION)
 
 
 @attention.bulk(
-    Due(Reminder, when={"It has no more use": _reminder_is_spent}, lock="mailbox"),
+    Due(Reminder, when={"It is no longer needed": _reminder_is_obsolete}, lock="mailbox"),
     phase=PHASE,
     audit=False,
 )
 def delete_orphan_reminders(reminders: QuerySet[Reminder], context: Context) -> None:
-    """Delete the reminders of closed items, old digests, and what a policy no longer sends."""
-    reminders.delete()
+    """Delete closed items' reminders, old digests, and unsent reminders where reminders are off."""
+    actions.items.delete_leftovers(reminders)
 
 
 def _snooze_is_over(context: Context) -> Q:
     return _ITEM_IS_CLOSED | Q(until__lte=context.now)
 
 
-@attention.bulk(Due(Snooze, when={"It is over": _snooze_is_over}), phase=PHASE, audit=False)
+@attention.bulk(Due(Snooze, when={"It has ended": _snooze_is_over}), phase=PHASE, audit=False)
 def delete_orphan_snoozes(snoozes: QuerySet[Snooze], context: Context) -> None:
     """Delete snoozes that have ended, or whose item has closed."""
-    snoozes.delete()
+    actions.items.delete_leftovers(snoozes)
 
 
 @attention.bulk(
-    Due(Mailbox, when={"Its person has left": ~Exists(people.named_by("person"))}),
+    Due(Mailbox, when={"Its owner has left": ~Exists(people.named_by("person"))}),
     phase=PHASE,
     audit=False,
 )
 def delete_orphan_mailboxes(mailboxes: QuerySet[Mailbox], context: Context) -> None:
-    """Delete what was planned for people who have left the workspace."""
-    mailboxes.delete()
+    """Delete the mailboxes and reminders of people who have left the workspace."""
+    actions.items.delete_leftovers(mailboxes)
 
 
 @attention.bulk(Due(Key, when={"Its item is closed": _ITEM_IS_CLOSED}, lock="item"), phase=PHASE)
@@ -63,6 +63,7 @@ def release_stale_keys(keys: QuerySet[Key], context: Context) -> None:
 
 
 def _idle_period(context: Context) -> timedelta:
+    """The length of the last IDLE_MONTHS calendar months."""
     now = context.now
     year, month = divmod(now.year * 12 + now.month - 1 - IDLE_MONTHS, 12)
     day = min(now.day, calendar.monthrange(year, month + 1)[1])
@@ -75,4 +76,4 @@ def _idle_period(context: Context) -> timedelta:
 )
 def delete_idle_keys(keys: QuerySet[Key], context: Context) -> None:
     """Delete keys that have been closed and idle for 14 months."""
-    keys.delete()
+    actions.items.delete_leftovers(keys)

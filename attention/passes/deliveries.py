@@ -1,4 +1,4 @@
-"""What attention adds to the deliveries sweep: causes become items, and reminders become mail."""
+"""Attention's passes in the deliveries sweep: raise items for causes, and email the reminders."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -22,22 +22,17 @@ from sweeps.toolkit.passes import deliveries
 PLANNERS = (names.ESCALATE, names.PLAN_DIGESTS, names.PLAN_REMINDERS)
 LONGEST_HOLD = timedelta(minutes=10)
 
+_OPEN_FOR_A_CAUSE = {"It is open, and was raised for a cause": Item.OPEN & causes.FROM_A_CAUSE}
+_CLEARED = {"The cause no longer needs a person": lambda context: causes.cleared(context.now)}
 
-@deliveries.bulk(
-    Due(
-        Item,
-        when={
-            "It is open, and stands for a cause": Item.OPEN & causes.FROM_A_CAUSE,
-            "The cause no longer needs a person": lambda context: causes.cleared(context.now),
-        },
-    )
-)
+
+@deliveries.bulk(Due(Item, when=_OPEN_FOR_A_CAUSE | _CLEARED))
 def close_items_of_cleared_causes(items: QuerySet[Item], context: Context) -> None:
-    """Close the attention item of each cause that has cleared."""
+    """Close the attention item of each cause that no longer needs a person."""
     actions.causes.close_cleared(items, context)
 
 
-_ITS_KIND = Kind.objects.filter(
+_KIND_OF_CAUSE = Kind.objects.filter(
     workspace=OuterRef("workspace"),
     name=Concat(Value(causes.KIND_PREFIX), OuterRef("severity"), output_field=TextField()),
 )
@@ -47,13 +42,13 @@ _ITS_KIND = Kind.objects.filter(
     Due(
         Cause,
         when={
-            # The next implies it, but this lets the quick look for work answer no.
+            # Implied by the next condition, which the quick `Due.may_match` cannot use.
             "It is open, and more than informational": Q(
                 ~Q(severity=Severity.INFO), open_count__gt=0
             ),
             "It needs a person": lambda context: causes.needs_a_person(context.now),
-            "It has no open item": ~causes.HAS_AN_ITEM,
-            "Its kind of item is not retired": ~Exists(_ITS_KIND.filter(retired=True)),
+            "It has no open item": ~causes.HAS_OPEN_ITEM,
+            "Its kind of item is not retired": ~Exists(_KIND_OF_CAUSE.filter(retired=True)),
         },
     )
 )
@@ -62,7 +57,7 @@ def raise_items_for_causes(cause: Cause, context: Context) -> None:
     actions.causes.raise_for(cause, context)
 
 
-_ITS_CAUSE = causes.behind(OuterRef("key"), OuterRef("workspace"))
+_CAUSE = causes.for_key(OuterRef("key"), OuterRef("workspace"))
 _HANDED_BACK = Event.objects.filter(
     kind="item.handed_back",
     record_type=Item._meta.label_lower,
@@ -74,25 +69,25 @@ _HANDED_BACK = Event.objects.filter(
     Due(
         Item,
         when={
-            "It is open, and stands for a cause": Item.OPEN & causes.FROM_A_CAUSE,
-            "Nobody has taken it, or handed it back": Q(~probed(_HANDED_BACK), acknowledged_by=""),
-            "Somebody has acknowledged the cause": Exists(_ITS_CAUSE.exclude(acknowledged_by="")),
+            **_OPEN_FOR_A_CAUSE,
+            "It has never been acknowledged": Q(~probed(_HANDED_BACK), acknowledged_by=""),
+            "Somebody has acknowledged the cause": Exists(_CAUSE.exclude(acknowledged_by="")),
         },
     ),
-    audit=False,  # The action writes the event, in the taker's name.
+    audit=False,  # The action writes the event, with the person as its actor.
 )
 def acknowledge_items_of_causes(item: Item, context: Context) -> None:
     """Give a cause's item to whoever acknowledged the cause, so that it does not escalate."""
-    taker = causes.behind(item.key, item.workspace_id).get().acknowledged_by
-    actions.items.acknowledge(Item.objects.filter(pk=item.pk), replace(context, actor=taker))
+    person = causes.for_key(item.key, item.workspace_id).get().acknowledged_by
+    actions.items.acknowledge(Item.objects.filter(pk=item.pk), replace(context, actor=person))
 
 
 @deliveries.bulk(
-    replace(TO_PLAN, when={"It stands for a cause": causes.FROM_A_CAUSE, **TO_PLAN.when}),
+    replace(TO_PLAN, when={"It was raised for a cause": causes.FROM_A_CAUSE, **TO_PLAN.when}),
     audit=False,
 )
 def plan_reminders_of_causes(items: QuerySet[Item], context: Context) -> None:
-    """Plan the reminders of those items at once, even if the attention sweep is what fails."""
+    """Plan the reminders of causes' items at once, even if the attention sweep is failing."""
     actions.planning.plan_reminders(items, context)
 
 
@@ -105,7 +100,7 @@ _OWNER = people.named_by("person")
     Due(
         Mailbox,
         at=_EARLIEST,
-        when={"Its person is a member with an address": Exists(_OWNER.exclude(user__email=""))},
+        when={"Its owner is a member with an address": Exists(_OWNER.exclude(user__email=""))},
     ),
     service=transport.EMAIL,
     audit=False,
@@ -114,20 +109,19 @@ class send_reminders:
     """Send each person their reminders and digest, as one message."""
 
     def prepare(self, mailbox: Mailbox, context: Context) -> Call | Later | None:
-        now, preference = context.now, people.preferences([mailbox.person])[mailbox.person]
+        now = context.now
+        preference = people.preferences([mailbox.person])[mailbox.person]
         zone = preference.zone(mailbox.workspace.zone)
         if (bundle := actions.sending.review(mailbox, preference, context)) is None:
             return None
-        if (morning := preference.undisturbing(now, zone)) > now:
-            actions.sending.hold(mailbox, None)
-            return Later(morning, f"It is within the quiet hours of {mailbox.person}.")
-        # After downtime, what was planned before it waits for what is planned now.
+        if (send_at := preference.after_quiet_hours(now, zone)) > now:
+            actions.sending.set_held_since(mailbox, None)
+            return Later(send_at, f"It is within the quiet hours of {mailbox.person}.")
+        # After downtime, wait for planning to catch up, so that the person gets one message.
         since = actions.sending.held_since(mailbox, now)
-        workspace_id = mailbox.workspace_id
-        if now - since < LONGEST_HOLD and coordination.is_catching_up(
-            PLANNERS, workspace_id, context
-        ):
-            actions.sending.hold(mailbox, since)
+        may_wait = now - since < LONGEST_HOLD
+        if may_wait and coordination.is_catching_up(PLANNERS, mailbox.workspace_id, context):
+            actions.sending.set_held_since(mailbox, since)
             return Later(now, "More reminders are being planned, and will go with these.")
         letter = letters.compose(mailbox, bundle, zone, now)
         return Call("send", {"letter": letter, "reminders": bundle.reminders, "zone": zone.key})
@@ -139,7 +133,7 @@ class send_reminders:
         zone = ZoneInfo(call.request["zone"])
         actions.sending.mark_sent(mailbox, call.request["reminders"], zone, context)
         if actions.sending.ready(mailbox, context.now).exists():
-            return Later(context.now, "More came while a message was leaving.")
+            return Later(context.now, "More reminders became ready while a message was being sent.")
         return None
 
 
@@ -147,7 +141,7 @@ class send_reminders:
     Due(
         Mailbox,
         at=_EARLIEST,
-        when={"Its person has no address": Exists(_OWNER.filter(user__email=""))},
+        when={"Its owner has no email address": Exists(_OWNER.filter(user__email=""))},
     ),
     kind="no_email_address",
     service=transport.EMAIL,

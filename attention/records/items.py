@@ -1,4 +1,4 @@
-"""A key's latest item is one type of record, and its earlier generations are another."""
+"""Import and export of items. A key's latest item and its earlier ones are two record types."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -39,7 +39,7 @@ class Items(Importable[Item, ItemRecord]):
         )
 
     def find(self, records: Sequence[ItemRecord], load: Load) -> QuerySet[Item]:
-        if load.update:  # In the order in which everyone else locks them, not in the file's.
+        if load.update:  # Lock in id order, not in the file's order, to avoid deadlocks.
             locked(Item.objects.filter(Item.OPEN, workspace=load.workspace))
         keys = among("key", (record.key for record in records))
         return self.rows().filter(keys, workspace=load.workspace)
@@ -67,27 +67,27 @@ class Items(Importable[Item, ItemRecord]):
     def advance(self, entry: Entry[ItemRecord], row: Item, load: Load) -> None:
         """With `--update`, apply a record unless it is older than the stored evidence."""
         record, context = entry.record, load.context
-        if not (valid := _with_kinds([entry], load)) or not load.update or self.superseded:
+        valid = _with_kinds([entry], load)
+        if not valid or not load.update or self.superseded or _is_outdated(record, row):
             return
         at = record.closed_at or record.seen_at
-        if _is_outdated(record, row):
-            return
         latest = Item.objects.filter(workspace=load.workspace, key=row.key, superseded=False)
         if record.status == ItemStatus.RESOLVED:
             at = at and min(at, context.now)
             actions.items.close_items(latest, record.status, record.resolution, context, at=at)
             if at:
-                actions.editing.note_resolution(latest, at)
+                actions.editing.note_resolved_again(latest, at)
         elif record.status == ItemStatus.OPEN:
             if at and at != row.seen_at:
                 _report(*valid[0], load)
-            # Reports whose due time moves along with them would never let the item escalate.
+            # Ignore a timed report's due time. Moving it each time would prevent escalation.
             due_at = None if at else record.due_at
             actions.editing.postpone(latest, due_at, record.expires_at, context)
             if record.audience:
-                actions.editing.readdress(latest, record.audience, context)
+                actions.editing.set_audience(latest, record.audience, context)
 
     def finish(self, entries: Sequence[Entry[ItemRecord]], load: Load) -> None:
+        """Point out open items that are addressed to somebody who is not an active member."""
         named = {
             target: entry.place
             for entry in reversed(entries)
@@ -125,9 +125,10 @@ class PastItems(Items):
 def _with_kinds(
     entries: Sequence[Entry[ItemRecord]], load: Load
 ) -> list[tuple[Entry[ItemRecord], Kind]]:
-    """The records whose kind and audience exist. The others are errors."""
+    """Pair each entry with its kind. An unknown kind or responsibility is an import error."""
     kinds = {kind.name: kind for kind in Kind.objects.filter(workspace=load.workspace)}
-    known, valid = actions.setup.responsibilities(load.workspace.pk), []
+    known = actions.setup.responsibilities(load.workspace.pk)
+    valid = []
     for entry in entries:
         record = entry.record
         if record.kind not in kinds:

@@ -1,4 +1,4 @@
-"""Responsibilities, kinds and the reminder policy. Only `--update` changes one that exists."""
+"""Import and export of responsibilities, kinds and policies. Only `--update` changes them."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Generic
@@ -75,4 +75,4 @@ class Policies(_Setting[Policy, PolicyRecord]):
     sorted_by = "pk"
 
     def key(self, record: PolicyRecord) -> None:
-        """A workspace has one."""
+        """A workspace has only one policy, so every record has the same key."""

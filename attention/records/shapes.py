@@ -1,3 +1,5 @@
+"""The fields of attention's records, as imports, exports and the API validate them."""
+
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints, model_validator
@@ -53,7 +55,7 @@ class KindRecord(Shape):
     overdue_reminders: Reminders | None = None
 
     @model_validator(mode="after")
-    def _whole_escalation(self) -> Self:
+    def _escalation_is_complete(self) -> Self:
         if (self.escalate_after is None) == bool(self.escalate_to):
             raise ValueError("escalate_after and escalate_to: give both, or neither")
         return self

@@ -1,3 +1,5 @@
+"""The inbox: open items by rank and closed items newest first, paged by keyset."""
+
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
@@ -5,7 +7,7 @@ from attention.facts import people
 from attention.facts.outlook import Outlooks
 from attention.models import Item
 from attention.views.forms import InboxFilter
-from attention.views.item import Row, readable
+from attention.views.item import Row, with_row_data
 from sweeps.toolkit.pages import MOST_COUNTED, SNOOZES, Console, list_page, matching
 
 PAGE = 50
@@ -13,9 +15,10 @@ PAGE = 50
 
 @list_page
 def inbox(console: Console) -> HttpResponse:
-    chosen, tabs = InboxFilter(console.request.GET).chosen(), _tabs(console)
-    usual = "mine" if console.access.roles else "all"
-    show = chosen["show"] if chosen.get("show") in tabs else usual
+    chosen = InboxFilter(console.request.GET).chosen()
+    tabs = _tabs(console)
+    default = "mine" if console.access.roles else "all"
+    show = chosen["show"] if chosen.get("show") in tabs else default
     items = console.focus.visible(Item.objects.all())
     if text := chosen.get("q"):
         items = matching(items, text)
@@ -29,8 +32,8 @@ def inbox(console: Console) -> HttpResponse:
     else:
         listed = listed.order_by(*Item.BY_RANK)
         if "after" in chosen and (last := items.filter(pk=chosen["after"]).first()):
-            listed = listed.filter(_behind(last))
-    found = list(readable(listed, console)[: PAGE + 1])
+            listed = listed.filter(_ranked_after(last))
+    found = list(with_row_data(listed, console)[: PAGE + 1])
     outlooks = Outlooks(found, console.now)
     return console.render(
         "attention/inbox.html",
@@ -58,8 +61,8 @@ def _count(items: QuerySet[Item], tab: str, condition: Q) -> int:
     return 0 if tab == "closed" else items.filter(condition)[:MOST_COUNTED].count()
 
 
-def _behind(last: Item) -> Q:
-    """Those after it in the order of rank."""
+def _ranked_after(last: Item) -> Q:
+    """Matches the items that follow `last` in `Item.BY_RANK` order."""
     later = Q(due_at=last.due_at, pk__gt=last.pk)
     if last.due_at:
         later |= Q(due_at__gt=last.due_at) | Q(due_at=None)

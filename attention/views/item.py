@@ -6,15 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import (
-    BooleanField,
-    Case,
-    ExpressionWrapper,
-    OuterRef,
-    QuerySet,
-    Subquery,
-    When,
-)
+from django.db.models import Case, OuterRef, QuerySet, Subquery, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.text import Truncator
@@ -35,7 +27,7 @@ from sweeps.toolkit.pages import (
     require_live,
 )
 
-EARLIER = 10
+MOST_GENERATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,7 @@ class Row:
         return self.outlook.snoozes.get(self.console.access.name)
 
     @property
-    def stands_for_a_cause(self) -> bool:
+    def is_from_a_cause(self) -> bool:
         return self.item.key.startswith(causes.KEY_PREFIX)
 
     @property
@@ -70,11 +62,11 @@ class Row:
         return self.item.is_open and not self.item.workspace.observing
 
 
-def readable(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
-    """With all that a `Row` reads."""
-    mine = ExpressionWrapper(people.belongs_to(console.access.name), BooleanField())
+def with_row_data(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
+    """Prefetch and annotate everything that a `Row` and its template read."""
+    mine = people.belongs_to(console.access.name)
     items = items.prefetch_related("kind", "workspace", "audience")
-    cause = causes.behind(OuterRef("key"), OuterRef("workspace")).values("open_count")
+    cause = causes.for_key(OuterRef("key"), OuterRef("workspace")).values("open_count")
     return items.annotate(
         is_mine=mine, exceptions=Case(When(causes.FROM_A_CAUSE, then=Subquery(cause[:1])))
     )
@@ -82,61 +74,59 @@ def readable(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    this = console.access.visible(Item.objects.filter(pk=pk))
-    item = get_object_or_404(readable(this, console))
-    outlook, workspace_id = Outlooks([item], console.now).of(item), item.workspace_id
-    failing = people.mail_failures().filter(workspace=workspace_id)
-    same_key = Item.objects.filter(workspace=workspace_id, key=item.key).exclude(pk=pk)
+    queryset = console.access.visible(Item.objects.filter(pk=pk))
+    item = get_object_or_404(with_row_data(queryset, console))
+    outlook = Outlooks([item], console.now).of(item)
+    failing = people.mail_failures().filter(workspace=item.workspace_id)
+    same_key = Item.objects.filter(workspace=item.workspace_id, key=item.key).exclude(pk=pk)
     return console.render(
         "attention/item.html",
         item=item,
         row=Row(outlook, console),
-        cause=causes.behind(item.key, workspace_id).first(),
-        failing=failing.filter(record_ref__in=[turn.person for turn in outlook.unreached]),
-        generations=same_key.order_by("superseded", "-raised_at")[:EARLIER],
+        cause=causes.for_key(item.key, item.workspace_id).first(),
+        failing=failing.filter(record_ref__in=[each.person for each in outlook.unreachable]),
+        generations=same_key.order_by("superseded", "-raised_at")[:MOST_GENERATIONS],
         snoozes=SNOOZES,
-        **record_pages.history(console, this),
+        **record_pages.history(console, queryset),
     )
 
 
 @click
 def acknowledge(console: Console, pk: int) -> str:
-    with _changing(console, pk) as (this, title):
-        actions.items.acknowledge(this, console.context())
-        is_member = this.get().workspace_id in console.access.roles
-    who = (
-        "Only you are reminded" if is_member else "You are no member, so others are still reminded"
-    )
+    with _changing(console, pk) as (queryset, title):
+        actions.items.acknowledge(queryset, console.context())
+        is_member = queryset.get().workspace_id in console.access.roles
+    who = "Only you are reminded" if is_member else "You are not a member, so others are reminded"
     return f"Acknowledged {title}. It does not escalate. {who}."
 
 
 @click
 def hand_back(console: Console, pk: int) -> str:
-    with _changing(console, pk) as (this, title):
-        actions.items.hand_back(actions.items.still_open(this)[0], console.context())
+    with _changing(console, pk) as (queryset, title):
+        actions.items.hand_back(actions.items.lock_open_item(queryset)[0], console.context())
     return f"Handed {title} back to its audience."
 
 
 @click
 def resolve(console: Console, pk: int) -> str:
-    with _changing(console, pk) as (this, title):
+    with _changing(console, pk) as (queryset, title):
         note = console.submitted(OptionalNoteForm).cleaned_data["note"]
-        actions.items.resolve(this, console.context(note))
+        actions.items.resolve(queryset, console.context(note))
     return f"Resolved {title}."
 
 
 @click
 def snooze(console: Console, pk: int) -> str:
-    with _changing(console, pk, personally=True) as (this, title):
+    with _changing(console, pk, personally=True) as (queryset, title):
         hours = console.submitted(SnoozeForm).cleaned_data["hours"]
-        actions.personal.snooze(this, console.now + timedelta(hours=hours), console.context())
+        actions.personal.snooze(queryset, console.now + timedelta(hours=hours), console.context())
     return f"Snoozed {title} for {SNOOZES[str(hours)]}, for you alone."
 
 
 @click
 def wake(console: Console, pk: int) -> str:
-    with _changing(console, pk, personally=True) as (this, title):
-        actions.personal.wake(this, console.context())
+    with _changing(console, pk, personally=True) as (queryset, title):
+        actions.personal.wake(queryset, console.context())
     return f"Ended your snooze of {title}."
 
 
@@ -144,11 +134,11 @@ def wake(console: Console, pk: int) -> str:
 def _changing(
     console: Console, pk: int, *, personally: bool = False
 ) -> Iterator[tuple[QuerySet[Item], str]]:
-    """A viewer may only quiet their own reminders."""
-    this = console.access.visible(Item.objects.filter(pk=pk))
-    item = get_object_or_404(this)
-    is_theirs = personally and this.filter(people.belongs_to(console.access.name)).exists()
-    if not (is_theirs or console.access.can_operate(item.workspace_id)):
+    """Authorize a change and open its transaction. Viewers may only snooze their own items."""
+    queryset = console.access.visible(Item.objects.filter(pk=pk))
+    item = get_object_or_404(queryset)
+    is_own = personally and queryset.filter(people.belongs_to(console.access.name)).exists()
+    if not (is_own or console.access.can_operate(item.workspace_id)):
         raise PermissionDenied("Viewers cannot act on items. Ask for the operator role.")
     require_live(item.workspace_id)
     with scope.within(item.workspace_id):

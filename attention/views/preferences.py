@@ -1,3 +1,5 @@
+"""The page where a person sets quiet hours and a digest, and sees whether mail can reach them."""
+
 from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
@@ -16,20 +18,20 @@ from sweeps.toolkit.pages import Console, form_page
 @form_page
 def preferences(console: Console) -> HttpResponse:
     request = console.request
-    theirs = {"user_id": request.user.pk}
-    stored, default = Preference.objects.filter(**theirs), Preference(**theirs)
+    of_user = {"user_id": request.user.pk}
+    stored, default = Preference.objects.filter(**of_user), Preference(**of_user)
     if request.method == "POST":
         with transaction.atomic():
-            form = PreferenceForm(
-                request.POST, instance=stored.select_for_update().first() or default
-            )
+            preference = stored.select_for_update().first() or default
+            form = PreferenceForm(request.POST, instance=preference)
             if form.is_valid():
                 actions.personal.save_preference(form.instance, console.context())
                 messages.success(request, "Saved.")
                 return redirect("attention:preferences")
     else:
         form = PreferenceForm(instance=stored.first() or default)
-    memberships = Membership.objects.filter(**theirs).select_related("workspace")
+    memberships = Membership.objects.filter(**of_user).select_related("workspace")
+    failures = console.access.visible(mail_failures()).filter(record_ref=console.access.name)
     return console.render(
         "attention/preferences.html",
         form=form,
@@ -37,7 +39,5 @@ def preferences(console: Console) -> HttpResponse:
         memberships=memberships.annotate(reminding=REMINDERS_ARE_ON).order_by("workspace__slug"),
         can_send=settings.EMAIL_IS_CONFIGURED,
         is_down=coordination.is_cut_off(names.SEND),
-        failure=console.access.visible(mail_failures())
-        .filter(record_ref=console.access.name)
-        .first(),
+        failure=failures.first(),
     )

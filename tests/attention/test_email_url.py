@@ -68,7 +68,7 @@ def test_a_server_without_tls_gets_nothing_when_the_url_asks_for_it(smtp, config
         ("smtp://hunter2@host", "both a user and a password"),
         ("smtp://u:hunter2@host?tls=true", "use smtp[+]tls://"),
         ("smtp://u:hunter2@host?from=nobody", "not an email address"),
-        ("file://relative/path", "whole path"),
+        ("file://relative/path", "absolute path"),
     ],
 )
 def test_a_bad_email_url_is_refused_without_repeating_it(configure, url, cause):

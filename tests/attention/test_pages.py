@@ -113,7 +113,7 @@ def test_people_are_reminded_when_the_page_said_they_would_be(smtp, go_to):
     load(item(due=DAY + HOUR, audience=["person:ops"]))
     types = []
     while True:
-        turns = Outlooks([stored()], timezone.now()).of(stored()).turns
+        turns = Outlooks([stored()], timezone.now()).of(stored()).reminders
         [turn] = [each for each in turns if each.person == "ops"]
         if turn.at is None:
             break

@@ -47,7 +47,7 @@ NIGHT = {"time_zone": "Europe/Berlin", "quiet_from": "22:00", "quiet_until": "07
 )
 def test_quiet_hours_are_wall_time(start, end, moment, sent):
     preference = Preference(quiet_from=start, quiet_until=end)
-    at = preference.undisturbing(datetime.fromisoformat(moment), BERLIN)
+    at = preference.after_quiet_hours(datetime.fromisoformat(moment), BERLIN)
     assert at == datetime.fromisoformat(sent)
 
 
