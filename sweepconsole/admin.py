@@ -6,7 +6,7 @@ from sweeps.models import Membership, Workspace
 
 admin.site.site_header = admin.site.site_title = "Sweep Console"
 
-# django-q2's pages let staff name any callable, and resubmit one with view rights alone.
+# django-q2's pages would let staff run any callable, and rerun a task with only view permission.
 # Schedules are edited through the sweeps app, which offers only an interval and a switch.
 admin.site.unregister(
     [

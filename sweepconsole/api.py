@@ -1,4 +1,4 @@
-"""Mount the domains' operations as one API, behind the gate, with its description and its docs."""
+"""Mount the domains' operations as one token-authenticated API, with its schema and docs."""
 
 from functools import cache
 from typing import Any, Literal, NoReturn
@@ -21,13 +21,11 @@ from sweeps.api import errors, history
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View, guarded
 from sweeps.api.server import Api
-from sweeps.db.errors import (
-    is_database_outage,
-)
+from sweeps.db.errors import is_database_outage
 from sweeps.views.errors import server_error
 
 DESCRIPTION = """
-A token from Settings opens one workspace. Amounts are decimal strings in major units. A time
+A token from Settings is for one workspace. Amounts are decimal strings in major units. A time
 without an offset is in the workspace's zone. In a body, null means left out, and an unknown field
 is an error. In a reply, an empty field may be left out, and new fields may appear. The manual's
 page on records says what each field means. [Back to the console](/)
@@ -46,7 +44,7 @@ class Caller(BaseModel):
     workspace: str
     time_zone: str
     observing: bool = Field(
-        description="If so, requests take effect, but no sweep or webhook does."
+        description="If true, requests take effect, but no sweep acts and no webhook is sent."
     )
     token: str
     access: Literal["read", "write"]
@@ -56,37 +54,35 @@ class Caller(BaseModel):
     "/", response=Caller, operation_id="check_token", summary="Check the token", tags=["Token"]
 )
 def check_token(request: Request) -> dict[str, Any]:
-    workspace, token = request.workspace, request.token
-    about = {
-        "workspace": workspace.slug,
-        "time_zone": workspace.time_zone,
-        "observing": workspace.observing,
+    return {
+        "workspace": request.workspace.slug,
+        "time_zone": request.workspace.time_zone,
+        "observing": request.workspace.observing,
+        "token": request.token.name,
+        "access": request.token.access,
     }
-    return about | {"token": token.name, "access": token.access}
 
 
-def _for_people_too(view: View) -> View:
-    def either(request: HttpRequest) -> HttpResponse:
+def _session_or_token(view: View) -> View:
+    def authenticated(request: HttpRequest) -> HttpResponse:
         if request.user.is_authenticated:
             return view(request)
-        if (
-            "text/html" in request.headers.get("Accept", "")
-            and "Authorization" not in request.headers
-        ):
+        is_browser = "text/html" in request.headers.get("Accept", "")
+        if is_browser and "Authorization" not in request.headers:
             return redirect_to_login(request.path)
         return guarded(view)(request)
 
-    return csrf_exempt(either)
+    return csrf_exempt(authenticated)
 
 
 @cache
-def _description() -> dict[str, Any]:
+def _schema() -> dict[str, Any]:
     return api.get_openapi_schema(path_prefix="/api/v1/")
 
 
 @require_safe
 def openapi(request: HttpRequest) -> HttpResponse:
-    return JsonResponse(_description())
+    return JsonResponse(_schema())
 
 
 @require_safe
@@ -95,8 +91,8 @@ def docs(request: HttpRequest) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    """Django's own 400 says nothing, and is HTML even for a program."""
-    if is_database_outage(exception):  # Django blames the request for an unsaved session.
+    """Replaces Django's 400 page, which gives no reason and is HTML even for API clients."""
+    if is_database_outage(exception):  # Django answers 400 when it cannot save the session.
         return server_error(request)
     why = "The request cannot be read."
     if isinstance(exception, DisallowedHost):
@@ -106,7 +102,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     return HttpResponse(why, "text/plain", status=400)
 
 
-def nowhere(request: Request) -> NoReturn:
+def not_found(request: Request) -> NoReturn:
     hint = "Leave out the last slash." if request.path.endswith("/") else "See /api/v1/docs."
     raise Rejected("not_found", f"The API has no such address. {hint}")
 
@@ -114,13 +110,13 @@ def nowhere(request: Request) -> NoReturn:
 app_name = "api"
 
 urlpatterns = [
-    path("openapi.json", _for_people_too(openapi), name="openapi"),
-    # Swagger UI's icons are in its style sheet.
-    path("docs", csp_update({"img-src": [SELF, "data:"]})(_for_people_too(docs)), name="docs"),
+    path("openapi.json", _session_or_token(openapi), name="openapi"),
+    # Swagger UI's style sheet embeds its icons as data: URLs.
+    path("docs", csp_update({"img-src": [SELF, "data:"]})(_session_or_token(docs)), name="docs"),
     *(
         URLPattern(route.pattern, guarded(route.callback), name=route.name)
         for route in api.urls[0]
         if isinstance(route, URLPattern)
     ),
-    re_path("", guarded(nowhere)),
+    re_path("", guarded(not_found)),
 ]

@@ -14,6 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 
 def home() -> Path:
+    """The data folder, which is created if it is missing."""
     folder = Path(os.environ.get("SWEEPCONSOLE_HOME") or ".data").expanduser().absolute()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -28,7 +29,7 @@ def secret_key() -> str:
     path = home() / "secret_key"
     try:
         if not path.exists():
-            # Linking a finished file means that two first starts agree on one whole key.
+            # Write a draft and then link it, so that two first starts get the same complete key.
             with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
                 print(secrets.token_urlsafe(50), file=draft, flush=True)
                 with suppress(FileExistsError):
@@ -46,7 +47,7 @@ def database() -> dict[str, Any]:
         "OPTIONS": {
             "init_command": (
                 "PRAGMA journal_mode=WAL;"
-                # Or a deleted generation's text would stay in the file's free pages.
+                # Otherwise a deleted generation's text would stay in the file's free pages.
                 " PRAGMA secure_delete=ON;"
                 " PRAGMA cache_size=-16000"  # 16 MB, so that a batch's pages are written once.
             ),
@@ -67,7 +68,7 @@ def postgresql(variable: str) -> dict[str, Any] | None:
             )
         )
     if config.get("ENGINE") != "django.db.backends.postgresql" or not config["NAME"]:
-        # The value is not repeated, since it may hold a password.
+        # The message omits the value, which may contain a password.
         raise ImproperlyConfigured(
             f"{variable} must look like postgres://user:password@host:5432/database, "
             "with any special characters percent-encoded."
@@ -89,10 +90,10 @@ def public_url() -> SplitResult | None:
 
 
 def trusted_proxies() -> list[IPv4Network | IPv6Network]:
-    """We speak no TLS, so an https address means a proxy, which is usually on this host."""
+    """We do not serve TLS, so an https address implies a proxy, by default on this host."""
     url = public_url()
-    usual = "127.0.0.1,::1" if url and url.scheme == "https" else ""
-    listed = (os.environ.get("TRUSTED_PROXIES") or usual).replace(",", " ").split()
+    default = "127.0.0.1,::1" if url and url.scheme == "https" else ""
+    listed = (os.environ.get("TRUSTED_PROXIES") or default).replace(",", " ").split()
     try:
         return [ip_network(each, strict=False) for each in listed]
     except ValueError as error:

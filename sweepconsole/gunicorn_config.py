@@ -1,4 +1,4 @@
-"""How `serve` and `up` run gunicorn. `GUNICORN_CMD_ARGS` overrides any of it."""
+"""The gunicorn settings of `serve` and `up`. `GUNICORN_CMD_ARGS` overrides any of them."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ control_socket_disable = True
 
 
 def when_ready(_: object) -> None:
-    """Stop if the command that started us is killed, instead of keeping its port."""
+    """Stop gunicorn if the command that started it is killed, so that the port is freed."""
 
     def watch() -> None:
         while not is_orphaned():

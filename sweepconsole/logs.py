@@ -1,4 +1,4 @@
-"""Log formats in which no text can give a secret away, drive a terminal or pose as an entry."""
+"""Log formatters that hide secrets, escape control characters and prevent forged entries."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ _LINKS = re.compile(r"(/accounts/(?:join|reset)/)[\w/-]+")
 
 
 class Plain(logging.Formatter):
-    """Only an entry's first line begins at the margin."""
+    """Indents an entry's later lines, so that logged text cannot look like a new entry."""
 
     def format(self, record: logging.LogRecord) -> str:
         return _loggable(super().format(record)).replace("\n", "\n    ")

@@ -31,7 +31,7 @@ def email() -> dict[str, Any]:
 
 def _folder(url: SplitResult) -> dict[str, Any]:
     if url.netloc or not url.path.startswith("/"):
-        _refuse("must name a whole path, like file:///var/mail/sweeps")
+        _refuse("must name an absolute path, like file:///var/mail/sweeps")
     return {
         "EMAIL_BACKEND": "django.core.mail.backends.filebased.EmailBackend",
         "EMAIL_FILE_PATH": unquote(url.path),
@@ -60,7 +60,7 @@ def _server(url: SplitResult) -> dict[str, Any]:
 def _sender(url: SplitResult) -> str:
     public = environment.public_url()
     host = public.hostname if public and public.netloc[0] != "[" else "localhost"
-    # Not as a query string, in which the plus of ops+sweeps@example.com would be a space.
+    # Parsed by hand: a query string parser would read the + in ops+sweeps@example.com as a space.
     option, _, given = url.query.partition("=")
     if url.query and (option != "from" or "&" in given):
         _refuse("takes one option, ?from=ADDRESS. For encryption, use smtp+tls:// or smtp+ssl://")
@@ -70,6 +70,6 @@ def _sender(url: SplitResult) -> str:
     return formataddr((name or "Sweep Console", address))
 
 
-def _refuse(fault: str) -> NoReturn:
-    # The value is not repeated, since it may hold a password.
-    raise ImproperlyConfigured(f"{VARIABLE} {fault}.") from None
+def _refuse(reason: str) -> NoReturn:
+    # The message omits the value, which may contain a password.
+    raise ImproperlyConfigured(f"{VARIABLE} {reason}.") from None

@@ -1,4 +1,4 @@
-"""What a proxy says about a request, and how far it is believed."""
+"""Running behind a reverse proxy: find the client's address, and detect a missing scheme header."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +12,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def client_address(request: HttpRequest) -> Address | None:
-    """Each proxy adds its caller on the right, so all before an untrusted entry may be forged."""
+    """Read X-Forwarded-For from the right. Entries before an untrusted one may be forged."""
     address = _parse(request.META.get("REMOTE_ADDR", ""))
     for entry in reversed(request.headers.get("X-Forwarded-For", "").split(",")):
         is_proxy = address and any(address in each for each in settings.TRUSTED_PROXIES)
@@ -33,7 +33,7 @@ def _parse(text: str) -> Address | None:
 
 
 def no_redirect_loop(get_response: View) -> View:
-    """Behind a proxy that does not name the scheme, the redirect to HTTPS would never end."""
+    """Explain a missing X-Forwarded-Proto header, which would make the HTTPS redirect loop."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

@@ -14,6 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from sweeps.text.secrets import in_address
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
+# Of the variables that name a real outside service, which the demo must not inherit.
 PREFIXES = (
     *(f"{name}_" for name in NAMES),
     "STRIPE_",
@@ -29,8 +30,10 @@ LONGEST_TIMEOUT = 120
 def services() -> dict[str, dict[str, Any]]:
     found = {}
     for name in NAMES:
-        ways = [f"{name}_URL", f"{name}_CLASS", *(["STRIPE_API_KEY"] * (name == "ACCOUNTING"))]
-        match [variable for variable in ways if os.environ.get(variable)]:
+        variables = [f"{name}_URL", f"{name}_CLASS"]
+        if name == "ACCOUNTING":
+            variables.append("STRIPE_API_KEY")
+        match [variable for variable in variables if os.environ.get(variable)]:
             case [first, second, *_]:
                 raise ImproperlyConfigured(f"Set either {first} or {second}, not both.")
             case ["STRIPE_API_KEY"]:
@@ -101,7 +104,7 @@ def address(variable: str) -> str:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and _plain(url):
             return url
-    # The value is not repeated, since it may hold a credential.
+    # The message omits the value, which may contain a credential.
     raise ImproperlyConfigured(f"{variable} must be an address like https://example.com/path.")
 
 

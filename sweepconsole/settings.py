@@ -59,7 +59,7 @@ MIDDLEWARE = [
 ROOT_URLCONF = "sweepconsole.urls"
 Q_CLUSTER = {"name": "sweepconsole", **runner.OPTIONS}
 
-# A checkout keeps pages and assets in two top folders. The wheel has them inside their apps.
+# A source checkout has top-level templates/ and static/. The wheel has them inside each app.
 _ROOT = Path(__file__).resolve().parent.parent
 _CHECKOUT = [_ROOT] if (_ROOT / "templates" / "sweeps").is_dir() else []
 TEMPLATES = [
@@ -72,7 +72,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "sweepconsole.setup.checklist.offer",
+                "sweepconsole.setup.checklist.context_processor",
             ]
         },
     }
@@ -106,7 +106,7 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_HANDLER = "sweepconsole.accounts.throttle.Handler"
 AXES_CLIENT_IP_CALLABLE = "sweepconsole.accounts.throttle.source"
 AXES_LOCKOUT_CALLABLE = "sweepconsole.accounts.throttle.locked_out"
-# Kept out of the log and of the stored form. People type passwords as usernames, too.
+# Never logged or stored with a failed attempt. People type passwords as usernames, too.
 AXES_SENSITIVE_PARAMETERS = ["username", "new_password1", "new_password2", "csrfmiddlewaretoken"]
 AXES_DISABLE_ACCESS_LOG = True  # Nothing would prune it.
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False
@@ -135,7 +135,7 @@ if _url and _url.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, _url.netloc
-    # Programs may call on loopback, and would follow a redirect by turning a POST into a GET.
+    # Programs may call these over plain HTTP, and would turn a redirected POST into a GET.
     SECURE_REDIRECT_EXEMPT = ["^healthz", "^metrics$", "^api/", "^webhooks/stripe/$"]
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True

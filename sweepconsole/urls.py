@@ -5,7 +5,7 @@ from django.views.generic import RedirectView
 
 urlpatterns = [
     path("accounts/", include("sweepconsole.accounts.urls")),
-    # Admin's own page would check any number of guesses at the current password.
+    # Django admin's own page would allow unlimited guesses at the current password.
     path("admin/password_change/", RedirectView.as_view(pattern_name="change_password")),
     path("admin/", admin.site.urls),
     path("api/v1/", include("sweepconsole.api")),

@@ -1,4 +1,4 @@
-"""The web half: one listening socket, and a gunicorn that is restarted if it exits."""
+"""The web server of `serve` and `up`: one socket, and a gunicorn that is restarted if it exits."""
 
 import errno
 import logging
@@ -27,7 +27,7 @@ def port_number(text: str) -> int:
 
 class Web:
     def __init__(self, host: str, port: int) -> None:
-        """Takes the port at once, so that a clash is found before anything else is done."""
+        """Bind the port at once, so that a conflict is reported before anything else is done."""
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             self.socket = socket.create_server((host, port), family=family, backlog=128)
@@ -38,7 +38,9 @@ class Web:
                     "choose another with --port (with make: PORT=)."
                 ) from None
             raise Problem(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
-        name = "localhost" if host in EVERY_INTERFACE else f"[{host}]" if ":" in host else host
+        name = f"[{host}]" if ":" in host else host
+        if host in EVERY_INTERFACE:
+            name = "localhost"
         own_url = f"http://{name}:{self.socket.getsockname()[1]}"
         self.url = os.environ.get("SWEEPCONSOLE_URL", "").rstrip("/") or own_url
         self.advice = ""

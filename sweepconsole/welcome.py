@@ -1,4 +1,4 @@
-"""What a start prints. The first one also creates the administrator."""
+"""The message that `serve` and `up` print. The first start also creates the administrator."""
 
 import secrets
 

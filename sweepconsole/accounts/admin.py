@@ -1,4 +1,4 @@
-"""Django's pages for users and groups, saving only what was edited."""
+"""Django's admin pages for users and groups, changed to save only the edited fields."""
 
 from typing import Any
 

@@ -7,12 +7,15 @@ from django.http import HttpRequest
 
 from sweeps.edits import EditForm
 
-ADDRESS_USE = "Reminders go there, and so does a link if you forget your password."
+ADDRESS_USE = "Reminders and password reset links are sent to this address."
 PASSWORD_RULE = "At least 8 characters, and not a common one."
 
 
-class ProvenForm(forms.Form):
-    """A session alone cannot take an account over. Wrong answers count as failed sign-ins."""
+class CurrentPasswordForm(forms.Form):
+    """Asks for the current password, so that a stolen session cannot take over the account.
+
+    A wrong password counts as a failed sign-in.
+    """
 
     password = forms.CharField(
         label="Current password",
@@ -35,13 +38,13 @@ class NewPasswordForm(SetPasswordForm):  # type: ignore[type-arg]
         self.fields["new_password2"].label = "New password again"
 
     def save(self, commit: bool = True) -> Any:
-        """Only the password: hashing is slow, and the account may have changed meanwhile."""
+        """Save only the password: hashing is slow, and other fields may have changed meanwhile."""
         user = super().save(commit=False)
         user.save(update_fields=["password"])
         return user
 
 
-class PasswordForm(ProvenForm, NewPasswordForm):
+class PasswordForm(CurrentPasswordForm, NewPasswordForm):
     field_order = ["password"]
 
     def __init__(self, request: HttpRequest) -> None:
@@ -49,12 +52,9 @@ class PasswordForm(ProvenForm, NewPasswordForm):
         self.request = request
 
 
-class AddressForm(ProvenForm, EditForm):
+class AddressForm(CurrentPasswordForm, EditForm):
     email = forms.EmailField(
-        label="Email address",
-        max_length=254,
-        required=False,
-        help_text=ADDRESS_USE,
+        label="Email address", max_length=254, required=False, help_text=ADDRESS_USE
     )
 
     field_order = ["email"]

@@ -3,7 +3,7 @@ from django.db import models
 
 
 class ResetMail(models.Model):
-    """The latest reset link that an account was sent, which holds back the next."""
+    """When an account was last sent a password reset link, and when it may be sent another."""
 
     user = models.OneToOneField(
         settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"

@@ -1,8 +1,8 @@
-"""Mail a link that sets a new password.
+"""Email a password reset link.
 
-The work is done beside the request, so neither the answer nor its timing says whether an account
-has the address, or how the mail server is. An account gets one link an hour, and each lasts for
-two: however often a stranger asks, the owner has one that works.
+A background thread sends it, so neither the response nor its timing reveals whether an account has
+the address, or whether the mail server works. An account gets at most one link an hour, and a link
+lasts two hours, so a stranger's requests cannot leave the owner without a working link.
 """
 
 import logging
@@ -42,16 +42,16 @@ def missing_setting() -> str:
     return "" if config.public_url() else "SWEEPCONSOLE_URL"
 
 
-def ask(address: str, now: datetime) -> None:
+def send_in_background(address: str, now: datetime) -> None:
     if not _senders.acquire(blocking=False):
         raise Problem("Too many links are being asked for just now. Try again in a minute.")
-    threading.Thread(target=_serve, args=[address, now], name="reset-mail").start()
+    threading.Thread(target=_send_to_accounts, args=[address, now], name="reset-mail").start()
 
 
-def _serve(address: str, now: datetime) -> None:
+def _send_to_accounts(address: str, now: datetime) -> None:
     try:
         for user in PasswordResetForm().get_users(address):
-            if isinstance(user, User) and _take_turn(user, now):
+            if isinstance(user, User) and _claim_send(user, now):
                 _send(user)
     except Exception:
         logger.exception("A password reset link may not have been sent.")
@@ -60,20 +60,21 @@ def _serve(address: str, now: datetime) -> None:
         _senders.release()
 
 
-def _take_turn(user: User, now: datetime) -> bool:
-    turn = {"sent_at": now, "again_at": now + BETWEEN_MAILS}
-    if ResetMail.objects.get_or_create(user=user, defaults=turn)[1]:
+def _claim_send(user: User, now: datetime) -> bool:
+    times = {"sent_at": now, "again_at": now + BETWEEN_MAILS}
+    if ResetMail.objects.get_or_create(user=user, defaults=times)[1]:
         return True
-    # Signing in spends a link, so its owner need not wait for another.
-    is_over = Q(again_at__lte=now) | Q(sent_at__lt=user.last_login or user.date_joined)
-    return ResetMail.objects.filter(is_over, user=user).update(**turn) == 1
+    # Signing in invalidates the last link, so its owner may have another at once.
+    may_send = Q(again_at__lte=now) | Q(sent_at__lt=user.last_login or user.date_joined)
+    return ResetMail.objects.filter(may_send, user=user).update(**times) == 1
 
 
 def _send(user: User) -> None:
-    who, token = urlsafe_base64_encode(b"%d" % user.pk), default_token_generator.make_token(user)
+    uid = urlsafe_base64_encode(b"%d" % user.pk)
+    token = default_token_generator.make_token(user)
     values = {
         "username": user.username,
-        "link": config.public_url() + reverse("set_password", args=[who, token]),
+        "link": config.public_url() + reverse("set_password", args=[uid, token]),
         "lasts": duration(timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)),
     }
     letter = transport.Letter(

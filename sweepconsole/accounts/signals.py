@@ -1,4 +1,4 @@
-"""Signals, because Django's own pages and commands also save and delete accounts."""
+"""React to account changes. These are signals, since Django's admin and commands also make them."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def saved(instance: User, **_: Any) -> None:
     if stored.get("username", instance.username) != instance.username:
         usernames.rename(instance, stored["username"], timezone.now())
     if stored.get("password", instance.password) != instance.password:
-        axes.utils.reset(username=instance.username)  # The guesses were at the old password.
+        axes.utils.reset(username=instance.username)  # The failures were for the old password.
 
 
 @receiver(pre_delete, sender=User)

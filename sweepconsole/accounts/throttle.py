@@ -1,7 +1,7 @@
-"""How django-axes counts wrong passwords here.
+"""Lock out repeated wrong passwords, by configuring how django-axes counts them.
 
-Every count belongs to an address, so a stranger locks out only themselves. A refused try is not
-counted, so a lock ends on time, and each failure or sign-in deletes the counts that have lapsed.
+Failures are counted per client address, so a stranger can lock out only themselves. Attempts during
+a lockout are not counted, so it ends on time. Each failure or sign-in deletes expired counts.
 """
 
 from datetime import datetime, timedelta
@@ -22,18 +22,18 @@ from django.utils.cache import add_never_cache_headers
 from sweepconsole import proxy
 from sweeps.text.wording import counted
 
-FAILURES_PER_ADDRESS = 30  # Whatever the usernames.
+FAILURES_PER_ADDRESS = 30  # Across all usernames.
 
 Credentials = dict[str, Any] | None
 
 
 class Handler(AxesDatabaseHandler):
     def is_locked(self, request: HttpRequest, credentials: Credentials = None) -> bool:
-        return _wait(request, credentials) > timedelta(0)
+        return _time_left(request, credentials) > timedelta(0)
 
 
 def source(request: HttpRequest) -> str | None:
-    """With IPv6, one subscriber has a whole /64."""
+    """The client address to count under. For IPv6 it is the /64, which one subscriber owns."""
     if (address := proxy.client_address(request)) is None:
         return None
     if address.version == 6 and address.is_global:
@@ -42,7 +42,7 @@ def source(request: HttpRequest) -> str | None:
 
 
 def locked_out(request: HttpRequest, response: object, credentials: Credentials) -> HttpResponse:
-    seconds = max(1, ceil(_wait(request, credentials).total_seconds()))
+    seconds = max(1, ceil(_time_left(request, credentials).total_seconds()))
     wait = counted(ceil(seconds / 60), "minute")
     page = render(
         request,
@@ -55,13 +55,13 @@ def locked_out(request: HttpRequest, response: object, credentials: Credentials)
     return page
 
 
-def _wait(request: HttpRequest, credentials: Credentials) -> timedelta:
+def _time_left(request: HttpRequest, credentials: Credentials) -> timedelta:
     now, address = timezone.now(), source(request)
     recent = AccessAttempt.objects.filter(
         ip_address=address, attempt_time__gt=now - settings.AXES_COOLOFF_TIME
     )
-    theirs = recent.filter(username=get_client_username(request, credentials))
-    ends = [now, _lock_ends(theirs, settings.AXES_FAILURE_LIMIT)]
+    for_username = recent.filter(username=get_client_username(request, credentials))
+    ends = [now, _lock_ends(for_username, settings.AXES_FAILURE_LIMIT)]
     # A private address may be that of a proxy, which everybody shares.
     if address and ip_address(address).is_global:
         ends.append(_lock_ends(recent, FAILURES_PER_ADDRESS))
@@ -69,7 +69,7 @@ def _wait(request: HttpRequest, credentials: Credentials) -> timedelta:
 
 
 def _lock_ends(attempts: QuerySet[AccessAttempt], limit: int) -> datetime | None:
-    """When so many will have lapsed that fewer than `limit` failures are left."""
+    """When enough attempts will have expired that fewer than `limit` failures remain."""
     for attempt in attempts.order_by("-attempt_time"):
         if (limit := limit - attempt.failures_since_start) <= 0:
             return attempt.attempt_time + settings.AXES_COOLOFF_TIME

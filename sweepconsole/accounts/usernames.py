@@ -1,7 +1,7 @@
-"""Records name people by username. What is theirs follows a rename, and ends with the account.
+"""Update the rows that name a person by username, when an account is renamed or deleted.
 
-So a later account with the same name inherits no work and no link. History, such as the audit
-log, keeps the name that the person had at the time.
+A later account with the same name thus inherits no work and no invitation. History, such as the
+audit log, keeps the name that the person had at the time.
 """
 
 from datetime import datetime

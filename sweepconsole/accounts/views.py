@@ -1,3 +1,5 @@
+"""Pages to change your own password or email address, or to reset a forgotten password."""
+
 from typing import Any
 
 from django.contrib import messages
@@ -19,13 +21,13 @@ from sweepconsole.accounts.models import ResetMail
 from sweeps.problems import Problem
 from sweeps.views.kit.pages import View
 
-BY_PASSWORD = "django.contrib.auth.backends.ModelBackend"
+PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
 
 
 def account_page(view: View) -> View:
-    """A form that needs no role in a workspace, and may hold a password."""
-    posts_back = require_http_methods(["GET", "HEAD", "POST"])
-    return never_cache(sensitive_post_parameters()(posts_back(view)))
+    """Decorate a form page that needs no workspace role, and whose POST may contain a password."""
+    allow_methods = require_http_methods(["GET", "HEAD", "POST"])
+    return never_cache(sensitive_post_parameters()(allow_methods(view)))
 
 
 @account_page
@@ -56,7 +58,7 @@ def ask_for_reset(request: HttpRequest) -> HttpResponse:
     form = PasswordResetForm(request.POST if request.method == "POST" else None)
     if not (missing := resets.missing_setting()) and form.is_valid():
         try:
-            resets.ask(form.cleaned_data["email"], timezone.now())
+            resets.send_in_background(form.cleaned_data["email"], timezone.now())
         except Problem as problem:
             form.add_error(None, str(problem))
         else:
@@ -66,12 +68,12 @@ def ask_for_reset(request: HttpRequest) -> HttpResponse:
 
 
 class SetPassword(PasswordResetConfirmView):
-    """It signs the person in, so nobody can keep an owner out by locking their username."""
+    """Also signs the person in, so that a lockout of their username cannot keep them out."""
 
     template_name = "sweepconsole/accounts/set_password.html"
     form_class = NewPasswordForm
     post_reset_login = True
-    post_reset_login_backend = BY_PASSWORD
+    post_reset_login_backend = PASSWORD_BACKEND
     success_url = reverse_lazy("sweeps:overview")
 
     def form_valid(self, form: Any) -> HttpResponse:
@@ -86,5 +88,5 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
         "The form was out of date, or did not come from this console. Go back, reload the page, "
         f"and try again, with cookies allowed. ({reason[:200].rstrip('.')}.)"
     )
-    words = {"title": "Nothing was changed", "detail": detail}
-    return render(request, "sweeps/error.html", words, status=403)
+    values = {"title": "Nothing was changed", "detail": detail}
+    return render(request, "sweeps/error.html", values, status=403)

@@ -1,1 +1,1 @@
-"""A make-believe shop. It only ever writes records; every figure comes from real sweeps."""
+"""The demo's fictional shops. The demo only writes records: real sweeps produce every figure."""

@@ -1,4 +1,4 @@
-"""Things that go wrong, on request. They break real records, and the sweeps do the rest."""
+"""Incidents that the demo's user can start. Each breaks real records for the sweeps to find."""
 
 import random
 from datetime import datetime, timedelta
@@ -28,8 +28,9 @@ def runner_switch() -> Path:
 
 
 def gateway_goes_down(count: int, context: Context) -> None:
-    """The buyers have all paid, and none of their callbacks got through."""
-    shops, paid = [each for each in SHOPS if not each.observing], []
+    """Create orders whose buyers have paid, but whose payment callbacks never arrived."""
+    shops = [each for each in SHOPS if not each.observing]
+    paid = []
     tell_sandbox("/faults", {"fault": "down", "path": "/accounting"})
     with transaction.atomic():
         for number, shop in enumerate(shops):
@@ -46,7 +47,7 @@ def gateway_goes_down(count: int, context: Context) -> None:
                 )
                 for order in orders
             )
-            paid += [_as_the_gateway_has_it(each) for each in payments]
+            paid += [_sandbox_payment(each) for each in payments]
         tell_sandbox("/pay-many", {"payments": paid})
         run_soon(_VOIDING, context)
 
@@ -89,7 +90,7 @@ def correct_the_deadlines(context: Context) -> None:
 
 
 def _orders(shop: Shop, prefix: str, count: int, pay_by: datetime, context: Context) -> list[Order]:
-    """With no lines, so that thousands need no stock."""
+    """Create pending orders with no lines, so that thousands of them need no stock."""
     workspace, batch = Workspace.objects.get(slug=shop.slug), uuid4().hex[:4].upper()
     prices = list(shop.prices.values())
     return Order.objects.bulk_create(
@@ -106,7 +107,7 @@ def _orders(shop: Shop, prefix: str, count: int, pay_by: datetime, context: Cont
     )
 
 
-def _as_the_gateway_has_it(payment: Payment) -> dict[str, str]:
+def _sandbox_payment(payment: Payment) -> dict[str, str]:
     order = payment.order
     amount = str(money.to_major(payment.amount, order.currency))
     names = {"workspace": order.workspace.slug, "order": order.ref, "ref": payment.ref}

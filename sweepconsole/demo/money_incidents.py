@@ -1,6 +1,6 @@
-"""Paid orders whose money changes afterwards.
+"""Incidents in which a paid order's money changes afterward.
 
-A dispute and a bounce are written only in the sandbox's books, so the runner has to find them.
+Disputes and bounced refunds are written only to the sandbox, so the runner has to discover them.
 """
 
 import random
@@ -17,18 +17,15 @@ from sweeps.problems import Problem
 from sweeps.text import money
 
 SHOP = SHOPS[0]
-CHARGEBACK, BOUNCED, AMENDED = "CHARGEBACK", "BOUNCED", "AMENDED"  # How their refs begin.
+CHARGEBACK, BOUNCED, AMENDED = "CHARGEBACK", "BOUNCED", "AMENDED"  # Prefixes of order refs.
 
 _REREADING = "reconciler.reread_settled_payments"
 _COFFEE, _MUG = {"sku": "ESPRESSO-1KG", "quantity": 2}, {"sku": "MUG", "quantity": 1}
 
 
 def stage_once(context: Context) -> None:
-    for prefix, stage in {
-        CHARGEBACK: charge_back,
-        BOUNCED: bounce_a_refund,
-        AMENDED: amend,
-    }.items():
+    incidents = {CHARGEBACK: charge_back, BOUNCED: bounce_a_refund, AMENDED: amend}
+    for prefix, stage in incidents.items():
         if not Order.objects.filter(workspace__slug=SHOP.slug, ref__startswith=prefix).exists():
             stage(context)
 
@@ -36,7 +33,7 @@ def stage_once(context: Context) -> None:
 def charge_back(context: Context) -> str:
     """The buyer of a delivered order disputes its payment, and no callback says so."""
     order = _delivered_order(CHARGEBACK, context.now - timedelta(days=3))
-    tell_sandbox("/pay", _at_the_gateway(order, order["payments"][0]) | {"dispute": "open"})
+    tell_sandbox("/pay", _for_sandbox(order, order["payments"][0]) | {"dispute": "open"})
     load([order])
     run_soon(_REREADING, context)
     return str(order["ref"])
@@ -53,21 +50,22 @@ def decide_disputes(outcome: str) -> None:
 def bounce_a_refund(context: Context) -> str:
     """The shop refunded a broken mug yesterday, and the buyer's bank has sent the money back."""
     order = _delivered_order(BOUNCED, context.now - timedelta(days=2))
-    [payment], at = order["payments"], context.now - timedelta(days=1)
+    [payment] = order["payments"]
+    at = context.now - timedelta(days=1)
     price = money.to_major(SHOP.prices["MUG"], SHOP.currency)
     refund: Record = {"ref": f"{order['ref']}-mug", "kind": "refund", "amount": price}
-    asked = _at_the_gateway(order, refund) | {"kind": "refund"}
+    body = _for_sandbox(order, refund) | {"kind": "refund"}
     made = tell_sandbox(
-        "/accounting/refunds/create", asked | {"payment": _at_the_gateway(order, payment)}
+        "/accounting/refunds/create", body | {"payment": _for_sandbox(order, payment)}
     )
-    tell_sandbox("/bounce", asked)
+    tell_sandbox("/bounce", body)
     refund |= {"payment": payment["ref"], "provider_ref": made["id"], "status": "succeeded"}
     load([order | {"adjustments": [refund | {"created_at": at, "ended_at": at}]}])
     run_soon(_REREADING, context)
     return str(order["ref"])
 
 
-@transaction.atomic  # Or the runner could send the order between its two versions.
+@transaction.atomic  # Otherwise the runner could fulfill the order before it is amended.
 def amend(context: Context) -> str:
     """The buyer has paid for two bags of coffee, and asks for only one before they are sent."""
     # Older than the demo's other orders, since the runner sends the oldest first.
@@ -80,8 +78,8 @@ def amend(context: Context) -> str:
 
 
 def _paid_order(prefix: str, at: datetime) -> Record:
-    front = Storefront(SHOP, random.Random(), partial(tell_sandbox, "/pay"))
-    return front.order(at, paid=1, basket=[_COFFEE, _MUG], prefix=prefix)
+    storefront = Storefront(SHOP, random.Random(), partial(tell_sandbox, "/pay"))
+    return storefront.order(at, paid=1, basket=[_COFFEE, _MUG], prefix=prefix)
 
 
 def _delivered_order(prefix: str, at: datetime) -> Record:
@@ -89,7 +87,7 @@ def _delivered_order(prefix: str, at: datetime) -> Record:
     return _paid_order(prefix, at) | delivered
 
 
-def _at_the_gateway(order: Record, part: Record) -> Record:
-    """A payment or a refund, as the sandbox names it."""
-    whose = {"workspace": SHOP.slug, "order": order["ref"], "currency": SHOP.currency}
-    return whose | {"ref": part["ref"], "amount": str(part["amount"])}
+def _for_sandbox(order: Record, part: Record) -> Record:
+    """A payment or a refund, in the sandbox's format."""
+    fields = {"workspace": SHOP.slug, "order": order["ref"], "currency": SHOP.currency}
+    return fields | {"ref": part["ref"], "amount": str(part["amount"])}

@@ -1,4 +1,4 @@
-"""The demo's outside world: a sandbox in this process, whose books last across restarts."""
+"""The demo's outside services: a sandbox in this process, whose books are saved across restarts."""
 
 import json
 import os
@@ -11,8 +11,8 @@ from sweeps.runner.processes import Every
 
 
 class Services:
-    def __init__(self, home: Path) -> None:
-        self.file = home / "sandbox.json"
+    def __init__(self, folder: Path) -> None:
+        self.file = folder / "sandbox.json"
         books = Books(**json.loads(self.file.read_text())) if self.file.exists() else Books()
         self.sandbox = Sandbox(books=books)
         self.sandbox.start()

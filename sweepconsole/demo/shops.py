@@ -22,9 +22,12 @@ class Shop:
     time_zone: str
     currency: str
     prices: dict[str, int]  # In minor units.
-    rare: tuple[str, ...] = ()  # Items outside the everyday traffic, whose counters go wrong.
+    rare: tuple[str, ...] = ()  # SKUs that visitors never buy. The demo corrupts their counters.
     observing: bool = False
-    extras: Mapping[str, Record] = field(default_factory=dict)  # More about some SKUs' stock.
+    extras: Mapping[str, Record] = field(default_factory=dict)  # Extra stock fields, by SKU.
+
+    def record(self, type_: str, **fields: Any) -> Record:
+        return {"type": type_, "workspace": self.slug, **fields}
 
 
 SHOPS = (
@@ -65,10 +68,10 @@ SHOPS = (
 
 
 class Storefront:
-    def __init__(self, shop: Shop, dice: random.Random, pay: Callable[[Record], object]) -> None:
+    def __init__(self, shop: Shop, rng: random.Random, pay: Callable[[Record], object]) -> None:
         self.shop = shop
-        self.pay = pay  # What a buyer does at the gateway.
-        self.dice = dice
+        self.pay = pay  # Records a buyer's payment in the sandbox.
+        self.rng = rng
 
     def workspace(self) -> Record:
         shop = self.shop
@@ -76,43 +79,36 @@ class Storefront:
         return {"type": "workspace", "slug": shop.slug, **settings}
 
     def delivery(self) -> list[Record]:
-        """Fills the shelves, with more than an hour of visitors can take."""
+        """Stock and vouchers: more than the visitors of one hour can buy."""
         shop = self.shop
         counted = [sku for sku in (*shop.prices, *shop.rare) if sku != GIFT_CARD]
         codes = [self._ref("GC") for _ in range(ON_HAND // 4 if GIFT_CARD in shop.prices else 0)]
-        return [
-            *(
-                self._record("stock", sku=sku, on_hand=ON_HAND, **shop.extras.get(sku, {}))
-                for sku in counted
-            ),
-            *(self._record("voucher", sku=GIFT_CARD, code=code) for code in codes),
+        stock = [
+            shop.record("stock", sku=sku, on_hand=ON_HAND, **shop.extras.get(sku, {}))
+            for sku in counted
         ]
+        return stock + [shop.record("voucher", sku=GIFT_CARD, code=code) for code in codes]
 
     def visit(self, at: datetime) -> Record:
         """Most visitors leave a cart behind. Some order, and some of those pay."""
-        luck = self.dice.random()
-        if luck < 0.5:
+        roll = self.rng.random()
+        if roll < 0.5:
             return self.cart(at)
-        if luck < 0.88:
-            return self.dice.choice([self.order, self.paid_order, self.unheard_order])(at)
-        if luck < 0.93:
+        if roll < 0.88:
+            return self.rng.choice([self.order, self.paid_order, self.order_without_callback])(at)
+        if roll < 0.93:
             return self.billed_order(at)
-        valid_until = at + timedelta(minutes=self.dice.choice([2, 5, 60 * 24 * 30]))
-        return self._record(
-            "grant",
-            ref=self._ref("G"),
-            status="active",
-            holder=self._customer(),
-            valid_until=valid_until,
-        )
+        valid_until = at + timedelta(minutes=self.rng.choice([2, 5, 60 * 24 * 30]))
+        grant = {"status": "active", "holder": self._customer(), "valid_until": valid_until}
+        return self.shop.record("grant", ref=self._ref("G"), **grant)
 
     def cart(self, at: datetime, basket: list[Record] | None = None) -> Record:
-        lifetime = timedelta(seconds=self.dice.randint(60, 240))
+        lifetime = timedelta(seconds=self.rng.randint(60, 240))
         items = [
-            item | {"hold_expires_at": at + lifetime * self.dice.choice([0.4, 1, 1])}
+            item | {"hold_expires_at": at + lifetime * self.rng.choice([0.4, 1, 1])}
             for item in basket or self._basket()
         ]
-        return self._record(
+        return self.shop.record(
             "cart",
             ref=self._ref("C"),
             status="open",
@@ -122,17 +118,16 @@ class Storefront:
         )
 
     def paid_order(self, at: datetime) -> Record:
-        return self.order(
-            at, paid=1, heard=self.dice.choice(["succeeded", "succeeded", "authorized"])
-        )
+        status = self.rng.choice(["succeeded", "succeeded", "authorized"])
+        return self.order(at, paid=1, status=status)
 
-    def unheard_order(self, at: datetime) -> Record:
-        """The buyer went to the gateway and mostly paid, but no callback came."""
-        truth = self.dice.choice(["succeeded", "succeeded", "pending"])
-        return self.order(at, paid=1, heard="pending", truth=truth)
+    def order_without_callback(self, at: datetime) -> Record:
+        """The buyer went to the gateway and usually paid, but no callback came."""
+        gateway_status = self.rng.choice(["succeeded", "succeeded", "pending"])
+        return self.order(at, paid=1, status="pending", gateway_status=gateway_status)
 
     def billed_order(self, at: datetime, account: str = "trade") -> Record:
-        """A trade customer's, on account, and charged in two installments."""
+        """A trade customer's order on account, charged in two installments."""
         order = self.order(at)
         total = money.to_minor(order["total"], self.shop.currency)
         installments = [
@@ -147,25 +142,24 @@ class Storefront:
         at: datetime,
         *,
         paid: float = 0,
-        heard: str = "succeeded",
-        truth: str = "",
+        status: str = "succeeded",
+        gateway_status: str = "",
         basket: list[Record] | None = None,
         prefix: str = "O",
     ) -> Record:
-        """`paid` is a share of the total. The gateway may know better than the shop has `heard`."""
+        """`paid` is a share of the total. `status` is the payment's status as the shop knows it."""
         lines = basket or self._basket()
         total = sum(self.shop.prices.get(line["sku"], 8900) * line["quantity"] for line in lines)
-        ref, payment = (
-            self._ref(prefix),
-            {"ref": self._ref("P"), "amount": self._amount(int(total * paid))},
-        )
+        ref = self._ref(prefix)
+        payment = {"ref": self._ref("P"), "amount": self._amount(int(total * paid))}
         if paid:
-            whose = {"workspace": self.shop.slug, "order": ref, "currency": self.shop.currency}
-            self.pay(whose | payment | {"amount": str(payment["amount"]), "status": truth or heard})
-        return self._record(
+            fields = {"workspace": self.shop.slug, "order": ref, "currency": self.shop.currency}
+            fields |= {"amount": str(payment["amount"]), "status": gateway_status or status}
+            self.pay(payment | fields)
+        return self.shop.record(
             "order",
             ref=ref,
-            status="pending" if paid and heard != "pending" else "initiated",
+            status="pending" if paid and status != "pending" else "initiated",
             terms="pay_now",
             currency=self.shop.currency,
             total=self._amount(total),
@@ -173,21 +167,18 @@ class Storefront:
             created_at=at,
             pay_by=at + timedelta(minutes=2),
             lines=lines,
-            payments=[payment | {"status": heard, "at": at}] if paid else [],
+            payments=[payment | {"status": status, "at": at}] if paid else [],
         )
 
     def _basket(self) -> list[Record]:
-        skus = self.dice.sample(sorted(self.shop.prices), self.dice.randint(1, 2))
-        return [{"sku": sku, "quantity": self.dice.choice([1, 1, 1, 2])} for sku in skus]
-
-    def _record(self, type_: str, **fields: Any) -> Record:
-        return {"type": type_, "workspace": self.shop.slug, **fields}
+        skus = self.rng.sample(sorted(self.shop.prices), self.rng.randint(1, 2))
+        return [{"sku": sku, "quantity": self.rng.choice([1, 1, 1, 2])} for sku in skus]
 
     def _ref(self, prefix: str) -> str:
-        return f"{prefix}-{''.join(self.dice.choices('23456789ABCDEFGHJKMNPQRSTUVWXYZ', k=7))}"
+        return f"{prefix}-{''.join(self.rng.choices('23456789ABCDEFGHJKMNPQRSTUVWXYZ', k=7))}"
 
     def _customer(self) -> str:
-        return f"customer-{self.dice.randint(1000, 9999)}@example.com"
+        return f"customer-{self.rng.randint(1000, 9999)}@example.com"
 
     def _amount(self, minor: int) -> Decimal:
         return money.to_major(minor, self.shop.currency)

@@ -1,4 +1,4 @@
-"""What the demo can do from outside: import records, steer the sandbox, and ask for a run."""
+"""How the demo acts on the product: import records, control the sandbox, and request a run."""
 
 import os
 from typing import Any
@@ -17,15 +17,17 @@ from sweeps.scheduling import run_requests
 
 
 def load(records: list[Record]) -> None:
-    """As `import_records --update` does."""
+    """Import records, as `import_records --update` does."""
     errors = Notes()
     source = validate((("demo", dict(record)) for record in records), None, errors)
-    if errors.count or (errors := Importer(update=True).run(source).errors).count:
+    if not errors.count:
+        errors = Importer(update=True).run(source).errors
+    if errors.count:
         raise Problem(errors.first[0])
 
 
 def tell_sandbox(path: str, body: Record) -> Any:
-    # Not from the settings: the process that starts the sandbox had loaded them before.
+    # Django's settings were loaded before the sandbox started, so they lack its address.
     sandbox = os.environ["ACCOUNTING_URL"].removesuffix("/accounting")
     answer = httpx.post(sandbox + path, json=body, trust_env=False, timeout=60)
     if answer.is_error:
@@ -34,5 +36,5 @@ def tell_sandbox(path: str, body: Record) -> Any:
 
 
 def run_soon(pass_name: str, context: Context) -> None:
-    """Spares the wait for the next scheduled run of the pass's sweep."""
+    """Request a run of the pass's sweep, so that the user need not wait for the schedule."""
     run_requests.file(pass_named(pass_name).sweep, Run.Trigger.CHANGE, Context(context.now))

@@ -1,4 +1,4 @@
-"""Feeds the demo through the real importer, and breaks a few records for real."""
+"""Simulate the shops' visitors through the real importer, and break a few records on purpose."""
 
 import logging
 import random
@@ -26,9 +26,9 @@ logger = logging.getLogger(__name__)
 class Traffic:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
-        self.dice = random.Random()
-        self.storefronts = [Storefront(shop, self.dice, sandbox.books.pay) for shop in SHOPS]
-        self.offices = [Office(shop, self.dice) for shop in SHOPS if not shop.observing]
+        self.rng = random.Random()
+        self.storefronts = [Storefront(shop, self.rng, sandbox.books.pay) for shop in SHOPS]
+        self.offices = [Office(shop, self.rng) for shop in SHOPS if not shop.observing]
         self.visiting, self.asking, self.restocking = Every(3), Every(30), Every(3600)
 
     @transaction.atomic
@@ -36,9 +36,9 @@ class Traffic:
         if not Workspace.objects.filter(slug=SHOPS[0].slug).exists():
             self._seed()
         money_incidents.stage_once(Context(timezone.now()))
-        self._listen()
+        self._point_webhooks_at_sandbox()
 
-    def _listen(self) -> None:
+    def _point_webhooks_at_sandbox(self) -> None:
         """The first shop's webhooks go to the sandbox, which has a new port at each start."""
         shop, context = Workspace.objects.get(slug=SHOPS[0].slug), Context(timezone.now())
         url, kinds = f"{self.sandbox.url}/webhooks?demo", ["order.fulfilled", "order.voided"]
@@ -48,41 +48,38 @@ class Traffic:
             endpoints.add(shop, url, kinds, context)
 
     def _seed(self) -> None:
-        """The catalogs, three hours that nobody swept, and the faults."""
+        """Create the shops, three hours of records that no sweep has seen, and a few incidents."""
         now = timezone.now()
-        for front in self.storefronts:
-            visits = 8 if front.shop.observing else 90
-            past = sorted(now - timedelta(minutes=self.dice.uniform(0, 180)) for _ in range(visits))
-            load([front.workspace(), *front.delivery(), *map(front.visit, past)])
-            if front.shop.rare:
-                self._go_wrong(front, now - timedelta(minutes=45))
+        for storefront in self.storefronts:
+            visits = 8 if storefront.shop.observing else 90
+            past = sorted(now - timedelta(minutes=self.rng.uniform(0, 180)) for _ in range(visits))
+            load([storefront.workspace(), *storefront.delivery(), *map(storefront.visit, past)])
+            if storefront.shop.rare:
+                self._seed_incidents(storefront, now - timedelta(minutes=45))
         for office in self.offices:
-            load([*office.setup(), *office.backlog(now)])
-            office.employ()
+            load([*office.setup(), *office.initial_records(now)])
+            office.create_staff()
 
     def tick(self) -> None:
         open_for_business = [each for each in self.storefronts if not each.shop.observing]
         try:
             if self.restocking.due():
-                load([record for front in open_for_business for record in front.delivery()])
+                load([record for each in open_for_business for record in each.delivery()])
             if self.visiting.due():
-                load([self.dice.choice(open_for_business).visit(timezone.now())])
+                load([self.rng.choice(open_for_business).visit(timezone.now())])
             if self.asking.due():
-                load(self.dice.choice(self.offices).ask(timezone.now()))
+                load(self.rng.choice(self.offices).ask(timezone.now()))
         except (Problem, Error, Blameless) as error:
             logger.warning("A demo visitor gave up: %s", error)
 
     def stop(self) -> None:
         """There is nothing to stop: visitors arrive only on a tick."""
 
-    def _go_wrong(self, front: Storefront, at: datetime) -> None:
-        first, *others = ([{"sku": sku, "quantity": 3}] for sku in front.shop.rare)
-        # The oldest, so that the first run gets to it.
-        undeliverable = front.order(
-            at - timedelta(hours=3),
-            paid=1,
-            basket=[{"sku": list(front.shop.prices)[1], "quantity": 1}],
-        )
+    def _seed_incidents(self, storefront: Storefront, at: datetime) -> None:
+        first, *others = ([{"sku": sku, "quantity": 3}] for sku in storefront.shop.rare)
+        # The oldest order, so that the first run reaches it.
+        basket = [{"sku": list(storefront.shop.prices)[1], "quantity": 1}]
+        undeliverable = storefront.order(at - timedelta(hours=3), paid=1, basket=basket)
         refusal = "The carrier does not deliver to this address."
         self.sandbox.tell(
             fault="refuse", path="/fulfillment", order=undeliverable["ref"], times=1, body=refusal
@@ -90,13 +87,12 @@ class Traffic:
         load(
             [
                 undeliverable,
-                front.billed_order(at, account="declines"),
-                front.cart(at, first),
-                *(front.order(at, basket=basket) for basket in others),
-                front.order(at, paid=0.4),  # It will be voided with money owed back.
+                storefront.billed_order(at, account="declines"),
+                storefront.cart(at, first),
+                *(storefront.order(at, basket=basket) for basket in others),
+                storefront.order(at, paid=0.4),  # It will be voided with money owed back.
             ]
         )
         # A warehouse script overwrites the counters, so these holds cannot be released.
-        Stock.objects.filter(workspace__slug=front.shop.slug, sku__in=front.shop.rare).update(
-            reserved=1
-        )
+        stock = Stock.objects.filter(workspace__slug=storefront.shop.slug)
+        stock.filter(sku__in=storefront.shop.rare).update(reserved=1)

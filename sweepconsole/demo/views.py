@@ -1,4 +1,4 @@
-"""The page on which the demo's user breaks things. Outside the demo it has no address."""
+"""The page on which the demo's user starts incidents. Its URLs exist only in the demo."""
 
 from django import forms
 from django.http import Http404, HttpResponse
@@ -16,9 +16,8 @@ class SizeForm(forms.Form):
 @page
 def index(console: Console) -> HttpResponse:
     _require_superuser(console)
-    return console.render(
-        "sweepconsole/demo.html", runner_is_off=incidents.runner_switch().exists()
-    )
+    runner_is_off = incidents.runner_switch().exists()
+    return console.render("sweepconsole/demo.html", runner_is_off=runner_is_off)
 
 
 @click
@@ -41,17 +40,15 @@ def stage(console: Console, name: str) -> str:
             incidents.runner_switch().unlink(missing_ok=True)
             return "The runner is starting."
         case "question":
-            return (
-                f"Why is {incidents.leave_an_order_pending(context)} still pending? Search for it."
-            )
+            order = incidents.leave_an_order_pending(context)
+            return f"Why is {order} still pending? Search for it."
         case "mistake":
-            incidents.import_wrong_deadlines(
-                console.submitted(SizeForm).cleaned_data["count"], context
-            )
-            return "They are imported, with last year's deadline. The next run finds them."
+            count = console.submitted(SizeForm).cleaned_data["count"]
+            incidents.import_wrong_deadlines(count, context)
+            return "The orders are imported, with last year's deadline. The next run finds them."
         case "correction":
             incidents.correct_the_deadlines(context)
-            return "Their deadlines are corrected. The brake lifts in the next run."
+            return "The deadlines are corrected. The brake lifts in the next run."
     return _stage_money(name, context)
 
 

@@ -1,1 +1,1 @@
-"""A stand-in for Accounting, fulfillment and a supplier: a real HTTP server with its own books."""
+"""A simulated Accounting, fulfillment service and supplier: a real HTTP server with state."""

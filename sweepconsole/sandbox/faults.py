@@ -7,15 +7,15 @@ from sweepconsole.sandbox.books import Books
 
 
 class Fault(BaseModel):
-    """A way to misbehave, and the requests that it applies to."""
+    """A malfunction to inject, and the requests that it applies to."""
 
     model_config = ConfigDict(extra="forbid")
 
     fault: Literal["down", "slow", "refuse", "lose_reply", "answer"]
     path: str = "/"  # The start of the path, such as /accounting.
     order: str | None = None
-    times: Annotated[int, Field(ge=1)] | None = None  # With none, until it is cleared.
-    seconds: Annotated[float, Field(ge=0, le=3600)] = 30  # How slow.
+    times: Annotated[int, Field(ge=1)] | None = None  # None means until it is cleared.
+    seconds: Annotated[float, Field(ge=0, le=3600)] = 30  # The delay, for "slow".
     retry_after: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
     # For "answer": a status and body to send without acting, or fields to change after acting.
     status: Annotated[int, Field(ge=200, le=599)] = 200
@@ -34,8 +34,9 @@ class Fault(BaseModel):
     def _as_text(cls, body: Any) -> str:
         return body if isinstance(body, str) else json.dumps(body)
 
-    def strikes(self, path: str, asked: dict[str, Any]) -> bool:
-        order = asked.get("order")
+    def take_if_matching(self, path: str, body: dict[str, Any]) -> bool:
+        """Whether the fault applies to this request. If so, use up one of its `times`."""
+        order = body.get("order")
         name = order.get("ref") if isinstance(order, dict) else order
         if self.times == 0 or not path.startswith(self.path) or self.order not in (None, name):
             return False

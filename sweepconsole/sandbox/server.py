@@ -1,4 +1,4 @@
-"""The sandbox's HTTP side: credentials, idempotency keys, faults, and the routes that steer it."""
+"""The sandbox's HTTP server: authentication, idempotency keys, faults and control routes."""
 
 import json
 import threading
@@ -56,17 +56,17 @@ class Sandbox(ThreadingHTTPServer):
         with self.lock:
             self.answers.clear()
 
-    def act(self, path: str, asked: Json, key: str) -> str:
+    def act(self, path: str, body: Json, key: str) -> str:
         with self.lock:
             if answer := self.answers.get((path, key)):
                 return answer
-            answer = json.dumps(self.books.routes()[path](asked, key))
-            if key and not path.startswith("/supplier"):  # A lease is named by its key anyway.
+            answer = json.dumps(self.books.routes()[path](body, key))
+            if key and not path.startswith("/supplier"):  # The key already identifies a lease.
                 self.answers[path, key] = answer
             return answer
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that gives up on a slow answer is no news."""
+        """Log nothing: clients are expected to hang up on slow answers."""
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -86,14 +86,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         try:
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
             path = self.path.partition("?")[0]
             if "Origin" in self.headers:
                 self.fail(403, "Web pages may not use the sandbox.")
             elif path in self.server.books.routes():
-                self.serve(path, asked)
+                self.serve(path, body)
             else:
-                self.steer(path, asked)
+                self.steer(path, body)
         except Refusal as refusal:
             self.fail(422, str(refusal))
         except ValidationError as error:
@@ -103,40 +103,37 @@ class Handler(BaseHTTPRequestHandler):
         except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
             self.fail(400, f"The body must be a JSON object as the manual describes: {error}")
 
-    def steer(self, path: str, asked: Json) -> None:
+    def steer(self, path: str, body: Json) -> None:
         sandbox, answer = self.server, {}
-        match path:
-            case "/faults":
-                sandbox.tell(**asked)
-            case "/webhooks":
-                pass  # It takes any, and keeps none.
-            case "/recover":
-                sandbox.recover()
-            case "/forget-keys":
-                sandbox.forget_keys()
-            case "/pay":
-                with sandbox.lock:
-                    answer = sandbox.books.pay(asked)
-            case "/refund":
-                with sandbox.lock:
-                    answer = sandbox.books.refund_by_hand(asked)
-            case "/bounce":
-                with sandbox.lock:
-                    answer = sandbox.books.bounce(asked)
-            case "/pay-many":
-                with sandbox.lock:
-                    sandbox.books.pay_many(asked["payments"])
-            case _:
-                return self.fail(404, f"There is no route {path}.")
+        with sandbox.lock:
+            match path:
+                case "/faults":
+                    sandbox.tell(**body)
+                case "/webhooks":
+                    pass  # Accept any webhook, and store nothing.
+                case "/recover":
+                    sandbox.recover()
+                case "/forget-keys":
+                    sandbox.forget_keys()
+                case "/pay":
+                    answer = sandbox.books.pay(body)
+                case "/refund":
+                    answer = sandbox.books.refund_by_hand(body)
+                case "/bounce":
+                    answer = sandbox.books.bounce(body)
+                case "/pay-many":
+                    sandbox.books.pay_many(body["payments"])
+                case _:
+                    return self.fail(404, f"There is no route {path}.")
         return self.reply(200, json.dumps(answer))
 
-    def serve(self, path: str, asked: Json) -> None:
+    def serve(self, path: str, body: Json) -> None:
         sandbox, key = self.server, self.headers.get("Idempotency-Key", "")
         if sandbox.token and self.headers["Authorization"] != f"Bearer {sandbox.token}":
             return self.fail(401, "The token is missing or wrong.")
         with sandbox.lock:
             sandbox.requests.append({"path": path, "key": key})
-            fault = next((each for each in sandbox.faults if each.strikes(path, asked)), None)
+            fault = next((f for f in sandbox.faults if f.take_if_matching(path, body)), None)
         match fault:
             case Fault(fault="down"):
                 return self.fail(503, "The sandbox was told to be down.", fault.retry_after)
@@ -144,7 +141,7 @@ class Handler(BaseHTTPRequestHandler):
                 return self.fail(422, fault.body or "The sandbox was told to refuse.")
             case Fault(fault="answer", change=None):
                 return self.reply(fault.status, fault.body, fault.retry_after)
-        answer = sandbox.act(path, asked, key)
+        answer = sandbox.act(path, body, key)
         match fault:
             case Fault(fault="lose_reply"):
                 self.close_connection = True
@@ -169,4 +166,4 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The requests are at /books."""
+        """Log nothing: /books lists the requests."""

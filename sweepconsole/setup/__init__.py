@@ -1,1 +1,1 @@
-"""Setting up by clicking: workspaces, members, tokens, endpoints and outside services."""
+"""The Settings pages: workspaces, members, tokens, webhook endpoints and outside services."""

@@ -1,4 +1,4 @@
-"""Settings has the checks and the preview, so Django admin offers no way around them."""
+"""Restrict Django admin, so that it cannot bypass the validation and preview of Settings."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ class WorkspaceAdmin(workspaces.WorkspaceAdmin):
 
 
 class MembershipAdmin(members.MembershipAdmin):
-    """A workspace's own admins use Settings, which does not let the last of them leave."""
+    """For superusers. Workspace admins use Settings, which does not let the last admin leave."""
 
     has_module_permission = has_view_permission = workspaces.is_superuser
     has_change_permission = has_delete_permission = workspaces.is_superuser

@@ -1,4 +1,4 @@
-"""The first steps in a new installation. Each is read from what is there, and none is stored."""
+"""The setup checklist of a new installation. Progress is derived from the data, never stored."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +28,7 @@ class Checklist:
 
     @cached_property
     def is_needed(self) -> bool:
-        """Until sweeps are at work on somebody's records."""
+        """Shown to superusers until some live workspace has records."""
         return Access.of(self.request).is_superuser and not _with_records(observing=False).exists()
 
     @cached_property
@@ -42,7 +42,7 @@ class Checklist:
         return [
             Step(
                 "Create a workspace",
-                "One for each shop or tenant. It starts by observing, so sweeps change nothing.",
+                "One for each shop. It starts by observing, so sweeps change nothing.",
                 f"{index}#new-workspace",
                 first is not None,
             ),
@@ -82,7 +82,7 @@ class Checklist:
             ),
             Step(
                 "Go live",
-                "See what the sweeps would do, then let them.",
+                "Preview what the sweeps would do, then turn them on.",
                 page("go_live"),
                 _with_records(observing=False).exists(),
             ),
@@ -95,6 +95,6 @@ def _with_records(**where: bool) -> QuerySet[Workspace]:
     return Workspace.objects.filter(has_records, **where).order_by("pk")
 
 
-def offer(request: HttpRequest) -> dict[str, Checklist]:
-    """A context processor, since the overview belongs to an app that knows nothing of Settings."""
+def context_processor(request: HttpRequest) -> dict[str, Checklist]:
+    """A context processor, because the overview is in `sweeps`, which cannot import this app."""
     return {"checklist": Checklist(request)}

@@ -38,7 +38,7 @@ class NewWorkspaceForm(WorkspaceForm):
     class Meta(WorkspaceForm.Meta):
         fields = ["slug", *WorkspaceForm.Meta.fields]
         help_texts = WorkspaceForm.Meta.help_texts | {
-            "slug": "Letters, digits, - and _. Imports and scripts name it by this, for good."
+            "slug": "Letters, digits, - and _. Imports and scripts use it. It cannot be changed."
         }
 
 
@@ -46,7 +46,7 @@ class RoleForm(forms.Form):
     role = forms.ChoiceField(
         choices=Membership.Role,
         initial=Membership.Role.OPERATOR,
-        help_text="Viewers look, operators also act, and admins also use these settings.",
+        help_text="Viewers can read, operators can also act, and admins can also use Settings.",
     )
 
 
@@ -57,7 +57,7 @@ class ChangeRoleForm(RoleForm, EditForm):
 
 
 class OnceForm(forms.Form):
-    """Its key tells a reload of the page from a second request."""
+    """Has a random key, which distinguishes a page reload from a new submission."""
 
     form_key = forms.CharField(
         initial=token_urlsafe, required=False, max_length=100, widget=forms.HiddenInput
@@ -87,7 +87,7 @@ class AccountForm(UserCreationForm):  # type: ignore[type-arg]
 
 
 class TokenForm(OnceForm):
-    name = OneLine(max_length=100, help_text="What uses it, such as storefront. Events show this.")
+    name = OneLine(max_length=100, help_text="Such as storefront. The audit log shows this name.")
     access = forms.ChoiceField(choices={"read": "Read only", "write": "Read and write"})
 
 

@@ -1,4 +1,4 @@
-"""Who belongs to a workspace. People join by a link that works once."""
+"""Invite, change and remove a workspace's members. People join by a link that works once."""
 
 from datetime import datetime, timedelta
 
@@ -13,15 +13,15 @@ from sweeps.models import Invitation, Membership, Workspace
 from sweeps.models.owned import save_new
 from sweeps.problems import Problem
 
-LINK_LASTS = timedelta(days=7)
-SPENT = "This link has been used, was withdrawn, or has expired. Ask for a new one."
+LINK_LIFETIME = timedelta(days=7)
+LINK_UNUSABLE = "This link has been used, was withdrawn, or has expired. Ask for a new one."
 
 
 def invite(workspace: Workspace, name: str, role: str, context: Context) -> str:
-    """Return the link's secret, which cannot be had again."""
+    """Return the link's secret. Only its hash is stored, so it cannot be shown again."""
     invitation = Invitation(workspace=workspace, name=name, role=role)
     invitation.created_at, invitation.created_by = context.now, context.actor
-    invitation.expires_at = context.now + LINK_LASTS
+    invitation.expires_at = context.now + LINK_LIFETIME
     secret = invitation.new_secret()
     with scope.within(workspace.pk):
         invitation.save()
@@ -31,9 +31,9 @@ def invite(workspace: Workspace, name: str, role: str, context: Context) -> str:
 
 def withdraw(invitation: Invitation, context: Context) -> None:
     with scope.within(invitation.workspace_id):
-        this = locked(Invitation.objects.filter(pk=invitation.pk))
-        events.record(this, "invitation.withdrawn", context)
-        this.delete()
+        queryset = locked(Invitation.objects.filter(pk=invitation.pk))
+        events.record(queryset, "invitation.withdrawn", context)
+        queryset.delete()
 
 
 def invitation_for(secret: str, now: datetime) -> Invitation | None:
@@ -43,20 +43,20 @@ def invitation_for(secret: str, now: datetime) -> Invitation | None:
 
 
 def usable_invitations(now: datetime) -> QuerySet[Invitation]:
-    """However its author lost the role, they must not be able to let themselves back in."""
+    """Unexpired invitations whose author is still an admin, so a former one cannot get back in."""
     same_workspace = {"sweeps_memberships__workspace": OuterRef("workspace")}
-    able = Q(is_superuser=True) | Q(
+    may_invite = Q(is_superuser=True) | Q(
         sweeps_memberships__role=Membership.Role.ADMIN, **same_workspace
     )
-    author = User.objects.filter(able, username=OuterRef("created_by"), is_active=True)
+    author = User.objects.filter(may_invite, username=OuterRef("created_by"), is_active=True)
     return Invitation.objects.live(now).filter(Exists(author)).order_by("pk")
 
 
 def join(invitation: Invitation, user: User, now: datetime) -> None:
-    """Saves a new account too, but only if it gets the invitation."""
+    """Use up the invitation and add the member. A new user is saved only if that succeeds."""
     with scope.within(invitation.workspace_id):
         if not Invitation.objects.live(now).filter(pk=invitation.pk).delete()[0]:
-            raise Problem(SPENT)
+            raise Problem(LINK_UNUSABLE)
         if user.pk is None:
             save_new(user)
         membership, is_new = invitation.workspace.memberships.get_or_create(
@@ -64,12 +64,12 @@ def join(invitation: Invitation, user: User, now: datetime) -> None:
         )
         if not is_new:
             raise Problem("You are a member already. The link is still good for somebody else.")
-        facts = {
+        payload = {
             "role": invitation.role,
             "invited_by": invitation.created_by,
             "as": invitation.name,
         }
-        events.record_one(membership, "member.joined", Context(now, user.get_username()), facts)
+        events.record_one(membership, "member.joined", Context(now, user.get_username()), payload)
 
 
 def set_role(membership: Membership, role: str, context: Context) -> None:
@@ -77,9 +77,8 @@ def set_role(membership: Membership, role: str, context: Context) -> None:
         if role != Membership.Role.ADMIN:
             _step_down(membership, context)
         if role != membership.role:
-            events.record_one(
-                membership, "member.changed", context, {"role": [membership.role, role]}
-            )
+            change = {"role": [membership.role, role]}
+            events.record_one(membership, "member.changed", context, change)
             membership.role = role
             membership.save(update_fields=["role"])
 
@@ -92,6 +91,7 @@ def remove(membership: Membership, context: Context) -> None:
 
 
 def _step_down(membership: Membership, context: Context) -> None:
+    """Withdraw the member's invitations. Only a superuser may demote or remove the last admin."""
     workspace, name = membership.workspace, membership.user.get_username()
     admins = locked(workspace.memberships.filter(role=Membership.Role.ADMIN, user__is_active=True))
     is_last = [each.pk for each in admins] == [membership.pk]

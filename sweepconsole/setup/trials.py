@@ -1,4 +1,4 @@
-"""Try each outside service, with a request that changes nothing there."""
+"""The Test buttons in Settings. Each sends an outside service a request that changes nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ TITLE = "A test from Sweep Console"
 class Trial:
     label: str
     variables: str
-    without: str  # What is missed while it is not configured.
+    without: str  # What does not happen while the service is not configured.
     is_configured: Callable[[], object]
     run: Callable[[User], str]
 
@@ -31,7 +31,7 @@ def attempt(trial: Trial, user: User) -> str:
         raise Problem(f"{trial.label} is not configured. Set {trial.variables}, and restart.")
     try:
         return f"{trial.label}: {trial.run(user)}"
-    except Exception as error:  # noqa: BLE001  What went wrong is the very thing that was asked.
+    except Exception as error:  # noqa: BLE001  The test exists to report any error.
         raise Problem(f"The test of {trial.label} failed. {describe(error)}") from None
 
 
@@ -47,58 +47,45 @@ def _email(user: User) -> str:
     body = "Reminders and digests will reach you the same way."
     message_id = f"<{uuid4()}@sweepconsole>"
     mail.send(mail.Letter(to=user.email, subject=TITLE, body=body, message_id=message_id))
-    return f"The mail server took a message for {user.email}."
+    return f"The mail server accepted a message for {user.email}."
 
 
 def _alerts(user: User) -> str:
     if failed := alerts.notify(TITLE, f"{user.username} asked for it. Nothing is wrong.", "info"):
         raise Problem(f"The test did not go through {', '.join(failed)}.")
-    return "Every channel took a test alert."
+    return "Every channel accepted a test alert."
 
 
 def _heartbeat(user: User) -> str:
     if error := heartbeat.beat():
         raise Problem(error)
-    return "It took a beat."
+    return "The monitor accepted a heartbeat."
 
 
 def _service(label: str, variables: str, without: str) -> Trial:
     name = label.lower()
-    return Trial(
-        label, variables, without, partial(services.configured, name), partial(_ping, name)
-    )
+    is_configured = partial(services.configured, name)
+    return Trial(label, variables, without, is_configured, partial(_ping, name))
 
 
-TRIALS = {
-    trial.label.lower(): trial
-    for trial in (
-        _service(
-            "Accounting",
-            "ACCOUNTING_URL or STRIPE_API_KEY",
-            "No payment is looked up, and no bill or refund is sent.",
-        ),
-        _service(
-            "Fulfillment",
-            "FULFILLMENT_URL",
-            "Paid orders are fulfilled here, and nobody is called.",
-        ),
-        _service(
-            "Supplier", "SUPPLIER_URL", "Leases wait for your shop or a person to confirm them."
-        ),
-        Trial(
-            "Email",
-            "EMAIL_URL",
-            "No reminder is sent.",
-            lambda: settings.EMAIL_IS_CONFIGURED,
-            _email,
-        ),
-        Trial("Alerts", "ALERT_URLS", "Nobody is told of an outage.", config.alert_urls, _alerts),
-        Trial(
-            "Heartbeat",
-            "HEARTBEAT_URL",
-            "Nobody is told if the runner dies.",
-            config.heartbeat_url,
-            _heartbeat,
-        ),
-    )
-}
+_TRIALS = (
+    _service(
+        "Accounting",
+        "ACCOUNTING_URL or STRIPE_API_KEY",
+        "No payment is looked up, and no bill or refund is sent.",
+    ),
+    _service("Fulfillment", "FULFILLMENT_URL", "Paid orders are fulfilled without calling it."),
+    _service("Supplier", "SUPPLIER_URL", "Leases wait for your shop or a person to confirm them."),
+    Trial(
+        "Email", "EMAIL_URL", "No reminder is sent.", lambda: settings.EMAIL_IS_CONFIGURED, _email
+    ),
+    Trial("Alerts", "ALERT_URLS", "Nobody is told of an outage.", config.alert_urls, _alerts),
+    Trial(
+        "Heartbeat",
+        "HEARTBEAT_URL",
+        "Nobody is told if the runner dies.",
+        config.heartbeat_url,
+        _heartbeat,
+    ),
+)
+TRIALS = {trial.label.lower(): trial for trial in _TRIALS}

@@ -19,16 +19,15 @@ def create(workspace: Workspace, context: Context) -> None:
             raise Problem(" ".join(error.messages)) from None
         save_new(workspace, workspace.slug)
         with scope.within(workspace.pk):
-            facts = {name: getattr(workspace, name) for name in ("name", "time_zone", "observing")}
-            events.record_one(workspace, "workspace.created", context, facts)
+            values = {name: getattr(workspace, name) for name in ("name", "time_zone", "observing")}
+            events.record_one(workspace, "workspace.created", context, values)
 
 
 def change(workspace: Workspace, context: Context, **values: object) -> None:
     with scope.within(workspace.pk):
-        this = locked(Workspace.objects.filter(pk=workspace.pk))
-        before = vars(this.get())
-        if changes := {
-            name: [before[name], new] for name, new in values.items() if new != before[name]
-        }:
-            this.update(**values)
-            events.record(this, "workspace.changed", context, changes)
+        queryset = locked(Workspace.objects.filter(pk=workspace.pk))
+        before = vars(queryset.get())
+        changes = {name: [before[name], new] for name, new in values.items() if new != before[name]}
+        if changes:
+            queryset.update(**values)
+            events.record(queryset, "workspace.changed", context, changes)

@@ -21,5 +21,5 @@ READ_ONLY: dict[str, Format[Any]] = {
     for each in (*commerce.records.READ_ONLY, history.Exceptions(), history.Events())
 }
 FORMATS: dict[str, Format[Any]] = IMPORTABLE | READ_ONLY
-TYPES = (WORKSPACE, *IMPORTABLE)  # What an import takes, and an export gives unless it is told.
+TYPES = (WORKSPACE, *IMPORTABLE)  # The importable types, which are also an export's default.
 ALL_TYPES = (WORKSPACE, *FORMATS)

@@ -1,4 +1,4 @@
-"""Say how an imported record differs from the stored one, in the fields that it gave."""
+"""Describe how an imported record differs from the stored one, in the fields that the file gave."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,10 +8,10 @@ from sweeps.formats.shapes import Shape
 
 
 def differences(given: Shape, stored: Shape, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Each differing field's path, with the two values in words."""
-    for name, ours in given:
+    """Yield the path of each field that differs, and a description of the difference."""
+    for name, value in given:
         if name in given.model_fields_set:
-            yield from _compare(ours, getattr(stored, name), prefix + name)
+            yield from _compare(value, getattr(stored, name), prefix + name)
 
 
 def _compare(given: Any, stored: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -21,7 +21,7 @@ def _compare(given: Any, stored: Any, path: str) -> Iterator[tuple[str, str]]:
         yield from differences(given, stored, f"{path}.")
     elif isinstance(given, list):
         if sorted(given) != sorted(stored):
-            yield path, "differs from what is stored"  # Voucher codes stay off the screen.
+            yield path, "differs from what is stored"  # Never print voucher codes.
     elif given != stored:
         yield path, f"is {_shown(given)} here, and stays {_shown(stored)}"
 
@@ -38,8 +38,8 @@ def _compare_children(given: list[Any], stored: list[Any], path: str) -> Iterato
     if len(given) != len(stored):
         yield path, f"has {len(given)} here, and keeps its {len(stored)}"
         return
-    for index, (ours, theirs) in enumerate(zip(given, stored, strict=True)):
-        yield from differences(ours, theirs, f"{path}[{index}].")
+    for index, (new, old) in enumerate(zip(given, stored, strict=True)):
+        yield from differences(new, old, f"{path}[{index}].")
 
 
 def _shown(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Stream records from one consistent moment, in an order that imports again."""
+"""Stream records from one database snapshot, in an order in which they can be imported."""
 
 import gc
 from collections.abc import Collection, Generator, Iterator
@@ -24,11 +24,11 @@ def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str
             for number, row in enumerate(_rows(type_, workspaces, only), 1):
                 yield type_.exported(row, slugs.get(row.workspace_id))
                 if number % PAGE == 0:
-                    gc.collect()  # A row and its parts refer to each other, so pages would pile up.
+                    gc.collect()  # Rows and their children form reference cycles, which pile up.
 
 
 def _rows(type_: Format[Any], workspaces: list[Workspace], only: Workspace | None) -> Iterator[Any]:
-    """Records come sorted, so that two exports can be compared. History comes as it happened."""
+    """Importable records are sorted, so that exports can be compared. The rest are in id order."""
     if isinstance(type_, Importable):
         for workspace in workspaces:
             yield from pages(type_.rows().filter(workspace=workspace), type_.sorted_by, PAGE)

@@ -1,12 +1,13 @@
-"""Write validated records in one transaction: all of them, or with any error, none.
+"""Write validated records in one transaction: all of them, or none if there is an error.
 
-Nothing here calls a service or undoes a sweep's work. A record that exists is only moved
-forward, through its domain's actions, and whatever else differs is listed as ignored.
+An import never calls a service or undoes a sweep's work. An existing record only moves forward,
+through its domain's actions, and any other difference is reported as ignored.
 """
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from django.db import transaction
@@ -39,7 +40,7 @@ class Chunk:
     slug: str
     file: str
     entries: dict[Any, Entry[Any]] = field(default_factory=dict)
-    before: dict[Any, Shape] = field(default_factory=dict)  # Stored already, and different.
+    before: dict[Any, Shape] = field(default_factory=dict)  # Stored records that differ.
 
     @property
     def type(self) -> Importable[Any, Any]:
@@ -57,7 +58,7 @@ class Importer:
     update: bool = False
     observe: bool = False
     dry_run: bool = False
-    by: str = ""  # Who runs it.
+    by: str = ""  # The operating system's user.
     progress: Callable[[int], None] = lambda loaded: None
 
     def run(self, source: Input) -> Outcome:
@@ -69,22 +70,23 @@ class Importer:
         outcome = Outcome()
         context = Context(timezone.now(), actor=IMPORTER)
         workspaces = source.workspaces.create(
-            outcome, lambda place: self._crediting(context, _file_of(place)), observe=self.observe
+            outcome, lambda place: self._context_for(context, _file_of(place)), observe=self.observe
         )
         for entry in source.workspaces.entries:
             _list_ignored(entry, WorkspaceRecord.of(workspaces[entry.record.slug]), (), outcome)
 
         def apply(step: Callable[[Chunk, Load], None], chunk: Chunk) -> None:
-            workspace, credited = workspaces[chunk.slug], self._crediting(context, chunk.file)
+            workspace, file_context = workspaces[chunk.slug], self._context_for(context, chunk.file)
             with scope.within(workspace.pk):
-                step(chunk, Load(workspace, credited, self.update, outcome))
+                step(chunk, Load(workspace, file_context, self.update, outcome))
 
         loaded: Spool[Chunk] = Spool()
         count = 0
-        for chunk in self._in_order(source):
+        for chunk in _in_order(source, self.update):
             apply(_load, chunk)
             loaded.append(chunk)
-            self.progress(count := count + len(chunk.entries))
+            count += len(chunk.entries)
+            self.progress(count)
         for chunk in () if outcome.errors.count else loaded:
             apply(_finish, chunk)
         with scope.discovery():
@@ -93,30 +95,32 @@ class Importer:
         transaction.set_rollback(self.dry_run or outcome.errors.count > 0)
         return outcome
 
-    def _crediting(self, context: Context, file: str) -> Context:
-        """Each event names its own file only, since another may be another workspace's."""
+    def _context_for(self, context: Context, file: str) -> Context:
+        """Name only the record's own file in its events: other files may be other workspaces'."""
         by = f", imported by {self.by}" if self.by else ""
         return replace(context, reason=storable(f"From {file}{by}"))
 
-    def _in_order(self, source: Input) -> Iterator[Chunk]:
-        for first in (True, False) if self.update else (None,):
-            yield from _chunks(source, first)
+
+def _in_order(source: Input, update: bool) -> Iterator[Chunk]:
+    if update:  # Other records may need what the `goes_first` records supply or free.
+        return chain(_chunks(source, first=True), _chunks(source, first=False))
+    return _chunks(source, first=None)
 
 
 def _file_of(place: str) -> str:
-    """Without its line, and without its folder, which is no workspace's business."""
+    """The file name in `folder/file:line`. A workspace's members should not see the folder."""
     return place.rsplit(":", 1)[0].rpartition(os.sep)[2]
 
 
 def _chunks(source: Input, first: bool | None) -> Iterator[Chunk]:
-    """Chunks of the records that go first, of those that do not, or with None, of all."""
+    """Chunk the records for which `goes_first` equals `first`, or all records if it is None."""
     for name, spool in source.entries.items():
         goes_first = IMPORTABLE[name].goes_first
         entries = (each for each in spool if first in (None, goes_first(each[1].record)))
         filling: dict[str, Chunk] = {}
         for number, (slug, entry) in enumerate(entries, 1):
             key, file = IMPORTABLE[name].key(entry.record), _file_of(entry.place)
-            # A repeated key starts a new chunk, where it is a record that already exists.
+            # A repeated key starts a new chunk, in which it is treated as an existing record.
             if (chunk := filling.get(slug)) and (
                 key in chunk.entries or len(chunk.entries) == CHUNK or chunk.file != file
             ):

@@ -1,4 +1,4 @@
-"""Read JSON Lines as editors and shells really save them, one line at a time."""
+"""Read JSON Lines one line at a time, in any encoding that editors and shells commonly save."""
 
 import codecs
 import io
@@ -14,7 +14,7 @@ from sweeps.problems import Problem
 
 LONGEST_LINE = 4_000_000
 
-# Longest first: the mark of UTF-32 begins like that of UTF-16.
+# Byte order marks. Longest first, because UTF-32's begins with UTF-16's.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -44,14 +44,14 @@ def marked_encoding(start: bytes) -> str | None:
 
 
 def objects(name: str, errors: Notes) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each line's place and object. A line that is not one goes to `errors`."""
+    """Yield each line's place (`file:line`) and JSON object. Add invalid lines to `errors`."""
     first = True
     for number, line in _lines(name):
         place = f"{label(name)}:{number}"
         if first and (line == "{" or line[0] != "{"):
-            problem = "this is not JSON Lines, which has one whole JSON object on each line"
+            message = "this is not JSON Lines, which has one whole JSON object on each line"
             hint = ". Convert it with: jq -c '.[]'" if line[0] == "[" else ". CSV needs --type"
-            errors.add(place, problem + hint)
+            errors.add(place, message + hint)
             return
         first = False
         try:

@@ -20,22 +20,22 @@ class Spool(Generic[T]):
         return self._length
 
     def __iter__(self) -> Iterator[T]:
-        with _naming_the_folder():
+        with _explaining_disk_errors():
             self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._length))
 
     def __del__(self) -> None:
-        with suppress(OSError):  # Closing tries again to write what found no room.
+        with suppress(OSError):  # On a full disk, closing retries the write and fails again.
             self._file.close()
 
     def append(self, item: T) -> None:
-        with _naming_the_folder():
+        with _explaining_disk_errors():
             pickle.dump(item, self._file)
         self._length += 1
 
 
 @contextmanager
-def _naming_the_folder() -> Iterator[None]:
+def _explaining_disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,6 +1,6 @@
-"""Sort and validate an import's input before anything is written.
+"""Validate an import's input and group it by type, before anything is written.
 
-Records are spooled to disk by type, so memory stays flat and they may come in any order.
+Records are spooled to disk by type, so memory use is bounded and they may come in any order.
 """
 
 from collections import defaultdict
@@ -78,14 +78,14 @@ def _slug_of(given: object, default: str | None) -> str:
     try:
         return _SLUG.validate_python(default if given is None else given)
     except ValidationError as error:
-        raise ValueError(f"workspace: {next(_causes(error))}") from None
+        raise ValueError(f"workspace: {next(_messages(error))}") from None
 
 
 def _report(error: ValueError, place: str, errors: Notes) -> None:
-    for cause in _causes(error) if isinstance(error, ValidationError) else [str(error)]:
-        errors.add(place, cause)
+    for message in _messages(error) if isinstance(error, ValidationError) else [str(error)]:
+        errors.add(place, message)
 
 
-def _causes(error: ValidationError) -> Iterator[str]:
-    for path, cause in causes(error):
-        yield f"{path}: {cause}" if path else cause
+def _messages(error: ValidationError) -> Iterator[str]:
+    for path, message in causes(error):
+        yield f"{path}: {message}" if path else message

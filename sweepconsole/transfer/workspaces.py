@@ -36,7 +36,7 @@ class WorkspaceRecord(Shape):
 
 
 def probable_typo_of(slug: str) -> str | None:
-    """An existing slug that this new one is suspiciously like. `shop2` beside `shop1` is not."""
+    """An existing slug that this new one closely resembles. Differences in digits do not count."""
     slugs = Workspace.objects.values_list("slug", flat=True)
     if slug in slugs:
         return None
@@ -46,7 +46,7 @@ def probable_typo_of(slug: str) -> str | None:
 
 
 class Workspaces:
-    """Those that the input declares or merely names. A stored one is never changed."""
+    """The workspaces that the input declares or mentions. An existing one is never changed."""
 
     def __init__(self) -> None:
         self.stored = Workspace.objects.in_bulk(field_name="slug")
@@ -68,7 +68,7 @@ class Workspaces:
         self.places.setdefault(slug, place)
 
     def live(self) -> list[str]:
-        """Those that existed before the import, and are not observing."""
+        """The slugs of the workspaces that existed before the import and are not observing."""
         return [
             slug for slug in self.wanted if slug in self.stored and not self.stored[slug].observing
         ]
@@ -96,7 +96,7 @@ class Workspaces:
 
 
 def _create(new: Workspace, context: Context) -> Workspace:
-    """Another import may have created it since this one began."""
+    """Create the workspace, or return the one that a concurrent import has just created."""
     try:
         workspaces.create(new, context)
     except Problem:

@@ -18,23 +18,18 @@ class Command(base.Command):
     help = "Issue an API token. Standard output is the token alone, which is not shown again."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "slug", metavar="workspace", help="The slug of the workspace that it opens."
-        )
-        parser.add_argument("--name", help="What uses it. Events show this.")
+        parser.add_argument("slug", metavar="workspace", help="The slug of the token's workspace.")
+        parser.add_argument("--name", help="The program that uses it. The audit log shows this.")
         parser.add_argument("--write", action="store_true", help="Without this, it can only read.")
 
     def handle(self, slug: str, name: str | None, write: bool, **options: Any) -> None:
         preflight.require_migrated()
-        workspace, access = base.workspace_named(slug), "write" if write else "read"
+        workspace = base.workspace_named(slug)
         with scope.within(workspace.pk):
-            form = TokenForm(
-                {"name": _unused_name(workspace) if name is None else name, "access": access}
-            )
-            name = base.valid(form).cleaned_data["name"]
-            secret = tokens.issue(
-                workspace, str(name), Context(timezone.now(), SHELL), can_write=write
-            )
+            name = _unused_name(workspace) if name is None else name
+            form = TokenForm({"name": name, "access": "write" if write else "read"})
+            name = str(base.valid(form).cleaned_data["name"])
+            secret = tokens.issue(workspace, name, Context(timezone.now(), SHELL), can_write=write)
         self.stdout.write(secret)
         can = "read and write" if write else "only read, as --write was not given"
         self.stderr.write(f"The token {name!r} of {workspace.slug} can {can}.", lambda text: text)

@@ -17,7 +17,7 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug", help="Up to 64 letters, digits, - and _.")
-        parser.add_argument("--name", default="", help="What pages call it. Default: its slug.")
+        parser.add_argument("--name", default="", help="Its display name. Default: its slug.")
         parser.add_argument("--time-zone", default="UTC", help="Default: %(default)s.")
         parser.add_argument(
             "--observe", action="store_true", help="Sweeps only count, until it is turned live."
@@ -28,9 +28,7 @@ class Command(base.Command):
         form = NewWorkspaceForm(options | {"slug": slug}, instance=Workspace(observing=observe))
         workspace = base.valid(form).instance
         workspaces.create(workspace, Context(timezone.now(), SHELL))
-        mode = (
-            "It is observing until you turn it live in Settings."
-            if observe
-            else "It is live: --observe was not given."
-        )
+        mode = "It is live: --observe was not given."
+        if observe:
+            mode = "It is observing until you turn it live in Settings."
         self.stdout.write(f"Created the workspace {workspace.slug}. {mode}")

@@ -32,7 +32,7 @@ class Command(base.Command):
 
     def check(self, *args: Any, **options: Any) -> None:
         super().check(*args, **options)
-        gc.freeze()  # All the code is loaded now, and the exporter's collections can pass it by.
+        gc.freeze()  # All code is loaded now. Exclude it from the exporter's garbage collections.
 
     def handle(self, types: list[str] | None, workspace: str | None, **options: Any) -> None:
         for name in types or ():
@@ -47,11 +47,11 @@ class Command(base.Command):
             tracked = bar.track(records, description="Exporting")
             for line in self._csv(types[0], tracked) if as_csv and types else map(_json, tracked):
                 self.stdout.write(line)
-        self.stdout.flush()  # So that a full disk is this command's error.
+        self.stdout.flush()  # So that a full disk makes this command fail.
 
     def _csv(self, type_name: str, records: Iterable[dict[str, Any]]) -> Iterable[str]:
         if reconfigure := getattr(self.stdout, "reconfigure", None):
-            reconfigure(encoding="utf-8", newline="")  # Whatever the terminal's locale is.
+            reconfigure(encoding="utf-8", newline="")  # Regardless of the terminal's locale.
         lines = writer.lines(type_name, records)
         return map(visible, lines) if self.stdout.isatty() else lines
 

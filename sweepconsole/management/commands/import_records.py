@@ -19,7 +19,7 @@ from sweeps.text.wording import counted, few
 
 
 class Command(base.Command):
-    help = "Import JSON Lines or CSV files: all of their records, or with any error, none."
+    help = "Import JSON Lines or CSV files: all of their records, or none if there is an error."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -37,9 +37,9 @@ class Command(base.Command):
     def handle(self, files: list[str], workspace: str | None, **options: Any) -> None:
         sheets = flags.options(len(files), options)
         preflight.require_migrated()
-        if workspace and (meant := probable_typo_of(workspace)):
+        if workspace and (similar := probable_typo_of(workspace)):
             raise base.bad_usage(
-                f"Unknown workspace {workspace!r}. Did you mean {meant!r}? "
+                f"Unknown workspace {workspace!r}. Did you mean {similar!r}? "
                 "To create it anyway, first import a workspace record for it."
             )
         errors, remarks = Notes(), Notes()
@@ -74,7 +74,7 @@ class Command(base.Command):
 
 
 def _system_user() -> str:
-    """Under sudo, the person rather than the account that they borrowed."""
+    """The operating system's user. Under sudo, the person who ran sudo."""
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # A container may run as a user that has no name.
@@ -88,9 +88,9 @@ def _refuse(errors: Notes) -> NoReturn:
 def _summary(outcome: Outcome) -> list[str]:
     lines = []
     for name in TYPES:
-        fates = ((outcome.counts[name, fate], fate) for fate in ("created", "updated", "unchanged"))
-        if told := ", ".join(f"{count:,} {fate}" for count, fate in fates if count):
-            lines.append(f"{name}: {told}")
+        counts = {how: outcome.counts[name, how] for how in ("created", "updated", "unchanged")}
+        if text := ", ".join(f"{count:,} {how}" for how, count in counts.items() if count):
+            lines.append(f"{name}: {text}")
     if outcome.new_workspaces:
         lines.append(f"New workspaces: {few(outcome.new_workspaces)}")
     for kind, count in outcome.opened.items():

@@ -1,4 +1,4 @@
-"""Django's `migrate`, run as the owner when there is one."""
+"""Django's `migrate`, run as the role in DATABASE_OWNER_URL if that is set."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,12 +48,12 @@ def grant_to(role: str) -> None:
 
 @contextmanager
 def _connected_as(database: dict[str, Any]) -> Iterator[None]:
-    # The same alias, so that data migrations and post-migrate handlers act as the owner too.
-    usual = connection.settings_dict.copy()
+    # Reuse the default alias, so that data migrations and post-migrate handlers are the owner too.
+    original = connection.settings_dict.copy()
     connection.close()
     connection.settings_dict.update(database)
     try:
         yield
     finally:
         connection.close()
-        connection.settings_dict.update(usual)
+        connection.settings_dict.update(original)

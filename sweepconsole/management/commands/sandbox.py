@@ -10,7 +10,7 @@ from sweeps.problems import Problem
 
 
 class Command(base.Command):
-    help = "Serve a make-believe Accounting, fulfillment service and supplier on 127.0.0.1."
+    help = "Serve a simulated Accounting, fulfillment service and supplier on 127.0.0.1."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -24,11 +24,9 @@ class Command(base.Command):
             raise Problem(
                 f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
             ) from None
-        exports = (
-            f"  export {name}={shlex.quote(each)}" for name, each in sandbox.environment.items()
-        )
         self.say("The sandbox moves no real money. Point only a trial installation at it:\n")
-        self.say("\n".join(exports))
+        for name, value in sandbox.environment.items():
+            self.say(f"  export {name}={shlex.quote(value)}")
         self.say(f"\nIts books are at {sandbox.url}/books, until it stops. Stop with Ctrl-C.")
         with sandbox, suppress(KeyboardInterrupt):
             sandbox.serve_forever()

@@ -24,9 +24,7 @@ class Command(base.Command):
     requires_system_checks = "__all__"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--demo", action="store_true", help="Run a demo shop, in its own folder."
-        )
+        parser.add_argument("--demo", action="store_true", help="Run a demo, in its own folder.")
         add_address_arguments(parser)
 
     def handle(self, host: str, port: int, demo: bool, **options: Any) -> None:
@@ -56,7 +54,7 @@ class Command(base.Command):
 
 
 def _restart_in_demo_folder() -> NoReturn:
-    """The demo touches no real data or service, and settings cannot change once they are loaded."""
+    """Restart without the real database and services, since loaded settings cannot be changed."""
     real = ("DATABASE_", *service_settings.PREFIXES)
     env = {name: value for name, value in os.environ.items() if not name.startswith(real)}
     env |= {"SWEEPCONSOLE_HOME": str(environment.home() / "demo"), "SWEEPCONSOLE_DEMO": "1"}

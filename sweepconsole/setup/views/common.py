@@ -24,12 +24,9 @@ def administered(console: Console, slug: str) -> Workspace:
     return workspace
 
 
-def address(console: Console, path: str) -> str:
-    return (
-        config.public_url() + path
-        if config.public_url()
-        else console.request.build_absolute_uri(path)
-    )
+def absolute_url(console: Console, path: str) -> str:
+    public_url = config.public_url()
+    return public_url + path if public_url else console.request.build_absolute_uri(path)
 
 
 def form_of(console: Console, form_class: type[F], **options: Any) -> F:
@@ -39,7 +36,7 @@ def form_of(console: Console, form_class: type[F], **options: Any) -> F:
 
 @contextmanager
 def saving(form: BaseForm, workspace_id: int | None) -> Iterator[None]:
-    """One transaction. An action's refusal is shown on the form, with what was typed."""
+    """Run the block in a transaction. A `Problem` rolls it back, and becomes a form error."""
     try:
         with scope.within(workspace_id):
             yield

@@ -1,3 +1,5 @@
+"""The Settings pages for a workspace's webhook endpoints."""
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -15,13 +17,12 @@ from sweeps.webhooks.messages import was_taken
 
 @form_page
 def endpoint_list(console: Console, slug: str) -> HttpResponse:
-    workspace, form = administered(console, slug), form_of(console, EndpointForm)
+    workspace = administered(console, slug)
+    form = form_of(console, EndpointForm)
     if form.is_valid():
         with saving(form, workspace.pk):
             endpoint = endpoints.add(workspace, context=console.context(), **form.cleaned_data)
-            messages.success(
-                console.request, "Added. Give its secret to the receiver, then test it."
-            )
+            messages.success(console.request, "Added. Give the receiver its secret, then test it.")
             return redirect("setup:endpoint", slug, endpoint.pk)
     listed = workspace.endpoints.order_by("pk")
     return console.render(
@@ -31,10 +32,9 @@ def endpoint_list(console: Console, slug: str) -> HttpResponse:
 
 @form_page
 def detail(console: Console, slug: str, pk: int) -> HttpResponse:
-    endpoint = _find(console, slug, pk)
-    form = form_of(
-        console, ChangeEndpointForm, initial={"url": endpoint.url, "kinds": endpoint.kinds.split()}
-    )
+    endpoint = _endpoint(console, slug, pk)
+    initial = {"url": endpoint.url, "kinds": endpoint.kinds.split()}
+    form = form_of(console, ChangeEndpointForm, initial=initial)
     if form.is_valid():
         with saving(form, endpoint.workspace_id):
             url, kinds = form.edits.get("url"), form.edits.get("kinds")
@@ -48,7 +48,7 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
 
 @click
 def test(console: Console, slug: str, pk: int) -> str:
-    endpoint = _find(console, slug, pk)
+    endpoint = _endpoint(console, slug, pk)
     answer = endpoints.send_test(endpoint, console.context())
     if not was_taken(answer):
         raise Problem(f"The test failed. {answer['words']}")
@@ -59,31 +59,31 @@ def test(console: Console, slug: str, pk: int) -> str:
 
 @click
 def set_enabled(console: Console, slug: str, pk: int, enabled: bool) -> str:
-    endpoint = _find(console, slug, pk)
+    endpoint = _endpoint(console, slug, pk)
     with scope.within(endpoint.workspace_id):
         endpoints.set_enabled(endpoint, enabled, console.context())
     if not enabled:
         return "It is off."
     if endpoint.workspace.observing:
         return Caution("It is on, but nothing is sent until its workspace goes live.")
-    return "It is on. What was waiting is queued to be sent."
+    return "It is on. Waiting webhooks are queued to be sent."
 
 
 @click
 def replace_secret(console: Console, slug: str, pk: int) -> str:
-    endpoint = _find(console, slug, pk)
+    endpoint = _endpoint(console, slug, pk)
     with scope.within(endpoint.workspace_id):
         endpoints.replace_secret(endpoint, console.context())
-    return "It has a new secret. What the receiver refuses until it has that is tried again."
+    return "It has a new secret. Webhooks that the receiver refuses meanwhile are retried."
 
 
 @click
 def delete(console: Console, slug: str, pk: int) -> str:
-    endpoint = _find(console, slug, pk)
+    endpoint = _endpoint(console, slug, pk)
     with scope.within(endpoint.workspace_id):
         endpoints.delete(endpoint, console.context())
     return f"Deleted the endpoint at {endpoint}, and its webhooks."
 
 
-def _find(console: Console, slug: str, pk: int) -> Endpoint:
+def _endpoint(console: Console, slug: str, pk: int) -> Endpoint:
     return get_object_or_404(administered(console, slug).endpoints, pk=pk)

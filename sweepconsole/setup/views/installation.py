@@ -1,3 +1,5 @@
+"""The main Settings page: list and create workspaces, and test the outside services."""
+
 from typing import Any
 
 from django.core.exceptions import PermissionDenied

@@ -1,4 +1,4 @@
-"""The page behind an invitation's link. Only a POST spends it, so a link preview does not."""
+"""The page of an invitation link. Only a POST uses the link up, so a link preview cannot."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from sweepconsole.accounts.views import BY_PASSWORD, account_page
+from sweepconsole.accounts.views import PASSWORD_BACKEND, account_page
 from sweepconsole.setup import members
 from sweepconsole.setup.forms import AccountForm
 from sweeps.problems import Problem
@@ -17,8 +17,8 @@ from sweeps.problems import Problem
 @account_page
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     if (invitation := members.invitation_for(secret, timezone.now())) is None:
-        words = {"title": "This link no longer works", "detail": members.SPENT}
-        return render(request, "sweeps/error.html", words, status=404)
+        error = {"title": "This link no longer works", "detail": members.LINK_UNUSABLE}
+        return render(request, "sweeps/error.html", error, status=404)
     user: Any = request.user
     is_new, refusal = not user.is_authenticated, ""
     form = AccountForm(request.POST if request.method == "POST" else None)
@@ -29,7 +29,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         except Problem as problem:
             refusal = str(problem)
         else:
-            login(request, user, BY_PASSWORD)
+            login(request, user, PASSWORD_BACKEND)
             messages.success(request, f"You have joined {invitation.workspace}.")
             return redirect("sweeps:overview")
     values = {"invitation": invitation, "form": form if is_new else None, "refusal": refusal}

@@ -6,19 +6,18 @@ from django.urls import reverse
 from sweepconsole.setup import members
 from sweepconsole.setup.forms import ChangeRoleForm, InvitationForm
 from sweepconsole.setup.views import once
-from sweepconsole.setup.views.common import address, administered, form_of
+from sweepconsole.setup.views.common import absolute_url, administered, form_of
 from sweeps.problems import Problem
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.pages import click, form_page
 
-REPEATED = (
-    "That link was created already, and is shown only once. If you have lost it, withdraw it."
-)
+REPEATED = "That link was created already, and is shown only once. If it is lost, withdraw it."
 
 
 @form_page
 def member_list(console: Console, slug: str) -> HttpResponse:
-    workspace, form, link = administered(console, slug), form_of(console, InvitationForm), ""
+    workspace = administered(console, slug)
+    form, link = form_of(console, InvitationForm), ""
     if once.is_repeat(console.request):
         messages.warning(console.request, REPEATED)
         return redirect("setup:members", slug)
@@ -26,7 +25,7 @@ def member_list(console: Console, slug: str) -> HttpResponse:
         name, role = form.cleaned_data["name"], form.cleaned_data["role"]
         secret = members.invite(workspace, name, role, console.context())
         once.remember(console.request, form.cleaned_data["form_key"])
-        form, link = InvitationForm(), address(console, reverse("setup:join", args=[secret]))
+        form, link = InvitationForm(), absolute_url(console, reverse("setup:join", args=[secret]))
     memberships = workspace.memberships.select_related("user").order_by("user__username")
     return console.render(
         "sweepconsole/members.html",
@@ -53,10 +52,8 @@ def remove(console: Console, slug: str, pk: int) -> str:
     workspace = administered(console, slug)
     membership = get_object_or_404(workspace.memberships, pk=pk)
     members.remove(membership, console.context())
-    theirs = workspace.tokens.filter(created_by=membership.user.username, revoked_at=None)
-    warning = (
-        " Tokens that they issued still work, until you revoke them." if theirs.exists() else ""
-    )
+    tokens = workspace.tokens.filter(created_by=membership.user.username, revoked_at=None)
+    warning = " Tokens that they issued still work until you revoke them." if tokens else ""
     return f"Removed {membership.user}.{warning}"
 
 

@@ -1,7 +1,7 @@
-"""A form whose answer shows a secret cannot redirect, so a reload posts it again.
+"""Detect a reload of a form whose response shows a secret, and which therefore cannot redirect.
 
-Each drawn form has its own key, and the session remembers the keys that have been used. The secret
-itself is in the one response, and never in a session or a cookie.
+Each rendered form has a random key, and the session remembers the keys that were used. The secret
+itself appears only in the one response, never in a session or a cookie.
 """
 
 from django.http import HttpRequest

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from sweepconsole.setup.forms import TokenForm
 from sweepconsole.setup.views import once
-from sweepconsole.setup.views.common import address, administered, form_of, saving
+from sweepconsole.setup.views.common import absolute_url, administered, form_of, saving
 from sweeps.actions import tokens
 from sweeps.db import scope
 from sweeps.views.kit.console import Console
@@ -16,7 +16,8 @@ REPEATED = "That token was issued already, and is shown only once. If you have l
 
 @form_page
 def token_list(console: Console, slug: str) -> HttpResponse:
-    workspace, form, secret = administered(console, slug), form_of(console, TokenForm), ""
+    workspace = administered(console, slug)
+    form, secret = form_of(console, TokenForm), ""
     if once.is_repeat(console.request):
         messages.warning(console.request, REPEATED)
         return redirect("setup:tokens", slug)
@@ -32,7 +33,7 @@ def token_list(console: Console, slug: str) -> HttpResponse:
         workspace=workspace,
         form=TokenForm() if secret else form,
         secret=secret,
-        api=address(console, reverse("api:check_token")),
+        api=absolute_url(console, reverse("api:check_token")),
         tokens=[*live, *revoked],
     )
 

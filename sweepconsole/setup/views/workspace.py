@@ -1,3 +1,5 @@
+"""A workspace's General page, and switching it between observing and live after a preview."""
+
 import json
 from dataclasses import replace
 from datetime import datetime
@@ -25,7 +27,7 @@ from sweeps.webhooks import endpoints
 @form_page
 def general(console: Console, slug: str) -> HttpResponse:
     workspace = administered(console, slug)
-    # A copy, so that the heading does not show what failed to be saved.
+    # The form gets a copy, so that the heading does not show a name that failed validation.
     form = form_of(console, ChangeWorkspaceForm, instance=Workspace.objects.get(pk=workspace.pk))
     if form.is_valid():
         workspaces.change(workspace, console.context(), **form.edits)
@@ -37,7 +39,7 @@ def general(console: Console, slug: str) -> HttpResponse:
 
 
 class ShownForm(forms.Form):
-    """What a preview showed. A script may leave it out."""
+    """The time and counts of the preview that the person saw. A script may omit them."""
 
     at = forms.DateTimeField(required=False)
     counts = forms.JSONField(required=False)
@@ -77,15 +79,12 @@ def _preview(console: Console, workspace: Workspace, at: datetime) -> list[Prosp
 
 
 def _has_grown(console: Console, workspace: Workspace, at: datetime | None, counts: Any) -> bool:
-    """Counted as of the preview, so that records which simply fell due since are no obstacle."""
+    """Whether more is due than was shown. Records that only fell due since then do not count."""
     if at is None or not isinstance(counts, dict):
         return False
     found = _preview(console, workspace, min(at, console.now))
-    seen = (counts.get(each.pass_.full_name) for each in found)
-    return any(
-        not isinstance(count, int) or each.count > count
-        for each, count in zip(found, seen, strict=True)
-    )
+    pairs = ((each.count, counts.get(each.pass_.full_name)) for each in found)
+    return any(not isinstance(shown, int) or due > shown for due, shown in pairs)
 
 
 @click

@@ -1,1 +1,1 @@
-"""CSV, as spreadsheets really save it. It yields the same records as JSON Lines do."""
+"""Read and write CSV, in the variants that spreadsheets save. Records are as in JSON Lines."""

@@ -21,10 +21,10 @@ _FLAGS = {
 
 @dataclass
 class Convention:
-    """One of two ways to write something: as a flag says, or as the file's own values prove."""
+    """A decimal mark or date order: set by a flag, or inferred from unambiguous values."""
 
     ways: tuple[str, ...]
-    told: str | None
+    explicit: str | None
     proven: set[str] = field(default_factory=set)
 
     def learn(self, readings: dict[str, Any]) -> None:
@@ -33,14 +33,14 @@ class Convention:
 
     @property
     def possible(self) -> tuple[str, ...]:
-        """A file that uses both proves nothing about any one value."""
-        if self.told:
-            return (self.told,)
+        """The conventions that a value may use. If the file uses both, both stay possible."""
+        if self.explicit:
+            return (self.explicit,)
         return tuple(self.proven) if len(self.proven) == 1 else self.ways
 
 
 class Cells:
-    """Shown every cell of a file with `learn`, it can then `read` them."""
+    """Parses one file's cells. Call `learn` on every cell before calling `read` on any."""
 
     def __init__(self, decimal: str | None, order: str | None, delimiter: str) -> None:
         self.marks = Convention(tuple(numbers.MARKS), decimal)
@@ -54,7 +54,7 @@ class Cells:
             self.orders.learn(dates.readings(text.strip()))
 
     def read(self, column: Column, cell: str, currency: str) -> Any:
-        """None for a cell that is left out."""
+        """Return the cell's value, or None if it is empty."""
         if is_empty(cell):
             return None
         if column.holds == Holds.TEXT:
@@ -66,7 +66,7 @@ class Cells:
             case Holds.AMOUNT:
                 return f"{self._number(text, currency, money.decimals(currency)):f}"
             case Holds.TIME:
-                return dates.read(text, self.orders.possible, told=bool(self.orders.told))
+                return dates.read(text, self.orders.possible, explicit=bool(self.orders.explicit))
             case Holds.FLAG:
                 return _flag(text)
             case Holds.NAMES if not text.startswith("["):
@@ -77,12 +77,12 @@ class Cells:
 
     def _number(self, text: str, currency: str, decimals: int) -> Decimal:
         marks = self.marks.possible
-        # Between commas, 1.234 is simply how a currency with three decimals is written.
+        # In a comma-separated file, 1.234 is the normal form for a three-decimal currency.
         if decimals == 3 and self.delimiter == "," and "," not in text and "point" in marks:
             marks = ("point",)
         number = numbers.read(text, marks, currency)
-        if not self.marks.told and decimals < 3 and number.as_tuple().exponent == -3:
-            # Whatever the other rows do, few would write one euro twenty as 1.200.
+        if not self.marks.explicit and decimals < 3 and number.as_tuple().exponent == -3:
+            # Ignore what other rows suggest: few people would write 1.20 euros as 1.200.
             return numbers.read(text, self.marks.ways, currency)
         return number
 

@@ -12,7 +12,7 @@ from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.formats.shapes import Shape
 
-LINES = {"cart": "items", "order": "lines"}  # These types have a row for each of these parts.
+LINES = {"cart": "items", "order": "lines"}  # These types have one CSV row per item or line.
 PAYMENTS = "payments"
 
 
@@ -33,13 +33,13 @@ class Column:
     field: str
     holds: Holds
     required: bool = False
-    may_be_empty: bool = False  # It is required, and an empty cell is a value.
-    part: str = ""  # The record's list that it belongs to, if it is not the record's own.
+    may_be_empty: bool = False  # The column is required, but an empty cell means "".
+    part: str = ""  # The child list that it belongs to, such as "lines". Empty for the record.
 
 
 @cache
 def columns(type_name: str) -> tuple[Column, ...]:
-    """In the order of an export."""
+    """The type's columns, in the order of an export."""
     if type_name == WORKSPACE:
         return _of(WorkspaceRecord)
     shape, lines = FORMATS[type_name].shape, LINES.get(type_name)
@@ -51,7 +51,7 @@ def columns(type_name: str) -> tuple[Column, ...]:
 
 
 def readable(type_name: str) -> tuple[Column, ...]:
-    """An import also takes the type's name, and an order's payments one to a row."""
+    """The columns of an import: also `type`, and for orders, one payment per row."""
     extra = [Column("type", "type", Holds.WORD)]
     if type_name == "order":
         extra += _parts(FORMATS[type_name].shape, PAYMENTS, prefix="payment_")
@@ -91,7 +91,7 @@ def _holds(kind: Any) -> Holds:
 
 
 def _bare(annotation: Any) -> Any:
-    """Without its validators, and without "or None"."""
+    """Strip `Annotated` and `| None` from a type annotation."""
     if get_origin(annotation) in (Annotated, Union, UnionType):
         return _bare(next(each for each in get_args(annotation) if each is not NoneType))
     return annotation

@@ -1,4 +1,4 @@
-"""Read a date however it is spelled, or say that it could be two.
+"""Parse a date in any common format, or report that it is ambiguous.
 
 Date libraries fill in or swap parts until they have a date. This reads only what is written.
 """
@@ -35,7 +35,7 @@ Parts = dict[str, str]
 
 
 def readings(text: str) -> dict[str, str]:
-    """Its ISO form under each order in which it is a date. A bare date stays bare."""
+    """The text's ISO form under each order in which it is valid. No time is added to a date."""
     parts, found = _parts(text), {}
     for order in ORDERS if parts else ():
         with suppress(ValueError):
@@ -43,15 +43,15 @@ def readings(text: str) -> dict[str, str]:
     return found
 
 
-def read(text: str, orders: Collection[str], *, told: bool) -> str:
-    """`orders` are those that the file may be using; `told`, that a flag has said which."""
+def read(text: str, orders: Collection[str], *, explicit: bool) -> str:
+    """`orders` are the date orders that the file may use. `explicit` means `--dates` was given."""
     parts, found = _parts(text), readings(text)
     values = {value for order, value in found.items() if order in orders}
     if not found:
         raise ValueError(f"{text[:60]!r} is not a time. Write it like 2027-03-01 09:00")
     if not values:
         raise ValueError(f"{text!r} does not go with --dates {next(iter(orders))}")
-    if not told and "one" in parts and len(parts["year"]) == 2:
+    if not explicit and "one" in parts and len(parts["year"]) == 2:
         raise ValueError(
             f"{text!r} has a short year. If the year is last, pass --dates {' or '.join(ORDERS)}"
         )

@@ -14,7 +14,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def encoding_of(file: IO[bytes], label: str) -> str:
-    """A byte order mark says. Without one it is UTF-8 if it can be, and otherwise Windows-1252."""
+    """Trust a byte order mark. Otherwise detect UTF-16, then try UTF-8, then use Windows-1252."""
     start = file.read(400)
     file.seek(0)
     if start.startswith(_WORKBOOKS):

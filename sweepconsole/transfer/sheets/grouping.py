@@ -1,4 +1,4 @@
-"""Put the rows of each cart or order together again, wherever in the file they are."""
+"""Group the rows of each cart or order, wherever they are in the file."""
 
 import pickle
 import sqlite3
@@ -21,22 +21,22 @@ _REPEATED = (
 
 
 def grouped(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """In the order of their first rows. The sorting is done on disk, so memory stays flat."""
+    """Yield the groups in the order of their first rows. Sorting is on disk, to bound memory."""
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE rows (record, row)")
         scratch.executemany("INSERT INTO rows VALUES (?, ?)", _identified(rows))
         ordered = scratch.execute(
             "SELECT min(rowid) OVER (PARTITION BY record), row FROM rows ORDER BY 1, rowid"
         )
-        for _, theirs in groupby(ordered, key=lambda each: each[0]):
-            yield [pickle.loads(row) for _, row in theirs]
+        for _, group in groupby(ordered, key=lambda each: each[0]):
+            yield [pickle.loads(row) for _, row in group]
 
 
 def _identified(rows: Iterable[Row]) -> Iterator[tuple[str, bytes]]:
     workspace = ref = ""
     for row in rows:
-        its_workspace, its_ref = value(row[1], "workspace"), value(row[1], "ref") or row[0]
-        workspace, ref = its_workspace or (workspace if its_ref == ref else ""), its_ref
+        row_workspace, row_ref = value(row[1], "workspace"), value(row[1], "ref") or row[0]
+        workspace, ref = row_workspace or (workspace if row_ref == ref else ""), row_ref
         yield ascii((workspace, ref)), pickle.dumps(row)
 
 
@@ -46,7 +46,7 @@ def value(cells: ByColumn, name: str) -> str:
 
 
 class Record:
-    """Built a row at a time. A row may repeat its own values or leave them out."""
+    """A record built from its rows. Later rows may repeat the record's own fields, or omit them."""
 
     def __init__(self, errors: Notes) -> None:
         self.errors = errors
@@ -63,13 +63,13 @@ class Record:
                 self.errors.add(place, f"{name}: is given both as JSON and in columns of its own")
             if name != PAYMENTS and self._may_be_a_repeat(name, parts):
                 self.errors.add(place, _REPEATED)
-            # Two lines may be alike. A payment that is on each of its order's rows is one.
+            # Identical lines are separate lines, but identical payments are one payment.
             if part not in self.parts.setdefault(name, []) or name != PAYMENTS:
                 self.parts[name].append(part)
         self.rows.append(parts)
 
     def _may_be_a_repeat(self, name: str, parts: dict[str, dict[str, Any]]) -> bool:
-        """As when lines and payments were joined, which gives each line once per payment."""
+        """Whether the line may come from a join, which repeats each line once per payment."""
         return PAYMENTS in parts and any(
             row.get(name) == parts[name] and row.get(PAYMENTS, parts[PAYMENTS]) != parts[PAYMENTS]
             for row in self.rows

@@ -1,4 +1,4 @@
-"""Read a number with either decimal mark and any grouping, or say that it could be two."""
+"""Parse a number with either decimal mark and any grouping, or report that it is ambiguous."""
 
 import re
 from collections.abc import Collection
@@ -15,7 +15,7 @@ _SPACERS = "' \u00a0\u202f\u2019"
 
 
 def readings(text: str, currency: str = "") -> dict[str, Decimal]:
-    """Its value under each decimal mark with which it is well formed."""
+    """The text's value under each decimal mark with which it is well formed."""
     text, found = _without_symbol(text, currency), {}
     for name, mark in MARKS.items():
         other = "," if mark == "." else "."
@@ -28,7 +28,7 @@ def readings(text: str, currency: str = "") -> dict[str, Decimal]:
 
 
 def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
-    """`marks` are those that the file may be using."""
+    """`marks` are the decimal marks that the file may use."""
     found = readings(text, currency)
     values = {value for name, value in found.items() if name in marks}
     if len(values) == 1:
@@ -48,7 +48,7 @@ def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
 
 
 def _without_symbol(text: str, currency: str) -> str:
-    """Only the record's own currency's, since any other would be a different amount."""
+    """Strip the symbol of the record's currency only. Another symbol means a different amount."""
     for each in _symbols(currency) if currency else ():
         if text.casefold().startswith(each):
             return text[len(each) :].strip()
@@ -59,7 +59,7 @@ def _without_symbol(text: str, currency: str) -> str:
 
 @lru_cache(maxsize=200)
 def _symbols(currency: str) -> list[str]:
-    """As written in English, and in the country that its code begins with. Longest first."""
+    """The currency's code, and its symbols in English and in its own country. Longest first."""
     found = {currency}
     for locale in ("en", "en_001", f"und_{currency[:2]}"):
         with suppress(UnknownLocaleError, ValueError):

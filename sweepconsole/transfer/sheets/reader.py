@@ -38,7 +38,7 @@ class Options:
 def objects(name: str, options: Options, errors: Notes, remarks: Notes) -> Objects:
     """Each record's place and object, as `reading.objects` gives them for JSON Lines."""
     label = reading.label(name)
-    # A copy, since it is read more than once and may be a pipe.
+    # Copy the input, because it is read several times and may be a pipe.
     with tempfile.TemporaryFile() as copy:
         with reading.opened(name) as raw:
             shutil.copyfileobj(raw, copy)
@@ -72,25 +72,25 @@ class Sheet:
             for column, cell in given.items():
                 cells.learn(column, cell, currency)
         rows = table.rows(self.errors, self.remarks)
-        for theirs in grouped(rows) if self.options.type_name in LINES else ([row] for row in rows):
+        for group in grouped(rows) if self.options.type_name in LINES else ([row] for row in rows):
             before = self.errors.count
-            record = self._record(theirs, cells)
+            record = self._record(group, cells)
             if self.errors.count == before:
-                yield theirs[0][0], record
+                yield group[0][0], record
 
     def _table(self) -> Table | None:
         options = self.options
         names = Names(readable(options.type_name), options.renamed, options.ignored)
         if (header := names.find(self.text)) is None:
             return None
-        place, faults = f"{self.label}:{header.line}", list(names.faults(header))
+        place, messages = f"{self.label}:{header.line}", list(names.errors_in(header))
         if header.cells[0].startswith("{"):
-            faults = ["this looks like JSON Lines, which needs no --type"]
-        for fault in faults:
-            self.errors.add(place, fault)
+            messages = ["this looks like JSON Lines, which needs no --type"]
+        for message in messages:
+            self.errors.add(place, message)
         if extra := names.extra(header):
             self.remarks.add(place, f"these columns were left out: {', '.join(map(repr, extra))}")
-        return None if faults else Table(self.text, self.label, header, names)
+        return None if messages else Table(self.text, self.label, header, names)
 
     def _record(self, rows: list[Row], cells: Cells) -> dict[str, Any]:
         record, type_name = Record(self.errors), self.options.type_name
@@ -102,8 +102,8 @@ class Sheet:
                     parts[column.part][column.field] = read
             record.add(place, parts.pop("", {}), dict(parts))
         if (named := record.own.get("type", type_name)).lower() != type_name:
-            fault = f"type: is {named[:40]!r}, not {type_name!r}. To leave it out, --ignore type"
-            self.errors.add(rows[0][0], fault)
+            message = f"type: is {named[:40]!r}, not {type_name!r}. To leave it out, --ignore type"
+            self.errors.add(rows[0][0], message)
         empty = {each.field: "" for each in rows[0][1] if each.may_be_empty and not each.part}
         return empty | record.own | record.parts | {"type": type_name}
 

@@ -1,4 +1,4 @@
-"""The rows below a header. Whatever may not be a row of data is refused, or pointed out."""
+"""Read the rows below a header. A row that may not be data gets an error or a remark."""
 
 import csv
 import re
@@ -33,13 +33,13 @@ class Table:
                 if [*map(plain, row)] != [*map(plain, self.header.cells)]:
                     errors.add(place, "another header begins here. Give each table its own file")
                     return
-            elif fault := self._fault(row):
-                errors.add(place, fault)
+            elif message := self._too_many_cells(row):
+                errors.add(place, message)
             else:
                 if len(row) != width and not uneven:
                     uneven = True
                     remarks.add(place, f"it is the first with {len(row)} cells, not {width}")
-                if self._has_swallowed_rows(row):
+                if self._cell_contains_rows(row):
                     remarks.add(place, "a quoted cell here seems to hold the rows after it")
                 last = place, row
                 yield place, {c: row[index] if index < len(row) else "" for index, c in columns}
@@ -62,7 +62,7 @@ class Table:
         except csv.Error as error:
             errors.add(place, f"a quote is not closed, or not doubled inside its cell ({error})")
 
-    def _fault(self, row: list[str]) -> str:
+    def _too_many_cells(self, row: list[str]) -> str:
         named = 1 + max(place for place, cell in enumerate(self.header.cells) if cell.strip())
         if not "".join(row[named:]).strip():
             return ""
@@ -71,6 +71,6 @@ class Table:
             f"and put quotes around a value with {self.header.delimiter!r} in it"
         )
 
-    def _has_swallowed_rows(self, row: list[str]) -> bool:
+    def _cell_contains_rows(self, row: list[str]) -> bool:
         further = (line for cell in row for line in cell.splitlines()[1:])
         return any(0 < line.count(self.header.delimiter) == len(row) - 1 for line in further)

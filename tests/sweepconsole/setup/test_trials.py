@@ -33,10 +33,10 @@ def test_email_alerts_and_the_heartbeat_each_get_a_message(sign_in, smtp, receiv
     staff = sign_in("staff")
     assert "has no address" in press(staff, "email")
     User.objects.update(email="ops@example.com")
-    assert press(staff, "email").endswith("took a message for ops@example.com.")
+    assert press(staff, "email").endswith("accepted a message for ops@example.com.")
     assert (press(staff, "alerts"), press(staff, "heartbeat")) == (
-        "Alerts: Every channel took a test alert.",
-        "Heartbeat: It took a beat.",
+        "Alerts: Every channel accepted a test alert.",
+        "Heartbeat: The monitor accepted a heartbeat.",
     )
     assert len(receiver.take()) == 2
     receiver.broken |= {"/a", "/beat"}

@@ -194,7 +194,7 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(read, cause):
 @once
 def test_an_offset_keeps_its_sign_and_a_rounded_id_is_pointed_out(read):
     assert (
-        dates.read("3 Apr 2026 3:05 pm GMT+2", dates.ORDERS, told=False)
+        dates.read("3 Apr 2026 3:05 pm GMT+2", dates.ORDERS, explicit=False)
         == "2026-04-03T15:05:00+02:00"
     )
     assert "may have rounded 4.00638E+12" in read("sku,on_hand\n4.00638E+12,1", "stock")[2]
@@ -239,7 +239,7 @@ def test_any_text_is_restored_and_any_cell_is_a_value_or_a_clear_error(text, cel
     assert formulas.restore(formulas.defuse(text)) == text
     for parse in (
         lambda: numbers.read(cell, numbers.MARKS),
-        lambda: dates.read(cell, dates.ORDERS, told=False),
+        lambda: dates.read(cell, dates.ORDERS, explicit=False),
     ):
         try:
             parse()

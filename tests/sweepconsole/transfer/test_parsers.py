@@ -52,13 +52,13 @@ def test_a_time_is_read_back_as_the_same_moment_in_any_zone(moment, zone):
     assert times.parse_time(fixed.isoformat(), zone) == expected
     for order, form in (("day-first", "%d/%m/{}"), ("month-first", "%m/%d/{}")):
         cell = fixed.strftime(form.format(f"{fixed.year:04}") + " %I:%M:%S.%f %p UTC")
-        assert times.parse_time(dates.read(cell, [order], told=True), zone) == expected
+        assert times.parse_time(dates.read(cell, [order], explicit=True), zone) == expected
 
 
 @seeded(80)
 @given(mistyped(MOMENTS.map(str) | st.dates().map(str)), ZONES, st.booleans())
 def test_a_mistyped_time_is_a_time_that_can_be_stored_or_a_clear_error(text, zone, is_deadline):
-    cell = outcome(dates.read, text, dates.ORDERS, told=False, refusals="not a time|--dates")
+    cell = outcome(dates.read, text, dates.ORDERS, explicit=False, refusals="not a time|--dates")
     for each in filter(None, (text, cell)):
         refusals = "is not a time|falls in a clock change"
         moment = outcome(times.parse_time, each, zone, is_deadline=is_deadline, refusals=refusals)
