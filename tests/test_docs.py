@@ -77,8 +77,8 @@ def test_every_operation_error_and_event_is_documented():
 
 def test_links_lead_to_files_and_headings():
     for page in [Path("README.md"), Path("CHANGELOG.md"), *DOCS.glob("*.md")]:
-        for file, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text()):
-            target = page.parent / file
+        for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file if file else page
             assert target.exists(), f"{page}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
@@ -87,6 +87,6 @@ def test_links_lead_to_files_and_headings():
 
 @pytest.mark.sqlite
 def test_every_guarantee_names_tests_that_exist():
-    named = re.findall(r"`(\w+/test_\w+)`", Path("docs/guarantees.md").read_text())
+    named = re.findall(r"`([\w/]+/test_\w+)`", Path("docs/guarantees.md").read_text())
     assert named
     assert [name for name in named if not Path(f"tests/{name}.py").exists()] == []
