@@ -1,4 +1,4 @@
-"""What a pass can say about a record, besides returning nothing for "done"."""
+"""The outcomes of a pass for one record. A pass that returns None means "done"."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -23,10 +23,10 @@ class GiveUp(Exception):
 
 
 class Unavailable(Exception):
-    """Raised to roll back and blame the outside service. The record keeps its attempts.
+    """Raised to roll back when the outside service fails. The record spends no attempt.
 
-    `outage` is for when the pass can tell. True opens the breaker at once. False closes it: the
-    service is up, and has only put this record off.
+    Set `outage` if the pass can tell. True opens the breaker at once. False closes the breaker: the
+    service is up, and has only postponed this record.
     """
 
     def __init__(
@@ -44,9 +44,9 @@ class TurnedAway(Unavailable):
 class Refused(Exception):
     """Raised by a remote `call` when the service definitely did not act.
 
-    It blames the record, and it is the only failure after which the record gets a new key.
+    The record spends an attempt. After no other failure does its call get a new idempotency key.
     """
 
 
 class BadAnswer(Exception):
-    """The service's answer cannot be trusted, so nothing is changed on its word."""
+    """The service's answer cannot be trusted, so it is not applied."""

@@ -1,7 +1,7 @@
 class Problem(Exception):
     """Something a person asked for cannot be done. The message names the cause and the fix.
 
-    Commands and pages show it as it is, with no traceback. The API adds its `code`.
+    Commands and pages show the message with no traceback. The API adds `code`.
     """
 
     code = "conflict"
@@ -14,7 +14,7 @@ class Taken(Problem):
 
 
 class Invalid(Problem):
-    """One field's value is wrong, in a way that its type could not tell."""
+    """One field's value has the right type, but is not acceptable."""
 
     code = "invalid"
 

@@ -16,8 +16,8 @@ __all__ = ["run_pass"]
 def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> PassResult:
     """Try each due record of `sweep.pass` once, now or at a later time, and return the counts.
 
-    The engine contains failures, which would let a broken pass go unnoticed in a test. So with
-    `check`, a failure or an unavailable service is an AssertionError.
+    The engine catches errors, which would let a broken pass go unnoticed in a test. So with
+    `check`, a failure or an unavailable service raises AssertionError.
     """
     if (pass_ := find_pass(name)) is None:
         raise LookupError(unknown("pass", name, (each.full_name for each in all_passes())))

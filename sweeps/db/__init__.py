@@ -1,1 +1,1 @@
-"""Transactions, their scope, their errors, and SQL that the ORM cannot write. No models."""
+"""Transaction scopes, retries, driver errors, and SQL that the ORM cannot write. No models."""

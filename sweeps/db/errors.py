@@ -1,10 +1,10 @@
-"""Read the database driver's errors, and explain them in words that anybody may be shown."""
+"""Read the database driver's errors, and explain them in words that are safe to show anybody."""
 
 from django.db import InterfaceError, OperationalError
 
 CONNECTION_LOST = "08"  # PostgreSQL's class of connection errors.
 _DISK_FULL = ("53100", "SQLITE_FULL")
-# All that SQLite says of a quota, or of a disk with no room for its shared memory.
+# SQLite's only report of an exceeded quota, or of a disk with no room for its shared memory.
 _WRITE_FAILED = ("SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
@@ -25,7 +25,7 @@ def is_database_outage(error: BaseException | None) -> bool:
 
 
 def explain_full_disk(error: BaseException | None) -> str:
-    """A sentence, or an empty string if the disk is not the cause."""
+    """A sentence to show, or an empty string if the error is not about the disk."""
     for code in map(error_code, _chain(error)):
         if code in _DISK_FULL:
             return "The database's disk is full."

@@ -1,4 +1,4 @@
-"""Tell the database's troubles from a record's. Only the latter may cost a record an attempt."""
+"""Retry transient database errors. An error of the database must not cost a record an attempt."""
 
 import time
 from collections.abc import Callable
@@ -7,30 +7,30 @@ from typing import TypeVar
 from django.db import Error, connection
 
 from sweeps.db import scope
-from sweeps.db.errors import (
-    CONNECTION_LOST,
-    error_code,
-)
+from sweeps.db.errors import CONNECTION_LOST, error_code
 
 T = TypeVar("T")
 
 TRIES = 3
 
 # PostgreSQL's SQLSTATE classes and codes, then SQLite's result codes.
-_WORTH_REPEATING = (CONNECTION_LOST, "25P03", "40", "57P", "SQLITE_BUSY", "SQLITE_LOCKED")
-_ROW_IS_HELD = ("55P03",)
-_DATABASE_IS_UNWELL = (
+_TRANSIENT = (CONNECTION_LOST, "25P03", "40", "57P", "SQLITE_BUSY", "SQLITE_LOCKED")
+_LOCK_TIMEOUT = ("55P03",)
+_DATABASE_UNUSABLE = (
     *("25006", "53", "58"),
     *("SQLITE_CANTOPEN", "SQLITE_CORRUPT", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY"),
 )
 
 
 class Blameless(Exception):
-    """A transaction could not commit for reasons that are no record's fault."""
+    """A transaction could not commit because of the database, not because of a record."""
 
 
 def retry_transient(transact: Callable[[], T]) -> T:
-    """Repeat a whole transaction after a deadlock or a lost connection, then raise `Blameless`."""
+    """Retry a whole transaction after a deadlock or a lost connection.
+
+    Raises `Blameless` after the last try, or at once on a lock time-out or an unusable database.
+    """
     tries = 0
     while True:
         try:
@@ -38,16 +38,16 @@ def retry_transient(transact: Callable[[], T]) -> T:
         except Error as error:
             tries += 1
             code = error_code(error)
-            if not code.startswith(_WORTH_REPEATING + _ROW_IS_HELD + _DATABASE_IS_UNWELL):
+            if not code.startswith(_TRANSIENT + _LOCK_TIMEOUT + _DATABASE_UNUSABLE):
                 raise
             reconnect()
-            if tries == TRIES or not code.startswith(_WORTH_REPEATING):
+            if tries == TRIES or not code.startswith(_TRANSIENT):
                 raise Blameless(str(error).strip().partition("\n")[0]) from error
             time.sleep(0.05 * 4**tries)
 
 
 def discover(read: Callable[[], T]) -> T:
-    """Read across workspaces, patiently."""
+    """Read across all workspaces, retrying transient errors."""
 
     def transact() -> T:
         with scope.discovery():

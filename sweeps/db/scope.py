@@ -1,8 +1,8 @@
 """Tell PostgreSQL which workspaces the current transaction may touch.
 
-Outside these blocks, row-level security shows the application's role no rows at all. The
-settings are transaction-local, so nothing leaks through a connection pooler. SQLite has no such
-policies, and its transactions take the write lock, so there only `within` opens one.
+Outside these blocks, row-level security shows the application's role no rows at all. The settings
+are transaction-local, so nothing leaks through a connection pooler. SQLite has no such policies,
+and a transaction takes its write lock, so on SQLite `discovery` and `visiting` do nothing.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,17 +10,19 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import connection, transaction
 
-_READ = "SELECT current_setting('sweeps.workspaces', true), current_setting('sweeps.all', true)"
-_ALWAYS = {
-    # PostgreSQL can take longer to compile a rule's many subqueries than to run them.
+_READ_SCOPE = (
+    "SELECT current_setting('sweeps.workspaces', true), current_setting('sweeps.all', true)"
+)
+_PLANNER = {
+    # PostgreSQL can take longer to JIT-compile a rule's many subqueries than to run them.
     "jit": "off",
-    # It expects the policies to pass one row in 17, and would then compare every pair of rows.
+    # The planner expects the policies to pass one row in 17, and would compare every pair of rows.
     "enable_material": "off",
 }
 _IMPATIENT = {
-    # A suspended run gives up its rows before it loses its lock, so its successor finds them free.
+    # A suspended run must lose its row locks before its sweep's lock, or it blocks the next run.
     "idle_in_transaction_session_timeout": "20s",
-    # Longer than PostgreSQL takes to find a deadlock; short enough that a held row delays little.
+    # Longer than PostgreSQL takes to find a deadlock, yet a locked row causes little delay.
     "lock_timeout": "2s",
 }
 
@@ -36,12 +38,11 @@ def _scoped(
         return
     nested = connection.in_atomic_block
     with transaction.atomic():
-        outer = _execute(_READ) if nested else None
-        _set(
-            ",".join(str(pk or 0) for pk in workspace_ids), everywhere, **_ALWAYS, **settings or {}
-        )
+        outer = _execute(_READ_SCOPE) if nested else None
+        ids = ",".join(str(pk or 0) for pk in workspace_ids)
+        _set(ids, everywhere, **_PLANNER, **settings or {})
         yield
-        # A local setting outlives the savepoint that it was made in.
+        # Restore the outer scope, because a local setting outlives the savepoint it was made in.
         if outer and not transaction.get_rollback():
             _set(*(value or "" for value in outer))
 
@@ -59,29 +60,29 @@ def _execute(statement: str, *params: str) -> tuple[str | None, ...]:
 
 
 def within(workspace_id: int | None) -> AbstractContextManager[None]:
-    """A transaction in one workspace, or with None, on the rows that belong to none."""
+    """A transaction in one workspace, or with None, on the rows that have no workspace."""
     return _scoped([workspace_id]) if connection.vendor == "postgresql" else transaction.atomic()
 
 
 def briefly(workspace_id: int | None) -> AbstractContextManager[None]:
-    """Like `within`, for background work, which must neither wait long nor keep others waiting."""
+    """Like `within`, with short lock and idle time-outs. For background work."""
     if connection.vendor != "postgresql":
         return transaction.atomic()
     return _scoped([workspace_id], settings=_IMPATIENT)
 
 
 def discovery() -> AbstractContextManager[None]:
-    """Read across workspaces. Under it, writes and row locks silently match nothing."""
+    """Read across workspaces. In this block, writes and row locks silently match nothing."""
     return _scoped(everywhere="read")
 
 
 def visiting(workspace_ids: Iterable[int | None] | None) -> AbstractContextManager[None]:
-    """A request's scope: these workspaces, or with None, all."""
+    """A request's scope: read and write in these workspaces, or with None, in all."""
     return _scoped(everywhere="write") if workspace_ids is None else _scoped(workspace_ids)
 
 
 def savepoint() -> AbstractContextManager[None]:
-    """Keep a read that may fail from spoiling the transaction around it, if there is one."""
+    """Keep a read that may fail from aborting the surrounding transaction, if there is one."""
     return transaction.atomic() if connection.in_atomic_block else nullcontext()
 
 

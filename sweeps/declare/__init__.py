@@ -1,1 +1,1 @@
-"""The vocabulary with which an app declares its sweeps and records. It imports no models."""
+"""The classes and functions with which an app declares its sweeps and records. No models."""

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field
 
-from django.db.models import (
-    Q,
-)
+from django.db.models import Q
 from django.db.models.expressions import BaseExpression
 from django.forms import BaseForm
 
@@ -14,12 +12,12 @@ from django.forms import BaseForm
 class Action:
     """A button on a record. `run(queryset, context)` may return a sentence to show.
 
-    when: the records that it applies to.
+    when: the records that get the button.
     form: `form(record, data=, prefix=)`, whose cleaned data become keyword arguments of `run`.
-    retries: the kinds of exception whose Retry button runs it.
-    approves: the kinds of exception for which it can be run in bulk, with Approve.
-    writes_off: the kinds of exception that stand for a debt. Resolving one runs it, with the
-        money at stake as `amount`.
+    retries: the kinds of exception whose Retry button runs this action.
+    approves: the kinds of exception whose Approve button runs this action, in bulk.
+    writes_off: the kinds of exception that stand for a debt. Resolving such an exception runs this
+        action, with the money at stake as `amount`.
     """
 
     run: Callable[..., object]

@@ -1,4 +1,4 @@
-"""What a rule or an action may know about the circumstances it runs in."""
+"""What a rule or an action is given: the time, the actor, the run and the pass's settings."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -12,7 +12,7 @@ SYSTEM = "system"
 
 @dataclass(frozen=True)
 class Settings:
-    """A pass's figures: its defaults in code, with the overrides from Django admin applied."""
+    """A pass's settings: its defaults in code, with the overrides from Django admin applied."""
 
     limit: int | None = None
     limit_per_workspace: int | None = None
@@ -27,16 +27,16 @@ class Settings:
 
 @dataclass
 class Allowance:
-    """A workspace's limit in one run, for a `metered` pass, which counts what it makes."""
+    """A workspace's limit in one run. A `metered` pass counts what it creates against it."""
 
     limit: int | None = None
     used: int = 0
     ran_out: bool = False
 
     def take(self, count: int) -> bool:
-        """False once there is no room. The records that the pass leaves due wait for the next run.
+        """Use `count` of the limit, or return False. Records left due wait for the next run.
 
-        A run's first request is granted whatever its size, or that record would never be done.
+        A run's first request is granted whatever its size, or a large record would never be done.
         """
         if self.limit is not None and self.used and self.used + count > self.limit:
             self.used, self.ran_out = max(self.used, self.limit), True
@@ -47,14 +47,14 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Context:
-    """Entry points read the clock and make one of these; everything below reads `now`."""
+    """An entry point reads the clock once to make a context. All code below it uses `now`."""
 
     now: datetime
     actor: str = SYSTEM
     run: "Run | None" = None
     settings: Settings = Settings()
-    reason: str = ""  # A person's own words, kept on every event.
+    reason: str = ""  # The reason that a person gave. It is stored on every event.
     retrying: "SweepException | None" = None  # Set while a person's Retry runs an action.
     allowance: Allowance = field(default_factory=Allowance)
-    # The kinds written so far, which tells the engine whether a pass audited its own work.
+    # The kinds of event written so far, which tell the engine whether a pass audited its own work.
     events: list[str] = field(default_factory=list, init=False, repr=False, compare=False)

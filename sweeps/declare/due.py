@@ -1,4 +1,4 @@
-"""The one declaration behind a pass's candidates, order, backlog, lateness and preview."""
+"""A pass's rule, which gives its due records, their order, their lateness and its preview."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,12 +16,12 @@ from sweeps.declare.context import Context
 
 Condition: TypeAlias = Q | BaseExpression
 
-AT = "sweeps_at"  # The alias under which `Due.records` offers the rule's time.
+AT = "sweeps_at"  # The queryset alias for the rule's time, `at`.
 
 
 @dataclass(frozen=True)
 class AsOf:
-    """A condition that only hands the time to the ORM, so that its SQL can be built once."""
+    """A condition that passes the time to the ORM without inspecting it, so its SQL is cached."""
 
     at: Callable[[datetime], Condition]
 
@@ -31,10 +31,10 @@ class AsOf:
 
 @dataclass(frozen=True, eq=False)
 class Due(Generic[M]):
-    """A record is due once `at + after <= now` and every named condition holds.
+    """A record is due once `at + after <= now` and every named condition in `when` holds.
 
-    `sooner` names a time field that, while it is set, stands in for `at + after`. `lock` names a
-    parent row to claim before the record itself.
+    `sooner` names a time field that, while it is set, replaces `at + after`. `lock` is the path to
+    a parent row to lock before the record itself.
     """
 
     model: type[M]
@@ -54,51 +54,50 @@ class Due(Generic[M]):
 
     def may_match(self, context: Context) -> bool:
         """False only if no record is due. Far quicker than building the query."""
-        if not self._can_be_kept:
+        if not self._can_cache:
             return True
         return _any_may_match(self, self.grace(context), **self.times(context))
 
     @cached_property
-    def is_fixed(self) -> bool:
-        """Whether `fixed` is the whole rule."""
+    def is_fully_cacheable(self) -> bool:
+        """Whether `cacheable` covers the whole rule."""
         changing = filter(callable, self.when.values())
-        return self._can_be_kept and all(isinstance(each, AsOf) for each in changing)
+        return self._can_cache and all(isinstance(each, AsOf) for each in changing)
 
-    def fixed(self, grace: timedelta, now: datetime, cutoff: datetime) -> QuerySet[M]:
-        """As much of the rule as a compiled statement can hold."""
-        timely = (each.at(now) for each in self.when.values() if isinstance(each, AsOf))
-        return self._past(reduce(QuerySet.filter, timely, self._built_once.all()), grace, cutoff)
+    def cacheable(self, grace: timedelta, now: datetime, cutoff: datetime) -> QuerySet[M]:
+        """The rule without its callable conditions, except `AsOf`. Its SQL can be cached."""
+        as_of = (each.at(now) for each in self.when.values() if isinstance(each, AsOf))
+        return self._past(reduce(QuerySet.filter, as_of, self._built_once.all()), grace, cutoff)
 
     def times(self, context: Context) -> dict[str, datetime]:
-        """The values of that statement."""
+        """The keyword arguments for `cacheable`."""
         return {"now": context.now, "cutoff": context.now - self.grace(context)}
 
     @cached_property
-    def _can_be_kept(self) -> bool:
+    def _can_cache(self) -> bool:
         if not has_plain_manager(self.model):
             return False
-        timed = self._hastened(self._built_once, timedelta(0))
+        timed = self._with_sooner(self._built_once, timedelta(0))
         return isinstance(timed.query.annotations[AT].output_field, DateTimeField)
 
     def _past(self, records: QuerySet[M], grace: timedelta, cutoff: datetime) -> QuerySet[M]:
-        records = self._hastened(records, grace)
+        records = self._with_sooner(records, grace)
         return records.filter(**{f"{AT}__lte": cutoff}) if self.at else records
 
     def conditions(self, context: Context) -> dict[str, Condition]:
         return {name: each(context) if callable(each) else each for name, each in self.when.items()}
 
     def timed(self, context: Context) -> QuerySet[M]:
-        """Every record, due or not, with the rule's time."""
-        return self._hastened(
-            self._with_time(self.model._default_manager.all()), self.grace(context)
-        )
+        """Every record, due or not, with the rule's time as the alias `AT`."""
+        records = self._with_time(self.model._default_manager.all())
+        return self._with_sooner(records, self.grace(context))
 
     def _with_time(self, records: QuerySet[M]) -> QuerySet[M]:
         at = F(self.at) if isinstance(self.at, str) else self.at
         timed: QuerySet[M] = records.alias(**{AT: at or Value(None, output_field=DateTimeField())})
         return timed
 
-    def _hastened(self, records: QuerySet[M], grace: timedelta) -> QuerySet[M]:
+    def _with_sooner(self, records: QuerySet[M], grace: timedelta) -> QuerySet[M]:
         if self.at and self.sooner:
             sooner = F(self.sooner) - grace
             records = records.alias(**{AT: Coalesce(sooner, self.at, output_field=DateTimeField())})
@@ -116,10 +115,10 @@ class Due(Generic[M]):
     _built_once = cached_property(_unchanging)
 
     def late_by(self, delay: timedelta, context: Context) -> Q:
-        """Matches those of `records` that have been due for at least `delay`."""
+        """A filter for `records`, matching those that have been due for at least `delay`."""
         if self.at is None:
             return Q(pk__in=[])
-        # The arithmetic stays on our side of the comparison, so an index on `at` is usable.
+        # The arithmetic is done in Python, so that an index on `at` is usable.
         return Q(**{f"{AT}__lte": context.now - self.grace(context) - delay})
 
     def grace(self, context: Context) -> timedelta:
@@ -137,4 +136,4 @@ class Due(Generic[M]):
 
 @compiled
 def _any_may_match(due: Due[Any], grace: timedelta, **times: datetime) -> Statement[bool]:
-    return any_row(due.fixed(grace, **times))
+    return any_row(due.cacheable(grace, **times))

@@ -1,6 +1,6 @@
 """A record together with its parts, such as an order with its payments and holds.
 
-Its page, its audit log and its actions all take the parts from here, so they cannot disagree.
+A record's page, audit log and actions all get its parts from here, so they cannot disagree.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from sweeps.declare.registry import record_type, registered
 
 
 def of(records: QuerySet[Any]) -> list[QuerySet[Any]]:
-    """A queryset for each type of part."""
+    """The records' parts, as a queryset per type of part."""
     pks = list(records.values_list("pk", flat=True))
     return [
         type_.model._default_manager.filter(**{f"{path}__in": pks})
@@ -24,7 +24,7 @@ def of(records: QuerySet[Any]) -> list[QuerySet[Any]]:
 
 
 def owners_of(records: QuerySet[Any]) -> list[QuerySet[Any]]:
-    """The records that these are parts of."""
+    """The records that the given records are parts of, as a queryset per type."""
     return [
         follow(records.model, path).related_model._default_manager.filter(
             among("pk", filter(None, records.values_list(f"{path}__pk", flat=True)))
@@ -38,6 +38,6 @@ def about(*records: QuerySet[Any]) -> Q:
     found = Q(pk__in=[])
     for rows in records:
         type_ = record_type(rows.model)
-        theirs = among("record_id", rows.values_list(type_.key_sql, flat=True))
-        found |= theirs & Q(record_type=type_.label)
+        keys = rows.values_list(type_.key_sql, flat=True)
+        found |= among("record_id", keys) & Q(record_type=type_.label)
     return found

@@ -54,11 +54,11 @@ class Pass:
     on_parked: OnParked | None
     audit: bool  # Whether the engine writes an event per record when the body wrote none.
     phase: str = ""  # Passes of one phase are reported together, and share a workspace's limit.
-    metered: bool = False  # That limit counts what the body takes from `context.allowance`.
-    brake_when: Callable[[Context], Q] | None = None  # The brake counts and holds only these.
+    metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
+    brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
     finding: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
-    responsible: Sequence[str] = ()  # The passes that should keep a watch's records from matching.
+    responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
     scan: int | None = None  # How many records a watch looks at per run, if not all.
 
     @property
@@ -81,7 +81,7 @@ class Pass:
 class Sweep:
     """An ordered list of passes with a schedule. Declare it in an app's `passes.py`.
 
-    In a `chained` sweep, a pass that fails outright in a workspace skips the later ones there.
+    In a `chained` sweep, when a pass itself fails in a workspace, later passes skip that workspace.
     """
 
     def __init__(self, name: str, *, every: timedelta, chained: bool = False) -> None:
@@ -118,7 +118,7 @@ class Sweep:
         scan: int | None = None,
         **options: Unpack[Options],
     ) -> Callable[[WatchBody[M]], WatchBody[M]]:
-        """An exception of `kind` is open while a record matches; the function words it."""
+        """Keep an exception of `kind` open while a record matches. The function gives its text."""
         watching = {"finding": kind, "severity": severity, "responsible": responsible, "scan": scan}
         return self._declare("watch", due, watching, **options)
 
@@ -134,17 +134,18 @@ class Sweep:
         phase: str = "",
         metered: bool = False,
         brake_when: Callable[[Context], Q] | None = None,
-        **figures: Any,
+        **settings: Any,
     ) -> Callable[[Any], Any]:
-        defaults = Settings(**figures)
+        defaults = Settings(**settings)
         if service and kind == "remote":
             defaults = replace(defaults, concurrency=service.concurrency, rate=service.rate)
 
         def decorator(body: Any) -> Any:
-            # A pass that names no service has a breaker to itself.
-            calls = service or Service(f"{self.name}.{body.__name__}")
-            how = (on_parked, audit, phase, metered, brake_when)
-            self.passes.append(Pass(self, kind, due, body, defaults, calls, *how, **watching or {}))
+            # A pass that names no service gets a breaker of its own.
+            called = service or Service(f"{self.name}.{body.__name__}")
+            options = (on_parked, audit, phase, metered, brake_when)
+            pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
+            self.passes.append(pass_)
             return body
 
         return decorator

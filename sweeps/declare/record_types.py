@@ -1,4 +1,8 @@
-"""How the engine and the console name, find and place the records of any model."""
+"""How to identify the records of any model, and find their workspace.
+
+A record's "key" is its primary key as text, which the engine's tables store as `record_id`. Its
+"ref" is the name that people know it by. `register` describes the fields of `RecordType`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,17 +12,7 @@ from typing import Any
 
 from django.apps import apps
 from django.db import models
-from django.db.models import (
-    Exists,
-    F,
-    Model,
-    OuterRef,
-    Q,
-    QuerySet,
-    Subquery,
-    TextField,
-    Value,
-)
+from django.db.models import Exists, F, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.expressions import BaseExpression
 from django.db.models.functions import Cast, Coalesce, Replace
 
@@ -54,11 +48,7 @@ class RecordType:
 
     @cached_property
     def key_sql(self) -> Sql:
-        """A record's id as the engine's tables store it.
-
-        Keys are only ever made here, by the database, because Python and the two databases
-        each spell some ids differently.
-        """
+        """A record's key. Made only in SQL: Python and each database format ids differently."""
         key = Cast("pk", TextField())
         pk: Any = self.model._meta.pk
         while pk.is_relation:
@@ -85,7 +75,7 @@ class RecordType:
 
     @cached_property
     def workspace_sql(self) -> Sql:
-        """The id of a record's workspace; NULL for one that belongs to the installation."""
+        """The id of a record's workspace, or NULL for a record that belongs to the installation."""
         workspaces, path = apps.get_model("sweeps", "Workspace"), self.workspace_path
         if path is None:
             return Cast(Value(None), models.BigIntegerField())
@@ -110,7 +100,7 @@ class RecordType:
         return records.filter(inside)
 
     def named(self, records: QuerySet[Any]) -> QuerySet[Any]:
-        """With each one's key, ref and workspace, and all that `worth` reads."""
+        """Annotate each record's key, ref and workspace, and join what `values.worth` reads."""
         if parents := {path.rpartition("__")[0] for path in self.value or ()} - {""}:
             records = records.select_related(*parents)
         named: QuerySet[Any] = records.annotate(
@@ -119,7 +109,7 @@ class RecordType:
         return named
 
     def refs(self, records: QuerySet[Any]) -> dict[str, str]:
-        """Each record's key, with the name that people know it by."""
+        """Map each record's key to its ref."""
         return dict(self.keys_and_refs(records))
 
     def keys_and_refs(self, records: QuerySet[Any]) -> QuerySet[Any, tuple[str, str]]:

@@ -6,11 +6,7 @@ from functools import cache
 from typing import Any
 
 from django.apps import apps
-from django.db.models import (
-    Model,
-    Q,
-    QuerySet,
-)
+from django.db.models import Model, Q, QuerySet
 
 from sweeps.db.sql import Sql
 from sweeps.declare.actions import Action
@@ -34,7 +30,7 @@ def register(
     holding: Callable[[Any], Iterable[str]] | None = None,
     part_of: Sequence[str] = (),
 ) -> None:
-    """Describe a model once. A pass works without this, and names records by their ids.
+    """Describe a model to the console. Without this, passes still work and show records by id.
 
     ref: the field or expression that people know a record by.
     workspace: the path to a foreign key to `Workspace`, or to a workspace's slug. The default
@@ -43,10 +39,10 @@ def register(
     value: the fields that hold an amount (integer minor units, or a decimal) and its currency.
     actions: a record's buttons by label, each an `Action` or just its function.
     page: the name of the URL that lists these records, for the console's menu and search.
-    confidential: its text must not outlive it, so errors about it are kept without their words.
+    confidential: a record's text must not outlive the record, so errors are stored redacted.
     waiting_for: given a username and the time, the records that the menu counts for that person.
-    holding: given a record, phrases for what it keeps others from using, such as its stock.
-    part_of: paths to the records whose pages and timelines include this one, such as its order.
+    holding: given a record, phrases that describe what it has reserved, such as stock.
+    part_of: paths to the records whose pages and timelines include this record, like its order.
     """
     buttons = {
         label: each if isinstance(each, Action) else Action(each)

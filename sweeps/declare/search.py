@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from django.db.models import (
-    Q,
-    QuerySet,
-)
+from django.db.models import Q, QuerySet
 
 from sweeps.db.sql import containing, equal_to
 from sweeps.declare.registry import record_type
@@ -17,8 +14,8 @@ def matching(records: QuerySet[Any], text: str, *, whole: bool = False) -> Query
     compare = equal_to if whole else containing
     found = compare(type_.ref_sql, text)
     for name in type_.search:
-        having = compare(name, text)
-        if "__" in name:  # As a subquery, so that a path through children repeats no record.
-            having = Q(pk__in=type_.model._default_manager.filter(having).values("pk"))
-        found |= having
+        condition = compare(name, text)
+        if "__" in name:  # A subquery, because a join to children would repeat the record.
+            condition = Q(pk__in=type_.model._default_manager.filter(condition).values("pk"))
+        found |= condition
     return records.filter(found)

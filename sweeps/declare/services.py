@@ -15,13 +15,13 @@ M_contra = TypeVar("M_contra", bound=Model, contravariant=True)
 
 @dataclass(frozen=True)
 class Service:
-    """An outside service. Passes that name the same one share its breaker.
+    """An outside service. Passes that name the same service share its breaker.
 
-    `at_least_once` is for one that can neither take a key nor be asked, and where a repeat does
-    less harm than a loss: a call that got no answer is forgotten, and prepared afresh.
+    `at_least_once` is for a service with neither idempotency keys nor lookups, where a repeat does
+    less harm than a loss: a call that got no answer is dropped, and prepared again.
 
-    Each of its passes has up to `concurrency` calls under way, in threads, and starts up to `rate`
-    in a second. Both can be tuned in Django admin.
+    Each of the service's passes makes up to `concurrency` calls at once, in threads, and starts up
+    to `rate` per second. Django admin can override both.
     """
 
     name: str
@@ -38,9 +38,9 @@ class Service:
 class Call:
     """One request to a service. `request` and the answer must be JSON.
 
-    The engine stores the call, with `key` or a random one, before it is sent. A `lookup`
-    changes nothing at the service, so it is not stored and has no key. `sent_at` says that the
-    key may have been used before, such as by the system that the record was imported from.
+    Before sending a call, the engine stores it with its idempotency `key`, random by default. A
+    `lookup` changes nothing at the service, so it is not stored and has no key. `sent_at` says that
+    the key may have been used at that time, such as by the system the record was imported from.
     """
 
     step: str
@@ -50,27 +50,27 @@ class Call:
     sent_at: datetime | None = None
     lookup: bool = False
     repeat: bool = False  # Set by the engine: an earlier try may have arrived.
-    # Set by the engine. The answer says nothing of what was reported to us after this.
+    # Set by the engine. Anything reported to us after this time may be newer than the answer.
     asked_at: datetime | None = None
 
 
 class Steps(Protocol[M_contra]):
     """The body of a remote pass.
 
-    It may also define `look_up(call)`, which asks the service what became of a call whose
-    outcome is unknown, and returns that call's answer, or None if it never arrived.
+    The class may also define `look_up(call)`, which asks the service what became of a call whose
+    outcome is unknown. It returns that call's answer, or None if the call never arrived.
 
     Two more steps are optional, and private. Both run under the record's lock.
-    `is_outdated(record, call)` says that an unanswered call should not be sent again as it is,
+    `is_outdated(record, call)` says that an unanswered call should not be sent again unchanged,
     though its record is still due. `take_back(record, call)` undoes `prepare`, after a first try
-    that was turned away.
+    on which the service rejected our credential.
     """
 
     def prepare(self, record: M_contra, context: Context, /) -> Call | Later | None:
         """Under the record's lock, decide what to send."""
 
     def call(self, call: Call, /) -> Any:
-        """Send it and return the answer. The database is out of bounds."""
+        """Send the call and return the answer. This step must not use the database."""
 
     def settle(
         self, record: M_contra, call: Call, answer: Any, context: Context, /

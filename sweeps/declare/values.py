@@ -4,12 +4,7 @@ from collections import Counter
 from operator import attrgetter
 from typing import Any
 
-from django.db import models
-from django.db.models import (
-    Model,
-    QuerySet,
-    Sum,
-)
+from django.db.models import IntegerField, Model, QuerySet, Sum
 
 from sweeps.declare.record_types import follow
 from sweeps.declare.registry import record_type
@@ -23,7 +18,7 @@ def stakes(records: QuerySet[Any]) -> Counter[str]:
         return Counter()
     amount, currency = type_.value
     sums = records.order_by().values_list(currency).annotate(sweeps_sum=Sum(amount))
-    is_whole = isinstance(follow(type_.model, amount), models.IntegerField)
+    is_whole = isinstance(follow(type_.model, amount), IntegerField)
     return Counter(
         {
             str(code): money.as_minor(int(total) if is_whole else total, str(code))

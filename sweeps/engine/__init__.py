@@ -1,16 +1,17 @@
-"""Runs sweeps. Read it from the top down:
+"""Runs sweeps. Start with `run/`. Each module imports only from those listed after it.
 
-runs      one invocation: the lock, the time budget, the stored result
-work      one pass within a run: gates, then turns, then tidying
-turns     who goes next
-serving   round the workspaces, a turn each
-tries     how many go, and which are under way
-failures  what happens when the pass itself fails
-isolation what happens when a batch raises
-local     bulk, each and watch passes
-remote    prepare, call, settle
-calls     several calls at once
-lanes     which of them may not overlap
-deaths    what happens when a record kills or hangs the process
-accounts  totals and log lines
+run/       one run of a sweep: which passes and records are tried, and in what order
+local      one transaction of a bulk, each or watch pass
+remote/    a pass that calls an outside service
+backoff    stores a try's outcome: done, waiting, failed or parked
+breaker    makes records wait while their outside service is down
+crashes    finds the record that crashes or hangs its process
+brake      stops a pass when abnormally many records are due
+claims     locks records, and tests that they are still due
+watching   limits what a watch scans and reports
+totals     running totals and log lines
+job        what the steps of one pass in one run share
+selection  queries for the due records
+locks      one run of a sweep at a time
+preflight  checks migrations and the clock before a run
 """

@@ -1,7 +1,7 @@
-"""Remember how each try ended, in the transaction of the caller.
+"""Store how each try ended, in the caller's transaction.
 
-A record that is not done gets a `Backoff` row. A failure also opens its exception, which the
-record's success closes.
+A record that is not done gets a `Backoff` row. A failure also opens an exception, which closes when
+the record succeeds.
 """
 
 import logging
@@ -15,7 +15,7 @@ from sweeps.db.sql import Statement, among, any_row, compiled, delete
 from sweeps.declare.context import Context
 from sweeps.engine import claims
 from sweeps.engine.job import Job, Tally
-from sweeps.engine.totals import whereabouts
+from sweeps.engine.totals import log_fields
 from sweeps.journal import events, exceptions
 from sweeps.models import Backoff, Release, SweepException
 from sweeps.models.progress import BackoffQuerySet
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 FIRST_DELAY = timedelta(minutes=1)
 LONGEST_DELAY = timedelta(hours=1)
-NEXT_RUN = timedelta(microseconds=1)  # Just past what the current pass selects.
+NEXT_RUN = timedelta(microseconds=1)  # The shortest delay that the current run does not select.
 
 
 class StillDue(Exception):
@@ -41,7 +41,7 @@ def rows(job: Job, keys: Collection[str]) -> BackoffQuerySet:
 def conclude(
     job: Job, workspace_id: int | None, refs: dict[str, str], outcome: object, context: Context
 ) -> Tally:
-    """Act on what the pass returned for these locked records."""
+    """Store what the pass returned for these locked records: `Later`, or None for done."""
     if isinstance(outcome, Later):
         until = max(outcome.until, context.now + NEXT_RUN)
         postpone(job, workspace_id, refs, until, outcome.why, unavailable_since=None)
@@ -56,15 +56,17 @@ def conclude(
         )
     if pass_.audit and pass_.kind != "watch" and not context.events:
         events.record_named(pass_.record_type, workspace_id, refs, pass_.full_name, context)
-    ours: dict[str, Any] = {"pass_name": pass_.full_name, "keys": list(refs)}
-    if _forget(Backoff, **ours) and _have_failed(**ours):
+    wanted: dict[str, Any] = {"pass_name": pass_.full_name, "keys": list(refs)}
+    if _delete_rows(Backoff, **wanted) and _have_failed(**wanted):
         _close_failures(job, refs, context)
     has_brake = context.settings.brake_floor is not None
-    return Tally(done=len(refs), released=_forget(Release, **ours) if has_brake else 0)
+    return Tally(done=len(refs), released=_delete_rows(Release, **wanted) if has_brake else 0)
 
 
 @compiled
-def _forget(model: type[Backoff | Release], *, pass_name: str, keys: list[str]) -> Statement[int]:
+def _delete_rows(
+    model: type[Backoff | Release], *, pass_name: str, keys: list[str]
+) -> Statement[int]:
     return delete(model.objects.filter(among("record_id", keys), pass_name=pass_name))
 
 
@@ -76,7 +78,7 @@ def postpone(
     why: str,
     **more: Any,
 ) -> None:
-    """Set when these records are next tried; None parks them."""
+    """Set when these records are next tried. An `until` of None parks them."""
     values = {"next_try_at": until, "why": storable(why), **more}
     pass_name = job.pass_.full_name
     Backoff.objects.bulk_create(
@@ -91,22 +93,22 @@ def postpone(
 
 
 def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context: Context) -> bool:
-    """Spend one of the record's attempts, and say whether that has just parked it."""
+    """Spend one of the record's attempts. True if this failure has just parked the record."""
     before = rows(job, [key]).first()
     failures = before.failures + 1 if before else 1
     parked = isinstance(error, GiveUp) or failures >= context.settings.attempts
     delay = min(FIRST_DELAY * 2 ** min(failures - 1, 10), LONGEST_DELAY)
     until = None if parked else context.now + delay
     why = describe(error)
-    ended = {"waiting_since": None}
+    cleared = {"waiting_since": None}
     if not isinstance(error, Unavailable):
-        ended["unavailable_since"] = None
-    postpone(job, workspace_id, [key], until, why, failures=failures, **ended)
+        cleared["unavailable_since"] = None
+    postpone(job, workspace_id, [key], until, why, failures=failures, **cleared)
     ref = claims.refs(job.pass_, job.pass_.record_type.pks([key])).get(key, key)
     subject = job.subject(SweepException.RECORD_FAILED, workspace_id, key)
     exceptions.report_error(subject, error, context, ref=ref)
     logger.warning(
-        "%s failed for %r: %s", job.pass_.full_name, ref, why, extra=whereabouts(job, workspace_id)
+        "%s failed for %r: %s", job.pass_.full_name, ref, why, extra=log_fields(job, workspace_id)
     )
     return parked and not (before and before.next_try_at is None)
 

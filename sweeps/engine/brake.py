@@ -1,7 +1,8 @@
-"""A mistake is not executed at scale.
+"""The brake keeps a mistake, such as a bad import, from being applied to many records.
 
-When far more is due than a pass has ever had to do, the workspaces responsible are held until
-the count falls, or until a person releases a frozen set of their records.
+When more records are due than both `brake_floor` and ten times the pass's busiest hour of the last
+week, the workspaces responsible are held. A hold lasts until the count falls, or until a person
+releases the records. A "trial" releases only some of them.
 """
 
 from collections import Counter
@@ -29,7 +30,7 @@ MULTIPLE = 10
 class Decision:
     normal: int = 0  # The most that may be due without a hold.
     held: dict[int | None, int] = field(default_factory=dict)  # Unreleased records per workspace.
-    flagged: frozenset[int | None] = frozenset()  # The workspaces that were held before.
+    reported: frozenset[int | None] = frozenset()  # Workspaces with an open brake exception.
 
     def explain(self, held: int, noun: str) -> str:
         together = "" if held > self.normal else ", counting other workspaces and trial releases"
@@ -40,28 +41,30 @@ class Decision:
 
 
 def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Decision:
-    announced = SweepException.objects.filter(
+    """Decide which workspaces to hold, given the count of due records in each live workspace."""
+    brake_exceptions = SweepException.objects.filter(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
     )
-    holds = list(announced.open().select_related("workspace"))
-    # A trial release still weighs on the count, or it could tip the rest under the threshold.
+    holds = list(brake_exceptions.open().select_related("workspace"))
+    # Count the records that a trial released, so that releasing a few cannot lift the brake.
     trials = {hold.workspace_id: hold.payload.get("released", 0) for hold in holds}
-    flagged = frozenset(trials)
+    reported = frozenset(trials)
     floor = context.settings.brake_floor
     if floor is None or not (holds or sum(due.values()) > floor):
-        return Decision(flagged=flagged)
+        return Decision(reported=reported)
 
     normal = max(floor, MULTIPLE * _busiest_hour(pass_, context))
     waiting = unreleased(pass_, context)
     counts = _count(pass_, waiting, due)
-    # Records that have failed got past the brake once, and must not hold up the healthy.
+    # Failed records already got past the brake, so they must not count against the others.
     failing = selection.has(pass_, Backoff.objects.filter(failures__gt=0))
-    weights = Counter(trials) + _count(pass_, waiting.filter(~failing), due)
-    if _together(weights, normal) > normal:
-        return Decision(normal, counts, flagged)
-    still = flagged if _together(weights + _set_aside(announced, holds), normal) > normal else ()
-    held = {pk: n for pk, n in counts.items() if weights[pk] > normal or pk in still}
-    return Decision(normal, held, flagged)
+    totals = Counter(trials) + _count(pass_, waiting.filter(~failing), due)
+    if _combined(totals, normal) > normal:
+        return Decision(normal, counts, reported)
+    with_former = totals + _formerly_held(brake_exceptions, holds)
+    still_held = reported if _combined(with_former, normal) > normal else ()
+    held = {pk: n for pk, n in counts.items() if totals[pk] > normal or pk in still_held}
+    return Decision(normal, held, reported)
 
 
 def _count(pass_: Pass, records: QuerySet[Any], live: Container[int | None]) -> Counter[int | None]:
@@ -69,30 +72,30 @@ def _count(pass_: Pass, records: QuerySet[Any], live: Container[int | None]) -> 
     return Counter({pk: backlog.count for pk, backlog in backlogs.items() if pk in live})
 
 
-def _together(weights: Counter[int | None], normal: int) -> int:
-    """The weight of the workspaces that are not abnormal by themselves."""
-    return sum(weight for weight in weights.values() if weight <= normal)
+def _combined(totals: Counter[int | None], normal: int) -> int:
+    """The total count of the workspaces that are not abnormal by themselves."""
+    return sum(count for count in totals.values() if count <= normal)
 
 
-def _set_aside(
-    announced: QuerySet[SweepException], holds: list[SweepException]
+def _formerly_held(
+    brake_exceptions: QuerySet[SweepException], holds: list[SweepException]
 ) -> Counter[int | None]:
-    """What was held along with `holds`, and has since been released or set to observing.
+    """Count the records held along with `holds`, but since released or switched to observing.
 
-    That was one workspace's decision, which says nothing about the others' records.
+    They still count, because one workspace's decision says nothing about the others' records.
     """
-    weights: Counter[int | None] = Counter()
+    totals: Counter[int | None] = Counter()
     if holds:
-        for ended in announced.filter(closed_at__gte=min(hold.opened_at for hold in holds)):
-            weights[ended.workspace_id] += ended.payload.get("released", 0)
+        for ended in brake_exceptions.filter(closed_at__gte=min(hold.opened_at for hold in holds)):
+            totals[ended.workspace_id] += ended.payload.get("released", 0)
     for hold in holds:
         if hold.workspace and hold.workspace.observing:
-            weights[hold.workspace_id] += hold.payload["held"]
-    return weights
+            totals[hold.workspace_id] += hold.payload["held"]
+    return totals
 
 
 def announce(pass_: Pass, braking: Decision, workspace_id: int | None, context: Context) -> None:
-    """Keep a workspace's exception open for as long as the brake holds it."""
+    """Keep a workspace's exception open, and its `Held` rows stored, while the brake holds it."""
     subject = exceptions.Subject(SweepException.BRAKE_HELD, workspace_id, pass_.full_name)
     if count := braking.held.get(workspace_id):
         message = braking.explain(count, pass_.record_type.noun)
@@ -113,7 +116,7 @@ def announce(pass_: Pass, braking: Decision, workspace_id: int | None, context: 
 
 
 def listed(pass_: Pass, workspace_id: int | None) -> QuerySet[Held]:
-    """All that the present hold has held, including what was released or is no longer due."""
+    """Every record of the current hold, including those since released or no longer due."""
     return Held.objects.filter(pass_name=pass_.full_name, workspace=workspace_id)
 
 
@@ -122,7 +125,7 @@ def unreleased(pass_: Pass, context: Context) -> QuerySet[Any]:
 
 
 def lets_through(pass_: Pass, context: Context) -> Q:
-    """Matches the records that a person released, and those that the brake is not for."""
+    """Matches the records that a person released, and those that `brake_when` excludes."""
     released = selection.has(pass_, Release.objects.all())
     return released | ~pass_.brake_when(context) if pass_.brake_when else released
 

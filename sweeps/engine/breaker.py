@@ -1,11 +1,11 @@
-"""An outage is one problem.
+"""A circuit breaker per service, so that an outage opens one exception and costs no attempts.
 
-Three different records in a row that find a service unavailable open its breaker, as does one
-that finds a certain outage or has our credential refused. From then on each run sends one probe,
-there is one exception, and no record spends an attempt.
+The breaker opens when three different records in a row get `Unavailable` (three "strikes"), or one
+reports a definite outage or a rejected credential. While it is open, each run tries one record as a
+probe.
 
-If the service then answers another record, those three may be at fault themselves. Until each is
-answered, they do not open it again, so that their hour of patience can run out.
+If the service then answers another record, the three become `failing_records`. They cannot reopen
+the breaker until they get an answer, so after `BLAME_AFTER` they start to spend attempts.
 """
 
 from collections.abc import Collection
@@ -23,7 +23,8 @@ from sweeps.outcomes import TurnedAway, Unavailable
 
 STRIKES = 3
 MOST_FAILING_RECORDS = 300
-PATIENCE = timedelta(hours=1)  # Unavailable for this long while others are served: its own fault.
+# A record that is unavailable this long, while the breaker is closed, counts as failed.
+BLAME_AFTER = timedelta(hours=1)
 
 
 class Circuit:
@@ -33,14 +34,14 @@ class Circuit:
         self.job = job
         self.service = job.pass_.service.name
         self.probed = False
-        self.under_way = under_way  # The keys being tried, which the caller keeps current.
-        self.overtaken: set[str] = set()  # Sent before the last strike: their answers are old news.
+        self.under_way = under_way  # The keys being tried. The caller keeps this up to date.
+        # Calls started before the latest strike must not close the breaker.
+        self.started_before_strike: set[str] = set()
 
     @cached_property
     def state(self) -> Breaker:
-        return retry_transient(Breaker.objects.filter(pk=self.service).first) or Breaker(
-            self.service
-        )
+        stored = retry_transient(Breaker.objects.filter(pk=self.service).first)
+        return stored or Breaker(self.service)
 
     @property
     def is_open(self) -> bool:
@@ -52,14 +53,14 @@ class Circuit:
         return self.is_open and (self.probed or quiet)
 
     def answered(self, keys: Collection[str]) -> None:
-        if self.is_open and self.overtaken.issuperset(keys):
+        if self.is_open and self.started_before_strike.issuperset(keys):
             return
-        served, state = self._names(keys), self.state
-        passed_over = (
-            state.strikes if state.is_open and not set(served) & set(state.strikes) else []
+        answered, state = self._names(keys), self.state
+        still_failing = (
+            state.strikes if state.is_open and not set(answered) & set(state.strikes) else []
         )
         failing_records = [
-            each for each in (*state.failing_records, *passed_over) if each not in served
+            each for each in (*state.failing_records, *still_failing) if each not in answered
         ]
         if state.is_open or state.strikes or failing_records != state.failing_records:
             self.reset("The service answered again.", failing_records[-MOST_FAILING_RECORDS:])
@@ -68,11 +69,11 @@ class Circuit:
         change = partial(reset, self.service, resolution, failing_records=failing_records)
         self.state = self.job.write(None, change)
 
-    def struck(self, keys: Collection[str], error: Unavailable) -> None:
+    def record_unavailable(self, keys: Collection[str], error: Unavailable) -> None:
         def change(context: Context) -> Breaker:
             state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
             new = [name for name in self._names(keys) if name not in state.failing_records]
-            new = [] if error.outage else new  # No record is under suspicion for that.
+            new = [] if error.outage else new  # A definite outage is no strike against a record.
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
             state.is_open |= bool(error.outage) or len(state.strikes) == STRIKES
@@ -85,11 +86,11 @@ class Circuit:
 
         self.state = self.job.write(None, change)
         self.probed = self.is_open
-        self.overtaken = set(self.under_way).difference(keys)
+        self.started_before_strike = set(self.under_way).difference(keys)
 
     def blames(self, unavailable_since: datetime, now: datetime) -> bool:
         since = max(unavailable_since, self.state.closed_at or unavailable_since)
-        return not self.is_open and now - since >= PATIENCE
+        return not self.is_open and now - since >= BLAME_AFTER
 
     def _names(self, keys: Collection[str]) -> list[str]:
         return [f"{self.job.pass_.record_type.label}:{key}" for key in keys]

@@ -1,4 +1,4 @@
-"""Lock a pass's records, and test its rule again once they are ours."""
+"""Lock a pass's records, and test its rule again once they are locked."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -17,39 +17,38 @@ from sweeps.engine import selection
 def lock(
     pass_: Pass, workspace_id: int | None, keys: Collection[str], *, skip_locked: bool = True
 ) -> list[Any]:
-    """Lock the rule's parent rows, then the records, and return the ids that are ours."""
+    """Lock the rule's parent rows, then the records, and return the ids that were locked."""
     wanted = {"workspace_id": workspace_id, "pks": pass_.record_type.pks(keys)}
     parents = _lock_parents(pass_, skip_locked, **wanted) if pass_.due.lock else None
     return _lock_records(pass_, skip_locked, parents=parents, **wanted)
 
 
 def still_due(pass_: Pass, pks: list[Any], context: Context) -> dict[str, str]:
-    """Test the whole rule, and return the keys and names of the records that pass.
+    """Test the whole rule, and map the keys of the records that are still due to their refs.
 
-    It is a statement of its own because a locking statement sees other tables as they were
-    before it took its locks.
+    This is separate from `lock`, because a locking statement sees other tables as they were before
+    it took its locks.
     """
-    if pass_.due.is_fixed:
-        return dict(
-            _still_due(pass_, pass_.due.grace(context), pks=pks, **pass_.due.times(context))
-        )
-    return dict(_named(pass_, pass_.due.records(context), pks))
+    due = pass_.due
+    if due.is_fully_cacheable:
+        return dict(_still_due(pass_, due.grace(context), pks=pks, **due.times(context)))
+    return dict(_pending_refs(pass_, due.records(context), pks))
 
 
 def any_due(pass_: Pass, pks: list[Any], context: Context) -> bool:
-    """Quicker than `still_due`, where their names are not wanted."""
-    if pass_.due.is_fixed:
+    """Quicker than `still_due`, for a caller that needs no refs."""
+    if pass_.due.is_fully_cacheable:
         return _any_due(pass_, pass_.due.grace(context), pks=pks, **pass_.due.times(context))
-    return _ours(pass_, pass_.due.records(context), pks).exists()
+    return _pending(pass_, pass_.due.records(context), pks).exists()
 
 
 def refs(pass_: Pass, pks: list[Any]) -> dict[str, str]:
-    """Their keys and names, whether or not they are due."""
+    """Map the records' keys to their refs, whether or not the records are due."""
     return dict(_refs(pass_, pks=pks))
 
 
 def parents(pass_: Pass, keys: Collection[str]) -> dict[str, Any]:
-    """Each key's value for the path that the rule locks."""
+    """Map each key to the id of the parent row that the rule locks."""
     return dict(_parents(pass_, pks=pass_.record_type.pks(keys)))
 
 
@@ -58,17 +57,16 @@ def fetch(pass_: Pass, key: str) -> Any:
 
 
 def _records(pass_: Pass, workspace_id: int | None, pks: list[Any]) -> QuerySet[Any]:
-    return pass_.record_type.within(
-        pass_.due.model._default_manager.filter(among("pk", pks)), workspace_id
-    )
+    records = pass_.due.model._default_manager.filter(among("pk", pks))
+    return pass_.record_type.within(records, workspace_id)
 
 
 @compiled
 def _lock_parents(pass_: Pass, skip_locked: bool, **wanted: Any) -> Statement[list[Any]]:
     records, path = _records(pass_, **wanted), str(pass_.due.lock)
     parents = follow(records.model, path).related_model._base_manager
-    theirs = parents.filter(pk__in=records.values(path))
-    locking = select(in_id_order(theirs, lock=True, skip_locked=skip_locked))
+    of_records = parents.filter(pk__in=records.values(path))
+    locking = select(in_id_order(of_records, lock=True, skip_locked=skip_locked))
     return locking.also_reading(records.model)
 
 
@@ -82,26 +80,26 @@ def _lock_records(
     return select(in_id_order(records, lock=True, skip_locked=skip_locked))
 
 
-def _ours(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any]:
+def _pending(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any]:
     return selection.unreported(pass_, due).filter(among("pk", pks))
 
 
-def _named(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any, Any]:
-    return pass_.record_type.keys_and_refs(selection.oldest_first(pass_, _ours(pass_, due, pks)))
+def _pending_refs(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[Any, Any]:
+    return pass_.record_type.keys_and_refs(selection.oldest_first(pass_, _pending(pass_, due, pks)))
 
 
 @compiled
 def _any_due(
     pass_: Pass, grace: timedelta, *, pks: list[Any], **times: datetime
 ) -> Statement[bool]:
-    return any_row(_ours(pass_, pass_.due.fixed(grace, **times), pks))
+    return any_row(_pending(pass_, pass_.due.cacheable(grace, **times), pks))
 
 
 @compiled
 def _still_due(
     pass_: Pass, grace: timedelta, *, pks: list[Any], **times: datetime
 ) -> Statement[list[Any]]:
-    return select(_named(pass_, pass_.due.fixed(grace, **times), pks))
+    return select(_pending_refs(pass_, pass_.due.cacheable(grace, **times), pks))
 
 
 @compiled

@@ -1,8 +1,8 @@
-"""A record that kills or hangs its process is found and parked.
+"""Find and park a record that crashes or hangs its process.
 
-A run notes which records it has in hand before it tries them. If it dies, the next run makes
-those suspects, which are tried alone and after everything else. One death proves nothing, as
-processes get killed for many reasons. A try that hangs is turned into a death.
+A run stores which records it is about to try, in `Run.in_hand`. If it crashes, the next run marks
+those records as suspects, which are tried alone and after everything else. One crash proves
+nothing, as processes get killed for many reasons. `Watchdog` turns a hang into a crash.
 """
 
 import faulthandler
@@ -22,7 +22,7 @@ from sweeps.engine.locks import Lock
 from sweeps.models import Backoff, Run
 from sweeps.outcomes import GiveUp
 
-DEATHS_TO_PARK = 3
+CRASHES_TO_PARK = 3
 LOCAL_SECONDS = 120
 REMOTE_SECONDS = 300  # Per call, with room for two requests at the longest time-out.
 
@@ -32,72 +32,76 @@ _STDERR = 2
 class KillsItsProcess(GiveUp):
     def __init__(self) -> None:
         super().__init__(
-            "The process died or hung three times while it worked on this record, twice with no "
-            "other in hand. Its log may show why. A retry tries it once more."
+            "The process died or hung three times while it worked on this record, twice on this "
+            "record alone. The process's log may show why. Retry tries the record once more."
         )
 
 
-def note_in_hand(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
-    """Commit, ahead of the try, the keys per workspace that the run is about to work on."""
+def store_in_progress(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
+    """Before a try, commit the keys per workspace that the run is about to work on."""
     in_hand = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
-    retry_transient(partial(_note, run=run.pk, in_hand=in_hand))
+    retry_transient(partial(_store_in_progress, run=run.pk, in_hand=in_hand))
     run.in_hand = in_hand
 
 
 @compiled
-def _note(*, run: int, in_hand: dict[str, Any]) -> Statement[int]:
+def _store_in_progress(*, run: int, in_hand: dict[str, Any]) -> Statement[int]:
     return update(Run.objects.filter(pk=run, status=Run.Status.RUNNING), in_hand=in_hand)
 
 
-def find_crashed_records(lock: Lock, dead: Run, now: datetime) -> None:
-    if not (dead.in_hand and find_pass(pass_name := dead.in_hand["pass"])):
+def find_crashed_records(lock: Lock, crashed: Run, now: datetime) -> None:
+    """Mark the records that a crashed run was processing as suspects."""
+    if not (crashed.in_hand and find_pass(pass_name := crashed.in_hand["pass"])):
         return
-    why = "A run died with it in hand, so it will be tried alone."
-    for workspace_id, keys in dead.in_hand["keys"]:
+    why = "A run crashed while processing this record, so it will be tried alone."
+    for workspace_id, keys in crashed.in_hand["keys"]:
         # Counted outside the write, which is repeated if the reply to its commit is lost.
-        before = discover(partial(_deaths_so_far, pass_name, keys))
+        before = discover(partial(_crashes_so_far, pass_name, keys))
         new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, why=why)
         suspects = [new(record_id=k, next_try_at=now, deaths=before.get(k, 0) + 1) for k in keys]
         with suppress(IntegrityError):  # The workspace has since been deleted.
-            lock.write(workspace_id, partial(_suspect, suspects, now))
+            lock.write(workspace_id, partial(_store_suspects, suspects, now))
 
 
-def _deaths_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
-    theirs = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
-    return dict(theirs.values_list("record_id", "deaths"))
+def _crashes_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
+    backoffs = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
+    return dict(backoffs.values_list("record_id", "deaths"))
 
 
-def _suspect(suspects: list[Backoff], now: datetime) -> None:
-    """One that was waiting or parked keeps its time. One that died alone goes behind the others."""
+def _store_suspects(suspects: list[Backoff], now: datetime) -> None:
+    """Store the crash counts. A record that was waiting or parked keeps its next try.
+
+    A record on its second crash, which was tried alone, moves behind the other suspects.
+    """
     Backoff.objects.bulk_create(
         suspects,
         update_conflicts=True,
         unique_fields=["pass_name", "record_id"],
         update_fields=["workspace", "deaths"],
     )
-    again = [each.pk for each in suspects if each.deaths == DEATHS_TO_PARK - 1]
+    again = [each.pk for each in suspects if each.deaths == CRASHES_TO_PARK - 1]
     Backoff.objects.ready(now).filter(pk__in=again).update(next_try_at=now)
 
 
 @dataclass(frozen=True)
 class Watchdog:
-    """Ends the process if its block hangs, after printing where.
+    """Ends the process if its block hangs, after printing a traceback.
 
-    Nothing gentler reaches a loop in C, or frees SQLite's write lock.
+    Nothing gentler interrupts a loop in C, or frees SQLite's write lock.
     """
 
     pass_: Pass
     is_on: bool
 
     def __enter__(self) -> None:
-        self.wind()
+        self.restart()
 
     def __exit__(self, *_: object) -> None:
         if self.is_on:
             faulthandler.cancel_dump_traceback_later()
 
-    def wind(self) -> None:
-        """Inside the block: there has been progress, so the time starts afresh."""
+    def restart(self) -> None:
+        """Restart the timer. Call this inside the block, after any progress."""
         if self.is_on:
             seconds = REMOTE_SECONDS if self.pass_.kind == "remote" else LOCAL_SECONDS
             faulthandler.dump_traceback_later(seconds, file=_STDERR, exit=True)

@@ -35,11 +35,11 @@ class Tally:
 
 @dataclass(frozen=True)
 class Pick:
-    """A record that a person wants tried now. `tell` hears how that went, or what forbade it."""
+    """A record that a person wants tried now. `on_outcome` gets its tally, or what stopped it."""
 
     workspace_id: int | None
     key: str
-    tell: Callable[[Tally | PassResult.Status], object] = lambda outcome: None
+    on_outcome: Callable[[Tally | PassResult.Status], object] = lambda outcome: None
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ class Job:
     pass_: Pass
     lock: Lock
     run: Run
-    context: Context  # Its `now` is when the pass began, and bounds what the pass selects.
+    context: Context  # Its `now` is when the pass began. Records due later are not selected.
     limited: bool = True
-    watched: bool = True  # A try that hangs ends the process.
+    has_watchdog: bool = True  # Whether the watchdog ends the process if a try hangs.
     # What counts toward each workspace's limit so far. The passes of a phase share it.
     used: Counter[int | None] = field(default_factory=Counter)
 

@@ -1,4 +1,4 @@
-"""Bulk, each and watch passes: claim, test again, apply and conclude in one transaction."""
+"""Bulk, each and watch passes: lock, test again, apply and store the outcome in one transaction."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,8 +19,8 @@ def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str
         tally = Tally(skipped=len(keys) - len(refs))
         outcome = _apply(job, workspace_id, refs, context) if refs else None
         if allowance.ran_out:
-            left = claims.still_due(job.pass_, locked, context)
-            refs = {key: ref for key, ref in refs.items() if key not in left}
+            still_due = claims.still_due(job.pass_, locked, context)
+            refs = {key: ref for key, ref in refs.items() if key not in still_due}
         if refs:
             tally += backoff.conclude(job, workspace_id, refs, outcome, context)
         return tally, allowance

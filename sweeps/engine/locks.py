@@ -1,7 +1,7 @@
 """At most one run holds a sweep's lock, across hosts.
 
-A thread renews it while the run lives. Every write transaction ends by checking the token, so a
-run that outlived its lock commits nothing, and cannot free its successor's.
+A thread renews the lock while the run lives. Every write transaction ends by checking the token, so
+a run that outlived its lock commits nothing, and cannot free the next run's lock.
 """
 
 import logging
@@ -33,7 +33,7 @@ class Busy(Problem):
 
 
 class LockLost(BaseException):
-    """Like a cancellation, this passes through every `except Exception`, a pass's own included."""
+    """The run's lock expired. A `BaseException`, so that no `except Exception` can swallow it."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Lock:
         def transact() -> T:
             with scope.briefly(workspace_id):
                 result = change()
-                # Last, so that the lock's row is held only for the moment of the commit.
+                # Renew last, so that the lock's row is locked only during the commit.
                 if not self.renew():
                     raise LockLost
                 return result
@@ -66,7 +66,7 @@ def hold(sweep: str) -> Iterator[Lock]:
     if not free.update(token=lock.token, expires_at=Now() + LOCK_LIFETIME):
         raise Busy(f"Another run of {sweep} holds its lock. Try again when it has finished.")
     released = threading.Event()
-    heartbeat = threading.Thread(target=_keep, args=(lock, released), daemon=True)
+    heartbeat = threading.Thread(target=_keep_renewing, args=(lock, released), daemon=True)
     heartbeat.start()
     try:
         yield lock
@@ -75,14 +75,14 @@ def hold(sweep: str) -> Iterator[Lock]:
     finally:
         released.set()
         heartbeat.join(RENEW_SECONDS)
-        mine = RunLock.objects.filter(sweep=sweep, token=lock.token)
+        held = RunLock.objects.filter(sweep=sweep, token=lock.token)
         try:
-            retry_transient(lambda: mine.update(token=None, expires_at=None))
+            retry_transient(lambda: held.update(token=None, expires_at=None))
         except Blameless as error:
             logger.warning("The lock of %s is left to expire: %s", sweep, error)
 
 
-def _keep(lock: Lock, released: threading.Event) -> None:
+def _keep_renewing(lock: Lock, released: threading.Event) -> None:
     while not released.wait(RENEW_SECONDS):
         try:
             if not lock.renew():
@@ -95,6 +95,5 @@ def _keep(lock: Lock, released: threading.Event) -> None:
 
 @compiled
 def _renew(*, sweep: str, token: UUID) -> Statement[int]:
-    return update(
-        RunLock.objects.filter(sweep=sweep, token=token), expires_at=Now() + LOCK_LIFETIME
-    )
+    held = RunLock.objects.filter(sweep=sweep, token=token)
+    return update(held, expires_at=Now() + LOCK_LIFETIME)

@@ -1,4 +1,4 @@
-"""Conditions under which no run may start."""
+"""Checks before a run starts: the database is migrated, and its clock agrees with ours."""
 
 from datetime import datetime, timedelta
 from functools import cache
@@ -11,9 +11,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from sweeps.db import scope
-from sweeps.db.errors import (
-    explain_full_disk,
-)
+from sweeps.db.errors import explain_full_disk
 from sweeps.problems import Problem
 from sweeps.text.wording import counted, duration
 
@@ -41,7 +39,7 @@ def require_migrated() -> None:
 
 @cache
 def on_disk() -> frozenset[tuple[str, str]]:
-    """Read once, like the code that goes with them."""
+    """The migrations on disk. They are read once, like the code that they belong to."""
     return frozenset(MigrationLoader(None).disk_migrations)
 
 
@@ -51,27 +49,27 @@ def _applied() -> set[tuple[str, str]]:
         with scope.savepoint():
             return set(recorder.migration_qs.values_list("app", "name"))
     except DatabaseError:
-        if recorder.has_table():  # Asked only now, since it lists every table.
+        if recorder.has_table():  # Checked only after an error, as it lists every table.
             raise
         return set()
 
 
 def _pending() -> list[Any]:
-    """Slow, but it knows which unapplied migrations were squashed into others."""
+    """The unapplied migrations. This is slow, but it allows for squashed migrations."""
     executor = MigrationExecutor(connection)
     return executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 
 def database_clock() -> datetime:
     if connection.vendor == "sqlite":
-        return timezone.now()  # It has no clock of its own.
+        return timezone.now()  # SQLite has no clock of its own.
     with connection.cursor() as cursor:
         cursor.execute("SELECT clock_timestamp()")
         moment: datetime = cursor.fetchone()[0]
         return moment
 
 
-def require_true_clock() -> None:
+def require_clocks_agree() -> None:
     skew = timezone.now() - database_clock()
     if abs(skew) > LARGEST_SKEW:
         direction = "ahead of" if skew > timedelta(0) else "behind"

@@ -35,7 +35,7 @@ def unreported(pass_: Pass, due: QuerySet[Any]) -> QuerySet[Any]:
 
 
 def has(pass_: Pass, rows: QuerySet[Any]) -> Q:
-    """Matches the `pending` records that have one of these engine rows, for this pass."""
+    """A filter for `pending`, matching the records that have one of `rows` for this pass."""
     return probed(rows.filter(pass_name=pass_.full_name, record_id=OuterRef("sweeps_own_key")))
 
 
@@ -46,14 +46,14 @@ def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:
         sweeps_count=Count("*"), sweeps_oldest=Cast(Min(F(AT)), TextField())
     )
     return {
-        row["sweeps_workspace_id"]: Backlog(row["sweeps_count"], _readable(row["sweeps_oldest"]))
+        row["sweeps_workspace_id"]: Backlog(row["sweeps_count"], _parse_time(row["sweeps_oldest"]))
         for row in rows
         if row["sweeps_count"]
     }
 
 
-def _readable(text: str | None) -> date | None:
-    """Times are fetched as text, because one like `-infinity` would fail the whole query."""
+def _parse_time(text: str | None) -> date | None:
+    """Parse a time. It is fetched as text, as a value like `-infinity` would fail the query."""
     with suppress(ValueError):
         return date.fromisoformat(text or "")
     with suppress(ValueError):

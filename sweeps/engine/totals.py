@@ -1,4 +1,4 @@
-"""What a run leaves for monitoring: running totals, and a log line per pass and workspace."""
+"""What a run records for monitoring: running totals, and a log line per pass and workspace."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from sweeps.models import PassResult, PassTotal, Run, Workspace
 
 logger = logging.getLogger(__name__)
 
-_AT_WORK = (PassResult.Status.OK, PassResult.Status.FAILED)
+_RAN = (PassResult.Status.OK, PassResult.Status.FAILED)
 
 
 def add_up(run: Run, results: Sequence[PassResult]) -> None:
@@ -19,22 +19,24 @@ def add_up(run: Run, results: Sequence[PassResult]) -> None:
     totals.bulk_create([PassTotal(each.pass_name) for each in results], ignore_conflicts=True)
     for result in results:
         counts = {name: getattr(result, name) for name in PassTotal.OUTCOMES}
-        if more := {name: F(name) + count for name, count in counts.items() if count}:
-            totals.filter(pk=result.pass_name).update(**more)
+        if increments := {name: F(name) + count for name, count in counts.items() if count}:
+            totals.filter(pk=result.pass_name).update(**increments)
     if run.whole:
-        well = [each.pass_name for each in results if each.status in _AT_WORK and not each.crashed]
-        totals.filter(pk__in=well).update(succeeded_at=run.finished_at)
+        succeeded = [each.pass_name for each in results if each.status in _RAN and not each.crashed]
+        totals.filter(pk__in=succeeded).update(succeeded_at=run.finished_at)
 
 
 def log_tallies(job: Job, tallies: Mapping[int | None, Tally]) -> None:
-    for pk, tally in tallies.items() if logger.isEnabledFor(logging.INFO) else ():
+    if not logger.isEnabledFor(logging.INFO):
+        return
+    for pk, tally in tallies.items():
         counts = {name: getattr(tally, name) for name in PassTotal.OUTCOMES}
-        told = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-        logger.info("%s: %s", job.pass_.full_name, told, extra=whereabouts(job, pk) | counts)
+        summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        logger.info("%s: %s", job.pass_.full_name, summary, extra=log_fields(job, pk) | counts)
 
 
-def whereabouts(job: Job, workspace_id: int | None) -> dict[str, Any]:
-    """The fields that place a log line."""
+def log_fields(job: Job, workspace_id: int | None) -> dict[str, Any]:
+    """The `extra` fields that say which run, pass and workspace a log line is about."""
     slugs = Workspace.objects.values_list("slug", flat=True)
     slug = workspace_id and slugs.filter(pk=workspace_id).first()
     run, pass_ = job.context.run, job.pass_

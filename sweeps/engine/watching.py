@@ -1,7 +1,7 @@
-"""A watch stays cheap and quiet.
+"""Limit how much a watch scans, and how many exceptions it opens.
 
-One that has to scan takes a slice per run, and carries on from there. While the pass responsible
-for a record is held up, the record is only counted, in one exception per workspace.
+A watch with `scan` reads one slice of its table per run. While the pass responsible for some
+records is stopped or behind, they get one summary exception per workspace instead of one each.
 """
 
 from dataclasses import dataclass, field
@@ -18,39 +18,38 @@ from sweeps.scheduling import standstill
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.wording import counted
 
-FLOOD = 100  # With more untried records than this, a pass is behind whatever its last run said.
+MOST_UNTRIED = 100  # With more untried records than this, a pass counts as behind.
 
 
 @dataclass(frozen=True)
 class Focus:
-    records: Q = field(default_factory=Q)  # Those to open an exception each for.
+    records: Q = field(default_factory=Q)  # The records that each get an exception.
     cursor: str = ""  # The key after which the next slice starts.
-    counts: dict[int | None, int] = field(default_factory=dict)  # The others, per workspace.
+    # Records to summarize, per workspace.
+    counts: dict[int | None, int] = field(default_factory=dict)
     because: str = ""
-    flagged: frozenset[int | None] = frozenset()  # The workspaces that had a count before.
+    reported: frozenset[int | None] = frozenset()  # Workspaces with an open summary.
 
 
 def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: bool) -> Focus:
     within, cursor = _slice(watch) if sliced else (Q(), "")
     if not watch.responsible:
         return Focus(within, cursor)
-    excused, reasons = Q(pk__in=[]), []
+    summarized, reasons = Q(pk__in=[]), []
     for pass_ in filter(None, map(find_pass, watch.responsible)):
-        theirs = settings.context(pass_, context.now)
-        if reason := standstill.reason(pass_, settings) or _delay(pass_, theirs, settings):
-            excused |= Q(pk__in=pass_.due.records(theirs).values("pk"))
+        pass_context = settings.context(pass_, context.now)
+        if reason := standstill.reason(pass_, settings) or _delay(pass_, pass_context, settings):
+            summarized |= Q(pk__in=pass_.due.records(pass_context).values("pk"))
             reasons.append(f"{pass_.name} {reason}")
-        elif (
-            not settings.halt(pass_) and RunLock.objects.held().filter(pk=pass_.sweep.name).exists()
-        ):
-            excused |= Q(pk__in=_untried(pass_, theirs, settings).values("pk"))
+        elif not settings.halt(pass_) and RunLock.objects.is_held(pass_.sweep.name):
+            summarized |= Q(pk__in=_untried(pass_, pass_context, settings).values("pk"))
             reasons.append(f"{pass_.name} is still at work")
-    backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(excused))
+    backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(summarized))
     summaries = SweepException.objects.open().filter(
         kind=watch.finding, pass_name=watch.full_name, record_type=""
     )
     return Focus(
-        within & ~excused,
+        within & ~summarized,
         cursor,
         {pk: backlog.count for pk, backlog in backlogs.items()},
         " and ".join(reasons),
@@ -59,6 +58,7 @@ def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: b
 
 
 def announce(watch: Pass, focus: Focus, workspace_id: int | None, context: Context) -> None:
+    """Open, update or close the workspace's summary exception."""
     subject = exceptions.Subject(watch.finding, workspace_id, watch.full_name)
     if count := focus.counts.get(workspace_id):
         message = f"Overdue, because {focus.because}: {counted(count, watch.record_type.noun)}."
@@ -70,13 +70,14 @@ def announce(watch: Pass, focus: Focus, workspace_id: int | None, context: Conte
 
 
 def _delay(pass_: Pass, context: Context, settings: CurrentSettings) -> str:
+    """A phrase for why the pass is late, to follow its name. Empty if it is not."""
     if settings.halt(pass_):
-        return ""  # Nothing is configured to take its records, so each one needs a person.
+        return ""  # Its service is not configured, so each record needs a person.
     if standstill.is_cut_off(pass_):
         return f"is cut off from {pass_.service.name}"
     behind = (
         standstill.latest_result(pass_).behind
-        or _untried(pass_, context, settings)[FLOOD:].exists()
+        or _untried(pass_, context, settings)[MOST_UNTRIED:].exists()
     )
     return "is behind" if behind else ""
 

@@ -1,1 +1,1 @@
-"""What the engine and the actions write down: events, exceptions, and queued webhooks."""
+"""What the engine and the actions record: events, exceptions, and queued webhooks."""

@@ -1,4 +1,4 @@
-"""Which causes need a person, as opposed to more time."""
+"""Find the exceptions and causes that need a person, because waiting will not clear them."""
 
 from datetime import datetime, timedelta
 
@@ -6,15 +6,19 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sweeps.models import SweepException
 
-# A watch's count of held-up records often only means that a pass is working through a backlog.
-PATIENCE = timedelta(minutes=10)
+# A watch's summary exception often only means that a pass is working through a backlog.
+SUMMARY_GRACE = timedelta(minutes=10)
 
 
 def unattended(now: datetime) -> QuerySet[SweepException]:
-    """Those that matter, and that no retry is going to close."""
+    """The open exceptions that are not informational, not snoozed, and not about to clear alone."""
     retrying = Q(kind=SweepException.RECORD_FAILED, parked=False)
-    passing = Q(record_id="", opened_at__gt=now - PATIENCE) & ~Q(kind__in=SweepException.STOPPAGES)
-    return SweepException.objects.pressing(now).with_backoff().exclude(retrying).exclude(passing)
+    new_summary = Q(record_id="", opened_at__gt=now - SUMMARY_GRACE) & ~Q(
+        kind__in=SweepException.STOPPAGES
+    )
+    return (
+        SweepException.objects.pressing(now).with_backoff().exclude(retrying).exclude(new_summary)
+    )
 
 
 def having(exceptions: QuerySet[SweepException]) -> Q:

@@ -19,26 +19,21 @@ def record(records: QuerySet[Any], kind: str, context: Context, payload: Any = N
     `payload` is a dictionary, or an expression over the records such as `JSONObject`.
     """
     type_, pks = record_type(records.model), listed(records)
-    values = {
-        "payload": payload or {},
-        "run": context.run and context.run.pk,
-        **_common(kind, context),
-    }
+    run_id = context.run and context.run.pk
+    values = {"payload": payload or {}, "run": run_id, **_common(kind, context)}
     if pks == []:
         return
     if outbox.may_want(kind):
-        outbox.queue(inserted_from(Event, records, **_naming(type_), **values), kind, context)
-    elif pks is not None and _is_plain(records, values["payload"]):
+        outbox.queue(
+            inserted_from(Event, records, **_record_fields(type_), **values), kind, context
+        )
+    elif pks is not None and isinstance(values["payload"], dict) and not records.query.annotations:
         _record_listed(type_, tuple(records.query.order_by), pks=pks, **values)
     else:
-        insert_from(Event, records, **_naming(type_), **values)
+        insert_from(Event, records, **_record_fields(type_), **values)
 
 
-def _is_plain(records: QuerySet[Any], payload: Any) -> bool:
-    return isinstance(payload, dict) and not records.query.annotations
-
-
-def _naming(type_: RecordType) -> dict[str, Any]:
+def _record_fields(type_: RecordType) -> dict[str, Any]:
     return {
         "workspace": type_.workspace_sql,
         "record_type": type_.label,
@@ -52,7 +47,7 @@ def _record_listed(
     type_: RecordType, order: tuple[Any, ...], *, pks: list[Any], **values: Any
 ) -> Statement[int]:
     records = type_.model._base_manager.filter(among("pk", pks)).order_by(*order)
-    return insert(Event, records, **_naming(type_), **values)
+    return insert(Event, records, **_record_fields(type_), **values)
 
 
 def record_one(instance: Model, kind: str, context: Context, payload: Any = None) -> None:
@@ -66,10 +61,7 @@ def record_named(
     kind: str,
     context: Context,
 ) -> None:
-    """Write an event per key in `refs`, for records that may no longer exist.
-
-    No webhook is queued for these.
-    """
+    """Write an event per key in `refs`, for records that may no longer exist. Queue no webhook."""
     common = _common(kind, context)
     Event.objects.bulk_create(
         Event(
@@ -85,5 +77,6 @@ def record_named(
 
 
 def _common(kind: str, context: Context) -> dict[str, Any]:
+    """The fields that all events share. Also notes the kind in `context.events`."""
     context.events.append(kind)
     return {"kind": kind, "at": context.now, "actor": context.actor, "reason": context.reason}

@@ -1,7 +1,7 @@
-"""Open and close exceptions, keeping their causes' totals in step.
+"""Open and close exceptions, and keep their causes' counts up to date.
 
-At most one exception is open per kind, pass and record; a unique constraint holds that. Every
-function here runs in its caller's transaction.
+A unique constraint allows at most one open exception per kind, pass and record. Every function here
+runs in its caller's transaction.
 """
 
 import hashlib
@@ -23,10 +23,10 @@ from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.text.errors import describe
 from sweeps.text.escaping import storable
 
-LARGEST_STAKE = 10**17  # Reporting a record must not fail on the very amount that is wrong with it.
+LARGEST_STAKE = 10**17  # A larger amount is left out, or storing it could fail the report.
 
-# Quoted text, addresses and words with a digit: what differs between records with one cause.
-_PARTICULARS = re.compile(
+# Quoted text, email addresses and words with a digit: what differs between records with one cause.
+_RECORD_DETAILS = re.compile(
     r"""(?<!\w)(?:"[^"]*"|'[^']*')|[\w.+-]+@[\w.-]*\w|[\w-]*\d(?:[\w-]|[.,:]\d)*"""
 )
 
@@ -55,11 +55,11 @@ def open_for(
     payload: Any = None,
     stake: Any = None,
 ) -> None:
-    """Open an exception for each record that has none of this kind, set-based.
+    """Open an exception for each record that has none of this kind, without loading the records.
 
-    `payload` is a dictionary, or an expression over the records such as `JSONObject`. It also
-    replaces the payload and message of those that are open already. So does `stake`, the amount
-    that is at risk if that is not the record's own value.
+    `payload` is a dictionary, or an expression over the records such as `JSONObject`. `stake` is
+    the amount at risk, if that is not the record's own value. Given a payload, exceptions that are
+    already open get the new payload, message and stake.
     """
     if listed(records) == []:
         return
@@ -67,14 +67,14 @@ def open_for(
     if payload:
         own = records.alias(sweeps_key=type_.key_sql).filter(sweeps_key=OuterRef("record_id"))
         fresh = payload if isinstance(payload, dict) else Subquery(own.values_list(payload))
-        news: dict[str, Any] = {"payload": fresh, "message": message, "last_seen_at": context.now}
+        new: dict[str, Any] = {"payload": fresh, "message": message, "last_seen_at": context.now}
         if stake is not None:
-            news["stake"] = stake if isinstance(stake, int) else Subquery(own.values_list(stake))
-        _about(records, kind).update(**news)
-    worth: dict[str, Any] = {}
+            new["stake"] = stake if isinstance(stake, int) else Subquery(own.values_list(stake))
+        _about(records, kind).update(**new)
+    stake_fields: dict[str, Any] = {}
     if type_.value:
         amount, currency = map(F, type_.value)
-        worth = {"stake": amount if stake is None else stake, "currency": currency}
+        stake_fields = {"stake": amount if stake is None else stake, "currency": currency}
     workspace_ids = records.order_by().annotate(sweeps_workspace_id=type_.workspace_sql)
     for workspace_id in workspace_ids.values_list("sweeps_workspace_id", flat=True).distinct():
         cause = _cause(Subject(kind, workspace_id), severity, "", message, context)
@@ -93,15 +93,18 @@ def open_for(
             payload=payload or {},
             opened_at=context.now,
             last_seen_at=context.now,
-            **worth,
+            **stake_fields,
         )
-        _count(cause, opened, context)
+        _count_opened(cause, opened, context)
 
 
 def close_for(
     records: QuerySet[Any], kind: str, resolution: str, context: Context, *, when: Q | None = None
 ) -> None:
-    """Mostly there is none to close, and then `when`, which narrows the records, costs nothing."""
+    """Close the records' exceptions of this kind. `when` narrows the records.
+
+    Usually an id list has no open exception, and then `when` is not evaluated.
+    """
     pks = listed(records)
     if pks is None or (pks and _have_open(record_type(records.model), pks=pks, kind=kind)):
         close(_about(records.filter(when or Q()), kind), resolution, context)
@@ -110,10 +113,10 @@ def close_for(
 @compiled
 def _have_open(type_: RecordType, *, pks: list[Any], kind: str) -> Statement[bool]:
     records = type_.model._base_manager.filter(among("pk", pks)).alias(sweeps_key=type_.key_sql)
-    theirs = SweepException.objects.open().filter(
+    still_open = SweepException.objects.open().filter(
         record_id=OuterRef("sweeps_key"), record_type=type_.label, kind=kind
     )
-    return any_row(records.filter(probed(theirs)))
+    return any_row(records.filter(probed(still_open)))
 
 
 def report(
@@ -130,7 +133,7 @@ def report(
     message = storable(message)
     exception = subject.open_exceptions().select_for_update().first() or SweepException(
         **asdict(subject),
-        **_worth(subject),
+        **_stake_fields(subject),
         record_ref=ref,
         severity=severity,
         opened_at=context.now,
@@ -138,15 +141,14 @@ def report(
     general = re.sub(rf"(?<!\w){re.escape(ref)}(?!\w)", "…", message) if ref else message
     cause = _cause(subject, severity, error_type, general, context)
     moved = exception.cause_id != cause.pk
-    _count(cause, int(moved), context)
+    _count_opened(cause, int(moved), context)
     if moved and exception.pk:
         if acknowledged_by := exception.cause.acknowledged_by:
             Cause.objects.filter(pk=cause.pk, open_count=1).update(acknowledged_by=acknowledged_by)
-        _discount(exception.cause_id, 1)
-        # The same trouble in other words is neither over nor new.
-        if Cause.objects.filter(pk=exception.cause_id, open_count=0, alerted=True).update(
-            alerted=False
-        ):
+        _count_closed(exception.cause_id, 1)
+        # Only the wording changed, so alert neither that the old cause ended nor that one began.
+        emptied = Cause.objects.filter(pk=exception.cause_id, open_count=0, alerted=True)
+        if emptied.update(alerted=False):
             Cause.objects.filter(pk=cause.pk).update(alerted=True)
     exception.cause = cause
     exception.message = message
@@ -177,7 +179,7 @@ def add_attempt(exception: SweepException, context: Context, **outcome: Any) -> 
 
 
 def close(exceptions: QuerySet[SweepException], resolution: str, context: Context) -> int:
-    """Close those that are still open, and return how many that was."""
+    """Close the exceptions that are still open, and return how many there were."""
     still_open = exceptions.filter(closed_at__isnull=True).order_by("pk").select_for_update()
     causes = dict(still_open.values_list("pk", "cause"))
     if causes:
@@ -185,18 +187,18 @@ def close(exceptions: QuerySet[SweepException], resolution: str, context: Contex
             closed_at=context.now, closed_by=context.actor, resolution=resolution
         )
     for cause_id, count in sorted(Counter(causes.values()).items()):
-        _discount(cause_id, count)
+        _count_closed(cause_id, count)
     return len(causes)
 
 
 def _about(records: QuerySet[Any], kind: str) -> SweepExceptionQuerySet:
     type_ = record_type(records.model)
-    # Read first: as a subquery, stale statistics can have it run once per open exception.
-    theirs = among("record_id", records.order_by().values_list(type_.key_sql, flat=True))
-    return SweepException.objects.open().filter(theirs, kind=kind, record_type=type_.label)
+    # Read the keys first: with stale statistics, a subquery can run once per open exception.
+    by_key = among("record_id", records.order_by().values_list(type_.key_sql, flat=True))
+    return SweepException.objects.open().filter(by_key, kind=kind, record_type=type_.label)
 
 
-def _worth(subject: Subject) -> dict[str, Any]:
+def _stake_fields(subject: Subject) -> dict[str, Any]:
     type_ = find_record_type(subject.record_type)
     stakes = values.stakes(type_.records([subject.record_id])) if type_ else {}
     for currency, stake in stakes.items():
@@ -208,7 +210,7 @@ def _worth(subject: Subject) -> dict[str, Any]:
 def _cause(
     subject: Subject, severity: str, error_type: str, message: str, context: Context
 ) -> Cause:
-    pattern = _PARTICULARS.sub("…", message.partition("\n")[0][:300])
+    pattern = _RECORD_DETAILS.sub("…", message.partition("\n")[0][:300])
     identity = "\n".join([subject.kind, subject.pass_name, error_type, pattern])
     # The lock keeps housekeeping from pruning the cause before its new exception commits.
     causes = Cause.objects.filter(workspace=subject.workspace_id).select_for_update(no_key=True)
@@ -225,13 +227,13 @@ def _cause(
             "last_seen_at": context.now,
         },
     )
-    if cause.severity == Severity.INFO != severity:  # Or nobody would be told of this one.
+    if cause.severity == Severity.INFO != severity:  # Upgrade it, or no alert would be sent.
         cause.severity = severity
         cause.save(update_fields=["severity"])
     return cause
 
 
-def _count(cause: Cause, opened: int, context: Context) -> None:
+def _count_opened(cause: Cause, opened: int, context: Context) -> None:
     Cause.objects.filter(pk=cause.pk).update(
         open_count=F("open_count") + opened,
         total=F("total") + opened,
@@ -240,5 +242,5 @@ def _count(cause: Cause, opened: int, context: Context) -> None:
     )
 
 
-def _discount(cause_id: int, closed: int) -> None:
+def _count_closed(cause_id: int, closed: int) -> None:
     Cause.objects.filter(pk=cause_id).update(open_count=F("open_count") - closed)

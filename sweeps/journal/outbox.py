@@ -1,4 +1,4 @@
-"""Queue a webhook per event and endpoint, so that a change and the news of it commit together."""
+"""Queue a webhook per event and endpoint, so that a change and its webhooks commit together."""
 
 from django.db.models import F, Q, QuerySet
 
@@ -10,11 +10,11 @@ from sweeps.scheduling import run_requests
 
 PASS = "deliveries.send_webhooks"
 
-offered: set[str] = set()  # The kinds of event that are sent. Programs rely on these.
+offered: set[str] = set()  # The kinds of event that are sent as webhooks. They are public.
 
 
-def offer(noun: str, *happenings: str) -> None:
-    offered.update(f"{noun}.{each}" for each in happenings)
+def offer(noun: str, *verbs: str) -> None:
+    offered.update(f"{noun}.{each}" for each in verbs)
 
 
 def may_want(kind: str) -> bool:

@@ -6,14 +6,14 @@ from sweeps.outcomes import GiveUp, Refused, Unavailable
 
 
 class Withheld(Exception):
-    """Stands in for an error whose words might quote a confidential record."""
+    """Replaces an error whose message might quote a confidential record."""
 
 
 def redacted(error: Exception, type_: RecordType) -> Exception:
-    """The error as it may be stored and logged: for a confidential record, its type and frames.
+    """The error as it may be stored and logged: for a confidential record, its type and traceback.
 
-    Removing the record's text from the words would not do, as databases quote it in part. What a
-    pass says on purpose, in an outcome, is kept.
+    Removing the record's text from the message is not enough, as databases quote parts of it. The
+    message of a `GiveUp`, `Refused` or `Unavailable` is kept, as the pass wrote it on purpose.
     """
     if not type_.confidential:
         return error

@@ -1,4 +1,6 @@
 """The engine's tables, and the base classes of the domains' models."""
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
 from sweeps.models.bulk import BulkAction, BulkItem
 from sweeps.models.credentials import Invitation, Token
@@ -10,32 +12,3 @@ from sweeps.models.settings import PassSetting, Schedule
 from sweeps.models.totals import PassTotal
 from sweeps.models.webhooks import Endpoint, Webhook
 from sweeps.models.workspaces import Membership, Workspace
-
-__all__ = [
-    "Attempt",
-    "Backoff",
-    "Breaker",
-    "BulkAction",
-    "BulkItem",
-    "Cause",
-    "Endpoint",
-    "Event",
-    "Held",
-    "Invitation",
-    "Membership",
-    "Operation",
-    "PassResult",
-    "PassSetting",
-    "PassTotal",
-    "Release",
-    "Run",
-    "RunLock",
-    "RunRequest",
-    "Runner",
-    "Schedule",
-    "Severity",
-    "SweepException",
-    "Token",
-    "Webhook",
-    "Workspace",
-]

@@ -1,12 +1,15 @@
+"""Actions on many records at once. Each record is an item with its own outcome."""
+
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
+from sweeps.models.events import weak_link
 from sweeps.models.workspaces import Scoped
 
 
 class BulkAction(models.Model):
-    """One thing that a person asked for on many records. It may span workspaces."""
+    """One action that a person asked for on many records. It may span workspaces."""
 
     class Verb(models.TextChoices):
         RETRY = "retry"
@@ -18,7 +21,7 @@ class BulkAction(models.Model):
     query = models.TextField()  # The filter, as a query string.
     workspace_ids = models.JSONField(default=list)  # Null stands for the installation.
     total = models.PositiveIntegerField(default=0)
-    left_out = models.PositiveIntegerField(default=0)  # Shown, but not this person's to act on.
+    left_out = models.PositiveIntegerField(default=0)  # Matched, but the actor may not change them.
     is_trial = models.BooleanField(default=False)
     actor = models.TextField()
     reason = models.TextField(blank=True)
@@ -48,17 +51,10 @@ class BulkItem(Scoped):
     UNDER_WAY = Q(outcome__in=["queued", "running"])
 
     action = models.ForeignKey(BulkAction, models.DO_NOTHING, related_name="items", db_index=False)
-    sweep = models.CharField(max_length=64)  # The lock that it is done under.
-    pass_name = models.CharField(max_length=200, blank=True)  # Set if that pass is to try it.
-    exception = models.ForeignKey(
-        "sweeps.SweepException",
-        models.DO_NOTHING,
-        null=True,
-        blank=True,
-        related_name="+",
-        db_constraint=False,
-        db_index=False,
-    )
+    sweep = models.CharField(max_length=64)  # The item is processed under this sweep's lock.
+    # The pass that tries the record, if any.
+    pass_name = models.CharField(max_length=200, blank=True)
+    exception = weak_link("sweeps.SweepException")
     record_type = models.CharField(max_length=200, blank=True)
     record_id = models.TextField(blank=True)
     record_ref = models.TextField(blank=True)

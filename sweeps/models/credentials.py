@@ -1,4 +1,4 @@
-"""Ways in that rest on a secret. Only its digest is stored, so it can be shown just once."""
+"""API tokens and invitations. Only a digest of the secret is stored, so it is shown just once."""
 
 import secrets
 from datetime import datetime
@@ -29,7 +29,7 @@ class Credential(Owned):
 
     @staticmethod
     def digest_of(secret: str) -> str:
-        """A quick hash will do for 256 random bits."""
+        """A fast hash is safe, because the secret is 256 random bits."""
         return sha256(secret.encode(errors="replace")).hexdigest()
 
     def new_secret(self) -> str:
@@ -42,13 +42,13 @@ class Token(Credential):
     PREFIX = "swc_"
 
     can_write = models.BooleanField(default=False)
-    ending = models.CharField(max_length=4)  # Tells a person which token a secret is.
+    ending = models.CharField(max_length=4)  # The secret's end, to identify the token.
     last_used_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         constraints = [
-            # Events name a token as their actor.
+            # Names are unique because events record a token's name as their actor.
             models.UniqueConstraint(
                 fields=["workspace", "name"],
                 condition=Q(revoked_at=None),

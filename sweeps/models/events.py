@@ -5,10 +5,10 @@ from django.db import models
 from sweeps.models.workspaces import Scoped
 
 
-def run_link() -> "models.ForeignKey[Any, Any]":
-    """A run's number, which stays on a row after the run itself is pruned."""
+def weak_link(to: str) -> "models.ForeignKey[Any, Any]":
+    """A foreign key with no constraint, so the id stays after the row it points to is pruned."""
     return models.ForeignKey(
-        "sweeps.Run",
+        to,
         models.DO_NOTHING,
         null=True,
         blank=True,
@@ -24,7 +24,7 @@ class Event(Scoped):
     kind = models.CharField(max_length=200)
     at = models.DateTimeField(db_index=True)
     actor = models.TextField()
-    run = run_link()
+    run = weak_link("sweeps.Run")
     record_type = models.CharField(max_length=200)
     record_id = models.TextField()
     record_ref = models.TextField()
@@ -36,7 +36,8 @@ class Event(Scoped):
             models.Index(fields=["record_id", "record_type"], name="sweeps_event_timeline"),
             # Read by a run's page.
             models.Index(fields=["run"], name="sweeps_event_of_run"),
-            # Read by the audit log and the overview, which for a quiet workspace would scan.
+            # Read by the audit log and the overview, which would otherwise scan for a quiet
+            # workspace.
             models.Index(fields=["workspace", "id"], name="sweeps_event_of_workspace"),
         ]
 

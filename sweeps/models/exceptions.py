@@ -1,3 +1,5 @@
+"""Exceptions, the causes that group them, and the attempts that they record."""
+
 from datetime import datetime
 from typing import Self
 
@@ -9,7 +11,7 @@ from django.utils.text import capfirst
 
 from sweeps.db.sql import probed
 from sweeps.declare.registry import find_record_type
-from sweeps.models.events import run_link
+from sweeps.models.events import weak_link
 from sweeps.models.progress import Backoff
 from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
 
@@ -19,6 +21,12 @@ def _in_words(name: str) -> str:
     return name.partition(".")[2].replace("_", " ")
 
 
+def _open_index(name: str, fields: list[str], condition: Q | None = None) -> models.Index:
+    """A partial index on the open exceptions."""
+    condition = Q(closed_at__isnull=True) & (condition or Q())
+    return models.Index(fields=fields, condition=condition, name=f"sweeps_exception_{name}")
+
+
 class Severity(models.TextChoices):
     INFO = "info"
     WARNING = "warning"
@@ -26,7 +34,7 @@ class Severity(models.TextChoices):
 
 
 class Cause(Scoped):
-    """A workspace's exceptions with one fingerprint. Its totals outlive their retention."""
+    """A workspace's exceptions with one fingerprint. Its totals remain after they are pruned."""
 
     fingerprint = models.CharField(max_length=64)
     kind = models.CharField(max_length=64)
@@ -38,8 +46,8 @@ class Cause(Scoped):
     total = models.PositiveIntegerField(default=0)
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
-    alerted = models.BooleanField(default=False)  # Operators have been told, and not of its end.
-    # Both are about the present spell of trouble, and start afresh once it is over.
+    alerted = models.BooleanField(default=False)  # An alert was sent, but no all-clear yet.
+    # These two are reset when an exception opens while the cause has no other open.
     since = models.DateTimeField(null=True, blank=True)
     acknowledged_by = models.TextField(blank=True)
 
@@ -96,16 +104,16 @@ class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
 
 
 class SweepException(Scoped):
-    """A stored fact that something needs a look. Only `sweeps.exceptions` opens or closes one."""
+    """A stored report that something needs a look. Only `journal.exceptions` opens or closes it."""
 
-    # The engine's own kinds. Watches and actions name theirs.
+    # The engine's own kinds. Watches and actions define others.
     RECORD_FAILED = "record_failed"
     PASS_FAILED = "pass_failed"
     BRAKE_HELD = "brake_held"
     SERVICE_UNAVAILABLE = "service_unavailable"
     STOPPAGES = (PASS_FAILED, BRAKE_HELD, SERVICE_UNAVAILABLE)
     OF_THE_ENGINE = (RECORD_FAILED, *STOPPAGES)
-    # In the audit log: its number, and its record or else its pass, such as `#7 o-1001`.
+    # Its name in the audit log: its number, and its record or else its pass, as in `#7 o-1001`.
     NAME = Concat(
         Value("#"),
         Cast("pk", models.TextField()),
@@ -150,39 +158,19 @@ class SweepException(Scoped):
         ]
         indexes = [
             models.Index(fields=["workspace", "-id"], name="sweeps_exception_list"),
-            # Read by a record's page, and to tell a recurrence.
+            # Read by a record's page, and by `with_recurrence`.
             models.Index(fields=["record_id", "record_type"], name="sweeps_exception_of_record"),
-            models.Index(
-                fields=["snoozed_until"],
-                condition=Q(closed_at__isnull=True, snoozed_until__isnull=False),
-                name="sweeps_exception_snoozed",
-            ),
-            # Read by each run, to close what has cleared.
-            models.Index(
-                fields=["pass_name", "kind"],
-                condition=Q(closed_at__isnull=True),
-                name="sweeps_exception_of_pass",
-            ),
+            _open_index("snoozed", ["snoozed_until"], Q(snoozed_until__isnull=False)),
+            # Read by each run, to close the exceptions of records that are no longer due.
+            _open_index("of_pass", ["pass_name", "kind"]),
             # Read for a cause's money at stake, and to tell whether it needs a person.
-            models.Index(
-                fields=["cause", "currency", "stake", "workspace"],
-                condition=Q(closed_at__isnull=True),
-                name="sweeps_exception_of_cause",
-            ),
-            # Read for the count of those that need a look, on every page.
-            models.Index(
-                fields=["workspace", "snoozed_until"],
-                condition=Q(closed_at__isnull=True) & ~Q(severity="info"),
-                name="sweeps_exception_pressing",
-            ),
+            _open_index("of_cause", ["cause", "currency", "stake", "workspace"]),
+            # Read for the count of `pressing` exceptions, on every page.
+            _open_index("pressing", ["workspace", "snoozed_until"], ~Q(severity="info")),
             # Read for a cause's trend.
             models.Index(fields=["opened_at"], name="sweeps_exception_opened"),
             # Read by `close_informational_exceptions`, and by their tab.
-            models.Index(
-                fields=["opened_at"],
-                condition=Q(closed_at__isnull=True, severity="info"),
-                name="sweeps_exception_notice",
-            ),
+            _open_index("notice", ["opened_at"], Q(severity="info")),
             # Read by the filter “Owned by me”.
             models.Index(fields=["owner"], condition=~Q(owner=""), name="sweeps_exception_owned"),
         ]
@@ -213,10 +201,10 @@ class SweepException(Scoped):
 
 
 class Attempt(Scoped):
-    """One try at something that has an exception: a failure, or the success that closed it."""
+    """One try recorded on an exception: a failure, or the success that closed the exception."""
 
     exception = models.ForeignKey(SweepException, models.CASCADE, related_name="attempts")
-    run = run_link()
+    run = weak_link("sweeps.Run")
     at = models.DateTimeField(db_index=True)
     actor = models.TextField()
     succeeded = models.BooleanField(default=False)

@@ -1,4 +1,4 @@
-"""What the domains' models are built from."""
+"""The base class and constraints for the domains' models."""
 
 from django.db import IntegrityError, models, transaction
 
@@ -24,7 +24,7 @@ def unique_ref(table: str, field: str = "ref") -> models.UniqueConstraint:
 
 
 def one_of(table: str, field: str, choices: type[models.TextChoices]) -> models.CheckConstraint:
-    """A misspelled status would hide a record from every pass."""
+    """Limit a field to its choices, since a misspelled status hides a record from every pass."""
     return models.CheckConstraint(
         condition=models.Q(**{f"{field}__in": choices.values}),
         name=f"%(app_label)s_{table}_{field}",
@@ -32,7 +32,7 @@ def one_of(table: str, field: str, choices: type[models.TextChoices]) -> models.
 
 
 def save_new(record: models.Model, name: str = "") -> None:
-    """The database says whether its name is free, since two callers may choose one at once."""
+    """Save, or raise `Taken`. The constraint decides, as two callers may pick one name at once."""
     try:
         with transaction.atomic():
             record.save()

@@ -19,6 +19,9 @@ class Progress(Scoped):
     class Meta:
         abstract = True
 
+    def __str__(self) -> str:
+        return f"{self.pass_name} {self.record_id}"
+
 
 class BackoffQuerySet(models.QuerySet["Backoff"]):
     def ready(self, now: datetime) -> Self:
@@ -29,14 +32,14 @@ class BackoffQuerySet(models.QuerySet["Backoff"]):
 
 
 class Backoff(Progress):
-    """A record that was tried and is not done. It goes after the untried ones, and alone."""
+    """A record that was tried and is not done. It is retried alone, after the untried records."""
 
     next_try_at = models.DateTimeField(null=True)  # None while parked.
     failures = models.PositiveIntegerField(default=0)
-    # Runs in a row that died with it in hand.
+    # How many runs in a row crashed while processing the record. Above zero, it is a suspect.
     deaths = models.PositiveSmallIntegerField(default=0, db_default=0)
     why = models.TextField(blank=True)
-    waiting_since = models.DateTimeField(null=True)  # The first of an unbroken series of `Later`.
+    waiting_since = models.DateTimeField(null=True)  # When the current series of `Later` began.
     unavailable_since = models.DateTimeField(null=True)
 
     objects = BackoffQuerySet.as_manager()
@@ -55,9 +58,6 @@ class Backoff(Progress):
             ),
         ]
 
-    def __str__(self) -> str:
-        return f"{self.pass_name} {self.record_id}"
-
 
 class Release(Progress):
     """A record that a person let past the brake."""
@@ -67,20 +67,14 @@ class Release(Progress):
             models.UniqueConstraint(fields=["pass_name", "record_id"], name="sweeps_one_release")
         ]
 
-    def __str__(self) -> str:
-        return f"{self.pass_name} {self.record_id}"
-
 
 class Held(Progress):
-    """A record that a brake holds. A later arrival gets a higher id, so an id freezes a set."""
+    """A record that a brake holds. Later rows get higher ids, so a maximum id defines a set."""
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["pass_name", "record_id"], name="sweeps_held_once")
         ]
-
-    def __str__(self) -> str:
-        return f"{self.pass_name} {self.record_id}"
 
 
 class OperationQuerySet(models.QuerySet["Operation"]):
@@ -94,7 +88,7 @@ class Operation(Progress):
     step = models.TextField()
     key = models.TextField()
     request = models.JSONField(null=True)
-    # False if preparing the call itself took the record out of the rule.
+    # False if `prepare` changed the record so that it is no longer due.
     was_due = models.BooleanField()
     prepared_at = models.DateTimeField()
     answered_at = models.DateTimeField(null=True)
@@ -124,8 +118,8 @@ class Operation(Progress):
 
 class Breaker(models.Model):
     service = models.CharField(primary_key=True, max_length=200)
-    strikes = models.JSONField(default=list)  # The records in a row that found it unavailable.
-    failing_records = models.JSONField(default=list)  # They failed while others were answered.
+    strikes = models.JSONField(default=list)  # The records in a row that got `Unavailable`.
+    failing_records = models.JSONField(default=list)  # These failed while others succeeded.
     is_open = models.BooleanField(default=False)
     closed_at = models.DateTimeField(null=True)
     quiet_until = models.DateTimeField(null=True)  # The service's own Retry-After.

@@ -1,3 +1,5 @@
+"""Runs and their results, the sweeps' locks, requests for runs, and the runners' heartbeats."""
+
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Self
@@ -33,21 +35,21 @@ class Run(models.Model):
     trigger = models.CharField(max_length=16, choices=Trigger)
     actor = models.TextField()
     host = models.TextField()
-    # A run of one pass, workspace or record says nothing about the sweep's health.
+    # False for a run of one pass, workspace or record, which says nothing of the sweep's health.
     whole = models.BooleanField()
     status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
     error = models.TextField(blank=True)
     started_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True, blank=True)
-    # While it runs: the pass and the records that it is trying, for the next run if this one dies.
+    # The pass and the records being processed. If this run crashes, the next makes them suspects.
     in_hand = models.JSONField(null=True, blank=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["sweep", "-id"], name="sweeps_run_latest"),
-            # Read for health and charts, past the many small runs that changes ask for.
+            # Read for health and charts, to skip the many partial runs that changes request.
             models.Index(fields=["sweep", "-id"], condition=Q(whole=True), name="sweeps_run_whole"),
-            # Read by each new run, to find those that died.
+            # Read by each new run, to find runs that crashed.
             models.Index(fields=["sweep"], condition=Q(status="running"), name="sweeps_run_open"),
         ]
 
@@ -90,15 +92,15 @@ class PassResult(models.Model):
     failed = models.PositiveIntegerField(default=0)
     released = models.PositiveIntegerField(default=0)  # The part of `done` let past the brake.
     oldest_due_at = models.DateTimeField(null=True, blank=True)
-    # The workspaces still in line when the run ended, so the next run can carry on there.
+    # The workspaces that still had untried records, in order. The next run starts with them.
     turns = models.JSONField(default=list, blank=True)
-    cursor = models.TextField(blank=True)  # Likewise, where a scanning watch's slice ended.
+    cursor = models.TextField(blank=True)  # The key at which a scanning watch resumes.
     behind = models.BooleanField(default=False)  # A limit or the budget left records untried.
 
     class Meta:
         indexes = [
             models.Index(fields=["pass_name", "-id"], name="sweeps_result_latest"),
-            # All that the brake reads, past the many runs that had nothing to do.
+            # Covers the brake's query, and skips the many runs that had nothing to do.
             models.Index(
                 fields=["pass_name", "run", "done", "released"],
                 condition=Q(done__gt=0),
@@ -133,6 +135,9 @@ class RunLockQuerySet(models.QuerySet["RunLock"]):
     def held(self) -> Self:
         return self.filter(self.HELD)
 
+    def is_held(self, sweep: str) -> bool:
+        return self.held().filter(pk=sweep).exists()
+
     def free(self) -> Self:
         return self.exclude(self.HELD)
 
@@ -148,20 +153,21 @@ class RunLock(models.Model):
         return self.sweep
 
 
-# A run that has started may be past the records that a new request is about. A retry cannot be.
-_COVERS_A_REPEAT = Q(finished_at__isnull=True) & (
+# A request that has started covers no new request, as its run may be past the new records. A retry
+# of one exception does.
+_BLOCKS_DUPLICATES = Q(finished_at__isnull=True) & (
     Q(started_at__isnull=True) | Q(exception__isnull=False)
 )
 
 
 class RunRequest(Scoped):
-    """A run that is owed: a click or a change asked for it, or a tick found the lock taken."""
+    """A pending run: a person or a change asked for it, or a scheduled run found the lock taken."""
 
-    COVERS_A_REPEAT = _COVERS_A_REPEAT
+    BLOCKS_DUPLICATES = _BLOCKS_DUPLICATES
 
     sweep = models.CharField(max_length=64)
     trigger = models.CharField(max_length=16, choices=Run.Trigger)
-    pass_name = models.CharField(max_length=200, blank=True)  # If not the whole sweep.
+    pass_name = models.CharField(max_length=200, blank=True)  # Empty for the whole sweep.
     exception = models.ForeignKey(
         "sweeps.SweepException", models.CASCADE, null=True, blank=True, related_name="requests"
     )
@@ -179,7 +185,7 @@ class RunRequest(Scoped):
                 "pass_name",
                 WORKSPACE_OR_ZERO,
                 Coalesce("exception", 0, output_field=models.BigIntegerField()),
-                condition=_COVERS_A_REPEAT,
+                condition=_BLOCKS_DUPLICATES,
                 name="sweeps_one_unfinished_request",
             )
         ]
@@ -195,7 +201,7 @@ class RunnerQuerySet(models.QuerySet["Runner"]):
 
 
 class Runner(models.Model):
-    """A supervisor's word that its cluster has just completed a task."""
+    """A supervisor's heartbeat, saved when its cluster has just completed a task."""
 
     name = models.TextField(primary_key=True)
     seen_at = models.DateTimeField()

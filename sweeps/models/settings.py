@@ -1,4 +1,4 @@
-"""What people override in Django admin. A missing row or an empty field means the default."""
+"""Settings that people override in Django admin. A missing row or empty field means the default."""
 
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -40,7 +40,7 @@ class Schedule(models.Model):
 
     @property
     def pause_digest(self) -> str:
-        """Tells this pause from a later one."""
+        """Identifies this pause, to tell it from a later pause."""
         pause = (self.paused_by, self.pause_reason, str(self.paused_until))
         return sha256(ascii(pause).encode()).hexdigest()[:16]
 

@@ -11,7 +11,7 @@ class PassTotal(models.Model):
     skipped = models.PositiveBigIntegerField(default=0)
     waiting = models.PositiveBigIntegerField(default=0)
     failed = models.PositiveBigIntegerField(default=0)
-    succeeded_at = models.DateTimeField(null=True)  # It last ran everywhere without itself failing.
+    succeeded_at = models.DateTimeField(null=True)  # Its last whole run with no pass failure.
 
     def __str__(self) -> str:
         return self.pass_name

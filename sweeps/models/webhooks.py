@@ -1,3 +1,5 @@
+"""Webhook endpoints, and the webhooks that are queued for them."""
+
 from datetime import datetime
 from hashlib import sha256
 from urllib.parse import urlsplit
@@ -16,9 +18,9 @@ class Endpoint(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="endpoints")
     url = models.TextField()
-    host = models.TextField()  # Its name for all but administrators, as a path can be a secret.
+    host = models.TextField()  # Shown to non-administrators, as the URL's path can be secret.
     secret = models.CharField(max_length=100)
-    kinds = models.TextField(blank=True)  # Each with a space on both sides. Empty for all.
+    kinds = models.TextField(blank=True)  # Event kinds, each between spaces. Empty for all.
     enabled = models.BooleanField(default=True)
     created_at = models.DateTimeField()
     failing_since = models.DateTimeField(null=True, blank=True)
@@ -59,10 +61,10 @@ class Webhook(Owned):
     endpoint = models.ForeignKey(
         Endpoint, models.CASCADE, related_name="webhooks", db_constraint=False
     )
-    # `prune_events` leaves these events alone, so Django need not look before it deletes one.
+    # `prune_events` skips events that have a webhook, so Django need not check before a delete.
     event = models.ForeignKey(Event, models.DO_NOTHING, related_name="+")
     status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
-    send_at = models.DateTimeField(db_index=True)  # Of its next try, or else of its last.
+    send_at = models.DateTimeField(db_index=True)  # The next try, or else the last try.
     tries = models.PositiveSmallIntegerField(default=0)
     tried_at = models.DateTimeField(null=True, blank=True)
     answer = models.TextField(blank=True)
@@ -90,6 +92,6 @@ class Webhook(Owned):
 
     @property
     def message_id(self) -> str:
-        """The same on every try. The time keeps it new where a restored backup reuses an id."""
+        """The same on every try. The time keeps it unique if a restored backup reuses an id."""
         name = f"{self.endpoint_id} {self.event_id} {self.event.at.timestamp()}"
         return f"msg_{sha256(name.encode()).hexdigest()[:32]}"

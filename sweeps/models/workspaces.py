@@ -1,3 +1,5 @@
+"""Workspaces, their members, and the base class of the engine's per-workspace rows."""
+
 from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -45,10 +47,9 @@ class Workspace(models.Model):
         return self.name or self.slug
 
     def clean(self) -> None:
-        """No constraint holds this, as stored slugs may differ only in case and must still work."""
-        if self._state.adding and (
-            taken := Workspace.objects.filter(slug__iexact=self.slug).first()
-        ):
+        """Not a constraint, because existing slugs may differ only in case and must still work."""
+        same_slug = Workspace.objects.filter(slug__iexact=self.slug)
+        if self._state.adding and (taken := same_slug.first()):
             raise ValidationError({"slug": f"The workspace {taken.slug} exists already."})
 
     @property
@@ -78,7 +79,7 @@ class Membership(models.Model):
 
 
 class Scoped(models.Model):
-    """One of the engine's rows: a workspace's, or with none, the installation's."""
+    """A row of the engine. It belongs to a workspace, or if that is null, to the installation."""
 
     workspace = models.ForeignKey(
         Workspace, models.PROTECT, null=True, blank=True, related_name="+", db_index=False

@@ -2,7 +2,7 @@
 
 CLUSTER = "sweeps"
 
-# The cluster's own settings. A host project's other clusters keep theirs.
+# These apply only to our cluster. A host project's other clusters keep their settings.
 OPTIONS = {
     "cluster_name": CLUSTER,
     "orm": "default",

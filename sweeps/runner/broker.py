@@ -1,4 +1,4 @@
-"""django-q2's ORM broker, made safe for work that repeats."""
+"""django-q2's ORM broker, changed to drop duplicate tasks, send pings and survive outages."""
 
 import time
 from datetime import datetime
@@ -18,7 +18,7 @@ from sweeps.runner.processes import Every
 TASKS = "sweeps.runner.tasks."
 RECONNECT_SECONDS = 1
 
-patrolled = Signal()  # Sent in the sentinel, each time that it has been round its processes.
+sentinel_checked = Signal()  # Sent each time django-q2's sentinel has checked its processes.
 
 
 def enqueue(task: str, sweep: str) -> None:
@@ -40,44 +40,44 @@ class SweepBroker(ORM):  # type: ignore[misc]
 
     @staticmethod
     def get_connection(list_key: str | None = None) -> Any:
-        """Beside the engine's tables, wherever a host project keeps its own queue."""
+        """Use the engine's database, even if a host project keeps its own queue in another."""
         ORM.get_connection()  # Drops a connection that has gone stale.
         return OrmQ.objects.using(DEFAULT_DB_ALIAS)
 
     def enqueue(self, task: str) -> Any:
         """Keep at most one waiting task per sweep, so stuck workers cause no pile-up."""
-        if purpose := _purpose(task):
+        if identity := _identity(task):
             for row in self.get_connection().filter(key=self.list_key, lock__lte=timezone.now()):
-                if _purpose(row.payload) == purpose:
+                if _identity(row.payload) == identity:
                     return row.pk
         return super().enqueue(task)
 
     def dequeue(self) -> list[tuple[int | None, str]]:
         if self.pinging.due():
-            # Made here, not stored, so that no other cluster can answer for this one.
+            # The ping is not stored, so that no other cluster can complete it for this one.
             return [(None, _ping())]
         try:
             return [self._taken(pk, payload) for pk, payload in super().dequeue() or ()]
         except (OperationalError, InterfaceError):
-            # django-q2 would take nothing for ten seconds, however soon the database is back.
+            # If this raised, django-q2 would wait ten seconds, however soon the database is back.
             connection.close()
             time.sleep(RECONNECT_SECONDS)
             return []
 
     def set_stat(self, key: str, value: str, timeout: int) -> None:
-        patrolled.send(self)
+        sentinel_checked.send(self)
         super().set_stat(key, value, timeout)
 
     def _taken(self, pk: int, payload: str) -> tuple[int | None, str]:
-        """Acknowledge our tasks at once. The next tick replaces one that dies with its worker."""
-        if _purpose(payload) is None:
+        """Acknowledge our tasks at once. If a worker crashes, its task is queued again when due."""
+        if _identity(payload) is None:
             return pk, payload
         self.acknowledge(pk)
         return None, payload
 
 
-def _purpose(payload: str) -> tuple[str, Any] | None:
-    """None for a task that is not ours, or that was signed with another key."""
+def _identity(payload: str) -> tuple[str, Any] | None:
+    """The task's function and arguments. None if it is not ours, or was signed with another key."""
     task = OrmQ(payload=payload).task
     function = str(task.get("func"))
     return (function, task["args"]) if function.startswith(TASKS) else None

@@ -1,4 +1,4 @@
-"""Run a django-q2 cluster until it is told to stop, its sentinel dies or its supervisor does."""
+"""Run a django-q2 cluster until it is told to stop, or its sentinel or supervisor dies."""
 
 import logging
 import os
@@ -17,28 +17,29 @@ from sweeps.runner import broker, tasks
 from sweeps.runner.processes import GRACE_SECONDS, is_orphaned
 
 
-def _not_the_database(record: logging.LogRecord) -> bool:
-    """The supervisor reports an outage once. django-q2 would, with a traceback, on every poll."""
+def _is_not_database_error(record: logging.LogRecord) -> bool:
+    """Drop django-q2's traceback on every poll of an outage. The supervisor logs it once."""
     error = record.exc_info[1] if record.exc_info else None
     return not isinstance(error, OperationalError | InterfaceError)
 
 
 def serve(pulse: int) -> None:
-    """Write a byte to the pipe `pulse` when a task completes, if the sentinel is at work too.
+    """Write a byte to the pipe `pulse` when a task completes, if the sentinel is working too.
 
-    Workers outlast a sentinel that hangs, as it does on a lock that a killed worker held. But it is
-    also the scheduler, so they would be left with nothing but pings.
+    The sentinel is django-q2's process that restarts workers and runs the schedules. It can hang on
+    a lock that a killed worker held. Workers would still complete pings, but no sweep would run.
     """
-    leader, has_patrolled = os.getpid(), RawValue("b", 0)
+    leader = os.getpid()
+    sentinel_is_working = RawValue("b", 0)
 
-    def patrol(**_: Any) -> None:
-        has_patrolled.value = 1
-        if os.getppid() != leader:  # If the supervisor has died as well, nobody else will.
+    def on_sentinel_check(**_: Any) -> None:
+        sentinel_is_working.value = 1
+        if os.getppid() != leader:  # The leader died, and the supervisor may have died too.
             os.killpg(0, signal.SIGKILL)
 
-    def beat(**_: Any) -> None:
-        if has_patrolled.value:
-            has_patrolled.value = 0
+    def on_task_done(**_: Any) -> None:
+        if sentinel_is_working.value:
+            sentinel_is_working.value = 0
             with suppress(BlockingIOError, BrokenPipeError):
                 os.write(pulse, b".")
 
@@ -47,10 +48,10 @@ def serve(pulse: int) -> None:
 
     logger = logging.getLogger("django-q")
     logger.setLevel(logging.WARNING)  # Or each ping is logged twice.
-    logger.addFilter(_not_the_database)
+    logger.addFilter(_is_not_database_error)
     os.set_blocking(pulse, False)
-    post_execute.connect(beat, weak=False)
-    broker.patrolled.connect(patrol, weak=False)
+    post_execute.connect(on_task_done, weak=False)
+    broker.sentinel_checked.connect(on_sentinel_check, weak=False)
     cluster = Cluster()
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
@@ -63,5 +64,5 @@ def serve(pulse: int) -> None:
         # Setting the event waits for the sentinel to wake, which a hung one never does.
         threading.Thread(target=cluster.stop_event.set, daemon=True).start()
         cluster.sentinel.join(GRACE_SECONDS)
-    # This process leads its own group. Whatever did not drain in time ends with it.
+    # This process leads its own group, so this kills it and any worker that has not finished.
     os.killpg(0, signal.SIGKILL)

@@ -16,16 +16,16 @@ _PARENT = "SWEEPS_PARENT_PID"
 
 
 class Child:
-    """A Python process that leads its own group, so Ctrl-C reaches only us and not its workers."""
+    """A Python process in its own process group, so that Ctrl-C reaches only the parent."""
 
     def __init__(
         self, *arguments: str, fds: Sequence[int] = (), env: Mapping[str, str] | None = None
     ) -> None:
-        ours = {"PYTHONPATH": os.pathsep.join(sys.path), _PARENT: str(os.getpid())}
+        inherited = {"PYTHONPATH": os.pathsep.join(sys.path), _PARENT: str(os.getpid())}
         self.process = subprocess.Popen(
             [sys.executable, *arguments],
             stdin=subprocess.DEVNULL,
-            env={**os.environ, **ours, **(env or {})},
+            env={**os.environ, **inherited, **(env or {})},
             pass_fds=fds,
             start_new_session=True,
         )
@@ -35,7 +35,7 @@ class Child:
         return self.process.poll() is None
 
     def stop(self) -> None:
-        """Ask the leader alone, which lets it drain; then end what is left of the group."""
+        """Signal only the group's leader, so that work can finish. Then kill the whole group."""
         self.process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(GRACE_SECONDS + 1)
@@ -48,12 +48,12 @@ class Child:
 
 
 def is_orphaned() -> bool:
-    """For a `Child` to ask. Its parent may have died before it got as far as looking."""
+    """Whether this `Child`'s parent has died, even if that was before the child had started up."""
     return os.getppid() != int(os.environ[_PARENT])
 
 
 class Every:
-    """Paces something that a loop would otherwise do on every tick."""
+    """Limits how often a loop does something: `due` is true at most once per `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds

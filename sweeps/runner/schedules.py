@@ -1,7 +1,7 @@
-"""Keep django-q2's schedule rows true to the declared sweeps and their settings.
+"""Keep django-q2's schedule rows in sync with the declared sweeps and their settings.
 
-All due schedules share one transaction, so a single malformed row would stop them all, and a
-row can name any callable. Nobody edits these rows: they are derived, and repaired.
+All due schedules share one transaction, so a single malformed row would stop them all, and a row
+can name any callable. So nobody edits these rows: `sync` creates them, and undoes any change.
 """
 
 import logging
@@ -20,8 +20,8 @@ logger = logging.getLogger(__name__)
 def sync(now: datetime) -> None:
     settings = CurrentSettings()
     rows = Schedule.objects.filter(cluster=CLUSTER)
-    # If two supervisors each made a row, both keep the older. A row that the other makes from
-    # here on is no stray, or each would delete the other's.
+    # If two supervisors each made a row, both keep the older. Rows that the other supervisor makes
+    # after this read are not deleted as strays, or each would delete the other's.
     found = list(rows.order_by("-pk"))
     by_name = {row.name: row for row in found}
     kept = []
@@ -44,8 +44,8 @@ def sync(now: datetime) -> None:
         kept.append(row.pk)
         if changes := {name: v for name, v in wanted.items() if getattr(row, name) != v}:
             rows.filter(pk=row.pk).update(**changes)
-        # The next run is otherwise left alone, so saving settings never delays a sweep. The
-        # margin allows for a tick that another cluster has made since `now`.
+        # The next run is otherwise left alone, so saving settings never delays a sweep. The margin
+        # allows for another cluster having advanced the schedule since `now`.
         if row.next_run is None or row.next_run > now + interval + timedelta(seconds=30):
             rows.filter(pk=row.pk).update(next_run=now)
 

@@ -1,7 +1,7 @@
 """Keep one working django-q2 cluster alive.
 
-A cluster can wedge while its own status says that it is working, so the only proof that counts
-is a completed task. Without one for a while, the whole process group is replaced.
+A cluster can hang while its own status says that it is working, so only a completed task counts as
+proof. After `SILENCE_SECONDS` without one, the whole process group is replaced.
 """
 
 import logging
@@ -35,25 +35,27 @@ class Supervisor:
         self.pulse, self.pulse_source = os.pipe()
         os.set_blocking(self.pulse, False)
         self.heard_at = 0.0
-        self.starting, self.syncing, self.vouching = Every(3), Every(5), Every(5)
+        self.starting = Every(3)
+        self.syncing = Every(5)
+        self.saving_heartbeat = Every(5)
         self.dispatching = Every(1)
         self.database_is_down = False
 
     def tick(self) -> None:
-        beating = self._watch()
+        is_working = self._watch()
         try:
             if self.syncing.due():
                 schedules.sync(timezone.now())
             if self.cluster is None and self.starting.due():
                 self._start()
-            if beating and self.vouching.due():
+            if is_working and self.saving_heartbeat.due():
                 Runner(self.name, seen_at=timezone.now()).save()
-                if self.database_is_down:  # It takes a write to show, as a full disk still reads.
+                if self.database_is_down:  # Only a write proves it: a full disk still reads.
                     logger.info("The database is back.")
                 self.database_is_down = False
             if self.dispatching.due():
-                owed = requests.sweeps_owed() | bulk.sweeps_owed()
-                for name in owed.intersection(sweep.name for sweep in catalog):
+                requested = requests.sweeps_owed() | bulk.sweeps_owed()
+                for name in requested.intersection(sweep.name for sweep in catalog):
                     broker.enqueue("serve_requests", name)
         except (Error, Blameless) as error:
             if not self.database_is_down:
@@ -70,7 +72,7 @@ class Supervisor:
     def _start(self) -> None:
         seed()
         Runner.objects.filter(seen_at__lt=timezone.now() - timedelta(hours=1)).delete()
-        # django-q2's scheduler first looks half a minute after it starts.
+        # Queue the first runs here, as django-q2's scheduler waits half a minute after it starts.
         current = CurrentSettings()
         for sweep in filter(current.enabled, catalog):
             broker.enqueue("run_sweep", sweep.name)
@@ -80,7 +82,7 @@ class Supervisor:
         self.heard_at = time.monotonic()
 
     def _watch(self) -> bool:
-        """Replace a dead or silent cluster. True if it has just completed a task."""
+        """Kill a crashed or silent cluster. True if the cluster has just completed a task."""
         if self.cluster is None:
             return False
         with suppress(BlockingIOError):

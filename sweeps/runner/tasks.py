@@ -30,37 +30,32 @@ stopping = RawValue("b", 0)
 def run_sweep(name: str) -> None:
     if (sweep := find_sweep(name)) is None or _is_stopping():
         return
-    with _reported():
+    with _logging_errors():
         try:
             run = runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, stopping=_is_stopping))
         except Busy:
-            # The holder may be a retry, or dead. Either way the sweep is still owed this run.
+            # The lock's holder may be a retry or a crashed run, so request this run for later.
             with scope.briefly(None):
                 run_requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
             return
         heartbeat.after(run)
         if (totals := run.totals)["due"]:
             counts = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count)
-            logger.info(
-                "%s: %s (%s)",
-                run,
-                run.status,
-                counts,
-                extra={"run": run.pk, "sweep": name, "status": run.status, **totals},
-            )
+            extra = {"run": run.pk, "sweep": name, "status": run.status, **totals}
+            logger.info("%s: %s (%s)", run, run.status, counts, extra=extra)
 
 
 def serve_requests(name: str) -> None:
     if sweep := find_sweep(name):
-        with _reported():
-            # A scheduled run comes this way whenever it found the lock taken.
+        with _logging_errors():
+            # A scheduled run that found the lock taken is served here, so it needs its heartbeat.
             if run := requests.serve(sweep, _is_stopping):
                 heartbeat.after(run)
             bulk.serve(sweep, _is_stopping)
 
 
 def ping() -> None:
-    """Does nothing. Its completion shows that this cluster still takes tasks to the end."""
+    """Does nothing. Its completion shows that the cluster still runs tasks."""
 
 
 def _is_stopping() -> bool:
@@ -68,7 +63,7 @@ def _is_stopping() -> bool:
 
 
 @contextmanager
-def _reported() -> Iterator[None]:
+def _logging_errors() -> Iterator[None]:
     try:
         yield
     except Busy:

@@ -1,4 +1,4 @@
-"""What an action may ask about a pass, or of it. Passes are named, as they import the actions."""
+"""How actions query and prompt a pass. They give its name, because passes import the actions."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from sweeps.scheduling.settings import CurrentSettings
 
 
 def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
-    """Have a pass take these records now: end their back-off, and ask the runner for it."""
+    """Have a pass take these records now: end their back-off, and request a run of the pass."""
     pass_ = pass_named(pass_name)
     keys = list(records.values_list(pass_.record_type.key_sql, flat=True))
     if not keys:
@@ -35,7 +35,7 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
 
 
 def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> None:
-    """Give those that are parked one try in the next run, as something about them has changed."""
+    """Give the parked records one try in the next run, as something about them has changed."""
     keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
     parked = Backoff.objects.parked().filter(among("record_id", keys), pass_name=pass_name)
     parked.update(next_try_at=context.now)
@@ -52,7 +52,7 @@ def is_cut_off(pass_name: str) -> bool:
 
 
 def next_run(pass_name: str, now: datetime) -> datetime:
-    """When the schedule, or cron, should next bring the pass round. If that is overdue, now."""
+    """When the schedule, or cron, should next run the pass. If that is overdue, `now`."""
     sweep = pass_named(pass_name).sweep
     runs = Run.objects.filter(sweep=sweep.name, whole=True, started_at__lte=now).order_by("-id")
     regular = runs.filter(trigger__in=[Run.Trigger.SCHEDULE, Run.Trigger.COMMAND])
@@ -61,19 +61,19 @@ def next_run(pass_name: str, now: datetime) -> datetime:
 
 
 def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Context) -> bool:
-    """Whether one of these passes of a sweep is about to do more in the workspace.
+    """Whether one of these passes, all of one sweep, is about to do more in the workspace.
 
-    So it is while the sweep runs, and after a missed run that left it records to take.
+    True while the sweep runs, and when a run was missed and the passes have due records.
     """
     settings = CurrentSettings()
     passes = [pass_ for pass_ in map(pass_named, pass_names) if not settings.halt(pass_)]
     if not passes:
         return False
     sweep = passes[0].sweep
-    if RunLock.objects.held().filter(pk=sweep.name).exists():
+    if RunLock.objects.is_held(sweep.name):
         return True
-    lately = context.now - settings.interval(sweep)
-    if Run.objects.filter(sweep=sweep.name, whole=True, finished_at__gte=lately).exists():
+    last_expected = context.now - settings.interval(sweep)
+    if Run.objects.filter(sweep=sweep.name, whole=True, finished_at__gte=last_expected).exists():
         return False
     return any(
         pass_.record_type.within(
@@ -84,7 +84,7 @@ def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Contex
 
 
 def rule(pass_name: str, now: datetime, *, but_for: Collection[str]) -> QuerySet[Any]:
-    """The records that the pass would take, as it is tuned, were it not for these conditions."""
+    """The pass's due records under its current settings, ignoring the conditions in `but_for`."""
     pass_ = pass_named(pass_name)
     return _without(pass_.due, *but_for).records(CurrentSettings().context(pass_, now))
 
@@ -95,7 +95,7 @@ def _without(due: Due[Any], *names: str) -> Due[Any]:
 
 
 def grace(pass_name: str, now: datetime) -> timedelta:
-    """How long past its time the pass leaves a record alone, as it is tuned."""
+    """The pass's grace period under its current settings."""
     pass_ = pass_named(pass_name)
     return pass_.due.grace(CurrentSettings().context(pass_, now))
 

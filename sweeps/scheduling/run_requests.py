@@ -17,9 +17,9 @@ def file(
     exception: SweepException | None = None,
     pass_name: str = "",
 ) -> bool:
-    """Ask for a run. False if the same one is waiting already, or for a retry, is running."""
+    """Store a request. False if an equal one is waiting, or for a retry, is waiting or running."""
     same = RunRequest.objects.filter(
-        RunRequest.COVERS_A_REPEAT, workspace=workspace_id, pass_name=pass_name
+        RunRequest.BLOCKS_DUPLICATES, workspace=workspace_id, pass_name=pass_name
     )
     asked = {"trigger": trigger, "actor": context.actor, "requested_at": context.now}
     _, created = same.get_or_create(
@@ -31,7 +31,7 @@ def file(
 
 
 def file_on_commit(pass_: Pass, context: Context) -> None:
-    """Only haste is lost if this request is, since the schedule still finds whatever is due."""
+    """Request a run of the pass after the commit. If that fails, the schedule still runs it."""
 
     def ask() -> None:
         with scope.briefly(None):

@@ -1,4 +1,4 @@
-"""Defaults from code, with people's overrides applied."""
+"""The settings of sweeps and passes: defaults from code, with Django admin's overrides applied."""
 
 import time
 from dataclasses import fields, replace
@@ -13,7 +13,7 @@ from sweeps.declare.context import Context, Settings
 from sweeps.declare.passes import Pass, Sweep, all_passes, catalog
 from sweeps.models import PassResult, PassSetting, Schedule, Workspace
 
-SHORTEST_STRANDING = timedelta(minutes=10)
+SHORTEST_STRANDED_AFTER = timedelta(minutes=10)
 FRESH_SECONDS = 0.5
 
 
@@ -26,7 +26,7 @@ class CurrentSettings:
         self._read_at, self._now = time.monotonic(), at or timezone.now()
 
     def refreshed(self) -> "CurrentSettings":
-        """A long run asks often, so that a pause or a switch to observing takes effect soon."""
+        """Reread stale settings, so that a long run soon notices a pause or observing."""
         return self if time.monotonic() - self._read_at < FRESH_SECONDS else CurrentSettings()
 
     @cached_property
@@ -54,7 +54,7 @@ class CurrentSettings:
         return schedule.restarted_at if schedule.enabled else schedule.paused_until
 
     def halt(self, pass_: Pass) -> PassResult.Status | None:
-        """Why the pass may not change anything, if it may not."""
+        """The status that stops the pass from changing anything, or None if it may act."""
         mode = self._settings.get(pass_.full_name, PassSetting()).mode
         if mode == PassSetting.Mode.PAUSED or not self.enabled(pass_.sweep):
             return PassResult.Status.PAUSED
@@ -64,14 +64,14 @@ class CurrentSettings:
             return PassResult.Status.OBSERVING
         return None
 
-    def context(self, pass_: Pass, now: datetime, **who: Any) -> Context:
+    def context(self, pass_: Pass, now: datetime, **details: Any) -> Context:
         setting = self._settings.get(pass_.full_name, PassSetting())
         stored = {field.name: getattr(setting, field.name) for field in fields(Settings)}
         effective = replace(pass_.defaults, **{k: v for k, v in stored.items() if v is not None})
         if effective.stranded_after is None:
-            allowed = max(3 * self.interval(pass_.sweep), SHORTEST_STRANDING)
+            allowed = max(3 * self.interval(pass_.sweep), SHORTEST_STRANDED_AFTER)
             effective = replace(effective, stranded_after=allowed)
-        return Context(now, settings=effective, **who)
+        return Context(now, settings=effective, **details)
 
 
 @compiled

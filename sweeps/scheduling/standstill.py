@@ -6,7 +6,7 @@ from sweeps.scheduling.settings import CurrentSettings
 
 
 def reason(pass_: Pass, settings: CurrentSettings) -> str:
-    """Why a pass is being kept from acting, if it is."""
+    """A phrase such as "is paused", to follow the pass's name. Empty if the pass may act."""
     halt = settings.halt(pass_)
     if halt in (PassResult.Status.PAUSED, PassResult.Status.OBSERVING):
         return f"is {halt}"
@@ -14,6 +14,7 @@ def reason(pass_: Pass, settings: CurrentSettings) -> str:
 
 
 def is_cut_off(pass_: Pass) -> bool:
+    """Whether the breaker of the pass's service is open."""
     return Breaker.objects.filter(service=pass_.service.name, is_open=True).exists()
 
 

@@ -1,1 +1,1 @@
-"""Workspaces are sealed: the application scopes each query, and PostgreSQL enforces it too."""
+"""Keep workspaces apart: the application filters each query, and PostgreSQL enforces it too."""

@@ -14,10 +14,10 @@ Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 @dataclass(frozen=True)
 class Access:
-    """A member has a role per workspace, staff have the installation, a superuser has all.
+    """Members have a role per workspace. Staff have the rows in no workspace. Superusers have all.
 
-    Django's permissions to view and to change exceptions give the installation's part, too. In a
-    project with no workspaces, that is everything.
+    Rows in no workspace are the installation's. Django's permissions to view and change exceptions
+    also give access to those rows. In a project with no workspaces, that is everything.
     """
 
     name: str
@@ -26,7 +26,7 @@ class Access:
     is_superuser: bool
     sees_installation: bool
     operates_installation: bool
-    only: int | None = None  # The workspace that they have switched to.
+    only: int | None = None  # The workspace that the person has switched to.
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Access":
@@ -49,7 +49,7 @@ class Access:
 
     @property
     def workspace_ids(self) -> list[int | None] | None:
-        """None for all. In the list, None stands for the installation's own rows."""
+        """The visible workspaces, or None for all. In the list, None means the installation."""
         if self.is_superuser and self.only is None:
             return None
         ids: list[int | None] = [self.only] if self.only else [*self.roles]

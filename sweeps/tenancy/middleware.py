@@ -25,7 +25,7 @@ def workspace_scope(get_response: View) -> View:
             return get_response(request)
         with scope.visiting(access.workspace_ids):
             response = get_response(request)
-            # By now Django has turned any exception into a response.
+            # By now Django has turned any error into a response, so roll back explicitly.
             if response.status_code >= 500 and connection.in_atomic_block:
                 transaction.set_rollback(True)
             return response

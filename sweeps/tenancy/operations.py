@@ -1,4 +1,4 @@
-"""Migration operations for the guarantees that the database itself holds."""
+"""Migration operations that make the database enforce row-level security and append-only tables."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ class _TableOperation(Operation):
 
 
 class SealWorkspaces(_TableOperation):
-    """Row-level security on `workspace_id`, failing closed.
+    """Row-level security on `workspace_id`. A transaction with no scope sees no rows.
 
     It is not forced on the table's owner, whose migrations and dumps would silently miss rows.
     """
@@ -63,9 +63,10 @@ class SealWorkspaces(_TableOperation):
 
 
 class ForbidUpdates(_TableOperation):
-    """A trigger that keeps a ledger append-only.
+    """A trigger that keeps a table append-only.
 
-    SQLite drops it whenever a migration rebuilds the table; such a migration repeats this.
+    SQLite drops the trigger when a migration rebuilds the table, so such a migration must repeat
+    this operation.
     """
 
     forwards = {

@@ -1,4 +1,4 @@
-"""Find out whether row-level security binds the role that we are connected as."""
+"""Check that row-level security applies to the database role that we are connected as."""
 
 import logging
 
@@ -17,7 +17,7 @@ _UNSEALED = """
 
 
 def warning() -> str:
-    """Why it does not, or nothing. SQLite has no such thing to turn off."""
+    """Why row-level security does not apply. Empty if it does, and on SQLite, which has none."""
     if connection.vendor != "postgresql":
         return ""
     with connection.cursor() as cursor:

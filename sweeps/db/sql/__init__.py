@@ -1,8 +1,11 @@
-"""What the ORM cannot write, or takes longer to build than the database takes to run.
+"""SQL that the ORM cannot write, or takes longer to build than the database takes to run.
 
 This is the only package that relies on Django's query compiler; tests pin what it needs. All of
-it works on SQLite and PostgreSQL alike.
+it works on SQLite and PostgreSQL alike. An "id list" is a queryset whose only condition is a list
+of primary keys. These functions read its ids without a query.
 """
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
 from sweeps.db.sql.caseless import containing, equal_to, in_any_case
 from sweeps.db.sql.compiling import compiled
@@ -34,36 +37,3 @@ from sweeps.db.sql.statements import (
     select,
     update,
 )
-
-__all__ = [
-    "M",
-    "Sql",
-    "Statement",
-    "among",
-    "any_row",
-    "changed",
-    "compiled",
-    "containing",
-    "delete",
-    "equal_to",
-    "fetch",
-    "has_plain_manager",
-    "in_any_case",
-    "in_id_order",
-    "insert",
-    "insert_from",
-    "insert_rows",
-    "inserted_from",
-    "listed",
-    "load",
-    "locked",
-    "locked_parents",
-    "looked_up",
-    "matching",
-    "pks_of",
-    "probed",
-    "select",
-    "try_lock",
-    "update",
-    "updated",
-]

@@ -1,4 +1,4 @@
-"""Find text in any case, with the same result on every database.
+"""Match text case-insensitively, with the same result on every database.
 
 SQLite knows the cases of ASCII letters only, and PostgreSQL those of its locale. So the cases of
 each letter are spelled out in a regular expression, which both databases and Python read alike.
@@ -23,7 +23,7 @@ _ALIKE = (
 
 
 def in_any_case(text: str) -> str:
-    """A regular expression for the text. An accent may be a character of its own."""
+    """A regular expression for the text in any case, with its accents composed or decomposed."""
     letters = re.findall("[sS]{2}|.", normalize("NFC", text), re.DOTALL)
     return "".join(f"(?:{'|'.join(map(re.escape, _spellings(each)))})" for each in letters)
 

@@ -12,33 +12,33 @@ from sweeps.db.sql.statements import Statement, has_plain_manager
 P = ParamSpec("P")
 T = TypeVar("T")
 
-MOST_KEPT = 256  # Per function.
+MOST_CACHED = 256  # Per function.
 
 
 def compiled(build: Callable[P, Statement[T]]) -> Callable[P, T]:
-    """Calling the function runs the statement that it returns.
+    """Decorate a function that builds a `Statement`, so that calling it runs the statement.
 
-    Positional arguments shape the statement, which is built once for each set of them. Keyword
-    arguments are its values. Except for None, the function sees only stand-ins for those, which
-    it may hand to the ORM and must not look into. It may depend on nothing else that changes.
+    The SQL is built once per set of positional arguments, and cached. Keyword arguments become its
+    parameters. Unless one is None, the function gets a `Slot` in its place, which it may pass to
+    the ORM but must not inspect. The function may depend on nothing else that changes.
 
-    For a value of an unusual type, or a model whose manager is not plain, it is built each time.
+    Nothing is cached for a parameter outside `Slot.TYPES`, or a model whose manager is not plain.
     """
-    kept: dict[Hashable, Statement[T]] = {}
+    cache: dict[Hashable, Statement[T]] = {}
 
-    def kept_for(shape: tuple[Any, ...], values: dict[str, Any]) -> Statement[T]:
+    def cached(shape: tuple[Any, ...], values: dict[str, Any]) -> Statement[T]:
         key = (connection.vendor, shape, *zip(values, map(type, values.values()), strict=True))
-        if (statement := kept.get(key)) is None:
+        if (statement := cache.get(key)) is None:
             slots = {name: v if v is None else Slot(name, v) for name, v in values.items()}
-            if len(kept) >= MOST_KEPT:
-                kept.clear()
-            statement = kept[key] = cast(Any, build)(*shape, **slots)
+            if len(cache) >= MOST_CACHED:
+                cache.clear()
+            statement = cache[key] = cast(Any, build)(*shape, **slots)
         return statement
 
     @wraps(build)
     def run(*shape: P.args, **values: P.kwargs) -> T:
         if all(isinstance(value, Slot.TYPES) for value in values.values()):
-            statement = kept_for(shape, values)
+            statement = cached(shape, values)
             if all(map(has_plain_manager, statement.models)):
                 return statement.run(values)
         return build(*shape, **values).run()

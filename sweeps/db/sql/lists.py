@@ -1,4 +1,4 @@
-"""Any number of values as one parameter."""
+"""Pass any number of values to the database as one parameter."""
 
 import json
 import re
@@ -27,7 +27,7 @@ class _Among(Lookup):
         return [self.lhs.output_field.get_db_prep_value(each, connection) for each in values]
 
     def _are_ids(self, values: list[Any]) -> bool:
-        """Whole numbers for a column of them, which need no preparing."""
+        """Whether the values are integers for an integer column, which need no conversion."""
         field = getattr(self.lhs.output_field, "target_field", self.lhs.output_field)
         return isinstance(field, IntegerField) and set(map(type, values)) <= {int}
 
@@ -41,12 +41,12 @@ class _Among(Lookup):
             if self._are_ids(values):
                 return "{" + ",".join(map(str, values)) + "}"
             if is_text and all(type(each) is str and each.isdigit() for each in values):
-                return "{" + ",".join(values) + "}"  # Most keys are such, and need no quoting.
+                return "{" + ",".join(values) + "}"  # Most keys are digits, which need no quoting.
             return self._prepared(values, connection)
 
         is_text = type(self.lhs.output_field) is TextField
         column, params = self._column(compiler)
-        # Without its length, or the cast would cut a long value down to one that matches.
+        # Drop the type's length, or the cast would truncate a long value to one that matches.
         kind = re.sub(r"\(.*\)", "", self.lhs.output_field.cast_db_type(connection))
         return f"{column} = ANY(%s::{kind}[])", [*params, parameter(self.rhs.values, array)]
 
@@ -66,7 +66,7 @@ def among(field: str, values: Iterable[Any]) -> Q:
 
 
 def listed(rows: QuerySet[Any]) -> list[Any] | None:
-    """The ids that the queryset names, if it has no other condition."""
+    """The queryset's ids if it filters on primary keys alone, and otherwise None. No query runs."""
     query = rows.query
     if query.is_sliced or query.combinator or query.select_for_update or query.where.negated:
         return None
@@ -102,5 +102,5 @@ class _LookedUp(Func):
 
 
 def looked_up(field: str, numbers: Mapping[int, int]) -> Func:
-    """For each row, the number that its value of `field` maps to."""
+    """An expression for `numbers[row.field]`."""
     return _LookedUp(field, _Opaque(numbers))

@@ -1,4 +1,4 @@
-"""Stand-ins for the values that a compiled statement gets anew each time it runs."""
+"""Stand-ins for the parameters of a compiled statement, which differ each time it runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +12,15 @@ from django.db.models import Expression, JSONField, Value
 
 
 @dataclass(frozen=True)
-class Blank:
-    """Holds a slot's place among a statement's parameters."""
+class Placeholder:
+    """A slot's position in a statement's parameters. `prepare` converts its value."""
 
     name: str
     prepare: Callable[[Any], Any]
 
 
 class Slot(Expression):
-    """Its type is that of `example`."""
+    """An ORM expression for a value that is given later. It has the type of `example`."""
 
     TYPES = (str, int, datetime, UUID, list, dict, NoneType)
 
@@ -31,8 +31,8 @@ class Slot(Expression):
 
     def as_sql(self, compiler: Any, _: Any) -> Any:
         prepare = self.output_field.get_db_prep_value
-        return "%s", [Blank(self.name, lambda value: prepare(value, connection))]
+        return "%s", [Placeholder(self.name, lambda value: prepare(value, connection))]
 
 
 def parameter(value: Any, prepare: Callable[[Any], Any]) -> Any:
-    return Blank(value.name, prepare) if isinstance(value, Slot) else prepare(value)
+    return Placeholder(value.name, prepare) if isinstance(value, Slot) else prepare(value)

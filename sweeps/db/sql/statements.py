@@ -1,9 +1,9 @@
-"""Querysets turned into statements, which can be kept and run again.
+"""Turn querysets into SQL statements that can be cached and run again.
 
-They send no signals, and a delete cascades to nothing.
+The statements send no signals, and a delete does not cascade.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -13,7 +13,7 @@ from django.db.models import Manager, Model, QuerySet, Value
 from django.db.models.query import FlatValuesListIterable, ModelIterable
 from django.db.models.sql import DeleteQuery, UpdateQuery
 
-from sweeps.db.sql.slots import Blank
+from sweeps.db.sql.slots import Placeholder
 
 T = TypeVar("T")
 
@@ -24,33 +24,35 @@ class Statement(Generic[T]):
     params: Sequence[Any]
     read: Callable[[Any], T]
     models: Sequence[type[Model]]
-    by_orm: Callable[[], T] | None = None  # The same, where it has no slots.
+    by_orm: Callable[[], T] | None = None  # Runs the query through the ORM, when it has no slots.
 
     def run(self, values: Mapping[str, Any] | None = None) -> T:
         if values is None and self.by_orm:
             return self.by_orm()
         given = values or {}
-        params = [p.prepare(given[p.name]) if isinstance(p, Blank) else p for p in self.params]
+        params = [
+            p.prepare(given[p.name]) if isinstance(p, Placeholder) else p for p in self.params
+        ]
         with connection.cursor() as cursor:
             cursor.execute(self.text, params)
             return self.read(cursor)
 
     def also_reading(self, model: type[Model]) -> "Statement[T]":
-        """Name a model that is in a subquery, in case its manager is not plain."""
+        """Declare a model that a subquery reads, so that `compiled` checks its manager too."""
         return replace(self, models=[*self.models, model])
 
     def ignoring_conflicts(self) -> "Statement[T]":
         return replace(self, text=f"{self.text} ON CONFLICT DO NOTHING")
 
     def returning(self, *columns: str) -> "Statement[list[Any]]":
-        """A tuple of these for each row that is written. They must need no converting."""
+        """Return these columns of each written row, as a tuple. The values are not converted."""
         names = ", ".join(map(connection.ops.quote_name, columns))
         text = f"{self.text} RETURNING {names}"
         return Statement(text, self.params, lambda cursor: cursor.fetchall(), self.models)
 
 
 def has_plain_manager(model: type[Model]) -> bool:
-    """One with a `get_queryset` of its own may answer differently each time."""
+    """A manager with its own `get_queryset` may vary, so its queries cannot be cached."""
     return type(model._default_manager).get_queryset is Manager.get_queryset
 
 
@@ -72,7 +74,7 @@ def select(rows: QuerySet[Any, T]) -> Statement[list[T]]:
 
 
 def any_row(*querysets: QuerySet[Any]) -> Statement[bool]:
-    """Whether one of them has a row. It is planned for the answer no."""
+    """Whether any of the querysets has a row. The query is planned for the answer no."""
     # Under a bare EXISTS, PostgreSQL expects an early match, and prefers a scan to an index.
     lazy = "WITH found AS MATERIALIZED ({}) SELECT FROM found"
     probe = f"EXISTS({lazy if connection.vendor == 'postgresql' else '{}'})"
@@ -96,24 +98,29 @@ def delete(rows: QuerySet[Any]) -> Statement[int]:
 
 
 def insert(model: type[Model], source: QuerySet[Any], **values: Any) -> Statement[int]:
-    """A row of `model` per row of `source`.
+    """Insert a row of `model` per row of `source`.
 
     A value is a constant or an expression over `source`. Other fields get their defaults.
     """
-    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    fields, into = insert_target(model, values)
     selected = {}
     for field in fields:
-        value = values.pop(field.name) if field.name in values else field.get_default()
+        value = values[field.name] if field.name in values else field.get_default()
         if not hasattr(value, "resolve_expression"):
             value = Value(value, output_field=getattr(field, "target_field", field))
         selected[f"new_{field.name}"] = value
-    if values:
-        raise TypeError(f"{model.__name__} has no field named {', '.join(values)}.")
     text, params = _compiler(source.annotate(**selected).values_list(*selected).query).as_sql()
+    return _counting(f"{into} {text}", params, source.model)
+
+
+def insert_target(model: type[Model], given: Iterable[str]) -> tuple[list[Any], str]:
+    """The fields that an insert fills, and its `INSERT INTO` clause. Checks the `given` names."""
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    if unknown := set(given) - {field.name for field in fields}:
+        raise TypeError(f"{model.__name__} has no field named {', '.join(sorted(unknown))}.")
     quote = connection.ops.quote_name
     columns = ", ".join(quote(str(field.column)) for field in fields)
-    into = f"INSERT INTO {quote(model._meta.db_table)} ({columns})"
-    return _counting(f"{into} {text}", params, source.model)
+    return fields, f"INSERT INTO {quote(model._meta.db_table)} ({columns})"
 
 
 def _compiler(query: Any) -> Any:

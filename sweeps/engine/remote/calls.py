@@ -1,8 +1,8 @@
-"""Keep several of a pass's calls under way, within its concurrency and its rate.
+"""Make several of a pass's calls at once, within its concurrency and its rate.
 
 Only the calls leave the run's thread, so a run has one connection and one transaction at a time.
-They start one by one and widen as the service answers. If it falters, they are one by one again,
-which is how the breaker expects to meet an outage.
+Concurrency starts at one and grows as the service answers. After an `Unavailable` it drops back to
+one, because the breaker counts failures in a row.
 """
 
 import threading
@@ -20,14 +20,14 @@ from sweeps.outcomes import Unavailable
 
 T = TypeVar("T")
 
-# Yields each call that it wants made. It is sent the answer, or thrown the error.
+# A task yields each call to make. The answer is sent into it, or the error is thrown into it.
 Task: TypeAlias = Generator[Callable[[], Any], Any, T]
 
-ANSWERS_TO_WIDEN = 3  # From then on, each answer makes room for one more call.
+ANSWERS_TO_WIDEN = 3  # After this many answers in a row, each answer allows one more call at once.
 
 
 @dataclass(frozen=True)
-class _Return:
+class _Result:
     answer: Any = None
     error: BaseException | None = None
 
@@ -35,35 +35,35 @@ class _Return:
 class Calls:
     def __init__(self, settings: Settings, on_return: Callable[[], None]) -> None:
         self.on_return = on_return
-        # At most a second's worth, so that no call waits long between its prepare and its turn.
-        self.widest = min(settings.concurrency, settings.rate or settings.concurrency)
+        # At most a second's worth of calls, so that no call waits long after its `prepare`.
+        self.most_at_once = min(settings.concurrency, settings.rate or settings.concurrency)
         self.spacing = 1 / settings.rate if settings.rate else 0
         self.next_at = float("-inf")
         self.answered_in_a_row = 0
         self.under_way: dict[Hashable, Task[None]] = {}
-        self.returns: SimpleQueue[tuple[Hashable, _Return]] = SimpleQueue()
+        self.returns: SimpleQueue[tuple[Hashable, _Result]] = SimpleQueue()
 
     @property
     def width(self) -> int:
-        return min(max(self.answered_in_a_row - ANSWERS_TO_WIDEN + 2, 1), self.widest)
+        return min(max(self.answered_in_a_row - ANSWERS_TO_WIDEN + 2, 1), self.most_at_once)
 
     def run(self, task: Task[None]) -> None:
-        """Take the task to its end, in this thread, with no other under way."""
+        """Run the task to its end in this thread, after all other tasks have finished."""
         self.wait()
-        returned = _Return()
+        returned = _Result()
         while call := _resume(task, returned):
-            returned = self._noted(_make(call, self._slot()))
+            returned = self._count_return(_make(call, self._next_start()))
 
     def start(self, task: Task[None], lane: Hashable) -> None:
         """Start the task once its lane is free, and return once there is room for another."""
         while lane in self.under_way:
             self.collect()
-        self._advance(task, lane, _Return())
+        self._advance(task, lane, _Result())
         while len(self.under_way) >= self.width:
             self.collect()
 
     def wait(self) -> None:
-        """Every task gets its answer, even if another one raises."""
+        """Finish every task, even if one of them raises."""
         while self.under_way:
             try:
                 self.collect()
@@ -72,50 +72,50 @@ class Calls:
                 raise
 
     def collect(self) -> None:
-        """Wait for one call to return, and take its task a step further."""
+        """Wait for one call to return, and resume its task."""
         lane, returned = self.returns.get()
-        self._advance(self.under_way.pop(lane), lane, self._noted(returned))
+        self._advance(self.under_way.pop(lane), lane, self._count_return(returned))
 
-    def _advance(self, task: Task[None], lane: Hashable, returned: _Return) -> None:
+    def _advance(self, task: Task[None], lane: Hashable, returned: _Result) -> None:
         if call := _resume(task, returned):
             threading.Thread(
-                target=self._send, args=(lane, call, self._slot()), daemon=True
+                target=self._send, args=(lane, call, self._next_start()), daemon=True
             ).start()
             self.under_way[lane] = task
 
     def _send(self, lane: Hashable, call: Callable[[], Any], at: float) -> None:
         self.returns.put((lane, _make(call, at)))
-        connection.close()  # A forbidden query has opened one.
+        connection.close()  # In case a forbidden query opened a connection.
 
-    def _slot(self) -> float:
+    def _next_start(self) -> float:
         at = max(self.next_at, time.monotonic())
         self.next_at = at + self.spacing
         return at
 
-    def _noted(self, returned: _Return) -> _Return:
+    def _count_return(self, returned: _Result) -> _Result:
         self.on_return()
-        falters = isinstance(returned.error, Unavailable)
-        self.answered_in_a_row = 0 if falters else self.answered_in_a_row + 1
+        is_unavailable = isinstance(returned.error, Unavailable)
+        self.answered_in_a_row = 0 if is_unavailable else self.answered_in_a_row + 1
         return returned
 
 
-def _resume(task: Task[None], returned: _Return) -> Callable[[], Any] | None:
+def _resume(task: Task[None], returned: _Result) -> Callable[[], Any] | None:
     """The task's next call, or None if it has ended."""
     try:
-        return (
-            task.throw(returned.error) if returned.error is not None else task.send(returned.answer)
-        )
+        if returned.error is not None:
+            return task.throw(returned.error)
+        return task.send(returned.answer)
     except StopIteration:
         return None
 
 
-def _make(call: Callable[[], Any], at: float) -> _Return:
+def _make(call: Callable[[], Any], at: float) -> _Result:
     try:
         time.sleep(max(at - time.monotonic(), 0))
         with connection.execute_wrapper(_forbid_queries):
-            return _Return(call())
+            return _Result(call())
     except BaseException as error:  # noqa: BLE001  It is raised again, inside the task.
-        return _Return(error=error)
+        return _Result(error=error)
 
 
 def _forbid_queries(*_: Any) -> NoReturn:

@@ -1,8 +1,8 @@
-"""Remote effects happen once.
+"""Take one record through a remote pass, so that each effect at the service happens once.
 
-A call and its key are committed before it is sent, and its answer is stored before it is
-applied, so after a crash the next run carries on from the stored step. A call with no stored
-answer is unknown: it is looked up if the pass can, and only ever sent again under the same key.
+A call and its key are committed before the call is sent, and its answer is stored before it is
+applied. So after a crash the next run resumes at the stored step. A call with no stored answer has
+an unknown outcome: it is looked up if the pass can, and only resent under the same key.
 """
 
 import json
@@ -30,7 +30,7 @@ from sweeps.models import Operation
 from sweeps.outcomes import GiveUp, Refused, TurnedAway
 from sweeps.text.errors import describe
 
-MOST_STEPS = 20  # Per record and run; it stops a protocol that goes round in circles.
+MOST_STEPS = 20  # Per record and run. It stops a pass whose steps loop forever.
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Step:
     call: Call
     operation: Operation | None = None  # None for a lookup.
     resumed: bool = False  # An earlier run may have sent it.
-    withdrawn: bool = False  # Since then, someone else took the record out of the rule.
+    withdrawn: bool = False  # Since it was prepared, the record changed and no longer needs it.
 
 
 def unfinished(pass_name: str, key: str) -> QuerySet[Operation]:
-    """There is at most one."""
+    """The record's unfinished call. There is at most one."""
     return Operation.objects.unfinished().filter(pass_name=pass_name, record_id=key)
 
 
@@ -61,10 +61,10 @@ class Conversation:
         self.key = key
         self.steps = job.pass_.body()
         self.pks = job.pass_.record_type.pks([key])
-        self.refs: dict[str, str] = {}  # Its key and name, once it has been found due.
+        self.refs: dict[str, str] = {}  # Maps its key to its ref, once it is found due.
         self.forgets = job.pass_.service.at_least_once
 
-    def hold(self) -> Task[Tally]:
+    def run(self) -> Task[Tally]:
         step = self.job.write(self.workspace_id, self._begin)
         taken = 0
         try:
@@ -92,9 +92,8 @@ class Conversation:
                 raise GiveUp(f"The record was deleted before its call {operation} was settled.")
         if not due:
             return Tally(skipped=1)
-        return self._advance(
-            self.steps.prepare(claims.fetch(pass_, self.key), context), due, context
-        )
+        outcome = self.steps.prepare(claims.fetch(pass_, self.key), context)
+        return self._advance(outcome, due, context)
 
     def _is_outdated(self, operation: Operation) -> bool:
         is_outdated = getattr(self.steps, "is_outdated", None)
@@ -107,7 +106,7 @@ class Conversation:
             return backoff.conclude(self.job, self.workspace_id, refs, outcome, context)
         if outcome.lookup:
             return Step(replace(outcome, asked_at=context.now))
-        # If the key is in our own records, they already say how its earlier use ended.
+        # `sent_at` is ignored for a key that we stored ourselves, as we know how that call ended.
         inherited = outcome.sent_at and not Operation.objects.filter(key=outcome.key).exists()
         operation = Operation.objects.create(
             workspace_id=self.workspace_id,
@@ -145,18 +144,18 @@ class Conversation:
         return self.job.write(self.workspace_id, partial(self._settle, step, answer))
 
     def _resolve(self, step: Step, operation: Operation) -> Task[bool]:
-        """Get and store the operation's answer. False if it never arrived and is not wanted."""
+        """Get and store the answer. False if the call never arrived and is no longer wanted."""
         look_up = getattr(self.steps, "look_up", None) if step.resumed else None
         if look_up and (answer := (yield from _ask(look_up, step.call))) is not None:
             self._store(operation, answer)
             return True
         service = self.job.pass_.service
         if step.resumed and timezone.now() - operation.prepared_at >= service.remembers_keys_for:
-            self._hand_over(operation, f"{service.name} may have forgotten its key")
+            self._give_up_as_unknown(operation, f"{service.name} may have forgotten its key")
         if step.withdrawn:
             if look_up:
                 return False
-            self._hand_over(operation, "the record has changed since")
+            self._give_up_as_unknown(operation, "the record has changed since")
         try:
             call = replace(step.call, repeat=step.resumed)
             self._store(operation, (yield from _ask(self.steps.call, call)))
@@ -169,14 +168,14 @@ class Conversation:
         return True
 
     def _take_back(self, call: Call, context: Context) -> None:
-        """The call's key does not age, so the record outlasts an outage of any length."""
+        """Undo `prepare` and drop the call, so that its key cannot expire during a long outage."""
         if claims.lock(self.job.pass_, self.workspace_id, [self.key], skip_locked=False):
             self.steps.take_back(claims.fetch(self.job.pass_, self.key), call)
             forget(self.job.pass_, self.key)
 
     def _refuse(self, operation: Operation) -> NoReturn:
         def finish(context: Context) -> bool:
-            """Unless that would leave the record out of the rule, where no run would show it."""
+            """Finish the call, unless `prepare` left the record not due: no run would show it."""
             if ends := operation.was_due or self._is_due(context):
                 _finish(operation, context)
             return ends
@@ -188,14 +187,14 @@ class Conversation:
             "not take it again. Put the record right, then resolve this."
         )
 
-    def _hand_over(self, operation: Operation, because: str) -> NoReturn:
+    def _give_up_as_unknown(self, operation: Operation, because: str) -> NoReturn:
         raise GiveUp(
             f"The outcome of {operation.step} (key {operation.key}) is unknown, and {because}, "
             "so it is not sent again. Check at the service whether it took effect."
         )
 
     def _store(self, operation: Operation, answer: Any, *, refused: bool = False) -> None:
-        """The one write that does not check the run's lock: an answer is never thrown away."""
+        """The only write that does not check the run's lock, so that no answer is ever lost."""
         outcome = {"answered_at": timezone.now(), "answer": answer, "refused": refused}
 
         def transact() -> None:
@@ -215,7 +214,7 @@ class Conversation:
             raise GiveUp(f"The record was deleted before its call {step.operation} was settled.")
         refs = self.refs or claims.refs(self.job.pass_, self.pks)
         if step.operation and not _finish(step.operation, context):
-            # This is a repeat of a transaction that did commit, though we never heard so.
+            # This is a retry of a transaction that did commit, though its reply was lost.
             return Tally(skipped=1)
         record = claims.fetch(self.job.pass_, self.key)
         outcome = self.steps.settle(record, step.call, answer, context)
@@ -241,5 +240,5 @@ def _unfinished(*, pass_name: str, key: str) -> Statement[list[Operation]]:
 
 
 def _as_json(value: Any) -> Any:
-    """So that a step sees the same value whether or not it came back from the database."""
+    """Round-trip through JSON, so that a step sees the same value whether or not it was stored."""
     return json.loads(json.dumps(value, cls=DjangoJSONEncoder))

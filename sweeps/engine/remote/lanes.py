@@ -1,4 +1,4 @@
-"""Records with one parent, such as an order's payments, never have calls out together."""
+"""Records with the same parent, such as an order's payments, never have calls at the same time."""
 
 from collections.abc import Container, Hashable
 from typing import Any
@@ -9,16 +9,16 @@ from sweeps.engine.job import Job
 
 
 class Lanes:
-    """Each record's lane: its parent's, or with none, its own."""
+    """A lane allows one call at a time. A record uses its parent's lane, or else its own."""
 
     def __init__(self, job: Job) -> None:
         self.pass_ = job.pass_
         may_overlap = job.pass_.kind == "remote" and job.context.settings.concurrency > 1
         self.are_shared = may_overlap and job.pass_.due.lock is not None
-        self.parents: dict[str, Any] = {}  # Of records that were taken, and have not started.
+        self.parents: dict[str, Any] = {}  # By key, for records that are taken but not started.
 
     def free(self, keys: list[str], busy: Container[Hashable]) -> list[str]:
-        """The first of each lane that is not busy."""
+        """The first key in each lane that is not busy."""
         self._read(keys)
         first: dict[Hashable, str] = {}
         for key in keys:

@@ -1,4 +1,4 @@
-"""How long a run may go on. It ends sooner for a person who is waiting for its sweep's lock."""
+"""A run's time limit. It shrinks when a person's action is waiting for the sweep's lock."""
 
 import time
 from datetime import timedelta
@@ -9,13 +9,13 @@ from sweeps.models import BulkItem, RunRequest
 
 SHARE = 0.75  # Of the interval, so that a busy run ends before the next is due.
 LONGEST = timedelta(minutes=4)
-COURTESY_SECONDS = 8  # What is left once somebody waits. Every pass still gets its part of that.
-LOOK_SECONDS = 1
+COURTESY_SECONDS = 8  # The time left once a person is waiting. The passes still share it.
+LOOK_SECONDS = 1  # How often to ask whether a person is waiting.
 
 
 class Budget:
     def __init__(self, sweep: Sweep, interval: timedelta | None, *, gives_way: bool) -> None:
-        """With no interval, there is no end."""
+        """With no interval, there is no limit. Without `gives_way`, the limit never shrinks."""
         seconds = min(interval * SHARE, LONGEST).total_seconds() if interval else float("inf")
         self.sweep = sweep
         self.deadline = time.monotonic() + seconds
@@ -25,15 +25,11 @@ class Budget:
         if (now := time.monotonic()) >= self.look_at:
             self.look_at = now + LOOK_SECONDS
             if retries.discover(self._is_waited_for):
-                self.deadline, self.look_at = (
-                    min(self.deadline, now + COURTESY_SECONDS),
-                    float("inf"),
-                )
+                self.deadline = min(self.deadline, now + COURTESY_SECONDS)
+                self.look_at = float("inf")
         return self.deadline - now
 
     def _is_waited_for(self) -> bool:
-        ours = {"sweep": self.sweep.name}
-        requests = RunRequest.objects.filter(
-            started_at=None, finished_at=None, exception__isnull=False, **ours
-        )
-        return requests.exists() or BulkItem.objects.filter(BulkItem.UNDER_WAY, **ours).exists()
+        queued = RunRequest.objects.filter(sweep=self.sweep.name, started_at=None, finished_at=None)
+        items = BulkItem.objects.filter(BulkItem.UNDER_WAY, sweep=self.sweep.name)
+        return queued.filter(exception__isnull=False).exists() or items.exists()

@@ -1,8 +1,8 @@
 """A failing record never stops another.
 
-A batch that raises is rolled back and halved, each half in a transaction of its own, because a
-deferred constraint fails at commit, where no savepoint can catch it. Only a record that fails
-alone is blamed.
+A batch that raises is rolled back and halved. Each half gets its own transaction, because a
+deferred constraint fails at commit, where no savepoint can catch it. Only a record that fails alone
+spends an attempt.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ from sweeps.db.retries import Blameless, discover
 from sweeps.declare.context import Context
 from sweeps.engine import backoff, claims, local
 from sweeps.engine.breaker import Circuit
-from sweeps.engine.crashes import DEATHS_TO_PARK, KillsItsProcess
+from sweeps.engine.crashes import CRASHES_TO_PARK, KillsItsProcess
 from sweeps.engine.job import Job, Tally
 from sweeps.engine.remote import conversation
 from sweeps.engine.remote.calls import Task
@@ -23,7 +23,7 @@ MOST_SPLITS = 64  # Enough to find about ten bad records among 500.
 
 
 class Batch:
-    """Some records of one workspace, tried together for as long as that works."""
+    """Some records of one workspace, tried together and split up if that fails."""
 
     def __init__(self, job: Job, circuit: Circuit, workspace_id: int | None) -> None:
         self.job = job
@@ -35,12 +35,11 @@ class Batch:
         job, circuit, workspace_id = self.job, self.circuit, self.workspace_id
         try:
             if job.pass_.kind == "remote":
-                return (
-                    yield from conversation.Conversation(job, circuit, workspace_id, *keys).hold()
-                )
+                exchange = conversation.Conversation(job, circuit, workspace_id, *keys)
+                return (yield from exchange.run())
             return local.attempt(job, circuit, workspace_id, keys)
         except Blameless as error:
-            return self._set_aside(keys, f"The database could not take the change: {error}")
+            return self._postpone(keys, f"The database could not save the change: {error}")
         except Unavailable as error:
             return self._wait_for_service(keys, error)
         except Exception as error:  # noqa: BLE001
@@ -50,30 +49,30 @@ class Batch:
 
     def _halve(self, keys: list[str]) -> Task[Tally]:
         if self.splits == MOST_SPLITS:
-            return self._set_aside(keys, "Its batch failed, so it will be tried alone.")
+            return self._postpone(keys, "Its batch failed, so it will be tried alone.")
         self.splits += 1
         splits, middle = self.splits, len(keys) // 2
         first, rest = (yield from self.attempt(keys[:middle])), keys[middle:]
-        # If the first half went through whole, the fault is in the rest, which need not show it.
-        is_there = first.done == middle and self.splits == splits and len(rest) > 1
-        return first + (yield from (self._halve if is_there else self.attempt)(rest))
+        # If the whole first half succeeded, the bad record is in the rest, so split that at once.
+        rest_is_bad = first.done == middle and self.splits == splits and len(rest) > 1
+        return first + (yield from (self._halve if rest_is_bad else self.attempt)(rest))
 
     def try_suspect(self, key: str) -> Task[Tally]:
-        """A try that the process survives clears the record, whatever its outcome."""
+        """Try a suspect, or park it after too many crashes. Any try without a crash clears it."""
         row = backoff.rows(self.job, [key])
         count = discover(row.values_list("deaths", flat=True).first) or 0
-        if count < DEATHS_TO_PARK:
-            tally, left = (yield from self.attempt([key])), 0
+        if count < CRASHES_TO_PARK:
+            tally, crashes = (yield from self.attempt([key])), 0
         else:
-            # With more deaths than it takes, the reaction to parking is what kills.
-            tally = self._blame(key, KillsItsProcess(), react=count == DEATHS_TO_PARK)
-            left = DEATHS_TO_PARK - 1
+            # A crash beyond the limit happened while parking the record, so skip `on_parked`.
+            tally = self._blame(key, KillsItsProcess(), react=count == CRASHES_TO_PARK)
+            crashes = CRASHES_TO_PARK - 1
         if tally.waiting or tally.failed:
-            self.job.write(self.workspace_id, lambda context: row.update(deaths=left))
+            self.job.write(self.workspace_id, lambda context: row.update(deaths=crashes))
         return tally
 
-    def _set_aside(self, keys: list[str], why: str) -> Tally:
-        """Several records come back singly later in this run; a single one waits for the next."""
+    def _postpone(self, keys: list[str], why: str) -> Tally:
+        """Postpone at no cost. Several records are retried singly in this run; one, in the next."""
         alone = len(keys) == 1
 
         def change(context: Context) -> None:
@@ -87,7 +86,7 @@ class Batch:
         if error.outage is False:
             self.circuit.answered(keys)
         else:
-            self.circuit.struck(keys, error)
+            self.circuit.record_unavailable(keys, error)
 
         def change(context: Context) -> bool:
             rows = backoff.rows(self.job, keys)
@@ -99,7 +98,7 @@ class Batch:
             rows.filter(unavailable_since__isnull=True).update(unavailable_since=context.now)
             return False
 
-        # Only a record that has waited before can be blamed, and those are tried singly.
+        # Only a record that has waited before can be blamed, and such records are tried singly.
         if self.job.write(self.workspace_id, change):
             return self._blame(keys[0], error)
         return Tally(waiting=len(keys))
@@ -113,12 +112,14 @@ class Batch:
             self.job.write(
                 self.workspace_id, partial(self._fail_and_react, key, error) if react else fail
             )
-        except Blameless as obstacle:
-            return self._set_aside([key], f"The database could not take the change: {obstacle}")
+        except Blameless as database_error:
+            return self._postpone(
+                [key], f"The database could not save the change: {database_error}"
+            )
         except Exception as second:
             if self.job.pass_.on_parked is None:
                 raise
-            # A broken reaction must not keep the record from being parked and shown.
+            # An error in `on_parked` must not keep the record from being parked and reported.
             second = redacted(second, self.job.pass_.record_type)
             error.add_note(f"on_parked failed too: {describe(second)}")
             self.job.write(self.workspace_id, fail)
@@ -133,6 +134,6 @@ class Batch:
         if react and parked and claims.any_due(job.pass_, locked, context):
             react(claims.fetch(job.pass_, key), error, context)
             if not claims.any_due(job.pass_, locked, context):
-                # The reaction has taken the record over, and with it a call that got no answer.
-                # With no row left to say how that ended, a later use of its key keeps its age.
+                # `on_parked` has dealt with the record, so drop any unanswered call. With no stored
+                # call, a later use of the same key counts its age from `Call.sent_at`.
                 conversation.forget(job.pass_, key)

@@ -1,7 +1,7 @@
-"""A pass that fails outright does so in as few workspaces as it can.
+"""Confine a failure of the pass itself, rather than of a record, to the fewest workspaces.
 
-If its query fails, the workspaces whose data breaks it are found by halving, and left out. Each
-gets an exception. A failure that is no one workspace's is one exception, the installation's.
+If the rule's query fails, the workspaces whose data breaks it are found by halving, and left out.
+Each gets an exception. Any other failure opens one exception, for the installation.
 """
 
 import logging
@@ -20,7 +20,7 @@ from sweeps.declare.passes import Pass
 from sweeps.engine import selection
 from sweeps.engine.job import Job
 from sweeps.engine.run.turns import Line
-from sweeps.engine.totals import whereabouts
+from sweeps.engine.totals import log_fields
 from sweeps.journal import exceptions
 from sweeps.journal.redaction import redacted
 from sweeps.models import SweepException, Workspace
@@ -29,12 +29,12 @@ from sweeps.text.wording import few
 
 logger = logging.getLogger(__name__)
 
-MOST_LEFT_OUT = 10  # With more than this, the fault is taken to be the rule's.
-_NOWHERE = -1  # A query that fails with no records to look at is broken by itself.
+MOST_LEFT_OUT = 10  # If the query fails in more workspaces, the rule itself is broken.
+_NOWHERE = -1  # No workspace has this id, so a query that fails for it fails on any data.
 
 
 class Failures:
-    """Where one pass itself has failed in one run."""
+    """The errors of one pass itself in one run, by workspace."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -50,13 +50,13 @@ class Failures:
 
     def add(self, workspace_id: int | None, error: Exception) -> None:
         error = redacted(error, self.pass_.record_type)
-        about = whereabouts(self.job, workspace_id)
+        about = log_fields(self.job, workspace_id)
         logger.error("%s failed: %s", self.pass_.full_name, describe(error), extra=about)
         self.errors.setdefault(workspace_id, error)
 
     @contextmanager
     def contained(self, dropping: Line | None = None) -> Iterator[None]:
-        """An error in the block fails the pass in that line's workspace, or everywhere."""
+        """Catch an error, and fail the pass in the workspace of `dropping`, or else everywhere."""
         try:
             yield
         except Exception as error:  # noqa: BLE001
@@ -70,15 +70,15 @@ class Failures:
 
     @property
     def note(self) -> str:
-        words = describe(next(iter(self.errors.values())))
+        message = describe(next(iter(self.errors.values())))
         if self.everywhere:
-            return words
+            return message
         named = Workspace.objects.filter(pk__in=[*filter(None, self.errors)])
         installation = ["the installation"] if None in self.errors else []
-        return f"In {few([*named.values_list('slug', flat=True), *installation])}: {words}"
+        return f"In {few([*named.values_list('slug', flat=True), *installation])}: {message}"
 
     def report(self, ran_in: Callable[[int | None], bool] | None) -> None:
-        """Open an exception for each, and close the earlier ones wherever the pass ran well."""
+        """Open an exception per error, and close earlier exceptions wherever the pass succeeded."""
         about = {"kind": SweepException.PASS_FAILED, "pass_name": self.pass_.full_name}
         for pk, error in self.errors.items():
             subject = exceptions.Subject(workspace_id=pk, **about)
@@ -88,18 +88,18 @@ class Failures:
         earlier = SweepException.objects.open().filter(**about)
         for pk in retries.discover(lambda: list(earlier.values_list("workspace", flat=True))):
             if pk not in self and ran_in(pk):
-                theirs = earlier.filter(workspace=pk)
-                self.job.write(pk, partial(exceptions.close, theirs, "The pass ran again."))
+                cleared = earlier.filter(workspace=pk)
+                self.job.write(pk, partial(exceptions.close, cleared, "The pass ran again."))
 
 
-def find_culprits(pass_: Pass, context: Context) -> dict[int | None, Exception]:
-    """The workspaces in which the rule's query fails. None, if it is not down to a few."""
+def find_failing_workspaces(pass_: Pass, context: Context) -> dict[int | None, Exception]:
+    """The workspaces in which the rule's query fails. Empty unless a few of them explain it."""
     found: dict[int | None, Exception] = {}
 
     def search(ids: Sequence[int | None]) -> None:
         try:
-            theirs = selection.pending(_narrowed(pass_, _among(pass_, ids)), context)
-            retries.discover(partial(selection.backlogs, pass_, theirs))
+            pending = selection.pending(_narrowed(pass_, _among(pass_, ids)), context)
+            retries.discover(partial(selection.backlogs, pass_, pending))
         except retries.Blameless:
             raise
         except Exception as error:  # noqa: BLE001
@@ -116,7 +116,7 @@ def find_culprits(pass_: Pass, context: Context) -> dict[int | None, Exception]:
 
 
 def without(pass_: Pass, workspace_ids: Sequence[int | None]) -> Pass:
-    """The same pass, with a rule that does not look at these workspaces' records."""
+    """The same pass, with a rule that excludes these workspaces' records."""
     return _narrowed(pass_, ~_among(pass_, workspace_ids))
 
 
@@ -126,6 +126,6 @@ def _among(pass_: Pass, workspace_ids: Sequence[int | None]) -> Q:
 
 
 def _narrowed(pass_: Pass, condition: Q) -> Pass:
-    # First, so that the database does not get as far as the part that fails.
-    when = {"Its workspace is looked at": condition, **pass_.due.when}
+    # The condition goes first, so that the database stops before the part that fails.
+    when = {"Its workspace is included": condition, **pass_.due.when}
     return replace(pass_, due=replace(pass_.due, when=when))

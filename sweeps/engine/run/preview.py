@@ -1,4 +1,4 @@
-"""A dry run: what a run would find, now or later. It writes nothing and calls nobody."""
+"""A dry run: what a run would find, now or later. It writes nothing and calls no service."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,15 +19,17 @@ SAMPLE = 5
 @dataclass(frozen=True)
 class Preview:
     result: PassResult
-    first: list[str] = field(default_factory=list)  # The oldest due records, by name.
+    first: list[str] = field(default_factory=list)  # The refs of the oldest due records.
 
 
 def preview(plan: Plan, at: datetime) -> list[Preview]:
     settings = CurrentSettings()
-    return [_look(each, settings.context(each, at), plan.only_workspace) for each in plan.passes]
+    return [
+        _preview_pass(each, settings.context(each, at), plan.only_workspace) for each in plan.passes
+    ]
 
 
-def _look(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
+def _preview_pass(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
     try:
         with scope.discovery():
             survey = Survey.take(pass_, context, CurrentSettings(), only)
@@ -35,8 +37,6 @@ def _look(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
             first = oldest.values_list(pass_.record_type.ref_sql, flat=True)[:SAMPLE]
             return Preview(survey.result(), list(first))
     except Exception as error:  # noqa: BLE001
-        failed = PassResult.Status.FAILED
-        note = describe(error)
-        return Preview(
-            PassResult(pass_name=pass_.full_name, status=failed, crashed=True, note=note)
-        )
+        result = PassResult(pass_name=pass_.full_name, crashed=True, note=describe(error))
+        result.status = PassResult.Status.FAILED
+        return Preview(result)

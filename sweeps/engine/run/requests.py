@@ -1,4 +1,4 @@
-"""Make the runs that have been asked for."""
+"""Start the runs that have been requested, and store each request's result."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,28 +17,29 @@ from sweeps.problems import Problem
 
 
 def sweeps_owed() -> set[str]:
-    """The names of the sweeps that have a request, and a free lock to serve it under."""
-    owed = _unfinished().exclude(sweep__in=RunLock.objects.held().values("sweep"))
-    return retries.discover(lambda: set(owed.values_list("sweep", flat=True)))
+    """The names of the sweeps that have an unfinished request, and whose lock is free."""
+    pending = _unfinished().exclude(sweep__in=RunLock.objects.held().values("sweep"))
+    return retries.discover(lambda: set(pending.values_list("sweep", flat=True)))
 
 
 def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> Run | None:
-    """Make the runs that were owed when this was called. Raises `Busy` like any run.
+    """Run the sweep's unfinished requests, and return the last whole run among them, if any.
 
-    Returns the last whole run among them.
+    Raises `Busy` if another run holds the lock. Requests that arrive meanwhile wait for the next
+    call.
     """
-    owed = _unfinished().filter(sweep=sweep.name).select_related("workspace", "exception")
-    if not retries.discover(owed.exists):
+    pending = _unfinished().filter(sweep=sweep.name).select_related("workspace", "exception")
+    if not retries.discover(pending.exists):
         return None
     preflight.require_migrated()
     with locks.hold(sweep.name) as lock:
         whole = Run.objects.filter(sweep=sweep.name, whole=True).order_by("-pk")
         before = whole.first()
-        for request in retries.discover(lambda: list(owed.order_by("pk"))):
+        for request in retries.discover(lambda: list(pending.order_by("pk"))):
             if stopping():
                 break
             if request.started_at:
-                # Trying again unasked could kill one worker after another.
+                # An automatic retry could crash one worker after another.
                 result = "Interrupted: the process stopped before it finished."
             else:
                 _update(lock, request, started_at=timezone.now())
@@ -67,9 +68,8 @@ def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable
             run = runs.run_under(lock, plan(only_passes=passes, stopping=stopping))
             return f"The run ended as {run.status}."
         key = request.exception.record_id
-        run = runs.run_under(
-            lock, plan(only_passes=passes, picks=[Pick(request.workspace_id, key)])
-        )
+        picks = [Pick(request.workspace_id, key)]
+        run = runs.run_under(lock, plan(only_passes=passes, picks=picks))
         return _outcome(run.results.first(), key)
     except Problem as problem:
         return str(problem)

@@ -1,4 +1,4 @@
-"""One invocation of a sweep: its lock, its time budget and its stored result."""
+"""One run of a sweep: take its lock, share the time among its passes, and store the results."""
 
 import socket
 import time
@@ -22,7 +22,7 @@ from sweeps.problems import Problem
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.errors import describe
 
-SUSPECTS_SECONDS = 5  # They get this long even when the budget is spent.
+SUSPECTS_SECONDS = 5  # Suspects get this long even when the budget is spent.
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ def run(plan: Plan) -> Run:
 
 
 def run_under(lock: locks.Lock, plan: Plan) -> Run:
-    record, dead = lock.write(None, lambda: _begin(plan))
+    record, crashed = lock.write(None, lambda: _begin(plan))
     try:
         if plan.at is None:
-            preflight.require_true_clock()
-        for each in dead:
+            preflight.require_clocks_agree()
+        for each in crashed:
             crashes.find_crashed_records(lock, each, plan.at or timezone.now())
-        results = _work_through(lock, plan, record)
+        results = _run_passes(lock, plan, record)
     except BaseException as error:
         refused = isinstance(error, Problem)
         record.status = Run.Status.REFUSED if refused else Run.Status.INTERRUPTED
@@ -90,10 +90,10 @@ def status_of(results: Sequence[PassResult]) -> Run.Status:
 
 
 def _begin(plan: Plan) -> tuple[Run, list[Run]]:
-    """We hold the lock, so any other run that still says "running" has died. Return those too."""
-    dead = list(Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING))
-    for each in dead:
-        where = f" It was last at work in {each.in_hand['pass']}." if each.in_hand else ""
+    """Store the new run. Any other "running" run has crashed, as we hold the lock: return those."""
+    crashed = list(Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING))
+    for each in crashed:
+        where = f" It was running {each.in_hand['pass']}." if each.in_hand else ""
         Run.objects.filter(pk=each.pk).update(
             status=Run.Status.INTERRUPTED,
             error=f"The process died, or lost its lock.{where}",
@@ -107,16 +107,15 @@ def _begin(plan: Plan) -> tuple[Run, list[Run]]:
         whole=plan.whole,
         started_at=preflight.database_clock(),
     )
-    return record, dead
+    return record, crashed
 
 
-def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]:
-    """Give each pass an equal share of the time left, then go round again with what remains."""
+def _run_passes(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]:
+    """Give each pass an equal share of the time left, and repeat while time and work remain."""
     settings = CurrentSettings()
     interval = None if plan.drain else settings.interval(plan.sweep)
-    budget = Budget(
-        plan.sweep, interval, gives_way=plan.picks is None and plan.trigger != Run.Trigger.COMMAND
-    )
+    gives_way = plan.picks is None and plan.trigger != Run.Trigger.COMMAND
+    budget = Budget(plan.sweep, interval, gives_way=gives_way)
     started: dict[Pass, tuple[Work, Iterator[None]]] = {}
     used: dict[str, Counter[int | None]] = defaultdict(Counter)
 
@@ -125,14 +124,14 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
         settings = retry_transient(settings.refreshed)
         context = settings.context(pass_, plan.at or timezone.now(), actor=plan.actor, run=record)
         shared = used[pass_.phase or pass_.full_name]
-        # A test may be stopped in a debugger.
-        job = Job(pass_, lock, record, context, not plan.drain, plan.at is None, shared)
-        work = Work(
-            job, settings, plan.only_workspace, [earlier for earlier, _ in started.values()]
-        )
+        has_watchdog = plan.at is None  # A test may be stopped in a debugger.
+        job = Job(pass_, lock, record, context, not plan.drain, has_watchdog, shared)
+        earlier = [work for work, _ in started.values()]
+        work = Work(job, settings, plan.only_workspace, earlier)
         return work, work.steps() if plan.picks is None else work.retry(plan.picks)
 
     def has_more_after(pass_: Pass, sharing: int) -> bool:
+        """Run the pass for one of `sharing` equal shares of time. True if it did not finish."""
         began = time.monotonic()
         if pass_ not in started:
             started[pass_] = start(pass_)
@@ -163,7 +162,9 @@ def _work_through(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]
 def _try_suspects(works: list[Work], plan: Plan, seconds: float) -> None:
     until = time.monotonic() + seconds
     for work in works:
-        for _ in () if plan.stopping() else work.last_steps():
+        if plan.stopping():
+            return
+        for _ in work.suspect_steps():
             plan.progress(work)
             if time.monotonic() >= until or plan.stopping():
                 return

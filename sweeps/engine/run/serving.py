@@ -1,4 +1,4 @@
-"""Go round a pass's lines, and start a turn's worth of tries from each."""
+"""Take one turn of records from each workspace's line in rotation, and start trying them."""
 
 import time
 from collections import deque
@@ -10,8 +10,8 @@ from sweeps.engine.run.pass_failures import Failures
 from sweeps.engine.run.tries import SINGLE_TURN, Tries, Turn
 from sweeps.engine.run.turns import Line
 
-QUICK_SECONDS = 0.2  # Per record. Calls that overlap share their time.
-MOST_PASSED_OVER = 100  # How far a line is read ahead for a record that need not wait.
+QUICK_SECONDS = 0.2  # A try within this time is quick. Concurrent calls each add this much.
+MOST_PASSED_OVER = 100  # How far to read ahead in a line for a record whose lane is free.
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Serving:
     failures: Failures
     may_go_on: Callable[[], bool]
     covers: Callable[[int | None], bool]
-    together: bool = False  # A turn's records are one batch.
-    suspects: bool = False  # These are not limited again: they counted toward the run that died.
+    together: bool = False  # Whether a turn's records are tried as one batch.
+    suspects: bool = False  # Suspects ignore limits, as they counted in the crashed run.
 
     def serve(self, lines: deque[Line]) -> Iterator[None]:
-        """Yields after each transaction's worth. A line leaves `lines` once it has run out."""
+        """Yields after each batch is started. A line leaves `lines` once it is empty."""
         stalled = 0  # Lines in a row whose records all wait for a call that is under way.
         while lines and (self.suspects or self.tries.room != 0) and self.may_go_on():
             line = lines.popleft()

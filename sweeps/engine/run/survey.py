@@ -1,10 +1,10 @@
-"""Look before writing: what is due, and whether the pass may act on it.
+"""Read what is due for a pass, and whether the pass may act on it. Nothing here writes.
 
 A real run and a dry run start from this same survey, so they cannot disagree.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import QuerySet
@@ -25,12 +25,14 @@ class Survey:
     only: Workspace | None
     halt: PassResult.Status | None
     observing: set[int]
-    backlogs: dict[int | None, selection.Backlog]
-    braking: brake.Decision
-    focus: watching.Focus
-    has_traces: bool = False  # Of earlier runs. With none, every due record is untried.
-    idle: bool = True  # Nothing is due, and nothing is left over.
-    cut_off: Callable[[int | None], bool] = lambda workspace_id: False  # By a pass's failure.
+    backlogs: dict[int | None, selection.Backlog] = field(default_factory=dict)
+    braking: brake.Decision = field(default_factory=brake.Decision)
+    focus: watching.Focus = field(default_factory=watching.Focus)
+    has_traces: bool = False  # See `has_traces`. If False, every due record is untried.
+    idle: bool = True  # Nothing is due, and earlier runs left nothing to do.
+    is_skipped: Callable[[int | None], bool] = lambda workspace_id: (
+        False
+    )  # Skipped after a failure.
 
     @classmethod
     def take(
@@ -47,13 +49,10 @@ class Survey:
             halt = halt or PassResult.Status.OBSERVING
         traces = has_traces(pass_)
         if pass_.scan is None and not (traces or pass_.due.may_match(context)):
-            return cls(
-                pass_, context, only, halt, observing, {}, brake.Decision(), watching.Focus()
-            )
+            return cls(pass_, context, only, halt, observing)
         focus = watching.focus(pass_, context, settings, sliced=limited and not only)
-        backlogs = selection.backlogs(
-            pass_, selection.pending(pass_, context).filter(focus.records)
-        )
+        pending = selection.pending(pass_, context).filter(focus.records)
+        backlogs = selection.backlogs(pass_, pending)
         idle = not (backlogs or focus.counts or traces)
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
@@ -65,7 +64,7 @@ class Survey:
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
         chosen = self.only is None or self.only.pk == workspace_id
-        closed = self.halt or workspace_id in self.observing or self.cut_off(workspace_id)
+        closed = self.halt or workspace_id in self.observing or self.is_skipped(workspace_id)
         return chosen and not closed
 
     @property
@@ -85,7 +84,7 @@ class Survey:
     def result(self) -> PassResult:
         """The pass's result as it stands before any record is tried."""
         result = PassResult(pass_name=self.pass_.full_name, cursor=self.focus.cursor)
-        result.status, result.note = self._standing()
+        result.status, result.note = self._status_and_note()
         result.due = sum(backlog.count for backlog in self.backlogs.values())
         times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
         result.oldest_due_at = self.pass_.due.since(min(times, default=None), self.context)
@@ -94,12 +93,12 @@ class Survey:
             result.waiting = self.records().filter(selection.has(self.pass_, not_yet)).count()
         return result
 
-    def _standing(self) -> tuple[PassResult.Status, str]:
+    def _status_and_note(self) -> tuple[PassResult.Status, str]:
         if self.halt:
             return self.halt, ""
         if self.held:
             why = self.braking.explain(self.held, self.pass_.record_type.noun)
-            # It names no workspace, since staff who are not its members read it too.
+            # The note names no workspace, because staff who are not members read it too.
             return PassResult.Status.BRAKED, f"{why} Review them in the console."
         if not self.observed:
             return PassResult.Status.OK, ""
@@ -109,7 +108,7 @@ class Survey:
 
 
 def has_traces(pass_: Pass) -> bool:
-    """Whether a run has left anything to carry on with, or to clear."""
+    """Whether earlier runs left a back-off, a release, an open exception or an open breaker."""
     return _any_trace(pass_name=pass_.full_name, service=pass_.service.name)
 
 

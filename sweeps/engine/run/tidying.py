@@ -1,4 +1,4 @@
-"""Forget the records that stopped being due by other means, and close their exceptions."""
+"""Clear the back-offs, releases and exceptions of records that stopped being due by other means."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,13 +23,13 @@ def tidy(job: Job, survey: Survey) -> None:
     under_way = Operation.objects.unfinished().filter(pass_name=pass_name).values("record_id")
     about_records = SweepException.objects.open().filter(record_type=job.pass_.record_type.label)
     for rows in (Backoff.objects.all(), Release.objects.all(), about_records):
-        ours = rows.filter(pass_name=pass_name).exclude(record_id__in=under_way)
-        for workspace_id, pks in _lapsed(job, ours):
+        candidates = rows.filter(pass_name=pass_name).exclude(record_id__in=under_way)
+        for workspace_id, pks in _no_longer_due(job, candidates):
             if survey.covers(workspace_id):
-                job.write(workspace_id, partial(_forget, rows.filter(among("pk", pks))))
+                job.write(workspace_id, partial(_clear, rows.filter(among("pk", pks))))
 
 
-def _lapsed(job: Job, rows: QuerySet[Any]) -> Iterator[tuple[int | None, list[int]]]:
+def _no_longer_due(job: Job, rows: QuerySet[Any]) -> Iterator[tuple[int | None, list[int]]]:
     """The ids of the rows whose record is no longer due in that row's workspace."""
     type_ = job.pass_.record_type
     last = 0
@@ -41,16 +41,16 @@ def _lapsed(job: Job, rows: QuerySet[Any]) -> Iterator[tuple[int | None, list[in
                 return
             due = job.pass_.due.records(job.fresh_context())
             due = due.filter(type_.by_keys(key for _, _, key in page))
-            still = set(due.values_list(type_.workspace_sql, type_.key_sql))
-        lapsed = defaultdict(list)
+            still_due = set(due.values_list(type_.workspace_sql, type_.key_sql))
+        by_workspace = defaultdict(list)
         for pk, workspace_id, key in page:
-            if (workspace_id, key) not in still:
-                lapsed[workspace_id].append(pk)
-        yield from lapsed.items()
+            if (workspace_id, key) not in still_due:
+                by_workspace[workspace_id].append(pk)
+        yield from by_workspace.items()
         last = page[-1][0]
 
 
-def _forget(rows: QuerySet[Any], context: Context) -> None:
+def _clear(rows: QuerySet[Any], context: Context) -> None:
     if rows.model is SweepException:
         exceptions.close(rows, "The record is no longer due.", context)
     else:

@@ -1,4 +1,4 @@
-"""The tries of one pass in one run: how many there may be, which are under way, how they went."""
+"""The tries of one pass in one run: their limits, which are under way, and their outcomes."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -29,13 +29,13 @@ class Tries:
         self.job = job
         self.under_way: dict[str, int | None] = {}  # Each key's workspace.
         self.circuit = Circuit(job, self.under_way)
-        self.watchdog = crashes.Watchdog(job.pass_, job.watched)
-        self.calls = Calls(job.context.settings, self.watchdog.wind)
+        self.watchdog = crashes.Watchdog(job.pass_, job.has_watchdog)
+        self.calls = Calls(job.context.settings, self.watchdog.restart)
         self.lanes = Lanes(job)
         self.limit = job.context.settings.limit if job.limited else None
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
-        self.tally = Tally()  # Their sum, which every turn needs.
-        self.noted: tuple[list[str], object] | None = None
+        self.tally = Tally()  # The sum of `tallies`, kept because every turn needs it.
+        self.stored: tuple[list[str], object] | None = None
 
     @property
     def room(self) -> int | None:
@@ -43,8 +43,10 @@ class Tries:
 
     def turn_size(self, line: Line, lines: int, together: bool) -> int:
         # One workspace's slow calls must not use up the time that the others are waiting for.
-        is_wary = self.job.pass_.kind == "remote" and lines > 1 and not line.is_quick
-        sizes = [1 if self.circuit.is_open or is_wary else BULK_TURN if together else SINGLE_TURN]
+        may_be_slow = self.job.pass_.kind == "remote" and lines > 1 and not line.is_quick
+        sizes = [
+            1 if self.circuit.is_open or may_be_slow else BULK_TURN if together else SINGLE_TURN
+        ]
         if (room := self.room) is not None:
             sizes.append(max(room // lines, 1))
         if (limit := self.job.workspace_limit) is not None:
@@ -55,7 +57,7 @@ class Tries:
     def attempt(self, turn: Turn, keys: list[str]) -> Task[Tally]:
         """Try these keys of the turn, and count the outcome."""
         job, workspace_id = self.job, turn.workspace_id
-        self._note_in_hand(workspace_id, keys if turn.suspect else turn.keys)
+        self._store_in_progress(workspace_id, keys if turn.suspect else turn.keys)
         batch = Batch(job, self.circuit, workspace_id)
         self.under_way[keys[0]] = workspace_id
         try:
@@ -69,7 +71,7 @@ class Tries:
         return tally
 
     def free(self, keys: list[str]) -> list[str]:
-        """Those that can start now, since no call about their parent is out."""
+        """The keys that can start now: no record with the same parent has a call under way."""
         return self.lanes.free(keys, self.calls.under_way)
 
     def start(self, task: Task[None], turn: Turn, key: str) -> None:
@@ -90,13 +92,13 @@ class Tries:
         with self.watchdog:
             self.calls.collect()
 
-    def _note_in_hand(self, workspace_id: int | None, keys: list[str]) -> None:
-        """Once per turn, or again if another pass has had its say in between."""
-        if self.noted == (keys, self.job.run.in_hand):
+    def _store_in_progress(self, workspace_id: int | None, keys: list[str]) -> None:
+        """Store the records in progress: once per turn, and again if another pass ran between."""
+        if self.stored == (keys, self.job.run.in_hand):
             return
         in_hand = defaultdict(list, {workspace_id: list(keys)})
-        for key, its_workspace in self.under_way.items():
+        for key, other_workspace_id in self.under_way.items():
             if key not in keys:
-                in_hand[its_workspace].append(key)
-        crashes.note_in_hand(self.job.run, self.job.pass_, in_hand)
-        self.noted = (keys, self.job.run.in_hand)
+                in_hand[other_workspace_id].append(key)
+        crashes.store_in_progress(self.job.run, self.job.pass_, in_hand)
+        self.stored = (keys, self.job.run.in_hand)

@@ -1,7 +1,7 @@
-"""No starvation: untried records go before retries, and workspaces take turns, oldest first.
+"""Order the records so that none starves: untried before retries, and oldest first.
 
-Each workspace's records stand in a line that is read a turn at a time, by keyset, so memory
-stays flat and a record that somebody else has locked is passed once, not met again.
+Each workspace's records form a queue, a `Line`, which is read one turn at a time by keyset
+pagination. So memory stays flat, and a record that somebody else has locked is skipped only once.
 """
 
 from collections import deque
@@ -35,13 +35,13 @@ from sweeps.models import Backoff, Operation, PassResult, Release
 @dataclass
 class Line:
     workspace_id: int | None
-    rows: QuerySet[Any]  # With `sweeps_place`, `sweeps_key` and `sweeps_workspace`. Lines share it.
-    # Never more than was counted, so nothing that arrived after the brake looked is taken.
+    rows: QuerySet[Any]  # Shared by all lines. Has `sweeps_place` (the order), key and workspace.
+    # Starts at the survey's count, so that no more records are taken than the brake has counted.
     left: int
-    beyond: tuple[str | None, Any] = (None, None)  # The place and id of the last one taken.
-    is_quick: bool = False  # Known from its last try.
+    last_taken: tuple[str | None, Any] = (None, None)  # The place and id of the last record taken.
+    is_quick: bool = False  # Whether the line's last try was quick.
     is_dropped: bool = False
-    passed_over: list[str] = field(default_factory=list)  # Taken, and waiting for a sibling.
+    passed_over: list[str] = field(default_factory=list)  # Taken, but their lane is busy.
 
     @property
     def has_more(self) -> bool:
@@ -51,12 +51,13 @@ class Line:
         self.is_dropped = True
 
     def take(self, count: int) -> list[str]:
-        wanted, (place, pk) = min(count, self.left), self.beyond
+        wanted = min(count, self.left)
+        place, pk = self.last_taken
         read = partial(_next, self.rows, count, workspace_id=self.workspace_id, place=place, pk=pk)
         taken = retries.discover(read)[:wanted]
         self.left = self.left - wanted if len(taken) == wanted else 0
         if taken:
-            self.beyond = taken[-1][:2]
+            self.last_taken = taken[-1][:2]
         return [key for _, _, key in taken]
 
 
@@ -68,16 +69,17 @@ def _next(
     if place is not None:
         text = place if isinstance(place, Expression) else Value(place)
         rows = rows.filter(Q(sweeps_place__gt=text) | Q(pk__gt=pk), sweeps_place__gte=text)
-    # As text, which the database takes back unchanged even where Python cannot read the time.
+    # Read the place as text, which the database accepts back even if Python cannot parse the time.
     as_text = Cast("sweeps_place", TextField())
     return select(rows.values_list(as_text, "pk", "sweeps_key")[:count])
 
 
 def untried(survey: Survey) -> deque[Line]:
+    """The records with no back-off. Workspaces that the last run did not finish go first."""
     if not survey.backlogs:
         return deque()
     pass_, type_ = survey.pass_, survey.pass_.record_type
-    # The first is asked once, and mostly spares asking the second of each record.
+    # `any_tried` is evaluated once, and usually saves a back-off search for each record.
     any_tried = Q(Exists(Backoff.objects.filter(pass_name=pass_.full_name)))
     records = survey.records().filter(~(any_tried & selection.has(pass_, Backoff.objects.all())))
     everything = records.annotate(sweeps_key=type_.key_sql).alias(
@@ -101,7 +103,7 @@ def untried(survey: Survey) -> deque[Line]:
     return deque(lines)
 
 
-def returning(survey: Survey, *, suspects: bool = False) -> deque[Line]:
+def to_retry(survey: Survey, *, suspects: bool = False) -> deque[Line]:
     """The records whose back-off has ended, those that have waited longest first."""
     pass_name = survey.pass_.full_name
     ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
@@ -119,7 +121,7 @@ def returning(survey: Survey, *, suspects: bool = False) -> deque[Line]:
 
 
 def past_the_brake(backoffs: QuerySet[Any]) -> QuerySet[Any]:
-    """Those that a brake does not hold: the released, and those with a call under way."""
+    """The back-offs that a brake does not hold: released, or with an unfinished call."""
     same = {"pass_name": OuterRef("pass_name"), "record_id": OuterRef("record_id")}
     return backoffs.filter(
         Exists(Release.objects.filter(**same))

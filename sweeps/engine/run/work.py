@@ -1,7 +1,7 @@
-"""One pass within one run, in steps that the run may stop between.
+"""One pass within one run, as steps that the run can stop between.
 
-If the pass itself fails in a workspace, the other workspaces go on. So do the later passes there,
-unless the sweep is chained.
+If the pass itself fails in a workspace, it continues in the other workspaces. Later passes still
+run in that workspace, unless the sweep is chained.
 """
 
 import time
@@ -20,7 +20,7 @@ from sweeps.engine.job import Job, Pick, Tally
 from sweeps.engine.locks import LockLost
 from sweeps.engine.remote.calls import Task
 from sweeps.engine.run import tidying, turns
-from sweeps.engine.run.pass_failures import Failures, find_culprits, without
+from sweeps.engine.run.pass_failures import Failures, find_failing_workspaces, without
 from sweeps.engine.run.serving import Serving
 from sweeps.engine.run.survey import Survey, has_traces
 from sweeps.engine.run.tries import Tries, Turn
@@ -28,7 +28,7 @@ from sweeps.models import Backoff, PassResult, Workspace
 from sweeps.scheduling.settings import CurrentSettings
 
 CHECKPOINT_SECONDS = 1.0
-SQLITE_BREATHER = 0.12  # A waiting writer looks every 100 ms, and would otherwise never get in.
+SQLITE_PAUSE_SECONDS = 0.12  # A waiting writer polls every 100 ms, and needs a gap to get the lock.
 
 
 class Work:
@@ -41,76 +41,78 @@ class Work:
         self.job = job
         self.settings = settings
         self.only = only
-        self.chain: list[Failures] = [each.failures for each in earlier if job.pass_.sweep.chained]
+        self.earlier_failures: list[Failures] = [
+            each.failures for each in earlier if job.pass_.sweep.chained
+        ]
         self.result = PassResult(pass_name=job.pass_.full_name)
         self.tries = Tries(job)
         self.untried: deque[turns.Line] = deque()
         self.failures = Failures(job)
-        self.left_out: list[int | None] = []  # The rule's query fails on their records.
+        self.left_out: list[int | None] = []  # Workspaces where the rule's query fails.
         self.backlogs: dict[int | None, selection.Backlog] = {}
         self.ready = False
         self.checked_at = time.monotonic()
 
     def steps(self) -> Iterator[None]:
-        """Try the due records, yielding after each transaction's worth."""
+        """Try the due records, yielding after each batch."""
         with self.failures.contained():
-            if self._look() and self._prepare():
+            if self._take_survey() and self._prepare():
                 self.untried = retries.discover(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
                 if self._has_traces():
-                    yield from self._serve(retries.discover(partial(turns.returning, self.survey)))
+                    yield from self._serve(retries.discover(partial(turns.to_retry, self.survey)))
 
-    def last_steps(self) -> Iterator[None]:
-        """Try the suspects of a death. Should one kill this run too, the rest has had its turn."""
+    def suspect_steps(self) -> Iterator[None]:
+        """Try the suspects. They go last, so that another crash cannot starve the other records."""
         if self.ready and self.survey.has_traces:
             with self.failures.contained():
-                if lines := retries.discover(partial(turns.returning, self.survey, suspects=True)):
-                    tidying.tidy(self.job, self.survey)  # Some were done before the death.
+                if lines := retries.discover(partial(turns.to_retry, self.survey, suspects=True)):
+                    tidying.tidy(self.job, self.survey)  # Some were done before the crash.
                     yield from self._serve(lines, suspects=True)
 
     @contextmanager
     def finishing_calls(self) -> Iterator[None]:
-        """Steps are taken inside this, so that the run never moves on with a call under way."""
+        """Wrap any steps in this, so that the run never moves on with a call under way."""
         try:
             yield
         except LockLost:
-            self.tries.wait()  # Their answers are stored all the same.
+            self.tries.wait()  # The calls' answers are stored even without the lock.
             raise
         with self.failures.contained():
             self.tries.wait()
 
     def retry(self, picks: Iterable[Pick]) -> Iterator[None]:
-        """Try these now, whatever their back-off, unless a pause or the brake forbids it."""
+        """Try the picked records now, ignoring back-off, unless a pause or the brake forbids it."""
         with self.failures.contained():
-            self._look()
+            self._take_survey()
             if not self._prepare():
                 return
             self.result = PassResult(pass_name=self.result.pass_name)
             for pick in picks:
                 self.result.due += 1
                 self._checkpoint()
-                if status := self._forbidding(pick):
-                    pick.tell(status)
+                if status := self._blocking_status(pick):
+                    pick.on_outcome(status)
                 else:
                     turn = Turn(pick.workspace_id, [pick.key])
                     self.tries.start(self._try_pick(pick, turn), turn, pick.key)
                 yield
 
-    def _forbidding(self, pick: Pick) -> PassResult.Status | None:
+    def _blocking_status(self, pick: Pick) -> PassResult.Status | None:
         if not self.ready:
             return PassResult.Status(self.result.status)
         if not self.survey.covers(pick.workspace_id):
             observing = pick.workspace_id in self.survey.observing
             return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
         if pick.workspace_id in self.survey.braking.held:
-            mine = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
-            if not retries.discover(turns.past_the_brake(mine).exists):
+            backoff = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
+            if not retries.discover(turns.past_the_brake(backoff).exists):
                 self.result.status = PassResult.Status.BRAKED
                 return PassResult.Status.BRAKED
         return None
 
     def _try_pick(self, pick: Pick, turn: Turn) -> Task[None]:
-        pick.tell((yield from self.tries.attempt(turn, turn.keys)))
+        pick.on_outcome((yield from self.tries.attempt(turn, turn.keys)))
 
     def finish(self) -> PassResult:
         if self.ready:
@@ -136,36 +138,39 @@ class Work:
         return result
 
     def _where_it_ran(self) -> Callable[[int | None], bool] | None:
-        """A pass with no service only looks, so a look that works ends its earlier failure."""
-        only_looks = self.result.status == PassResult.Status.UNCONFIGURED
-        if (self.ready or only_looks) and self.survey.has_traces:
+        """A test for the workspaces where the pass ran, whose earlier failures can be closed.
+
+        An unconfigured pass only takes its survey, so a survey that works counts as running.
+        """
+        only_surveys = self.result.status == PassResult.Status.UNCONFIGURED
+        if (self.ready or only_surveys) and self.survey.has_traces:
             return replace(self.survey, halt=None).covers
         return None
 
     def _has_traces(self) -> bool:
         return retries.discover(partial(has_traces, self.job.pass_))
 
-    def _look(self) -> bool:
-        """Whether there is anything to do. For most passes in most runs, there is not."""
+    def _take_survey(self) -> bool:
+        """Take the survey, leaving out any workspace that breaks it. True if there is work."""
         try:
-            return retries.discover(self._survey)
+            return retries.discover(self._read_survey)
         except retries.Blameless:
             raise
         except Exception:
-            if not (culprits := find_culprits(self.job.pass_, self.job.context)):
+            if not (failing := find_failing_workspaces(self.job.pass_, self.job.context)):
                 raise
-        for pk, error in culprits.items():
+        for pk, error in failing.items():
             if self.only is None or self.only.pk == pk:
                 self.failures.add(pk, error)
-        self.left_out = list(culprits)
+        self.left_out = list(failing)
         self.job = replace(self.job, pass_=without(self.job.pass_, self.left_out))
         self.tries = Tries(self.job)
-        return retries.discover(self._survey)
+        return retries.discover(self._read_survey)
 
-    def _survey(self) -> bool:
+    def _read_survey(self) -> bool:
         job = self.job
         survey = Survey.take(job.pass_, job.context, self.settings, self.only, limited=job.limited)
-        self.survey = replace(survey, cut_off=self._is_cut_off)
+        self.survey = replace(survey, is_skipped=self._is_skipped)
         self.result, self.backlogs = survey.result(), survey.backlogs
         return not survey.idle
 
@@ -173,10 +178,10 @@ class Work:
         job, survey = self.job, self.survey
         if survey.halt:
             return False
-        for pk in survey.braking.flagged.union(survey.braking.held):
+        for pk in survey.braking.reported.union(survey.braking.held):
             if survey.covers(pk):
                 job.write(pk, partial(brake.announce, job.pass_, survey.braking, pk))
-        for pk in survey.focus.flagged.union(survey.focus.counts):
+        for pk in survey.focus.reported.union(survey.focus.counts):
             if survey.covers(pk):
                 job.write(pk, partial(watching.announce, job.pass_, survey.focus, pk))
         self.ready = True
@@ -191,10 +196,10 @@ class Work:
         return self.ready and not self.tries.circuit.blocks
 
     def _checkpoint(self) -> None:
-        """A pause, or a switch to observing, stops a pass that is already at work."""
+        """Reread the settings, so that a pause or a switch to observing stops a running pass."""
         if time.monotonic() - self.checked_at >= CHECKPOINT_SECONDS:
             if connection.vendor == "sqlite":
-                time.sleep(SQLITE_BREATHER)
+                time.sleep(SQLITE_PAUSE_SECONDS)
             settings = retries.retry_transient(CurrentSettings)
             self.survey.observing.update(retries.retry_transient(lambda: settings.observing))
             if halt := settings.halt(self.job.pass_):
@@ -211,13 +216,15 @@ class Work:
             circuit.reset("No record is waiting for the service any more.")
         elif self.result.status == PassResult.Status.OK:
             self.result.status = PassResult.Status.SKIPPED
-            self.result.note = f"{service} is unavailable. One record per run probes it."
+            self.result.note = f"{service} is unavailable. Each run tries one record, to test it."
 
-    def _is_cut_off(self, workspace_id: int | None) -> bool:
-        return workspace_id in self.left_out or any(workspace_id in each for each in self.chain)
+    def _is_skipped(self, workspace_id: int | None) -> bool:
+        return workspace_id in self.left_out or any(
+            workspace_id in each for each in self.earlier_failures
+        )
 
     def _note_skips(self) -> None:
-        broken = next(filter(None, self.chain), None)
+        broken = next(filter(None, self.earlier_failures), None)
         if broken is None or self.result.status != PassResult.Status.OK:
             return
         self.result.status = PassResult.Status.SKIPPED
@@ -225,5 +232,5 @@ class Work:
         self.result.skipped += sum(
             max(backlog.count - self.tries.tallies.get(pk, Tally()).tried, 0)
             for pk, backlog in self.backlogs.items()
-            if self._is_cut_off(pk)
+            if self._is_skipped(pk)
         )

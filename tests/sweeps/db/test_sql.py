@@ -1,4 +1,4 @@
-"""Pins what `sweeps.sql` needs from Django's compiler."""
+"""Pins what `sweeps.db.sql` needs from Django's compiler."""
 
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal

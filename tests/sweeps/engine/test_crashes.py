@@ -111,10 +111,10 @@ def test_a_hang_ends_its_process_and_says_where(lab, monkeypatch, capfd):
     assert counts(run(lab)["close_tickets"]) == {"due": 1, "failed": 1}
     assert [each.record_ref for each in open_exceptions(parked=True)] == ["t0"]
     assert "in close_tickets" in capfd.readouterr().err
-    assert "last at work in lab.close_tickets" in Run.objects.order_by("pk").first().error
+    assert "It was running lab.close_tickets" in Run.objects.order_by("pk").first().error
 
 
-def test_two_deaths_that_were_not_its_doing_cost_a_record_nothing(lab):
+def test_two_crashes_with_other_causes_cost_a_record_nothing(lab):
     tickets(2)
     killers = ["t0"]
     closing_all_but(lab, killers, attempts=1)
@@ -124,12 +124,12 @@ def test_two_deaths_that_were_not_its_doing_cost_a_record_nothing(lab):
     assert (open_exceptions(), Backoff.objects.count()) == ([], 0)
 
 
-def test_a_death_counts_once_even_if_its_inquest_is_repeated(lab, monkeypatch):
+def test_a_crash_counts_once_even_if_storing_it_is_retried(lab, monkeypatch):
     tickets(1)
     closing_all_but(lab, ["t0"])
     assert not survives(lab)
     Workspace.objects.update(observing=True)
-    suspect, losses = crashes._suspect, [InterfaceError("connection lost")]
+    suspect, losses = crashes._store_suspects, [InterfaceError("connection lost")]
 
     def lose_the_reply():
         if losses:
@@ -139,7 +139,7 @@ def test_a_death_counts_once_even_if_its_inquest_is_repeated(lab, monkeypatch):
         suspect(*arguments)
         transaction.on_commit(lose_the_reply)
 
-    monkeypatch.setattr(crashes, "_suspect", commit_unheard)
+    monkeypatch.setattr(crashes, "_store_suspects", commit_unheard)
     run(lab)
     assert (losses, Backoff.objects.get().deaths) == ([], 1)
 
