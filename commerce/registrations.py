@@ -1,4 +1,4 @@
-"""How the engine and the console name commerce's records, their buttons, and their webhooks."""
+"""Register commerce's record types, their buttons and their webhook events with the engine."""
 
 from django.db.models import Exists, Q, Value
 from django.db.models.functions import Concat

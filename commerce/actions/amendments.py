@@ -1,4 +1,4 @@
-"""Changing an order's total or lines before it is delivered. It applies whole, or not at all."""
+"""Change an order's total or lines before delivery. An amendment applies in full, or not at all."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from django.db.models import QuerySet
 
-from commerce.actions.goods.holds import hold_again, lock_stock, release_holds
+from commerce.actions.goods.holds import lock_stock, release_holds, reserve_lines
 from commerce.actions.money import books, debts
 from commerce.actions.money.billing import fit_bills
 from commerce.actions.orders import extend_orders
@@ -28,40 +28,43 @@ class OrderClosed(Problem):
 
 
 def amend_order(
-    this: QuerySet[Order], context: Context, *, total: int | None = None, lines: Lines | None = None
+    row: QuerySet[Order], context: Context, *, total: int | None = None, lines: Lines | None = None
 ) -> bool:
-    """`lines` is the whole new list. False if the order is like that already."""
-    this = locked(this)
-    order = this.get()
+    """`lines` replaces all the lines. Return False if the amendment would change nothing."""
+    row = locked(row)
+    order = row.get()
     if order.status not in Order.UNFINISHED:
         raise OrderClosed(f"Order {order.ref!r} is {order.status} already.")
     stored = list(order.lines.exclude(quantity=0).select_related("stock").order_by("pk"))
-    had = [(line.stock, line.quantity) for line in stored]
-    total, lines = order.total if total is None else total, had if lines is None else lines
-    if (was := digest(order.total, _named(had))) == digest(total, _named(lines)):
+    old_lines = [(line.stock, line.quantity) for line in stored]
+    total = order.total if total is None else total
+    lines = old_lines if lines is None else lines
+    if (old_digest := digest(order.total, _with_skus(old_lines))) == digest(
+        total, _with_skus(lines)
+    ):
         return False
     if order.fulfillment_sent_at:
         raise Problem("The order has been sent for fulfillment, and may have been delivered.")
-    before, was_short = books.standing(this), this.filter(facts.SHORT).exists()
+    before, was_short = books.snapshot(row), row.filter(facts.SHORT).exists()
     deposit = order.deposit and min(order.deposit, total)
-    this.update(
+    row.update(
         total=total,
         deposit=deposit,
         waived=0,
         cleared_at=context.now,
-        amended_from=[*order.amended_from, was][-MOST_REMEMBERED:],
+        amended_from=[*order.amended_from, old_digest][-MOST_REMEMBERED:],
     )
     if total < order.total:
-        debts.count_as_surplus(this)
+        debts.count_as_surplus(row)
     fit_bills(order, total, deposit, context)
     _replace_lines(order, stored, lines, context)
     change = {"total": [order.total, total], "currency": order.currency}
-    if sorted(_named(had)) != sorted(_named(lines)):
-        change["lines"] = [_spelled(had), _spelled(lines)]
-    events.record(this, "order.amended", context, change)
-    if not was_short:  # Or an order that was paid in time would be voided at once.
-        extend_orders(this.filter(facts.SHORT), context.now + TIME_TO_PAY, context)
-    books.follow(this, before, context)
+    if sorted(_with_skus(old_lines)) != sorted(_with_skus(lines)):
+        change["lines"] = [_describe(old_lines), _describe(lines)]
+    events.record(row, "order.amended", context, change)
+    if not was_short:  # Otherwise an order that was paid in time could be voided at once.
+        extend_orders(row.filter(facts.SHORT), context.now + TIME_TO_PAY, context)
+    books.apply_consequences(row, before, context)
     return True
 
 
@@ -70,38 +73,38 @@ def digest(total: int, lines: Iterable[tuple[str, int]]) -> str:
 
 
 def _replace_lines(order: Order, stored: list[OrderLine], wanted: Lines, context: Context) -> None:
-    """A line that stays as it is keeps its hold, its vouchers and its lease."""
-    new, gone = list(wanted), []
+    """An unchanged line keeps its hold, its vouchers and its lease."""
+    new, removed = list(wanted), []
     for line in stored:
         if (line.stock, line.quantity) in new:
             new.remove((line.stock, line.quantity))
         else:
-            gone.append(line)
-    holds = Hold.objects.filter(among("line", (line.pk for line in gone)))
-    if served := holds.filter(status=Hold.Status.CONFIRMED).first():
-        raise Problem(f"The line for {served.stock.sku!r} has been delivered, so it must stay.")
-    touched = [*(line.stock_id for line in gone), *(stock.pk for stock, _ in new)]
+            removed.append(line)
+    holds = Hold.objects.filter(among("line", (line.pk for line in removed)))
+    if delivered := holds.filter(status=Hold.Status.CONFIRMED).first():
+        raise Problem(f"The line for {delivered.stock.sku!r} has been delivered, so it must stay.")
+    touched = [*(line.stock_id for line in removed), *(stock.pk for stock, _ in new)]
     lock_stock(Stock.objects.filter(among("pk", touched)))
     release_holds(holds, "order amended", context)
     changed = []
     for stock, quantity in new:
-        line = next((each for each in gone if each.stock == stock), None) or OrderLine(
+        line = next((each for each in removed if each.stock == stock), None) or OrderLine(
             workspace_id=order.workspace_id, order=order, stock=stock
         )
-        gone = [each for each in gone if each is not line]
+        removed = [each for each in removed if each is not line]
         line.quantity = quantity
         line.save()
         changed.append(line.pk)
-    order.lines.filter(among("pk", (line.pk for line in gone))).update(quantity=0)
+    order.lines.filter(among("pk", (line.pk for line in removed))).update(quantity=0)
     if order.released_at is None:
-        hold_again(OrderLine.objects.filter(among("pk", changed)), "order amended", context)
+        reserve_lines(OrderLine.objects.filter(among("pk", changed)), "order amended", context)
         leases = Hold.objects.active().filter(line__order=order, lease=Hold.Lease.PENDING)
         coordination.prompt("checkout.confirm_placed_leases", leases, context)
 
 
-def _named(lines: Lines) -> list[tuple[str, int]]:
+def _with_skus(lines: Lines) -> list[tuple[str, int]]:
     return [(stock.sku, quantity) for stock, quantity in lines]
 
 
-def _spelled(lines: Lines) -> str:
+def _describe(lines: Lines) -> str:
     return ", ".join(f"{quantity} of {stock.sku}" for stock, quantity in lines)

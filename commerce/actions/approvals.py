@@ -1,4 +1,4 @@
-"""A person lets something go ahead that no sweep would do unasked."""
+"""A person's approval of an order, refund or bill that the sweeps will not send by themselves."""
 
 from django.db.models import F, OuterRef, QuerySet, Subquery
 
@@ -17,7 +17,7 @@ APPROVAL_NEEDED = "approval_needed"
 
 
 def approve_orders(orders: QuerySet[Order], context: Context) -> None:
-    """Payments that the provider knows are read first, since their money may be gone by now."""
+    """The orders' payments are looked up before sending, since the money may be gone by now."""
     orders = locked(orders, facts.UNDER_WAY, fulfillment_key="")
     orders.update(cleared_at=context.now, fulfillment_sent_at=None)
     events.record(orders, "order.approved", context)
@@ -27,7 +27,7 @@ def approve_orders(orders: QuerySet[Order], context: Context) -> None:
 
 
 def waive_shortfall(order: QuerySet[Order], context: Context) -> None:
-    """If more of its money goes back later, the order waits again."""
+    """Let the order ship underpaid. If more of its money goes back later, it waits again."""
     order = locked(order, facts.SHORT_AFTER_REVERSAL)
     for short, currency in order.values_list(F("total") - facts.CREDITED, "currency"):
         order.update(waived=F("waived") + short, cleared_at=context.now)

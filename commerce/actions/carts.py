@@ -1,3 +1,5 @@
+"""Close and extend carts and their holds. `checkout` opens carts and turns them into orders."""
+
 from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
@@ -19,7 +21,7 @@ def mark_ordered(carts: QuerySet[Cart], context: Context) -> None:
 
 
 def extend_carts(carts: QuerySet[Cart], until: datetime, context: Context) -> None:
-    """Holds that were to last as long as their cart still do."""
+    """Holds that were to expire with their cart, or later, are extended too."""
     carts = locked(carts.filter(status=Cart.Status.OPEN, expires_at__lt=until))
     lasting = Hold.objects.filter(item__cart__in=carts, expires_at__gte=F("item__cart__expires_at"))
     extend_holds(lasting, until, context)
@@ -34,10 +36,7 @@ def extend_holds(holds: QuerySet[Hold], until: datetime, context: Context) -> No
 
 
 def expire_holds(holds: QuerySet[Hold], context: Context, *, early: str = "") -> None:
-    """Release unplaced holds, or for the reason `early`, before their time.
-
-    Their items stay in the cart, marked stale.
-    """
+    """Release holds of carts, and mark their items stale. `early` is a reason to do so early."""
     holds = _lock_unplaced(holds)
     CartItem.objects.filter(pk__in=holds.values("item")).update(stale=True)
     kind = "hold.released" if early else "hold.expired"
@@ -53,6 +52,6 @@ def _lock_unplaced(holds: QuerySet[Hold]) -> QuerySet[Hold]:
 def _close(carts: QuerySet[Cart], status: str, context: Context) -> None:
     carts = changed(carts, Q(status=Cart.Status.OPEN), status=status)
     events.record(carts.order_by("expires_at", "pk"), f"cart.{status}", context)
-    # Last, so that the stock rows, which checkouts also need, are locked most briefly.
+    # Last, so that the stock rows, which checkouts also need, stay locked for the least time.
     items = CartItem.objects.filter(among("cart", pks_of(carts)))
     release_holds(Hold.objects.filter(item__in=items), f"cart {status}", context)

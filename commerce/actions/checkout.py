@@ -1,4 +1,4 @@
-"""A buyer's way from a cart to an order. Each step reserves all that it needs, or nothing."""
+"""Open and change carts, and place orders. Each step reserves all the stock it needs, or none."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from django.db.models import Case, QuerySet, When
 
 from commerce.actions.goods import obligations
 from commerce.actions.goods.fulfillment import start_fulfillment
-from commerce.actions.goods.holds import hold_again, lock_stock, release_holds, reserve_holds
+from commerce.actions.goods.holds import lock_stock, release_holds, reserve_holds, reserve_lines
 from commerce.models import Cart, CartItem, Hold, Order, OrderLine, Stock
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, events
@@ -28,7 +28,7 @@ class CartChanged(Problem):
 
 class Wanted(NamedTuple):
     quantity: int
-    hold_expires_at: datetime | None = None  # None for as long as the cart lasts.
+    hold_expires_at: datetime | None = None  # None means when the cart expires.
 
 
 def open_cart(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) -> QuerySet[Cart]:
@@ -38,16 +38,16 @@ def open_cart(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) ->
     return Cart.objects.filter(pk=cart.pk)
 
 
-def change_cart(this: QuerySet[Cart], contents: Mapping[Stock, Wanted], context: Context) -> None:
-    """Make these its items. What it holds already is never given up in between."""
-    cart = still_open(this)
-    events.record(this, "cart.changed", context)
+def change_cart(row: QuerySet[Cart], contents: Mapping[Stock, Wanted], context: Context) -> None:
+    """Replace the cart's items. Stock that it already holds cannot be lost to another cart."""
+    cart = still_open(row)
+    events.record(row, "cart.changed", context)
     _fill(cart, contents, context)
 
 
-def still_open(this: QuerySet[Cart]) -> Cart:
-    """Until a sweep abandons it, even a cart that has expired still has its stock to sell."""
-    if (cart := locked(this).get()).status != Cart.Status.OPEN:
+def still_open(row: QuerySet[Cart]) -> Cart:
+    """Lock and return the cart. An expired cart still holds its stock until a sweep abandons it."""
+    if (cart := locked(row).get()).status != Cart.Status.OPEN:
         raise CartClosed(f"Cart {cart.ref!r} has been {cart.status}. Open a new one.")
     return cart
 
@@ -55,25 +55,25 @@ def still_open(this: QuerySet[Cart]) -> Cart:
 def place_order(
     order: Order, lines: list[tuple[Stock, int]], cart: QuerySet[Cart] | None, context: Context
 ) -> QuerySet[Order]:
-    """With a cart, its holds move to the order, and any `lines` must be what the cart has."""
+    """With a cart, its holds move to the order, and `lines`, if given, must match its items."""
     items = [] if cart is None else _items_to_order(still_open(cart), lines)
     save_new(order)
-    this = Order.objects.filter(pk=order.pk)
+    row = Order.objects.filter(pk=order.pk)
     rows = OrderLine.objects.bulk_create(
         OrderLine(workspace=order.workspace, order=order, stock=stock, quantity=quantity)
         for stock, quantity in [(item.stock, item.quantity) for item in items] or lines
     )
-    events.record(this, "order.placed", context, {"cart": items[0].cart.ref} if items else {})
+    events.record(row, "order.placed", context, {"cart": items[0].cart.ref} if items else {})
     if cart is not None:
         _move_holds(dict(zip(items, rows, strict=True)))
         cart.update(status=Cart.Status.ORDERED)
         events.record(cart, "cart.ordered", context, {"order": order.ref})
-    hold_again(order.lines.all(), "order placed", context)
+    reserve_lines(order.lines.all(), "order placed", context)
     obligations.refresh(order.lines.all())
     leases = Hold.objects.filter(line__order=order, lease=Hold.Lease.PENDING)
     coordination.prompt("checkout.confirm_placed_leases", leases, context)
-    start_fulfillment(this, context)
-    return this
+    start_fulfillment(row, context)
+    return row
 
 
 def _fill(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) -> None:
@@ -84,7 +84,7 @@ def _fill(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) -> Non
     ended = among("pk", (hold.pk for hold in held if kept.get(hold.stock_id) != hold))
     release_holds(Hold.objects.filter(ended), "cart changed", context)
 
-    # The ledger refers to an item's holds, so one that is taken out stays, with no quantity.
+    # The ledger refers to an item's holds, so a removed item is kept with a quantity of 0.
     listed = {item.stock_id: item for item in cart.items.exclude(quantity=0)}
     cart.items.exclude(among("pk", (hold.item_id for hold in kept.values()))).update(quantity=0)
     items, holds = [], []
@@ -118,15 +118,15 @@ def _items_to_order(cart: Cart, expected: list[tuple[Stock, int]]) -> list[CartI
     difference: Counter[Stock] = Counter()
     for stock, quantity in [*expected, *((item.stock, -item.quantity) for item in items)]:
         difference[stock] += quantity
-    if expected and (odd := [stock.sku for stock, count in difference.items() if count]):
+    if expected and (mismatched := [stock.sku for stock, count in difference.items() if count]):
         raise CartChanged(
-            f"Cart {cart.ref!r} has another quantity of {odd[0]!r} than `lines` says."
+            f"Cart {cart.ref!r} has another quantity of {mismatched[0]!r} than `lines` says."
         )
     return items
 
 
 def _move_holds(lines: Mapping[CartItem, OrderLine]) -> None:
     holds = locked(Hold.objects.active().filter(among("item", (item.pk for item in lines))))
-    its_line = Case(*(When(item=item, then=line.pk) for item, line in lines.items()))
-    holds.update(line=its_line, item=None, expires_at=None)
+    line_of_item = Case(*(When(item=item, then=line.pk) for item, line in lines.items()))
+    holds.update(line=line_of_item, item=None, expires_at=None)
     holds.exclude(stock__supplier="").update(lease=Hold.Lease.PENDING)

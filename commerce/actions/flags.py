@@ -1,4 +1,4 @@
-"""The exceptions that actions open on an order, and that close when their cause has gone."""
+"""Open and close the exceptions that tell a person that an order needs them."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from commerce.facts.orders import NET
 from commerce.models import Order
 from sweeps import Context
 from sweeps.toolkit.actions import events, exceptions
-from sweeps.toolkit.db import locked, probed
+from sweeps.toolkit.db import Sql, locked, probed
 from sweeps.toolkit.models import Severity, SweepException, SweepExceptionQuerySet
 
 PAYMENT_LOST = "payment_lost"
@@ -33,7 +33,7 @@ def flag_orders(
     kind: str = NEEDS_ATTENTION,
     payload: dict[str, Any] | None = None,
 ) -> None:
-    """Hand orders to a person. No sweep voids or fulfills them until that person acts."""
+    """Mark orders as needing attention. No sweep voids or fulfills them until a person acts."""
     orders = locked(orders, status__in=Order.UNFINISHED)
     orders.filter(status=Order.Status.INITIATED).update(unconfirmed=True)
     orders.update(status=Order.Status.NEEDS_ATTENTION, fulfill_at=None)
@@ -47,24 +47,24 @@ def unflag_orders(orders: QuerySet[Order], resolution: str, context: Context) ->
         exceptions.close_for(orders, kind, resolution, context)
 
 
-def flag_unpaid(orders: QuerySet[Order], message: str, context: Context) -> None:
-    """What is at stake is what the order lacks."""
-    claim = Case(When(status=Order.Status.VOID, then=0), default="total", output_field=_AMOUNT)
-    lacking = Greatest(claim - NET, 0, output_field=_AMOUNT)
-    payload = JSONObject(amount=lacking, currency="currency")
+def flag_amount(
+    orders: QuerySet[Order], kind: str, message: str, amount: Sql, context: Context
+) -> None:
+    """Open an exception for each order, or update the open one, with `amount` at stake."""
+    payload = JSONObject(amount=amount, currency="currency")
     exceptions.open_for(
-        orders,
-        PAYMENT_LOST,
-        message,
-        context,
-        severity=Severity.ERROR,
-        payload=payload,
-        stake=lacking,
+        orders, kind, message, context, severity=Severity.ERROR, payload=payload, stake=amount
     )
 
 
+def flag_unpaid(orders: QuerySet[Order], message: str, context: Context) -> None:
+    claim = Case(When(status=Order.Status.VOID, then=0), default="total", output_field=_AMOUNT)
+    shortfall = Greatest(claim - NET, 0, output_field=_AMOUNT)
+    flag_amount(orders, PAYMENT_LOST, message, shortfall, context)
+
+
 def exceptions_about_it(model: type[Model] = Order) -> SweepExceptionQuerySet:
-    """For a subquery over that model."""
+    """A subquery of the exceptions about the outer query's record, which is of this model."""
     return SweepException.objects.filter(
         record_type=model._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
     )
@@ -81,11 +81,7 @@ def flag_void_deliveries(orders: QuerySet[Order], context: Context, *, certain: 
         else "The order was voided while its delivery was unknown, so its stock was taken off the "
         "shelf. If nothing went out, set the count again."
     )
+    payload = {"certain": certain}
     exceptions.open_for(
-        orders,
-        DELIVERED_AFTER_VOID,
-        message,
-        context,
-        severity=Severity.ERROR,
-        payload={"certain": certain},
+        orders, DELIVERED_AFTER_VOID, message, context, severity=Severity.ERROR, payload=payload
     )

@@ -1,9 +1,11 @@
+"""Confirm, extend, void, release and revive orders, along with their holds and exceptions."""
+
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
 from commerce.actions.flags import flag_void_deliveries, unflag_orders
-from commerce.actions.goods.holds import confirm_holds, hold_again, release_holds
+from commerce.actions.goods.holds import confirm_holds, release_holds, reserve_lines
 from commerce.actions.goods.obligations import mark_stale
 from commerce.actions.money.billing import stop_billing
 from commerce.actions.money.debts import flag_debts
@@ -31,14 +33,14 @@ def confirm_orders(orders: QuerySet[Order], context: Context) -> None:
 
 
 def clear_orders(orders: QuerySet[Order], context: Context) -> None:
-    """Somebody has acted on these orders just now, so their age is no reason to hold them."""
+    """Record that someone just acted on these orders, so that their age needs no approval."""
     locked(orders, status__in=Order.UNFINISHED).update(cleared_at=context.now)
 
 
 def extend_orders(
     orders: QuerySet[Order], until: datetime, context: Context, *, or_set: bool = False
 ) -> None:
-    """With `or_set`, an order that has no deadline gets this one."""
+    """Move deadlines later. With `or_set`, an order that has no deadline also gets this one."""
     earlier = Q(pay_by__lt=until) | Q(pay_by=None) if or_set else Q(pay_by__lt=until)
     orders = locked(orders.filter(earlier, status__in=Order.UNFINISHED))
     orders.update(pay_by=until)
@@ -46,12 +48,12 @@ def extend_orders(
 
 
 def lapsed(now: datetime) -> QuerySet[Order]:
-    """The orders that the sweep would void now, as it is tuned, once no answer is awaited."""
+    """The orders that the sweep would void now, if no payment or bill had an unknown outcome."""
     return coordination.rule(VOIDING, now, but_for=NOTHING_AWAITED)
 
 
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
-    """A void for any other reason also replaces a lapse, so that no late payment undoes it."""
+    """Any reason but `LAPSED` also voids lapsed orders again, so no late payment revives them."""
     lapsed = Q() if reason == Order.LAPSED else Q(void_reason=Order.LAPSED)
     orders = locked(orders, Q(status__in=Order.UNFINISHED) | lapsed)
     orders.update(
@@ -68,7 +70,7 @@ def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
     stop_billing(orders, context)
     holds = Hold.objects.filter(line__order__in=orders)
     if (in_doubt := matching(orders, fulfillment_sent_at__isnull=False)).exists():
-        # What may have been delivered must not be sold again.
+        # Stock that may have been delivered must not be sold again.
         note = "order voided, delivery unknown"
         confirm_holds(holds.filter(line__order__in=in_doubt), note, context)
         flag_void_deliveries(in_doubt, context, certain=False)
@@ -81,7 +83,7 @@ def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:
 
 
 def release_orders(orders: QuerySet[Order], note: str, context: Context) -> None:
-    """Take back the stock of checkouts that were never finished, and leave them to lapse."""
+    """Release the stock of unfinished checkouts. One with no deadline gets one, so it lapses."""
     orders = locked(orders, status=Order.Status.INITIATED)
     orders.update(released_at=context.now)
     orders.filter(pay_by=None).update(pay_by=context.now)
@@ -104,7 +106,7 @@ def revive_orders(orders: QuerySet[Order], context: Context) -> None:
     lines = OrderLine.objects.filter(order__in=orders)
     lines = lines.exclude(quantity=0)
     lines.update(obligation=OrderLine.Obligation.BLOCKED, stale_at=context.now)
-    hold_again(lines, "order revived", context)
+    reserve_lines(lines, "order revived", context)
     events.record(orders, "order.revived", context)
     resolution = "A late payment revived the order."
     exceptions.close_for(orders, Order.LAPSED, resolution, context)

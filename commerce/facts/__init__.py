@@ -1,1 +1,1 @@
-"""What is true of a record, as expressions that rules, actions and pages share."""
+"""Query expressions and read-only functions that passes, actions and pages share."""

@@ -1,8 +1,8 @@
-"""What an order owes for refunds that failed.
+"""Compute what an order owes the buyer for refunds that failed.
 
-It is worked out from dated facts, so the order in which they were reported does not matter. A
-refund that starts while something is owed is taken as a try to pay that. So a second try that fails
-too is no second debt, and a smaller refund leaves the rest.
+Changes are replayed by date, so the order in which they were reported does not matter. A refund
+that starts while a debt is open counts as an attempt to pay that debt. So a second failure does not
+double the debt, and a smaller refund leaves the remainder owed.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from datetime import datetime
 from commerce.models import Adjustment, Order, Payment
 from sweeps.toolkit.text import LATEST
 
-Step = tuple[datetime, float, int]  # When, the place among those of one moment, and the change.
+Step = tuple[datetime, float, int]  # The time, a tie-breaker, and the change to the debt.
 
 
 def refunds_owed(order: Order) -> int:
@@ -19,12 +19,12 @@ def refunds_owed(order: Order) -> int:
     refunds = list(order.adjustments.filter(status__in=ended))
     changes = ((each.at, -1 / each.pk, each.amount) for each in order.debt_changes.all())
     owed = 0
-    for _, _, change in sorted([*changes, *_of_refunds(refunds), *_of_the_bank(order, refunds)]):
+    for _, _, change in sorted([*changes, *_refund_steps(refunds), *_bank_steps(order, refunds)]):
         owed = max(owed + change, 0)
     return owed
 
 
-def _of_refunds(refunds: list[Adjustment]) -> Iterator[Step]:
+def _refund_steps(refunds: list[Adjustment]) -> Iterator[Step]:
     for refund in refunds:
         ended_at = refund.ended_at or refund.created_at
         yield min(refund.created_at, ended_at), refund.pk, -refund.amount
@@ -32,8 +32,8 @@ def _of_refunds(refunds: list[Adjustment]) -> Iterator[Step]:
             yield ended_at, refund.pk + 0.5, refund.amount
 
 
-def _of_the_bank(order: Order, refunds: list[Adjustment]) -> Iterator[Step]:
-    """What the bank gives back to the buyer, or may yet, pays the refunds that began before."""
+def _bank_steps(order: Order, refunds: list[Adjustment]) -> Iterator[Step]:
+    """Money that the bank returned to the buyer, or may yet return, pays off earlier refunds."""
     for payment in order.payments.all():
         is_whole = payment.returned_at or payment.dispute in Payment.UNDECIDED
         if taken := payment.amount - payment.refunded if is_whole else payment.charged_back:

@@ -1,7 +1,7 @@
-"""What a report does to a payment's dispute.
+"""Apply a report to a payment's dispute fields, in memory only.
 
-Worse news applies unless it is known to be old. Better news must be known to be new. Nothing here
-reads or writes the database.
+A worse state applies unless the report is known to be older. A better state applies only if the
+report is known to be newer.
 """
 
 from dataclasses import replace
@@ -12,16 +12,16 @@ from commerce.models import Payment
 
 Dispute = Payment.Dispute
 
-_HARM = {"": 0, Dispute.WON: 0, Dispute.INQUIRY: 1, Dispute.OPEN: 2, Dispute.LOST: 3}
+_SEVERITY = {"": 0, Dispute.WON: 0, Dispute.INQUIRY: 1, Dispute.OPEN: 2, Dispute.LOST: 3}
 
 
 def apply_dispute(
     payment: Payment, report: PaymentReport, known_at: datetime | None, now: datetime
 ) -> None:
-    """`known_at` is the payment's time before this report, if we knew of the payment."""
-    if (state := _state(payment, report)) is None:
+    """`known_at` is the payment's `at` before this report, or None for a new payment."""
+    if (state := _reported_state(payment, report)) is None:
         return
-    # The payment's own time, given again, says nothing about a dispute that came later.
+    # A report that only repeats the payment's own time does not date the dispute.
     is_repeated = report.at and known_at and report.at <= known_at
     at = report.dispute_at or (None if is_repeated else report.at)
     age = replace(report, at=at).age(payment.dispute_at)
@@ -47,10 +47,10 @@ def apply_dispute(
 
 def has_worsened(before: Payment, after: Payment) -> bool:
     is_another = before.dispute_ref not in ("", after.dispute_ref)
-    return after.disputed and (is_another or _HARM[after.dispute] > _HARM[before.dispute])
+    return after.disputed and (is_another or _SEVERITY[after.dispute] > _SEVERITY[before.dispute])
 
 
-def _state(payment: Payment, report: PaymentReport) -> str | None:
+def _reported_state(payment: Payment, report: PaymentReport) -> str | None:
     if report.dispute or report.disputed is None:
         return report.dispute
     if report.disputed == payment.disputed:
@@ -61,7 +61,7 @@ def _state(payment: Payment, report: PaymentReport) -> str | None:
 def _is_worse(payment: Payment, report: PaymentReport, state: str, is_another: bool) -> bool:
     if is_another:
         return state in Payment.DISPUTED
-    if payment.dispute == Dispute.WON:  # A second dispute, unless the report repeats the first.
+    if payment.dispute == Dispute.WON:  # A second dispute, unless this repeats an old report.
         is_repeat = report.at or report.read_at or report.dispute_ref == payment.dispute_ref != ""
         return state in Payment.DISPUTED and not is_repeat
-    return not payment.dispute or _HARM[state] > _HARM[payment.dispute]
+    return not payment.dispute or _SEVERITY[state] > _SEVERITY[payment.dispute]

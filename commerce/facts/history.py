@@ -1,6 +1,7 @@
-"""Work that fell due long ago, and that we never tried, waits for a person's approval.
+"""Conditions under which an order, refund or bill waits for a person's approval.
 
-It may well have been done by other means, as in a shop's imported history.
+Work that fell due long ago and was never attempted may have been done by other means, as in a
+shop's imported history.
 """
 
 from datetime import datetime, timedelta
@@ -19,11 +20,12 @@ _LAST_PAYMENT = PAYMENTS.filter(status__in=Payment.RECEIVED).order_by("-at").val
 PAID_AT = Coalesce(Subquery(_LAST_PAYMENT[:1]), "created_at")
 PAYABLE_SINCE = Greatest(PAID_AT, Coalesce("cleared_at", "created_at"))
 
-UNSENT = Q(sent_at=None, provider_ref="")  # Over adjustments and bills.
-OVERTAKEN = Q(payment__refunded__gt=F("refunded_before"))  # Over adjustments.
+UNSENT = Q(sent_at=None, provider_ref="")  # For adjustments and bills.
+REFUNDED_MEANWHILE = Q(payment__refunded__gt=F("refunded_before"))  # For adjustments.
+# For bills: the order's money is disputed, has all gone back, or is owed after a failed refund.
 REVERSED = Exists(
     Order.objects.filter(MONEY_IS_GONE | IN_DISPUTE | REFUND_FAILED, pk=OuterRef("order"))
-)  # Over bills.
+)
 
 
 def older(at: Combinable, age: timedelta, now: datetime) -> Q:
@@ -31,20 +33,20 @@ def older(at: Combinable, age: timedelta, now: datetime) -> Q:
 
 
 def order_needs_approval(now: datetime) -> Q:
-    """With a time of sending and no key, the shop sent it, and the warehouse could not tell."""
+    """It is old, or the shop sent it with no key, so the warehouse could not detect a repeat."""
     sent = Q(fulfillment_sent_at__isnull=False)
     return Q(fulfillment_key="") & (sent | older(PAYABLE_SINCE, LONG_AGO, now))
 
 
 def refund_needs_approval(now: datetime) -> Q:
-    """Also if more has been refunded since it was asked for, as that may be the same refund."""
-    return UNSENT & (OVERTAKEN | older(Coalesce("send_at", "created_at"), LONG_AGO, now))
+    """It is unsent, and either old or possibly the same as a refund made since its request."""
+    return UNSENT & (REFUNDED_MEANWHILE | older(Coalesce("send_at", "created_at"), LONG_AGO, now))
 
 
 def bill_needs_approval(now: datetime) -> Q:
-    """Also if the order's earlier money is disputed, has all gone back, or is owed back."""
+    """The shop sent it with no key, or it is unsent and either old or due on a `REVERSED` order."""
     sent_with_no_key = Q(sent_at__isnull=False, key="", provider_ref="")
     due_at = Coalesce("retry_at", "due_at")
-    is_unwise = Q(older(due_at, timedelta(0), now), REVERSED, approved=False)
+    is_reversed = Q(older(due_at, timedelta(0), now), REVERSED, approved=False)
     is_old = older(due_at, LONG_AGO, now)
-    return sent_with_no_key | (UNSENT & (is_old | is_unwise))
+    return sent_with_no_key | (UNSENT & (is_old | is_reversed))

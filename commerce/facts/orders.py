@@ -1,4 +1,4 @@
-"""An order's money and standing, as expressions over a queryset of orders."""
+"""An order's amounts and conditions, as query expressions. docs/money.md defines the terms."""
 
 from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, Sum, When
 from django.db.models.expressions import Combinable
@@ -11,15 +11,14 @@ BILLS = Bill.objects.filter(order=OuterRef("pk"))
 PAYMENTS = Payment.objects.filter(order=OuterRef("pk"))
 ACTIVE_HOLDS = Hold.objects.active().filter(line__order=OuterRef("pk"))
 
-
 _SUCCEEDED = Q(status=Payment.Status.SUCCEEDED)
 _RECEIVED = _SUCCEEDED | Q(status=Payment.Status.AUTHORIZED, cancelling=False)
 _RETURNED = Q(returned_at__isnull=False)
 _UNDECIDED = Q(dispute__in=Payment.UNDECIDED)
 _REVERSED = _RETURNED | Q(refunded__gt=0) | Q(charged_back__gt=0)
 
-# What a payment leaves us with. If the bank has returned it, we are out by its refunds too.
-_WORTH = Case(
+# What we keep of a payment. If the bank returned it, any refunds of it are a loss on top.
+_NET_AMOUNT = Case(
     When(_RETURNED, then=-F("refunded")),
     When(_UNDECIDED, then=0),
     default=Greatest(F("amount") - F("refunded") - F("charged_back"), 0),
@@ -36,15 +35,16 @@ def _has(condition: Q) -> Q:
     return Q(Exists(PAYMENTS.filter(condition)))
 
 
-# What the terms ask for by the deadline. Deposit terms that name no deposit ask for the total.
+# What must be paid by the deadline: the deposit if the terms name one, or else the total.
 REQUIRED = Case(
     When(terms=Order.Terms.DEPOSIT, deposit__isnull=False, then="deposit"), default="total"
 )
-# What the buyer has paid, and what is left of it after refunds and disputes.
-RECEIVED, NET = _sum(F("amount"), _RECEIVED), _sum(_WORTH, _RECEIVED | _RETURNED)
-# The same without authorizations, which are cancelled and not refunded.
-CAPTURED, KEPT = _sum(F("amount"), _SUCCEEDED), _sum(_WORTH, _SUCCEEDED | _RETURNED)
-# What goes toward the total: not the money of a failed refund, even once it is written off.
+RECEIVED = _sum(F("amount"), _RECEIVED)
+NET = _sum(_NET_AMOUNT, _RECEIVED | _RETURNED)  # What is left after refunds, returns and disputes.
+# The same two sums without authorizations, which are cancelled rather than refunded.
+CAPTURED = _sum(F("amount"), _SUCCEEDED)
+KEPT = _sum(_NET_AMOUNT, _SUCCEEDED | _RETURNED)
+# What counts toward the total. The money of a failed refund does not, even once written off.
 _PROMISED_BACK = F("refunds_owed") + F("written_off") - F("surplus_written_off")
 CREDITED = NET - _PROMISED_BACK + F("waived")
 
@@ -71,11 +71,11 @@ PAYING = _has(Q(status__in=Payment.IN_FLIGHT) | ~Q(doubt=""))
 _ON_CREDIT = ON_ACCOUNT & Q(status=Order.Status.PENDING)
 REFUND_FAILED = Q(refunds_owed__gt=0) | Q(written_off__gt=F("surplus_written_off"))
 PAYABLE = COVERED | Q(_ON_CREDIT, ~REFUND_FAILED, ~_has(_REVERSED | _UNDECIDED))
-# It would be payable, had some of its money not gone back.
+# The order would be payable, had some of its money not gone back to the buyer.
 SHORT_AFTER_REVERSAL = Q(
     UNDER_WAY, ~PAYABLE, _ON_CREDIT | Q(PAID, ~IN_DISPUTE, GreaterThan(NET, 0))
 )
-# The buyer has all the money back, or has won a dispute.
+# The order is not covered, and the buyer has all the money back or has won a dispute.
 MONEY_IS_GONE = ~COVERED & (
     _has(Q(charged_back__gt=0)) | (HAS_REVERSAL & ~_has(_RECEIVED & Q(amount__gt=F("refunded"))))
 )
@@ -85,7 +85,7 @@ REFUNDING = Q(
 )
 UNCONFIRMED_LEASE = Q(Exists(ACTIVE_HOLDS.exclude(lease__in=["", Hold.Lease.CONFIRMED])))
 
-# A bill is paid at Accounting, so it takes Accounting's word to show that it was not.
+# Buyers pay bills at Accounting, so only Accounting's balance can show that a bill is unpaid.
 _SENT = Q(sent_at__isnull=False) | ~Q(provider_ref="")
 INVOICED = Exists(BILLS.filter(kind=Bill.Kind.INVOICE, status=Bill.Status.ACCEPTED))
 KNOWN_UNPAID = Q(
@@ -93,13 +93,13 @@ KNOWN_UNPAID = Q(
     ~INVOICED | Q(balance_at__gte=F("pay_by"), balance__gt=F("total") - REQUIRED),
 )
 
-# Over payments that have not been received: it is for more than its order still owes.
+# For payments not yet received: the amount is more than the order still owes.
 _OVERPAID = GreaterThan(RECEIVED + OuterRef("amount"), F("total"))
 EXCESSIVE = Exists(Order.objects.filter(_OVERPAID, pk=OuterRef("order")))
 
 NEEDS_NO_MONEY = Q(status=Order.Status.VOID) | Q(PAID, COVERED, ~IN_DOUBT, total__gt=0)
 
-# Named, because rules show their conditions to people.
+# The keys of these conditions are shown in the console.
 LAPSING = {
     "The order is initiated or pending": UNDER_WAY,
     "It is not on account": ~ON_ACCOUNT,
@@ -112,7 +112,7 @@ NOTHING_AWAITED = {
 FULFILLABLE = {
     "The order is initiated or pending": UNDER_WAY,
     "It is paid in full, or pending on account": PAYABLE,
-    "No payment is in doubt, or being checked": ~IN_DOUBT,
+    "No payment is in doubt, or being looked up": ~IN_DOUBT,
     "Every lease is confirmed": ~UNCONFIRMED_LEASE,
     "No refund is in progress": ~REFUNDING,
 }

@@ -1,4 +1,4 @@
-"""What somebody says about a payment or a refund, in the one form that every way in uses."""
+"""A report of a payment's or refund's state, from the API, a person, a file or the provider."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 
 class Age(Enum):
-    """A report's age beside what we already know."""
+    """Whether a report is older or newer than the stored state."""
 
     OLDER = auto()
     UNCLEAR = auto()
@@ -19,12 +19,12 @@ class Report:
     reason: str = ""  # Why it failed.
     provider_ref: str = ""
     at: datetime | None = None  # When it got this status, if the report says.
-    read_at: datetime | None = None  # Set for the provider's own answer: when we asked.
+    read_at: datetime | None = None  # When we asked. Set only on the provider's own answers.
 
     def age(self, since: datetime | None, confirmed_at: datetime | None = None) -> Age:
-        """Compare it with a fact that arose at `since`, and that still held at `confirmed_at`."""
+        """Compare with a state that began at `since`, and was last confirmed at `confirmed_at`."""
         latest = max(filter(None, (since, confirmed_at)), default=None)
-        if self.read_at:  # An answer is from some moment after its question, so is never older.
+        if self.read_at:  # The answer was true at some time after we asked, so is never OLDER.
             return Age.UNCLEAR if latest and self.read_at < latest else Age.NEWER
         if self.at is None:
             return Age.UNCLEAR
@@ -40,10 +40,10 @@ class PaymentReport(Report):
     ref: str
     amount: int
     capture_before: datetime | None = None
-    refunded: int | None = None  # In all. A shop counts credits in it, and a provider does not.
-    refunding: bool = False  # The provider has a refund on its way.
+    refunded: int | None = None  # The total. A shop's includes credits, and a provider's does not.
+    refunding: bool = False  # The provider has a refund in progress.
     disputed: bool | None = None
-    dispute: str | None = None  # It says more than `disputed`, and wins if both are given.
+    dispute: str | None = None  # More detailed than `disputed`, and wins if both are given.
     dispute_ref: str = ""
     dispute_at: datetime | None = None
     charged_back: int | None = None

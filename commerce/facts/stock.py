@@ -1,4 +1,4 @@
-"""What the holds, the ledger and the vouchers say, as expressions over a queryset of stock."""
+"""Stock totals according to the holds, the ledger and the vouchers, as query expressions."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -68,12 +68,12 @@ def figures(stock: Stock) -> dict[str, int]:
 
 
 def ledger_ended(kind: str) -> Exists:
-    """Over holds: the ledger has this movement for it."""
+    """For a queryset of holds: the ledger has a movement of this kind for the hold."""
     return Exists(Movement.objects.filter(hold=OuterRef("pk"), kind=kind))
 
 
 def held_through(path: str, attribute: str = "pk") -> Callable[[Any], Iterator[str]]:
-    """For `register`: a phrase for each of the first active holds that `path` leads back from."""
+    """For `register(holding=...)`: describe the first active holds whose `path` is the record."""
 
     def holding(record: Any) -> Iterator[str]:
         holds = Hold.objects.active().filter(**{path: getattr(record, attribute)})

@@ -15,11 +15,11 @@ class AdjustmentStatus(models.TextChoices):
     IN_PROGRESS = "in_progress"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
-    DUPLICATE = "duplicate"  # It repeats another refund, so it counts for nothing.
+    DUPLICATE = "duplicate"  # A second record of another refund, so it is not counted.
 
 
 class Adjustment(OrderPart):
-    """Money on its way back to the buyer. It counts as refunded only while it has succeeded."""
+    """A refund or a credit to the buyer. It counts as refunded only while it is `succeeded`."""
 
     Kind = AdjustmentKind
     Status = AdjustmentStatus
@@ -30,13 +30,13 @@ class Adjustment(OrderPart):
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.REFUND)
     status = models.CharField(max_length=16, choices=Status, default=Status.IN_PROGRESS)
     amount = models.PositiveBigIntegerField()
-    outside = models.BooleanField(default=False)  # The provider had no part in it: cash, say.
-    restock = models.JSONField(default=list, blank=True)  # Each `sku` and `quantity` put back.
-    # The provider may report this refund in the payment's total before we hear that it succeeded.
+    outside = models.BooleanField(default=False)  # Not paid through the provider, e.g. in cash.
+    restock = models.JSONField(default=list, blank=True)  # The `sku` and `quantity` of each return.
+    # The payment's `refunded` before this one, since a later total may already include this one.
     refunded_before = models.PositiveBigIntegerField()
     created_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True)
-    send_at = models.DateTimeField(null=True, blank=True)  # Set if it is to go without delay.
+    send_at = models.DateTimeField(null=True, blank=True)  # Set to send it without the usual wait.
     key = models.CharField(max_length=NAME_LENGTH, blank=True)
     sent_at = models.DateTimeField(null=True, blank=True)
     provider_ref = models.CharField(max_length=255, blank=True)
@@ -63,17 +63,17 @@ class Adjustment(OrderPart):
 
     @property
     def is_at_provider(self) -> bool:
-        """Whether the provider's total of refunds counts it."""
+        """Whether the provider's total of refunds includes this adjustment."""
         return self.kind == AdjustmentKind.REFUND and not self.outside
 
 
 class DebtChange(OrderPart):
-    """A change to what an order owes for failed refunds, which none of its adjustments shows."""
+    """A change to an order's `refunds_owed` that no adjustment records, such as a write-off."""
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="debt_changes")
     amount = models.BigIntegerField()  # Negative if it lowers the debt.
     at = models.DateTimeField()
-    # It came from a payment's total of refunds, so a report may yet name the refund behind it.
+    # Inferred from a change in a payment's refund total. A later report may name the refund.
     is_unexplained = models.BooleanField(default=False)
 
     def __str__(self) -> str:

@@ -19,7 +19,7 @@ class BillStatus(models.TextChoices):
 class Bill(OrderPart):
     """An order's one invoice, which the buyer pays, or one of its installments, which we charge.
 
-    The payment that an installment makes has the installment's key as its ref.
+    Charging an installment creates a payment whose `ref` is the installment's `key`.
     """
 
     Kind = BillKind
@@ -31,10 +31,10 @@ class Bill(OrderPart):
     amount = models.PositiveBigIntegerField()
     due_at = models.DateTimeField()
     retry_at = models.DateTimeField(null=True, blank=True)
-    approved = models.BooleanField(default=False)  # A person has asked for its next try.
+    approved = models.BooleanField(default=False)  # A person has approved the next attempt.
     refusals = models.PositiveSmallIntegerField(default=0)
-    key = models.CharField(max_length=NAME_LENGTH, blank=True)  # Of its latest try.
-    sent_at = models.DateTimeField(null=True, blank=True)  # None again once that try is refused.
+    key = models.CharField(max_length=NAME_LENGTH, blank=True)  # Of the latest attempt.
+    sent_at = models.DateTimeField(null=True, blank=True)  # Cleared if that attempt is refused.
     provider_ref = models.CharField(max_length=255, blank=True)
 
     class Meta:

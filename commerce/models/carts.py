@@ -41,8 +41,8 @@ class Cart(Owned):
 class CartItem(Owned):
     cart = models.ForeignKey(Cart, models.PROTECT, related_name="items")
     stock = models.ForeignKey(Stock, models.PROTECT, related_name="+", db_index=False)
-    quantity = models.PositiveIntegerField()  # 0 once it has been taken out of the cart.
-    stale = models.BooleanField(default=False)  # Its hold lapsed while the cart was still open.
+    quantity = models.PositiveIntegerField()  # 0 once the item is removed from the cart.
+    stale = models.BooleanField(default=False)  # Its hold ended while the cart was still open.
 
     def __str__(self) -> str:
         return f"{self.quantity} of {self.stock}"

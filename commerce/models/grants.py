@@ -13,7 +13,7 @@ class GrantStatus(models.TextChoices):
 
 
 class Grant(Owned):
-    """Access until `valid_until`, or with none, for good."""
+    """A holder's access until `valid_until`, or permanent access if that is None."""
 
     Status = GrantStatus
 
@@ -22,10 +22,11 @@ class Grant(Owned):
     holder = models.TextField()
     valid_until = models.DateTimeField(null=True, blank=True)
     sku = models.CharField(max_length=NAME_LENGTH, blank=True)  # What it gives access to.
-    # A holder's grants for one SKU follow one another. A holder can be too long to index.
+    # Groups a holder's consecutive grants for one SKU. A hash, as a holder can be too long to
+    # index.
     series = models.CharField(max_length=64, blank=True)
-    valid_from = models.DateTimeField(null=True, blank=True)  # When its own days begin.
-    revoked_at = models.DateTimeField(null=True, blank=True)  # Its order's money went back.
+    valid_from = models.DateTimeField(null=True, blank=True)  # After earlier grants end.
+    revoked_at = models.DateTimeField(null=True, blank=True)  # Its order's money was reversed.
 
     class Meta:
         constraints = [unique_ref("grant"), one_of("grant", "status", GrantStatus)]

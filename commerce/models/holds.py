@@ -29,12 +29,12 @@ class HoldQuerySet(models.QuerySet["Hold"]):
 
 
 class Hold(Owned):
-    """Stock set aside for a cart item, or, once placed, for an order line."""
+    """Stock reserved for a cart's item, or for an order's line. The latter is a "placed" hold."""
 
     Status = HoldStatus
     Lease = LeaseStatus
 
-    # A hold has no ref of its own, so people know it by its owner's and its SKU.
+    # A hold has no ref, so it is shown as its cart's or order's ref and its SKU.
     NAME = Concat(Coalesce("item__cart__ref", "line__order__ref"), Value(" / "), "stock__sku")
 
     stock = models.ForeignKey(Stock, models.PROTECT, related_name="holds")
@@ -47,8 +47,8 @@ class Hold(Owned):
         OrderLine, models.PROTECT, null=True, blank=True, related_name="holds", db_index=False
     )
     created_at = models.DateTimeField()
-    expires_at = models.DateTimeField(null=True, blank=True)  # Means nothing once it is placed.
-    # A placed hold on a supplier's stock is a lease. Its key names it to the supplier for good.
+    expires_at = models.DateTimeField(null=True, blank=True)  # Ignored once the hold is placed.
+    # A placed hold on a supplier's stock is a lease. The supplier identifies it by `lease_key`.
     lease = models.CharField(max_length=16, choices=Lease, blank=True)
     lease_key = models.CharField(max_length=NAME_LENGTH, blank=True)
 
@@ -68,7 +68,7 @@ class Hold(Owned):
             ),
         ]
         indexes = [
-            # A hold has one owner, so each change to it writes only one of these.
+            # Partial, so that a change to a hold writes only the index of its one owner.
             models.Index(
                 fields=["item"], condition=Q(item__isnull=False), name="commerce_hold_item"
             ),
@@ -106,7 +106,7 @@ class MovementKind(models.TextChoices):
 
 
 class Movement(Owned):
-    """The stock ledger. The database refuses to update a row."""
+    """An entry in the append-only stock ledger. The database refuses to update a row."""
 
     Kind = MovementKind
 
@@ -115,7 +115,7 @@ class Movement(Owned):
         Hold, models.PROTECT, null=True, blank=True, related_name="movements", db_index=False
     )
     kind = models.CharField(max_length=16, choices=Kind)
-    quantity = models.IntegerField()  # The hold's; for ADJUST, the change to `on_hand`.
+    quantity = models.IntegerField()  # The hold's quantity, or for ADJUST the change to `on_hand`.
     reserved_change = models.IntegerField(default=0)  # What a repair adds to the reserved total.
     note = models.TextField(blank=True)
     at = models.DateTimeField()

@@ -3,17 +3,17 @@ from django.db.models import Q
 
 
 class Notice(models.Model):
-    """A provider's word that something changed. Only which object is kept: it is read afresh.
+    """A provider's event, such as a Stripe webhook. We store only the id of the object to look up.
 
-    It belongs to the installation, since no workspace is known until it has been matched.
+    A notice has no workspace, since none is known until it is matched to a payment or an invoice.
     """
 
     event_id = models.CharField(max_length=255, unique=True)
     provider_ref = models.CharField(max_length=255, db_index=True)
     aliases = models.JSONField(null=True, blank=True)  # The object's other ids, once looked up.
     received_at = models.DateTimeField(db_index=True)
-    match_at = models.DateTimeField(null=True, blank=True)  # None when it has been dealt with.
-    reported = models.BooleanField(default=False)  # A person has been told that it is unmatched.
+    match_at = models.DateTimeField(null=True, blank=True)  # None when no more matching is needed.
+    reported = models.BooleanField(default=False)  # `payment_unmatched` has been opened for it.
 
     class Meta:
         verbose_name = "provider notice"
@@ -31,16 +31,16 @@ class Notice(models.Model):
 
 
 class NoticeCursor(models.Model):
-    """How far the provider's list of events has been read. The installation has one for each.
+    """How far a provider's list of events has been read. There is one row per provider.
 
-    The list is newest first, so a round starts at the newest event and pages back to `read_until`.
+    The list is newest first, so each round of reading starts at the top and pages to `read_until`.
     """
 
     provider = models.CharField(max_length=50, unique=True)
     finished_at = models.DateTimeField()  # When the last round ended.
     read_until = models.DateTimeField()  # When that round started.
     round_started_at = models.DateTimeField(null=True, blank=True)  # None between rounds.
-    last_event_id = models.CharField(max_length=255, blank=True)  # Where the round goes on.
+    last_event_id = models.CharField(max_length=255, blank=True)  # Where the round resumes.
 
     class Meta:
         verbose_name = "provider event list"

@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -26,7 +28,7 @@ class Order(Owned):
 
     UNDER_WAY = (Status.INITIATED, Status.PENDING)
     UNFINISHED = (*UNDER_WAY, Status.NEEDS_ATTENTION)
-    LAPSED = "window_expired"  # The `void_reason` of a sweep's void, which a late payment undoes.
+    LAPSED = "window_expired"  # The `void_reason` that a sweep gives. A late payment undoes it.
 
     ref = models.CharField(max_length=NAME_LENGTH)
     status = models.CharField(max_length=16, choices=Status, default=Status.INITIATED)
@@ -37,31 +39,31 @@ class Order(Owned):
     customer = models.TextField(blank=True)
     metadata = models.JSONField(default=dict, blank=True)
     created_at = models.DateTimeField()
-    pay_by = models.DateTimeField(null=True, blank=True)  # With none, the order does not lapse.
+    pay_by = models.DateTimeField(null=True, blank=True)  # None means that it never lapses.
     voided_at = models.DateTimeField(null=True, blank=True)
     voided_by = models.TextField(blank=True)
     void_reason = models.TextField(blank=True)
-    released_at = models.DateTimeField(null=True, blank=True)  # Set while it lacks its stock.
-    unconfirmed = models.BooleanField(default=False)  # It was initiated when it needed attention.
-    # Digests of the totals and lines that the API or a person replaced, which a file may repeat.
+    released_at = models.DateTimeField(null=True, blank=True)  # Set while its stock is released.
+    unconfirmed = models.BooleanField(default=False)  # It was `initiated` when it was flagged.
+    # Digests of the totals and lines that were amended away, so a re-import cannot bring them back.
     amended_from = models.JSONField(default=list, blank=True)
 
-    refunds_owed = models.PositiveBigIntegerField(default=0)  # As `facts.debts` works it out.
+    refunds_owed = models.PositiveBigIntegerField(default=0)  # Computed by `facts.debts`.
     written_off = models.PositiveBigIntegerField(default=0)  # What we owed, and chose not to pay.
-    surplus_written_off = models.PositiveBigIntegerField(default=0)  # The part that was overpaid.
-    waived = models.PositiveBigIntegerField(default=0)  # The shortfall that it may be sent with.
+    surplus_written_off = models.PositiveBigIntegerField(default=0)  # The part from overpayment.
+    waived = models.PositiveBigIntegerField(default=0)  # A shortfall that a person accepted.
 
-    cleared_at = models.DateTimeField(null=True, blank=True)  # When somebody last let it go ahead.
-    fulfill_at = models.DateTimeField(null=True, blank=True)  # Set if it is to go without delay.
+    cleared_at = models.DateTimeField(null=True, blank=True)  # When someone last let it proceed.
+    fulfill_at = models.DateTimeField(null=True, blank=True)  # Set to fulfill it without waiting.
     fulfillment_key = models.CharField(max_length=NAME_LENGTH, blank=True)
-    unsent_tries = models.PositiveIntegerField(default=0)  # Keys that are known to be spent.
+    unsent_tries = models.PositiveIntegerField(default=0)  # Attempts known to have sent nothing.
     # Set from the first call to the fulfillment service until its outcome is known.
     fulfillment_sent_at = models.DateTimeField(null=True, blank=True)
     fulfilled_at = models.DateTimeField(null=True, blank=True)
 
-    billed = models.BooleanField(default=False)  # It asked to be billed through Accounting.
+    billed = models.BooleanField(default=False)  # The order is billed through Accounting.
     billing_account = models.CharField(max_length=NAME_LENGTH, blank=True)
-    # The mirror: what Accounting last said is outstanding, when, and when to ask again.
+    # The "mirror": the balance that Accounting last reported, when, and when to look it up again.
     balance = models.PositiveBigIntegerField(null=True, blank=True)
     balance_at = models.DateTimeField(null=True, blank=True)
     balance_due_at = models.DateTimeField(null=True, blank=True)
@@ -101,12 +103,12 @@ class Order(Owned):
 
     @property
     def row(self) -> models.QuerySet["Order"]:
-        """The order in the form that actions take."""
+        """A queryset of just this order, which is what actions take."""
         return Order.objects.filter(pk=self.pk)
 
 
 class OrderPart(Owned):
-    """Something that is shown on its order's page, and changed only under its order's lock."""
+    """A record that is shown on its order's page, and changed only under its order's lock."""
 
     order_id: int
 
@@ -117,8 +119,12 @@ class OrderPart(Owned):
         return reverse("commerce:order", args=[self.order_id])
 
     @property
+    def row(self) -> models.QuerySet[Self]:
+        """A queryset of just this record, which is what actions take."""
+        return type(self)._default_manager.filter(pk=self.pk)
+
+    @property
     def order_row(self) -> models.QuerySet[Order]:
-        """The order in the form that actions take."""
         return Order.objects.filter(pk=self.order_id)
 
 
@@ -134,10 +140,10 @@ class OrderLine(OrderPart):
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="lines")
     stock = models.ForeignKey(Stock, models.PROTECT, related_name="+", db_index=False)
-    quantity = models.PositiveIntegerField()  # 0 once it is taken out: the ledger refers to it.
+    quantity = models.PositiveIntegerField()  # 0 once removed. The ledger still refers to the line.
     # What the line still owes the buyer.
     obligation = models.CharField(max_length=16, choices=Obligation, default=Obligation.BLOCKED)
-    stale_at = models.DateTimeField(null=True, blank=True)  # When the facts behind it changed.
+    stale_at = models.DateTimeField(null=True, blank=True)  # When `obligation` became outdated.
 
     class Meta:
         indexes = [

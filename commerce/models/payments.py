@@ -12,7 +12,7 @@ class PaymentStatus(models.TextChoices):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
-    DUPLICATE = "duplicate"  # Another payment has its `provider_ref`, so it counts for nothing.
+    DUPLICATE = "duplicate"  # Another payment has the same `provider_ref`, so it is not counted.
 
 
 class Dispute(models.TextChoices):
@@ -23,9 +23,9 @@ class Dispute(models.TextChoices):
 
 
 class Payment(OrderPart):
-    """The latest word about a payment. Each kind of word has its time, so that none undoes a newer.
+    """The latest known state of a payment. Amounts are in the order's currency.
 
-    Amounts are in the order's currency.
+    The status, refunds and dispute each have a timestamp, so an old report cannot undo a newer one.
     """
 
     Status = PaymentStatus
@@ -43,30 +43,30 @@ class Payment(OrderPart):
         status=Status.SUCCEEDED,
         amount__gt=F("refunded") + F("charged_back"),
     )
-    # A doubt that ends by itself, once the provider is read again.
+    # A value of `doubt` that a later lookup clears, with no help from a person.
     BEING_REFUNDED = "The provider is making a refund of it that we did not ask for."
     IN_DOUBT = ~Q(doubt="") | Q(check_at__isnull=False)
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="payments")
     ref = models.CharField(max_length=NAME_LENGTH)
     provider_ref = models.CharField(max_length=255, blank=True)
-    # The id that the provider answers with, if that is another: a session's payment, for example.
+    # The provider's own id, if not `provider_ref`: for example, a checkout session's payment.
     provider_id = models.CharField(max_length=255, blank=True)
 
     status = models.CharField(max_length=16, choices=Status)
     amount = models.PositiveBigIntegerField()
     at = models.DateTimeField()
-    undated = models.BooleanField(default=False)  # `at` is when we heard, not when it happened.
-    repeated_at = models.DateTimeField(null=True, blank=True)  # Of a later report of that status.
-    returned_at = models.DateTimeField(null=True, blank=True)  # It had succeeded, and then failed.
+    undated = models.BooleanField(default=False)  # `at` is when we learned the status.
+    repeated_at = models.DateTimeField(null=True, blank=True)  # Latest report of the same status.
+    returned_at = models.DateTimeField(null=True, blank=True)  # When it failed after succeeding.
     capture_before = models.DateTimeField(null=True, blank=True)
     cancelling = models.BooleanField(default=False)  # We have asked to cancel its authorization.
 
-    refunded = models.PositiveBigIntegerField(default=0)  # With credits, and however it was sent.
-    provider_refunded = models.PositiveBigIntegerField(null=True, blank=True)  # Its own total.
+    refunded = models.PositiveBigIntegerField(default=0)  # With credits and outside refunds.
+    provider_refunded = models.PositiveBigIntegerField(null=True, blank=True)
     refunds_at = models.DateTimeField(null=True, blank=True)  # When either total last changed.
-    total_at = models.DateTimeField(null=True, blank=True)  # Of the shop's newest dated total.
-    bounced_at = models.DateTimeField(null=True, blank=True)  # When a refund last came back.
+    total_at = models.DateTimeField(null=True, blank=True)  # Date of the shop's newest total.
+    bounced_at = models.DateTimeField(null=True, blank=True)  # When a counted refund last failed.
 
     dispute = models.CharField(max_length=16, choices=Dispute, blank=True)  # The latest one.
     dispute_ref = models.CharField(max_length=255, blank=True)
@@ -74,9 +74,9 @@ class Payment(OrderPart):
     charged_back = models.PositiveBigIntegerField(default=0)  # What lost disputes took.
 
     read_at = models.DateTimeField(null=True, blank=True)  # When the provider was last asked.
-    doubt = models.TextField(blank=True)  # Why its status cannot be relied on.
-    check_at = models.DateTimeField(null=True, blank=True)  # Set while a look-up is wanted.
-    recheck_at = models.DateTimeField(null=True, blank=True)  # Its next routine look-up.
+    doubt = models.TextField(blank=True)  # Why the status cannot be relied on, if it cannot.
+    check_at = models.DateTimeField(null=True, blank=True)  # Set while a lookup is requested.
+    recheck_at = models.DateTimeField(null=True, blank=True)  # The next routine lookup.
 
     class Meta:
         constraints = [
@@ -95,7 +95,7 @@ class Payment(OrderPart):
             ),
         ]
         indexes = [
-            # Read by the passes over payments, none of which wants the finished ones.
+            # Read by the passes over unsettled payments.
             models.Index(
                 fields=["workspace", "at", "id"],
                 condition=Q(status__in=["pending", "uncertain", "authorized"]),
@@ -125,15 +125,10 @@ class Payment(OrderPart):
         return self.ref
 
     @property
-    def row(self) -> models.QuerySet["Payment"]:
-        """The payment in the form that actions take."""
-        return Payment.objects.filter(pk=self.pk)
-
-    @property
     def disputed(self) -> bool:
         return self.dispute in self.DISPUTED
 
     @property
     def left(self) -> int:
-        """What has not gone back to the buyer."""
+        """The amount that has not been refunded or charged back."""
         return max(self.amount - self.refunded - self.charged_back, 0)

@@ -5,11 +5,11 @@ from sweeps.toolkit.models import NAME_LENGTH, Owned, unique_ref
 
 
 class RequestKey(Owned):
-    """The request ledger: a claim on an idempotency key, and once completed, the stored answer."""
+    """An API request's idempotency key, and the stored answer once the request has completed."""
 
     key = models.CharField(max_length=NAME_LENGTH)
-    fingerprint = models.CharField(max_length=64, blank=True)  # Of the request that it was for.
-    expires_at = models.DateTimeField()  # Of the claim, in case its request dies.
+    fingerprint = models.CharField(max_length=64, blank=True)  # A hash of the request.
+    expires_at = models.DateTimeField()  # When the key is freed, if its request never completes.
     completed_at = models.DateTimeField(null=True, blank=True, db_index=True)
     answer = models.JSONField(default=dict, blank=True)
 

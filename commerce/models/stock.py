@@ -9,7 +9,7 @@ class Stock(Owned):
     sku = models.CharField(max_length=NAME_LENGTH)
     on_hand = models.PositiveIntegerField(default=0)
     reserved = models.PositiveIntegerField(default=0)
-    # Backed by voucher rows: `on_hand` is then the number that have not been issued.
+    # The stock is a pool of vouchers, and `on_hand` is the number of them not yet issued.
     pooled = models.BooleanField(default=False)
     supplier = models.CharField(max_length=NAME_LENGTH, blank=True)
     grant_days = models.PositiveIntegerField(null=True, blank=True)
@@ -66,4 +66,4 @@ class Voucher(Owned):
         ]
 
     def __str__(self) -> str:
-        return f"Voucher {self.pk}"  # Not its code, which is as good as money.
+        return f"Voucher {self.pk}"  # Never the code, which is a secret worth money.

@@ -1,1 +1,1 @@
-"""What an operator can do to a record. A function's docstring is shown above its button."""
+"""The console's buttons on commerce's records. A function's docstring is its button's help text."""

@@ -1,4 +1,4 @@
-"""What the operator's actions ask for, besides a reason."""
+"""The forms of the buttons on orders, carts, grants and stock. The console adds the reason."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -17,7 +17,7 @@ _DEADLINES = ("pay_by", "expires_at", "valid_until")
 
 
 class RecordForm(forms.Form):
-    """It is refused if what it depends on has changed since its page was drawn."""
+    """A form that is invalid if the value of `depends_on` has changed since its page was shown."""
 
     seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
@@ -40,7 +40,7 @@ class RecordForm(forms.Form):
 
 
 class OrderForm(RecordForm):
-    """For an action that depends on what the order is for, and on what it has been paid."""
+    """A form that depends on the order's status, total, lines and money."""
 
     def depends_on(self) -> object:
         order = self.record
@@ -50,7 +50,7 @@ class OrderForm(RecordForm):
 
 
 class AmountField(forms.DecimalField):
-    """Typed in major units, and cleaned to minor ones."""
+    """An amount that is typed in major units, and cleaned to minor units."""
 
     def __init__(
         self, currency: str, initial: int | None, label: str = "Amount", least: int = 1

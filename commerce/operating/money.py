@@ -1,4 +1,4 @@
-"""The operator's actions on payments, refunds and bills. Each docstring is shown by its button."""
+"""The buttons on payments, refunds and bills. Each docstring is its button's help text."""
 
 from collections.abc import Mapping
 
@@ -57,7 +57,7 @@ def write_off(order: QuerySet[Order], context: Context, *, amount: int) -> str:
 
 
 def look_up_payment(payment: QuerySet[Payment], context: Context) -> str:
-    """Asks Accounting what became of it, and records the answer."""
+    """Asks Accounting for the payment's current state, and records the answer."""
     _require_accounting()
     actions.lookups.request_lookup(payment, context)
     return "The runner will ask Accounting about it."
@@ -66,10 +66,10 @@ def look_up_payment(payment: QuerySet[Payment], context: Context) -> str:
 def record_payment(
     payment: QuerySet[Payment], context: Context, *, status: str, amount: int
 ) -> str:
-    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    """Records an outcome that you have seen at the provider. Nothing is sent to the provider."""
     order = locked_parents(Order, payment, "order").get()
     if payment.filter(doubt=Payment.BEING_REFUNDED, status=status).exists():
-        raise Problem("The provider is refunding it. Check the payment once that has ended.")
+        raise Problem("The provider is refunding it. Look up the payment once that has ended.")
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
     actions.lookups.doubt_payments(payment, "", context)
     seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, at=context.now)
@@ -84,7 +84,7 @@ def record_payment(
 def record_dispute(
     payment: QuerySet[Payment], context: Context, *, dispute: str, taken: int
 ) -> str:
-    """For a dispute that you have seen at the provider. Nothing is sent there."""
+    """Records a dispute that you have seen at the provider. Nothing is sent to the provider."""
     order, known = locked_parents(Order, payment, "order").get(), payment.get()
     if taken > known.amount:
         raise Problem("That is more than the payment.")
@@ -102,7 +102,7 @@ def record_dispute(
 
 
 def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, status: str) -> str:
-    """For an outcome that you have seen at the provider. Nothing is sent there."""
+    """Records an outcome that you have seen at the provider. Nothing is sent to the provider."""
     if status == "outside":
         actions.refunds.mark_outside(adjustment, context)
     else:
@@ -127,12 +127,12 @@ def approve_bill(bill: QuerySet[Bill], context: Context) -> str:
 
 
 def mark_billed(bill: QuerySet[Bill], context: Context) -> None:
-    """For a bill that went by other means, or is not to be sent. Accounting is not asked."""
+    """For a bill that was sent another way, or should not be sent. Accounting is not called."""
     actions.billing.accept_bills(bill, "", context)
 
 
 def bill_again(order: QuerySet[Order], context: Context) -> str:
-    """Sends the refused invoice or installment now, under a new key."""
+    """Sends the refused invoice or installment to Accounting now, as a new attempt."""
     _require_accounting()
     actions.billing.bill_again(order, context)
     return "The runner will send it to Accounting."

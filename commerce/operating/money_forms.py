@@ -1,4 +1,4 @@
-"""What the operator's actions on payments and refunds ask for, besides a reason."""
+"""The forms of the buttons on payments and refunds. The console adds the reason."""
 
 from typing import Any, cast
 
@@ -35,34 +35,35 @@ class RefundForm(OrderForm):
     def __init__(self, record: Order, **arguments: Any) -> None:
         super().__init__(record, **arguments)
         payments = record.payments.filter(Payment.HAS_MONEY).order_by("-pk")
-        # It offers what is owed, and a refund that failed goes as it went. Or else it is empty.
+        # Suggest the amount owed, if any, and repeat a failed refund's payment and kind.
         failed = record.adjustments.filter(status="failed", payment__in=payments).order_by("pk")
-        again = failed.last() if record.refunds_owed else None
-        payment = again.payment if again else payments.first()
-        on_its_way = record.adjustments.filter(status=Adjustment.Status.IN_PROGRESS)
-        owed = refund_due(record) - sum(on_its_way.values_list("amount", flat=True))
+        retried = failed.last() if record.refunds_owed else None
+        payment = retried.payment if retried else payments.first()
+        in_progress = record.adjustments.filter(status=Adjustment.Status.IN_PROGRESS)
+        owed = refund_due(record) - sum(in_progress.values_list("amount", flat=True))
         owed = min(max(owed, 0), payment.left if payment else 0)
         cast(Any, self.fields["payment"]).queryset = payments
         self.fields["payment"].initial = payment
-        # The same for a form that is sent twice, by two people, or again after a restore.
+        # The ref stays the same if the form is sent twice, by two people, or after a restore.
         number = record.adjustments.count()
         self.fields["ref"].initial = f"refund-{keys.derive(record, 'ref', number)[-12:]}"
         self.fields["amount"] = AmountField(record.currency, owed or None)
         ways = self.THROUGH_ACCOUNTING if services.configured("accounting") else {}
         ways = ways | self.ONLY_RECORDED
         self.fields["how"] = forms.ChoiceField(
-            choices=ways.items(), label="How", initial=again and again.kind
+            choices=ways.items(), label="How", initial=retried and retried.kind
         )
         self.skus = {}
         for index, (sku, most) in enumerate(sorted(restockable(record).items())):
-            self.skus[name := f"restock{index}"] = sku
+            name = f"restock{index}"
+            self.skus[name] = sku
             label = f"How many {sku} to restock (at most {most})"
             self.fields[name] = quantity_field(label, 0, most, required=False)
 
     def clean(self) -> None:
         super().clean()
-        back = {sku: self.cleaned_data.pop(name, 0) for name, sku in self.skus.items()}
-        self.cleaned_data["restock"] = {sku: each for sku, each in back.items() if each}
+        quantities = {sku: self.cleaned_data.pop(name, 0) for name, sku in self.skus.items()}
+        self.cleaned_data["restock"] = {sku: each for sku, each in quantities.items() if each}
 
 
 class WriteOffForm(OrderForm):
@@ -95,7 +96,7 @@ class PaymentOutcomeForm(RecordForm):
 
 
 def outcomes(payment: Payment) -> dict[str, str]:
-    """What a person can say of it. Saying what it is already ends a doubt."""
+    """The outcomes that a person can record. Recording the current status clears a doubt."""
     if payment.status == Payment.Status.SUCCEEDED:
         possible = {"succeeded": "It did succeed", "failed": "The bank has returned it"}
     elif payment.status == Payment.Status.DUPLICATE:

@@ -1,3 +1,5 @@
+"""The buttons on orders. Each docstring is its button's help text."""
+
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -12,8 +14,8 @@ from sweeps.toolkit.errors import Problem
 
 
 def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
-    """Takes new holds and leases where the order has lost its own, and fulfills it once it is
-    paid. The fulfillment service gets the same key again, unless it refused the last one.
+    """Reserves any stock and leases that the order has lost, and fulfills it once it is paid. The
+    fulfillment service gets the same idempotency key again, unless it refused the last one.
     """
     actions.fulfillment.resume_order(order, context)
     if order.filter(~facts.PAYABLE, facts.ON_ACCOUNT, status=Order.Status.INITIATED).exists():
@@ -24,23 +26,25 @@ def retry_fulfillment(order: QuerySet[Order], context: Context) -> str:
 
 
 def mark_delivered(order: QuerySet[Order], context: Context) -> None:
-    """For an order that you delivered by hand. Its stock leaves the shelf and its vouchers and
-    grants are issued, and the fulfillment service is not called. If it is not paid in full, an
-    exception keeps that in sight.
+    """For an order that you delivered by hand. Deducts its stock and issues its vouchers and
+    grants, without calling the fulfillment service. Opens an exception if it is not paid in full.
     """
     if not locked(order).filter(status__in=Order.UNFINISHED).exists():
         raise Problem("The order has just been fulfilled or voided.")
-    actions.deliveries.book_delivery(order, context)
+    actions.deliveries.record_manual_delivery(order, context)
 
 
 def mark_undelivered(order: QuerySet[Order], context: Context) -> None:
-    """For a delivery whose outcome was unknown, once you have checked that nothing went out.
-    Retry then sends it under a new key, and a void puts its stock back on sale.
+    """For a delivery whose outcome was unknown, once you have checked that nothing went out. Retry
+    then sends the order as a new delivery, and a void puts its stock back on sale.
     """
     order = locked(order, status=Order.Status.NEEDS_ATTENTION)
     if actions.fulfillment.is_being_sent(order):
-        raise Problem("Its call is still open. When that shows as an exception, resolve it first.")
-    actions.fulfillment.forget_delivery(order)
+        raise Problem(
+            "The call to the fulfillment service is still open. "
+            "When that shows as an exception, resolve it first."
+        )
+    actions.fulfillment.discard_delivery_key(order)
 
 
 def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None:
@@ -49,8 +53,8 @@ def extend(order: QuerySet[Order], context: Context, *, until: datetime) -> None
 
 
 def void(order: QuerySet[Order], context: Context) -> None:
-    """Releases its stock, unless it may have been delivered. Accounting is asked to cancel its
-    unfinished payments. No later payment revives it, and money that it holds is a refund due.
+    """Releases the order's stock, unless it may have been delivered, and asks Accounting to cancel
+    unfinished payments. No later payment revives it, and any money paid is owed as a refund.
     """
     reason = context.reason if context.reason != Order.LAPSED else f"“{context.reason}”"
     actions.orders.void_orders(order, reason, context)
@@ -58,8 +62,8 @@ def void(order: QuerySet[Order], context: Context) -> None:
 
 
 def amend(order: QuerySet[Order], context: Context, *, total: int, lines: Lines) -> str:
-    """Its holds follow the lines. Money beyond the new total is a refund due, and if the order is
-    then paid in full, it is fulfilled.
+    """Changes the total and the lines, and reserves stock to match. Any overpayment is owed as a
+    refund. If the order is then paid in full, it is fulfilled.
     """
     if not actions.amendments.amend_order(order, context, total=total, lines=lines):
         raise Problem("That changes nothing.")

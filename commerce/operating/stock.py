@@ -1,3 +1,5 @@
+"""The buttons on stock, holds, carts and grants. Each docstring is its button's help text."""
+
 from datetime import datetime
 from typing import Any
 
@@ -11,9 +13,7 @@ from sweeps.toolkit.db import locked_parents
 
 
 def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | None = None) -> None:
-    """Sets the reserved count to the sum of the active holds, and writes an adjustment that
-    brings the ledger into line.
-    """
+    """Sets the reserved count to the sum of the active holds, and corrects the ledger to match."""
     actions.stock.repair_drift(stock, context, on_hand=on_hand)
 
 
@@ -23,22 +23,20 @@ def set_count(stock: QuerySet[Stock], context: Context, *, on_hand: int) -> None
 
 
 def recounting(owner: str) -> Action:
-    """For a record whose holds, found by the path `owner`, a wrong counter keeps from ending."""
+    """A button for a record whose holds, found by the path `owner`, are on miscounted stock."""
     holds, miscounted = Hold.objects.active(), Stock.objects.filter(MISCOUNTED)
 
     def recount(records: QuerySet[Any], context: Context) -> None:
         """Sets the reserved count of its stock to the sum of the active holds."""
-        theirs = holds.filter(**{f"{owner}__in": records}).values("stock")
-        actions.stock.repair_drift(miscounted.filter(pk__in=theirs), context)
+        held = holds.filter(**{f"{owner}__in": records}).values("stock")
+        actions.stock.repair_drift(miscounted.filter(pk__in=held), context)
 
     wrong = Exists(miscounted.filter(pk=OuterRef("stock")))
     return Action(recount, when=Exists(holds.filter(wrong, **{owner: OuterRef("pk")})))
 
 
 def release_hold(hold: QuerySet[Hold], context: Context) -> None:
-    """Puts its stock back on sale. If it is an order's, that order waits until someone retries
-    its fulfillment.
-    """
+    """Puts the stock back on sale. If an order held it, you must retry that order's fulfillment."""
     actions.carts.expire_holds(hold, context, early=context.reason)
     actions.leases.release_placed_holds(hold, context.reason, context)
 
@@ -50,7 +48,7 @@ def confirm_lease(hold: QuerySet[Hold], context: Context) -> None:
 
 
 def extend_cart(cart: QuerySet[Cart], context: Context, *, until: datetime) -> None:
-    """Holds that were to last as long as the cart still do."""
+    """Holds that were to expire with the cart are extended too."""
     actions.carts.extend_carts(cart, until, context)
 
 

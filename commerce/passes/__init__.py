@@ -1,4 +1,4 @@
-"""Commerce's sweeps: a module each, in the order in which they run."""
+"""Commerce's sweeps, one per module. They are imported in the order in which they run."""
 
 from importlib import import_module
 

@@ -1,3 +1,5 @@
+"""The checkout sweep: expire carts and orders, and keep payments, bills and leases up to date."""
+
 from datetime import UTC, datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -38,7 +40,7 @@ KEYS_ARE_KEPT = timedelta(days=7)
 checkout = Sweep("checkout", every=timedelta(minutes=1))
 
 _ACTIVE = {"The hold is active": Q(status=Hold.Status.ACTIVE)}
-_ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
+_ORDER = Order.objects.filter(pk=OuterRef("order"))
 _RECEIVED = Payment.objects.filter(order=OuterRef("order"), status__in=Payment.RECEIVED)
 _IN_FLIGHT = Payment.objects.filter(order=OuterRef("order"), status__in=Payment.IN_FLIGHT)
 _PAYING = Payment.objects.filter(
@@ -49,7 +51,7 @@ BILLABLE: dict[str, Condition] = {
     "Accounting has not accepted it": Q(status=Bill.Status.SCHEDULED),
     "Its order asked to be billed": Q(order__billed=True),
     "Its order is not void": ~Q(order__status=Order.Status.VOID),
-    "Its order is not paid yet": Exists(_ITS_ORDER.filter(~facts.PAID)),
+    "Its order is not paid yet": Exists(_ORDER.filter(~facts.PAID)),
 }
 
 
@@ -85,14 +87,7 @@ class confirm_placed_leases(leases.Confirm):
     """Ask suppliers to confirm the leases that orders have placed."""
 
 
-@checkout.bulk(
-    Due(
-        Order,
-        at="pay_by",
-        when=facts.LAPSING | facts.NOTHING_AWAITED,
-    ),
-    brake_floor=200,
-)
+@checkout.bulk(Due(Order, at="pay_by", when=facts.LAPSING | facts.NOTHING_AWAITED), brake_floor=200)
 def void_elapsed_orders(orders: QuerySet[Order], context: Context) -> None:
     """Void orders that were not paid by their deadline and release their holds."""
     actions.orders.void_orders(orders, Order.LAPSED, context)
@@ -149,7 +144,7 @@ class recover_billing(billing.Send):
 
 @checkout.bulk(Due(Workspace, when=catch_up.TO_START), audit=False)
 def start_provider_catch_up(workspaces: QuerySet[Workspace], context: Context) -> None:
-    """Once Stripe is Accounting, mark where the reading of its list of events starts."""
+    """Once Stripe is set up as Accounting, record where to start reading its list of events."""
     catch_up.start(context)
 
 
@@ -160,12 +155,12 @@ def start_provider_catch_up(workspaces: QuerySet[Workspace], context: Context) -
     audit=False,
 )
 class catch_up_on_provider_events(catch_up.CatchUp):
-    """Read Stripe's list of events, for those that no webhook brought."""
+    """Read Stripe's list of events, to find any that no webhook delivered."""
 
 
 @checkout.remote(Due(Notice, at="match_at"), service=ACCOUNTING, audit=False)
 class match_provider_notices(notices.Match):
-    """Find the payment that each of Stripe's events is about, and have it read again."""
+    """Find the payment that each of Stripe's events is about, and request a lookup of it."""
 
 
 @checkout.remote(
@@ -175,7 +170,7 @@ class match_provider_notices(notices.Match):
         after=timedelta(minutes=2),
         sooner="check_at",
         when={
-            "It is pending or uncertain, or a check was asked for": Q(status__in=Payment.IN_FLIGHT)
+            "It is pending or uncertain, or a lookup was requested": Q(status__in=Payment.IN_FLIGHT)
             | Q(check_at__isnull=False)
         },
         lock="order",
@@ -206,24 +201,26 @@ def expire_grants(grants: QuerySet[Grant], context: Context) -> None:
 
 
 def _latest_three_oclock(now: datetime) -> datetime:
-    """Measuring from here makes the purge daily, and catch up after downtime, with no state."""
+    """The latest 03:00 UTC. As a cutoff, it makes the purge daily with no stored schedule."""
     shifted = now.astimezone(UTC) - timedelta(hours=3)
     return shifted.replace(hour=3, minute=0, second=0, microsecond=0)
 
 
-def _outlived(context: Context) -> Q:
+def _is_purgeable(context: Context) -> Q:
     purge = _latest_three_oclock(context.now)
     kept_for = context.settings.after or KEYS_ARE_KEPT
     return Q(completed_at__lt=purge - kept_for) | Q(completed_at=None, expires_at__lt=purge)
 
 
 @checkout.bulk(
-    Due(RequestKey, when={"At 03:00 UTC it was a week old, or an expired claim": _outlived}),
+    Due(
+        RequestKey, when={"At 03:00 UTC it was a week old, or its claim had expired": _is_purgeable}
+    ),
     audit=False,
 )
 def purge_request_ledger(keys: QuerySet[RequestKey], context: Context) -> None:
     """Each day, delete idempotency keys completed over a week ago, and claims that expired."""
-    keys.delete()
+    actions.request_keys.delete_keys(keys)
 
 
 @checkout.remote(

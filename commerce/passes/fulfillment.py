@@ -1,4 +1,4 @@
-"""Both passes are in one sweep, so one lock keeps them from sending an order at the same time."""
+"""The fulfillment sweep. Its two passes share its lock, so they cannot send one order at once."""
 
 from datetime import timedelta
 
@@ -8,11 +8,11 @@ from commerce.facts import history
 from commerce.facts import orders as facts
 from commerce.models import Order
 from commerce.remote import FULFILLMENT
-from commerce.remote.deliveries import Deliver, hand_over
+from commerce.remote.deliveries import Deliver, give_up_delivery
 from sweeps import Context, Due, Sweep
 from sweeps.toolkit.passes import AsOf, Condition, Options
 
-STUCK_AFTER = timedelta(minutes=5)  # Lets a shop that delivers by itself say so first.
+STUCK_AFTER = timedelta(minutes=5)  # Gives a shop that delivers by itself time to report that.
 FRESH_FOR = timedelta(hours=12)
 
 fulfillment = Sweep("fulfillment", every=timedelta(minutes=1))
@@ -23,13 +23,17 @@ _SENDABLE: dict[str, Condition | AsOf] = {
 }
 
 
-def _is_a_backlog(context: Context) -> Q:
-    """The brake counts only these, so that no number of new sales trips it."""
+def _is_old_and_unsent(context: Context) -> Q:
+    """The brake counts only old, unsent orders, so that a burst of new sales cannot trip it."""
     return Q(fulfillment_key="") & history.older(history.PAYABLE_SINCE, FRESH_FOR, context.now)
 
 
 _DELIVERING = Options(
-    service=FULFILLMENT, attempts=1, on_parked=hand_over, brake_floor=100, brake_when=_is_a_backlog
+    service=FULFILLMENT,
+    attempts=1,
+    on_parked=give_up_delivery,
+    brake_floor=100,
+    brake_when=_is_old_and_unsent,
 )
 
 
@@ -43,9 +47,9 @@ _DELIVERING = Options(
     **_DELIVERING | Options(limit=25),
 )
 class fulfill_stuck_orders(Deliver):
-    """Fulfill orders that have been payable for a while, and that nothing has started on."""
+    """Fulfill orders that have been payable for a while, but whose fulfillment never started."""
 
 
 @fulfillment.remote(Due(Order, at="fulfill_at", when=_SENDABLE), **_DELIVERING)
 class fulfill_paid_orders(Deliver):
-    """Fulfill orders as soon as a payment, a lease or an operator clears them."""
+    """Fulfill orders as soon as a payment, a confirmed lease or an operator makes them ready."""

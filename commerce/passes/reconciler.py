@@ -1,4 +1,4 @@
-"""Records exceptions, reads payments again and resumes adjustments."""
+"""The reconciler sweep: watch for stuck records, repeat payment lookups, and finish refunds."""
 
 from datetime import timedelta
 
@@ -18,7 +18,7 @@ from sweeps.toolkit.models import Severity
 from sweeps.toolkit.passes import AsOf
 
 DAY = timedelta(days=1)
-AUTHORIZATION_LASTS = timedelta(days=7)  # Unless the provider said.
+AUTHORIZATION_LASTS = timedelta(days=7)  # Assumed if the provider gave no `capture_before`.
 LOOKUP_TAKES = timedelta(hours=1)
 
 reconciler = Sweep("reconciler", every=timedelta(minutes=1))
@@ -38,7 +38,7 @@ def _with_accounting(context: Context) -> Q:
         after=timedelta(minutes=10),
         when={
             "The hold is active": Q(status=Hold.Status.ACTIVE),
-            "It is unplaced, or a pending lease": Q(line=None) | Q(lease=Hold.Lease.PENDING),
+            "It is on a cart, or is a pending lease": Q(line=None) | Q(lease=Hold.Lease.PENDING),
         },
     ),
     kind="hold_stranded",
@@ -63,11 +63,7 @@ _IN_FLIGHT_TOO_LONG = Least(
             When(status__in=Payment.IN_FLIGHT, then=_IN_FLIGHT_TOO_LONG),
             default=Coalesce("capture_before", F("at") + AUTHORIZATION_LASTS) - DAY,
         ),
-        when={
-            "It is pending, uncertain or authorized": Q(
-                status__in=[*Payment.IN_FLIGHT, Payment.Status.AUTHORIZED]
-            )
-        },
+        when={"It is pending, uncertain or authorized": Q(status__in=Payment.UNSETTLED)},
     ),
     kind="payment_unresolved",
     responsible=["checkout.recover_uncertain_payments", "checkout.settle_overdue_authorizations"],
@@ -95,7 +91,7 @@ def watch_unresolved_payments(payment: Payment, context: Context) -> str:
     severity=Severity.ERROR,
 )
 def watch_doubted_payments(payment: Payment, context: Context) -> str:
-    """Report payments that are in doubt, if the provider cannot settle it."""
+    """Report payments that are still in doubt after the provider has had time to answer."""
     if payment.doubt == Payment.BEING_REFUNDED:
         return f"{payment.doubt} The order waits until that has ended."
     return f"{payment.doubt} Look at the provider, then record its outcome."
@@ -106,7 +102,7 @@ def watch_doubted_payments(payment: Payment, context: Context) -> str:
         Order,
         when={
             "The order is unfinished": facts.UNDER_WAY | Q(status=Order.Status.NEEDS_ATTENTION),
-            "No pass, buyer or date will move it": lambda context: Q(
+            "It is not waiting for a pass, a buyer or a date": lambda context: Q(
                 *stalls(context.now).values(), _connector=Q.OR
             ),
         },
@@ -115,11 +111,9 @@ def watch_doubted_payments(payment: Payment, context: Context) -> str:
     severity=Severity.ERROR,
 )
 def watch_stalled_orders(order: Order, context: Context) -> str:
-    """Report unfinished orders that no pass will take, and that wait for no buyer or date."""
-    this = Order.objects.filter(pk=order.pk)
-    return " ".join(
-        why for why, stall in stalls(context.now).items() if this.filter(stall).exists()
-    )
+    """Report unfinished orders that no pass will process, and that await no buyer or date."""
+    reasons = stalls(context.now).items()
+    return " ".join(why for why, stall in reasons if order.row.filter(stall).exists())
 
 
 @reconciler.watch(
@@ -170,7 +164,7 @@ def watch_old_orders(order: Order, context: Context) -> str:
     severity=Severity.ERROR,
 )
 def watch_old_refunds(adjustment: Adjustment, context: Context) -> str:
-    """Ask a person about unsent refunds that are over 7 days old, or may have been made."""
+    """Ask a person about unsent refunds that are over 7 days old, or may already have been made."""
     why = (
         "More of the payment has been refunded since this was asked for, which may be the same."
         if adjustment.payment.refunded > adjustment.refunded_before
@@ -230,7 +224,7 @@ def watch_unresolved_refunds(adjustment: Adjustment, context: Context) -> str:
         Payment,
         at="recheck_at",
         when={
-            "No other check of it is under way": Q(check_at=None),
+            "No other lookup of it is under way": Q(check_at=None),
             "Accounting is configured": _with_accounting,
         },
         lock="order",
@@ -241,7 +235,7 @@ def watch_unresolved_refunds(adjustment: Adjustment, context: Context) -> str:
     audit=False,
 )
 class reread_settled_payments(reading.Reread):
-    """Read paid payments again, ever more rarely, to notice refunds, returns and disputes."""
+    """Look up paid payments at growing intervals, to notice refunds, returns and disputes."""
 
 
 @reconciler.remote(
@@ -253,7 +247,7 @@ class reread_settled_payments(reading.Reread):
         when={
             **_IN_PROGRESS,
             "It does not wait for approval": AsOf(lambda now: ~history.refund_needs_approval(now)),
-            "Its payment is not in doubt, or the provider has it already": ~Q(provider_ref="")
+            "The provider already has it, or its payment is not in doubt": ~Q(provider_ref="")
             | Q(payment__doubt="", payment__check_at=None),
         },
         lock="order",
@@ -261,4 +255,4 @@ class reread_settled_payments(reading.Reread):
     service=ACCOUNTING,
 )
 class resume_stale_adjustments(adjustments.Finish):
-    """Finish refunds and credits with Accounting."""
+    """Send refunds and credits to Accounting, and follow each until it succeeds or fails."""

@@ -1,3 +1,5 @@
+"""The reservations sweep: release the stock of checkouts that were never finished."""
+
 from datetime import timedelta
 
 from django.db.models import Exists, Q, QuerySet
@@ -11,7 +13,7 @@ from sweeps.toolkit.passes import AsOf
 
 reservations = Sweep("reservations", every=timedelta(minutes=5))
 
-# Not a pending one: a callback that never came is the very case that this sweep is for.
+# A pending payment does not protect an order: this sweep exists for callbacks that never came.
 _PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
 
 
@@ -21,7 +23,7 @@ _PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
         at="created_at",
         after=timedelta(minutes=30),
         when={
-            # The wider test lets the database use the index of unfinished orders.
+            # `UNDER_WAY` is redundant, but lets the database use the index of unfinished orders.
             "The order is still initiated": facts.UNDER_WAY & Q(status=Order.Status.INITIATED),
             "It has no deadline, or that has passed": AsOf(
                 lambda now: Q(pay_by=None) | Q(pay_by__lte=now)
@@ -30,11 +32,11 @@ _PROTECTING = [*Payment.RECEIVED, Payment.Status.UNCERTAIN]
             "Nothing is received or uncertain": ~Exists(
                 facts.PAYMENTS.filter(Q(status__in=_PROTECTING) | ~Q(doubt=""))
             ),
-            # As `Exists`, PostgreSQL would join, and might start from every hold there has been.
+            # With `Exists`, PostgreSQL would plan a join, which might scan every hold.
             "It still reserves stock": probed(facts.ACTIVE_HOLDS),
         },
     )
 )
 def release_stale_reservations(orders: QuerySet[Order], context: Context) -> None:
-    """Take back the stock and vouchers of checkouts that were never finished."""
+    """Release the stock and vouchers of checkouts that were never finished."""
     actions.orders.release_orders(orders, "stale-reservation sweep", context)

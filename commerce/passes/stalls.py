@@ -1,4 +1,4 @@
-"""Each way in which an unfinished order can be left with nobody to move it."""
+"""The ways in which an unfinished order can get stuck, with no pass or buyer to move it on."""
 
 from datetime import datetime, timedelta
 
@@ -17,17 +17,17 @@ CONFIRMATION_TAKES = timedelta(minutes=30)
 
 
 def stalls(now: datetime) -> dict[str, Q]:
-    """By their explanations. Cheap tests come first, so the sums are seldom worked out."""
+    """Map each explanation to its condition. Cheap tests come first, so sums are rarely needed."""
     flagged = exceptions_about_it().open()
     explained = flagged.filter(kind__in=ATTENTION)
-    unread = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
-    told = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
-    untold = facts.PAYMENTS.filter(~probed(told), dispute__in=Payment.UNDECIDED)
+    bill_unknown = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
+    reported = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
+    unreported = facts.PAYMENTS.filter(~probed(reported), dispute__in=Payment.UNDECIDED)
     idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
     gone_back = facts.UNDER_WAY & (facts.REFUND_FAILED | facts.HAS_REVERSAL)
     unmet = ~facts.SHORT & (~facts.MEETS_TERMS | facts.PAID)
     long_ago = now - LONG_AGO
-    unhurried = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)
+    never_lapses = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)
     stalls = {
         "The order still needs attention, though its exception was closed.": Q(
             ~probed(explained), status=Order.Status.NEEDS_ATTENTION
@@ -41,12 +41,12 @@ def stalls(now: datetime) -> dict[str, Q]:
             gone_back, idle, unmet, ~facts.SHORT_AFTER_REVERSAL
         ),
         "The order waits for a dispute to be decided.": Q(
-            facts.UNDER_WAY, Exists(untold), ~facts.PAYABLE
+            facts.UNDER_WAY, Exists(unreported), ~facts.PAYABLE
         ),
         "The order has waited over 7 days for its money, and no deadline will void it.": Q(
             facts.UNDER_WAY,
             Q(created_at__lte=long_ago),
-            unhurried,
+            never_lapses,
             ~facts.ON_ACCOUNT,
             ~Exists(facts.BILLS.filter(kind=Bill.Kind.INSTALLMENT, due_at__gt=long_ago)),
             idle,
@@ -69,9 +69,9 @@ def stalls(now: datetime) -> dict[str, Q]:
         ),
     }
     if services.configured("accounting"):
-        unread &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
+        bill_unknown &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
     else:
         why = "The order waits for a refund, and no Accounting is configured to make it."
         stalls[why] = facts.UNDER_WAY & facts.REFUNDING
     why = "The order is overdue, and nothing will ask Accounting whether its bill was paid."
-    return stalls | {why: Q(pay_by__lte=now) & unread}
+    return stalls | {why: Q(pay_by__lte=now) & bill_unknown}

@@ -1,6 +1,6 @@
-"""The steps of commerce's remote passes: what to ask a service, and what to make of its answer.
+"""The steps of commerce's remote passes: what to ask a service, and how to apply its answer.
 
-Answers are checked in `call`, before they are stored, so a bad one changes nothing.
+Answers are validated in `call`, before they are stored, so a bad answer changes nothing.
 """
 
 from datetime import timedelta

@@ -1,3 +1,5 @@
+"""Send a refund or credit to Accounting, and look it up until it succeeds or fails."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -23,7 +25,7 @@ class Finish:
             return None
         key = actions.adjustments.prepare_adjustment(adjustment, context)
         if not sent_at and context.now - adjustment.created_at >= KEYS_LAST:
-            # So it is looked up first: a backup may have been restored since it was sent.
+            # Forces a lookup first: it may have been sent, and then an older backup restored.
             sent_at = context.now
         return Call("refund", asked, key=key, sent_at=sent_at)
 
@@ -68,7 +70,7 @@ class Finish:
 
 
 def _obstacle(adjustment: Adjustment) -> str:
-    """Once it has been sent, the payment's own total may include it already."""
+    """Why it cannot be sent. Once sent, `payment.refunded` may include it, so skip the amount."""
     payment = adjustment.payment
     if adjustment.sent_at and payment.status == payment.Status.SUCCEEDED and not payment.disputed:
         return ""
@@ -77,4 +79,4 @@ def _obstacle(adjustment: Adjustment) -> str:
 
 def _fail(adjustment: Adjustment, why: str, context: Context) -> None:
     report = Report(status=Adjustment.Status.FAILED, reason=why, at=context.now)
-    actions.refunds.report_outcome(Adjustment.objects.filter(pk=adjustment.pk), report, context)
+    actions.refunds.report_outcome(adjustment.row, report, context)

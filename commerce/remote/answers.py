@@ -1,4 +1,4 @@
-"""What the conversations with Accounting share."""
+"""Build requests to Accounting, validate its answers, and pass them to the actions as reports."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -18,7 +18,7 @@ SOONEST_POLL, LATEST_POLL = timedelta(minutes=2), timedelta(hours=6)
 
 
 def next_poll(since: datetime, context: Context) -> datetime:
-    """A quarter of its age from now, because providers ration reads."""
+    """Wait for a quarter of the time that has passed, because providers limit lookups."""
     return context.now + min(max((context.now - since) / 4, SOONEST_POLL), LATEST_POLL)
 
 
@@ -76,7 +76,7 @@ def checked_refund(answer: Any, asked: RefundRequest) -> dict[str, Any]:
 
 
 def or_refusal(send: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """For a call whose refusal is an outcome to settle, not a failure to try again."""
+    """Return a refusal as an answer for `settle`, so that it is not retried as a failure."""
     try:
         return send()
     except Refused as refusal:
@@ -114,4 +114,4 @@ def apply_refund(state: RefundState, adjustment: Adjustment, call: Call, context
     report = Report(
         status=status, reason=state.reason, provider_ref=state.id, read_at=call.asked_at
     )
-    actions.refunds.report_outcome(Adjustment.objects.filter(pk=adjustment.pk), report, context)
+    actions.refunds.report_outcome(adjustment.row, report, context)

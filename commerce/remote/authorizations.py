@@ -1,9 +1,10 @@
-"""Capturing as much of an authorization as is owed, or cancelling it if nothing is."""
+"""Capture as much of an authorization as is owed, or cancel it if nothing is owed."""
 
 from typing import Any
 
 from django.db.models import F
 
+from commerce import actions
 from commerce.facts import orders as facts
 from commerce.models import Order, Payment
 from commerce.remote import answers, payments, reading
@@ -23,13 +24,12 @@ class Settle:
                 "how much is owed. Capture or cancel this at the provider, then check the payment."
             )
         if not owed:
-            # From here on it does not count as received, so it cannot revive the order.
-            payment.row.update(cancelling=True)
-            return payments.instruct("cancel", payment, SETTLING)
+            actions.payments.mark_cancelling(payment)
+            return payments.prepare_instruction("cancel", payment, SETTLING)
         earlier = payment.order.payments.filter(status=payment.status, pk__lt=payment.pk)
         if earlier.filter(cancelling=False).exists():
             return Later(context.now, "An earlier authorization may yet cover the order.")
-        return payments.instruct("capture", payment, SETTLING, **_part(payment, owed))
+        return payments.prepare_instruction("capture", payment, SETTLING, **_part(payment, owed))
 
     def is_outdated(self, payment: Payment, call: Call) -> bool:
         if call.step != "capture":
@@ -56,7 +56,7 @@ class Settle:
 
 
 def _owed(payment: Payment) -> int | None:
-    """How much of it to capture. None if that depends on why other money went back."""
+    """The amount to capture, or None if that depends on why the order's other money went back."""
     fulfilled = payment.order_row.filter(status=Order.Status.FULFILLED)
     unpaid = fulfilled.values_list(F("total") - facts.CAPTURED, F("total") - facts.KEPT).first()
     if payment.cancelling or not unpaid:

@@ -1,3 +1,5 @@
+"""Send an invoice or charge an installment through Accounting, and record the outcome."""
+
 from typing import Any
 
 from commerce import actions, services
@@ -15,9 +17,7 @@ class Send:
 
     def prepare(self, bill: Bill, context: Context) -> Call | None:
         if bill.kind == Bill.Kind.INVOICE and bill.provider_ref:
-            actions.billing.accept_bills(
-                Bill.objects.filter(pk=bill.pk), bill.provider_ref, context
-            )
+            actions.billing.accept_bills(bill.row, bill.provider_ref, context)
             return None
         earlier, order = bill.sent_at, bill.order
         amount = actions.billing.prepare_bill(bill, context)
@@ -54,13 +54,13 @@ class Send:
             return following
         bill.refresh_from_db()
         if bill.status == Bill.Status.SCHEDULED and (bill.retry_at or bill.due_at) <= context.now:
-            return Later(context.now, "That try is over. Whatever is still owed gets another.")
+            return Later(context.now, "That attempt has ended. What is still owed is billed next.")
         return None
 
     def _apply(self, bill: Bill, call: Call, answer: Any, context: Context) -> Call | None:
-        asked, this = _asked(call), Bill.objects.filter(pk=bill.pk)
-        # An operator may have settled this try by hand, and given the bill to its next one.
-        current = this.filter(key=asked.ref, status=Bill.Status.SCHEDULED, sent_at__isnull=False)
+        asked, row = _asked(call), bill.row
+        # An operator may have recorded this attempt's outcome, and a new attempt may have begun.
+        current = row.filter(key=asked.ref, status=Bill.Status.SCHEDULED, sent_at__isnull=False)
         if why := answer.get("refused"):
             if current.exists():
                 actions.billing.refuse_bill(bill, why, context)
@@ -69,13 +69,13 @@ class Send:
                 actions.payments.report_payments(bill.order, [failed], context)
             return None
         if isinstance(asked, InvoiceRequest):
-            actions.billing.accept_bills(this, answer["id"], context)
+            actions.billing.accept_bills(row, answer["id"], context)
             return None
         state = PaymentState.read(answer)
         answers.apply(state, bill.order, asked.ref, call, context)
         charge = bill.order.payments.filter(ref=asked.ref)
         if state.status in ("failed", "cancelled"):
-            actions.billing.follow_installment(charge.get(), context)
+            actions.billing.update_installment(charge.get(), context)
         elif not state.needs_confirmation:
             actions.billing.accept_bills(current, state.id, context)
         elif current.exclude(order__status=Order.Status.VOID) and charge.filter(~EXCESSIVE):

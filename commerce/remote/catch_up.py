@@ -1,7 +1,7 @@
 """Read Stripe's list of events, so that a change there is noticed even with no webhook.
 
-A page's notices and the cursor's move commit together, so a failure loses no event. An event that
-is read twice, or that the webhook brought too, is stored once.
+A page's notices and the cursor commit together, so a failure loses no event. An event that is read
+twice, or that a webhook also delivered, is stored once.
 """
 
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ from commerce.services.messages import NoticePage
 from sweeps import Call, Context, Later
 
 EVERY = timedelta(minutes=15)
-FIRST_LOOK_BACK = timedelta(hours=1)  # The whole list would have a month of payments read again.
+FIRST_LOOK_BACK = timedelta(hours=1)  # The whole list would trigger a month's worth of lookups.
 OVERLAP = timedelta(minutes=5)  # Allows for clocks that differ, and events that are listed late.
 ATTEMPTS = 30 * 24  # Hourly, for as long as Stripe keeps an event.
 PAGES_PER_RUN = 10  # The sweep's other passes wait meanwhile.
@@ -27,20 +27,18 @@ def _has_event_list(context: Context) -> Q:
 
 
 WITH_STRIPE: dict[str, Any] = {"Accounting is Stripe": _has_event_list}
-TO_START = WITH_STRIPE | {"Nothing reads its events yet": ~Exists(NoticeCursor.objects.all())}
+TO_START = WITH_STRIPE | {"Reading has not started yet": ~Exists(NoticeCursor.objects.all())}
 
 
 def start(context: Context) -> None:
-    since = context.now - FIRST_LOOK_BACK
-    times = {"read_until": since, "finished_at": context.now - EVERY}
-    NoticeCursor.objects.get_or_create(provider="Stripe", defaults=times)
+    actions.notices.create_cursor(
+        "Stripe", read_until=context.now - FIRST_LOOK_BACK, finished_at=context.now - EVERY
+    )
 
 
 class CatchUp:
     def prepare(self, cursor: NoticeCursor, context: Context) -> Call:
-        if cursor.round_started_at is None:
-            cursor.round_started_at = context.now
-            cursor.save(update_fields=["round_started_at"])
+        actions.notices.start_round(cursor, context)
         return _next_page(cursor, number=1)
 
     def call(self, call: Call) -> Any:
@@ -54,11 +52,7 @@ class CatchUp:
         page = NoticePage.read(answer)
         for event_id, provider_ref in page.notices.items():
             actions.notices.receive_notice(event_id, provider_ref, context)
-        cursor.last_event_id = page.after
-        if not page.after:
-            cursor.read_until = cursor.round_started_at or cursor.read_until
-            cursor.round_started_at, cursor.finished_at = None, context.now
-        cursor.save()
+        actions.notices.advance_cursor(cursor, page.after, context)
         if not page.after:
             return None
         if call.request["number"] < PAGES_PER_RUN:

@@ -1,3 +1,5 @@
+"""Send an order to the fulfillment service, or fulfill it directly if none is configured."""
+
 from typing import Any
 
 from commerce import actions, services
@@ -10,11 +12,10 @@ from sweeps.toolkit.errors import describe
 
 class Deliver:
     def prepare(self, order: Order, context: Context) -> Call | None:
-        this = Order.objects.filter(pk=order.pk)
-        if order.fulfillment_sent_at is None and actions.lookups.doubt_lapsed(order, context):
+        if order.fulfillment_sent_at is None and actions.lookups.doubt_expired(order, context):
             return None
         if not services.configured("fulfillment"):
-            actions.fulfillment.fulfill_order(this, context)
+            actions.fulfillment.fulfill_order(order.row, context)
             return None
         key = actions.fulfillment.prepare_delivery(order, context)
         orders = Orders()
@@ -30,17 +31,13 @@ class Deliver:
             raise
 
     def take_back(self, order: Order, call: Call) -> None:
-        if order.fulfillment_sent_at == call.asked_at:  # Or else an earlier try may have arrived.
-            actions.fulfillment.take_back_delivery(order.row)
+        if order.fulfillment_sent_at == call.asked_at:  # Else an earlier call may have arrived.
+            actions.fulfillment.mark_unsent(order.row)
 
     def settle(self, order: Order, call: Call, answer: Any, context: Context) -> None:
-        actions.fulfillment.record_delivery(Order.objects.filter(pk=order.pk), context)
+        actions.fulfillment.record_delivery(order.row, context)
 
 
-def hand_over(order: Order, error: Exception, context: Context) -> None:
-    actions.fulfillment.fail_fulfillment(
-        Order.objects.filter(pk=order.pk),
-        describe(error),
-        context,
-        refused=isinstance(error, Refused),
-    )
+def give_up_delivery(order: Order, error: Exception, context: Context) -> None:
+    refused = isinstance(error, Refused)
+    actions.fulfillment.fail_fulfillment(order.row, describe(error), context, refused=refused)

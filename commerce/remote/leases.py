@@ -1,3 +1,5 @@
+"""Ask a supplier to confirm a lease, or to release a lease that is no longer needed."""
+
 from typing import Any
 
 from commerce import actions, services
@@ -16,7 +18,7 @@ _TERMS = {
 }
 
 
-class _Asking:
+class _LeaseCall:
     step: str
 
     def prepare(self, hold: Hold, context: Context) -> Call:
@@ -26,10 +28,10 @@ class _Asking:
         return Call(self.step, asked.model_dump(), key=key)
 
     def look_up(self, call: Call) -> None:
-        """There is no need: asking again is harmless, and an unwanted lease gets returned."""
+        """No lookup is needed: repeating a call is harmless, and unwanted leases are returned."""
 
 
-class Confirm(_Asking):
+class Confirm(_LeaseCall):
     step = "confirm"
 
     def call(self, call: Call) -> Any:
@@ -47,7 +49,7 @@ class Confirm(_Asking):
         return None
 
 
-class Return(_Asking):
+class Return(_LeaseCall):
     step = "release"
 
     def call(self, call: Call) -> None:

@@ -1,4 +1,4 @@
-"""Reading a billed order's statement, and voiding an invoice that nobody should pay any more."""
+"""Look up a billed order's statement at Accounting, and void an invoice that nobody should pay."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -37,16 +37,16 @@ class Mirror:
         return _read(call)
 
     def look_up(self, call: Call) -> Any:
-        """A void is not just repeated. The next statement shows whether one is still wanted."""
+        """Never repeat a void blindly. The next statement shows whether one is still needed."""
         return {"unknown": True}
 
     def settle(self, order: Order, call: Call, answer: Any, context: Context) -> Call | None:
         if call.step == VOID:
             if "refused" in answer:
-                return None  # The order's exception stays open, for a person to do it.
+                return None  # The order's exception stays open, for a person to void the invoice.
             return _statement("statement" if "unknown" in answer else AFTER_VOID, order)
         if (again := _statement(call.step, order)).request != call.request:
-            return again  # A payment moved meanwhile, so the two sides cannot be compared.
+            return again  # A payment changed during the call, so the statement is outdated.
         statement = Statement.read(answer)
         known = StatementRequest.model_validate(call.request["order"]).payments
         reports = [
@@ -75,7 +75,7 @@ def _statement(step: str, order: Order) -> Call:
         payments=[answers.payment_request(each) for each in counted],
         **answers.about(order),
     )
-    billed = sum(order.bills.values_list("amount", flat=True))  # More, if it has been amended.
+    billed = sum(order.bills.values_list("amount", flat=True))  # Can exceed an amended total.
     most = money.to_major(max(order.total, billed), order.currency)
     return Call(step, {"order": asked.model_dump(mode="json"), "most": most}, lookup=True)
 

@@ -1,3 +1,5 @@
+"""Match a provider's notice to a payment or an invoice, asking the provider for its other ids."""
+
 from typing import Any
 
 from commerce import actions, services
@@ -10,9 +12,9 @@ class Match:
     def prepare(self, notice: Notice, context: Context) -> Call | None:
         if actions.notices.match_notice(notice, context):
             return None
-        # Before a person is told, look again: the money may have been refunded meanwhile.
+        # Look up again before opening an exception: the money may have been refunded meanwhile.
         needs_trace = notice.aliases is None or actions.notices.is_to_be_reported(notice, context)
-        # Only Stripe's adapter can trace one, and another may have replaced it since.
+        # Only Stripe's adapter has `trace`, and the adapter may have changed since the notice.
         if needs_trace and hasattr(services.adapter("accounting"), "trace"):
             return Call("trace", notice.provider_ref, lookup=True)
         actions.notices.leave_unmatched(notice, context)
@@ -22,8 +24,7 @@ class Match:
         return Trace.read(services.adapter("accounting").trace(call.request)).model_dump()
 
     def settle(self, notice: Notice, call: Call, answer: Any, context: Context) -> None:
-        notice.aliases = answer["aliases"]
-        notice.save(update_fields=["aliases"])
+        actions.notices.save_aliases(notice, answer["aliases"])
         if actions.notices.match_notice(notice, context):
             return
         if answer["holds_money"]:

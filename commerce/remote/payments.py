@@ -1,4 +1,4 @@
-"""Looking up a payment whose outcome is unknown, and cancelling it if nobody wants it any more."""
+"""Look up a payment whose outcome is unknown, and cancel it if it is no longer needed."""
 
 from typing import Any
 
@@ -9,15 +9,15 @@ from commerce.models import Order, Payment
 from commerce.remote import answers, reading
 from commerce.services.messages import PaymentRequest
 from sweeps import Call, Context, Later
-from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.actions import coordination
 from sweeps.toolkit.db import fetch
 from sweeps.toolkit.errors import describe
 
 RECOVERING = "checkout.recover_uncertain_payments"
 
 
-def instruct(step: str, payment: Payment, pass_name: str, **more: Any) -> Call:
-    """A capture or a cancel. Each call gets a key of its own, as a key's answer never changes."""
+def prepare_instruction(step: str, payment: Payment, pass_name: str, **more: Any) -> Call:
+    """Build a capture or cancel. Each gets a new key, as a reused key replays its first answer."""
     request = reading.request(payment)
     request["payment"] |= more
     tries = coordination.calls(pass_name, payment.row).count()
@@ -40,7 +40,7 @@ class Recover:
         return reading.look_up(call) if call.lookup else send(call)
 
     def look_up(self, call: Call) -> Any:
-        """Never None: a cancel is not just repeated, since it may no longer be wanted."""
+        """Never return None, which would resend a cancel that may no longer be needed."""
         return {"found": reading.look_up(call)}
 
     def settle(
@@ -53,14 +53,14 @@ class Recover:
             reading.apply(payment, answer, call, context)
         payment = fetch(Payment, payment.pk)
         if payment.check_at and call.request["check"] != payment.check_at.isoformat():
-            return Later(context.now, "Another check was asked for during this one.")
+            return Later(context.now, "Another lookup was requested during this one.")
         if payment.check_at and only_looked:
-            found = {"found": answer["status"] if answer else "nothing"}
-            dispute = {"dispute": payment.dispute} if payment.dispute else {}
-            events.record(payment.row, "payment.checked", context, found | dispute)
-        # One that the shop called failed stays due for as long as it could still be paid.
-        lingers = payment.status == Payment.Status.FAILED and _is_pending(answer)
-        if not (lingers and payment.order_row.filter(facts.NEEDS_NO_MONEY).exists()):
+            found = answer["status"] if answer else "nothing"
+            actions.lookups.record_lookup(payment, found, context)
+        # A failed payment that the buyer could still complete stays due, if its order needs no
+        # money.
+        can_be_paid = payment.status == Payment.Status.FAILED and _is_pending(answer)
+        if not (can_be_paid and payment.order_row.filter(facts.NEEDS_NO_MONEY).exists()):
             missing = answer is None and payment.status in Payment.RECEIVED
             error = "Accounting does not know it." if missing else ""
             actions.lookups.end_lookup(payment.row, context, error=error)
@@ -69,7 +69,7 @@ class Recover:
             if payment.status not in Payment.IN_FLIGHT:
                 return None
         if only_looked and _is_unwanted(payment, context):
-            return instruct("cancel", payment, RECOVERING)
+            return prepare_instruction("cancel", payment, RECOVERING)
         until = answers.next_poll(payment.at, context)
         if payment.order.pay_by:
             void_at = payment.order.pay_by + coordination.grace(actions.orders.VOIDING, context.now)
@@ -79,7 +79,7 @@ class Recover:
 
 
 def give_up_lookup(payment: Payment, error: Exception, context: Context) -> None:
-    """A payment in flight stays parked. Of any other, only the check has failed."""
+    """A pending or uncertain payment stays parked. For any other, end the lookup as failed."""
     finished = payment.row.exclude(status__in=Payment.IN_FLIGHT)
     relied_on = finished.filter(status__in=Payment.RECEIVED, order__status__in=Order.UNFINISHED)
     actions.lookups.doubt_payments(relied_on, "It could not be checked at the provider.", context)
@@ -92,9 +92,9 @@ def _is_pending(answer: Any) -> bool:
 
 def _is_unwanted(payment: Payment, context: Context) -> bool:
     """Its order is paid, void or about to be, or it is an installment for more than is owed."""
-    ours = payment.row.filter(facts.EXCESSIVE, ref__in=payment.order.bills.values("key"))
-    if payment.order_row.filter(facts.NEEDS_NO_MONEY).exists() or ours.exists():
+    excess = payment.row.filter(facts.EXCESSIVE, ref__in=payment.order.bills.values("key"))
+    if payment.order_row.filter(facts.NEEDS_NO_MONEY).exists() or excess.exists():
         return True
-    # Cancelling is the void's first half, so whatever stops the one stops the other.
+    # Cancelling is the first step of the void, so a pause or brake on the void stops it too.
     lapsed = actions.orders.lapsed(context.now).filter(pk=payment.order_id)
     return lapsed.exists() and not coordination.is_held_back(actions.orders.VOIDING)

@@ -1,4 +1,4 @@
-"""Reading a payment at the provider, along with those of its refunds that could still fail."""
+"""Look up a payment at the provider, along with those of its refunds that could still fail."""
 
 from datetime import timedelta
 from decimal import Decimal
@@ -8,7 +8,6 @@ from django.db.models import Q
 from django.db.models.functions import Coalesce
 
 from commerce import actions, services
-from commerce.facts.statuses import next_reread
 from commerce.models import Adjustment, Payment
 from commerce.remote import answers
 from commerce.services.messages import PaymentRequest, PaymentState, RefundRequest, RefundState
@@ -37,11 +36,9 @@ def prepare(payment: Payment, context: Context) -> Call:
 
 
 def look_up(call: Call) -> dict[str, Any] | None:
-    """A refund that the shop made is looked up only if the provider's total falls short."""
-    accounting, asked = (
-        services.accounting(),
-        PaymentRequest.model_validate(call.request["payment"]),
-    )
+    """A refund that the shop made is looked up only if the provider's total is less than ours."""
+    accounting = services.accounting()
+    asked = PaymentRequest.model_validate(call.request["payment"])
     if (found := accounting.find_payment(asked)) is None:
         return None
     state = answers.checked_payment(found, asked)
@@ -57,9 +54,8 @@ def look_up(call: Call) -> dict[str, Any] | None:
 def apply(payment: Payment, answer: dict[str, Any], call: Call, context: Context) -> None:
     load(payment, "order")
     for ref, state in answer.get("refunds", {}).items():
-        answers.apply_refund(
-            RefundState.read(state), payment.adjustments.get(ref=ref), call, context
-        )
+        refund = RefundState.read(state)
+        answers.apply_refund(refund, payment.adjustments.get(ref=ref), call, context)
     answers.apply(PaymentState.read(answer), payment.order, payment.ref, call, context)
 
 
@@ -75,7 +71,7 @@ class Reread:
             actions.lookups.put_off_reread(payment, context)
         else:
             apply(payment, answer, call, context)
-            payment.row.update(recheck_at=next_reread(payment.row.get(), context.now))
+            actions.lookups.schedule_reread(payment.row.get(), context)
 
 
 def _recent_refunds(payment: Payment, context: Context) -> list[Adjustment]:

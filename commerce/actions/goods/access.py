@@ -1,7 +1,7 @@
-"""The grants that orders pay for.
+"""Issue, revoke and restore the grants that orders pay for.
 
-A holder's grants for one SKU follow one another, so no day is paid for twice. The SKU's stock is
-locked while they change, which keeps two orders from taking the same days.
+A holder's grants for one SKU run back to back, so no day is paid for twice. The SKU's stock row is
+locked while they change, so two orders cannot take the same days.
 """
 
 from datetime import datetime, timedelta
@@ -19,7 +19,7 @@ from sweeps.toolkit.text import LATEST
 
 
 def grant_refs(order: Order) -> dict[str, OrderLine]:
-    """Each line by the ref that its grant has, if any. The ref is how a grant is issued once."""
+    """Map the ref that each line's grant would have to the line. A ref is issued only once."""
     name = order.ref
     if len(name) > NAME_LENGTH - 10:
         name = f"{name[:150]}-{sha256(name.encode()).hexdigest()[:16]}"
@@ -47,9 +47,9 @@ def grant_access(order: Order, context: Context) -> None:
 
 
 def revoke_access(order: Order, context: Context) -> None:
-    """The days that the holder has bought since then begin that much sooner."""
+    """End the order's grants, and move the holder's later grants up by the unused time."""
     for grant in _locked_grants(order, status=Grant.Status.ACTIVE):
-        grant.refresh_from_db()  # An earlier turn of this loop may have moved it.
+        grant.refresh_from_db()  # An earlier iteration may have moved its dates.
         grant.status, grant.revoked_at = Grant.Status.EXPIRED, context.now
         grant.save()
         events.record_one(grant, "grant.expired", context, {"why": "its order's money went back"})
@@ -63,7 +63,7 @@ def revoke_access(order: Order, context: Context) -> None:
 
 
 def restore_access(order: Order, context: Context) -> None:
-    """The order is paid again, so the holder gets the days that were left."""
+    """The order is paid again, so give back the days that were unused when it was revoked."""
     for grant in _locked_grants(order, revoked_at__isnull=False):
         if unused := _unused(grant, grant.revoked_at or context.now):
             grant.status, grant.revoked_at = Grant.Status.ACTIVE, None

@@ -1,4 +1,4 @@
-"""A shop's word that it delivered an order by itself. What cannot be booked goes to a person."""
+"""Record deliveries that the shop or a person made. Any conflict opens an exception."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -23,8 +23,10 @@ DELIVERED_TWICE = "delivered_twice"
 Codes = Mapping[int, Sequence[str]]  # The vouchers that were handed out, by the id of their line.
 
 
-def book_delivery(order: QuerySet[Order], context: Context, codes: Codes | None = None) -> None:
-    """If it is not paid in full, an exception keeps that in sight."""
+def record_manual_delivery(
+    order: QuerySet[Order], context: Context, codes: Codes | None = None
+) -> None:
+    """Record the delivery, and open `payment_lost` if the order should have been paid first."""
     unpaid = locked(
         locked(order).filter(~COVERED, ~ON_ACCOUNT | CONTESTED, status__in=Order.UNFINISHED)
     )
@@ -38,28 +40,29 @@ def report_delivery(order: QuerySet[Order], codes: Codes, context: Context) -> N
     if not was_fulfilled:
         try:
             with transaction.atomic():
-                book_delivery(order, context, codes)
+                record_manual_delivery(order, context, codes)
         except OutOfStock as shortage:
             why = f"The shop has delivered it, after its stock was released. {shortage}"
             flags.flag_orders(order, f"{why} Set the count, then mark it as delivered.", context)
-    if (strays := _not_its_own(codes)).exists():
-        count = counted(strays.count(), "voucher")
-        with suppress(OutOfStock), transaction.atomic():  # Or else another order needs them.
-            issue_vouchers(strays, context)
-        left = strays.exclude(status=Voucher.Status.ISSUED).exists()
+    if (unexpected := _unexpected_vouchers(codes)).exists():
+        count = counted(unexpected.count(), "voucher")
+        with suppress(OutOfStock), transaction.atomic():  # Raised if another order needs them.
+            issue_vouchers(unexpected, context)
+        left = unexpected.exclude(status=Voucher.Status.ISSUED).exists()
         if was_fulfilled or left:
-            fate = (
-                "Another order holds one, and the pool is empty." if left else "They are off sale."
-            )
-            message = f"The shop handed out {count} that were not issued to this order. {fate}"
+            outcome = "They are off sale."
+            if left:
+                outcome = "Another order holds one, and the pool is empty."
+            message = f"The shop handed out {count} that were not issued to this order. {outcome}"
             exceptions.open_for(order, DELIVERED_TWICE, message, context, severity=Severity.ERROR)
 
 
-def _not_its_own(codes: Codes) -> QuerySet[Voucher]:
+def _unexpected_vouchers(codes: Codes) -> QuerySet[Voucher]:
+    """The reported vouchers that were not issued to the line that they were reported for."""
     reported = Q(pk__in=[])
     for line in OrderLine.objects.filter(among("pk", codes)):
-        its_own = Q(hold__line=line, status=Voucher.Status.ISSUED)
-        reported |= Q(among("code", codes[line.pk]), ~its_own, stock=line.stock_id)
+        issued_to_line = Q(hold__line=line, status=Voucher.Status.ISSUED)
+        reported |= Q(among("code", codes[line.pk]), ~issued_to_line, stock=line.stock_id)
     return Voucher.objects.filter(
         among("pk", Voucher.objects.filter(reported).values_list("pk", flat=True))
     )

@@ -1,6 +1,7 @@
-"""Fulfillment is repeatable line by line: a line whose hold is confirmed is not served again.
+"""Start, record, fail and resume an order's fulfillment.
 
-Stock leaves the shelf only once the fulfillment service, if there is one, has taken the order.
+Stock is deducted only once the fulfillment service, if there is one, has accepted the order.
+Repeating is safe: a line whose hold is confirmed is not served again.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,8 +14,8 @@ from commerce.actions.goods import access
 from commerce.actions.goods.holds import (
     choose_vouchers,
     confirm_holds,
-    hold_again,
     lock_stock,
+    reserve_lines,
     without_holds,
 )
 from commerce.actions.goods.obligations import evaluate_obligations, mark_stale
@@ -32,31 +33,31 @@ SAFETY_NET = "fulfillment.fulfill_stuck_orders"
 
 
 def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
-    """Have those that can be fulfilled go now, unless the safety net is already sending them."""
+    """Ask the runner to send the fulfillable orders now, except those that were already sent."""
     cleared = locked(orders, *FULFILLABLE.values())
     ready = matching(cleared, fulfill_at=None, fulfillment_sent_at=None)
     ready.update(fulfill_at=context.now)
     coordination.prompt(PROMPTLY, ready, context)
     if (sent := matching(cleared, fulfillment_sent_at__isnull=False)).exists():
-        # One whose reply was lost, and that a refund then held up, was parked meanwhile.
+        # Retry any order that was parked because its reply was lost and a refund then blocked it.
         for name in (PROMPTLY, SAFETY_NET):
             coordination.try_once_more(name, sent, context)
 
 
 def prepare_delivery(order: Order, context: Context) -> str:
-    """Return the key to send the order under. Raises first if it could not then be fulfilled."""
-    this = locked(order.row)
+    """Return the idempotency key, after a rolled-back trial that raises if it cannot be served."""
+    row = locked(order.row)
     with transaction.atomic():
-        fulfill_order(this, context)
+        fulfill_order(row, context)
         transaction.set_rollback(True)
-    evaluate_obligations(_lines(this), context)
+    evaluate_obligations(_lines(row), context)
     key = order.fulfillment_key or keys.derive(order, "deliver", order.unsent_tries)
-    this.update(fulfillment_key=key, fulfillment_sent_at=order.fulfillment_sent_at or context.now)
+    row.update(fulfillment_key=key, fulfillment_sent_at=order.fulfillment_sent_at or context.now)
     return key
 
 
-def take_back_delivery(order: QuerySet[Order]) -> None:
-    """The service did not let the call in, so nothing went out and the key is still good."""
+def mark_unsent(order: QuerySet[Order]) -> None:
+    """The service turned the call away, so nothing was sent and the key can be used again."""
     order.update(fulfillment_sent_at=None)
 
 
@@ -70,7 +71,7 @@ def fulfill_order(order: QuerySet[Order], context: Context) -> None:
 def record_delivery(
     order: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
 ) -> None:
-    """The order has been handed over on our behalf, so its holds and grants follow."""
+    """Issue a delivered order's grants and mark it fulfilled. If it is void, open an exception."""
     order = locked(order)
     if (void := matching(order, status=Order.Status.VOID)).exists():
         flags.flag_void_deliveries(void, context, certain=True)
@@ -83,9 +84,9 @@ def record_delivery(
 def mark_fulfilled(
     orders: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
 ) -> None:
-    """These orders were delivered, so their stock leaves the shelf.
+    """Mark delivered orders as fulfilled, and deduct their stock.
 
-    `codes` are the vouchers that a shop handed out by itself, by the id of their line.
+    `codes` maps a line's id to the voucher codes that the shop handed out by itself.
     """
     orders = locked(orders, status__in=Order.UNFINISHED)
     orders.update(
@@ -97,7 +98,7 @@ def mark_fulfilled(
     )
     _lines(orders).update(obligation=OrderLine.Obligation.FULFILLED, stale_at=None)
     lock_stock(Stock.objects.filter(pk__in=_lines(orders).values("stock")))
-    hold_again(_lines(orders), "order fulfilled", context)
+    reserve_lines(_lines(orders), "order fulfilled", context)
     holds = Hold.objects.active().filter(line__order__in=orders)
     for line_id, chosen in (codes or {}).items():
         for hold in holds.filter(line=line_id):
@@ -111,10 +112,10 @@ def mark_fulfilled(
 def fail_fulfillment(
     order: QuerySet[Order], error: str, context: Context, *, refused: bool
 ) -> None:
-    """Only a definite refusal frees the key. After anything else, the order may have gone out."""
+    """Flag the order. Only a refusal discards the key: after other errors it may have shipped."""
     order = locked(order)
     if refused:
-        forget_delivery(order)
+        discard_delivery_key(order)
     in_doubt = order.filter(fulfillment_sent_at__isnull=False).exists()
     why = f"{error} The order may have been delivered." if in_doubt else error
     payload = {"source": "fulfillment-sweeper", "error": error}
@@ -127,25 +128,26 @@ def is_being_sent(order: QuerySet[Order]) -> bool:
     )
 
 
-def forget_delivery(order: QuerySet[Order]) -> None:
+def discard_delivery_key(order: QuerySet[Order]) -> None:
     locked(order).update(
         fulfillment_key="", fulfillment_sent_at=None, unsent_tries=F("unsent_tries") + 1
     )
 
 
 def resume_order(order: QuerySet[Order], context: Context) -> None:
-    """Put an order back on its way, with new holds and leases where it has lost its own."""
+    """Clear an order to be fulfilled, with new holds and leases for any released or refused."""
     order = locked(order, status__in=Order.UNFINISHED)
     flagged = order.filter(status=Order.Status.NEEDS_ATTENTION)
-    if flagged.filter(unconfirmed=True).update(
+    is_resumed = flagged.filter(unconfirmed=True).update(
         status=Order.Status.INITIATED, unconfirmed=False
-    ) or flagged.update(status=Order.Status.PENDING):
+    )
+    if is_resumed or flagged.update(status=Order.Status.PENDING):
         events.record(order, "order.resumed", context)
-        # The sweep that failed has let go of the order, so this starts even one that was sent.
+        # The failed pass no longer has the order, so restart it even if it was already sent.
         order.update(fulfill_at=context.now)
     order.update(released_at=None, cleared_at=context.now)
     leases = Hold.objects.active().filter(line__order__in=order)
-    hold_again(_lines(order), "order resumed", context)
+    reserve_lines(_lines(order), "order resumed", context)
     for refused in leases.filter(lease=Hold.Lease.REFUSED):
         key = refused.lease_key and keys.after(refused.lease_key)
         leases.filter(pk=refused.pk).update(lease=Hold.Lease.PENDING, lease_key=key)

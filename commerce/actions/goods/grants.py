@@ -1,3 +1,5 @@
+"""Issue, extend, use and expire grants. `access` handles the grants that orders pay for."""
+
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
@@ -34,7 +36,7 @@ def renew_grants(grants: QuerySet[Grant], until: datetime, context: Context) -> 
 
 
 def use_grants(grants: QuerySet[Grant], context: Context) -> None:
-    """It checks the date as well as the status, so a dead runner extends nothing."""
+    """Test the date as well as the status, so that a stopped runner does not prolong access."""
     grants = locked(grants)
     over = Q(status=Grant.Status.EXPIRED) | Q(valid_until__lte=context.now)
     if lapsed := grants.filter(over).first():

@@ -1,24 +1,14 @@
-"""Reserve, release and confirm holds: the ledger, the counters and the vouchers move together.
+"""Reserve, release and confirm holds. The ledger, stock counters and vouchers change together.
 
-Ending holds takes the same few statements for one hold as for thousands. A counter that cannot
-cover its holds is an error; it is never clamped. Callers hold the lock of the holds' cart or order.
+Ending holds takes the same few statements for one hold as for thousands. A counter too low for its
+holds raises an error, and is never clamped. Callers must lock the holds' cart or order first.
 """
 
 from collections import Counter
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from django.db.models import (
-    Case,
-    Count,
-    Exists,
-    F,
-    OuterRef,
-    Q,
-    QuerySet,
-    Value,
-    When,
-)
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Value, When
 
 from commerce.models import Hold, Movement, OrderLine, Stock, Voucher
 from sweeps import Context
@@ -53,7 +43,7 @@ class StockDrift(Problem):
 
 
 def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
-    """Take stock for holds that were just created, as of their `created_at`."""
+    """Reserve stock for holds that were just created. The ledger uses their `created_at`."""
     pks, wanted = _with_stock(list(holds.filter(_ACTIVE).values_list(*_COLUMNS)))
     for stock, quantity in wanted.items():
         if quantity > stock.available:
@@ -63,15 +53,15 @@ def reserve_holds(holds: QuerySet[Hold], note: str) -> None:
     _move(pks, wanted, Movement.Kind.ORDER_RESERVE, note, at=None)
     for stock in wanted:
         if stock.pooled:
-            _top_up(Hold.objects.filter(among("pk", pks), stock=stock), stock)
+            _fill_vouchers(Hold.objects.filter(among("pk", pks), stock=stock), stock)
 
 
-def hold_again(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
-    """Reserve for each line whose holds were all released."""
-    bare = locked(without_holds(lines))
+def reserve_lines(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
+    """Create and reserve a hold for each line that has no active or confirmed hold."""
+    unheld = locked(without_holds(lines))
     insert_from(
         Hold,
-        bare,
+        unheld,
         workspace=F("workspace"),
         stock=F("stock"),
         quantity=F("quantity"),
@@ -79,12 +69,12 @@ def hold_again(lines: QuerySet[OrderLine], note: str, context: Context) -> None:
         lease=Case(When(stock__supplier="", then=Value("")), default=Value(Hold.Lease.PENDING)),
         created_at=context.now,
     )
-    reserve_holds(Hold.objects.filter(line__in=bare), note)
+    reserve_holds(Hold.objects.filter(line__in=unheld), note)
 
 
 def without_holds(lines: QuerySet[OrderLine]) -> QuerySet[OrderLine]:
-    standing = Hold.objects.filter(line=OuterRef("pk")).exclude(status=Hold.Status.RELEASED)
-    return lines.filter(~Exists(standing), quantity__gt=0)
+    live = Hold.objects.filter(line=OuterRef("pk")).exclude(status=Hold.Status.RELEASED)
+    return lines.filter(~Exists(live), quantity__gt=0)
 
 
 def release_holds(holds: QuerySet[Hold], note: str, context: Context) -> None:
@@ -108,7 +98,7 @@ def lock_stock(stock: QuerySet[Stock]) -> list[Stock]:
 
 
 def _locking(stock: QuerySet[Stock]) -> QuerySet[Stock]:
-    # The weaker lock lets others go on inserting rows that refer to these.
+    # FOR NO KEY UPDATE lets other transactions insert rows that refer to this stock.
     return stock.order_by("pk").select_for_update(no_key=True, of=("self",))
 
 
@@ -118,7 +108,7 @@ def _lock_stock(*, pks: list[int]) -> Statement[list[Stock]]:
 
 
 def _with_stock(rows: list[tuple[int, int, int, int]]) -> tuple[list[int], dict[Stock, int]]:
-    """Lock the stock of these holds. Return their ids, and their quantity per item."""
+    """Lock the stock of these holds. Return the holds' ids, and their quantity per stock item."""
     totals: Counter[tuple[int, int]] = Counter()
     for _, workspace_id, stock_id, quantity in rows:
         totals[workspace_id, stock_id] += quantity
@@ -143,7 +133,7 @@ def _end(holds: QuerySet[Hold], status: str) -> tuple[list[int], dict[Stock, int
 def _move(
     pks: list[int], quantities: Mapping[Stock, int], kind: str, note: str, at: datetime | None
 ) -> None:
-    """Write each hold's movement, and move the counters to match."""
+    """Write a ledger entry for each hold, and update the stock counters to match."""
     if pks:
         _write_ledger(kind, pks=pks, note=note, at=at)
         amounts = {stock.pk: quantity for stock, quantity in quantities.items()}
@@ -176,7 +166,7 @@ def _move_counters(kind: str, *, pks: list[int], amounts: dict[int, int]) -> Sta
 
 
 def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:
-    """Give an active hold these very codes. A hold that had one of them gets another."""
+    """Give an active hold these codes. Any other hold that had one of them gets a replacement."""
     chosen = hold.stock.vouchers.filter(code__in=codes).exclude(status=Voucher.Status.ISSUED)
     if chosen.count() != len(codes):
         raise Problem(f"Each code must be a voucher of {hold.stock.sku!r} that is not issued yet.")
@@ -188,20 +178,20 @@ def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:
 
 
 def assign_vouchers(hold: Hold) -> None:
-    _top_up(Hold.objects.filter(pk=hold.pk), hold.stock)
+    _fill_vouchers(Hold.objects.filter(pk=hold.pk), hold.stock)
 
 
-def _top_up(holds: QuerySet[Hold], stock: Stock) -> None:
-    """Give each hold in turn the first free vouchers of its pool, which must be locked."""
+def _fill_vouchers(holds: QuerySet[Hold], stock: Stock) -> None:
+    """Give each hold the vouchers that it lacks, oldest first. The pool's stock must be locked."""
     short = holds.order_by("pk").values_list("pk", F("quantity") - Count("vouchers"))
-    takers = [pk for pk, missing in short for _ in range(missing)]
+    hold_ids = [pk for pk, missing in short for _ in range(missing)]
     pool = stock.vouchers.filter(hold=None).order_by("pk").values_list("pk", flat=True)
     free: list[int] = []
-    # Vouchers that were imported as reserved are waiting for their hold, so they go first.
+    # Vouchers that were imported as reserved have no hold yet, so they are assigned first.
     for status in (Voucher.Status.RESERVED, Voucher.Status.AVAILABLE):
-        free += pool.filter(status=status)[: len(takers) - len(free)]
-    if missing := len(takers) - len(free):
+        free += pool.filter(status=status)[: len(hold_ids) - len(free)]
+    if missing := len(hold_ids) - len(free):
         raise OutOfStock(f"The pool of {stock.sku!r} is {missing} short of vouchers.")
-    given = (Voucher(pk=pk, hold_id=hold) for pk, hold in zip(free, takers, strict=True))
+    given = (Voucher(pk=pk, hold_id=hold) for pk, hold in zip(free, hold_ids, strict=True))
     Voucher.objects.filter(among("pk", free)).update(status=Voucher.Status.RESERVED)
     Voucher.objects.bulk_update(given, ["hold"], batch_size=500)

@@ -1,3 +1,5 @@
+"""Record a supplier's answers about leases, and release the holds of orders."""
+
 from django.db.models import QuerySet
 
 from commerce.actions.flags import LEASE_REFUSED, flag_orders
@@ -22,16 +24,16 @@ def prepare_lease(lease: Hold) -> None:
 
 
 def confirm_leases(leases: QuerySet[Hold], context: Context) -> None:
-    start_fulfillment(_answer(leases, Hold.Lease.CONFIRMED, context), context)
+    start_fulfillment(_record_answer(leases, Hold.Lease.CONFIRMED, context), context)
 
 
 def refuse_leases(leases: QuerySet[Hold], why: str, context: Context) -> None:
-    orders = _answer(leases, Hold.Lease.REFUSED, context)
+    orders = _record_answer(leases, Hold.Lease.REFUSED, context)
     flag_orders(orders, f"The supplier refused a lease: {why}", context, kind=LEASE_REFUSED)
 
 
 def return_leases(leases: QuerySet[Hold], context: Context) -> None:
-    """The supplier knows that we no longer want these."""
+    """Record that the supplier has been told that these leases are no longer needed."""
     leases = locked(leases, status=Hold.Status.RELEASED)
     leases.update(lease=Hold.Lease.RETURNED)
     events.record(leases, "lease.returned", context)
@@ -49,8 +51,8 @@ def release_placed_holds(holds: QuerySet[Hold], note: str, context: Context) -> 
     release_holds(holds, note, context)
 
 
-def _answer(leases: QuerySet[Hold], status: str, context: Context) -> QuerySet[Order]:
-    """Returns the orders that still hold one of these."""
+def _record_answer(leases: QuerySet[Hold], status: str, context: Context) -> QuerySet[Order]:
+    """Set the pending leases to `status`. Return the orders of those whose hold is active."""
     locked_parents(Order, leases, "line__order")
     leases = locked(leases, lease=Hold.Lease.PENDING)
     leases.update(lease=status)

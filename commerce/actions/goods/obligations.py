@@ -1,4 +1,4 @@
-"""An obligation is what an order line still owes the buyer."""
+"""Keep each order line's `obligation`, what it still owes the buyer, up to date."""
 
 from datetime import datetime
 
@@ -41,7 +41,7 @@ CURRENT = Case(
 
 
 def mark_stale(orders: QuerySet[Order], context: Context) -> None:
-    """Call with the orders locked, after a change to one, its payments or its leases."""
+    """Have the lines evaluated again, after their order, payments or leases changed. Lock first."""
     if pks := pks_of(orders):
         _mark_stale(pks=pks, now=context.now)
 
@@ -62,7 +62,7 @@ def evaluate_obligations(lines: QuerySet[OrderLine], context: Context) -> None:
 
 
 def refresh(lines: QuerySet[OrderLine]) -> None:
-    """With no lock and no event, as for lines that are new."""
+    """Recompute the obligations with no lock and no event, which suits new lines."""
     _evaluate(pks=pks_of(lines))
 
 

@@ -1,4 +1,4 @@
-"""Goods that come back with a refund go on the shelf again, once."""
+"""Put goods that were returned with a refund back in stock, once per refund."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,17 +11,16 @@ from sweeps.toolkit.errors import Problem
 
 
 def restockable(order: Order) -> Counter[str]:
-    """By SKU. A voucher that has been issued cannot be sold again, so pools have none."""
+    """The quantity of each SKU that can be restocked. Issued vouchers can never be resold."""
     left: Counter[str] = Counter()
     if order.status == Order.Status.FULFILLED:
-        for sku, quantity in order.lines.filter(stock__pooled=False).values_list(
-            "stock__sku", "quantity"
-        ):
+        lines = order.lines.filter(stock__pooled=False)
+        for sku, quantity in lines.values_list("stock__sku", "quantity"):
             left[sku] += quantity
-    for lines in order.adjustments.values_list("restock", flat=True):
-        for line in lines:
+    for restocked in order.adjustments.values_list("restock", flat=True):
+        for line in restocked:
             left[line["sku"]] -= line["quantity"]
-    return +left
+    return +left  # Drops the counts that are not positive.
 
 
 def restock(refund: Adjustment, quantities: Mapping[str, int], context: Context) -> None:

@@ -1,4 +1,4 @@
-"""Restocking and repairs. Each writes an ADJUST movement."""
+"""Create, count and repair stock and voucher pools. A new count writes an ADJUST movement."""
 
 from collections.abc import Collection
 
@@ -20,33 +20,27 @@ def set_on_hand(stock: QuerySet[Stock], count: int, note: str, context: Context)
             raise OutOfStock(
                 f"{each.sku!r} cannot have {count} on hand while {each.reserved} are reserved."
             )
-        _adjust(
-            each,
-            note,
-            context,
-            on_hand=count,
-            reserved=each.reserved,
-            quantity=count - each.on_hand,
-        )
+        change = count - each.on_hand
+        _adjust(each, note, context, on_hand=count, reserved=each.reserved, quantity=change)
 
 
 def stock_item(workspace: Workspace, sku: str, context: Context) -> QuerySet[Stock]:
-    """It is created, with nothing on hand, if it is new."""
+    """Return the SKU's stock item, creating it with nothing on hand if it is new."""
     stock, is_new = Stock.objects.get_or_create(workspace=workspace, sku=sku)
     if is_new:
         events.record_one(stock, "stock.created", context)
     return Stock.objects.filter(pk=stock.pk)
 
 
-def describe_stock(this: QuerySet[Stock], context: Context, **terms: object) -> None:
-    """Its supplier, or how long its grants last. Holds that are placed keep their leases."""
-    if terms and this.exclude(**terms).update(**terms):
-        events.record(this, "stock.changed", context, terms)
+def describe_stock(row: QuerySet[Stock], context: Context, **terms: object) -> None:
+    """Set the supplier or the length of grants. Existing leases are not affected."""
+    if terms and row.exclude(**terms).update(**terms):
+        events.record(row, "stock.changed", context, terms)
 
 
-def add_vouchers(this: QuerySet[Stock], codes: Collection[str], note: str, context: Context) -> int:
-    """Return how many were new. A code that the pool has ever had is left as it is."""
-    [stock] = lock_stock(this)
+def add_vouchers(row: QuerySet[Stock], codes: Collection[str], note: str, context: Context) -> int:
+    """Return how many codes were new. A code that the pool has ever had is skipped."""
+    [stock] = lock_stock(row)
     if not stock.pooled and stock.on_hand:
         raise Problem(f"{stock.sku!r} is counted stock. To make it a pool, first set it to 0.")
     known = set(stock.vouchers.filter(among("code", codes)).values_list("code", flat=True))
@@ -55,24 +49,23 @@ def add_vouchers(this: QuerySet[Stock], codes: Collection[str], note: str, conte
         for code in dict.fromkeys(codes)
         if code not in known
     )
-    count_pools(this, note, context)
+    count_pools(row, note, context)
     return len(added)
 
 
 def count_pools(stock: QuerySet[Stock], note: str, context: Context) -> None:
     """Make these items pools, whose `on_hand` is their number of unissued vouchers."""
     for each in lock_stock(stock):
-        this = Stock.objects.filter(pk=each.pk)
+        row = Stock.objects.filter(pk=each.pk)
         if not each.pooled and each.reserved:
             raise OutOfStock(f"{each.sku!r} is counted stock with holds, so it takes no vouchers.")
-        this.update(pooled=True)
-        set_on_hand(
-            this, each.vouchers.exclude(status=Voucher.Status.ISSUED).count(), note, context
-        )
+        row.update(pooled=True)
+        unissued = each.vouchers.exclude(status=Voucher.Status.ISSUED).count()
+        set_on_hand(row, unissued, note, context)
 
 
 def issue_vouchers(vouchers: QuerySet[Voucher], context: Context) -> None:
-    """Record that vouchers were handed out without an order. A hold on one gets another."""
+    """Record vouchers handed out without an order. A hold that had one gets a replacement."""
     stock = Stock.objects.filter(pk__in=vouchers.values("stock"))
     lock_stock(stock)
     vouchers = locked(vouchers.exclude(status=Voucher.Status.ISSUED))
@@ -85,15 +78,14 @@ def issue_vouchers(vouchers: QuerySet[Voucher], context: Context) -> None:
 
 
 def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | None = None) -> None:
-    """Bring the counters and the ledger into line with the holds.
+    """Correct the counters and the ledger to match the holds.
 
-    Only a person can say what is on the shelf, so without `on_hand` that is left as it is.
+    Only a person can count the shelf, so counted stock keeps its `on_hand` unless one is given.
     """
-    # A hold that the ledger has ended is over, whatever its own row says.
+    # If the ledger has released or confirmed a hold, the ledger wins over the hold's status.
     for kind, status in (("ORDER_RELEASE", "released"), ("ORDER_CONFIRM", "confirmed")):
-        Hold.objects.active().filter(facts.ledger_ended(kind), stock__in=stock).update(
-            status=status
-        )
+        ended = Hold.objects.active().filter(facts.ledger_ended(kind), stock__in=stock)
+        ended.update(status=status)
     for each in lock_stock(stock):
         found = facts.figures(each)
         counted = found["unissued"] if each.pooled else on_hand

@@ -1,6 +1,6 @@
-"""Starting refunds and credits.
+"""Start refunds and credits.
 
-A payment has one in progress at a time, none beyond what is left, and none while it is disputed.
+A payment can have only one in progress, for no more than is left, and none while it is disputed.
 """
 
 from typing import Any
@@ -23,9 +23,10 @@ class InProgress(Problem):
 
 
 def start_adjustment(adjustment: Adjustment, context: Context, *, as_it_was: bool = False) -> None:
-    """Save a new adjustment. If it has a `send_at`, Accounting gets it now.
+    """Save a new adjustment. If it has a `send_at`, ask the runner to send it to Accounting now.
 
-    `as_it_was` is for one that began elsewhere. Its payment is tested when it is about to be sent.
+    `as_it_was` marks an imported one. If its payment has since been disputed, returned or refunded,
+    the test for an `obstacle` waits until the adjustment is about to be sent.
     """
     order = locked(adjustment.order_row)
     payment = Payment.objects.select_related("order").get(pk=adjustment.payment_id)
@@ -35,9 +36,9 @@ def start_adjustment(adjustment: Adjustment, context: Context, *, as_it_was: boo
         raise InProgress(
             f"A refund of payment {payment.ref!r} is in progress. Let it finish first."
         )
-    # Once it has been sent, the payment's own total may include it already.
-    has_moved_on = payment.disputed or payment.returned_at or payment.refunds_at
-    if adjustment.sent_at is None and not (as_it_was and has_moved_on):
+    # An adjustment that was already sent may be in `payment.refunded`, so it skips `obstacle`.
+    has_changed = payment.disputed or payment.returned_at or payment.refunds_at
+    if adjustment.sent_at is None and not (as_it_was and has_changed):
         if why := obstacle(payment, adjustment.amount):
             raise Problem(why)
         adjustment.refunded_before = payment.refunded
@@ -45,14 +46,13 @@ def start_adjustment(adjustment: Adjustment, context: Context, *, as_it_was: boo
         raise Problem(_too_much(payment, payment.amount - adjustment.refunded_before))
     save_new(adjustment)
     mark_stale(order, context)
-    this = Adjustment.objects.filter(pk=adjustment.pk)
-    events.record(this, f"{adjustment.kind}.started", context, sum_of(adjustment))
+    events.record(adjustment.row, f"{adjustment.kind}.started", context, amount_payload(adjustment))
     if adjustment.send_at:
-        coordination.prompt(SENDING, this, context)
+        coordination.prompt(SENDING, adjustment.row, context)
 
 
 def obstacle(payment: Payment, amount: int) -> str:
-    """Why this much of the payment is not ours to refund, if it is not."""
+    """Why this amount of the payment cannot be refunded, or "" if it can."""
     if payment.returned_at:
         return f"The bank has returned payment {payment.ref!r}, so it cannot be refunded."
     if payment.status != Payment.Status.SUCCEEDED:
@@ -63,14 +63,13 @@ def obstacle(payment: Payment, amount: int) -> str:
 
 
 def prepare_adjustment(adjustment: Adjustment, context: Context) -> str:
-    """Return the key to send it under."""
+    """Mark the adjustment as sent, and return its idempotency key."""
     key = adjustment.key or keys.derive(adjustment.order, "refund", adjustment.ref)
-    this = Adjustment.objects.filter(pk=adjustment.pk)
-    this.update(key=key, sent_at=adjustment.sent_at or context.now)
+    adjustment.row.update(key=key, sent_at=adjustment.sent_at or context.now)
     return key
 
 
-def sum_of(adjustment: Adjustment) -> dict[str, Any]:
+def amount_payload(adjustment: Adjustment) -> dict[str, Any]:
     return {"amount": adjustment.amount, "currency": adjustment.order.currency}
 
 

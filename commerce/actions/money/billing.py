@@ -1,4 +1,4 @@
-"""Invoices, installments, and the mirror of what Accounting says is outstanding."""
+"""Invoices, installments, and an order's "mirror": our copy of its balance at Accounting."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -32,7 +32,7 @@ _STILL_FAILING = Q(Exists(BILLS.filter(refusals__gt=0).exclude(status=Bill.Statu
 def start_billing(
     order: Order, installments: Sequence[tuple[datetime, int]], context: Context
 ) -> None:
-    """Plan a new order's installments, or with none, its invoice."""
+    """Schedule a new order's installments, or its invoice if there are no installments."""
     kind = Bill.Kind.INSTALLMENT if installments else Bill.Kind.INVOICE
     Bill.objects.bulk_create(
         Bill(workspace_id=order.workspace_id, order=order, kind=kind, due_at=due_at, amount=amount)
@@ -43,10 +43,10 @@ def start_billing(
 
 
 def prepare_bill(bill: Bill, context: Context) -> int:
-    """Give the bill its key, and return what to ask for: never more than the order still owes.
+    """Give the bill its key, and return the amount to ask for: at most what the order still owes.
 
-    An installment's payment is uncertain from here on, which keeps any other charge, and the
-    void, waiting until its outcome is known.
+    An installment gets an `uncertain` payment, which blocks other charges and the order's void
+    until the outcome is known.
     """
     owed = max(bill.order_row.values_list(F("total") - RECEIVED, flat=True).get(), 0)
     if bill.kind == Bill.Kind.INVOICE and bill.sent_at is None:
@@ -72,7 +72,7 @@ def prepare_bill(bill: Bill, context: Context) -> int:
 
 
 def _next_key(bill: Bill) -> str:
-    """An installment's key is its payment's ref, so each of its tries finds the last one taken."""
+    """An installment's key becomes its payment's ref, so skip the keys of earlier attempts."""
     taken = set(bill.order.payments.values_list("ref", flat=True))
     named = (bill.kind, bill.due_at.astimezone(UTC))
     tries = (f"{bill.kind}-{keys.derive(bill.order, *named, n)}" for n in count(bill.refusals))
@@ -90,13 +90,13 @@ def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> 
 
 
 def refuse_bill(bill: Bill, why: str, context: Context, *, final: bool = False) -> None:
-    """It is tried again under a new key on the following days, and then left to a person."""
+    """Retry a day later under a new key, until `MOST_REFUSALS`. Then a person must decide."""
     bill.refusals += 1
     again = bill.refusals < MOST_REFUSALS and not final
     bill.status = Bill.Status.SCHEDULED if again else Bill.Status.REFUSED
     bill.retry_at = context.now + AFTER_A_REFUSAL if again else None
     bill.sent_at, bill.provider_ref, bill.approved = None, "", False
-    # An installment keeps its key until the next try, since its payment may yet succeed.
+    # An installment keeps its key until the next attempt, since its payment may yet succeed.
     bill.key = bill.key if bill.kind == Bill.Kind.INSTALLMENT else ""
     bill.save()
     events.record_one(bill, "bill.refused", context, {"why": why})
@@ -112,31 +112,27 @@ def refuse_bill(bill: Bill, why: str, context: Context, *, final: bool = False) 
     )
 
 
-def follow_installment(payment: Payment, context: Context, why: str = "") -> None:
-    """If an installment made this payment, it shares the payment's fate."""
+def update_installment(payment: Payment, context: Context, why: str = "") -> None:
+    """If the payment is an installment's charge, update that bill to match its outcome."""
     bill = Bill.objects.filter(order=payment.order_id, key=payment.ref)
     if payment.status in Payment.IN_FLIGHT or not bill.exists():
         return
     if payment.status in Payment.RECEIVED:
         accept_bills(bill, payment.provider_ref, context)
-    elif payment.returned_at:  # Charging a buyer who took the money back is for a person to decide.
+    elif payment.returned_at:  # The buyer took the money back, so a person decides what to do.
         refuse_bill(bill.get(), "The bank returned its payment", context, final=True)
     elif Payment.objects.filter(EXCESSIVE, pk=payment.pk).exists():
-        # Other money came in first, so this is no refusal. Any rest is charged afresh.
+        # Other money came in first, so this is not a refusal. Any remainder is charged anew.
         bill.update(status=Bill.Status.SCHEDULED, key="", sent_at=None, provider_ref="")
     elif bill.exclude(sent_at=None).exists():
-        refuse_bill(
-            bill.get(),
-            why
-            or ("The charge failed" if payment.status == "failed" else "The charge was cancelled"),
-            context,
-        )
+        default = "The charge failed" if payment.status == "failed" else "The charge was cancelled"
+        refuse_bill(bill.get(), why or default, context)
 
 
 def bill_again(orders: QuerySet[Order], context: Context) -> None:
     refused = Bill.objects.filter(order__in=locked(orders), refusals__gt=0)
     bills = locked(refused.exclude(status=Bill.Status.ACCEPTED))
-    # Retry on the exception shows only the refusal, so it is no approval.
+    # Retry on an exception is not an approval, since that page shows only the refusal.
     approved = context.retrying is None
     bills.update(status=Bill.Status.SCHEDULED, retry_at=context.now, approved=approved)
     coordination.prompt("checkout.recover_billing", bills, context)
@@ -146,47 +142,48 @@ def stop_billing(voided: QuerySet[Order], context: Context) -> None:
     invoiced = matching(voided, INVOICED, ~Q(balance=0))
     message = "The order is void, but Accounting still asks the buyer to pay. Cancel the invoice."
     exceptions.open_for(invoiced, INVOICE_OUTSTANDING, message, context)
-    flag_mirrors(invoiced, context)  # That pass voids the invoice, if Accounting can.
+    flag_mirrors(invoiced, context)  # The mirror's pass voids the invoice, if Accounting can.
     for kind in (BILLING_FAILED, BALANCE_MISMATCH):
         exceptions.close_for(voided, kind, "The order was voided.", context)
 
 
 def flag_mirrors(orders: QuerySet[Order], context: Context) -> None:
+    """Make the billed orders due for a lookup of their balance at Accounting."""
     matching(orders, _MIRRORED).update(balance_due_at=context.now)
 
 
 def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> None:
-    """Store Accounting's balance. It is asked again for as long as anything is outstanding."""
+    """Store Accounting's balance, and schedule another lookup while anything is outstanding."""
     order = locked(order)
-    this = order.annotate(owed=F("total") - RECEIVED).get()
-    owed, is_void = max(this.owed, 0), this.status == Order.Status.VOID
+    stored = order.annotate(owed=F("total") - RECEIVED).get()
+    owed, is_void = max(stored.owed, 0), stored.status == Order.Status.VOID
     if is_void and not order.filter(INVOICED).exists():
         settled = True  # Nothing more will be charged.
     else:
         settled = balance == 0 and (is_void or owed == 0)
     due_at = context.now + MIRROR_LIFETIME
-    if this.pay_by and this.pay_by > context.now:
-        due_at = min(due_at, this.pay_by)  # The void waits for this reading.
+    if stored.pay_by and stored.pay_by > context.now:
+        due_at = min(due_at, stored.pay_by)  # The void needs a balance from after the deadline.
     order.update(
         balance=balance, balance_at=context.now, balance_due_at=None if settled else due_at
     )
-    if balance != this.balance:
+    if balance != stored.balance:
         events.record(order, "order.balance_changed", context, {"amount": balance})
     if balance == 0 or not is_void:
         exceptions.close_for(order, INVOICE_OUTSTANDING, "It is no longer outstanding.", context)
     if is_void or balance == owed:
         exceptions.close_for(order, BALANCE_MISMATCH, "The balances agree.", context)
     else:
-        theirs, ours = (money.display(each, this.currency) for each in (balance, owed))
+        reported, unpaid = (money.display(each, stored.currency) for each in (balance, owed))
         message = (
-            f"Accounting says that {theirs} is outstanding, but the payments here leave {ours}."
+            f"Accounting says that {reported} is outstanding, but the payments here leave {unpaid}."
         )
-        payload = {"amount": abs(balance - owed), "currency": this.currency}
+        payload = {"amount": abs(balance - owed), "currency": stored.currency}
         exceptions.open_for(order, BALANCE_MISMATCH, message, context, payload=payload)
 
 
 def fit_bills(order: Order, total: int, deposit: int | None, context: Context) -> None:
-    """Fit what is not sent yet to a new total, from the last installment backward."""
+    """Adjust the unsent bills to a new total, starting from the last installment."""
     bills = list(order.bills.order_by("due_at", "pk"))
     unsent = list(order.bills.filter(UNSENT).exclude(status="accepted").order_by("due_at", "pk"))
     if not bills and order.billed:  # An earlier amendment left nothing to charge in installments.
@@ -203,7 +200,8 @@ def fit_bills(order: Order, total: int, deposit: int | None, context: Context) -
         same = {"workspace_id": order.workspace_id, "order": order, "kind": bills[-1].kind}
         unsent = [Bill(**same, due_at=due_at, amount=0)]
     for bill in reversed(unsent):
-        bill.amount, change = max(bill.amount + change, 0), min(bill.amount + change, 0)
+        amount = bill.amount + change
+        bill.amount, change = max(amount, 0), min(amount, 0)  # Carry what this bill cannot absorb.
         if bill.amount:
             bill.save()
         else:
@@ -213,7 +211,7 @@ def fit_bills(order: Order, total: int, deposit: int | None, context: Context) -
 def synchronize_installments(
     order: Order, schedule: Sequence[tuple[datetime, int]], context: Context
 ) -> None:
-    """Adopt a whole schedule of times and amounts. What has been sent must stay as it is."""
+    """Replace the installments with `schedule`, which must include those already attempted."""
     stored = list(order.bills.order_by("due_at", "pk"))
     if sorted(schedule) == sorted((bill.due_at, bill.amount) for bill in stored):
         return
@@ -239,7 +237,7 @@ def synchronize_installments(
 
 
 def installments_fault(order: Order, amounts: Sequence[int]) -> str:
-    """Installments add up exactly: to the total, or to what is left of it after the deposit."""
+    """Say what is wrong, unless the amounts add up to the total, or the total less the deposit."""
     wanted = {order.total, order.total - (order.deposit or 0)}
     if sum(amounts) in wanted:
         return ""

@@ -1,6 +1,6 @@
-"""What follows for an order when its money or its total changes, whichever way the news came.
+"""Update an order's status, grants and exceptions after its money or its total has changed.
 
-Take the order's `standing` under its lock, make the change, and then call `follow`.
+Lock the order, take a `snapshot`, make the change, and then call `apply_consequences`.
 """
 
 from contextlib import suppress
@@ -31,31 +31,31 @@ _MAY_OWE = (
 )
 
 
-class Standing(NamedTuple):
+class Snapshot(NamedTuple):
     status: str
     total: int
     received: int
     net: int
     credited: int
     money_is_gone: bool
-    may_owe: bool  # For a refund that failed.
+    may_owe: bool  # It may owe the buyer for a refund that failed.
 
     @property
     def is_paid(self) -> bool:
         return self.net >= self.total
 
 
-def standing(order: QuerySet[Order]) -> Standing:
-    [row] = _standing(pks=pks_of(order))
-    return Standing(*row)
+def snapshot(order: QuerySet[Order]) -> Snapshot:
+    [row] = _snapshot(pks=pks_of(order))
+    return Snapshot(*row)
 
 
-def follow(
-    order: QuerySet[Order], before: Standing, context: Context, *, why_failed: str = ""
+def apply_consequences(
+    order: QuerySet[Order], before: Snapshot, context: Context, *, why_failed: str = ""
 ) -> None:
-    if (after := standing(order)).may_owe:
+    if (after := snapshot(order)).may_owe:
         debts.recount(order.get())
-        after = standing(order)
+        after = snapshot(order)
     if after.received > before.received:
         confirm_orders(order, context)
     if after.received > before.received or (after.received and after.total < before.total):
@@ -65,14 +65,14 @@ def follow(
         exceptions.close_for(order, PAYMENT_LOST, "It was paid.", context)
         request_lookup_of_payable(order, context)
     if after.status == Order.Status.FULFILLED:
-        _follow_delivered(order, before, after, context)
+        _update_delivered(order, before, after, context)
     mark_stale(order, context)
     flag_mirrors(order, context)
     debts.flag_debts(order, context, why_failed=why_failed)
 
 
-def _follow_delivered(
-    order: QuerySet[Order], before: Standing, after: Standing, context: Context
+def _update_delivered(
+    order: QuerySet[Order], before: Snapshot, after: Snapshot, context: Context
 ) -> None:
     if after.received < before.received and not after.is_paid:
         message = "The order was fulfilled, but a payment of it did not arrive in full."
@@ -84,15 +84,15 @@ def _follow_delivered(
 
 
 def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
-    deserving = matching(
+    revivable = matching(
         order,
         _RELEASED | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
         facts.MEETS_TERMS | facts.ON_ACCOUNT,
         ~facts.REFUNDING,
     )
-    if deserving.exists():
+    if revivable.exists():
         with suppress(OutOfStock), transaction.atomic():
-            revive_orders(deserving, context)
+            revive_orders(revivable, context)
             why = "The order was paid late, and may have been delivered while it was void."
             flag_orders(order.filter(ever_delivered_void()), why, context)
     if (stuck := matching(order, _RELEASED, facts.UNDER_WAY)).exists():
@@ -101,7 +101,7 @@ def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
 
 
 @compiled
-def _standing(*, pks: list[int]) -> Statement[list[Any]]:
-    truths = (ExpressionWrapper(each, BooleanField()) for each in (facts.MONEY_IS_GONE, _MAY_OWE))
+def _snapshot(*, pks: list[int]) -> Statement[list[Any]]:
+    booleans = (ExpressionWrapper(each, BooleanField()) for each in (facts.MONEY_IS_GONE, _MAY_OWE))
     sums = ("total", facts.RECEIVED, facts.NET, facts.CREDITED)
-    return select(Order.objects.filter(among("pk", pks)).values_list("status", *sums, *truths))
+    return select(Order.objects.filter(among("pk", pks)).values_list("status", *sums, *booleans))

@@ -1,23 +1,23 @@
-"""Money that we owe the buyer has an open exception until it is paid or written off.
+"""Keep an exception open for money that we owe the buyer, until it is paid or written off.
 
 `refund_due` is for money that the order has no claim to, and `refund_failed` for a refund that the
-buyer never got. The same money can be both, and paying it or writing it off ends both.
+buyer never got. The same money can be both, and paying it or writing it off closes both.
 """
 
 from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Greatest, JSONObject, Least
+from django.db.models.functions import Greatest, Least
 from django.db.models.lookups import GreaterThan
 
+from commerce.actions.flags import flag_amount
 from commerce.facts import orders as facts
 from commerce.facts.debts import refunds_owed
 from commerce.models import Adjustment, DebtChange, Order
 from sweeps import Context
 from sweeps.toolkit.actions import events, exceptions
-from sweeps.toolkit.db import Sql, locked, matching
+from sweeps.toolkit.db import locked, matching
 from sweeps.toolkit.errors import Problem
-from sweeps.toolkit.models import Severity
 
 REFUND_DUE = "refund_due"
 REFUND_FAILED = "refund_failed"
@@ -34,23 +34,23 @@ _WHY_OWED = {
 
 
 def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "") -> None:
-    """Keep the two exceptions open for just the orders that owe, with what each owes now."""
+    """Open, update or close both exceptions, to match what each order owes now."""
     involved = locked(orders, _OWING | _UNREFUNDED | _HAS_WRITE_OFF)
-    if is_any := involved.exists():
+    any_involved = involved.exists()
+    if any_involved:
         count_as_surplus(involved.filter(_VOID))
         _shrink_write_offs(involved)
     exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
     exceptions.close_for(orders, REFUND_FAILED, "Nothing is owed.", context, when=~_UNREFUNDED)
-    if not is_any:
+    if not any_involved:
         return
-    orders = involved
-    owing = matching(orders, _OWING)
-    for why, theirs in _WHY_OWED.items():
+    owing = matching(involved, _OWING)
+    for why, condition in _WHY_OWED.items():
         message = f"The buyer is owed a refund: {why}."
-        _flag(owing.filter(theirs), REFUND_DUE, message, facts.UNCLAIMED, context)
+        flag_amount(owing.filter(condition), REFUND_DUE, message, facts.UNCLAIMED, context)
     message = "A refund failed, so the buyer has not had the money"
     message += f": {why_failed}" if why_failed else "."
-    _flag(matching(orders, _UNREFUNDED), REFUND_FAILED, message, facts.UNREFUNDED, context)
+    flag_amount(matching(involved, _UNREFUNDED), REFUND_FAILED, message, facts.UNREFUNDED, context)
 
 
 def recount(order: Order) -> None:
@@ -65,7 +65,7 @@ def note_change(order: Order, amount: int, at: datetime, *, is_unexplained: bool
 
 
 def explain_change(order: Order, amount: int) -> None:
-    """A refund that is now listed was behind this much of a change in a payment's total."""
+    """A recorded refund now accounts for `amount`, so take it off the unexplained debt changes."""
     sign = Q(amount__gt=0) if amount > 0 else Q(amount__lt=0)
     for change in order.debt_changes.filter(sign, is_unexplained=True).order_by("-at"):
         explained = min(amount, change.amount, key=abs)
@@ -73,10 +73,10 @@ def explain_change(order: Order, amount: int) -> None:
         change.save()
 
 
-def explain_bounce(refund: Adjustment) -> None:
-    """A total that fell after the refund was made may have shown the same failure.
+def explain_failed_refund(refund: Adjustment) -> None:
+    """Avoid counting a failed refund twice, if a fall in the refund total already showed it.
 
-    If the refund was listed as succeeded by then, only a fall of just its amount is taken for it.
+    If the refund was recorded as succeeded, only a fall of exactly its amount is matched to it.
     """
     changes = DebtChange.objects.filter(order=refund.order_id, is_unexplained=True)
     later = changes.filter(amount__gte=refund.amount, at__gte=refund.created_at).order_by("amount")
@@ -88,47 +88,40 @@ def explain_bounce(refund: Adjustment) -> None:
 
 
 def pay_written_off(order: Order, refunded: int) -> None:
-    """What a refund pays beyond the open debt is no longer written off."""
+    """Reduce the written-off amount by whatever a refund pays beyond the open debt."""
     if order.written_off and (beyond := refunded - order.refunds_owed) > 0:
         order.row.update(written_off=Greatest(F("written_off") - beyond, "surplus_written_off"))
 
 
 def count_as_surplus(orders: QuerySet[Order]) -> None:
-    """These orders claim less than they did. What was written off of them stays so."""
+    """After a void or a lower total, count write-offs as surplus, so it is not owed again."""
     surplus = Least("written_off", Greatest(facts.SURPLUS, 0))
     orders.filter(_HAS_WRITE_OFF, ~facts.IN_DISPUTE).update(surplus_written_off=surplus)
 
 
-def write_off(this: QuerySet[Order], amount: int, context: Context) -> None:
-    this = locked(this)
-    if this.filter(facts.REFUNDING).exists():
+def write_off(row: QuerySet[Order], amount: int, context: Context) -> None:
+    row = locked(row)
+    if row.filter(facts.REFUNDING).exists():
         raise Problem("A refund of this order is in progress. Let it finish first.")
-    order = this.get()
-    due, unclaimed = this.values_list(facts.REFUND_DUE, facts.UNCLAIMED).get()
+    order = row.get()
+    due, unclaimed = row.values_list(facts.REFUND_DUE, facts.UNCLAIMED).get()
     if amount > due:
         raise Problem("Less than that is owed by now, so nothing was written off.")
-    this.update(
+    row.update(
         written_off=F("written_off") + amount,
         surplus_written_off=F("surplus_written_off") + max(min(amount, int(unclaimed)), 0),
     )
     note_change(order, -min(amount, order.refunds_owed), context.now)
     recount(order)
-    what = {"amount": amount, "currency": order.currency}
-    events.record(this, "order.written_off", context, what)
-    flag_debts(this, context)
+    payload = {"amount": amount, "currency": order.currency}
+    events.record(row, "order.written_off", context, payload)
+    flag_debts(row, context)
 
 
 def _shrink_write_offs(orders: QuerySet[Order]) -> None:
-    """Money that has gone back, or that the order needs after all, must not hide a new debt."""
+    """Cap write-offs at the money that they still apply to, so that they cannot hide a new debt."""
     surplus = Least("surplus_written_off", Greatest(facts.SURPLUS, 0))
     rest = F("written_off") - F("surplus_written_off")
     orders.filter(_HAS_WRITE_OFF, ~facts.IN_DISPUTE).update(
         written_off=Least(rest + surplus, Greatest(facts.KEPT, 0)), surplus_written_off=surplus
-    )
-
-
-def _flag(orders: QuerySet[Order], kind: str, message: str, owed: Sql, context: Context) -> None:
-    payload = JSONObject(amount=owed, currency="currency")
-    exceptions.open_for(
-        orders, kind, message, context, severity=Severity.ERROR, payload=payload, stake=owed
     )

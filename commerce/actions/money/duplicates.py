@@ -1,4 +1,4 @@
-"""One payment at the provider counts once in a workspace, under however many refs it comes."""
+"""Count a provider's payment once in a workspace, however many refs it is reported under."""
 
 from django.db.models import Q, QuerySet
 
@@ -9,21 +9,21 @@ DECLINED = Q(status__in=Payment.ENDED, returned_at=None)
 
 
 def counted_as(workspace_id: int, provider_ref: str) -> QuerySet[Payment]:
-    """The payment that counts for this id at the provider."""
+    """The payment that is counted for this provider id, as opposed to its duplicates."""
     named = Q(provider_ref=provider_ref) | Q(provider_id=provider_ref)
     payments = Payment.objects.filter(named, workspace=workspace_id)
     return payments.exclude(status=Payment.Status.DUPLICATE) if provider_ref else payments.none()
 
 
 def take_over(payment: Payment, provider_ref: str, status: str) -> None:
-    """A payment that was declined for one order may be tried again for the next, which gets it."""
+    """A buyer may retry a declined payment for a new order, so mark the old one a duplicate."""
     if status not in Payment.ENDED:
         others = counted_as(payment.workspace_id, provider_ref).exclude(order=payment.order_id)
         others.filter(DECLINED).update(status=Payment.Status.DUPLICATE, check_at=None)
 
 
 def reclaim(duplicate: Payment, report: PaymentReport) -> bool:
-    """Whether it counts again, because the payment that had its id was only declined."""
+    """Count a duplicate again if the payment that had its id was declined. Return True if so."""
     if report.status not in (*Payment.IN_FLIGHT, *Payment.RECEIVED) or report.read_at:
         return False
     name = duplicate.provider_id or duplicate.provider_ref
@@ -38,7 +38,7 @@ def reclaim(duplicate: Payment, report: PaymentReport) -> bool:
 
 
 def set_aside(payment: Payment, original: Payment) -> None:
-    """If it was to pay for another order, it is in doubt until a person has looked."""
+    """Mark `payment` a duplicate. If it was to pay another order, put it in doubt for a person."""
     payment.doubt = ""
     if payment.order_id != original.order_id and payment.status not in Payment.ENDED:
         payment.doubt = (
@@ -50,7 +50,7 @@ def set_aside(payment: Payment, original: Payment) -> None:
 
 
 def decide(payment: QuerySet[Payment], *, is_duplicate: bool) -> None:
-    """A person has looked. A payment of its own loses the id that it shared, and can count."""
+    """Apply a person's decision. A payment that is no duplicate loses the shared id, and counts."""
     duplicate = payment.filter(status=Payment.Status.DUPLICATE)
     if not is_duplicate:
         duplicate.update(status=Payment.Status.UNCERTAIN, provider_ref="", provider_id="")

@@ -1,4 +1,4 @@
-"""Asking the provider about a payment. Nothing irreversible rests on one until it has answered."""
+"""Request and finish payment lookups. No irreversible step relies on a payment during one."""
 
 from django.db.models import F, Q, QuerySet
 
@@ -7,14 +7,14 @@ from commerce.actions.goods.obligations import mark_stale
 from commerce.facts.statuses import next_reread
 from commerce.models import Order, Payment
 from sweeps import Context
-from sweeps.toolkit.actions import coordination, exceptions
+from sweeps.toolkit.actions import coordination, events, exceptions
 from sweeps.toolkit.db import locked, locked_parents
 
 LOOKUP_FAILED = "payment_check_failed"
 
 
 def request_lookup(payments: QuerySet[Payment], context: Context) -> None:
-    """Have them looked up now, whatever their status, if there is an Accounting to ask."""
+    """Ask the runner to look up these payments now, if Accounting is configured."""
     if not services.configured("accounting"):
         return
     locked_parents(Order, payments, "order")
@@ -24,23 +24,20 @@ def request_lookup(payments: QuerySet[Payment], context: Context) -> None:
 
 
 def request_lookup_of_payable(orders: QuerySet[Order], context: Context) -> None:
-    """Check what their buyers could still pay. At some providers, that includes a decline."""
+    """Look up the payments that buyers could still complete. Some providers reopen declines."""
     declined = Q(status=Payment.Status.FAILED, returned_at=None) & ~Q(provider_ref="")
     payable = Payment.objects.filter(declined | Q(status__in=Payment.IN_FLIGHT), order__in=orders)
     request_lookup(payable, context)
 
 
 def doubt_payments(payments: QuerySet[Payment], why: str, context: Context) -> None:
-    """The doubt lasts until the provider answers, or a person records the outcome.
-
-    With no `why`, it ends.
-    """
+    """Put payments in doubt until a lookup or a person settles them. An empty `why` clears it."""
     payments.update(doubt=why)
     mark_stale(locked_parents(Order, payments, "order"), context)
 
 
-def doubt_lapsed(order: Order, context: Context) -> bool:
-    """Doubt the authorizations whose time has run out since anybody confirmed them."""
+def doubt_expired(order: Order, context: Context) -> bool:
+    """Doubt authorizations that have expired since their last lookup. Return True if any have."""
     unconfirmed = Q(read_at=None) | Q(read_at__lt=F("capture_before"))
     authorized = order.payments.filter(status=Payment.Status.AUTHORIZED, cancelling=False)
     lapsed = locked(authorized.filter(unconfirmed, capture_before__lte=context.now))
@@ -48,6 +45,11 @@ def doubt_lapsed(order: Order, context: Context) -> bool:
         doubt_payments(lapsed, "The time to capture this authorization has passed.", context)
         request_lookup(lapsed, context)
     return is_doubted
+
+
+def record_lookup(payment: Payment, found: str, context: Context) -> None:
+    dispute = {"dispute": payment.dispute} if payment.dispute else {}
+    events.record(payment.row, "payment.checked", context, {"found": found} | dispute)
 
 
 def end_lookup(payment: QuerySet[Payment], context: Context, *, error: str = "") -> None:
@@ -59,10 +61,14 @@ def end_lookup(payment: QuerySet[Payment], context: Context, *, error: str = "")
         exceptions.close_for(payment, LOOKUP_FAILED, "Its outcome is known.", context)
 
 
+def schedule_reread(payment: Payment, context: Context) -> None:
+    payment.row.update(recheck_at=next_reread(payment, context.now))
+
+
 def put_off_reread(payment: Payment, context: Context) -> None:
-    """The provider did not know the payment. Ask as late as if it had."""
+    """The provider did not find the payment. Schedule the next lookup as if it had."""
     if payment.read_at:
         message = "It could not be checked: Accounting knew it before, and does not now."
         exceptions.open_for(payment.row, LOOKUP_FAILED, message, context)
     payment.read_at = context.now  # Not saved, as nothing was read.
-    payment.row.update(recheck_at=next_reread(payment, context.now))
+    schedule_reread(payment, context)

@@ -1,12 +1,12 @@
-"""A provider's notice only ever marks a payment or a mirror to be read again."""
+"""Store and match a provider's notices. A notice only triggers a lookup, and never moves money."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
 from commerce.actions.money.billing import flag_mirrors
 from commerce.actions.money.lookups import request_lookup
-from commerce.models import Bill, Notice, Order, Payment
+from commerce.models import Bill, Notice, NoticeCursor, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, exceptions
 from sweeps.toolkit.db import locked, scope
@@ -14,20 +14,45 @@ from sweeps.toolkit.models import Severity
 
 PAYMENT_UNMATCHED = "payment_unmatched"
 
-REPORT_AFTER = timedelta(minutes=10)  # The notice often beats the shop's own report.
+REPORT_AFTER = timedelta(minutes=10)  # A notice often arrives before the shop's own report.
 GIVE_UP_AFTER = timedelta(days=30)
 
 
 def receive_notice(event_id: str, provider_ref: str, context: Context) -> None:
-    """A repeat of an event changes nothing."""
+    """Store an event, unless it is already stored."""
     new = {"provider_ref": provider_ref, "received_at": context.now, "match_at": context.now}
     notice, created = Notice.objects.get_or_create(event_id=event_id, defaults=new)
     if created:
         coordination.prompt("checkout.match_provider_notices", _row(notice), context)
 
 
+def create_cursor(provider: str, *, read_until: datetime, finished_at: datetime) -> None:
+    times = {"read_until": read_until, "finished_at": finished_at}
+    NoticeCursor.objects.get_or_create(provider=provider, defaults=times)
+
+
+def start_round(cursor: NoticeCursor, context: Context) -> None:
+    if cursor.round_started_at is None:
+        cursor.round_started_at = context.now
+        cursor.save(update_fields=["round_started_at"])
+
+
+def advance_cursor(cursor: NoticeCursor, last_event_id: str, context: Context) -> None:
+    """An empty `last_event_id` means that the last page was read, which ends the round."""
+    cursor.last_event_id = last_event_id
+    if not last_event_id:
+        cursor.read_until = cursor.round_started_at or cursor.read_until
+        cursor.round_started_at, cursor.finished_at = None, context.now
+    cursor.save()
+
+
+def save_aliases(notice: Notice, aliases: list[str]) -> None:
+    notice.aliases = aliases
+    notice.save(update_fields=["aliases"])
+
+
 def match_notice(notice: Notice, context: Context) -> bool:
-    """Mark whatever the notice is about, in each one's own workspace. False if we know nothing."""
+    """Request a lookup of the notice's payments and invoices, in any workspace. False if none."""
     refs = [notice.provider_ref, *(notice.aliases or ())]
     payments = Payment.objects.filter(provider_ref__in=refs)
     invoices = Bill.objects.filter(provider_ref__in=refs, kind=Bill.Kind.INVOICE)
@@ -38,14 +63,13 @@ def match_notice(notice: Notice, context: Context) -> bool:
     for workspace_id in workspace_ids:
         with scope.within(workspace_id):
             request_lookup(payments.filter(workspace=workspace_id), context)
-            invoiced = Order.objects.filter(
-                pk__in=invoices.filter(workspace=workspace_id).values("order")
-            )
+            order_ids = invoices.filter(workspace=workspace_id).values("order")
+            invoiced = Order.objects.filter(pk__in=order_ids)
             flag_mirrors(locked(invoiced), context)
             coordination.prompt("checkout.refresh_stale_mirrors", invoiced, context)
     if workspace_ids:
         exceptions.close_for(
-            _alike(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context
+            _same_object(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context
         )
         dismiss_notice(notice)
     return bool(workspace_ids)
@@ -55,20 +79,24 @@ def dismiss_notice(notice: Notice) -> None:
     _row(notice).update(match_at=None)
 
 
+def delete_notices(notices: QuerySet[Notice]) -> None:
+    notices.delete()
+
+
 def end_unmatched(notice: Notice, context: Context) -> None:
-    """The provider holds none of its money. A later notice may know better, so it is left alone."""
-    outdated = _alike(notice).filter(pk__lte=notice.pk)
+    """The provider holds no money for this object, so close this notice and the earlier ones."""
+    outdated = _same_object(notice).filter(pk__lte=notice.pk)  # A later notice may report a change.
     exceptions.close_for(outdated, PAYMENT_UNMATCHED, "The money went back to the buyer.", context)
-    outdated.update(match_at=None, reported=False)  # If that refund fails, it is reported again.
+    outdated.update(match_at=None, reported=False)  # If the refund fails, it is reported again.
 
 
 def is_to_be_reported(notice: Notice, context: Context) -> bool:
     is_old = context.now - notice.received_at >= REPORT_AFTER
-    return is_old and not _alike(notice).filter(reported=True).exists()
+    return is_old and not _same_object(notice).filter(reported=True).exists()
 
 
 def leave_unmatched(notice: Notice, context: Context) -> None:
-    """Money came in that no order claims. Say so once, and go on looking ever more rarely."""
+    """No order has this payment. Open one exception, and try matching at growing intervals."""
     age = context.now - notice.received_at
     if is_to_be_reported(notice, context):
         _row(notice).update(reported=True)
@@ -84,6 +112,6 @@ def _row(notice: Notice) -> QuerySet[Notice]:
     return Notice.objects.filter(pk=notice.pk)
 
 
-def _alike(notice: Notice) -> QuerySet[Notice]:
+def _same_object(notice: Notice) -> QuerySet[Notice]:
     """All the notices about the same object."""
     return Notice.objects.filter(provider_ref=notice.provider_ref)

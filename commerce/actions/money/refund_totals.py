@@ -1,8 +1,7 @@
-"""How much of a payment has gone back to the buyer.
+"""Work out a payment's `refunded` from our own refunds, the provider's total and the shop's.
 
-Three sources speak of the same money, so the largest counts and they are never added: our own list
-of refunds, the provider's total, and the shop's total. These functions change a payment in memory,
-and their callers save it.
+All three describe the same money, so the largest counts and they are never added. These functions
+change the payment in memory, and their callers save it.
 """
 
 from datetime import datetime
@@ -23,7 +22,7 @@ UNKNOWN_TO_PROVIDER = Q(kind=Adjustment.Kind.CREDIT) | Q(outside=True)
 
 
 class Listed(NamedTuple):
-    """The sum of the adjustments that have succeeded."""
+    """The sum of a payment's succeeded adjustments."""
 
     total: int
     off_provider: int  # The part that the provider's total leaves out.
@@ -40,26 +39,26 @@ def listed(payment: Payment) -> Listed:
 
 
 def recount(payment: Payment, at_least: int, now: datetime) -> None:
-    """`at_least` is what is known to have gone back, listed or not."""
+    """Set `refunded`. `at_least` is known to be refunded, with or without adjustments for it."""
     payment.refunds_at = now
-    ours = listed(payment)
-    theirs = (payment.provider_refunded or 0) + ours.off_provider
-    payment.refunded = min(max(ours.total, theirs, at_least), payment.amount)
+    sums = listed(payment)
+    provider_total = (payment.provider_refunded or 0) + sums.off_provider
+    payment.refunded = min(max(sums.total, provider_total, at_least), payment.amount)
 
 
 def apply_total(payment: Payment, report: PaymentReport, now: datetime) -> None:
-    """Where a shop's dated total and what we know cannot both be right, the provider is asked."""
+    """Apply a report's refund total. If a shop's dated total contradicts ours, request a lookup."""
     total, before, at = report.refunded, payment.refunded, report.at
     if total is None or total > payment.amount:
         return
     if report.read_at or not at:
-        _weigh_total(payment, total, report, now)
+        _adopt_total(payment, total, report, now)
         return
-    # The payment's own time, given again, says nothing about a refund that came later.
+    # Skip a total older than the stored one, unless it only repeats the payment's own time.
     if payment.total_at and payment.at < at < payment.total_at:
         return
     is_newest = at > (payment.total_at or payment.at)
-    _weigh_total(payment, total, report, now)
+    _adopt_total(payment, total, report, now)
     is_contradicted = is_newest and payment.refunded != total
     if is_contradicted or (payment.refunded > before and has_total_since(payment, at)):
         payment.check_at = now
@@ -67,42 +66,42 @@ def apply_total(payment: Payment, report: PaymentReport, now: datetime) -> None:
 
 
 def has_total_since(payment: Payment, at: datetime) -> bool:
-    """Whether the shop or the provider has given a total that is newer."""
+    """Whether the shop or the provider has given a refund total later than `at`."""
     read_at = None if payment.provider_refunded is None else payment.read_at
     return any(each and each > at for each in (payment.total_at, read_at))
 
 
-def compare_books(payment: Payment, context: Context) -> None:
-    """Call after a fresh read. Tell a person if we count refunds that the provider does not."""
-    theirs = payment.provider_refunded or 0
-    ours = payment.refunded - listed(payment).off_provider
-    if ours <= theirs:
+def compare_totals(payment: Payment, context: Context) -> None:
+    """After a lookup, open `refund_mismatch` if we count more refunds than the provider does."""
+    at_provider = payment.provider_refunded or 0
+    counted = payment.refunded - listed(payment).off_provider
+    if counted <= at_provider:
         exceptions.close_for(payment.row, REFUND_MISMATCH, "The totals agree.", context)
         return
     currency = payment.order.currency
     exceptions.open_for(
         payment.row,
         REFUND_MISMATCH,
-        f"The provider has refunded {money.display(theirs, currency)} of this payment, but "
-        f"{money.display(ours, currency)} counts as refunded here. A refund may have failed, been "
-        "recorded twice, or been paid another way. Record its outcome on the order's page.",
+        f"The provider has refunded {money.display(at_provider, currency)} of this payment, but "
+        f"{money.display(counted, currency)} counts as refunded here. A refund may have failed, "
+        "been recorded twice, or been paid another way. Record its outcome on the order's page.",
         context,
-        payload={"amount": ours - theirs, "currency": currency},
-        stake=ours - theirs,
+        payload={"amount": counted - at_provider, "currency": currency},
+        stake=counted - at_provider,
     )
 
 
 def end_mismatch(payment: Payment, context: Context) -> None:
-    """A person has put a refund right. The next read shows whether the totals agree."""
+    """A person has corrected a refund. The next lookup shows whether the totals now agree."""
     exceptions.close_for(payment.row, REFUND_MISMATCH, "A refund's outcome was recorded.", context)
 
 
-def _weigh_total(payment: Payment, total: int, report: PaymentReport, now: datetime) -> None:
-    """A total that falls is a refund that came back, so the buyer is owed it again."""
+def _adopt_total(payment: Payment, total: int, report: PaymentReport, now: datetime) -> None:
+    """Adopt `total` unless it is outdated. If it fell, a refund failed and is owed again."""
     before = payment.refunded
     known = (payment.provider_refunded or 0) if report.read_at else before
     if total != known:
-        # Only a refund that came back can make a higher total an old one.
+        # A higher total can be outdated only if a refund has failed since.
         since = (payment.refunds_at or payment.at) if total < known else payment.bounced_at
         if since and (age := report.age(since)) is not Age.NEWER:
             if age is Age.UNCLEAR:
@@ -121,7 +120,7 @@ def _weigh_total(payment: Payment, total: int, report: PaymentReport, now: datet
 
 
 def _lately_failed(payment: Payment) -> int:
-    """Refunds that are owed already, and that the last total may still have included."""
+    """The sum of failed refunds that are already owed, and that the last total may include."""
     failed = payment.adjustments.filter(status=Adjustment.Status.FAILED)
     lately = failed.filter(ended_at__gte=payment.read_at or payment.at)
     return int(lately.aggregate(sum=Sum("amount", default=0))["sum"])

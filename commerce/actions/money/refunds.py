@@ -1,6 +1,6 @@
-"""The one way in for news of a refund or credit: from the API, a click, an import or the provider.
+"""Record every report of a refund or credit, from the API, a person, an import or the provider.
 
-A refund that fails, however late, is owed to the buyer. One that comes under two refs counts once.
+A refund that fails, however late, is owed to the buyer. One reported under two refs counts once.
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ from django.db.models.functions import Greatest
 from commerce import services
 from commerce.actions.goods.fulfillment import start_fulfillment
 from commerce.actions.money import books, debts, refund_totals
-from commerce.actions.money.adjustments import start_adjustment, sum_of
+from commerce.actions.money.adjustments import amount_payload, start_adjustment
 from commerce.actions.money.lookups import doubt_payments, request_lookup
 from commerce.actions.money.payments import record_change
 from commerce.facts.reports import Age, Report
@@ -30,7 +30,7 @@ ALIKE_WITHIN = timedelta(days=1)
 
 
 def known_as(refund: Adjustment) -> Adjustment | None:
-    """The stored adjustment that has this one's ref, or else its id at the provider."""
+    """The stored adjustment with the same `ref`, or else with the same `provider_ref`."""
     stored = Adjustment.objects.filter(workspace=refund.workspace_id)
     known = stored.filter(ref=refund.ref).first() or _counted_as(refund, refund.provider_ref)
     terms = (refund.payment_id, refund.amount, refund.kind)
@@ -41,42 +41,42 @@ def known_as(refund: Adjustment) -> Adjustment | None:
 
 
 def report_refund(refund: Adjustment, report: Report, context: Context) -> Adjustment:
-    """The shop or a person says how a refund has ended, which we may not know of yet."""
+    """Record the outcome that the shop or a person reports, creating the refund if it is new."""
     locked(refund.order_row)
     if known := known_as(refund):
-        report_outcome(Adjustment.objects.filter(pk=known.pk), report, context, by_the_shop=True)
+        report_outcome(known.row, report, context, by_the_shop=True)
     else:
         _record_new(refund, report, context)
     return Adjustment.objects.get(pk=(known or refund).pk)
 
 
 def report_outcome(
-    this: QuerySet[Adjustment], report: Report, context: Context, *, by_the_shop: bool = False
+    row: QuerySet[Adjustment], report: Report, context: Context, *, by_the_shop: bool = False
 ) -> None:
-    """The payment's `refunded` may include the adjustment already. Only a shop counts credits."""
-    order = locked_parents(Order, this, "order")
-    began_earlier = report.at and this.filter(created_at__gt=report.at).update(created_at=report.at)
-    adjustment = this.select_related("payment__order").get()
+    """`by_the_shop` matters because a shop's total includes credits, and a provider's does not."""
+    order = locked_parents(Order, row, "order")
+    began_earlier = report.at and row.filter(created_at__gt=report.at).update(created_at=report.at)
+    adjustment = row.select_related("payment__order").get()
     if report.provider_ref and not adjustment.provider_ref:
         if _counted_as(adjustment, report.provider_ref):
             report = replace(report, status=Status.DUPLICATE)
-        this.update(provider_ref=report.provider_ref)
+        row.update(provider_ref=report.provider_ref)
     if report.status != adjustment.status and _may_end(adjustment, report, context):
         _end(adjustment, report, context, by_the_shop=by_the_shop)
     elif began_earlier:
-        before = books.standing(order)
-        books.follow(order, before, context)
+        before = books.snapshot(order)
+        books.apply_consequences(order, before, context)
 
 
-def mark_outside(this: QuerySet[Adjustment], context: Context) -> None:
-    """The buyer had this money by another way, so the provider's total leaves it out."""
-    order = locked_parents(Order, this, "order")
-    before, payment = books.standing(order), this.get().payment
+def mark_outside(row: QuerySet[Adjustment], context: Context) -> None:
+    """The buyer was paid by other means, so the provider's total does not include this refund."""
+    order = locked_parents(Order, row, "order")
+    before, payment = books.snapshot(order), row.get().payment
     refunded = payment.refunded
-    this.update(outside=True)
+    row.update(outside=True)
     refund_totals.recount(payment, refunded, context.now)
     _save(payment, refunded, context)
-    books.follow(order, before, context)
+    books.apply_consequences(order, before, context)
 
 
 def _counted_as(adjustment: Adjustment, provider_ref: str) -> Adjustment | None:
@@ -85,31 +85,28 @@ def _counted_as(adjustment: Adjustment, provider_ref: str) -> Adjustment | None:
 
 
 def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
-    """Money that the payment counts as refunded, and no adjustment accounts for, may be this."""
+    """Save a new refund, without adding it to `refunded` if that total seems to include it."""
     payment = refund.payment = Payment.objects.get(pk=refund.payment_id)
     unlisted = payment.refunded - refund_totals.listed(payment).total
-    fits = (
-        refund.amount <= unlisted
-        if report.status == Status.SUCCEEDED
-        else refund.amount == unlisted
-    )
+    has_succeeded = report.status == Status.SUCCEEDED
+    fits = refund.amount <= unlisted if has_succeeded else refund.amount == unlisted
     is_counted = fits and not refund.outside
     refund.created_at = min(refund.created_at, report.at or refund.created_at)
     refund.refunded_before = payment.refunded - (refund.amount if is_counted else 0)
     refund.status, refund.sent_at = report.status, refund.sent_at or context.now
-    if report.status == Status.SUCCEEDED:
+    if has_succeeded:
         refund.status = Status.IN_PROGRESS
         start_adjustment(refund, context)
         _ask_about_new(refund, is_counted, context)
         if report.at and refund_totals.has_total_since(payment, report.at) and not refund.outside:
-            request_lookup(payment.row, context)  # It may have come back since.
+            request_lookup(payment.row, context)  # The refund may have failed since then.
     else:
         save_new(refund)
     _end(refund, report, context, by_the_shop=True)
 
 
 def _ask_about_new(refund: Adjustment, is_counted: bool, context: Context) -> None:
-    """Ask the provider or a person about a new refund that does not sit well with what we know."""
+    """Ask the provider or a person about a new refund that may conflict with what is stored."""
     payment = refund.payment
     if payment.status != Payment.Status.SUCCEEDED and not payment.returned_at:
         why = f"It is {payment.status} here, and yet a refund of it was reported."
@@ -123,7 +120,7 @@ def _ask_about_new(refund: Adjustment, is_counted: bool, context: Context) -> No
             "day. If it is another refund, record that one too on the order's page."
         )
         _ask_a_person(refund, message, context)
-    elif not is_counted and _has_a_twin(refund):
+    elif not is_counted and _has_lookalike(refund):
         message = (
             "Two refunds of this payment have the same amount and day, and may be one. If so, "
             "record on the order's page that the second is a duplicate."
@@ -136,26 +133,26 @@ def _ask_a_person(refund: Adjustment, message: str, context: Context) -> None:
     exceptions.open_for(refund.payment.row, kind, message, context, stake=refund.amount)
 
 
-def _has_a_twin(refund: Adjustment) -> bool:
-    twins = Adjustment.objects.filter(
+def _has_lookalike(refund: Adjustment) -> bool:
+    lookalikes = Adjustment.objects.filter(
         payment=refund.payment_id,
         status=Status.SUCCEEDED,
         kind=refund.kind,
         amount=refund.amount,
         created_at__range=(refund.created_at - ALIKE_WITHIN, refund.created_at + ALIKE_WITHIN),
     )
-    return (twins.filter(provider_ref="") if refund.provider_ref else twins).exists()
+    return (lookalikes.filter(provider_ref="") if refund.provider_ref else lookalikes).exists()
 
 
 def _may_end(adjustment: Adjustment, report: Report, context: Context) -> bool:
-    """An outcome can be overturned, though not by an older report."""
+    """Whether the report may change the status. An older report cannot overturn an outcome."""
     status = report.status
     if adjustment.status == Status.IN_PROGRESS or status == Status.DUPLICATE:
         return True
     if adjustment.status == Status.DUPLICATE or status == Status.IN_PROGRESS:
         return False
     age = report.age(adjustment.ended_at)
-    # With no time, a success may be the old news of a refund that has come back since.
+    # An undated success may be an old report of a refund that has failed since.
     if age is Age.UNCLEAR and status == Status.SUCCEEDED and adjustment.payment.bounced_at:
         request_lookup(adjustment.payment.row, context)
         return False
@@ -163,54 +160,59 @@ def _may_end(adjustment: Adjustment, report: Report, context: Context) -> bool:
 
 
 def _end(adjustment: Adjustment, report: Report, context: Context, *, by_the_shop: bool) -> None:
-    order, payment, status = locked(adjustment.order_row), adjustment.payment, report.status
-    before, refunded = books.standing(order), payment.refunded
-    this = Adjustment.objects.filter(pk=adjustment.pk)
+    """Store the outcome, and update the payment's totals and the order to match."""
+    order = locked(adjustment.order_row)
+    payment, status = adjustment.payment, report.status
+    before, refunded = books.snapshot(order), payment.refunded
     ended_at = report.at or report.read_at or context.now
-    this.update(status=status, send_at=None, ended_at=ended_at)
-    events.record(this, f"{adjustment.kind}.{status}", context, sum_of(adjustment))
+    adjustment.row.update(status=status, send_at=None, ended_at=ended_at)
+    events.record(
+        adjustment.row, f"{adjustment.kind}.{status}", context, amount_payload(adjustment)
+    )
     if status == Status.SUCCEEDED:
-        _count(adjustment, by_the_shop, context.now)
+        _add_to_totals(adjustment, by_the_shop, context.now)
         debts.explain_change(payment.order, payment.refunded - refunded - adjustment.amount)
         debts.pay_written_off(payment.order, payment.refunded - refunded)
     else:
-        _discount(adjustment, status, ended_at, context)
+        _remove_from_totals(adjustment, status, ended_at, context)
     _save(payment, refunded, context)
     why = (report.reason or "No reason given.") if status == Status.FAILED else ""
-    books.follow(order, before, context, why_failed=why)
+    books.apply_consequences(order, before, context, why_failed=why)
     start_fulfillment(order, context)
 
 
-def _count(adjustment: Adjustment, by_the_shop: bool, now: datetime) -> None:
+def _add_to_totals(adjustment: Adjustment, by_the_shop: bool, now: datetime) -> None:
     payment = adjustment.payment
     on_top = adjustment.outside or (adjustment.kind == Adjustment.Kind.CREDIT and not by_the_shop)
     before = payment.refunded if on_top else min(adjustment.refunded_before, payment.refunded)
     refund_totals.recount(payment, max(before + adjustment.amount, payment.refunded), now)
 
 
-def _discount(adjustment: Adjustment, status: str, ended_at: datetime, context: Context) -> None:
+def _remove_from_totals(
+    adjustment: Adjustment, status: str, ended_at: datetime, context: Context
+) -> None:
     """Take the adjustment out of each total that is known to include it."""
     payment, before = adjustment.payment, adjustment.payment.refunded
     had_succeeded, has_failed = adjustment.status == Status.SUCCEEDED, status == Status.FAILED
     counted = adjustment.amount if had_succeeded else 0
     if has_failed and not had_succeeded and payment.provider_refunded is None:
-        rise = before - adjustment.refunded_before  # The shop's total may have run ahead.
+        rise = before - adjustment.refunded_before  # The shop's total may already include it.
         counted = adjustment.amount if adjustment.sent_at and rise >= adjustment.amount else 0
     if had_succeeded and has_failed and adjustment.is_at_provider and payment.provider_refunded:
-        ours = refund_totals.listed(payment)
-        if payment.provider_refunded >= ours.total - ours.off_provider + counted:
+        sums = refund_totals.listed(payment)
+        if payment.provider_refunded >= sums.total - sums.off_provider + counted:
             payment.provider_refunded -= counted
     refund_totals.recount(payment, before - counted, context.now)
     fall = before - payment.refunded
     in_progress = payment.adjustments.filter(status=Status.IN_PROGRESS)
     in_progress.update(refunded_before=Greatest(F("refunded_before") - fall, 0))
     if has_failed:
-        debts.explain_bounce(adjustment)
+        debts.explain_failed_refund(adjustment)
         if counted and not had_succeeded:
             debts.explain_change(payment.order, -counted)
         if counted:
             payment.bounced_at = max(ended_at, payment.bounced_at or ended_at)
-        # So that it is announced, even if an earlier failure is still open.
+        # Close any open exception, so that this failure opens a new one and alerts people again.
         why = "Another refund has failed."
         exceptions.close_for(payment.order_row, debts.REFUND_FAILED, why, context)
     if counted or before > adjustment.refunded_before:

@@ -126,8 +126,8 @@ def test_an_answer_does_not_undo_what_the_shop_reported_while_it_was_on_its_way(
     shop.order(), shop.pay(status="uncertain", at=minutes(-5))
     Payment.objects.update(status="cancelled", at=minutes(1), undated=True, check_at=minutes(0))
     with pytest.MonkeyPatch.context() as patch:
-        find = reading.find
-        patch.setattr(reading, "find", lambda call: (travel(minutes=2), find(call))[1])
+        look_up = reading.look_up
+        patch.setattr(reading, "look_up", lambda call: (travel(minutes=2), look_up(call))[1])
         run()
     assert (payments()[0][0], Payment.objects.get().check_at is not None) == ("cancelled", True)
 
