@@ -24,6 +24,16 @@ def empty():
             deleted += cursor.rowcount
     if connection.vendor == "postgresql" and deleted > BLOAT:
         connection.cursor().execute(f"TRUNCATE {', '.join(tables())}")
+    if connection.vendor == "sqlite":
+        _forget_statistics()
+
+
+def _forget_statistics():
+    """What one test has analyzed would otherwise change the query plans of later tests."""
+    cursor = connection.cursor()
+    if cursor.execute("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat1'").fetchone():
+        cursor.execute("DROP TABLE sqlite_stat1")
+        connection.close()  # A connection keeps the statistics that it has loaded.
 
 
 def analyze(*names):
