@@ -52,6 +52,8 @@ def pytest_collection_modifyitems(items):
         for vendor in ("postgresql", "sqlite"):
             if test.get_closest_marker(vendor) and connection.vendor != vendor:
                 test.add_marker(pytest.mark.skip(f"Needs {vendor}. `FULL=1 make test` runs both."))
+    # Slow tests start first, so that no worker is left with one after the others have finished.
+    items.sort(key=lambda test: not test.get_closest_marker("slow"))
 
 
 def pytest_collection_finish():
