@@ -3,6 +3,7 @@
 These readers share no code with the importer. Each raises for a value that has no meaning.
 """
 
+import json
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -39,6 +40,11 @@ def count(value):
     return int(amount(value))
 
 
+def as_written(value):
+    """Numbers compare as decimals, since PostgreSQL returns 1e23 as a whole number."""
+    return json.loads(json.dumps(value), parse_float=Decimal)
+
+
 def moment(value, *, within_a_bare_date=timedelta(0)):
     for form in ("%Y-%m-%d", "%Y%m%d", "%G-W%V-%u", "%GW%V%u"):
         with suppress(ValueError):
@@ -63,6 +69,8 @@ def stored(row, field):
             return getattr(row, "stock", row).sku
         case "items" | "lines" | "payments":
             return getattr(row, field).count()
+        case "metadata":
+            return as_written(row.metadata)
         case "total" | "amount":
             decimals = get_currency_precision(getattr(row, "order", row).currency)
             return Decimal(getattr(row, field)).scaleb(-decimals)
@@ -79,7 +87,7 @@ READERS = {
     **dict.fromkeys(["items", "lines", "payments"], len),
     "holder": text,
     "currency": currency,
-    "metadata": lambda value: value,
+    "metadata": as_written,
 }
 LEFT_OUT = {
     **dict.fromkeys(["pay_by", "valid_until"]),

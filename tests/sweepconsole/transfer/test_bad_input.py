@@ -178,7 +178,7 @@ SPELLINGS = {
     "status": (Grant, [" Expired "], ["expire", 0]),
     "on_hand": (Stock, [" 07 ", 7.0, 0], [False, 1.5, "1,000", "0x7"]),
     "currency": (Order, [" eur ", "JPY", "KWD"], ["$", 840]),
-    "metadata": (Order, [{"a": [2**53 + 1, 0.1, None, " x "]}, None], ["{}", []]),
+    "metadata": (Order, [{"a": [2**53 + 1, 0.1, 1e23, None, " x "]}, None], ["{}", []]),
     "amount": (Payment, ["19.9", 19.99, 7, " 0.07 "], [True, 0.001, "19,99", "$7"]),
     "at": (Payment, TIMES, NOT_TIMES),
     "valid_until": (Grant, [*TIMES, None], NOT_TIMES),
