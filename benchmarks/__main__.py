@@ -34,7 +34,7 @@ def load_product(home: Path) -> None:
     # As in a worker: loaded once, and logging to somewhere other than the report.
     with exempt_from_gc(), redirect_stderr((home / "log").open("w")):
         django.setup()
-        import_module("sweeps.engine.preflight").on_disk()
+        import_module("sweeps.engine.preflight").migrations_on_disk()
     for module in pkgutil.iter_modules(rows.__path__):
         import_module(f"{rows.__name__}.{module.name}")
 

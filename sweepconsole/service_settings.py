@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from sweeps.text.secrets import in_address
+from sweeps.text.secrets import in_url
 
 NAMES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
 # Of the variables that name a real outside service, which the demo must not inherit.
@@ -71,7 +71,7 @@ def secrets() -> list[str]:
     found = [credential(each) for each in ("STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET")]
     found += [credential(f"{name}_TOKEN") for name in NAMES]
     for name in (*NAMES, "STRIPE_API", "DATABASE_OWNER"):
-        found += in_address(os.environ.get(f"{name}_URL", ""))
+        found += in_url(os.environ.get(f"{name}_URL", ""))
     return list(filter(None, found))
 
 

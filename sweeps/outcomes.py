@@ -37,7 +37,7 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
-class TurnedAway(Unavailable):
+class CredentialRejected(Unavailable):
     """The service did not accept our credential, so it certainly did not act on this try."""
 
 

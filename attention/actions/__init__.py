@@ -1,5 +1,3 @@
 """Attention's state changes. To avoid deadlocks, lock in order: item, key, mailbox, reminder."""
 
 from attention.actions import causes, editing, items, people, personal, planning, sending, setup
-
-__all__ = ["causes", "editing", "items", "people", "personal", "planning", "sending", "setup"]

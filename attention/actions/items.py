@@ -1,7 +1,7 @@
 """Raise, repeat, acknowledge, escalate and close items. A key has at most one open item."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Self
 
@@ -36,7 +36,7 @@ class Evidence:
     def of(cls, report: object, kind: Kind) -> Self:
         """Copy an import record or API body, which has the same fields but only the kind's name."""
         given = {each.name: getattr(report, each.name) for each in fields(cls)}
-        return cls(**given | {"kind": kind})
+        return replace(cls(**given), kind=kind)
 
 
 def raise_item(evidence: Evidence, context: Context) -> Item:

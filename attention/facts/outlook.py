@@ -72,7 +72,7 @@ class Outlooks:
         self.policies = {policy.workspace_id: policy for policy in enabled}
         self.preferences = people.preferences(self.directory.addresses)
         self.next_run = coordination.next_run(names.PLAN_REMINDERS, now)
-        self.mail_is_down = coordination.is_cut_off(names.SEND)
+        self.mail_is_down = coordination.is_service_down(names.SEND)
         failures = people.mail_failures().filter(among("workspace", workspace_ids))
         self.failing = set(failures.values_list("workspace", "record_ref"))
         self.snoozes: dict[int, dict[str, datetime]] = defaultdict(dict)

@@ -2,17 +2,3 @@ from attention.models.items import Audience, Item, Key, Snooze
 from attention.models.kinds import Kind, Policy
 from attention.models.people import Holder, Preference, Responsibility
 from attention.models.reminders import Mailbox, Reminder
-
-__all__ = [
-    "Audience",
-    "Holder",
-    "Item",
-    "Key",
-    "Kind",
-    "Mailbox",
-    "Policy",
-    "Preference",
-    "Reminder",
-    "Responsibility",
-    "Snooze",
-]

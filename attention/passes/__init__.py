@@ -1,3 +1,1 @@
 from attention.passes import attention, cleaning, deliveries
-
-__all__ = ["attention", "cleaning", "deliveries"]

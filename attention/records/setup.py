@@ -62,7 +62,7 @@ class Kinds(_Setting[Kind, KindRecord]):
     shape = KindRecord
 
     def save(self, entry: Entry[KindRecord], row: Kind, load: Load) -> None:
-        with load.blaming(entry.place, "escalate_to"):
+        with load.reporting_problems(entry.place, "escalate_to"):
             known = actions.setup.responsibilities(load.workspace.pk)
             actions.setup.require_known([entry.record.escalate_to], known)
         super().save(entry, row, load)

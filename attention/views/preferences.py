@@ -38,6 +38,6 @@ def preferences(console: Console) -> HttpResponse:
         zones=sorted(name for name in known_zones() if "/" in name or name == "UTC"),
         memberships=memberships.annotate(reminding=REMINDERS_ARE_ON).order_by("workspace__slug"),
         can_send=settings.EMAIL_IS_CONFIGURED,
-        is_down=coordination.is_cut_off(names.SEND),
+        is_down=coordination.is_service_down(names.SEND),
         failure=failures.first(),
     )

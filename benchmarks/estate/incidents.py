@@ -147,8 +147,8 @@ def _brake(estate: Estate) -> None:
         f"UPDATE commerce_order SET pay_by = @now - id % 59 * interval '1 second' WHERE {unpaid}"
     )
     held = Order.objects.filter(workspace=LARGE, status__in=Order.UNDER_WAY).count()
-    verdict = brake.Decision(BRAKE_FLOOR, {LARGE: held})
-    brake.announce(pass_named(BRAKED), verdict, LARGE, Context(estate.now))
+    decision = brake.Decision(BRAKE_FLOOR, {LARGE: held})
+    brake.announce(pass_named(BRAKED), decision, LARGE, Context(estate.now))
 
 
 def _dispute(estate: Estate, count: int) -> None:

@@ -17,7 +17,7 @@ from django.db.utils import load_backend
 
 from benchmarks.frame import processes
 from sweepconsole import environment
-from tests.support.postgres import APPLICATION, OWNER, Server
+from tests.support.servers.postgres import APPLICATION, OWNER, Server
 
 SUPERUSER = "postgres"
 

@@ -15,7 +15,7 @@ from typing import Any
 import django
 
 from benchmarks.frame.bench import Bench, Row
-from tests.support import postgres
+from tests.support.servers import postgres
 
 
 def check(path: Path) -> None:

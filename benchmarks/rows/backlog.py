@@ -8,7 +8,7 @@ from benchmarks.frame.databases import Database
 from benchmarks.frame.seeding import Backlog
 from benchmarks.workloads import carts
 from sweeps.models import Run
-from tests.support.postgres import OWNER
+from tests.support.servers.postgres import OWNER
 
 USUAL, TENFOLD = "a tenth due", "all due"
 

@@ -22,7 +22,7 @@ from sweeps import Context
 from sweeps.actions import tokens
 from sweeps.db import scope
 from sweeps.models import Workspace
-from tests.support.postgres import OWNER, free_port
+from tests.support.servers.postgres import OWNER, free_port
 
 SKUS = 100
 LATER = "2099-01-01T00:00:00Z"

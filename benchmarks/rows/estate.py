@@ -21,7 +21,7 @@ from benchmarks.estate.trials import Visitor, idle_run
 from benchmarks.frame.bench import Bench, Figures, require, row
 from benchmarks.frame.databases import Database
 from sweeps.models import Workspace
-from tests.support.postgres import OWNER
+from tests.support.servers.postgres import OWNER
 
 Sites = Mapping[Estate, Database]  # The small one first.
 Addresses = Mapping[str, Sequence[str]]  # By name, a page's address on each site.

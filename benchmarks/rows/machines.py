@@ -139,14 +139,14 @@ def _add_due_grant() -> None:
 
 
 def _all_expired() -> bool:
-    with scope.discovery():
+    with scope.all_workspaces():
         return not Grant.objects.exclude(status=Grant.Status.EXPIRED).exists()
 
 
 def _is_quiet() -> bool:
     """For a whole second, since a task is for a moment neither in the queue nor running."""
     for _ in range(10):
-        if OrmQ.objects.exists() or RunLock.objects.held().exists() or requests.sweeps_owed():
+        if OrmQ.objects.exists() or RunLock.objects.held().exists() or requests.requested_sweeps():
             return False
         time.sleep(0.1)
     return True
@@ -164,7 +164,7 @@ def _audit(killed_at: datetime | None = None) -> None:
         for earlier, later in itertools.pairwise(runs):
             ended = earlier.finished_at or killed_at
             require(ended and ended <= later.started_at, f"{earlier} overlapped {later}.")
-    with scope.discovery():
+    with scope.all_workspaces():
         expiries = Event.objects.filter(kind="grant.expired").count()
         require(expiries == Grant.objects.count(), "A grant did not expire exactly once.")
         require(not SweepException.objects.exists(), "An exception was opened.")

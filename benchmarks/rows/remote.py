@@ -19,7 +19,7 @@ from commerce.models import Hold, Payment, Stock
 from sweepconsole import service_settings
 from sweeps.journal import outbox
 from sweeps.models import Endpoint, Event, PassSetting, Webhook
-from tests.support.postgres import OWNER
+from tests.support.servers.postgres import OWNER
 
 SINGLY, NARROW, THROTTLED = "one call at a time", "few at once", "throttled"
 CONCURRENCY = 16  # The default of 8 could never be ten times as fast.

@@ -23,7 +23,7 @@ from sweeps.declare.passes import pass_named
 from sweeps.declare.registry import record_type
 from sweeps.engine.run import runs
 from sweeps.models import Event, SweepException
-from tests.support.postgres import APPLICATION, OWNER
+from tests.support.servers.postgres import APPLICATION, OWNER
 
 PRODUCT, SQL, LOOP, TASKS = "product", "hand-written SQL", "ORM loop", "task per record"
 SAMPLE = 400  # How many records a baseline takes that goes one at a time.

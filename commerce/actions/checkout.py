@@ -40,12 +40,12 @@ def open_cart(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) ->
 
 def change_cart(row: QuerySet[Cart], contents: Mapping[Stock, Wanted], context: Context) -> None:
     """Replace the cart's items. Stock that it already holds cannot be lost to another cart."""
-    cart = still_open(row)
+    cart = lock_open_cart(row)
     events.record(row, "cart.changed", context)
     _fill(cart, contents, context)
 
 
-def still_open(row: QuerySet[Cart]) -> Cart:
+def lock_open_cart(row: QuerySet[Cart]) -> Cart:
     """Lock and return the cart. An expired cart still holds its stock until a sweep abandons it."""
     if (cart := locked(row).get()).status != Cart.Status.OPEN:
         raise CartClosed(f"Cart {cart.ref!r} has been {cart.status}. Open a new one.")
@@ -56,7 +56,7 @@ def place_order(
     order: Order, lines: list[tuple[Stock, int]], cart: QuerySet[Cart] | None, context: Context
 ) -> QuerySet[Order]:
     """With a cart, its holds move to the order, and `lines`, if given, must match its items."""
-    items = [] if cart is None else _items_to_order(still_open(cart), lines)
+    items = [] if cart is None else _items_to_order(lock_open_cart(cart), lines)
     save_new(order)
     row = Order.objects.filter(pk=order.pk)
     rows = OrderLine.objects.bulk_create(

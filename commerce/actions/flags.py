@@ -63,7 +63,7 @@ def flag_unpaid(orders: QuerySet[Order], message: str, context: Context) -> None
     flag_amount(orders, PAYMENT_LOST, message, shortfall, context)
 
 
-def exceptions_about_it(model: type[Model] = Order) -> SweepExceptionQuerySet:
+def exceptions_about(model: type[Model] = Order) -> SweepExceptionQuerySet:
     """A subquery of the exceptions about the outer query's record, which is of this model."""
     return SweepException.objects.filter(
         record_type=model._meta.label_lower, record_id=Cast(OuterRef("pk"), TextField())
@@ -71,7 +71,7 @@ def exceptions_about_it(model: type[Model] = Order) -> SweepExceptionQuerySet:
 
 
 def ever_delivered_void(**which: Any) -> Q:
-    return probed(exceptions_about_it().filter(kind=DELIVERED_AFTER_VOID, **which))
+    return probed(exceptions_about().filter(kind=DELIVERED_AFTER_VOID, **which))
 
 
 def flag_void_deliveries(orders: QuerySet[Order], context: Context, *, certain: bool) -> None:

@@ -49,7 +49,7 @@ def extend_orders(
 
 def lapsed(now: datetime) -> QuerySet[Order]:
     """The orders that the sweep would void now, if no payment or bill had an unknown outcome."""
-    return coordination.rule(VOIDING, now, but_for=NOTHING_AWAITED)
+    return coordination.due_records(VOIDING, now, but_for=NOTHING_AWAITED)
 
 
 def void_orders(orders: QuerySet[Order], reason: str, context: Context) -> None:

@@ -87,7 +87,7 @@ def replace_items(request: Request, ref: str, body: Contents) -> Json:
 def extend_cart(request: Request, ref: str, body: Expiry) -> Json:
     """Extends the cart and the holds that were to end with it. An expiry never moves earlier."""
     this = routes.one(request, ref)
-    actions.checkout.still_open(this)
+    actions.checkout.lock_open_cart(this)
     actions.carts.extend_carts(this, body.expires_at, request.context)
     return routes.show(request, this)
 
@@ -97,7 +97,7 @@ def abandon_cart(request: Request, ref: str) -> Json:
     """Closes the cart and releases its holds now."""
     this = locked(routes.one(request, ref))
     if this.get().status != CartStatus.ABANDONED:
-        actions.checkout.still_open(this)
+        actions.checkout.lock_open_cart(this)
         actions.carts.abandon_carts(this, request.context)
     return routes.show(request, this)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from commerce.api.ledger import KeyedRoutes, M
+from commerce.api.idempotency import KeyedRoutes, M
 from commerce.models import Hold, Stock
 from sweeps.toolkit.api import Body, Json, Request
 from sweeps.toolkit.db import among

@@ -6,7 +6,7 @@ from ninja import Query
 from pydantic import Field
 
 from commerce import actions, models
-from commerce.api.ledger import KeyedRoutes
+from commerce.api.idempotency import KeyedRoutes
 from commerce.models.grants import GrantStatus
 from commerce.records.grants import GrantRecord, Grants
 from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request

@@ -127,6 +127,6 @@ def _bill(order: models.Order, body: NewOrder, request: Request) -> None:
         for index, each in enumerate(body.installments)
     ]
     amounts = [amount for _, amount in schedule]
-    if amounts and (mismatch := actions.billing.installments_fault(order, amounts)):
+    if amounts and (mismatch := actions.billing.installments_mismatch(order, amounts)):
         raise Invalid("installments", f"they {mismatch}")
     actions.billing.start_billing(order, schedule, request.context)

@@ -85,7 +85,7 @@ def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
     order = this.get()
     report = body.report(request, order)
     actions.payments.report_payments(order, [report], request.context)
-    stored = cast(models.Payment, actions.payments.known_as(order, body.ref, body.provider_ref))
+    stored = cast(models.Payment, actions.payments.find_stored(order, body.ref, body.provider_ref))
     if stored.status == report.status == PaymentStatus.SUCCEEDED and stored.amount != report.amount:
         raise Problem(
             f"Payment {stored.ref!r} succeeded for {money.display(stored.amount, order.currency)}. "
@@ -116,7 +116,7 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
             at=body.at and min(body.at, context.now),
         )
         refund = actions.refunds.report_refund(refund, report, context)
-    elif known := actions.refunds.known_as(refund):
+    elif known := actions.refunds.find_stored(refund):
         refund = known
     elif not services.configured("accounting"):
         raise Problem("No Accounting is configured. Make the refund, then report it.")

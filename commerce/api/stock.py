@@ -8,7 +8,7 @@ from pydantic import Field
 
 from commerce import actions, models
 from commerce.actions.goods.holds import lock_stock
-from commerce.api.ledger import KeyedRoutes
+from commerce.api.idempotency import KeyedRoutes
 from commerce.records.stock import StockItems, StockRecord
 from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid, Problem
@@ -73,7 +73,7 @@ def set_stock(request: Request, body: NewStock) -> Json:
     terms = {name: getattr(body, name) for name in given}
     if body.grant_days == 0:
         terms["grant_days"] = None
-    actions.stock.describe_stock(this, request.context, **terms)
+    actions.stock.set_stock_terms(this, request.context, **terms)
     return routes.show(request, this)
 
 

@@ -1,16 +1,10 @@
-from commerce.models.adjustments import Adjustment as Adjustment
-from commerce.models.adjustments import DebtChange as DebtChange
-from commerce.models.bills import Bill as Bill
-from commerce.models.carts import Cart as Cart
-from commerce.models.carts import CartItem as CartItem
-from commerce.models.grants import Grant as Grant
-from commerce.models.holds import Hold as Hold
-from commerce.models.holds import Movement as Movement
-from commerce.models.notices import Notice as Notice
-from commerce.models.notices import NoticeCursor as NoticeCursor
-from commerce.models.orders import Order as Order
-from commerce.models.orders import OrderLine as OrderLine
-from commerce.models.payments import Payment as Payment
-from commerce.models.requests import RequestKey as RequestKey
-from commerce.models.stock import Stock as Stock
-from commerce.models.stock import Voucher as Voucher
+from commerce.models.adjustments import Adjustment, DebtChange
+from commerce.models.bills import Bill
+from commerce.models.carts import Cart, CartItem
+from commerce.models.grants import Grant
+from commerce.models.holds import Hold, Movement
+from commerce.models.notices import Notice, NoticeCursor
+from commerce.models.orders import Order, OrderLine
+from commerce.models.payments import Payment
+from commerce.models.requests import RequestKey
+from commerce.models.stock import Stock, Voucher

@@ -205,7 +205,9 @@ def watch_old_bills(bill: Bill, context: Context) -> str:
         after=DAY,
         when={
             **_IN_PROGRESS,
-            "Its order is fulfilled or void": ~Q(order__status__in=Order.UNDER_WAY),
+            "Its order is fulfilled, void or needs attention": ~Q(
+                order__status__in=Order.UNDER_WAY
+            ),
             "No Accounting is configured": lambda context: (
                 _NOTHING if ACCOUNTING.configured() else Q()
             ),

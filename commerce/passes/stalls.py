@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Q
 
 from commerce import services
-from commerce.actions.flags import ATTENTION, exceptions_about_it
+from commerce.actions.flags import ATTENTION, exceptions_about
 from commerce.actions.money.billing import BILLING_FAILED
 from commerce.actions.money.payments import PAYMENT_DISPUTED
 from commerce.facts import orders as facts
@@ -18,10 +18,10 @@ CONFIRMATION_TAKES = timedelta(minutes=30)
 
 def stalls(now: datetime) -> dict[str, Q]:
     """Map each explanation to its condition. Cheap tests come first, so sums are rarely needed."""
-    flagged = exceptions_about_it().open()
+    flagged = exceptions_about().open()
     explained = flagged.filter(kind__in=ATTENTION)
     bill_unknown = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
-    reported = exceptions_about_it(Payment).open().filter(kind=PAYMENT_DISPUTED)
+    reported = exceptions_about(Payment).open().filter(kind=PAYMENT_DISPUTED)
     unreported = facts.PAYMENTS.filter(~probed(reported), dispute__in=Payment.UNDECIDED)
     idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
     gone_back = facts.UNDER_WAY & (facts.REFUND_FAILED | facts.HAS_REVERSAL)

@@ -63,7 +63,7 @@ class Carts(Importable[Cart, CartRecord]):
         if record.status != CartStatus.OPEN:
             is_ordered = record.status == CartStatus.ORDERED
             close = actions.carts.mark_ordered if is_ordered else actions.carts.abandon_carts
-            with load.blaming(entry.place, "status"):
+            with load.reporting_problems(entry.place, "status"):
                 close(cart, load.context)
             return
         actions.carts.extend_carts(cart, record.expires_at, load.context)

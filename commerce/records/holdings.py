@@ -96,9 +96,9 @@ def create(holdings: Sequence[Holding], load: Load) -> None:
     holds = Hold.objects.bulk_create(each.new_hold() for each in holdings)
     for each, hold in zip(holdings, holds, strict=True):
         if each.record.codes:
-            with load.blaming(each.place, f"{each.field}.codes"):
+            with load.reporting_problems(each.place, f"{each.field}.codes"):
                 _attach_codes(hold, each.record.codes)
-    with load.blaming(holdings[0].place, holdings[0].field):
+    with load.reporting_problems(holdings[0].place, holdings[0].field):
         created = Hold.objects.filter(among("pk", (hold.pk for hold in holds)))
         actions.holds.reserve_holds(created, NOTE)
 

@@ -63,7 +63,7 @@ def _dump_payment(payment: Payment, currency: str) -> PaymentRecord:
 def create(pairs: Pairs, load: Load) -> None:
     order_payments.create(list(_unclaimed(Payment, pairs, load)), load)
     for place, part, record, order in _unclaimed(Adjustment, pairs, load):
-        with load.blaming(place, "adjustments"):
+        with load.reporting_problems(place, "adjustments"):
             order_payments.create_adjustment(part, record, order, load)
     Bill.objects.bulk_create(bill for pair in pairs for bill in _bills(*pair, load))
 
@@ -91,7 +91,11 @@ def _bills(entry: Entry[OrderRecord], order: Order, load: Load) -> Iterator[Bill
     # Installments may exceed the total if the order was amended after they were charged.
     is_open = any(each.status == "scheduled" and not each.sent_at for each in record.installments)
     is_over = not is_open and sum(amounts) > order.total
-    if amounts and not is_over and (mismatch := actions.billing.installments_fault(order, amounts)):
+    if (
+        amounts
+        and not is_over
+        and (mismatch := actions.billing.installments_mismatch(order, amounts))
+    ):
         load.outcome.errors.add(entry.place, f"installments: they {mismatch}")
     ended = {each.ref for each in record.payments if each.status not in Payment.IN_FLIGHT}
     invoiced = [record.invoice or InvoiceRecord()] if record.invoice or record.billed else []

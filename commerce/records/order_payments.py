@@ -75,7 +75,7 @@ def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load:
         if not row.provider_ref or row.status == Payment.Status.DUPLICATE:
             continue
         if (original := counted.setdefault(row.provider_ref, row)) is not row:
-            actions.duplicates.set_aside(row, original)
+            actions.duplicates.mark_duplicate(row, original)
             load.outcome.remarks.add(
                 place,
                 f"payment {row.ref!r} has the provider_ref of payment {original.ref!r} of order "
@@ -89,10 +89,10 @@ def create_adjustment(
 ) -> None:
     """The payment keeps the file's `refunded`, unless its succeeded refunds add up to more."""
     row = _adjustment(part, record, order)
-    if row.status != Status.DUPLICATE and actions.refunds.known_as(row):
+    if row.status != Status.DUPLICATE and actions.refunds.find_stored(row):
         row.status = Status.DUPLICATE
     if row.status == Status.IN_PROGRESS:
-        actions.adjustments.start_adjustment(row, load.context, as_it_was=True)
+        actions.adjustments.start_adjustment(row, load.context, imported=True)
         return
     row.save()
     payment = row.payment
@@ -151,7 +151,7 @@ def advance_adjustment(
             with suppress(Problem), transaction.atomic():
                 known = actions.refunds.report_refund(row, outcome, context)
     elif part.status == Status.IN_PROGRESS:
-        known = known or actions.refunds.known_as(row)
+        known = known or actions.refunds.find_stored(row)
         if not known:
             row.restock = []
             actions.adjustments.start_adjustment(row, context)

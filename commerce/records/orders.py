@@ -83,14 +83,14 @@ class Orders(Importable[Order, OrderRecord]):
         # Only the sweep voids an order as lapsed, since it may have been paid after the export.
         # Apply the shop's own void before the payments, which would otherwise revive the order.
         if load.update and record.status == OrderStatus.VOID and record.void_reason != Order.LAPSED:
-            with load.blaming(entry.place, "status"):
+            with load.reporting_problems(entry.place, "status"):
                 reason = record.void_reason or "reported by the shop"
                 actions.orders.void_orders(order, reason, load.context)
         if load.update and record.currency == row.currency:
-            with load.blaming(entry.place, "lines"):
+            with load.reporting_problems(entry.place, "lines"):
                 _amend(row, record, load)
         if parts := [each for each in record.payments if each.status != Payment.Status.DUPLICATE]:
-            with load.blaming(entry.place, "payments"):
+            with load.reporting_problems(entry.place, "payments"):
                 if record.currency != row.currency:
                     raise Problem(
                         f"They are in {record.currency}, but the order is in {row.currency}."
@@ -108,7 +108,7 @@ class Orders(Importable[Order, OrderRecord]):
             if stored and line.lease == LeaseStatus.CONFIRMED:
                 actions.leases.confirm_leases(stored.holds.all(), load.context)
         if record.status != row.status:
-            with load.blaming(entry.place, "status"):
+            with load.reporting_problems(entry.place, "status"):
                 _move_forward(row, record, load)
         # Failed refunds go first: later ones may retry them, and a payment can have only one refund
         # in progress.
@@ -116,7 +116,7 @@ class Orders(Importable[Order, OrderRecord]):
         for index, adjustment in sorted(
             numbered, key=lambda each: _APPLY_ORDER.index(each[1].status)
         ):
-            with load.blaming(entry.place, f"adjustments[{index}]"):
+            with load.reporting_problems(entry.place, f"adjustments[{index}]"):
                 order_payments.advance_adjustment(adjustment, record, row, load)
 
 

@@ -85,7 +85,7 @@ class StockItems(Importable[Stock, StockRecord]):
     def _set_count(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
         count = entry.record.on_hand
         if load.update and row.on_hand != count and not row.pooled:
-            with load.blaming(entry.place, "on_hand"):
+            with load.reporting_problems(entry.place, "on_hand"):
                 stock = Stock.objects.filter(pk=row.pk)
                 actions.stock.set_on_hand(stock, count, NOTE, load.context)
 
@@ -135,7 +135,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
             for entry in entries
         )
         for sku, stock in pools.items():
-            with load.blaming(places[sku], "sku"):
+            with load.reporting_problems(places[sku], "sku"):
                 actions.stock.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
 
     def finish(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
@@ -147,7 +147,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
                 message = "status: it is reserved, but no open cart or unfinished order holds it"
                 load.outcome.errors.add(entry.place, message)
             elif load.update and entry.record.status == VoucherStatus.ISSUED != row.status:
-                with load.blaming(entry.place, "status"):
+                with load.reporting_problems(entry.place, "status"):
                     actions.stock.issue_vouchers(Voucher.objects.filter(pk=row.pk), load.context)
 
 

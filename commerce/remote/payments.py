@@ -97,4 +97,4 @@ def _is_unwanted(payment: Payment, context: Context) -> bool:
         return True
     # Cancelling is the first step of the void, so a pause or brake on the void stops it too.
     lapsed = actions.orders.lapsed(context.now).filter(pk=payment.order_id)
-    return lapsed.exists() and not coordination.is_held_back(actions.orders.VOIDING)
+    return lapsed.exists() and not coordination.is_stopped(actions.orders.VOIDING)

@@ -22,7 +22,7 @@ def with_expiry(holds: Sequence[Hold], now: datetime) -> list[tuple[Hold, dateti
     for model in (Hold, Cart, Order):
         rows = model.objects.filter(pk__in=[each.pk for each in records if type(each) is model])
         readings = why.readings(rows, now, only=(ABANDONING, EXPIRING, VOIDING, RELEASING))
-        coming = (each for each in readings if each.is_coming)
+        coming = (each for each in readings if each.will_be_due)
         ends += [(model, each.key, each.due_at) for each in coming if each.due_at]
 
     def expiry(hold: Hold) -> datetime | None:

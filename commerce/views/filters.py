@@ -13,7 +13,7 @@ class SalesFilter(DaysFilter):
 
     def condition(self, lines: type[OrderLine | CartItem], owner: str) -> Q:
         """Matches the orders or carts created on the chosen days that have exactly this SKU."""
-        found = self.on_the_days("created_at")
+        found = self.date_range("created_at")
         if sku := self.chosen().get("sku"):
             stock = self.console.focus.visible(Stock.objects.filter(equal_to("sku", sku)))
             with_sku = lines.objects.filter(among("stock", stock.values_list("pk", flat=True)))

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import F
 
-from commerce.actions.goods.fulfillment import PROMPTLY, SAFETY_NET
+from commerce.actions.goods.fulfillment import FULFILL_PAID, FULFILL_STUCK
 from commerce.actions.orders import VOIDING
 from commerce.facts import orders as facts
 from commerce.models import Adjustment, Bill, Order, Payment
@@ -64,8 +64,8 @@ def _reread(payment: Payment) -> str:
 # For each pass, a function that says what it does to a record. Routine work is left empty, and is
 # not shown.
 ACTIONS: dict[str, Callable[[Any], str]] = {
-    PROMPTLY: _deliver,
-    SAFETY_NET: _deliver,
+    FULFILL_PAID: _deliver,
+    FULFILL_STUCK: _deliver,
     RELEASING: lambda order: "put the order's items back on sale",
     VOIDING: lambda order: "void the order",
     "checkout.confirm_placed_leases": lambda hold: f"ask the supplier to confirm {hold.stock}",

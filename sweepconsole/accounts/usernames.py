@@ -21,7 +21,7 @@ from sweeps.models import BulkAction, Cause, Invitation, SweepException, Token
 @transaction.atomic
 def rename(user: User, old: str, now: datetime) -> None:
     new = user.username
-    with scope.visiting(None):
+    with scope.for_request(None):
         Invitation.objects.filter(created_by=old).update(created_by=new)
         Token.objects.filter(created_by=old).update(created_by=new)
         BulkAction.objects.filter(actor=old).update(actor=new)
@@ -36,7 +36,7 @@ def rename(user: User, old: str, now: datetime) -> None:
 def forget(user: User, now: datetime) -> None:
     name = user.username
     context = Context(now, reason=f"The account {name} was deleted.")
-    with scope.visiting(None):
+    with scope.for_request(None):
         for invitation in Invitation.objects.filter(created_by=name):
             members.withdraw(invitation, context)
         owned = locked(SweepException.objects.open().filter(owner=name))

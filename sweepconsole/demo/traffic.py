@@ -14,7 +14,7 @@ from sweepconsole.demo.shops import SHOPS, Storefront
 from sweepconsole.demo.staging import load
 from sweepconsole.sandbox.server import Sandbox
 from sweeps import Context
-from sweeps.db.retries import Blameless
+from sweeps.db.retries import DatabaseUnavailable
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.runner.processes import Every
@@ -29,7 +29,7 @@ class Traffic:
         self.rng = random.Random()
         self.storefronts = [Storefront(shop, self.rng, sandbox.books.pay) for shop in SHOPS]
         self.offices = [Office(shop, self.rng) for shop in SHOPS if not shop.observing]
-        self.visiting, self.asking, self.restocking = Every(3), Every(30), Every(3600)
+        self.for_request, self.asking, self.restocking = Every(3), Every(30), Every(3600)
 
     @transaction.atomic
     def open_shops(self) -> None:
@@ -65,11 +65,11 @@ class Traffic:
         try:
             if self.restocking.due():
                 load([record for each in open_for_business for record in each.delivery()])
-            if self.visiting.due():
+            if self.for_request.due():
                 load([self.rng.choice(open_for_business).visit(timezone.now())])
             if self.asking.due():
                 load(self.rng.choice(self.offices).ask(timezone.now()))
-        except (Problem, Error, Blameless) as error:
+        except (Problem, Error, DatabaseUnavailable) as error:
             logger.warning("A demo visitor gave up: %s", error)
 
     def stop(self) -> None:

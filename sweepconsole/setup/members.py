@@ -37,7 +37,7 @@ def withdraw(invitation: Invitation, context: Context) -> None:
 
 
 def invitation_for(secret: str, now: datetime) -> Invitation | None:
-    with scope.discovery():
+    with scope.all_workspaces():
         usable = usable_invitations(now).select_related("workspace")
         return usable.filter(digest=Invitation.digest_of(secret)).first()
 

@@ -89,7 +89,7 @@ class Importer:
             self.progress(count)
         for chunk in () if outcome.errors.count else loaded:
             apply(_finish, chunk)
-        with scope.discovery():
+        with scope.all_workspaces():
             opened = SweepException.objects.open().filter(opened_at=context.now)
             outcome.opened.update(dict(opened.values_list("kind").annotate(n=Count("*"))))
         transaction.set_rollback(self.dry_run or outcome.errors.count > 0)

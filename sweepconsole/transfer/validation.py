@@ -14,7 +14,7 @@ from sweepconsole.transfer import IMPORTABLE, READ_ONLY, TYPES, WORKSPACE
 from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
 from sweeps.formats.base import Entry, Notes
-from sweeps.formats.parsing import causes
+from sweeps.formats.parsing import field_errors
 from sweeps.text.wording import unknown
 
 _SLUG = TypeAdapter(Slug)
@@ -87,5 +87,5 @@ def _report(error: ValueError, place: str, errors: Notes) -> None:
 
 
 def _messages(error: ValidationError) -> Iterator[str]:
-    for path, message in causes(error):
+    for path, message in field_errors(error):
         yield f"{path}: {message}" if path else message

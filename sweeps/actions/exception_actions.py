@@ -149,9 +149,9 @@ def resolve_obstacle(exception: SweepException, context: Context) -> str:
     pass_ = find_pass(exception.pass_name)
     if pass_ and exception.kind == SweepException.BRAKE_HELD:
         return "The brake lifts when the count falls, or when you release what it holds."
-    if pass_ and exception.kind == pass_.finding and not exception.record_id:
+    if pass_ and exception.kind == pass_.exception_kind and not exception.record_id:
         return "It closes by itself once the responsible pass is running again."
-    if pass_ and exception.kind == pass_.finding and still_due(exception, context):
+    if pass_ and exception.kind == pass_.exception_kind and still_due(exception, context):
         return "The record still matches this watch. Fix the record, or snooze the exception."
     return ""
 

@@ -33,7 +33,10 @@ def closing_exceptions(record: QuerySet[Any], label: str, context: Context) -> I
     affected = parts.about(record, *changed, *owners, *all_parts)
     found = SweepException.objects.open().filter(affected)
     for name, kind in sorted(set(found.values_list("pass_name", "kind"))):
-        if (pass_ := find_pass(name)) and kind in (pass_.finding, SweepException.RECORD_FAILED):
+        if (pass_ := find_pass(name)) and kind in (
+            pass_.exception_kind,
+            SweepException.RECORD_FAILED,
+        ):
             _close_if_not_due(pass_, found.filter(pass_name=name, kind=kind), label, context)
 
 

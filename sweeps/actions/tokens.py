@@ -31,7 +31,7 @@ def revoke(token: Token, context: Context) -> None:
 
 def find(secret: str, now: datetime) -> Token | None:
     live = Token.objects.filter(digest=Token.digest_of(secret), revoked_at=None)
-    with scope.discovery():
+    with scope.all_workspaces():
         token = live.select_related("workspace").first()
     if token and not (token.last_used_at and token.last_used_at > now - LAST_USED_PRECISION):
         with scope.within(token.workspace_id):

@@ -53,7 +53,7 @@ def guarded(view: View) -> View:
             return errors.respond(problem)
         except SuspiciousOperation:
             return errors.respond(Rejected("malformed", "The query string has too many parts."))
-        except (OperationalError, InterfaceError, retries.Blameless) as error:
+        except (OperationalError, InterfaceError, retries.DatabaseUnavailable) as error:
             logger.error("%s", preflight.database_problem(error))
             return errors.respond(errors.unavailable(error))
         except Exception:

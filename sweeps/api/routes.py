@@ -90,7 +90,7 @@ class Routes(Generic[M]):
             serve = self._read if method == "GET" else self._write
             try:
                 return retries.retry_transient(partial(serve, request, answer))
-            except (Problem, retries.Blameless):
+            except (Problem, retries.DatabaseUnavailable):
                 raise
             except Exception as error:
                 if self.type.confidential:  # The error's message may quote the record.
@@ -109,7 +109,7 @@ class Routes(Generic[M]):
         return body
 
     def _read(self, request: Request, answer: View) -> HttpResponse:
-        with scope.visiting([request.workspace.pk]):
+        with scope.for_request([request.workspace.pk]):
             return answer()
 
     def _write(self, request: Request, answer: View) -> HttpResponse:

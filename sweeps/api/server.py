@@ -12,7 +12,7 @@ from ninja.parser import Parser
 
 from sweeps.api.errors import MEDIA_TYPE, InvalidFields, ProblemDetails, Rejected
 from sweeps.api.routes import Routes
-from sweeps.formats.parsing import causes, parse_json
+from sweeps.formats.parsing import field_errors, parse_json
 
 _ERRORS = {"get": (400, 401, 404, 422, 503), "post": (400, 401, 403, 404, 409, 411, 413, 422, 503)}
 _FROM_THE_WEB_SERVER = {status: {"description": HTTPStatus(status).phrase} for status in (414, 431)}
@@ -41,7 +41,7 @@ class Api(NinjaAPI):
         return InvalidFields(
             error
             for each in error_contexts
-            for error in causes(
+            for error in field_errors(
                 each.pydantic_validation_error, skip=each.model.__ninja_param_source__ != "path"
             )
         )

@@ -22,14 +22,15 @@ _DATABASE_UNUSABLE = (
 )
 
 
-class Blameless(Exception):
+class DatabaseUnavailable(Exception):
     """A transaction could not commit because of the database, not because of a record."""
 
 
 def retry_transient(transact: Callable[[], T]) -> T:
     """Retry a whole transaction after a deadlock or a lost connection.
 
-    Raises `Blameless` after the last try, or at once on a lock time-out or an unusable database.
+    Raises `DatabaseUnavailable` after the last try, or at once on a lock time-out or an unusable
+    database.
     """
     tries = 0
     while True:
@@ -42,7 +43,7 @@ def retry_transient(transact: Callable[[], T]) -> T:
                 raise
             reconnect()
             if tries == TRIES or not code.startswith(_TRANSIENT):
-                raise Blameless(str(error).strip().partition("\n")[0]) from error
+                raise DatabaseUnavailable(str(error).strip().partition("\n")[0]) from error
             time.sleep(0.05 * 4**tries)
 
 
@@ -50,7 +51,7 @@ def discover(read: Callable[[], T]) -> T:
     """Read across all workspaces, retrying transient errors."""
 
     def transact() -> T:
-        with scope.discovery():
+        with scope.all_workspaces():
             return read()
 
     return retry_transient(transact)

@@ -2,7 +2,7 @@
 
 Outside these blocks, row-level security shows the application's role no rows at all. The settings
 are transaction-local, so nothing leaks through a connection pooler. SQLite has no such policies,
-and a transaction takes its write lock, so on SQLite `discovery` and `visiting` do nothing.
+and a transaction takes its write lock, so on SQLite `all_workspaces` and `visiting` do nothing.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,7 +19,7 @@ _PLANNER = {
     # The planner expects the policies to pass one row in 17, and would compare every pair of rows.
     "enable_material": "off",
 }
-_IMPATIENT = {
+_BACKGROUND_TIMEOUTS = {
     # A suspended run must lose its row locks before its sweep's lock, or it blocks the next run.
     "idle_in_transaction_session_timeout": "20s",
     # Longer than PostgreSQL takes to find a deadlock, yet a locked row causes little delay.
@@ -64,19 +64,19 @@ def within(workspace_id: int | None) -> AbstractContextManager[None]:
     return _scoped([workspace_id]) if connection.vendor == "postgresql" else transaction.atomic()
 
 
-def briefly(workspace_id: int | None) -> AbstractContextManager[None]:
+def within_background(workspace_id: int | None) -> AbstractContextManager[None]:
     """Like `within`, with short lock and idle time-outs. For background work."""
     if connection.vendor != "postgresql":
         return transaction.atomic()
-    return _scoped([workspace_id], settings=_IMPATIENT)
+    return _scoped([workspace_id], settings=_BACKGROUND_TIMEOUTS)
 
 
-def discovery() -> AbstractContextManager[None]:
+def all_workspaces() -> AbstractContextManager[None]:
     """Read across workspaces. In this block, writes and row locks silently match nothing."""
     return _scoped(everywhere="read")
 
 
-def visiting(workspace_ids: Iterable[int | None] | None) -> AbstractContextManager[None]:
+def for_request(workspace_ids: Iterable[int | None] | None) -> AbstractContextManager[None]:
     """A request's scope: read and write in these workspaces, or with None, in all."""
     return _scoped(everywhere="write") if workspace_ids is None else _scoped(workspace_ids)
 
@@ -88,11 +88,11 @@ def savepoint() -> AbstractContextManager[None]:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Like `discovery`, with every query seeing the same moment. It blocks no writer."""
+    """Like `all_workspaces`, with every query seeing the same moment. It blocks no writer."""
     if connection.vendor == "postgresql":
         with transaction.atomic(durable=True):
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            with discovery():
+            with all_workspaces():
                 yield
         return
     connection.cursor().execute("BEGIN DEFERRED")

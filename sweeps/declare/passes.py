@@ -56,7 +56,7 @@ class Pass:
     phase: str = ""  # Passes of one phase are reported together, and share a workspace's limit.
     metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
-    finding: str = ""  # The kind and severity of the exceptions that a watch opens.
+    exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
     scan: int | None = None  # How many records a watch looks at per run, if not all.
@@ -119,7 +119,12 @@ class Sweep:
         **options: Unpack[Options],
     ) -> Callable[[WatchBody[M]], WatchBody[M]]:
         """Keep an exception of `kind` open while a record matches. The function gives its text."""
-        watching = {"finding": kind, "severity": severity, "responsible": responsible, "scan": scan}
+        watching = {
+            "exception_kind": kind,
+            "severity": severity,
+            "responsible": responsible,
+            "scan": scan,
+        }
         return self._declare("watch", due, watching, **options)
 
     def _declare(

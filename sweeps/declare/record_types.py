@@ -108,10 +108,6 @@ class RecordType:
         )
         return named
 
-    def refs(self, records: QuerySet[Any]) -> dict[str, str]:
-        """Map each record's key to its ref."""
-        return dict(self.keys_and_refs(records))
-
     def keys_and_refs(self, records: QuerySet[Any]) -> QuerySet[Any, tuple[str, str]]:
         named = records.annotate(sweeps_key=self.key_sql, sweeps_ref=self.ref_sql)
         pairs: QuerySet[Any, tuple[str, str]] = named.values_list("sweeps_key", "sweeps_ref")

@@ -40,7 +40,7 @@ class Decision:
         )
 
 
-def judge(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Decision:
+def decide(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Decision:
     """Decide which workspaces to hold, given the count of due records in each live workspace."""
     brake_exceptions = SweepException.objects.filter(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name

@@ -19,7 +19,7 @@ from sweeps.declare.context import Context
 from sweeps.engine.job import Job
 from sweeps.journal import exceptions
 from sweeps.models import Breaker, SweepException
-from sweeps.outcomes import TurnedAway, Unavailable
+from sweeps.outcomes import CredentialRejected, Unavailable
 
 STRIKES = 3
 MOST_FAILING_RECORDS = 300
@@ -77,7 +77,7 @@ class Circuit:
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
             state.is_open |= bool(error.outage) or len(state.strikes) == STRIKES
-            state.is_open |= isinstance(error, TurnedAway) and bool(new)
+            state.is_open |= isinstance(error, CredentialRejected) and bool(new)
             state.quiet_until = context.now + error.retry_after if error.retry_after else None
             state.save()
             if state.is_open:

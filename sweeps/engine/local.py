@@ -40,7 +40,7 @@ def _apply(job: Job, workspace_id: int | None, refs: dict[str, str], context: Co
     if pass_.kind == "each":
         return outcome
     [(key, ref)] = refs.items()
-    subject = job.subject(pass_.finding, workspace_id, key)
-    message = str(outcome or pass_.summary or pass_.finding)
+    subject = job.subject(pass_.exception_kind, workspace_id, key)
+    message = str(outcome or pass_.summary or pass_.exception_kind)
     exceptions.report(subject, message, context, ref=ref, severity=pass_.severity)
     return None

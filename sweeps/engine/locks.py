@@ -16,7 +16,7 @@ from django.db import Error, connection
 from django.db.models.functions import Now
 
 from sweeps.db import scope
-from sweeps.db.retries import Blameless, retry_transient
+from sweeps.db.retries import DatabaseUnavailable, retry_transient
 from sweeps.db.sql import Statement, compiled, update
 from sweeps.models import RunLock
 from sweeps.models.runs import LOCK_LIFETIME
@@ -45,7 +45,7 @@ class Lock:
         """Commit `change` in one workspace, if this run still holds the lock."""
 
         def transact() -> T:
-            with scope.briefly(workspace_id):
+            with scope.within_background(workspace_id):
                 result = change()
                 # Renew last, so that the lock's row is locked only during the commit.
                 if not self.renew():
@@ -78,7 +78,7 @@ def hold(sweep: str) -> Iterator[Lock]:
         held = RunLock.objects.filter(sweep=sweep, token=lock.token)
         try:
             retry_transient(lambda: held.update(token=None, expires_at=None))
-        except Blameless as error:
+        except DatabaseUnavailable as error:
             logger.warning("The lock of %s is left to expire: %s", sweep, error)
 
 

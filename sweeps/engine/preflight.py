@@ -27,7 +27,7 @@ def database_problem(error: BaseException) -> Problem:
 
 def require_migrated() -> None:
     try:
-        pending = _pending() if on_disk() - _applied() else ()
+        pending = _pending() if migrations_on_disk() - _applied() else ()
     except DatabaseError as error:
         raise database_problem(error) from error
     if pending:
@@ -38,7 +38,7 @@ def require_migrated() -> None:
 
 
 @cache
-def on_disk() -> frozenset[tuple[str, str]]:
+def migrations_on_disk() -> frozenset[tuple[str, str]]:
     """The migrations on disk. They are read once, like the code that they belong to."""
     return frozenset(MigrationLoader(None).disk_migrations)
 

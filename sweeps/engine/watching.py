@@ -46,7 +46,7 @@ def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: b
             reasons.append(f"{pass_.name} is still at work")
     backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(summarized))
     summaries = SweepException.objects.open().filter(
-        kind=watch.finding, pass_name=watch.full_name, record_type=""
+        kind=watch.exception_kind, pass_name=watch.full_name, record_type=""
     )
     return Focus(
         within & ~summarized,
@@ -59,7 +59,7 @@ def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: b
 
 def announce(watch: Pass, focus: Focus, workspace_id: int | None, context: Context) -> None:
     """Open, update or close the workspace's summary exception."""
-    subject = exceptions.Subject(watch.finding, workspace_id, watch.full_name)
+    subject = exceptions.Subject(watch.exception_kind, workspace_id, watch.full_name)
     if count := focus.counts.get(workspace_id):
         message = f"Overdue, because {focus.because}: {counted(count, watch.record_type.noun)}."
         exceptions.report(
@@ -73,7 +73,7 @@ def _delay(pass_: Pass, context: Context, settings: CurrentSettings) -> str:
     """A phrase for why the pass is late, to follow its name. Empty if it is not."""
     if settings.halt(pass_):
         return ""  # Its service is not configured, so each record needs a person.
-    if standstill.is_cut_off(pass_):
+    if standstill.is_service_down(pass_):
         return f"is cut off from {pass_.service.name}"
     behind = (
         standstill.latest_result(pass_).behind

@@ -73,7 +73,7 @@ class Load:
         self.outcome.counts[type_name, "created"] -= 1  # Undo the importer's count.
 
     @contextmanager
-    def blaming(self, place: str, field: str) -> Iterator[None]:
+    def reporting_problems(self, place: str, field: str) -> Iterator[None]:
         """Roll back on a `Problem`, record it as that line's error, and let the import continue."""
         try:
             with transaction.atomic():

@@ -36,7 +36,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-def causes(error: ValidationError, *, skip: int = 0) -> Iterator[tuple[str, str]]:
+def field_errors(error: ValidationError, *, skip: int = 0) -> Iterator[tuple[str, str]]:
     """Each error's field, such as `lines[0].sku`, and message. `skip` drops leading path parts."""
     for each in error.errors():
         parts = each["loc"][skip:]

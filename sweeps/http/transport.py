@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 from django.utils import timezone
 
-from sweeps.outcomes import BadAnswer, TurnedAway, Unavailable
+from sweeps.outcomes import BadAnswer, CredentialRejected, Unavailable
 
 LARGEST_BODY = 1_000_000
 LONGEST_RETRY_AFTER = timedelta(hours=1)
@@ -47,7 +47,7 @@ class Reply:
         return None
 
     def unavailable(self, detail: str = "") -> Unavailable:
-        error = TurnedAway if self.status in (401, 403) else Unavailable
+        error = CredentialRejected if self.status in (401, 403) else Unavailable
         message = f"{self.service} answered {self.status}{detail and ': '}{detail}".rstrip(".")
         return error(f"{message}.", retry_after=self.retry_after)
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from sweeps.checks import CHECKS_TAG
-from sweeps.db.retries import Blameless
+from sweeps.db.retries import DatabaseUnavailable
 from sweeps.engine import preflight
 from sweeps.models import Workspace
 from sweeps.problems import Problem
@@ -39,7 +39,7 @@ class Command(BaseCommand):
             return super().execute(*args, **options)
         except Problem as problem:
             raise CommandError(problem) from problem
-        except (OperationalError, InterfaceError, Blameless) as error:
+        except (OperationalError, InterfaceError, DatabaseUnavailable) as error:
             raise CommandError(preflight.database_problem(error)) from error
         except BrokenPipeError:
             raise

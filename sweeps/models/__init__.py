@@ -1,6 +1,4 @@
 """The engine's tables, and the base classes of the domains' models."""
-# ruff: noqa: F401
-# mypy: implicit-reexport
 
 from sweeps.models.bulk import BulkAction, BulkItem
 from sweeps.models.credentials import Invitation, Token

@@ -112,7 +112,7 @@ class SweepException(Scoped):
     BRAKE_HELD = "brake_held"
     SERVICE_UNAVAILABLE = "service_unavailable"
     STOPPAGES = (PASS_FAILED, BRAKE_HELD, SERVICE_UNAVAILABLE)
-    OF_THE_ENGINE = (RECORD_FAILED, *STOPPAGES)
+    ENGINE_KINDS = (RECORD_FAILED, *STOPPAGES)
     # Its name in the audit log: its number, and its record or else its pass, as in `#7 o-1001`.
     NAME = Concat(
         Value("#"),

@@ -41,7 +41,7 @@ class Endpoint(models.Model):
     def state(self) -> str:
         return "off" if not self.enabled else "failing" if self.failing_since else "on"
 
-    def aim(self, url: str, kinds: list[str]) -> None:
+    def set_target(self, url: str, kinds: list[str]) -> None:
         self.url, self.host = url, urlsplit(url).netloc
         self.kinds = f" {' '.join(sorted(kinds))} " if kinds else ""
 

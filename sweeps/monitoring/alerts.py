@@ -60,7 +60,7 @@ class send_alerts:
     def settle(self, cause: Cause, call: Call, failed: list[str], context: Context) -> Later | None:
         this = Cause.objects.filter(pk=cause.pk)
         this.update(alerted=call.step == "alert")
-        with scope.briefly(None):
+        with scope.within_background(None):
             subject = exceptions.Subject(CHANNEL_FAILED, pass_name=PASS)
             if failed:
                 message = f"An alert went out, but not through {', '.join(failed)}."

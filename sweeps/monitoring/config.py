@@ -4,7 +4,7 @@ import re
 
 from django.conf import settings
 
-from sweeps.text.secrets import in_address
+from sweeps.text.secrets import in_url
 
 SHORTEST_TOKEN = 16
 
@@ -33,7 +33,7 @@ def public_url() -> str:
 
 def secrets() -> list[str]:
     urls = [*alert_urls(), heartbeat_url()]
-    return [metrics_token(), *urls, *(part for url in urls for part in in_address(url))]
+    return [metrics_token(), *urls, *(part for url in urls for part in in_url(url))]
 
 
 def _text(name: str) -> str:

@@ -27,7 +27,7 @@ class Metrics(Collector):
     now: datetime
 
     def collect(self) -> Iterator[Metric]:
-        with scope.discovery():
+        with scope.all_workspaces():
             families = [*self._health(), *self._backlogs(), *_totals(), *_exceptions()]
         return iter(families)
 

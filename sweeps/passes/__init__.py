@@ -1,3 +1,3 @@
 """The engine's own two sweeps, to which other apps may add passes."""
 
-from sweeps.passes import deliveries, housekeeping  # noqa: F401  Importing declares them.
+from sweeps.passes import deliveries, housekeeping  # Importing declares them.

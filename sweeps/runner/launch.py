@@ -23,5 +23,7 @@ if __name__ == "__main__":
         django.setup()
         # These import models, which needs Django to be set up.
         cluster = import_module("sweeps.runner.cluster")
-        import_module("sweeps.engine.preflight").on_disk()  # Read once, before the workers fork.
+        import_module(
+            "sweeps.engine.preflight"
+        ).migrations_on_disk()  # Read once, before the workers fork.
     cluster.serve(pulse)

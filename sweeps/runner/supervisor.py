@@ -15,7 +15,7 @@ from django.db import Error, connection
 from django.utils import timezone
 
 from sweeps.actions.bulk import running as bulk
-from sweeps.db.retries import Blameless
+from sweeps.db.retries import DatabaseUnavailable
 from sweeps.declare.passes import catalog
 from sweeps.engine.run import requests
 from sweeps.models import Runner
@@ -54,10 +54,10 @@ class Supervisor:
                     logger.info("The database is back.")
                 self.database_is_down = False
             if self.dispatching.due():
-                requested = requests.sweeps_owed() | bulk.sweeps_owed()
+                requested = requests.requested_sweeps() | bulk.requested_sweeps()
                 for name in requested.intersection(sweep.name for sweep in catalog):
                     broker.enqueue("serve_requests", name)
-        except (Error, Blameless) as error:
+        except (Error, DatabaseUnavailable) as error:
             if not self.database_is_down:
                 logger.error("Waiting for the database: %s", str(error).partition("\n")[0])
             self.database_is_down = True

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from sweeps.actions.bulk import running as bulk
 from sweeps.db import scope
-from sweeps.db.retries import Blameless
+from sweeps.db.retries import DatabaseUnavailable
 from sweeps.declare.context import Context
 from sweeps.declare.passes import find_sweep
 from sweeps.engine import preflight
@@ -35,7 +35,7 @@ def run_sweep(name: str) -> None:
             run = runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, stopping=_is_stopping))
         except Busy:
             # The lock's holder may be a retry or a crashed run, so request this run for later.
-            with scope.briefly(None):
+            with scope.within_background(None):
                 run_requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
             return
         heartbeat.after(run)
@@ -70,5 +70,5 @@ def _logging_errors() -> Iterator[None]:
         logger.debug("The lock is taken, so the request waits.")
     except Problem as problem:
         logger.error("%s", problem)
-    except (OperationalError, InterfaceError, Blameless) as error:
+    except (OperationalError, InterfaceError, DatabaseUnavailable) as error:
         logger.error("%s", preflight.database_problem(error))

@@ -41,14 +41,14 @@ def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> N
     parked.update(next_try_at=context.now)
 
 
-def is_held_back(pass_name: str) -> bool:
+def is_stopped(pass_name: str) -> bool:
     """Whether a pause, observing or its brake keeps the pass from acting."""
     return bool(standstill.reason(pass_named(pass_name), CurrentSettings()))
 
 
-def is_cut_off(pass_name: str) -> bool:
+def is_service_down(pass_name: str) -> bool:
     """Whether the pass's service is known to be down."""
-    return standstill.is_cut_off(pass_named(pass_name))
+    return standstill.is_service_down(pass_named(pass_name))
 
 
 def next_run(pass_name: str, now: datetime) -> datetime:
@@ -83,7 +83,7 @@ def is_catching_up(pass_names: Sequence[str], workspace_id: int, context: Contex
     )
 
 
-def rule(pass_name: str, now: datetime, *, but_for: Collection[str]) -> QuerySet[Any]:
+def due_records(pass_name: str, now: datetime, *, but_for: Collection[str]) -> QuerySet[Any]:
     """The pass's due records under its current settings, ignoring the conditions in `but_for`."""
     pass_ = pass_named(pass_name)
     return _without(pass_.due, *but_for).records(CurrentSettings().context(pass_, now))

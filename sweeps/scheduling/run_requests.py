@@ -34,7 +34,7 @@ def file_on_commit(pass_: Pass, context: Context) -> None:
     """Request a run of the pass after the commit. If that fails, the schedule still runs it."""
 
     def ask() -> None:
-        with scope.briefly(None):
+        with scope.within_background(None):
             file(pass_.sweep, Run.Trigger.CHANGE, Context(context.now), pass_name=pass_.full_name)
 
     if not CurrentSettings().halt(pass_):

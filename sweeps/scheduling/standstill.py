@@ -13,7 +13,7 @@ def reason(pass_: Pass, settings: CurrentSettings) -> str:
     return "is braked" if latest_result(pass_).status == PassResult.Status.BRAKED else ""
 
 
-def is_cut_off(pass_: Pass) -> bool:
+def is_service_down(pass_: Pass) -> bool:
     """Whether the breaker of the pass's service is open."""
     return Breaker.objects.filter(service=pass_.service.name, is_open=True).exists()
 

@@ -68,7 +68,7 @@ class CauseSummary:
         if self.service:
             return self.latest.subject
         words = self.cause.kind.replace("_", " ").capitalize()
-        if self.cause.kind in SweepException.OF_THE_ENGINE:
+        if self.cause.kind in SweepException.ENGINE_KINDS:
             return f"{words}: {self.cause.pass_name.partition('.')[2].replace('_', ' ')}"
         return words
 

@@ -67,7 +67,7 @@ class SweepHealth:
     passes: list[PassHealth]
 
     @property
-    def silent(self) -> bool:
+    def overdue(self) -> bool:
         return self.state in (State.NEVER_RUN, State.LATE)
 
     @property
@@ -89,7 +89,7 @@ class SweepHealth:
 
     @property
     def alarming(self) -> bool:
-        return self.silent or any(each.keeps_failing for each in self.passes)
+        return self.overdue or any(each.keeps_failing for each in self.passes)
 
 
 def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:

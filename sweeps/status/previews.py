@@ -19,7 +19,7 @@ SAMPLE = 5
 
 
 @dataclass(frozen=True)
-class Prospect:
+class PassPreview:
     pass_: Pass
     count: int = 0
     stakes: Counter[str] = field(default_factory=Counter)
@@ -27,9 +27,9 @@ class Prospect:
     caveats: list[str] = field(default_factory=list)
 
 
-def foresee(
+def preview_passes(
     passes: Iterable[Pass], access: Access, at: datetime, *, going_live: int | None = None
-) -> list[Prospect]:
+) -> list[PassPreview]:
     """Each pass sees the records as they are now, without the changes of earlier passes."""
     settings = CurrentSettings(at)
     observing = settings.observing - {going_live}
@@ -41,22 +41,22 @@ def foresee(
         except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
             # The brake's count covers every workspace, so the error may quote anybody's record.
             why = f": {describe(error)}" if access.is_superuser else "."
-            prospects.append(Prospect(pass_, caveats=[f"It could not be counted{why}"]))
+            prospects.append(PassPreview(pass_, caveats=[f"It could not be counted{why}"]))
     return prospects
 
 
 def _preview(
     pass_: Pass, access: Access, at: datetime, settings: CurrentSettings, observing: frozenset[int]
-) -> Prospect:
+) -> PassPreview:
     context = settings.context(pass_, at)
     everywhere = selection.pending(pass_, context)
     due = access.visible(everywhere)
     to_count = due if context.settings.brake_floor is None else everywhere
-    with scope.discovery():  # The brake counts every workspace. Only counts are read here.
+    with scope.all_workspaces():  # The brake counts every workspace. Only counts are read here.
         counts = {pk: each.count for pk, each in selection.backlogs(pass_, to_count).items()}
     visible = {pk: count for pk, count in counts.items() if access.can_see(pk)}
     if not visible:
-        return Prospect(pass_)
+        return PassPreview(pass_)
 
     caveats = []
     if halt := settings.halt(pass_):
@@ -64,9 +64,9 @@ def _preview(
     if observed := sum(count for pk, count in visible.items() if pk in observing):
         caveats.append(f"Left alone in observing workspaces: {observed:,}.")
     live = {pk: count for pk, count in counts.items() if pk not in observing}
-    with scope.discovery():
-        braking = brake.judge(pass_, context, live)
+    with scope.all_workspaces():
+        braking = brake.decide(pass_, context, live)
     if held := sum(count for pk, count in braking.held.items() if pk in visible):
         caveats.append(f"The brake would hold {held:,} for a person.")
     oldest = stranded.oldest(pass_, context, due, SAMPLE)
-    return Prospect(pass_, sum(visible.values()), values.stakes(due), list(oldest), caveats)
+    return PassPreview(pass_, sum(visible.values()), values.stakes(due), list(oldest), caveats)

@@ -35,7 +35,7 @@ def stoppage(health: SweepHealth, queued_at: datetime | None, now: datetime) -> 
     if latest and (advice := _unfinished(latest, health.running, now)):
         title = f"Started {duration(now - latest.started_at)} ago, but not finished"
         return Stoppage("Run", title, advice)
-    if health.silent and not (health.running or queued_at):
+    if health.overdue and not (health.running or queued_at):
         advice = "A runner is up, but has not queued it on time. See the runner's log."
         return Stoppage("Queue", "Not queued", advice)
     if any(result.behind for result in health.last_results):

@@ -59,7 +59,7 @@ class Reading:
         return self.pass_.due.at is None or bool(self.due_at and self.due_at <= self.context.now)
 
     @property
-    def is_coming(self) -> bool:
+    def will_be_due(self) -> bool:
         """Whether the record is due, or will become due just by waiting."""
         has_a_time = self.pass_.due.at is None or self.due_at is not None
         return not self.error and has_a_time and all(self.conditions.values())
@@ -70,12 +70,12 @@ class Reading:
 
     @property
     def is_due(self) -> bool:
-        return self.is_coming and self.time_has_come
+        return self.will_be_due and self.time_has_come
 
     @property
     def not_before(self) -> datetime | None:
         """The earliest next try. None if an obstacle is open-ended, or the record is not coming."""
-        if not self.is_coming or any(each.is_open_ended for each in self.obstacles):
+        if not self.will_be_due or any(each.is_open_ended for each in self.obstacles):
             return None
         times = [self.context.now, self.due_at, self.backoff.next_try_at if self.backoff else None]
         return max(filter(None, [*times, *(each.until for each in self.obstacles)]))
@@ -123,13 +123,13 @@ def _read(
     stored = Backoff.objects.filter(record_id__in=[row[0] for row in rows], **of_pass)
     backoffs = {each.record_id: each for each in stored}
     braked = set(brakes.values_list("workspace", flat=True))
-    is_service_down = standstill.is_cut_off(pass_)
+    is_service_down = standstill.is_service_down(pass_)
 
     found = []
     for key, ref, workspace_id, at, is_released, *truths in rows:
         conditions = dict(zip(named, map(bool, truths), strict=True))
         reading = Reading(pass_, context, key, ref, conditions, at)
-        reading.backoff = backoffs.get(key) if reading.is_coming else None
+        reading.backoff = backoffs.get(key) if reading.will_be_due else None
         is_held = reading.is_due and workspace_id in braked and not is_released
         reading.obstacles = [
             *_obstacles(pass_, workspace_id, settings, is_held, is_service_down),
@@ -158,7 +158,9 @@ def _obstacles(
     if workspace_id in settings.observing:
         yield Obstacle("paused", "its workspace is observing")
     if is_held:
-        yield Obstacle("needs_person", "the brake holds it, as abnormally much is due")
+        yield Obstacle(
+            "needs_person", "the brake holds it, because abnormally many records are due"
+        )
     if is_service_down:
         yield Obstacle("outage", f"{pass_.service.name} is unavailable")
 

@@ -153,7 +153,7 @@ def note_for(result: PassResult, access: Access) -> str:
 
 
 @register.filter
-def particulars(payload: dict[str, Any], currency: str = "") -> str:
+def event_details(payload: dict[str, Any], currency: str = "") -> str:
     """An event's payload in words. With a currency, its amounts are shown as money."""
     currency = currency or str(payload.get("currency", ""))
 

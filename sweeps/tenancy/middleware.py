@@ -23,7 +23,7 @@ def workspace_scope(get_response: View) -> View:
             return HttpResponse("The database is unreachable.", "text/plain", status=503)
         if access is None:
             return get_response(request)
-        with scope.visiting(access.workspace_ids):
+        with scope.for_request(access.workspace_ids):
             response = get_response(request)
             # By now Django has turned any error into a response, so roll back explicitly.
             if response.status_code >= 500 and connection.in_atomic_block:

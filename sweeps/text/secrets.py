@@ -30,7 +30,7 @@ def concealed(text: str) -> str:
     return _ISSUED.sub(HIDDEN, text)
 
 
-def in_address(url: str) -> list[str]:
+def in_url(url: str) -> list[str]:
     """A URL's likely secrets: its password, its query values, and any part like a token."""
     found = [part for part in re.split(r"[/:@?&=#]", url) if _TOKEN.fullmatch(part)]
     with suppress(ValueError):

@@ -50,8 +50,8 @@ def _stoppages(console: Console, summaries: list[CauseSummary]) -> Iterator[Verd
     """A verdict for each thing that keeps records from being repaired, the worst first."""
     if not console.is_served:
         yield Verdict("bad", "No runner is up, so nothing is being repaired.")
-    elif console.silent:
-        yield Verdict("bad", f"Not running on schedule: {', '.join(console.silent)}.")
+    elif console.overdue:
+        yield Verdict("bad", f"Not running on schedule: {', '.join(console.overdue)}.")
     # An outage belongs to no workspace, but is shown to everyone whose records wait for it.
     known = {each.service: each.figures for each in summaries if each.service}
     for service in _services_down(console):

@@ -83,7 +83,7 @@ def detail(console: Console, name: str) -> HttpResponse:
 def preview(console: Console, name: str) -> HttpResponse:
     sweep, form = _find(name), PreviewForm(console.request.GET)
     at = (form.cleaned_data["at"] or console.now) if form.is_valid() else None
-    prospects = previews.foresee(sweep.passes, console.focus, at) if at else []
+    prospects = previews.preview_passes(sweep.passes, console.focus, at) if at else []
     return console.render(
         "sweeps/preview.html",
         sweep=sweep,
@@ -126,7 +126,7 @@ def resume(console: Console, name: str) -> str:
 
 def _cards(console: Console, healths: list[SweepHealth], counts: list[PassCounts]) -> list[Card]:
     owed = RunRequest.objects.filter(started_at=None, finished_at=None).values_list("sweep")
-    with scope.discovery():
+    with scope.all_workspaces():
         asked = dict(owed.annotate(Min("requested_at")))
     queued, by_pass = broker.waiting(), {each.pass_: each for each in counts}
     cards = []

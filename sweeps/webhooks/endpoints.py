@@ -28,7 +28,7 @@ def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> E
         raise Problem(f"A workspace can have {MOST_PER_WORKSPACE} endpoints. Delete one first.")
     _require_unused(url, workspace.endpoints.all())
     endpoint = Endpoint(workspace=workspace, secret=_secret(), created_at=context.now)
-    endpoint.aim(url, kinds)
+    endpoint.set_target(url, kinds)
     endpoint.save()
     events.record_one(endpoint, "endpoint.created", context)
     return endpoint
@@ -44,7 +44,7 @@ def change(endpoint: Endpoint, url: str | None, kinds: list[str] | None, context
     _require_unused(url, endpoint.workspace.endpoints.exclude(pk=endpoint.pk))
     if url != endpoint.url:
         _clear_failing(endpoint, "The endpoint has a new address.", context)
-    endpoint.aim(url, kinds)
+    endpoint.set_target(url, kinds)
     endpoint.save(update_fields=["url", "host", "kinds"])
     events.record_one(endpoint, "endpoint.changed", context)
     _send_now(_row(endpoint), context)

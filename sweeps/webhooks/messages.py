@@ -31,5 +31,5 @@ def to(endpoint: Endpoint, message_id: str, content: dict[str, Any]) -> Message:
     return Message(url=endpoint.url, secret=endpoint.secret, id=message_id, body=text)
 
 
-def was_taken(answer: Answer) -> bool:
+def was_accepted(answer: Answer) -> bool:
     return 200 <= answer["status"] < 300

@@ -81,7 +81,7 @@ def _count_try(webhook: Webhook, answer: Answer, context: Context) -> None:
     webhook.tries += 1
     webhook.tried_at = webhook.send_at = context.now
     webhook.answer = answer["words"]
-    if messages.was_taken(answer):
+    if messages.was_accepted(answer):
         webhook.status = Webhook.Status.DELIVERED
         endpoints.note_success(webhook.endpoint, context)
     else:

@@ -19,8 +19,8 @@ TOOLKIT_WRITERS = {
     *("events", "exceptions", "save_new"),
     *("changed", "update", "updated", "insert", "insert_from", "insert_rows"),
 }
-# The ledger stores the HTTP answer to a request, around the action that the request calls.
-ALLOWED = {"api/ledger.py": ["entry.save"]}
+# `idempotency.py` stores the HTTP answer to a request, around the action that the request calls.
+ALLOWED = {"api/idempotency.py": ["entry.save"]}
 
 
 def writes(source):

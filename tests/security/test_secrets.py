@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 
 from sweeps.models import Attempt
-from sweeps.text.secrets import in_address
+from sweeps.text.secrets import in_url
 from tests.support.api import endpoint
 from tests.support.logs import logged
 from tests.support.product import export, load
@@ -72,4 +72,4 @@ def test_a_logged_crash_gives_away_no_secret_and_no_link(log_format, monkeypatch
 @pytest.mark.sqlite
 def test_the_words_of_an_address_stay_readable():
     url = "https://accounting-1.example.com/accounting-service/T0k3nT0k3nT0k3nT0k3n?v=2"
-    assert in_address(url) == ["T0k3nT0k3nT0k3nT0k3n"]
+    assert in_url(url) == ["T0k3nT0k3nT0k3nT0k3n"]

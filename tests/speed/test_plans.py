@@ -31,6 +31,6 @@ def test_the_void_rule_does_not_compare_each_order_with_each_payment():
     tables.analyze("commerce_order", "commerce_payment")
     pass_ = pass_named(orders.VOID)
     due = pass_.due.records(CurrentSettings().context(pass_, timezone.now()))
-    with as_application(), scope.discovery():
+    with as_application(), scope.all_workspaces():
         [explained] = json.loads(due.explain(format="json", analyze=True))
     assert pairs_compared(explained["Plan"]) < 10 * ORDERS

@@ -28,8 +28,8 @@ from sweeps.toolkit.actions import coordination, events
 from sweeps.toolkit.db import locked, matching
 from sweeps.toolkit.errors import Problem
 
-PROMPTLY = "fulfillment.fulfill_paid_orders"
-SAFETY_NET = "fulfillment.fulfill_stuck_orders"
+FULFILL_PAID = "fulfillment.fulfill_paid_orders"
+FULFILL_STUCK = "fulfillment.fulfill_stuck_orders"
 
 
 def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
@@ -37,10 +37,10 @@ def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
     cleared = locked(orders, *FULFILLABLE.values())
     ready = matching(cleared, fulfill_at=None, fulfillment_sent_at=None)
     ready.update(fulfill_at=context.now)
-    coordination.prompt(PROMPTLY, ready, context)
+    coordination.prompt(FULFILL_PAID, ready, context)
     if (sent := matching(cleared, fulfillment_sent_at__isnull=False)).exists():
         # Retry any order that was parked because its reply was lost and a refund then blocked it.
-        for name in (PROMPTLY, SAFETY_NET):
+        for name in (FULFILL_PAID, FULFILL_STUCK):
             coordination.try_once_more(name, sent, context)
 
 
@@ -124,7 +124,8 @@ def fail_fulfillment(
 
 def is_being_sent(order: QuerySet[Order]) -> bool:
     return any(
-        coordination.calls(name, order).unfinished().exists() for name in (PROMPTLY, SAFETY_NET)
+        coordination.calls(name, order).unfinished().exists()
+        for name in (FULFILL_PAID, FULFILL_STUCK)
     )
 
 
@@ -160,10 +161,10 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
         order.filter(fulfillment_sent_at=None).update(fulfill_at=None)
         flags.unflag_orders(order, "The order is on its way again.", context)
     elif order.filter(fulfill_at=None, fulfillment_sent_at__isnull=False).exists():
-        coordination.prompt(SAFETY_NET, order, context)
+        coordination.prompt(FULFILL_STUCK, order, context)
     else:
         order.update(fulfill_at=context.now)
-        coordination.prompt(PROMPTLY, order, context)
+        coordination.prompt(FULFILL_PAID, order, context)
 
 
 def _lines(orders: QuerySet[Order]) -> QuerySet[OrderLine]:

@@ -32,7 +32,7 @@ def stock_item(workspace: Workspace, sku: str, context: Context) -> QuerySet[Sto
     return Stock.objects.filter(pk=stock.pk)
 
 
-def describe_stock(row: QuerySet[Stock], context: Context, **terms: object) -> None:
+def set_stock_terms(row: QuerySet[Stock], context: Context, **terms: object) -> None:
     """Set the supplier or the length of grants. Existing leases are not affected."""
     if terms and row.exclude(**terms).update(**terms):
         events.record(row, "stock.changed", context, terms)

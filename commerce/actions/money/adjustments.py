@@ -22,10 +22,10 @@ class InProgress(Problem):
     code = "refund_in_progress"
 
 
-def start_adjustment(adjustment: Adjustment, context: Context, *, as_it_was: bool = False) -> None:
+def start_adjustment(adjustment: Adjustment, context: Context, *, imported: bool = False) -> None:
     """Save a new adjustment. If it has a `send_at`, ask the runner to send it to Accounting now.
 
-    `as_it_was` marks an imported one. If its payment has since been disputed, returned or refunded,
+    `imported` marks an imported one. If its payment has since been disputed, returned or refunded,
     the test for an `obstacle` waits until the adjustment is about to be sent.
     """
     order = locked(adjustment.order_row)
@@ -38,7 +38,7 @@ def start_adjustment(adjustment: Adjustment, context: Context, *, as_it_was: boo
         )
     # An adjustment that was already sent may be in `payment.refunded`, so it skips `obstacle`.
     has_changed = payment.disputed or payment.returned_at or payment.refunds_at
-    if adjustment.sent_at is None and not (as_it_was and has_changed):
+    if adjustment.sent_at is None and not (imported and has_changed):
         if why := obstacle(payment, adjustment.amount):
             raise Problem(why)
         adjustment.refunded_before = payment.refunded

@@ -217,7 +217,7 @@ def synchronize_installments(
         return
     if any(bill.kind == Bill.Kind.INVOICE for bill in stored):
         raise Problem("The order has an invoice, so it takes no installments.")
-    if problem := installments_fault(order, [amount for _, amount in schedule]):
+    if problem := installments_mismatch(order, [amount for _, amount in schedule]):
         raise Problem(f"The installments {problem}.")
     begun = [bill for bill in stored if bill.sent_at or bill.refusals or bill.status != "scheduled"]
     coming = sorted(schedule)
@@ -236,7 +236,7 @@ def synchronize_installments(
     events.record_one(order, "order.rescheduled", context, {"installments": len(schedule)})
 
 
-def installments_fault(order: Order, amounts: Sequence[int]) -> str:
+def installments_mismatch(order: Order, amounts: Sequence[int]) -> str:
     """Say what is wrong, unless the amounts add up to the total, or the total less the deposit."""
     wanted = {order.total, order.total - (order.deposit or 0)}
     if sum(amounts) in wanted:

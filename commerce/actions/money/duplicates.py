@@ -32,12 +32,12 @@ def reclaim(duplicate: Payment, report: PaymentReport) -> bool:
         duplicate.status, duplicate.doubt = Payment.Status.FAILED, ""
     elif report.age(duplicate.at) is Age.NEWER:
         duplicate.status, duplicate.at = report.status, report.at or duplicate.at
-        set_aside(duplicate, original)
+        mark_duplicate(duplicate, original)
         duplicate.save()
     return original is None
 
 
-def set_aside(payment: Payment, original: Payment) -> None:
+def mark_duplicate(payment: Payment, original: Payment) -> None:
     """Mark `payment` a duplicate. If it was to pay another order, put it in doubt for a person."""
     payment.doubt = ""
     if payment.order_id != original.order_id and payment.status not in Payment.ENDED:

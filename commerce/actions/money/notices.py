@@ -56,7 +56,7 @@ def match_notice(notice: Notice, context: Context) -> bool:
     refs = [notice.provider_ref, *(notice.aliases or ())]
     payments = Payment.objects.filter(provider_ref__in=refs)
     invoices = Bill.objects.filter(provider_ref__in=refs, kind=Bill.Kind.INVOICE)
-    with scope.discovery():
+    with scope.all_workspaces():
         workspace_ids = {
             pk for rows in (payments, invoices) for (pk,) in rows.values_list("workspace")
         }

@@ -52,7 +52,7 @@ def report_payments(order: Order, reports: Iterable[PaymentReport], context: Con
     return bool(changes)
 
 
-def known_as(order: Order, ref: str, provider_ref: str) -> Payment | None:
+def find_stored(order: Order, ref: str, provider_ref: str) -> Payment | None:
     """Find the payment by `ref`, or by `provider_ref` if the shop uses another ref for it."""
     named = Payment.objects.filter(workspace=order.workspace_id, ref=ref).first()
     if named and named.order_id != order.pk:
@@ -103,7 +103,9 @@ def _record(
     order: Order, report: PaymentReport, context: Context
 ) -> tuple[Payment, Payment] | None:
     """Apply one report. Return the payment before and after, or None if nothing changed."""
-    payment = known_as(order, report.ref, report.provider_ref) or _new(order, report, context.now)
+    payment = find_stored(order, report.ref, report.provider_ref) or _new(
+        order, report, context.now
+    )
     payment.order = order
     if payment.status == Payment.Status.DUPLICATE and not duplicates.reclaim(payment, report):
         return None
@@ -183,7 +185,7 @@ def _identify(payment: Payment, report: PaymentReport) -> Payment | None:
     duplicates.take_over(payment, name, payment.status)
     setattr(payment, "provider_id" if payment.provider_ref else "provider_ref", name)
     if original := duplicates.counted_as(payment.workspace_id, name).exclude(pk=payment.pk).first():
-        duplicates.set_aside(payment, original)
+        duplicates.mark_duplicate(payment, original)
     return original
 
 

@@ -29,7 +29,7 @@ Status = Adjustment.Status
 ALIKE_WITHIN = timedelta(days=1)
 
 
-def known_as(refund: Adjustment) -> Adjustment | None:
+def find_stored(refund: Adjustment) -> Adjustment | None:
     """The stored adjustment with the same `ref`, or else with the same `provider_ref`."""
     stored = Adjustment.objects.filter(workspace=refund.workspace_id)
     known = stored.filter(ref=refund.ref).first() or _counted_as(refund, refund.provider_ref)
@@ -43,7 +43,7 @@ def known_as(refund: Adjustment) -> Adjustment | None:
 def report_refund(refund: Adjustment, report: Report, context: Context) -> Adjustment:
     """Record the outcome that the shop or a person reports, creating the refund if it is new."""
     locked(refund.order_row)
-    if known := known_as(refund):
+    if known := find_stored(refund):
         report_outcome(known.row, report, context, by_the_shop=True)
     else:
         _record_new(refund, report, context)

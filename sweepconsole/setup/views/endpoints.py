@@ -12,7 +12,7 @@ from sweeps.problems import Problem
 from sweeps.views.kit.console import Caution, Console
 from sweeps.views.kit.pages import click, form_page
 from sweeps.webhooks import endpoints
-from sweeps.webhooks.messages import was_taken
+from sweeps.webhooks.messages import was_accepted
 
 
 @form_page
@@ -50,7 +50,7 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
 def test(console: Console, slug: str, pk: int) -> str:
     endpoint = _endpoint(console, slug, pk)
     answer = endpoints.send_test(endpoint, console.context())
-    if not was_taken(answer):
+    if not was_accepted(answer):
         raise Problem(f"The test failed. {answer['words']}")
     with scope.within(endpoint.workspace_id):
         endpoints.note_success(endpoint, console.context())

@@ -18,7 +18,7 @@ from sweeps.declare.passes import all_passes
 from sweeps.journal import outbox
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
-from sweeps.status.previews import Prospect, foresee
+from sweeps.status.previews import PassPreview, preview_passes
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.pages import click, form_page
 from sweeps.webhooks import endpoints
@@ -73,9 +73,9 @@ def go_live(console: Console, slug: str) -> HttpResponse:
     return redirect("setup:workspace", slug)
 
 
-def _preview(console: Console, workspace: Workspace, at: datetime) -> list[Prospect]:
+def _preview(console: Console, workspace: Workspace, at: datetime) -> list[PassPreview]:
     alone = replace(console.access, only=workspace.pk, sees_installation=False)
-    return foresee(all_passes(), alone, at, going_live=workspace.pk)
+    return preview_passes(all_passes(), alone, at, going_live=workspace.pk)
 
 
 def _has_grown(console: Console, workspace: Workspace, at: datetime | None, counts: Any) -> bool:

@@ -39,7 +39,7 @@ MOST_DELEGATED = 25  # The most retries at one time that wait for runs requested
 MOST_UNAVAILABLE = 10  # Stop after this many items in a row find their service unavailable.
 
 
-def sweeps_owed() -> set[str]:
+def requested_sweeps() -> set[str]:
     owed = _under_way().exclude(sweep__in=RunLock.objects.held().values("sweep"))
     return retries.discover(lambda: set(owed.values_list("sweep", flat=True).distinct()))
 
@@ -128,7 +128,7 @@ class Slice:
 
         try:
             return self.lock.write(item.workspace_id, change)
-        except retries.Blameless:
+        except retries.DatabaseUnavailable:
             raise
         except Exception as error:  # noqa: BLE001  One item's failure must not stop the others.
             why = describe(error)
@@ -142,7 +142,7 @@ class Slice:
                 why = "Interrupted: the process stopped while trying it."
                 _conclude(item, Outcome.FAILING, why)
                 return True
-            with scope.discovery():
+            with scope.all_workspaces():
                 if _unfinished_requests(item).exists():
                     return False
             _conclude(item, *receipts.of_request(item))

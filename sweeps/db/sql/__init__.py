@@ -4,8 +4,6 @@ This is the only package that relies on Django's query compiler; tests pin what 
 it works on SQLite and PostgreSQL alike. An "id list" is a queryset whose only condition is a list
 of primary keys. These functions read its ids without a query.
 """
-# ruff: noqa: F401
-# mypy: implicit-reexport
 
 from sweeps.db.sql.caseless import containing, equal_to, in_any_case
 from sweeps.db.sql.compiling import compiled

@@ -27,7 +27,7 @@ from sweeps.engine.breaker import Circuit
 from sweeps.engine.job import Job, Tally
 from sweeps.engine.remote.calls import Task
 from sweeps.models import Operation
-from sweeps.outcomes import GiveUp, Refused, TurnedAway
+from sweeps.outcomes import CredentialRejected, GiveUp, Refused
 from sweeps.text.errors import describe
 
 MOST_STEPS = 20  # Per record and run. It stops a pass whose steps loop forever.
@@ -161,7 +161,7 @@ class Conversation:
             self._store(operation, (yield from _ask(self.steps.call, call)))
         except Refused as refusal:
             self._store(operation, describe(refusal), refused=True)
-        except TurnedAway:
+        except CredentialRejected:
             if not step.resumed and hasattr(self.steps, "take_back"):
                 self.job.write(self.workspace_id, partial(self._take_back, step.call))
             raise
@@ -198,7 +198,7 @@ class Conversation:
         outcome = {"answered_at": timezone.now(), "answer": answer, "refused": refused}
 
         def transact() -> None:
-            with scope.briefly(self.workspace_id):
+            with scope.within_background(self.workspace_id):
                 unanswered = Operation.objects.filter(pk=operation.pk, answered_at__isnull=True)
                 if unanswered.update(**outcome):
                     vars(operation).update(outcome)

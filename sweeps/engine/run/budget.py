@@ -9,8 +9,8 @@ from sweeps.models import BulkItem, RunRequest
 
 SHARE = 0.75  # Of the interval, so that a busy run ends before the next is due.
 LONGEST = timedelta(minutes=4)
-COURTESY_SECONDS = 8  # The time left once a person is waiting. The passes still share it.
-LOOK_SECONDS = 1  # How often to ask whether a person is waiting.
+SECONDS_ONCE_AWAITED = 8  # The time left once a person is waiting. The passes still share it.
+POLL_SECONDS = 1  # How often to ask whether a person is waiting.
 
 
 class Budget:
@@ -19,13 +19,13 @@ class Budget:
         seconds = min(interval * SHARE, LONGEST).total_seconds() if interval else float("inf")
         self.sweep = sweep
         self.deadline = time.monotonic() + seconds
-        self.look_at = time.monotonic() + LOOK_SECONDS if gives_way else float("inf")
+        self.look_at = time.monotonic() + POLL_SECONDS if gives_way else float("inf")
 
     def left(self) -> float:
         if (now := time.monotonic()) >= self.look_at:
-            self.look_at = now + LOOK_SECONDS
+            self.look_at = now + POLL_SECONDS
             if retries.discover(self._is_waited_for):
-                self.deadline = min(self.deadline, now + COURTESY_SECONDS)
+                self.deadline = min(self.deadline, now + SECONDS_ONCE_AWAITED)
                 self.look_at = float("inf")
         return self.deadline - now
 

@@ -7,7 +7,7 @@ spends an attempt.
 
 from functools import partial
 
-from sweeps.db.retries import Blameless, discover
+from sweeps.db.retries import DatabaseUnavailable, discover
 from sweeps.declare.context import Context
 from sweeps.engine import backoff, claims, local
 from sweeps.engine.breaker import Circuit
@@ -38,7 +38,7 @@ class Batch:
                 exchange = conversation.Conversation(job, circuit, workspace_id, *keys)
                 return (yield from exchange.run())
             return local.attempt(job, circuit, workspace_id, keys)
-        except Blameless as error:
+        except DatabaseUnavailable as error:
             return self._postpone(keys, f"The database could not save the change: {error}")
         except Unavailable as error:
             return self._wait_for_service(keys, error)
@@ -112,7 +112,7 @@ class Batch:
             self.job.write(
                 self.workspace_id, partial(self._fail_and_react, key, error) if react else fail
             )
-        except Blameless as database_error:
+        except DatabaseUnavailable as database_error:
             return self._postpone(
                 [key], f"The database could not save the change: {database_error}"
             )

@@ -100,7 +100,7 @@ def find_failing_workspaces(pass_: Pass, context: Context) -> dict[int | None, E
         try:
             pending = selection.pending(_narrowed(pass_, _among(pass_, ids)), context)
             retries.discover(partial(selection.backlogs, pass_, pending))
-        except retries.Blameless:
+        except retries.DatabaseUnavailable:
             raise
         except Exception as error:  # noqa: BLE001
             if len(ids) == 1:

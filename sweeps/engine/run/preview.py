@@ -31,7 +31,7 @@ def preview(plan: Plan, at: datetime) -> list[Preview]:
 
 def _preview_pass(pass_: Pass, context: Context, only: Workspace | None) -> Preview:
     try:
-        with scope.discovery():
+        with scope.all_workspaces():
             survey = Survey.take(pass_, context, CurrentSettings(), only)
             oldest = selection.oldest_first(pass_, survey.records())
             first = oldest.values_list(pass_.record_type.ref_sql, flat=True)[:SAMPLE]

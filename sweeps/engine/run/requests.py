@@ -16,7 +16,7 @@ from sweeps.models import Backoff, PassResult, Run, RunLock, RunRequest
 from sweeps.problems import Problem
 
 
-def sweeps_owed() -> set[str]:
+def requested_sweeps() -> set[str]:
     """The names of the sweeps that have an unfinished request, and whose lock is free."""
     pending = _unfinished().exclude(sweep__in=RunLock.objects.held().values("sweep"))
     return retries.discover(lambda: set(pending.values_list("sweep", flat=True)))

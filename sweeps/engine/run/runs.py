@@ -10,7 +10,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from sweeps.db.retries import Blameless, retry_transient
+from sweeps.db.retries import DatabaseUnavailable, retry_transient
 from sweeps.declare.context import SYSTEM
 from sweeps.declare.passes import Pass, Sweep
 from sweeps.engine import crashes, locks, preflight, totals
@@ -70,7 +70,7 @@ def run_under(lock: locks.Lock, plan: Plan) -> Run:
         record.status = Run.Status.REFUSED if refused else Run.Status.INTERRUPTED
         record.error = describe(error)
         # If even this cannot be stored, the next run marks this one as interrupted.
-        with suppress(locks.LockLost, Blameless):
+        with suppress(locks.LockLost, DatabaseUnavailable):
             if isinstance(error, SystemExit):  # From a pass, or from the runner's time-out.
                 crashes.find_crashed_records(lock, record, plan.at or timezone.now())
             lock.write(None, lambda: _end(record, []))

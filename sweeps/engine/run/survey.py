@@ -28,7 +28,7 @@ class Survey:
     backlogs: dict[int | None, selection.Backlog] = field(default_factory=dict)
     braking: brake.Decision = field(default_factory=brake.Decision)
     focus: watching.Focus = field(default_factory=watching.Focus)
-    has_traces: bool = False  # See `has_traces`. If False, every due record is untried.
+    has_leftovers: bool = False  # See `has_leftovers`. If False, every due record is untried.
     idle: bool = True  # Nothing is due, and earlier runs left nothing to do.
     is_skipped: Callable[[int | None], bool] = lambda workspace_id: (
         False
@@ -47,7 +47,7 @@ class Survey:
         halt, observing = settings.halt(pass_), set(settings.observing)
         if only and only.pk in observing:
             halt = halt or PassResult.Status.OBSERVING
-        traces = has_traces(pass_)
+        traces = has_leftovers(pass_)
         if pass_.scan is None and not (traces or pass_.due.may_match(context)):
             return cls(pass_, context, only, halt, observing)
         focus = watching.focus(pass_, context, settings, sliced=limited and not only)
@@ -56,7 +56,7 @@ class Survey:
         idle = not (backlogs or focus.counts or traces)
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
-        braking = brake.Decision() if halt or idle else brake.judge(pass_, context, live)
+        braking = brake.Decision() if halt or idle else brake.decide(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
         return cls(pass_, context, only, halt, observing, backlogs, braking, focus, traces, idle)
@@ -88,7 +88,7 @@ class Survey:
         result.due = sum(backlog.count for backlog in self.backlogs.values())
         times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
         result.oldest_due_at = self.pass_.due.since(min(times, default=None), self.context)
-        if result.due and self.has_traces:
+        if result.due and self.has_leftovers:
             not_yet = Backoff.objects.exclude(next_try_at__lte=self.context.now)
             result.waiting = self.records().filter(selection.has(self.pass_, not_yet)).count()
         return result
@@ -107,7 +107,7 @@ class Survey:
         return PassResult.Status.OBSERVING if everything else PassResult.Status.OK, note
 
 
-def has_traces(pass_: Pass) -> bool:
+def has_leftovers(pass_: Pass) -> bool:
     """Whether earlier runs left a back-off, a release, an open exception or an open breaker."""
     return _any_trace(pass_name=pass_.full_name, service=pass_.service.name)
 

@@ -34,7 +34,7 @@ def _no_longer_due(job: Job, rows: QuerySet[Any]) -> Iterator[tuple[int | None, 
     type_ = job.pass_.record_type
     last = 0
     while True:
-        with scope.discovery():
+        with scope.all_workspaces():
             following = rows.filter(pk__gt=last).order_by("pk")
             page = list(following.values_list("pk", "workspace", "record_id")[:PAGE])
             if not page:

@@ -90,7 +90,7 @@ def untried(survey: Survey) -> deque[Line]:
     if survey.braking.held:
         released = everything.filter(brake.lets_through(pass_, survey.context))
 
-    backlogs = selection.backlogs(pass_, records) if survey.has_traces else survey.backlogs
+    backlogs = selection.backlogs(pass_, records) if survey.has_leftovers else survey.backlogs
     lines = []
     for pk in sorted(backlogs, key=lambda pk: (_oldest_first(backlogs[pk]), pk or 0)):
         if survey.covers(pk) and pk in survey.backlogs:

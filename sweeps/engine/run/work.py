@@ -22,7 +22,7 @@ from sweeps.engine.remote.calls import Task
 from sweeps.engine.run import tidying, turns
 from sweeps.engine.run.pass_failures import Failures, find_failing_workspaces, without
 from sweeps.engine.run.serving import Serving
-from sweeps.engine.run.survey import Survey, has_traces
+from sweeps.engine.run.survey import Survey, has_leftovers
 from sweeps.engine.run.tries import Tries, Turn
 from sweeps.models import Backoff, PassResult, Workspace
 from sweeps.scheduling.settings import CurrentSettings
@@ -59,12 +59,12 @@ class Work:
             if self._take_survey() and self._prepare():
                 self.untried = retries.discover(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
-                if self._has_traces():
+                if self._has_leftovers():
                     yield from self._serve(retries.discover(partial(turns.to_retry, self.survey)))
 
     def suspect_steps(self) -> Iterator[None]:
         """Try the suspects. They go last, so that another crash cannot starve the other records."""
-        if self.ready and self.survey.has_traces:
+        if self.ready and self.survey.has_leftovers:
             with self.failures.contained():
                 if lines := retries.discover(partial(turns.to_retry, self.survey, suspects=True)):
                     tidying.tidy(self.job, self.survey)  # Some were done before the crash.
@@ -117,7 +117,7 @@ class Work:
     def finish(self) -> PassResult:
         if self.ready:
             with self.failures.contained():
-                if self._has_traces():
+                if self._has_leftovers():
                     tidying.tidy(self.job, self.survey)
                 self._note_outage()
         self.failures.report(self._where_it_ran())
@@ -143,18 +143,18 @@ class Work:
         An unconfigured pass only takes its survey, so a survey that works counts as running.
         """
         only_surveys = self.result.status == PassResult.Status.UNCONFIGURED
-        if (self.ready or only_surveys) and self.survey.has_traces:
+        if (self.ready or only_surveys) and self.survey.has_leftovers:
             return replace(self.survey, halt=None).covers
         return None
 
-    def _has_traces(self) -> bool:
-        return retries.discover(partial(has_traces, self.job.pass_))
+    def _has_leftovers(self) -> bool:
+        return retries.discover(partial(has_leftovers, self.job.pass_))
 
     def _take_survey(self) -> bool:
         """Take the survey, leaving out any workspace that breaks it. True if there is work."""
         try:
             return retries.discover(self._read_survey)
-        except retries.Blameless:
+        except retries.DatabaseUnavailable:
             raise
         except Exception:
             if not (failing := find_failing_workspaces(self.job.pass_, self.job.context)):

@@ -35,7 +35,7 @@ class AuditFilter(DaysFilter):
     def events(self) -> QuerySet[Event]:
         chosen = self.chosen()
         found = self.console.focus.visible(Event.objects.select_related("workspace"))
-        found = found.filter(self.on_the_days("at"))
+        found = found.filter(self.date_range("at"))
         if self.subjects:
             found = found.filter(self._timelines())
         elif text := chosen.get("q"):

@@ -111,7 +111,7 @@ class Console:
 
     @property
     def is_stopped(self) -> bool:
-        return bool(self.silent) or not self.is_served
+        return bool(self.overdue) or not self.is_served
 
     @cached_property
     def pressing(self) -> int:
@@ -151,10 +151,10 @@ class Console:
         return sum(counts.stranded for counts in self.pass_counts)
 
     @property
-    def silent(self) -> list[str]:
+    def overdue(self) -> list[str]:
         """The names of the sweeps that are late, or have never run."""
-        silent = (each for each in self.health if each.silent)
-        return [each.sweep.name for each in silent if not each.is_on_first_run(self.now)]
+        overdue = (each for each in self.health if each.overdue)
+        return [each.sweep.name for each in overdue if not each.is_on_first_run(self.now)]
 
     @property
     def lists(self) -> list[tuple[str, str]]:

@@ -29,7 +29,7 @@ class DaysFilter(FilterForm):
         workspaces = self.console.access.workspaces().order_by("time_zone")
         return list(workspaces.values_list("time_zone", flat=True).distinct()) or ["UTC"]
 
-    def on_the_days(self, field: str) -> Q:
+    def date_range(self, field: str) -> Q:
         """Match `since` to `until`, inclusive. Rows with no workspace use UTC."""
         chosen = self.chosen()
         since, until = chosen.get("since"), chosen.get("until")

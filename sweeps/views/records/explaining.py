@@ -49,10 +49,10 @@ def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> E
         outlook(each, f"{each.pass_.record_type.noun} {each.ref}")
         for rows in parts
         for each in why.readings(rows, console.now)
-        if each.is_coming
+        if each.will_be_due
     ]
-    coming = [each for each in own if each.reading.is_coming] + of_parts
-    others = [each for each in own if not each.reading.is_coming]
+    coming = [each for each in own if each.reading.will_be_due] + of_parts
+    others = [each for each in own if not each.reading.will_be_due]
     return Explanation(sorted(coming, key=_urgency), sorted(others, key=_closeness))
 
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from django.db.models import Q
 
-from commerce.api.ledger import KeyedRoutes
+from commerce.api.idempotency import KeyedRoutes
 from commerce.facts.reports import Age, Report
 from sweeps.api.routes import Routes
 from sweeps.declare.passes import pass_named

@@ -15,7 +15,8 @@ from sweeps.runner.supervisor import Supervisor
 SHORTER = {
     "sweeps.engine.locks.LOCK_LIFETIME": timedelta(seconds=5),
     "sweeps.engine.locks.RENEW_SECONDS": 1,
-    "sweeps.db.scope._IMPATIENT": scope._IMPATIENT | {"idle_in_transaction_session_timeout": "4s"},
+    "sweeps.db.scope._BACKGROUND_TIMEOUTS": scope._BACKGROUND_TIMEOUTS
+    | {"idle_in_transaction_session_timeout": "4s"},
     "sweeps.runner.supervisor.SILENCE_SECONDS": 7,
     "sweeps.runner.broker.SweepBroker.pinging": Every(1),
     "sweeps.webhooks.sending.DELAYS": [timedelta(seconds=2)] * 9,

@@ -3,7 +3,7 @@
 import pytest
 
 from commerce.models import Payment
-from sweeps.db.retries import Blameless
+from sweeps.db.retries import DatabaseUnavailable
 from sweeps.engine.run import survey
 from tests.support.product import run
 from tests.support.records.commerce import minutes, payments
@@ -90,10 +90,10 @@ def test_a_refund_that_a_newer_total_leaves_out_has_the_payment_read_again(shop,
 
 def test_a_pass_with_no_service_that_failed_in_a_database_outage_recovers(monkeypatch):
     def lose_the_database(pass_):
-        raise Blameless("The server closed the connection.")
+        raise DatabaseUnavailable("The server closed the connection.")
 
     with monkeypatch.context() as outage:
-        outage.setattr(survey, "has_traces", lose_the_database)
+        outage.setattr(survey, "has_leftovers", lose_the_database)
         assert run("deliveries")["send_alerts"].crashed
     assert "pass_failed" in kinds()
     assert run("deliveries")["send_alerts"].status == "unconfigured"

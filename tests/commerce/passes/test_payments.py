@@ -20,9 +20,9 @@ from tests.support.records.tickets import kinds, open_exceptions
 RECOVER, SETTLE = "recover_uncertain_payments", "settle_overdue_authorizations"
 
 
-@pytest.mark.parametrize("known_as", ["pending", "uncertain"])
-def test_an_overdue_order_whose_capture_we_never_heard_of_is_fulfilled_once(sandbox, known_as):
-    load(stock(), order(payments=[payment(known_as)]))
+@pytest.mark.parametrize("find_stored", ["pending", "uncertain"])
+def test_an_overdue_order_whose_capture_we_never_heard_of_is_fulfilled_once(sandbox, find_stored):
+    load(stock(), order(payments=[payment(find_stored)]))
     sandbox.pay()
     run_all(3)
     assert (status(), sandbox.delivered, counters(), kinds()) == ("fulfilled", ["o1"], (9, 0), [])

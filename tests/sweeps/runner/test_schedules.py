@@ -165,10 +165,10 @@ def test_a_connection_dropped_in_mid_poll_costs_the_queue_one_poll(monkeypatch):
 def test_a_tick_that_finds_the_lock_taken_is_owed_once():
     with locks.hold("checkout"):
         tasks.run_sweep("checkout"), tasks.run_sweep("checkout")
-        assert requests.sweeps_owed() == set()
-    assert requests.sweeps_owed() == {"checkout"}
+        assert requests.requested_sweeps() == set()
+    assert requests.requested_sweeps() == {"checkout"}
     serve()
-    assert (Run.objects.get().trigger, requests.sweeps_owed()) == ("schedule", set())
+    assert (Run.objects.get().trigger, requests.requested_sweeps()) == ("schedule", set())
 
 
 def test_six_hours_off_across_three_at_night_make_one_run_of_each_sweep_and_the_purge(travel):

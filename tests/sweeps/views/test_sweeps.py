@@ -151,10 +151,10 @@ def test_what_the_brake_holds_is_no_backlog_that_drains(sign_in):
 def test_a_first_run_that_is_under_way_is_no_alarm(lab, sign_in):
     client = sign_in()
     closing(lab), Runner("here", seen_at=timezone.now()).save()
-    assert "lab" in client.get("/").context["console"].silent
+    assert "lab" in client.get("/").context["console"].overdue
     Run.objects.create(sweep="lab", whole=True, started_at=timezone.now())
     with locks.hold("lab"):
-        assert "lab" not in client.get("/").context["console"].silent
+        assert "lab" not in client.get("/").context["console"].overdue
 
 
 @pytest.mark.sqlite

@@ -46,7 +46,7 @@ def test_with_no_scope_nothing_is_seen_even_after_a_scope_has_ended(homes):
 
 
 def test_discovery_reads_everything_and_writes_nothing(homes):
-    with scope.discovery():
+    with scope.all_workspaces():
         assert refs("open") == {"a0", "b0", "n0"}
         assert Ticket.objects.update(state="closed") == 0
 
@@ -57,12 +57,12 @@ def test_a_row_cannot_be_put_into_another_workspace(homes):
 
 
 def test_an_inner_scope_ends_with_its_block(homes):
-    with scope.visiting([homes[0]]):
+    with scope.for_request([homes[0]]):
         with scope.within(homes[1]):
             assert refs("open") == {"b0"}
         assert refs("open") == {"a0"}
     with transaction.atomic():
-        with scope.discovery():
+        with scope.all_workspaces():
             pass
         assert refs("open") == set()
 

@@ -244,8 +244,8 @@ def test_a_busy_scheduled_run_gives_way_to_it(lab, bad, sign_in, monkeypatch):
     client = sign_in("operator")
     start(client, client.get("/exceptions/"))
     lab.passes.clear(), closing(lab, kind="each"), tickets(20, "new")
-    monkeypatch.setattr(budget, "LOOK_SECONDS", 0)
-    monkeypatch.setattr(budget, "COURTESY_SECONDS", 0)
+    monkeypatch.setattr(budget, "POLL_SECONDS", 0)
+    monkeypatch.setattr(budget, "SECONDS_ONCE_AWAITED", 0)
     assert run(lab, trigger=Run.Trigger.SCHEDULE)["close_tickets"].done == 1
     assert run(lab)["close_tickets"].done == 19
 

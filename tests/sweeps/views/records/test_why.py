@@ -81,7 +81,7 @@ def test_the_explanation_agrees_with_the_candidate_query():
             readings = why.readings(model.objects.all(), now)
             for pass_ in {each.pass_ for each in readings}:
                 context = current.context(pass_, now)
-                due = pass_.record_type.refs(pass_.due.records(context))
+                due = dict(pass_.record_type.keys_and_refs(pass_.due.records(context)))
                 assert pass_.due.may_match(context) or not due
                 theirs = [each for each in readings if each.pass_ is pass_]
                 assert sorted(each.ref for each in theirs if each.is_due) == sorted(due.values())
@@ -128,7 +128,7 @@ def test_what_keeps_a_due_record_waiting_is_named(sign_in):
     Workspace.objects.update(observing=True)
     assert answer(viewer, late).endswith(
         "For staff: the checkout sweep is paused by ops (“Audit”), and its workspace is "
-        "observing, and the brake holds it, as abnormally much is due."
+        "observing, and the brake holds it, because abnormally many records are due."
     )
 
 
