@@ -28,7 +28,7 @@ from sweeps.toolkit.api import (
 )
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid, Problem
-from sweeps.toolkit.formats import Children, Deadline, Name, Prose, Text, Time
+from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import unknown
 
 
@@ -50,7 +50,7 @@ class NewAttentionKind(NewRecord):
     EXAMPLE = {"name": "invoice_overdue", "severity": "warning"}
     TYPE = Kinds.name
 
-    name: Name
+    name: fields.Name
     severity: Annotated[Severity, LAX]
 
 
@@ -59,14 +59,14 @@ class NewAttentionItem(NewRecord):
     TYPE = Items.name
 
     key: NewName
-    kind: Name
-    title: Prose
+    kind: fields.Name
+    title: fields.Prose
     status: Literal["open"] = "open"
-    details: Text = ""
-    audience: Children[Target] = Field([], examples=[["role:operator"]])
-    due_at: Deadline | None = None
-    expires_at: Deadline | None = None
-    seen_at: Time | None = Field(
+    details: fields.Text = ""
+    audience: fields.Children[Target] = Field([], examples=[["role:operator"]])
+    due_at: fields.Deadline | None = None
+    expires_at: fields.Deadline | None = None
+    seen_at: fields.Time | None = Field(
         None, description="When you saw it. If given, a repeated or stale report changes nothing."
     )
 
@@ -74,14 +74,14 @@ class NewAttentionItem(NewRecord):
 class Postponement(Body):
     EXAMPLE = {"due_at": "2099-03-01T09:30:00Z"}
 
-    due_at: Deadline | None = None
-    expires_at: Deadline | None = None
+    due_at: fields.Deadline | None = None
+    expires_at: fields.Deadline | None = None
 
 
 class ItemResolution(Body):
     EXAMPLE = {"resolution": "It was paid"}
 
-    resolution: Text = ""
+    resolution: fields.Text = ""
 
 
 items = Routes("Attention", Items(), AttentionItem)

@@ -22,7 +22,7 @@ from sweeps.toolkit.api import (
     Request,
     Routes,
 )
-from sweeps.toolkit.formats import LongText, Time
+from sweeps.toolkit.formats import fields
 
 
 class Generation(GenerationRecord, Reply):
@@ -40,15 +40,15 @@ class NewGeneration(NewRecord):
 
     ref: NewName
     status: Literal["working"] = "working"
-    request: LongText
-    created_at: Time | None = None
+    request: fields.LongText
+    created_at: fields.Time | None = None
 
 
 class Outcome(Body):
     EXAMPLE = {"status": "succeeded", "outcome": "SELECT 1"}
 
     status: Literal["succeeded", "failed"]
-    outcome: LongText = ""
+    outcome: fields.LongText = ""
 
 
 routes = Routes("Generations", Generations(), Generation)

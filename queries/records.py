@@ -9,32 +9,21 @@ from pydantic import model_validator
 from queries import actions
 from queries.models import Generation, GenerationStatus
 from sweeps.toolkit.errors import Problem
-from sweeps.toolkit.formats import (
-    WORD,
-    Entry,
-    Flag,
-    Importable,
-    Label,
-    Load,
-    LongText,
-    Name,
-    Shape,
-    Time,
-)
+from sweeps.toolkit.formats import Entry, Importable, Load, Shape, fields
 from sweeps.toolkit.models import Event
 
 CLOCK_SKEW = timedelta(minutes=1)
 
 
 class GenerationRecord(Shape):
-    ref: Name
-    status: Annotated[GenerationStatus, WORD]
-    request: LongText
-    created_at: Time
-    outcome: LongText = ""
-    abandoned: Flag = False
-    finished_at: Time | None = None
-    repeats: Label = ""
+    ref: fields.Name
+    status: Annotated[GenerationStatus, fields.WORD]
+    request: fields.LongText
+    created_at: fields.Time
+    outcome: fields.LongText = ""
+    abandoned: fields.Flag = False
+    finished_at: fields.Time | None = None
+    repeats: fields.Label = ""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

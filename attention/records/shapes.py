@@ -13,41 +13,28 @@ from attention.models.kinds import (
     validate_period,
     validate_repeat,
 )
-from sweeps.toolkit.formats import (
-    STORABLE,
-    WORD,
-    Children,
-    Count,
-    Deadline,
-    Flag,
-    Label,
-    Name,
-    Period,
-    Prose,
-    Quantity,
-    Shape,
-    Text,
-    Time,
-    checked_by,
-)
+from sweeps.toolkit.formats import Shape, fields
 
 Target = Annotated[
-    str, StringConstraints(max_length=targets.LENGTH), STORABLE, AfterValidator(targets.parse)
+    str,
+    StringConstraints(max_length=targets.LENGTH),
+    fields.STORABLE,
+    AfterValidator(targets.parse),
 ]
-Delay = Annotated[Period, checked_by(validate_period)]
-Repeat = Annotated[Period, checked_by(validate_repeat)]
-Reminders = Annotated[Count, Field(le=MOST_OVERDUE_REMINDERS)]
+Delay = Annotated[fields.Period, fields.checked_by(validate_period)]
+Repeat = Annotated[fields.Period, fields.checked_by(validate_repeat)]
+Reminders = Annotated[fields.Count, Field(le=MOST_OVERDUE_REMINDERS)]
 
 
 class ResponsibilityRecord(Shape):
-    name: Name
-    holders: Children[Name] = []
+    name: fields.Name
+    holders: fields.Children[fields.Name] = []
 
 
 class KindRecord(Shape):
-    name: Name
-    severity: Annotated[Severity, WORD]
-    retired: Flag = False
+    name: fields.Name
+    severity: Annotated[Severity, fields.WORD]
+    retired: fields.Flag = False
     escalate_after: Delay | None = None
     escalate_to: Target = ""
     remind_before: Delay | None = None
@@ -70,25 +57,25 @@ class PolicyRecord(Shape):
 
 
 class ItemRecord(Shape):
-    key: Name
-    kind: Name
-    title: Prose
-    status: Annotated[ItemStatus, WORD]
-    details: Text = ""
-    audience: Children[Target] = []
-    due_at: Deadline | None = None
-    expires_at: Deadline | None = None
-    seen_at: Time | None = None
-    generation: Quantity = 1
-    count: Quantity = 1
-    raised_at: Time | None = None
-    acknowledged_by: Label = ""
-    acknowledged_at: Time | None = None
-    escalated_at: Time | None = None
+    key: fields.Name
+    kind: fields.Name
+    title: fields.Prose
+    status: Annotated[ItemStatus, fields.WORD]
+    details: fields.Text = ""
+    audience: fields.Children[Target] = []
+    due_at: fields.Deadline | None = None
+    expires_at: fields.Deadline | None = None
+    seen_at: fields.Time | None = None
+    generation: fields.Quantity = 1
+    count: fields.Quantity = 1
+    raised_at: fields.Time | None = None
+    acknowledged_by: fields.Label = ""
+    acknowledged_at: fields.Time | None = None
+    escalated_at: fields.Time | None = None
     escalated_to: Target = ""
-    closed_at: Time | None = None
-    closed_by: Label = ""
-    resolution: Text = ""
+    closed_at: fields.Time | None = None
+    closed_by: fields.Label = ""
+    resolution: fields.Text = ""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -102,7 +89,7 @@ class ItemRecord(Shape):
 
 
 class PastItemRecord(ItemRecord):
-    raised_at: Time
+    raised_at: fields.Time
 
     @model_validator(mode="after")
     def _closed(self) -> Self:

@@ -7,15 +7,15 @@ from pydantic import Field
 
 from commerce import actions, models
 from commerce.actions.checkout import Wanted
-from commerce.api import fields
-from commerce.api.fields import HoldingRoutes, NewLine
+from commerce.api import holdings
+from commerce.api.holdings import HoldingRoutes, NewLine
 from commerce.models.carts import CartStatus
 from commerce.records.carts import CartRecord, Carts
 from commerce.records.holdings import Several
 from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid
-from sweeps.toolkit.formats import Deadline, Time
+from sweeps.toolkit.formats import fields
 
 
 class Cart(CartRecord, Reply):
@@ -28,7 +28,9 @@ class CartListing(Listing):
 
 
 class NewItem(NewLine):
-    hold_expires_at: Deadline | None = Field(None, description="By default, the cart's expiry.")
+    hold_expires_at: fields.Deadline | None = Field(
+        None, description="By default, the cart's expiry."
+    )
 
 
 class NewCart(NewRecord):
@@ -41,8 +43,8 @@ class NewCart(NewRecord):
 
     ref: NewName
     status: Literal["open"] = "open"
-    created_at: Time | None = None
-    expires_at: Deadline
+    created_at: fields.Time | None = None
+    expires_at: fields.Deadline
     items: Several[NewItem] = []
 
 
@@ -55,7 +57,7 @@ class Contents(Body):
 class Expiry(Body):
     EXAMPLE = {"expires_at": "2099-03-01T09:30:00Z"}
 
-    expires_at: Deadline
+    expires_at: fields.Deadline
 
 
 routes = HoldingRoutes("Carts", Carts(), Cart)
@@ -109,7 +111,7 @@ def get_cart(request: Request, ref: str) -> Json:
 
 def _contents(request: Request, items: list[NewItem]) -> dict[models.Stock, Wanted]:
     contents = {}
-    for index, (stock, quantity) in enumerate(fields.stock_lines(request, "items", items)):
+    for index, (stock, quantity) in enumerate(holdings.stock_lines(request, "items", items)):
         if stock in contents:
             raise Invalid(f"items[{index}].sku", f"{stock.sku!r} is listed twice. Add them up")
         contents[stock] = Wanted(quantity, items[index].hold_expires_at)

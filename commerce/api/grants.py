@@ -11,7 +11,7 @@ from commerce.models.grants import GrantStatus
 from commerce.records.grants import GrantRecord, Grants
 from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid
-from sweeps.toolkit.formats import Deadline, Label, Text
+from sweeps.toolkit.formats import fields
 
 
 class Grant(GrantRecord, Reply):
@@ -30,15 +30,17 @@ class NewGrant(NewRecord):
 
     ref: NewName
     status: Literal["active"] = "active"
-    holder: Text
-    valid_until: Deadline | None = Field(None, description="Omit it for a permanent grant.")
-    sku: Label = Field("", description="Later purchases of this SKU start when this grant ends.")
+    holder: fields.Text
+    valid_until: fields.Deadline | None = Field(None, description="Omit it for a permanent grant.")
+    sku: fields.Label = Field(
+        "", description="Later purchases of this SKU start when this grant ends."
+    )
 
 
 class Renewal(Body):
     EXAMPLE = {"valid_until": "2099-03-01T09:30:00Z"}
 
-    valid_until: Deadline
+    valid_until: fields.Deadline
 
 
 routes = KeyedRoutes("Grants", Grants(), Grant)

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from commerce import actions, models
-from commerce.api import fields
-from commerce.api.fields import NewLine
+from commerce.api import holdings
+from commerce.api.holdings import NewLine
 from commerce.facts import reports
 from commerce.models.orders import Terms
 from commerce.models.payments import Dispute
@@ -15,11 +15,11 @@ from commerce.records.holdings import Several
 from commerce.records.order_shapes import Currency, OrderRecord
 from sweeps.toolkit.api import LAX, Body, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid
-from sweeps.toolkit.formats import Amount, Deadline, Label, Metadata, Name, Text, Time
+from sweeps.toolkit.formats import fields
 
 LONGEST_METADATA = 100_000
 
-Positive = Annotated[Amount, Field(gt=0)]
+Positive = Annotated[fields.Amount, Field(gt=0)]
 
 
 class Order(OrderRecord, Reply):
@@ -29,25 +29,31 @@ class Order(OrderRecord, Reply):
 class Receipt(Order):
     """The order, after something was reported about it."""
 
-    refund_due: Amount = Field(description="What the buyer is owed, less any write-off.")
+    refund_due: fields.Amount = Field(description="What the buyer is owed, less any write-off.")
     notice: str = Field(description="For people: what was recorded, and where the order stands.")
 
 
 class PaymentReport(Body):
     EXAMPLE = {"ref": "p-1", "status": "succeeded", "amount": "40.00", "provider_ref": "pi_1"}
 
-    ref: Name
+    ref: fields.Name
     status: Literal["pending", "uncertain", "authorized", "succeeded", "failed", "cancelled"]
-    amount: Amount
+    amount: fields.Amount
     currency: Currency | None = Field(None, description="If given, it must be the order's.")
-    refunded: Amount | None = Field(None, description="The total refunded so far.")
-    at: Time | None = Field(None, description="When the gateway says that this happened.")
-    provider_ref: Label = Field("", description="The gateway's id, used to look the payment up.")
-    capture_before: Deadline | None = None
+    refunded: fields.Amount | None = Field(None, description="The total refunded so far.")
+    at: fields.Time | None = Field(None, description="When the gateway says that this happened.")
+    provider_ref: fields.Label = Field(
+        "", description="The gateway's id, used to look the payment up."
+    )
+    capture_before: fields.Deadline | None = None
     disputed: bool | None = Field(None, description="True while in doubt or lost; false once won.")
     dispute: Annotated[Dispute, LAX] | None = Field(None, description="Overrides `disputed`.")
-    dispute_ref: Label = Field("", description="The dispute's id, to tell two disputes apart.")
-    charged_back: Amount | None = Field(None, description="What lost disputes took, if not all.")
+    dispute_ref: fields.Label = Field(
+        "", description="The dispute's id, to tell two disputes apart."
+    )
+    charged_back: fields.Amount | None = Field(
+        None, description="What lost disputes took, if not all."
+    )
 
     def report(
         self, request: Request, order: models.Order, path: str = ""
@@ -55,7 +61,7 @@ class PaymentReport(Body):
         def minor(name: str) -> int | None:
             if (amount := getattr(self, name)) is not None and amount > self.amount:
                 raise Invalid(f"{path}{name}", "is more than the amount")
-            return None if amount is None else fields.minor(path + name, amount, order.currency)
+            return None if amount is None else holdings.minor(path + name, amount, order.currency)
 
         if self.currency not in (None, order.currency):
             raise Invalid(f"{path}currency", f"the order is in {order.currency}")
@@ -66,7 +72,7 @@ class PaymentReport(Body):
             raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
         copied = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")
         return reports.PaymentReport(
-            amount=fields.minor(f"{path}amount", self.amount, order.currency),
+            amount=holdings.minor(f"{path}amount", self.amount, order.currency),
             refunded=minor("refunded"),
             charged_back=minor("charged_back"),
             at=self.at and min(self.at, request.context.now),
@@ -77,7 +83,7 @@ class PaymentReport(Body):
 
 class NewInstallment(Body):
     amount: Positive
-    due_at: Time
+    due_at: fields.Time
 
 
 class NewOrder(NewRecord):
@@ -98,17 +104,19 @@ class NewOrder(NewRecord):
     )
     terms: Annotated[Terms, LAX] = Terms.PAY_NOW
     currency: Currency
-    total: Amount = Field(description="In major units, as text.")
-    deposit: Amount | None = None
-    created_at: Time | None = None
-    pay_by: Deadline | None = Field(None, description="Without it, `pending` orders never lapse.")
-    customer: Text = ""
-    metadata: Metadata = {}
-    cart: Name | None = Field(None, description="The cart to take the items and holds from.")
+    total: fields.Amount = Field(description="In major units, as text.")
+    deposit: fields.Amount | None = None
+    created_at: fields.Time | None = None
+    pay_by: fields.Deadline | None = Field(
+        None, description="Without it, `pending` orders never lapse."
+    )
+    customer: fields.Text = ""
+    metadata: fields.Metadata = {}
+    cart: fields.Name | None = Field(None, description="The cart to take the items and holds from.")
     lines: Several[NewLine] = Field([], description="With a cart: the items that you expect in it.")
     payments: Several[PaymentReport] = []
     billed: bool = Field(False, description="Have Accounting invoice it, or charge installments.")
-    billing_account: Label = ""
+    billing_account: fields.Label = ""
     installments: Several[NewInstallment] = []
 
     def row(self, request: Request) -> models.Order:
@@ -124,8 +132,8 @@ class NewOrder(NewRecord):
         copied = ("ref", "status", "terms", "currency", "pay_by", "customer", "metadata")
         return models.Order(
             workspace=request.workspace,
-            total=fields.minor("total", self.total, self.currency),
-            deposit=None if deposit is None else fields.minor("deposit", deposit, self.currency),
+            total=holdings.minor("total", self.total, self.currency),
+            deposit=None if deposit is None else holdings.minor("deposit", deposit, self.currency),
             created_at=min(self.created_at or now, now),
             billed=self.billed,
             billing_account=self.billing_account,

@@ -7,7 +7,7 @@ from ninja import Query
 
 from commerce import actions, models
 from commerce.actions.amendments import OrderClosed
-from commerce.api import carts, fields
+from commerce.api import carts, holdings
 from commerce.api.order_bodies import NewOrder, Order
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
@@ -15,7 +15,7 @@ from commerce.records.orders import Orders
 from sweeps.toolkit.api import Body, Filter, Json, Listing, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid, Problem
-from sweeps.toolkit.formats import Deadline, Prose
+from sweeps.toolkit.formats import fields
 
 
 class OrderListing(Listing):
@@ -27,22 +27,22 @@ class OrderListing(Listing):
 class PayBy(Body):
     EXAMPLE = {"pay_by": "2099-03-01T09:30:00Z"}
 
-    pay_by: Deadline
+    pay_by: fields.Deadline
 
 
 class Confirmation(Body):
     EXAMPLE = {}
 
-    pay_by: Deadline | None = None
+    pay_by: fields.Deadline | None = None
 
 
 class Voiding(Body):
     EXAMPLE = {"reason": "The buyer asked"}
 
-    reason: Prose = "voided by the shop"
+    reason: fields.Prose = "voided by the shop"
 
 
-routes = fields.HoldingRoutes("Orders", Orders(), Order)
+routes = holdings.HoldingRoutes("Orders", Orders(), Order)
 
 
 @routes.list("/orders")
@@ -56,7 +56,7 @@ def place_order(request: Request, body: NewOrder) -> Json:
     if not (body.cart or body.lines):
         raise Invalid("lines", "give at least one, or a cart")
     order, context = body.row(request), request.context
-    lines = fields.stock_lines(request, "lines", body.lines)
+    lines = holdings.stock_lines(request, "lines", body.lines)
     cart = carts.routes.one(request, body.cart) if body.cart else None
     this = actions.checkout.place_order(order, lines, cart, context)
     if order.billed or body.installments:
@@ -123,7 +123,7 @@ def _lock_and_refuse_if(this: QuerySet[models.Order], *closed: OrderStatus) -> m
 
 def _bill(order: models.Order, body: NewOrder, request: Request) -> None:
     schedule = [
-        (each.due_at, fields.minor(f"installments[{index}].amount", each.amount, order.currency))
+        (each.due_at, holdings.minor(f"installments[{index}].amount", each.amount, order.currency))
         for index, each in enumerate(body.installments)
     ]
     amounts = [amount for _, amount in schedule]

@@ -9,8 +9,8 @@ from django.db.models import F, QuerySet
 from pydantic import Field
 
 from commerce import actions, models, services
-from commerce.api import fields
-from commerce.api.fields import HoldingRoutes, NewLine
+from commerce.api import holdings
+from commerce.api.holdings import HoldingRoutes, NewLine
 from commerce.api.order_bodies import PaymentReport, Positive, Receipt
 from commerce.facts.orders import NET, REFUND_DUE
 from commerce.facts.reports import Report
@@ -24,23 +24,27 @@ from commerce.records.orders import Orders, codes_by_line
 from sweeps.toolkit.api import LAX, Body, Json, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid, Problem
-from sweeps.toolkit.formats import Amount, Label, Name, Text, Time
+from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import money, unknown
 
 
 class RefundReport(Body):
     EXAMPLE = {"ref": "r-1", "payment": "p-1", "amount": "10.00", "status": "succeeded"}
 
-    ref: Name
-    payment: Name = Field(description="The payment's `ref` or `provider_ref`.")
+    ref: fields.Name
+    payment: fields.Name = Field(description="The payment's `ref` or `provider_ref`.")
     amount: Positive
     kind: Annotated[AdjustmentKind, LAX] = AdjustmentKind.REFUND
     status: Literal["succeeded", "requested", "failed"] = Field(
         description="`succeeded` if you made it, `requested` to have Accounting make it, or "
         "`failed` if you saw it fail, even after it had succeeded."
     )
-    provider_ref: Label = Field("", description="The gateway's id, so that a refund counts once.")
-    at: Time | None = Field(None, description="When the gateway says it succeeded or failed.")
+    provider_ref: fields.Label = Field(
+        "", description="The gateway's id, so that a refund counts once."
+    )
+    at: fields.Time | None = Field(
+        None, description="When the gateway says it succeeded or failed."
+    )
     outside: bool = Field(False, description="You paid the refund outside the gateway.")
     restock: Several[NewLine] = Field([], description="Delivered goods to put back on the shelf.")
 
@@ -48,13 +52,13 @@ class RefundReport(Body):
 class Amendment(Body):
     EXAMPLE = {"total": "20.00", "lines": [{"sku": "MUG", "quantity": 1}]}
 
-    total: Amount | None = None
+    total: fields.Amount | None = None
     lines: Several[NewLine] | None = Field(None, description="The whole new list.")
 
 
 class DeliveredLine(Body):
-    sku: Name
-    codes: Several[Name]
+    sku: fields.Name
+    codes: Several[fields.Name]
 
 
 class DeliveryReport(Body):
@@ -66,9 +70,9 @@ class DeliveryReport(Body):
 class LeaseReport(Body):
     EXAMPLE = {"sku": "MUG", "status": "confirmed"}
 
-    sku: Name
+    sku: fields.Name
     status: Literal["confirmed", "refused"]
-    reason: Text = ""
+    reason: fields.Text = ""
 
 
 routes = HoldingRoutes("Orders", Orders(), Receipt)
@@ -142,8 +146,8 @@ def amend_order(request: Request, ref: str, body: Amendment) -> Json:
         raise Invalid("total", "give a total, lines, or both")
     if body.lines == []:
         raise Invalid("lines", "give at least one, or void the order")
-    total = None if body.total is None else fields.minor("total", body.total, this.get().currency)
-    lines = fields.stock_lines(request, "lines", body.lines) if body.lines else None
+    total = None if body.total is None else holdings.minor("total", body.total, this.get().currency)
+    lines = holdings.stock_lines(request, "lines", body.lines) if body.lines else None
     changed = actions.amendments.amend_order(this, request.context, total=total, lines=lines)
     actions.fulfillment.start_fulfillment(this, request.context)
     return _receipt(request, this, "The order is amended." if changed else "Nothing has changed.")
@@ -192,7 +196,7 @@ def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Ad
         payment=payments[body.payment],
         ref=body.ref,
         kind=body.kind,
-        amount=fields.minor("amount", body.amount, order.currency),
+        amount=holdings.minor("amount", body.amount, order.currency),
         outside=body.outside,
         created_at=request.context.now,
         provider_ref=body.provider_ref,

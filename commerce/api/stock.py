@@ -12,17 +12,17 @@ from commerce.api.idempotency import KeyedRoutes
 from commerce.records.stock import StockItems, StockRecord
 from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid, Problem
-from sweeps.toolkit.formats import LARGEST_COUNT, Count, Label, Name, Text
+from sweeps.toolkit.formats import fields
 
 MOST_CODES = 10_000
 
 
 class Stock(StockRecord, Reply):
-    reserved: Count = Field(description="Held for carts and orders. The rest is for sale.")
+    reserved: fields.Count = Field(description="Held for carts and orders. The rest is for sale.")
 
 
 class Pool(Stock):
-    added: Count = Field(description="How many of the codes were new.")
+    added: fields.Count = Field(description="How many of the codes were new.")
 
 
 class StockListing(Listing):
@@ -35,23 +35,23 @@ class NewStock(NewRecord):
     TYPE = "stock"
 
     sku: NewName
-    on_hand: Count | None = None
-    supplier: Label | None = None
-    grant_days: Count | None = Field(None, description="Days of access per unit sold, or 0.")
+    on_hand: fields.Count | None = None
+    supplier: fields.Label | None = None
+    grant_days: fields.Count | None = Field(None, description="Days of access per unit sold, or 0.")
 
 
 class StockChange(Body):
     EXAMPLE = {"change": 24, "note": "Delivery 318"}
 
-    change: Annotated[int, Field(ge=-LARGEST_COUNT, le=LARGEST_COUNT)]
-    note: Text = ""
+    change: Annotated[int, Field(ge=-fields.LARGEST_COUNT, le=fields.LARGEST_COUNT)]
+    note: fields.Text = ""
 
 
 class NewVouchers(Body):
     EXAMPLE = {"sku": "GIFT", "codes": ["A1B2-C3D4", "E5F6-G7H8"]}
 
     sku: NewName
-    codes: Annotated[list[Name], Field(min_length=1, max_length=MOST_CODES)]
+    codes: Annotated[list[fields.Name], Field(min_length=1, max_length=MOST_CODES)]
 
 
 routes = KeyedRoutes("Stock", StockItems(), Stock)
@@ -82,7 +82,7 @@ def adjust_stock(request: Request, sku: str, body: StockChange) -> Json:
     """Raises or lowers `on_hand`. Unlike setting it, this is safe while orders are fulfilled."""
     this = routes.one(request, sku)
     count = _require_counted(this).on_hand + body.change
-    if not 0 <= count <= LARGEST_COUNT:
+    if not 0 <= count <= fields.LARGEST_COUNT:
         raise Invalid("change", f"would leave {count:,} on hand")
     actions.stock.set_on_hand(this, count, body.note or "adjusted", request.context)
     return routes.show(request, this)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from commerce.facts.orders import NET
 from commerce.models import Order, Stock
-from sweeps.toolkit.formats import LARGEST_AMOUNT, LARGEST_COUNT
+from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import LATEST, money, parse_time
 
 _DEADLINES = ("pay_by", "expires_at", "valid_until")
@@ -60,7 +60,7 @@ class AmountField(forms.DecimalField):
             label=f"{label} in {currency}",
             initial=None if initial is None else money.to_major(initial, currency),
             min_value=money.to_major(least, currency),
-            max_value=LARGEST_AMOUNT,
+            max_value=fields.LARGEST_AMOUNT,
             decimal_places=money.decimals(currency),
         )
 
@@ -99,10 +99,10 @@ class AmendForm(OrderForm):
         self.fields["total"] = AmountField(record.currency, record.total, "Total", least=0)
         for line in self.lines:
             self.fields[f"line{line.pk}"] = quantity_field(
-                f"Quantity of {line.stock.sku}", line.quantity, LARGEST_COUNT
+                f"Quantity of {line.stock.sku}", line.quantity, fields.LARGEST_COUNT
             )
         self.fields["sku"] = forms.CharField(label="Add a SKU", required=False, max_length=200)
-        self.fields["quantity"] = quantity_field("Quantity to add", 1, LARGEST_COUNT)
+        self.fields["quantity"] = quantity_field("Quantity to add", 1, fields.LARGEST_COUNT)
 
     def clean(self) -> dict[str, Any]:
         super().clean()
@@ -137,7 +137,7 @@ class CountForm(RecordForm):
                 label="On hand, including what is reserved",
                 initial=record.on_hand,
                 min_value=0,
-                max_value=LARGEST_COUNT,
+                max_value=fields.LARGEST_COUNT,
             )
 
     def depends_on(self) -> object:

@@ -13,19 +13,19 @@ from commerce.models.holds import HoldStatus
 from commerce.records import holdings
 from commerce.records.holdings import Holding, HoldingRecord, Several
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.formats import WORD, Deadline, Entry, Importable, Load, Name, Shape, Time
+from sweeps.toolkit.formats import Entry, Importable, Load, Shape, fields
 
 
 class ItemRecord(HoldingRecord):
-    hold_expires_at: Deadline | None = None
+    hold_expires_at: fields.Deadline | None = None
     stale: StrictBool = False
 
 
 class CartRecord(Shape):
-    ref: Name
-    status: Annotated[CartStatus, WORD]
-    created_at: Time | None = None
-    expires_at: Deadline
+    ref: fields.Name
+    status: Annotated[CartStatus, fields.WORD]
+    created_at: fields.Time | None = None
+    expires_at: fields.Deadline
     items: Several[ItemRecord] = []
 
     @model_validator(mode="after")

@@ -7,28 +7,17 @@ from commerce import actions
 from commerce.models import Grant
 from commerce.models.grants import GrantStatus
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.formats import (
-    WORD,
-    Deadline,
-    Entry,
-    Importable,
-    Label,
-    Load,
-    Name,
-    Shape,
-    Text,
-    Time,
-)
+from sweeps.toolkit.formats import Entry, Importable, Load, Shape, fields
 
 
 class GrantRecord(Shape):
-    ref: Name
-    status: Annotated[GrantStatus, WORD]
-    holder: Text
-    valid_until: Deadline | None = None
-    sku: Label = ""
-    valid_from: Time | None = None
-    revoked_at: Time | None = None
+    ref: fields.Name
+    status: Annotated[GrantStatus, fields.WORD]
+    holder: fields.Text
+    valid_until: fields.Deadline | None = None
+    sku: fields.Label = ""
+    valid_from: fields.Time | None = None
+    revoked_at: fields.Time | None = None
 
 
 class Grants(Importable[Grant, GrantRecord]):

@@ -15,18 +15,18 @@ from commerce.models.holds import HoldStatus
 from commerce.records.stock import NOTE, stock_named
 from sweeps.toolkit.db import among
 from sweeps.toolkit.errors import Problem
-from sweeps.toolkit.formats import MOST_CHILDREN, WORD, Load, Name, Quantity, Shape
+from sweeps.toolkit.formats import Load, Shape, fields
 from sweeps.toolkit.text import unknown
 
 T = TypeVar("T")
-Several = Annotated[list[T], Field(max_length=MOST_CHILDREN)]
+Several = Annotated[list[T], Field(max_length=fields.MOST_CHILDREN)]
 
 
 class HoldingRecord(Shape):
-    sku: Name
-    quantity: Quantity
-    hold: Annotated[HoldStatus, WORD] | None = None
-    codes: list[Name] = []  # The vouchers that are reserved for this hold, or were issued.
+    sku: fields.Name
+    quantity: fields.Quantity
+    hold: Annotated[HoldStatus, fields.WORD] | None = None
+    codes: list[fields.Name] = []  # The vouchers that are reserved for this hold, or were issued.
 
     @model_validator(mode="after")
     def _codes_fit(self) -> Self:

@@ -15,21 +15,7 @@ from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus, Terms
 from commerce.models.payments import Dispute, PaymentStatus
 from commerce.records.holdings import HoldingRecord, Several
-from sweeps.toolkit.formats import (
-    WORD,
-    Amount,
-    Children,
-    Count,
-    Deadline,
-    Flag,
-    Label,
-    Metadata,
-    Name,
-    Quantity,
-    Shape,
-    Text,
-    Time,
-)
+from sweeps.toolkit.formats import Shape, fields
 from sweeps.toolkit.text import money
 
 
@@ -47,43 +33,43 @@ def _fits_a_header(key: str) -> str:
 
 
 Currency = Annotated[str, Field(examples=["USD"]), AfterValidator(_currency)]
-Key = Annotated[Label, AfterValidator(_fits_a_header)]
-OptionalAmount = Annotated[Amount, Field(exclude_if=operator.not_)]  # Zero is not exported.
+Key = Annotated[fields.Label, AfterValidator(_fits_a_header)]
+OptionalAmount = Annotated[fields.Amount, Field(exclude_if=operator.not_)]  # Zero is not exported.
 
 
 class LineRecord(HoldingRecord):
-    lease: Annotated[LeaseStatus, WORD] | None = None
+    lease: Annotated[LeaseStatus, fields.WORD] | None = None
     lease_key: Key = ""
-    obligation: Annotated[Obligation, WORD] | None = None
-    stale_at: Time | None = None
+    obligation: Annotated[Obligation, fields.WORD] | None = None
+    stale_at: fields.Time | None = None
 
 
 class PaymentRecord(Shape):
-    ref: Name
-    status: Annotated[PaymentStatus, WORD]
-    amount: Amount
-    refunded: Amount | None = None
-    at: Time
-    provider_ref: Label = ""
-    capture_before: Deadline | None = None
+    ref: fields.Name
+    status: Annotated[PaymentStatus, fields.WORD]
+    amount: fields.Amount
+    refunded: fields.Amount | None = None
+    at: fields.Time
+    provider_ref: fields.Label = ""
+    capture_before: fields.Deadline | None = None
     disputed: StrictBool | None = None
-    dispute: Annotated[Dispute, WORD] | None = None
-    dispute_ref: Label = ""
-    dispute_at: Time | None = None
-    charged_back: Amount | None = None
-    returned_at: Time | None = None
-    undated: Flag = False
-    repeated_at: Time | None = None
-    provider_id: Label = ""
-    provider_refunded: Amount | None = None
-    refunds_at: Time | None = None
-    total_at: Time | None = None
-    bounced_at: Time | None = None
-    read_at: Time | None = None
-    doubt: Text = ""
-    check_at: Time | None = None
-    recheck_at: Time | None = None
-    cancelling: Flag = False
+    dispute: Annotated[Dispute, fields.WORD] | None = None
+    dispute_ref: fields.Label = ""
+    dispute_at: fields.Time | None = None
+    charged_back: fields.Amount | None = None
+    returned_at: fields.Time | None = None
+    undated: fields.Flag = False
+    repeated_at: fields.Time | None = None
+    provider_id: fields.Label = ""
+    provider_refunded: fields.Amount | None = None
+    refunds_at: fields.Time | None = None
+    total_at: fields.Time | None = None
+    bounced_at: fields.Time | None = None
+    read_at: fields.Time | None = None
+    doubt: fields.Text = ""
+    check_at: fields.Time | None = None
+    recheck_at: fields.Time | None = None
+    cancelling: fields.Flag = False
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -96,78 +82,78 @@ class PaymentRecord(Shape):
 
 
 class Restocked(Shape):
-    sku: Name
-    quantity: Quantity
+    sku: fields.Name
+    quantity: fields.Quantity
 
 
 class AdjustmentRecord(Shape):
-    ref: Name
-    payment: Name
-    kind: Annotated[AdjustmentKind, WORD] = AdjustmentKind.REFUND
-    status: Annotated[AdjustmentStatus, WORD] = AdjustmentStatus.IN_PROGRESS
-    amount: Annotated[Amount, Field(gt=0)]
-    created_at: Time
-    ended_at: Time | None = None
-    outside: Flag = False
-    restock: Children[Restocked] = []
-    refunded_before: Amount | None = None
-    send_at: Time | None = None
+    ref: fields.Name
+    payment: fields.Name
+    kind: Annotated[AdjustmentKind, fields.WORD] = AdjustmentKind.REFUND
+    status: Annotated[AdjustmentStatus, fields.WORD] = AdjustmentStatus.IN_PROGRESS
+    amount: Annotated[fields.Amount, Field(gt=0)]
+    created_at: fields.Time
+    ended_at: fields.Time | None = None
+    outside: fields.Flag = False
+    restock: fields.Children[Restocked] = []
+    refunded_before: fields.Amount | None = None
+    send_at: fields.Time | None = None
     key: Key = ""
-    sent_at: Time | None = None
-    provider_ref: Label = ""
+    sent_at: fields.Time | None = None
+    provider_ref: fields.Label = ""
 
 
 class InvoiceRecord(Shape):
-    amount: Amount | None = None
-    due_at: Time | None = None
-    status: Annotated[BillStatus, WORD] = BillStatus.SCHEDULED
-    retry_at: Time | None = None
-    approved: Flag = False
-    refusals: Annotated[Count, Field(le=1000, exclude_if=operator.not_)] = 0
+    amount: fields.Amount | None = None
+    due_at: fields.Time | None = None
+    status: Annotated[BillStatus, fields.WORD] = BillStatus.SCHEDULED
+    retry_at: fields.Time | None = None
+    approved: fields.Flag = False
+    refusals: Annotated[fields.Count, Field(le=1000, exclude_if=operator.not_)] = 0
     key: Key = ""
-    sent_at: Time | None = None
-    provider_ref: Label = ""
+    sent_at: fields.Time | None = None
+    provider_ref: fields.Label = ""
 
 
 class InstallmentRecord(InvoiceRecord):
-    amount: Annotated[Amount, Field(gt=0)]
-    due_at: Time
+    amount: Annotated[fields.Amount, Field(gt=0)]
+    due_at: fields.Time
 
 
 class OrderRecord(Shape):
-    ref: Name
-    status: Annotated[OrderStatus, WORD]
-    terms: Annotated[Terms, WORD]
+    ref: fields.Name
+    status: Annotated[OrderStatus, fields.WORD]
+    terms: Annotated[Terms, fields.WORD]
     currency: Currency
-    total: Amount
-    deposit: Amount | None = None
-    created_at: Time
-    pay_by: Deadline | None = None
-    customer: Text = ""
-    metadata: Metadata = {}
-    voided_at: Time | None = None
-    voided_by: Text = ""
-    void_reason: Text = ""
-    released_at: Time | None = None
-    unconfirmed: Flag = False
-    refunds_owed: Amount | None = None
+    total: fields.Amount
+    deposit: fields.Amount | None = None
+    created_at: fields.Time
+    pay_by: fields.Deadline | None = None
+    customer: fields.Text = ""
+    metadata: fields.Metadata = {}
+    voided_at: fields.Time | None = None
+    voided_by: fields.Text = ""
+    void_reason: fields.Text = ""
+    released_at: fields.Time | None = None
+    unconfirmed: fields.Flag = False
+    refunds_owed: fields.Amount | None = None
     written_off: OptionalAmount = Decimal(0)
     surplus_written_off: OptionalAmount = Decimal(0)
     waived: OptionalAmount = Decimal(0)
-    cleared_at: Time | None = None
-    unsent_tries: Annotated[Count, Field(exclude_if=operator.not_)] = 0
-    fulfill_at: Time | None = None
+    cleared_at: fields.Time | None = None
+    unsent_tries: Annotated[fields.Count, Field(exclude_if=operator.not_)] = 0
+    fulfill_at: fields.Time | None = None
     fulfillment_key: Key = ""
-    fulfillment_sent_at: Time | None = None
-    fulfilled_at: Time | None = None
-    billed: Flag = False
-    billing_account: Label = ""
-    balance: Amount | None = None
-    balance_at: Time | None = None
-    balance_due_at: Time | None = None
+    fulfillment_sent_at: fields.Time | None = None
+    fulfilled_at: fields.Time | None = None
+    billed: fields.Flag = False
+    billing_account: fields.Label = ""
+    balance: fields.Amount | None = None
+    balance_at: fields.Time | None = None
+    balance_due_at: fields.Time | None = None
     invoice: InvoiceRecord | None = None
-    installments: Children[InstallmentRecord] = []
-    adjustments: Children[AdjustmentRecord] = []
+    installments: fields.Children[InstallmentRecord] = []
+    adjustments: fields.Children[AdjustmentRecord] = []
     lines: Several[LineRecord] = []
     payments: Several[PaymentRecord] = []
 

@@ -6,15 +6,15 @@ from typing import Annotated
 from pydantic import Field
 
 from commerce.models import RequestKey
-from sweeps.toolkit.formats import Entry, Importable, Load, Metadata, Name, Shape, Time
+from sweeps.toolkit.formats import Entry, Importable, Load, Shape, fields
 
 
 class RequestKeyRecord(Shape):
-    key: Name
+    key: fields.Name
     fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")] = ""
-    expires_at: Time
-    completed_at: Time | None = None
-    answer: Metadata = {}
+    expires_at: fields.Time
+    completed_at: fields.Time | None = None
+    answer: fields.Metadata = {}
 
 
 class RequestKeys(Importable[RequestKey, RequestKeyRecord]):

@@ -13,28 +13,17 @@ from commerce.models import Movement, Stock, Voucher
 from commerce.models.stock import VoucherStatus
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among, insert_from
-from sweeps.toolkit.formats import (
-    WORD,
-    Count,
-    Entry,
-    Format,
-    Importable,
-    Label,
-    Load,
-    Name,
-    Quantity,
-    Shape,
-)
+from sweeps.toolkit.formats import Entry, Format, Importable, Load, Shape, fields
 
 NOTE = "imported"
 
 
 class StockRecord(Shape):
-    sku: Name
-    on_hand: Count
-    reserved: Count | None = None  # Exported. An import derives it from the holds.
-    supplier: Label = ""
-    grant_days: Quantity | None = None
+    sku: fields.Name
+    on_hand: fields.Count
+    reserved: fields.Count | None = None  # Exported. An import derives it from the holds.
+    supplier: fields.Label = ""
+    grant_days: fields.Quantity | None = None
 
 
 class StockItems(Importable[Stock, StockRecord]):
@@ -91,9 +80,9 @@ class StockItems(Importable[Stock, StockRecord]):
 
 
 class VoucherRecord(Shape):
-    sku: Name
-    code: Name
-    status: Annotated[VoucherStatus, WORD] = VoucherStatus.AVAILABLE
+    sku: fields.Name
+    code: fields.Name
+    status: Annotated[VoucherStatus, fields.WORD] = VoucherStatus.AVAILABLE
 
 
 class Vouchers(Importable[Voucher, VoucherRecord]):

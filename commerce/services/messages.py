@@ -18,7 +18,7 @@ from pydantic import (
 
 from sweeps import Refused
 from sweeps.toolkit.errors import BadAnswer
-from sweeps.toolkit.formats import Amount, Label, Name
+from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import storable
 
 Reason = Annotated[str, AfterValidator(lambda text: storable(text, limit=300))]
@@ -105,8 +105,8 @@ Priced: TypeAlias = PaymentRequest | RefundRequest | InvoiceRequest
 
 
 class Sum(Answer):
-    id: Name
-    amount: Amount
+    id: fields.Name
+    amount: fields.Amount
     currency: Currency
 
     def amounts(self, asked: Priced) -> set[Decimal]:
@@ -127,15 +127,17 @@ class PaymentState(Sum):
     """An omitted total or dispute is unknown, so the stored value is kept."""
 
     status: Literal["pending", "authorized", "succeeded", "failed", "cancelled"]
-    ref: Label = ""  # Our ref. A statement gives it for the payments that we created.
-    authorized: Amount | None = None  # The full amount, if `amount` is a partial capture.
-    refunded: Amount | None = None  # The total so far, without credits.
+    ref: fields.Label = ""  # Our ref. A statement gives it for the payments that we created.
+    authorized: fields.Amount | None = None  # The full amount, if `amount` is a partial capture.
+    refunded: fields.Amount | None = None  # The total so far, without credits.
     refunding: StrictBool = False  # A refund is on its way, and is not in `refunded` yet.
     reason: Reason = ""  # Why it failed.
     disputed: StrictBool | None = None  # `dispute` overrides this if both are given.
     dispute: Literal["inquiry", "open", "won", "lost"] | None = None
-    dispute_ref: Label = ""  # The latest dispute's id, to tell two disputes apart.
-    charged_back: Amount | None = None  # What lost disputes took. By default, the whole amount.
+    dispute_ref: fields.Label = ""  # The latest dispute's id, to tell two disputes apart.
+    charged_back: fields.Amount | None = (
+        None  # What lost disputes took. By default, the whole amount.
+    )
     capture_before: AwareDatetime | None = None
     needs_confirmation: StrictBool = False  # A charge that moves no money until it is confirmed.
 
@@ -165,12 +167,12 @@ class InvoiceState(Sum):
 
 class Installment(Answer):
     due_at: AwareDatetime
-    amount: Annotated[Amount, Field(gt=0)]
+    amount: Annotated[fields.Amount, Field(gt=0)]
 
 
 class Statement(Answer):
     currency: Currency
-    balance: Amount
+    balance: fields.Amount
     payments: Annotated[list[PaymentState], Field(max_length=1000)] = []
     installments: Annotated[list[Installment], Field(max_length=1000)] | None = None
 
@@ -183,12 +185,14 @@ class LeaseState(Answer):
 class Trace(Answer):
     """What a provider knows about the payment that one of its notices named."""
 
-    aliases: list[Name] = []
+    aliases: list[fields.Name] = []
     holds_money: StrictBool
 
 
 class NoticePage(Answer):
     """One page of a provider's list of events."""
 
-    notices: dict[Name, Name]  # Each event's id, and the id of its payment or invoice.
-    after: Label = ""  # The event after which the next page starts, if there is one.
+    notices: dict[
+        fields.Name, fields.Name
+    ]  # Each event's id, and the id of its payment or invoice.
+    after: fields.Label = ""  # The event after which the next page starts, if there is one.

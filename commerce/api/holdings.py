@@ -8,13 +8,13 @@ from commerce.models import Hold, Stock
 from sweeps.toolkit.api import Body, Json, Request
 from sweeps.toolkit.db import among
 from sweeps.toolkit.errors import Invalid
-from sweeps.toolkit.formats import Name, Quantity
+from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import money, unknown
 
 
 class NewLine(Body):
-    sku: Name
-    quantity: Quantity
+    sku: fields.Name
+    quantity: fields.Quantity
 
 
 def stock_lines(request: Request, field: str, lines: Sequence[NewLine]) -> list[tuple[Stock, int]]:
