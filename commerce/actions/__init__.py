@@ -7,7 +7,6 @@ taken in the same order: the cart or order, its children, then stock by id.
 
 from commerce.actions import amendments, approvals, carts, checkout, flags, orders, request_keys
 from commerce.actions.goods import (
-    access,
     deliveries,
     fulfillment,
     grants,
@@ -20,7 +19,6 @@ from commerce.actions.goods import (
 from commerce.actions.money import (
     adjustments,
     billing,
-    books,
     debts,
     duplicates,
     lookups,
