@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from apprise import Apprise
 from django.apps import apps
 from django.conf import settings
 from django.core import checks
@@ -68,7 +67,7 @@ def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
     return [
         checks.Error(f"Apprise cannot use alert URL {alerts.channel(n, url)}.", id="sweeps.E005")
         for n, url in enumerate(config.alert_urls(), 1)
-        if not Apprise(url)
+        if not alerts.client(url)
     ]
 
 

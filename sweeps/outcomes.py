@@ -44,7 +44,7 @@ class CredentialRejected(Unavailable):
 class Refused(Exception):
     """Raised by a remote `call` when the service definitely did not act.
 
-    The record spends an attempt. After no other failure does its call get a new idempotency key.
+    The record spends an attempt. Only a refusal gives its next call a new idempotency key.
     """
 
 

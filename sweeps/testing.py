@@ -24,9 +24,11 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
     run = runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
     result = run.results.get()
     if check and result.has_failures:
-        failure = retries.discover(Attempt.objects.filter(run=run, succeeded=False).first)
+        failure = retries.read_all_workspaces(
+            Attempt.objects.filter(run=run, succeeded=False).first
+        )
         raise AssertionError(f"{name} failed.\n\n{failure.traceback if failure else result.note}")
     unserved = Backoff.objects.filter(pass_name=name, unavailable_since__isnull=False)
-    if check and (waiting := retries.discover(unserved.first)):
+    if check and (waiting := retries.read_all_workspaces(unserved.first)):
         raise AssertionError(f"{name} found its service unavailable: {waiting.why}")
     return result

@@ -34,7 +34,7 @@ def set_audience(items: QuerySet[Item], audience: Collection[str], context: Cont
         if {each.target for each in given} != set(audience):
             given.delete()
             Audience.objects.bulk_create(audience_of(item, audience))
-            Item.objects.filter(pk=item.pk).update(remind_at=context.now)
+            item.row.update(remind_at=context.now)
             events.record_one(item, "item.readdressed", context, {"to": ", ".join(audience)})
 
 

@@ -11,7 +11,7 @@ from django.db.models.functions import JSONObject
 
 from attention import targets
 from attention.facts import causes, ranks
-from attention.models import Audience, Item, Key, Kind, Mailbox, Reminder, Snooze
+from attention.models import Audience, Item, Key, Kind
 from attention.models.items import ItemStatus
 from sweeps import Context
 from sweeps.toolkit.actions import events
@@ -77,10 +77,8 @@ def _raise(evidence: Evidence, context: Context) -> Item:
         remind_at=evidence.due_at and context.now,
     )
     Audience.objects.bulk_create(audience_of(item, evidence.audience))
-    Key.objects.filter(pk=key.pk).update(
-        item=item, generation=item.generation, touched_at=context.now
-    )
-    rank_items(Item.objects.filter(pk=item.pk), context)
+    key.row.update(item=item, generation=item.generation, touched_at=context.now)
+    rank_items(item.row, context)
     events.record_one(item, "item.raised", context, {"generation": item.generation})
     return item
 
@@ -173,11 +171,6 @@ def close_items(
 
 def release_keys(keys: QuerySet[Key], context: Context) -> None:
     keys.update(item=None, touched_at=context.now)
-
-
-def delete_leftovers(rows: QuerySet[Key | Mailbox | Reminder | Snooze]) -> None:
-    """Delete bookkeeping rows that are no longer needed. Items themselves are never deleted."""
-    rows.delete()
 
 
 def lock_open_item(queryset: QuerySet[Item]) -> tuple[QuerySet[Item], Item]:

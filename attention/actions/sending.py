@@ -67,7 +67,7 @@ def held_since(mailbox: Mailbox, now: datetime) -> datetime:
 
 def set_held_since(mailbox: Mailbox, since: datetime | None) -> None:
     if mailbox.held_since != since:
-        Mailbox.objects.filter(pk=mailbox.pk).update(held_since=since)
+        mailbox.row.update(held_since=since)
 
 
 def mark_sent(mailbox: Mailbox, ids: Collection[int], zone: ZoneInfo, context: Context) -> None:
@@ -86,4 +86,4 @@ def mark_sent(mailbox: Mailbox, ids: Collection[int], zone: ZoneInfo, context: C
 
 def _skip_digests_through(mailbox: Mailbox, day: date, zone: ZoneInfo) -> None:
     midnight = at_wall_time(day + timedelta(days=1), time.min, zone)
-    Mailbox.objects.filter(pk=mailbox.pk).update(digest_from=midnight)
+    mailbox.row.update(digest_from=midnight)

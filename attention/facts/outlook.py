@@ -21,7 +21,7 @@ _URGENCY = {
 
 
 @dataclass(frozen=True)
-class Statement:
+class Remark:
     """A sentence for a page. If `at` is set, the template appends that time."""
 
     text: str
@@ -44,8 +44,8 @@ class NextReminder:
 class Outlook:
     item: Item
     rank: str
-    escalation: Statement
-    no_reminder: Statement | None  # Why nobody is reminded, if nobody is.
+    escalation: Remark
+    no_reminder: Remark | None  # Why nobody is reminded, if nobody is.
     reminders: list[NextReminder]  # The soonest first.
     audience: list[tuple[str, list[str]]]  # Each target, with its current members.
     snoozes: dict[str, datetime]
@@ -90,7 +90,7 @@ class Outlooks:
         reminders = [self._next_reminder(item, person, escalation) for person in reminded]
         reminders.sort(key=lambda each: (each.at is None, each.at))
         if reminders and reminders[0].at is None:
-            no_reminder = Statement("No more reminders." if item.due_at else "No reminders.")
+            no_reminder = Remark("No more reminders." if item.due_at else "No reminders.")
         audience = [
             (
                 f"{each}, by escalation" if each.by_escalation else str(each),
@@ -101,41 +101,41 @@ class Outlooks:
         snoozes = self.snoozes[item.pk]
         return Outlook(item, _rank(item), escalation, no_reminder, reminders, audience, snoozes)
 
-    def _escalation(self, item: Item) -> Statement:
+    def _escalation(self, item: Item) -> Remark:
         if item.escalated_at:
             added = ", ".join(str(each) for each in item.audience.all() if each.by_escalation)
-            return Statement(f"Escalated to {added}", item.escalated_at)
+            return Remark(f"Escalated to {added}", item.escalated_at)
         if not item.is_open:
-            return Statement("It did not escalate.")
+            return Remark("It did not escalate.")
         if (at := timing.escalates_at(item)) is None:
-            return Statement("Its kind does not escalate." if item.due_at else "Does not escalate.")
+            return Remark("Its kind does not escalate." if item.due_at else "Does not escalate.")
         if item.workspace.observing:
-            return Statement("Does not escalate while the workspace is observing.")
+            return Remark("Does not escalate while the workspace is observing.")
         if item.acknowledged_by:
-            return Statement(f"Does not escalate while {item.acknowledged_by} has it.")
+            return Remark(f"Does not escalate while {item.acknowledged_by} has it.")
         if item.expires_at and item.expires_at <= max(at, self.now):
-            return Statement("Expires before it would escalate.")
+            return Remark("Expires before it would escalate.")
         target = item.kind.escalate_to
         if not self.directory.people(item.workspace_id, [target]):
-            return Statement(f"Cannot escalate: {targets.describe_vacancy(target)}.", blocked=True)
-        return Statement(f"Escalates to {targets.describe(target)}", max(at, self.next_run))
+            return Remark(f"Cannot escalate: {targets.describe_vacancy(target)}.", blocked=True)
+        return Remark(f"Escalates to {targets.describe(target)}", max(at, self.next_run))
 
-    def _why_no_reminder(self, item: Item, recipients: list[str]) -> Statement | None:
+    def _why_no_reminder(self, item: Item, recipients: list[str]) -> Remark | None:
         if not item.is_open or item.kind.retired:
-            return Statement("No reminder: it is closed, or about to be.")
+            return Remark("No reminder: it is closed, or about to be.")
         if item.workspace_id not in self.policies:
-            return Statement("No reminder: they are off in this workspace.")
+            return Remark("No reminder: they are off in this workspace.")
         if item.workspace.observing:
-            return Statement("No reminder: the workspace is observing.")
+            return Remark("No reminder: the workspace is observing.")
         if not recipients:
-            return Statement("No reminder: its audience has no active member.", blocked=True)
+            return Remark("No reminder: its audience has no active member.", blocked=True)
         if not settings.EMAIL_IS_CONFIGURED:
-            return Statement("No reminder: email is unconfigured.", blocked=True)
+            return Remark("No reminder: email is unconfigured.", blocked=True)
         if self.mail_is_down:
-            return Statement("Reminders wait: the mail server is unavailable.", blocked=True)
+            return Remark("Reminders wait: the mail server is unavailable.", blocked=True)
         return None
 
-    def _next_reminder(self, item: Item, person: str, escalation: Statement) -> NextReminder:
+    def _next_reminder(self, item: Item, person: str, escalation: Remark) -> NextReminder:
         stored = self.stored[item.pk, person]
         schedule = timing.Schedule(item, self.policies[item.workspace_id])
         coming = [(each.send_at, each.type) for each in stored if each.sent_at is None]

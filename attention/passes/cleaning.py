@@ -10,6 +10,7 @@ from attention.facts import people
 from attention.models import Item, Key, Mailbox, Reminder, Snooze
 from attention.passes.attention import attention
 from sweeps import Context, Due
+from sweeps.toolkit.passes import prune
 
 PHASE = "clean_up"
 IDLE_MONTHS = 14
@@ -26,34 +27,35 @@ def _reminder_is_obsolete(context: Context) -> Q:
     return _ITEM_IS_CLOSED | unwanted | Q(item=None, sent_at__lte=context.now - DIGEST_RETENTION)
 
 
-@attention.bulk(
+prune(
+    attention,
+    "delete_orphan_reminders",
+    "Delete closed items' reminders, old digests, and unsent reminders where reminders are off.",
     Due(Reminder, when={"It is no longer needed": _reminder_is_obsolete}, lock="mailbox"),
     phase=PHASE,
-    audit=False,
 )
-def delete_orphan_reminders(reminders: QuerySet[Reminder], context: Context) -> None:
-    """Delete closed items' reminders, old digests, and unsent reminders where reminders are off."""
-    actions.items.delete_leftovers(reminders)
 
 
 def _snooze_is_over(context: Context) -> Q:
     return _ITEM_IS_CLOSED | Q(until__lte=context.now)
 
 
-@attention.bulk(Due(Snooze, when={"It has ended": _snooze_is_over}), phase=PHASE, audit=False)
-def delete_orphan_snoozes(snoozes: QuerySet[Snooze], context: Context) -> None:
-    """Delete snoozes that have ended, or whose item has closed."""
-    actions.items.delete_leftovers(snoozes)
+prune(
+    attention,
+    "delete_orphan_snoozes",
+    "Delete snoozes that have ended, or whose item has closed.",
+    Due(Snooze, when={"It has ended": _snooze_is_over}),
+    phase=PHASE,
+)
 
 
-@attention.bulk(
+prune(
+    attention,
+    "delete_orphan_mailboxes",
+    "Delete the mailboxes and reminders of people who have left the workspace.",
     Due(Mailbox, when={"Its owner has left": ~Exists(people.named_by("person"))}),
     phase=PHASE,
-    audit=False,
 )
-def delete_orphan_mailboxes(mailboxes: QuerySet[Mailbox], context: Context) -> None:
-    """Delete the mailboxes and reminders of people who have left the workspace."""
-    actions.items.delete_leftovers(mailboxes)
 
 
 @attention.bulk(Due(Key, when={"Its item is closed": _ITEM_IS_CLOSED}, lock="item"), phase=PHASE)
@@ -70,10 +72,11 @@ def _idle_period(context: Context) -> timedelta:
     return now - now.replace(year=year, month=month + 1, day=day)
 
 
-@attention.bulk(
+prune(
+    attention,
+    "delete_idle_keys",
+    "Delete keys that have been closed and idle for 14 months.",
     Due(Key, at="touched_at", after=_idle_period, when={"No item holds it": Q(item=None)}),
     phase=PHASE,
+    audit=True,
 )
-def delete_idle_keys(keys: QuerySet[Key], context: Context) -> None:
-    """Delete keys that have been closed and idle for 14 months."""
-    actions.items.delete_leftovers(keys)

@@ -79,7 +79,7 @@ _HANDED_BACK = Event.objects.filter(
 def acknowledge_items_of_causes(item: Item, context: Context) -> None:
     """Give a cause's item to whoever acknowledged the cause, so that it does not escalate."""
     person = causes.for_key(item.key, item.workspace_id).get().acknowledged_by
-    actions.items.acknowledge(Item.objects.filter(pk=item.pk), replace(context, actor=person))
+    actions.items.acknowledge(item.row, replace(context, actor=person))
 
 
 @deliveries.bulk(

@@ -24,7 +24,7 @@ def idle_run(estate: Estate) -> float:
     done = [runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, at=estate.now)) for sweep in catalog]
     seconds = time.perf_counter() - began
     results = PassResult.objects.filter(run__in=done)
-    busy = [each.pass_name for each in results if each.due or each.crashed]
+    busy = [each.pass_name for each in results if each.due or each.pass_failed]
     require(not busy, f"The run was not idle: {', '.join(busy)}.")
     require(len(results) == sum(len(each.passes) for each in catalog), "A pass did not run.")
     return seconds

@@ -3,27 +3,31 @@
 An action runs in its caller's transaction and writes its events there. Most take a queryset, lock
 its rows, and skip those that are no longer in a state that the action applies to. Locks are always
 taken in the same order: the cart or order, its children, then stock by id.
+
+The modules here act on whole carts and orders, using the steps in `money/` and `goods/`.
 """
 
-from commerce.actions import amendments, approvals, carts, checkout, flags, orders, request_keys
-from commerce.actions.goods import (
+from commerce.actions import (
+    amendments,
+    approvals,
+    carts,
+    checkout,
     deliveries,
+    flags,
     fulfillment,
-    grants,
-    holds,
     leases,
-    obligations,
-    restocking,
-    stock,
+    orders,
+    payments,
+    refunds,
 )
+from commerce.actions.goods import grants, holds, obligations, restocking, stock
 from commerce.actions.money import (
     adjustments,
     billing,
+    cursors,
     debts,
     duplicates,
     lookups,
     notices,
-    payments,
     refund_totals,
-    refunds,
 )

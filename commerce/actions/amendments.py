@@ -6,8 +6,9 @@ from hashlib import sha256
 
 from django.db.models import QuerySet
 
+from commerce.actions import books
 from commerce.actions.goods.holds import lock_stock, release_holds, reserve_lines
-from commerce.actions.money import books, debts
+from commerce.actions.money import debts
 from commerce.actions.money.billing import fit_bills
 from commerce.actions.orders import extend_orders
 from commerce.facts import orders as facts

@@ -2,7 +2,7 @@
 
 from django.db.models import F, OuterRef, QuerySet, Subquery
 
-from commerce.actions.goods.fulfillment import start_fulfillment
+from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.goods.obligations import mark_stale
 from commerce.actions.money.adjustments import SENDING
 from commerce.actions.money.lookups import request_lookup

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from django.db.models import Case, QuerySet, When
 
+from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.goods import obligations
-from commerce.actions.goods.fulfillment import start_fulfillment
 from commerce.actions.goods.holds import lock_stock, release_holds, reserve_holds, reserve_lines
 from commerce.models import Cart, CartItem, Hold, Order, OrderLine, Stock
 from sweeps import Context
@@ -35,7 +35,7 @@ def open_cart(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) ->
     save_new(cart)
     events.record_one(cart, "cart.opened", context)
     _fill(cart, contents, context)
-    return Cart.objects.filter(pk=cart.pk)
+    return cart.row
 
 
 def change_cart(row: QuerySet[Cart], contents: Mapping[Stock, Wanted], context: Context) -> None:
@@ -58,7 +58,7 @@ def place_order(
     """With a cart, its holds move to the order, and `lines`, if given, must match its items."""
     items = [] if cart is None else _items_to_order(lock_open_cart(cart), lines)
     save_new(order)
-    row = Order.objects.filter(pk=order.pk)
+    row = order.row
     rows = OrderLine.objects.bulk_create(
         OrderLine(workspace=order.workspace, order=order, stock=stock, quantity=quantity)
         for stock, quantity in [(item.stock, item.quantity) for item in items] or lines

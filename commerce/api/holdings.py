@@ -1,7 +1,6 @@
-"""What commerce's operations share: reading lines and amounts, and hiding voucher codes."""
+"""The lines of carts and orders in the API: read them, and hide their voucher codes."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
 from commerce.api.idempotency import KeyedRoutes, M
 from commerce.models import Hold, Stock
@@ -9,7 +8,7 @@ from sweeps.toolkit.api import Body, Json, Request
 from sweeps.toolkit.db import among
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
-from sweeps.toolkit.text import money, unknown
+from sweeps.toolkit.text import unknown
 
 
 class NewLine(Body):
@@ -26,13 +25,6 @@ def stock_lines(request: Request, field: str, lines: Sequence[NewLine]) -> list[
             known = items.values_list("sku", flat=True)[:1000]
             raise Invalid(f"{field}[{index}].sku", unknown("SKU", line.sku, known))
     return [(found[line.sku], line.quantity) for line in lines]
-
-
-def minor(field: str, amount: Decimal, currency: str) -> int:
-    try:
-        return money.to_minor(amount, currency)
-    except ValueError as error:
-        raise Invalid(field, str(error)) from None
 
 
 class HoldingRoutes(KeyedRoutes[M]):

@@ -1,12 +1,12 @@
 """The request bodies and replies of the operations on orders."""
 
 import json
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from commerce import actions, models
-from commerce.api import holdings
 from commerce.api.holdings import NewLine
 from commerce.facts import reports
 from commerce.models.orders import Terms
@@ -16,6 +16,7 @@ from commerce.records.order_shapes import Currency, OrderRecord
 from sweeps.toolkit.api import LAX, Body, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
+from sweeps.toolkit.text import money
 
 LONGEST_METADATA = 100_000
 
@@ -61,7 +62,7 @@ class PaymentReport(Body):
         def minor(name: str) -> int | None:
             if (amount := getattr(self, name)) is not None and amount > self.amount:
                 raise Invalid(f"{path}{name}", "is more than the amount")
-            return None if amount is None else holdings.minor(path + name, amount, order.currency)
+            return None if amount is None else in_minor_units(path + name, amount, order.currency)
 
         if self.currency not in (None, order.currency):
             raise Invalid(f"{path}currency", f"the order is in {order.currency}")
@@ -72,7 +73,7 @@ class PaymentReport(Body):
             raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
         copied = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")
         return reports.PaymentReport(
-            amount=holdings.minor(f"{path}amount", self.amount, order.currency),
+            amount=in_minor_units(f"{path}amount", self.amount, order.currency),
             refunded=minor("refunded"),
             charged_back=minor("charged_back"),
             at=self.at and min(self.at, request.context.now),
@@ -132,10 +133,17 @@ class NewOrder(NewRecord):
         copied = ("ref", "status", "terms", "currency", "pay_by", "customer", "metadata")
         return models.Order(
             workspace=request.workspace,
-            total=holdings.minor("total", self.total, self.currency),
-            deposit=None if deposit is None else holdings.minor("deposit", deposit, self.currency),
+            total=in_minor_units("total", self.total, self.currency),
+            deposit=None if deposit is None else in_minor_units("deposit", deposit, self.currency),
             created_at=min(self.created_at or now, now),
             billed=self.billed,
             billing_account=self.billing_account,
             **{name: getattr(self, name) for name in copied},
         )
+
+
+def in_minor_units(field: str, amount: Decimal, currency: str) -> int:
+    try:
+        return money.to_minor(amount, currency)
+    except ValueError as error:
+        raise Invalid(field, str(error)) from None

@@ -8,7 +8,7 @@ from ninja import Query
 from commerce import actions, models
 from commerce.actions.amendments import OrderClosed
 from commerce.api import carts, holdings
-from commerce.api.order_bodies import NewOrder, Order
+from commerce.api.order_bodies import NewOrder, Order, in_minor_units
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
@@ -123,7 +123,7 @@ def _lock_and_refuse_if(this: QuerySet[models.Order], *closed: OrderStatus) -> m
 
 def _bill(order: models.Order, body: NewOrder, request: Request) -> None:
     schedule = [
-        (each.due_at, holdings.minor(f"installments[{index}].amount", each.amount, order.currency))
+        (each.due_at, in_minor_units(f"installments[{index}].amount", each.amount, order.currency))
         for index, each in enumerate(body.installments)
     ]
     amounts = [amount for _, amount in schedule]

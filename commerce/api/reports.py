@@ -11,7 +11,7 @@ from pydantic import Field
 from commerce import actions, models, services
 from commerce.api import holdings
 from commerce.api.holdings import HoldingRoutes, NewLine
-from commerce.api.order_bodies import PaymentReport, Positive, Receipt
+from commerce.api.order_bodies import PaymentReport, Positive, Receipt, in_minor_units
 from commerce.facts.orders import NET, REFUND_DUE
 from commerce.facts.reports import Report
 from commerce.models import Adjustment, Hold
@@ -146,7 +146,7 @@ def amend_order(request: Request, ref: str, body: Amendment) -> Json:
         raise Invalid("total", "give a total, lines, or both")
     if body.lines == []:
         raise Invalid("lines", "give at least one, or void the order")
-    total = None if body.total is None else holdings.minor("total", body.total, this.get().currency)
+    total = None if body.total is None else in_minor_units("total", body.total, this.get().currency)
     lines = holdings.stock_lines(request, "lines", body.lines) if body.lines else None
     changed = actions.amendments.amend_order(this, request.context, total=total, lines=lines)
     actions.fulfillment.start_fulfillment(this, request.context)
@@ -196,7 +196,7 @@ def _adjustment(request: Request, order: models.Order, body: RefundReport) -> Ad
         payment=payments[body.payment],
         ref=body.ref,
         kind=body.kind,
-        amount=holdings.minor("amount", body.amount, order.currency),
+        amount=in_minor_units("amount", body.amount, order.currency),
         outside=body.outside,
         created_at=request.context.now,
         provider_ref=body.provider_ref,

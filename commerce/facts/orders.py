@@ -106,7 +106,7 @@ LAPSING = {
     "Less was received than its terms require": SHORT,
 }
 NOTHING_AWAITED = {
-    "No payment is pending or uncertain": ~PAYING,
+    "No payment is pending, uncertain or in doubt": ~PAYING,
     "Accounting has shown that any bill is unpaid": KNOWN_UNPAID,
 }
 FULFILLABLE = {

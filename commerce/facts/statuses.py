@@ -43,7 +43,7 @@ def _put_in_doubt(payment: Payment, why: str, now: datetime) -> None:
     payment.doubt, payment.check_at = why, now
 
 
-def next_reread(payment: Payment, now: datetime) -> datetime | None:
+def next_lookup(payment: Payment, now: datetime) -> datetime | None:
     """Wait as long as the payment has been unchanged, because providers limit lookups."""
     changed_at = max(filter(None, (payment.at, payment.refunds_at, payment.dispute_at)))
     is_over = now - changed_at > REREAD_FOR and payment.dispute not in Payment.UNDECIDED

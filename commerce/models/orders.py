@@ -1,5 +1,3 @@
-from typing import Self
-
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -101,11 +99,6 @@ class Order(Owned):
     def get_absolute_url(self) -> str:
         return reverse("commerce:order", args=[self.pk])
 
-    @property
-    def row(self) -> models.QuerySet["Order"]:
-        """A queryset of just this order, which is what actions take."""
-        return Order.objects.filter(pk=self.pk)
-
 
 class OrderPart(Owned):
     """A record that is shown on its order's page, and changed only under its order's lock."""
@@ -117,11 +110,6 @@ class OrderPart(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("commerce:order", args=[self.order_id])
-
-    @property
-    def row(self) -> models.QuerySet[Self]:
-        """A queryset of just this record, which is what actions take."""
-        return type(self)._default_manager.filter(pk=self.pk)
 
     @property
     def order_row(self) -> models.QuerySet[Order]:

@@ -33,7 +33,7 @@ from commerce.remote import (
 )
 from sweeps import Context, Due, Sweep
 from sweeps.toolkit.models import Workspace
-from sweeps.toolkit.passes import AsOf, Condition
+from sweeps.toolkit.passes import AsOf, Condition, prune
 
 KEYS_ARE_KEPT = timedelta(days=7)
 
@@ -212,15 +212,14 @@ def _is_purgeable(context: Context) -> Q:
     return Q(completed_at__lt=purge - kept_for) | Q(completed_at=None, expires_at__lt=purge)
 
 
-@checkout.bulk(
+prune(
+    checkout,
+    "purge_request_ledger",
+    "Each day, delete idempotency keys completed over a week ago, and claims that expired.",
     Due(
         RequestKey, when={"At 03:00 UTC it was a week old, or its claim had expired": _is_purgeable}
     ),
-    audit=False,
 )
-def purge_request_ledger(keys: QuerySet[RequestKey], context: Context) -> None:
-    """Each day, delete idempotency keys completed over a week ago, and claims that expired."""
-    actions.request_keys.delete_keys(keys)
 
 
 @checkout.remote(

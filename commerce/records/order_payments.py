@@ -12,7 +12,7 @@ from django.db.models import Q
 from commerce import actions
 from commerce.facts.debts import refunds_owed
 from commerce.facts.reports import PaymentReport, Report
-from commerce.facts.statuses import next_reread
+from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
 from commerce.records.order_shapes import AdjustmentRecord, OrderRecord, PaymentRecord
 from sweeps.toolkit.db import among
@@ -185,7 +185,7 @@ def _payment(part: PaymentRecord, record: OrderRecord, order: Order, now: dateti
     row = Payment(workspace_id=order.workspace_id, order=order, **fields)
     if row.dispute == Payment.Dispute.LOST and part.charged_back is None:
         row.charged_back = row.amount - row.refunded
-    row.recheck_at = row.recheck_at or next_reread(row, now)
+    row.recheck_at = row.recheck_at or next_lookup(row, now)
     return row
 
 

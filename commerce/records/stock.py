@@ -125,7 +125,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
         )
         for sku, stock in pools.items():
             with load.reporting_problems(places[sku], "sku"):
-                actions.stock.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
+                actions.stock.count_pools(stock.row, NOTE, load.context)
 
     def finish(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
         rows = self.find([entry.record for entry in entries], load)

@@ -21,7 +21,7 @@ class Settle:
         if owed is None:
             raise GiveUp(
                 "Some of the order's other money has gone back or is disputed, so it is not clear "
-                "how much is owed. Capture or cancel this at the provider, then check the payment."
+                "how much is owed. Capture or cancel this at the provider, then look it up."
             )
         if not owed:
             actions.payments.mark_cancelling(payment)

@@ -31,14 +31,14 @@ TO_START = WITH_STRIPE | {"Reading has not started yet": ~Exists(NoticeCursor.ob
 
 
 def start(context: Context) -> None:
-    actions.notices.create_cursor(
+    actions.cursors.create_cursor(
         "Stripe", read_until=context.now - FIRST_LOOK_BACK, finished_at=context.now - EVERY
     )
 
 
 class CatchUp:
     def prepare(self, cursor: NoticeCursor, context: Context) -> Call:
-        actions.notices.start_round(cursor, context)
+        actions.cursors.start_round(cursor, context)
         return _next_page(cursor, number=1)
 
     def call(self, call: Call) -> Any:
@@ -52,7 +52,7 @@ class CatchUp:
         page = NoticePage.read(answer)
         for event_id, provider_ref in page.notices.items():
             actions.notices.receive_notice(event_id, provider_ref, context)
-        actions.notices.advance_cursor(cursor, page.after, context)
+        actions.cursors.advance_cursor(cursor, page.after, context)
         if not page.after:
             return None
         if call.request["number"] < PAGES_PER_RUN:

@@ -12,7 +12,10 @@ from sweeps.toolkit.errors import describe
 
 class Deliver:
     def prepare(self, order: Order, context: Context) -> Call | None:
-        if order.fulfillment_sent_at is None and actions.lookups.doubt_expired(order, context):
+        if (
+            order.fulfillment_sent_at is None
+            and actions.lookups.put_expired_authorizations_in_doubt(order, context)
+        ):
             return None
         if not services.configured("fulfillment"):
             actions.fulfillment.fulfill_order(order.row, context)

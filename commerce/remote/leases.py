@@ -42,10 +42,10 @@ class Confirm(_LeaseCall):
         if answer.get("status") == "pending":
             return Later(context.now, "The supplier has not decided yet.")
         if answer.get("status") == "confirmed":
-            actions.leases.confirm_leases(_row(hold), context)
+            actions.leases.confirm_leases(hold.row, context)
         else:
             why = answer.get("refused") or answer["reason"] or "No reason given."
-            actions.leases.refuse_leases(_row(hold), why, context)
+            actions.leases.refuse_leases(hold.row, why, context)
         return None
 
 
@@ -56,13 +56,9 @@ class Return(_LeaseCall):
         services.supplier().release(LeaseRequest.model_validate(call.request), call.key)
 
     def settle(self, hold: Hold, call: Call, answer: Any, context: Context) -> None:
-        actions.leases.return_leases(_row(hold), context)
+        actions.leases.return_leases(hold.row, context)
 
 
 @compiled
 def _terms(*, pk: int) -> Statement[list[Any]]:
     return select(Hold.objects.filter(pk=pk).values_list("lease_key", *_TERMS.values()))
-
-
-def _row(hold: Hold) -> Any:
-    return Hold.objects.filter(pk=hold.pk)

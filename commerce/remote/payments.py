@@ -82,7 +82,7 @@ def give_up_lookup(payment: Payment, error: Exception, context: Context) -> None
     """A pending or uncertain payment stays parked. For any other, end the lookup as failed."""
     finished = payment.row.exclude(status__in=Payment.IN_FLIGHT)
     relied_on = finished.filter(status__in=Payment.RECEIVED, order__status__in=Order.UNFINISHED)
-    actions.lookups.doubt_payments(relied_on, "It could not be checked at the provider.", context)
+    actions.lookups.doubt_payments(relied_on, "It could not be looked up at the provider.", context)
     actions.lookups.end_lookup(finished, context, error=describe(error))
 
 

@@ -68,10 +68,10 @@ class Reread:
 
     def settle(self, payment: Payment, call: Call, answer: Any, context: Context) -> None:
         if answer is None:
-            actions.lookups.put_off_reread(payment, context)
+            actions.lookups.put_off_lookup(payment, context)
         else:
             apply(payment, answer, call, context)
-            actions.lookups.schedule_reread(payment.row.get(), context)
+            actions.lookups.schedule_next_lookup(payment.row.get(), context)
 
 
 def _recent_refunds(payment: Payment, context: Context) -> list[Adjustment]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import F
 
-from commerce.actions.goods.fulfillment import FULFILL_PAID, FULFILL_STUCK
+from commerce.actions.fulfillment import FULFILL_PAID, FULFILL_STUCK
 from commerce.actions.orders import VOIDING
 from commerce.facts import orders as facts
 from commerce.models import Adjustment, Bill, Order, Payment

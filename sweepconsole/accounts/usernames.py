@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from attention.actions import people
-from sweepconsole.setup import members
+from sweepconsole.accounts import members
 from sweeps import Context
 from sweeps.db import scope
 from sweeps.db.sql import locked

@@ -29,7 +29,7 @@ class Traffic:
         self.rng = random.Random()
         self.storefronts = [Storefront(shop, self.rng, sandbox.books.pay) for shop in SHOPS]
         self.offices = [Office(shop, self.rng) for shop in SHOPS if not shop.observing]
-        self.for_request, self.asking, self.restocking = Every(3), Every(30), Every(3600)
+        self.visiting, self.asking, self.restocking = Every(3), Every(30), Every(3600)
 
     @transaction.atomic
     def open_shops(self) -> None:
@@ -65,7 +65,7 @@ class Traffic:
         try:
             if self.restocking.due():
                 load([record for each in open_for_business for record in each.delivery()])
-            if self.for_request.due():
+            if self.visiting.due():
                 load([self.rng.choice(open_for_business).visit(timezone.now())])
             if self.asking.due():
                 load(self.rng.choice(self.offices).ask(timezone.now()))

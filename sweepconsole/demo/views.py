@@ -59,7 +59,7 @@ def _stage_money(name: str, context: Context) -> str:
             return f"The buyer disputes order {ref}. The runner finds out within seconds."
         case "won" | "lost":
             money_incidents.decide_disputes(name)
-            return f"The dispute is {name} at the gateway. Open it, and check the payment now."
+            return f"The dispute is {name} at the gateway. Open it, and look up the payment now."
         case "bounce":
             ref = money_incidents.bounce_a_refund(context)
             return f"The refund of order {ref} has bounced. The runner finds out within seconds."

@@ -47,7 +47,7 @@ def retry_transient(transact: Callable[[], T]) -> T:
             time.sleep(0.05 * 4**tries)
 
 
-def discover(read: Callable[[], T]) -> T:
+def read_all_workspaces(read: Callable[[], T]) -> T:
     """Read across all workspaces, retrying transient errors."""
 
     def transact() -> T:

@@ -2,7 +2,7 @@
 
 Outside these blocks, row-level security shows the application's role no rows at all. The settings
 are transaction-local, so nothing leaks through a connection pooler. SQLite has no such policies,
-and a transaction takes its write lock, so on SQLite `all_workspaces` and `visiting` do nothing.
+and a transaction takes its write lock, so on SQLite `all_workspaces` and `for_request` do nothing.
 """
 
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,7 @@
 """The brake keeps a mistake, such as a bad import, from being applied to many records.
 
 When more records are due than both `brake_floor` and ten times the pass's busiest hour of the last
-week, the workspaces responsible are held. A hold lasts until the count falls, or until a person
+week, the workspaces responsible are held. They stay held until the count falls, or until a person
 releases the records. A "trial" releases only some of them.
 """
 
@@ -28,7 +28,7 @@ MULTIPLE = 10
 
 @dataclass(frozen=True)
 class Decision:
-    normal: int = 0  # The most that may be due without a hold.
+    normal: int = 0  # The most that may be due before the brake holds any.
     held: dict[int | None, int] = field(default_factory=dict)  # Unreleased records per workspace.
     reported: frozenset[int | None] = frozenset()  # Workspaces with an open brake exception.
 
@@ -45,12 +45,12 @@ def decide(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Deci
     brake_exceptions = SweepException.objects.filter(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
     )
-    holds = list(brake_exceptions.open().select_related("workspace"))
+    still_open = list(brake_exceptions.open().select_related("workspace"))
     # Count the records that a trial released, so that releasing a few cannot lift the brake.
-    trials = {hold.workspace_id: hold.payload.get("released", 0) for hold in holds}
+    trials = {each.workspace_id: each.payload.get("released", 0) for each in still_open}
     reported = frozenset(trials)
     floor = context.settings.brake_floor
-    if floor is None or not (holds or sum(due.values()) > floor):
+    if floor is None or not (still_open or sum(due.values()) > floor):
         return Decision(reported=reported)
 
     normal = max(floor, MULTIPLE * _busiest_hour(pass_, context))
@@ -61,7 +61,7 @@ def decide(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Deci
     totals = Counter(trials) + _count(pass_, waiting.filter(~failing), due)
     if _combined(totals, normal) > normal:
         return Decision(normal, counts, reported)
-    with_former = totals + _formerly_held(brake_exceptions, holds)
+    with_former = totals + _formerly_held(brake_exceptions, still_open)
     still_held = reported if _combined(with_former, normal) > normal else ()
     held = {pk: n for pk, n in counts.items() if totals[pk] > normal or pk in still_held}
     return Decision(normal, held, reported)
@@ -78,19 +78,20 @@ def _combined(totals: Counter[int | None], normal: int) -> int:
 
 
 def _formerly_held(
-    brake_exceptions: QuerySet[SweepException], holds: list[SweepException]
+    brake_exceptions: QuerySet[SweepException], still_open: list[SweepException]
 ) -> Counter[int | None]:
-    """Count the records held along with `holds`, but since released or switched to observing.
+    """Count the records held along with `still_open`, but since released or switched to observing.
 
     They still count, because one workspace's decision says nothing about the others' records.
     """
     totals: Counter[int | None] = Counter()
-    if holds:
-        for ended in brake_exceptions.filter(closed_at__gte=min(hold.opened_at for hold in holds)):
+    if still_open:
+        began_at = min(each.opened_at for each in still_open)
+        for ended in brake_exceptions.filter(closed_at__gte=began_at):
             totals[ended.workspace_id] += ended.payload.get("released", 0)
-    for hold in holds:
-        if hold.workspace and hold.workspace.observing:
-            totals[hold.workspace_id] += hold.payload["held"]
+    for each in still_open:
+        if each.workspace and each.workspace.observing:
+            totals[each.workspace_id] += each.payload["held"]
     return totals
 
 
@@ -116,7 +117,7 @@ def announce(pass_: Pass, braking: Decision, workspace_id: int | None, context: 
 
 
 def listed(pass_: Pass, workspace_id: int | None) -> QuerySet[Held]:
-    """Every record of the current hold, including those since released or no longer due."""
+    """Every record that the brake froze, including those since released or no longer due."""
     return Held.objects.filter(pass_name=pass_.full_name, workspace=workspace_id)
 
 

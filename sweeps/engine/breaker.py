@@ -5,7 +5,7 @@ reports a definite outage or a rejected credential. While it is open, each run t
 probe.
 
 If the service then answers another record, the three become `failing_records`. They cannot reopen
-the breaker until they get an answer, so after `BLAME_AFTER` they start to spend attempts.
+the breaker until they get an answer. After `BLAME_AFTER`, each of their failures costs an attempt.
 """
 
 from collections.abc import Collection

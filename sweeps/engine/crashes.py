@@ -1,7 +1,7 @@
 """Find and park a record that crashes or hangs its process.
 
-A run stores which records it is about to try, in `Run.in_hand`. If it crashes, the next run marks
-those records as suspects, which are tried alone and after everything else. One crash proves
+A run stores which records it is about to try, in `Run.in_progress`. If it crashes, the next run
+marks those records as suspects, which are tried alone and after everything else. One crash proves
 nothing, as processes get killed for many reasons. `Watchdog` turns a hang into a crash.
 """
 
@@ -15,7 +15,7 @@ from typing import Any
 
 from django.db import IntegrityError
 
-from sweeps.db.retries import discover, retry_transient
+from sweeps.db.retries import read_all_workspaces, retry_transient
 from sweeps.db.sql import Statement, among, compiled, update
 from sweeps.declare.passes import Pass, find_pass
 from sweeps.engine.locks import Lock
@@ -39,33 +39,33 @@ class KillsItsProcess(GiveUp):
 
 def store_in_progress(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
     """Before a try, commit the keys per workspace that the run is about to work on."""
-    in_hand = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
-    retry_transient(partial(_store_in_progress, run=run.pk, in_hand=in_hand))
-    run.in_hand = in_hand
+    in_progress = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
+    retry_transient(partial(_store_in_progress, run=run.pk, in_progress=in_progress))
+    run.in_progress = in_progress
 
 
 @compiled
-def _store_in_progress(*, run: int, in_hand: dict[str, Any]) -> Statement[int]:
-    return update(Run.objects.filter(pk=run, status=Run.Status.RUNNING), in_hand=in_hand)
+def _store_in_progress(*, run: int, in_progress: dict[str, Any]) -> Statement[int]:
+    return update(Run.objects.filter(pk=run, status=Run.Status.RUNNING), in_progress=in_progress)
 
 
 def find_crashed_records(lock: Lock, crashed: Run, now: datetime) -> None:
     """Mark the records that a crashed run was processing as suspects."""
-    if not (crashed.in_hand and find_pass(pass_name := crashed.in_hand["pass"])):
+    if not (crashed.in_progress and find_pass(pass_name := crashed.in_progress["pass"])):
         return
     why = "A run crashed while processing this record, so it will be tried alone."
-    for workspace_id, keys in crashed.in_hand["keys"]:
+    for workspace_id, keys in crashed.in_progress["keys"]:
         # Counted outside the write, which is repeated if the reply to its commit is lost.
-        before = discover(partial(_crashes_so_far, pass_name, keys))
+        before = read_all_workspaces(partial(_crashes_so_far, pass_name, keys))
         new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, why=why)
-        suspects = [new(record_id=k, next_try_at=now, deaths=before.get(k, 0) + 1) for k in keys]
+        suspects = [new(record_id=k, next_try_at=now, crashes=before.get(k, 0) + 1) for k in keys]
         with suppress(IntegrityError):  # The workspace has since been deleted.
             lock.write(workspace_id, partial(_store_suspects, suspects, now))
 
 
 def _crashes_so_far(pass_name: str, keys: list[str]) -> dict[str, int]:
     backoffs = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
-    return dict(backoffs.values_list("record_id", "deaths"))
+    return dict(backoffs.values_list("record_id", "crashes"))
 
 
 def _store_suspects(suspects: list[Backoff], now: datetime) -> None:
@@ -77,9 +77,9 @@ def _store_suspects(suspects: list[Backoff], now: datetime) -> None:
         suspects,
         update_conflicts=True,
         unique_fields=["pass_name", "record_id"],
-        update_fields=["workspace", "deaths"],
+        update_fields=["workspace", "crashes"],
     )
-    again = [each.pk for each in suspects if each.deaths == CRASHES_TO_PARK - 1]
+    again = [each.pk for each in suspects if each.crashes == CRASHES_TO_PARK - 1]
     Backoff.objects.ready(now).filter(pk__in=again).update(next_try_at=now)
 
 

@@ -22,7 +22,9 @@ def add_up(run: Run, results: Sequence[PassResult]) -> None:
         if increments := {name: F(name) + count for name, count in counts.items() if count}:
             totals.filter(pk=result.pass_name).update(**increments)
     if run.whole:
-        succeeded = [each.pass_name for each in results if each.status in _RAN and not each.crashed]
+        succeeded = [
+            each.pass_name for each in results if each.status in _RAN and not each.pass_failed
+        ]
         totals.filter(pk__in=succeeded).update(succeeded_at=run.finished_at)
 
 

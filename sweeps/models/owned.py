@@ -1,5 +1,7 @@
 """The base class and constraints for the domains' models."""
 
+from typing import Self
+
 from django.db import IntegrityError, models, transaction
 
 from sweeps.models.workspaces import Workspace
@@ -16,6 +18,11 @@ class Owned(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def row(self) -> models.QuerySet[Self]:
+        """A queryset of just this record, which is what actions take."""
+        return type(self)._default_manager.filter(pk=self.pk)
 
 
 def unique_ref(table: str, field: str = "ref") -> models.UniqueConstraint:

@@ -37,7 +37,7 @@ class Backoff(Progress):
     next_try_at = models.DateTimeField(null=True)  # None while parked.
     failures = models.PositiveIntegerField(default=0)
     # How many runs in a row crashed while processing the record. Above zero, it is a suspect.
-    deaths = models.PositiveSmallIntegerField(default=0, db_default=0)
+    crashes = models.PositiveSmallIntegerField(default=0, db_default=0)
     why = models.TextField(blank=True)
     waiting_since = models.DateTimeField(null=True)  # When the current series of `Later` began.
     unavailable_since = models.DateTimeField(null=True)

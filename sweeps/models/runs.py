@@ -42,7 +42,7 @@ class Run(models.Model):
     started_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True, blank=True)
     # The pass and the records being processed. If this run crashes, the next makes them suspects.
-    in_hand = models.JSONField(null=True, blank=True)
+    in_progress = models.JSONField(null=True, blank=True)
 
     class Meta:
         indexes = [
@@ -83,7 +83,7 @@ class PassResult(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="results")
     pass_name = models.CharField(max_length=200)
     status = models.CharField(max_length=16, choices=Status, default=Status.OK)
-    crashed = models.BooleanField(default=False)  # The pass itself failed, not one of its records.
+    pass_failed = models.BooleanField(default=False)  # As opposed to one of its records.
     note = models.TextField(blank=True)
     due = models.PositiveIntegerField(default=0)
     done = models.PositiveIntegerField(default=0)

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from apprise import Apprise
 from django.db.models import Q
 from django.urls import reverse
 
@@ -80,8 +79,15 @@ def notify(title: str, body: str, notify_type: str) -> list[str]:
     return [
         channel(number, url)
         for number, url in enumerate(config.alert_urls(), 1)
-        if not Apprise(url).notify(**message, body_format="text")
+        if not client(url).notify(**message, body_format="text")
     ]
+
+
+def client(url: str) -> Any:
+    # Imported late: with httpx, it would add a quarter to every process's start-up time.
+    from apprise import Apprise  # noqa: PLC0415
+
+    return Apprise(url)
 
 
 def channel(number: int, url: str) -> str:

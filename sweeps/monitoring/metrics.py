@@ -53,7 +53,7 @@ class Metrics(Collector):
         late = _gauge("pass_stranded", "Records due for longer than the pass allows.")
         settings = CurrentSettings()
         for pass_ in all_passes():
-            if pass_.kind == "watch" and pass_.due.at is None:
+            if stranded.is_uncounted(pass_):
                 continue  # Its rule may scan a table, and its matches show as open exceptions.
             try:
                 with scope.savepoint():

@@ -1,13 +1,14 @@
 """The sweep that prunes old history. Retention is each pass's grace period, editable in admin."""
 
 from datetime import timedelta
-from typing import Any
+from functools import partial
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from sweeps import Context, Due, Sweep
 from sweeps.db.sql import probed
+from sweeps.declare.pruning import prune
 from sweeps.journal import events, exceptions
 from sweeps.models import (
     Attempt,
@@ -53,15 +54,6 @@ def clear_ended_pauses(schedules: QuerySet[Schedule], context: Context) -> None:
     schedules.update(restarted_at=F("paused_until"), **Schedule.RESUMED)
 
 
-def _prune(name: str, summary: str, due: Due[Any]) -> None:
-    def delete(rows: QuerySet[Any], context: Context) -> None:
-        rows.delete()
-
-    delete.__name__, delete.__doc__ = name, summary
-    # An event for each pruned row would itself grow without bound.
-    housekeeping.bulk(due, audit=False)(delete)
-
-
 _LATER_ATTEMPT = Attempt.objects.filter(exception=OuterRef("exception"), pk__gt=OuterRef("pk"))
 _ENDPOINT_IS_ON = Exists(Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True))
 _ENDPOINT_EXCEPTIONS = SweepException.objects.open().filter(
@@ -71,6 +63,7 @@ _HAS_EXCEPTIONS = Exists(SweepException.objects.filter(cause=OuterRef("pk")))
 _HAS_WEBHOOK = Exists(Webhook.objects.filter(event=OuterRef("pk")))
 _HAS_ITEMS = Exists(BulkItem.objects.filter(action=OuterRef("pk")))
 
+_prune = partial(prune, housekeeping)
 MONTH, QUARTER = timedelta(days=30), timedelta(days=90)
 
 _prune(

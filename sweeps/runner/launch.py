@@ -23,7 +23,6 @@ if __name__ == "__main__":
         django.setup()
         # These import models, which needs Django to be set up.
         cluster = import_module("sweeps.runner.cluster")
-        import_module(
-            "sweeps.engine.preflight"
-        ).migrations_on_disk()  # Read once, before the workers fork.
+        preflight = import_module("sweeps.engine.preflight")
+        preflight.migrations_on_disk()  # Read once, before the workers fork.
     cluster.serve(pulse)

@@ -42,7 +42,7 @@ def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> N
 
 
 def is_stopped(pass_name: str) -> bool:
-    """Whether a pause, observing or its brake keeps the pass from acting."""
+    """Whether the pass is paused, braked or set to observing. A workspace's mode is ignored."""
     return bool(standstill.reason(pass_named(pass_name), CurrentSettings()))
 
 

@@ -6,7 +6,7 @@ from sweeps.scheduling.settings import CurrentSettings
 
 
 def reason(pass_: Pass, settings: CurrentSettings) -> str:
-    """A phrase such as "is paused", to follow the pass's name. Empty if the pass may act."""
+    """Says that the pass "is paused", "is observing" or "is braked". Empty if it is none."""
     halt = settings.halt(pass_)
     if halt in (PassResult.Status.PAUSED, PassResult.Status.OBSERVING):
         return f"is {halt}"

@@ -49,7 +49,7 @@ class PassHealth:
 
     @property
     def keeps_failing(self) -> bool:
-        failures = sum(result.crashed for result in self.results)
+        failures = sum(result.pass_failed for result in self.results)
         return self.state != State.PAUSED and failures == FAILURES_IN_A_ROW
 
 
@@ -185,7 +185,7 @@ def _pass(
     is_visible = failing is None or pass_.full_name in failing
     found = {
         timing or State.STARTING: timing or not results,
-        State.FAILING: last.crashed,
+        State.FAILING: last.pass_failed,
         State.BRAKED: last.status == PassResult.Status.BRAKED and is_visible,
         State.OUTAGE: is_service_down and not is_idle,
         State.HELD_UP: last.status == PassResult.Status.SKIPPED,

@@ -12,7 +12,7 @@ from sweeps.text.wording import duration
 
 RUNS = 60
 WIDEST_GAP = 8  # In slots, so that a week of downtime does not push every run out of sight.
-_COLUMNS = ("run_id", "pass_name", "status", "crashed", "behind", "oldest_due_at")
+_COLUMNS = ("run_id", "pass_name", "status", "pass_failed", "behind", "oldest_due_at")
 
 
 @dataclass

@@ -11,7 +11,7 @@ from sweeps.declare import values
 from sweeps.declare.passes import Pass
 from sweeps.engine import brake, selection
 from sweeps.scheduling.settings import CurrentSettings
-from sweeps.status import stranded
+from sweeps.status import stranded_rows
 from sweeps.tenancy.access import Access
 from sweeps.text.errors import describe
 
@@ -33,16 +33,16 @@ def preview_passes(
     """Each pass sees the records as they are now, without the changes of earlier passes."""
     settings = CurrentSettings(at)
     observing = settings.observing - {going_live}
-    prospects = []
+    previews = []
     for pass_ in passes:
         try:
             with scope.savepoint():
-                prospects.append(_preview(pass_, access, at, settings, observing))
+                previews.append(_preview(pass_, access, at, settings, observing))
         except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
             # The brake's count covers every workspace, so the error may quote anybody's record.
             why = f": {describe(error)}" if access.is_superuser else "."
-            prospects.append(PassPreview(pass_, caveats=[f"It could not be counted{why}"]))
-    return prospects
+            previews.append(PassPreview(pass_, caveats=[f"It could not be counted{why}"]))
+    return previews
 
 
 def _preview(
@@ -68,5 +68,5 @@ def _preview(
         braking = brake.decide(pass_, context, live)
     if held := sum(count for pk, count in braking.held.items() if pk in visible):
         caveats.append(f"The brake would hold {held:,} for a person.")
-    oldest = stranded.oldest(pass_, context, due, SAMPLE)
+    oldest = stranded_rows.oldest(pass_, context, due, SAMPLE)
     return PassPreview(pass_, sum(visible.values()), values.stakes(due), list(oldest), caveats)

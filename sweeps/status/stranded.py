@@ -1,4 +1,4 @@
-"""Count and list stranded records. They are read live from the business tables, not from runs."""
+"""Count stranded records. They are read live from the business tables, not from runs."""
 
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
@@ -8,17 +8,14 @@ from functools import partial
 from math import inf
 from typing import Any, TypeAlias
 
-from django.db.models import F, Model, QuerySet
+from django.db.models import QuerySet
 
 from sweeps.db import scope
-from sweeps.declare import values
 from sweeps.declare.context import Context
-from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass, all_passes, find_pass
 from sweeps.engine import selection
-from sweeps.models import Backoff, SweepException, Workspace
+from sweeps.models import Backoff, SweepException
 from sweeps.scheduling.settings import CurrentSettings
-from sweeps.status import health, links
 from sweeps.tenancy.access import Access
 from sweeps.text.errors import describe
 
@@ -37,18 +34,6 @@ class PassCounts:
 
 
 Count: TypeAlias = Callable[[Pass, Context], PassCounts]
-
-
-@dataclass(frozen=True)
-class StrandedRecord:
-    record: Model
-    url: str
-    ref: str
-    worth: str
-    workspace: Workspace | None
-    due_since: datetime | None
-    why: str
-    exception: SweepException | None
 
 
 def stranded(pass_: Pass, context: Context) -> QuerySet[Any]:
@@ -95,7 +80,7 @@ def by_pass(
     """
     postponing = _postponing()
     passes = (each for each in passes if _can_strand(each, postponing) or each not in known_good)
-    passes = (each for each in passes if not _is_uncounted(each))
+    passes = (each for each in passes if not is_uncounted(each))
     return _count_each(passes, now, partial(_stranded_only, access, postponing))
 
 
@@ -107,7 +92,7 @@ def total(access: Access, now: datetime) -> int:
     return sum(each.stranded for each in _count_each(passes, now, count, up_to=MOST_COUNTED))
 
 
-def _is_uncounted(pass_: Pass) -> bool:
+def is_uncounted(pass_: Pass) -> bool:
     return pass_.kind == "watch" and pass_.due.at is None
 
 
@@ -139,7 +124,7 @@ def _late_context(pass_: Pass, context: Context) -> Context:
 
 
 def _due(pass_: Pass, context: Context, access: Access) -> int | None:
-    if _is_uncounted(pass_):
+    if is_uncounted(pass_):
         return None
     if not pass_.due.may_match(context):
         return 0
@@ -177,51 +162,3 @@ def _count_each(
     with suppress(Exception), scope.savepoint():
         return count_all(count)
     return count_all(guarded)
-
-
-def explain(
-    pass_: Pass, context: Context, records: QuerySet[Any], most: int
-) -> list[StrandedRecord]:
-    """The oldest of `records`, each with the reason why it is still waiting."""
-    page = list(oldest(pass_, context, records, most).annotate(sweeps_time=F(AT)))
-    about = {"pass_name": pass_.full_name, "record_id__in": [each.sweeps_key for each in page]}
-    backoffs = {each.record_id: each for each in Backoff.objects.filter(**about)}
-    exceptions = {each.record_id: each for each in SweepException.objects.open().filter(**about)}
-    workspaces = Workspace.objects.in_bulk({each.sweeps_workspace_id for each in page} - {None})
-    holds = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD)
-    braked = {hold.workspace_id: hold for hold in holds.filter(pass_name=pass_.full_name)}
-    halt = CurrentSettings().halt(pass_)
-    is_service_down = pass_.service.name in health.services_down()
-
-    def why(workspace: Workspace | None, backoff: Backoff | None, held: bool) -> str:
-        if halt:
-            return f"The pass is {halt}."
-        if workspace and workspace.observing:
-            return "Its workspace is observing."
-        if is_service_down and not held and not (backoff and backoff.next_try_at is None):
-            return f"It waits for {pass_.service.name}, which is unavailable."
-        if backoff:
-            failing = "Failing" if backoff.next_try_at else "Parked"
-            return f"{failing if backoff.failures else 'Waiting'}: {backoff.why}"
-        return "The brake holds it." if held else "No run has reached it."
-
-    return [
-        StrandedRecord(
-            record=each,
-            url=links.to_record(pass_.record_type.label, each.sweeps_key),
-            ref=each.sweeps_ref,
-            worth=values.worth(each),
-            workspace=(workspace := workspaces.get(each.sweeps_workspace_id)),
-            due_since=pass_.due.since(each.sweeps_time, context),
-            why=why(workspace, backoffs.get(each.sweeps_key), each.sweeps_workspace_id in braked),
-            exception=exceptions.get(each.sweeps_key) or braked.get(each.sweeps_workspace_id),
-        )
-        for each in page
-    ]
-
-
-def oldest(pass_: Pass, context: Context, due: QuerySet[Any], most: int) -> QuerySet[Any]:
-    """The oldest due records, with their refs. The subquery lets an index pick the few to fetch."""
-    keys = selection.oldest_first(pass_, due).values("pk")[:most]
-    records = pass_.record_type.named(pass_.due.timed(context).filter(pk__in=keys))
-    return selection.oldest_first(pass_, records)

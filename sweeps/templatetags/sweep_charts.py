@@ -100,7 +100,7 @@ def _state(slot: Slot, pass_name: str, with_records: bool) -> str:
         if slot.status in (Run.Status.INTERRUPTED, Run.Status.REFUSED):
             return "failed outright"
         return "is running" if slot.status == Run.Status.RUNNING else ""
-    if result.crashed:
+    if result.pass_failed:
         return "failed outright"
     if result.status in (PassResult.Status.PAUSED, PassResult.Status.UNCONFIGURED):
         return "did not act"

@@ -147,7 +147,7 @@ def badge(state: str, label: str = "") -> str:
 @register.filter
 def note_for(result: PassResult, access: Access) -> str:
     """Show a failed pass's note only to a superuser: it can name workspaces and quote records."""
-    if result.crashed and not access.is_superuser:
+    if result.pass_failed and not access.is_superuser:
         return "The pass itself failed. Its exception says why, to those who may see it."
     return result.note
 

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from sweeps.declare.due import AT
 from sweeps.declare.passes import all_passes
 from sweeps.declare.search import matching
-from sweeps.status import stranded
+from sweeps.status import stranded, stranded_rows
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.pages import list_page
 from sweeps.views.kit.paging import PAGE
@@ -24,7 +24,9 @@ def stranded_list(console: Console) -> HttpResponse:
     size, sections = PAGE if "name" in chosen else PER_PASS, []
     passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
     healths = (each for sweep in console.health for each in sweep.passes)
-    known_good = {each.pass_ for each in healths if each.results and not each.results[0].crashed}
+    known_good = {
+        each.pass_ for each in healths if each.results and not each.results[0].pass_failed
+    }
     pass_counts = stranded.by_pass(passes, console.focus, console.now, known_good=known_good)
     if "name" not in chosen:  # The menu need not count them again.
         console.stranded = sum(counts.stranded for counts in pass_counts)
@@ -35,7 +37,7 @@ def stranded_list(console: Console) -> HttpResponse:
             if "q" in chosen:
                 records = matching(records, chosen["q"])
             records = _after(records, chosen.get("after", ""))
-            if rows := stranded.explain(pass_, context, records, size + 1):
+            if rows := stranded_rows.explain(pass_, context, records, size + 1):
                 more = _cursor(rows[size - 1].record) if len(rows) > size else ""
                 sections.append((counts, rows[:size], more))
     return console.render(

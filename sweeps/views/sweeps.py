@@ -83,13 +83,13 @@ def detail(console: Console, name: str) -> HttpResponse:
 def preview(console: Console, name: str) -> HttpResponse:
     sweep, form = _find(name), PreviewForm(console.request.GET)
     at = (form.cleaned_data["at"] or console.now) if form.is_valid() else None
-    prospects = previews.preview_passes(sweep.passes, console.focus, at) if at else []
+    found = previews.preview_passes(sweep.passes, console.focus, at) if at else []
     return console.render(
         "sweeps/preview.html",
         sweep=sweep,
         form=form,
         at=at,
-        prospects=[each for each in prospects if each.count or each.caveats],
+        previews=[each for each in found if each.count or each.caveats],
         later={
             label: f"{console.now + timedelta(hours=int(hours)):%Y-%m-%dT%H:%M}"
             for hours, label in SNOOZES.items()

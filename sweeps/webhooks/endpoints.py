@@ -13,7 +13,7 @@ from sweeps.models import Endpoint, Severity, Webhook, Workspace
 from sweeps.problems import Problem
 from sweeps.scheduling import coordination
 from sweeps.text.wording import counted
-from sweeps.webhooks import messages, posting
+from sweeps.webhooks import messages
 from sweeps.webhooks.messages import Answer
 
 FAILING = "endpoint_failing"
@@ -120,7 +120,7 @@ def send_test(endpoint: Endpoint, context: Context) -> Answer:
         "timestamp": context.now.isoformat().replace("+00:00", "Z"),
         "data": {"workspace": endpoint.workspace.slug},
     }
-    return posting.post(messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content))
+    return post(messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content))
 
 
 def _clear_failing(endpoint: Endpoint, resolution: str, context: Context) -> None:
@@ -145,6 +145,13 @@ def _send_now(endpoints: QuerySet[Endpoint], context: Context) -> int:
 def _close(endpoints: QuerySet[Endpoint], resolution: str, context: Context, *kinds: str) -> None:
     for kind in kinds:
         exceptions.close_for(endpoints, kind, resolution, context)
+
+
+def post(message: messages.Message) -> Answer:
+    # Imported late: with Apprise, httpx would add a quarter to every process's start-up time.
+    from sweeps.webhooks import posting  # noqa: PLC0415
+
+    return posting.post(message)
 
 
 def _row(endpoint: Endpoint) -> QuerySet[Endpoint]:

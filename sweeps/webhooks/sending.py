@@ -17,7 +17,7 @@ from sweeps.declare.due import AsOf
 from sweeps.journal import exceptions
 from sweeps.models import Endpoint, Severity, Webhook
 from sweeps.text.wording import duration
-from sweeps.webhooks import endpoints, messages, posting
+from sweeps.webhooks import endpoints, messages
 from sweeps.webhooks.messages import Answer
 
 # After the first failure, the second, and so on: about three days in all.
@@ -61,7 +61,7 @@ class send_webhooks:
         return Call("post", {**message, "tries": webhook.tries}, lookup=True)
 
     def call(self, call: Call) -> Any:
-        return posting.post(call.request)
+        return endpoints.post(call.request)
 
     def settle(
         self, webhook: Webhook, call: Call, answer: Answer, context: Context

@@ -9,8 +9,8 @@ from django_q.models import Task
 
 from commerce.actions.money.notices import dismiss_notice, receive_notice
 from commerce.models import Notice, Stock
+from sweepconsole.accounts import members
 from sweepconsole.accounts.models import ResetMail
-from sweepconsole.setup import members
 from sweeps import Context
 from sweeps.models import Runner, Token, Workspace
 from sweeps.runner import CLUSTER, broker, schedules

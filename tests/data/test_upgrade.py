@@ -21,6 +21,13 @@ from tests.support import console
 from tests.support.servers.postgres import APPLICATION
 
 MEMBERS = "/settings/workspaces/acme/members/"
+RENAMED = {
+    "sweeps_backoff": ("deaths", "crashes"),
+    "sweeps_breaker": ("suspects", "failing_records"),
+    "sweeps_endpoint": ("trouble", "last_error"),
+    "sweeps_passresult": ("crashed", "pass_failed"),
+    "sweeps_run": ("in_hand", "in_progress"),
+}
 DUMPS = sorted(Path(__file__).parent.glob("*.jsonl"))
 
 
@@ -29,10 +36,9 @@ def missing(dump):
     lost, tables = [], contents(apps)
     for payment in tables["commerce_payment"]:
         payment["disputed"] = payment["dispute"] == "open"
-    for breaker in tables["sweeps_breaker"]:
-        breaker["suspects"] = breaker["failing_records"]
-    for endpoint in tables["sweeps_endpoint"]:
-        endpoint["trouble"] = endpoint["last_error"]
+    for table, (old, new) in RENAMED.items():
+        for row in tables[table]:
+            row[old] = row[new]
     for table, rows in dump.tables.items():
         found = [{name: row.get(name, ...) for name in rows[0]} for row in tables.get(table, ())]
         lost += [(table, row) for row in rows if row not in found]

@@ -42,7 +42,7 @@ def _the_sweeps_finish_what_was_under_way(sandbox):
     sandbox.requests.clear()
     results = [result for sweep in catalog for result in run(sweep).values()]
 
-    assert [(each.name, each.note) for each in results if each.crashed] == []
+    assert [(each.name, each.note) for each in results if each.pass_failed] == []
     assert Order.objects.get(ref="unheard").status == "fulfilled"
     assert key in sandbox.keys("")
     assert {each.status for each in Webhook.objects.filter(pk__in=waiting)} == {"delivered"}

@@ -110,8 +110,8 @@ def test_a_record_that_kills_its_worker_is_parked_and_the_cluster_goes_on(staged
     Ticket.objects.filter(ref="t2").update(ref="killer")
     staged.start("runner")
     latest = Run.objects.filter(sweep="staged").order_by("pk").last
-    for deaths in (1, 2, 3):
-        eventually(lambda: len(list(staged.folder.glob("*.died"))) == deaths)  # noqa: B023
+    for crashes in (1, 2, 3):
+        eventually(lambda: len(list(staged.folder.glob("*.died"))) == crashes)  # noqa: B023
         RunLock.objects.filter(sweep="staged").update(expires_at=None)  # As it would in 30 seconds.
         broker.enqueue("run_sweep", "staged")  # And the schedule, within a minute.
     eventually(lambda: latest().status == "failed")

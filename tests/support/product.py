@@ -59,7 +59,7 @@ def run(sweep="checkout", **plan):
 def run_all(rounds=1, **plan):
     """Each commerce sweep in turn. No pass may crash."""
     for sweep in ["checkout", "reconciler", "fulfillment", "reservations"] * rounds:
-        assert [each.note for each in run(sweep, **plan).values() if each.crashed] == []
+        assert [each.note for each in run(sweep, **plan).values() if each.pass_failed] == []
 
 
 def run_the_rest():

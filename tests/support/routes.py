@@ -15,8 +15,9 @@ from django.utils.http import urlsafe_base64_encode
 
 from attention.models import Policy, Responsibility
 from commerce.models import Order
+from sweepconsole.accounts import members
 from sweepconsole.api import api
-from sweepconsole.setup import members, urls
+from sweepconsole.setup import urls
 from sweeps import Context
 from sweeps.actions import tokens
 from sweeps.journal import exceptions

@@ -11,7 +11,7 @@ def expire(*refs, **more):
 
 def send():
     result = run("deliveries")["send_webhooks"]
-    assert not result.crashed, result.note
+    assert not result.pass_failed, result.note
     return result
 
 

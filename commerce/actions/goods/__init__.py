@@ -1,1 +1,1 @@
-"""Actions on stock and holds, and on what an order delivers: goods, leases and grants."""
+"""Single steps with goods: reserve, release and restock units, and give or end access."""

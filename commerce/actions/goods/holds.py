@@ -166,7 +166,7 @@ def _move_counters(kind: str, *, pks: list[int], amounts: dict[int, int]) -> Sta
 
 
 def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:
-    """Give an active hold these codes. Any other hold that had one of them gets a replacement."""
+    """Replace an active hold's codes with these. A hold that had one of them gets another."""
     chosen = hold.stock.vouchers.filter(code__in=codes).exclude(status=Voucher.Status.ISSUED)
     if chosen.count() != len(codes):
         raise Problem(f"Each code must be a voucher of {hold.stock.sku!r} that is not issued yet.")
@@ -178,7 +178,7 @@ def choose_vouchers(hold: Hold, codes: Collection[str]) -> None:
 
 
 def assign_vouchers(hold: Hold) -> None:
-    _fill_vouchers(Hold.objects.filter(pk=hold.pk), hold.stock)
+    _fill_vouchers(hold.row, hold.stock)
 
 
 def _fill_vouchers(holds: QuerySet[Hold], stock: Stock) -> None:

@@ -29,7 +29,7 @@ def stock_item(workspace: Workspace, sku: str, context: Context) -> QuerySet[Sto
     stock, is_new = Stock.objects.get_or_create(workspace=workspace, sku=sku)
     if is_new:
         events.record_one(stock, "stock.created", context)
-    return Stock.objects.filter(pk=stock.pk)
+    return stock.row
 
 
 def set_stock_terms(row: QuerySet[Stock], context: Context, **terms: object) -> None:
@@ -56,7 +56,7 @@ def add_vouchers(row: QuerySet[Stock], codes: Collection[str], note: str, contex
 def count_pools(stock: QuerySet[Stock], note: str, context: Context) -> None:
     """Make these items pools, whose `on_hand` is their number of unissued vouchers."""
     for each in lock_stock(stock):
-        row = Stock.objects.filter(pk=each.pk)
+        row = each.row
         if not each.pooled and each.reserved:
             raise OutOfStock(f"{each.sku!r} is counted stock with holds, so it takes no vouchers.")
         row.update(pooled=True)
@@ -109,7 +109,7 @@ def repair_drift(stock: QuerySet[Stock], context: Context, *, on_hand: int | Non
 def _adjust(
     stock: Stock, note: str, context: Context, *, on_hand: int, reserved: int, **entry: int
 ) -> None:
-    Stock.objects.filter(pk=stock.pk).update(on_hand=on_hand, reserved=reserved)
+    stock.row.update(on_hand=on_hand, reserved=reserved)
     Movement.objects.create(
         workspace_id=stock.workspace_id,
         stock=stock,

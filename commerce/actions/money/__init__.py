@@ -1,1 +1,1 @@
-"""Actions on payments, refunds, bills and debts."""
+"""Single steps with money: start a refund, bill an order, track a debt, request a lookup."""

@@ -94,7 +94,7 @@ def pay_written_off(order: Order, refunded: int) -> None:
 
 
 def count_as_surplus(orders: QuerySet[Order]) -> None:
-    """After a void or a lower total, count write-offs as surplus, so it is not owed again."""
+    """After a void or a lower total, count write-offs as surplus, or they would be owed again."""
     surplus = Least("written_off", Greatest(facts.SURPLUS, 0))
     orders.filter(_HAS_WRITE_OFF, ~facts.IN_DISPUTE).update(surplus_written_off=surplus)
 

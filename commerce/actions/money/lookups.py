@@ -4,7 +4,7 @@ from django.db.models import F, Q, QuerySet
 
 from commerce import services
 from commerce.actions.goods.obligations import mark_stale
-from commerce.facts.statuses import next_reread
+from commerce.facts.statuses import next_lookup
 from commerce.models import Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, events, exceptions
@@ -36,7 +36,7 @@ def doubt_payments(payments: QuerySet[Payment], why: str, context: Context) -> N
     mark_stale(locked_parents(Order, payments, "order"), context)
 
 
-def doubt_expired(order: Order, context: Context) -> bool:
+def put_expired_authorizations_in_doubt(order: Order, context: Context) -> bool:
     """Doubt authorizations that have expired since their last lookup. Return True if any have."""
     unconfirmed = Q(read_at=None) | Q(read_at__lt=F("capture_before"))
     authorized = order.payments.filter(status=Payment.Status.AUTHORIZED, cancelling=False)
@@ -56,19 +56,19 @@ def end_lookup(payment: QuerySet[Payment], context: Context, *, error: str = "")
     if payment.exclude(check_at=None).update(check_at=None):
         mark_stale(locked_parents(Order, payment, "order"), context)
     if error:
-        exceptions.open_for(payment, LOOKUP_FAILED, f"It could not be checked: {error}", context)
+        exceptions.open_for(payment, LOOKUP_FAILED, f"It could not be looked up: {error}", context)
     else:
         exceptions.close_for(payment, LOOKUP_FAILED, "Its outcome is known.", context)
 
 
-def schedule_reread(payment: Payment, context: Context) -> None:
-    payment.row.update(recheck_at=next_reread(payment, context.now))
+def schedule_next_lookup(payment: Payment, context: Context) -> None:
+    payment.row.update(recheck_at=next_lookup(payment, context.now))
 
 
-def put_off_reread(payment: Payment, context: Context) -> None:
+def put_off_lookup(payment: Payment, context: Context) -> None:
     """The provider did not find the payment. Schedule the next lookup as if it had."""
     if payment.read_at:
-        message = "It could not be checked: Accounting knew it before, and does not now."
+        message = "It could not be looked up: Accounting knew it before, and does not now."
         exceptions.open_for(payment.row, LOOKUP_FAILED, message, context)
     payment.read_at = context.now  # Not saved, as nothing was read.
-    schedule_reread(payment, context)
+    schedule_next_lookup(payment, context)

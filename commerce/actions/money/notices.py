@@ -1,12 +1,12 @@
 """Store and match a provider's notices. A notice only triggers a lookup, and never moves money."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db.models import QuerySet
 
 from commerce.actions.money.billing import flag_mirrors
 from commerce.actions.money.lookups import request_lookup
-from commerce.models import Bill, Notice, NoticeCursor, Order, Payment
+from commerce.models import Bill, Notice, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, exceptions
 from sweeps.toolkit.db import locked, scope
@@ -24,26 +24,6 @@ def receive_notice(event_id: str, provider_ref: str, context: Context) -> None:
     notice, created = Notice.objects.get_or_create(event_id=event_id, defaults=new)
     if created:
         coordination.prompt("checkout.match_provider_notices", _row(notice), context)
-
-
-def create_cursor(provider: str, *, read_until: datetime, finished_at: datetime) -> None:
-    times = {"read_until": read_until, "finished_at": finished_at}
-    NoticeCursor.objects.get_or_create(provider=provider, defaults=times)
-
-
-def start_round(cursor: NoticeCursor, context: Context) -> None:
-    if cursor.round_started_at is None:
-        cursor.round_started_at = context.now
-        cursor.save(update_fields=["round_started_at"])
-
-
-def advance_cursor(cursor: NoticeCursor, last_event_id: str, context: Context) -> None:
-    """An empty `last_event_id` means that the last page was read, which ends the round."""
-    cursor.last_event_id = last_event_id
-    if not last_event_id:
-        cursor.read_until = cursor.round_started_at or cursor.read_until
-        cursor.round_started_at, cursor.finished_at = None, context.now
-    cursor.save()
 
 
 def save_aliases(notice: Notice, aliases: list[str]) -> None:
@@ -77,10 +57,6 @@ def match_notice(notice: Notice, context: Context) -> bool:
 
 def dismiss_notice(notice: Notice) -> None:
     _row(notice).update(match_at=None)
-
-
-def delete_notices(notices: QuerySet[Notice]) -> None:
-    notices.delete()
 
 
 def end_unmatched(notice: Notice, context: Context) -> None:

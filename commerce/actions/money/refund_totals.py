@@ -1,7 +1,7 @@
 """Work out a payment's `refunded` from our own refunds, the provider's total and the shop's.
 
 All three describe the same money, so the largest counts and they are never added. These functions
-change the payment in memory, and their callers save it.
+change the payment only in memory, for their callers to save. Other rows are written at once.
 """
 
 from datetime import datetime

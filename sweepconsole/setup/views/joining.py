@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
+from sweepconsole.accounts import members
 from sweepconsole.accounts.views import PASSWORD_BACKEND, account_page
-from sweepconsole.setup import members
 from sweepconsole.setup.forms import AccountForm
 from sweeps.problems import Problem
 

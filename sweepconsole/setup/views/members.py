@@ -3,7 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
-from sweepconsole.setup import members
+from sweepconsole.accounts import members
 from sweepconsole.setup.forms import ChangeRoleForm, InvitationForm
 from sweepconsole.setup.views import once
 from sweepconsole.setup.views.common import absolute_url, administered, form_of

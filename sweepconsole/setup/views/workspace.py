@@ -55,7 +55,7 @@ def go_live(console: Console, slug: str) -> HttpResponse:
         return console.render(
             "sweepconsole/go_live.html",
             workspace=workspace,
-            prospects=[each for each in found if each.count or each.caveats],
+            previews=[each for each in found if each.count or each.caveats],
             webhooks=sum(each.count for each in found if each.pass_.full_name == outbox.PASS),
             counts=json.dumps({each.pass_.full_name: each.count for each in found}),
         )

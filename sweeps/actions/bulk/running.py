@@ -41,12 +41,12 @@ MOST_UNAVAILABLE = 10  # Stop after this many items in a row find their service 
 
 def requested_sweeps() -> set[str]:
     owed = _under_way().exclude(sweep__in=RunLock.objects.held().values("sweep"))
-    return retries.discover(lambda: set(owed.values_list("sweep", flat=True).distinct()))
+    return retries.read_all_workspaces(lambda: set(owed.values_list("sweep", flat=True).distinct()))
 
 
 def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> None:
     """Work on the sweep's bulk items for one slice. Raises `Busy` if its lock is held."""
-    if not retries.discover(_work_for(sweep).exists):
+    if not retries.read_all_workspaces(_work_for(sweep).exists):
         return
     preflight.require_migrated()
     with locks.hold(sweep.name) as lock:
@@ -59,7 +59,7 @@ def _under_way() -> QuerySet[BulkItem]:
 
 
 def _work_for(sweep: Sweep) -> QuerySet[BulkItem]:
-    """The sweep's own items, and all that delegated a retry, which any sweep may follow up."""
+    """The sweep's own items, and those that await a requested run: any sweep may end those."""
     return _under_way().filter(Q(sweep=sweep.name) | Q(outcome=Outcome.RUNNING, pass_name=""))
 
 
@@ -76,11 +76,11 @@ class Slice:
         items = _under_way().filter(sweep=self.sweep.name).select_related("action").order_by("pk")
         queued = items.filter(outcome=Outcome.QUEUED)
         running = _work_for(self.sweep).filter(outcome=Outcome.RUNNING)
-        left_running = retries.discover(lambda: list(running))
+        left_running = retries.read_all_workspaces(lambda: list(running))
         delegated = sum(not self._follow_up(each) for each in left_running)
         # The newest action first, so that a small trial does not wait behind a large action.
         newest_first = queued.order_by("-action", "pk")
-        while not self.is_over() and (item := retries.discover(newest_first.first)):
+        while not self.is_over() and (item := retries.read_all_workspaces(newest_first.first)):
             if item.pass_name:
                 self._retry(item, queued.filter(action=item.action, pass_name=item.pass_name))
             elif delegated >= MOST_DELEGATED:
@@ -91,7 +91,7 @@ class Slice:
     def _retry(self, first: BulkItem, queued: QuerySet[BulkItem]) -> None:
         if (pass_ := find_pass(first.pass_name)) is None:
             return self._fail_all(queued, "Not tried: its pass no longer exists.")
-        self.streak = retries.discover(partial(_earlier_streak, first))
+        self.streak = retries.read_all_workspaces(partial(_earlier_streak, first))
         plan = runs.Plan(
             self.sweep,
             Run.Trigger.RETRY,
@@ -103,19 +103,21 @@ class Slice:
         result = runs.run_under(self.lock, plan).results.get()
         if len(self.streak) >= MOST_UNAVAILABLE:
             self._fail_all(queued, f"Not tried, as the last ten all failed: {self.streak[-1]}")
-        elif retries.discover(queued.filter(pk=first.pk).exists):
-            state = "failing" if result.crashed else result.status
+        elif retries.read_all_workspaces(queued.filter(pk=first.pk).exists):
+            state = "failing" if result.pass_failed else result.status
             self._fail_all(queued, f"Not tried: the pass is {state}.")
         return None
 
     def _picks(self, queued: QuerySet[BulkItem]) -> Iterator[Pick]:
-        while len(self.streak) < MOST_UNAVAILABLE and (item := retries.discover(queued.first)):
+        while len(self.streak) < MOST_UNAVAILABLE and (
+            item := retries.read_all_workspaces(queued.first)
+        ):
             if self.lock.write(item.workspace_id, partial(_claim, item)):
                 yield Pick(item.workspace_id, item.record_id, partial(self._record_attempt, item))
 
     def _record_attempt(self, item: BulkItem, tried: Tally | PassResult.Status) -> None:
         stored = Backoff.objects.filter(pass_name=item.pass_name, record_id=item.record_id)
-        backoff = retries.discover(stored.first) or Backoff()
+        backoff = retries.read_all_workspaces(stored.first) or Backoff()
         was_unavailable = isinstance(tried, Tally) and tried.tried and backoff.unavailable_since
         self.streak = [*self.streak, backoff.why] if was_unavailable else []
         self.lock.write(
@@ -152,7 +154,7 @@ class Slice:
 
     def _fail_all(self, queued: QuerySet[BulkItem], why: str) -> None:
         workspace_ids = queued.order_by().values_list("workspace", flat=True).distinct()
-        for workspace_id in retries.discover(lambda: list(workspace_ids)):
+        for workspace_id in retries.read_all_workspaces(lambda: list(workspace_ids)):
             items = queued.filter(workspace=workspace_id)
             fail = partial(items.update, outcome=Outcome.FAILING, detail=why)
             self.lock.write(workspace_id, fail)

@@ -40,5 +40,5 @@ class Lanes:
 
     def _read(self, keys: list[str]) -> None:
         if self.are_shared and (new := [key for key in keys if key not in self.parents]):
-            found = retries.discover(lambda: claims.parents(self.pass_, new))
+            found = retries.read_all_workspaces(lambda: claims.parents(self.pass_, new))
             self.parents |= dict.fromkeys(new) | found

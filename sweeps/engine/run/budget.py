@@ -24,7 +24,7 @@ class Budget:
     def left(self) -> float:
         if (now := time.monotonic()) >= self.look_at:
             self.look_at = now + POLL_SECONDS
-            if retries.discover(self._is_waited_for):
+            if retries.read_all_workspaces(self._is_waited_for):
                 self.deadline = min(self.deadline, now + SECONDS_ONCE_AWAITED)
                 self.look_at = float("inf")
         return self.deadline - now

@@ -7,7 +7,7 @@ spends an attempt.
 
 from functools import partial
 
-from sweeps.db.retries import DatabaseUnavailable, discover
+from sweeps.db.retries import DatabaseUnavailable, read_all_workspaces
 from sweeps.declare.context import Context
 from sweeps.engine import backoff, claims, local
 from sweeps.engine.breaker import Circuit
@@ -58,9 +58,9 @@ class Batch:
         return first + (yield from (self._halve if rest_is_bad else self.attempt)(rest))
 
     def try_suspect(self, key: str) -> Task[Tally]:
-        """Try a suspect, or park it after too many crashes. Any try without a crash clears it."""
+        """Try a suspect, or park it after too many crashes. A try that ends resets its count."""
         row = backoff.rows(self.job, [key])
-        count = discover(row.values_list("deaths", flat=True).first) or 0
+        count = read_all_workspaces(row.values_list("crashes", flat=True).first) or 0
         if count < CRASHES_TO_PARK:
             tally, crashes = (yield from self.attempt([key])), 0
         else:
@@ -68,11 +68,14 @@ class Batch:
             tally = self._blame(key, KillsItsProcess(), react=count == CRASHES_TO_PARK)
             crashes = CRASHES_TO_PARK - 1
         if tally.waiting or tally.failed:
-            self.job.write(self.workspace_id, lambda context: row.update(deaths=crashes))
+            self.job.write(self.workspace_id, lambda context: row.update(crashes=crashes))
         return tally
 
     def _postpone(self, keys: list[str], why: str) -> Tally:
-        """Postpone at no cost. Several records are retried singly in this run; one, in the next."""
+        """Postpone without spending an attempt.
+
+        A batch's records are retried one by one in this run. A single record waits for the next.
+        """
         alone = len(keys) == 1
 
         def change(context: Context) -> None:

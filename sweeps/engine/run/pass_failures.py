@@ -86,7 +86,9 @@ class Failures:
         if ran_in is None:
             return
         earlier = SweepException.objects.open().filter(**about)
-        for pk in retries.discover(lambda: list(earlier.values_list("workspace", flat=True))):
+        for pk in retries.read_all_workspaces(
+            lambda: list(earlier.values_list("workspace", flat=True))
+        ):
             if pk not in self and ran_in(pk):
                 cleared = earlier.filter(workspace=pk)
                 self.job.write(pk, partial(exceptions.close, cleared, "The pass ran again."))
@@ -99,7 +101,7 @@ def find_failing_workspaces(pass_: Pass, context: Context) -> dict[int | None, E
     def search(ids: Sequence[int | None]) -> None:
         try:
             pending = selection.pending(_narrowed(pass_, _among(pass_, ids)), context)
-            retries.discover(partial(selection.backlogs, pass_, pending))
+            retries.read_all_workspaces(partial(selection.backlogs, pass_, pending))
         except retries.DatabaseUnavailable:
             raise
         except Exception as error:  # noqa: BLE001

@@ -37,6 +37,6 @@ def _preview_pass(pass_: Pass, context: Context, only: Workspace | None) -> Prev
             first = oldest.values_list(pass_.record_type.ref_sql, flat=True)[:SAMPLE]
             return Preview(survey.result(), list(first))
     except Exception as error:  # noqa: BLE001
-        result = PassResult(pass_name=pass_.full_name, crashed=True, note=describe(error))
+        result = PassResult(pass_name=pass_.full_name, pass_failed=True, note=describe(error))
         result.status = PassResult.Status.FAILED
         return Preview(result)

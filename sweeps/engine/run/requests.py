@@ -19,7 +19,7 @@ from sweeps.problems import Problem
 def requested_sweeps() -> set[str]:
     """The names of the sweeps that have an unfinished request, and whose lock is free."""
     pending = _unfinished().exclude(sweep__in=RunLock.objects.held().values("sweep"))
-    return retries.discover(lambda: set(pending.values_list("sweep", flat=True)))
+    return retries.read_all_workspaces(lambda: set(pending.values_list("sweep", flat=True)))
 
 
 def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> Run | None:
@@ -29,13 +29,13 @@ def serve(sweep: Sweep, stopping: Callable[[], bool] = lambda: False) -> Run | N
     call.
     """
     pending = _unfinished().filter(sweep=sweep.name).select_related("workspace", "exception")
-    if not retries.discover(pending.exists):
+    if not retries.read_all_workspaces(pending.exists):
         return None
     preflight.require_migrated()
     with locks.hold(sweep.name) as lock:
         whole = Run.objects.filter(sweep=sweep.name, whole=True).order_by("-pk")
         before = whole.first()
-        for request in retries.discover(lambda: list(pending.order_by("pk"))):
+        for request in retries.read_all_workspaces(lambda: list(pending.order_by("pk"))):
             if stopping():
                 break
             if request.started_at:
@@ -76,14 +76,14 @@ def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable
 
 
 def _outcome(result: PassResult | None, key: str) -> str:
-    if result is None or result.crashed:
+    if result is None or result.pass_failed:
         return "Not tried: the pass itself failed."
     if result.done:
         return "Repaired."
     if result.failed:
         return "Failed again."
     backoff = Backoff.objects.filter(pass_name=result.pass_name, record_id=key)
-    why = retries.discover(backoff.values_list("why", flat=True).first)
+    why = retries.read_all_workspaces(backoff.values_list("why", flat=True).first)
     if result.skipped:
         return "Not tried: somebody else has it locked." if why else "It was no longer due."
     if result.status in (PassResult.Status.OK, PassResult.Status.SKIPPED):

@@ -93,11 +93,11 @@ def _begin(plan: Plan) -> tuple[Run, list[Run]]:
     """Store the new run. Any other "running" run has crashed, as we hold the lock: return those."""
     crashed = list(Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING))
     for each in crashed:
-        where = f" It was running {each.in_hand['pass']}." if each.in_hand else ""
+        where = f" It was running {each.in_progress['pass']}." if each.in_progress else ""
         Run.objects.filter(pk=each.pk).update(
             status=Run.Status.INTERRUPTED,
             error=f"The process died, or lost its lock.{where}",
-            in_hand=None,
+            in_progress=None,
         )
     record = Run.objects.create(
         sweep=plan.sweep.name,
@@ -171,7 +171,7 @@ def _try_suspects(works: list[Work], plan: Plan, seconds: float) -> None:
 
 
 def _end(record: Run, results: list[PassResult]) -> None:
-    record.finished_at, record.in_hand = preflight.database_clock(), None
+    record.finished_at, record.in_progress = preflight.database_clock(), None
     record.save()
     for result in results:
         result.pk, result.run = None, record

@@ -1,6 +1,6 @@
 """Read what is due for a pass, and whether the pass may act on it. Nothing here writes.
 
-A real run and a dry run start from this same survey, so they cannot disagree.
+A real run and `sweep --dry-run` start from this same survey, so they cannot disagree.
 """
 
 from collections.abc import Callable
@@ -30,9 +30,8 @@ class Survey:
     focus: watching.Focus = field(default_factory=watching.Focus)
     has_leftovers: bool = False  # See `has_leftovers`. If False, every due record is untried.
     idle: bool = True  # Nothing is due, and earlier runs left nothing to do.
-    is_skipped: Callable[[int | None], bool] = lambda workspace_id: (
-        False
-    )  # Skipped after a failure.
+    # Whether an earlier failure makes the pass skip a workspace.
+    is_skipped: Callable[[int | None], bool] = lambda workspace_id: False
 
     @classmethod
     def take(
@@ -47,19 +46,19 @@ class Survey:
         halt, observing = settings.halt(pass_), set(settings.observing)
         if only and only.pk in observing:
             halt = halt or PassResult.Status.OBSERVING
-        traces = has_leftovers(pass_)
-        if pass_.scan is None and not (traces or pass_.due.may_match(context)):
+        leftovers = has_leftovers(pass_)
+        if pass_.scan is None and not (leftovers or pass_.due.may_match(context)):
             return cls(pass_, context, only, halt, observing)
         focus = watching.focus(pass_, context, settings, sliced=limited and not only)
         pending = selection.pending(pass_, context).filter(focus.records)
         backlogs = selection.backlogs(pass_, pending)
-        idle = not (backlogs or focus.counts or traces)
+        idle = not (backlogs or focus.counts or leftovers)
         # The brake sees every workspace, so that running them one by one does not get around it.
         live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
         braking = brake.Decision() if halt or idle else brake.decide(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
-        return cls(pass_, context, only, halt, observing, backlogs, braking, focus, traces, idle)
+        return cls(pass_, context, only, halt, observing, backlogs, braking, focus, leftovers, idle)
 
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
@@ -109,11 +108,11 @@ class Survey:
 
 def has_leftovers(pass_: Pass) -> bool:
     """Whether earlier runs left a back-off, a release, an open exception or an open breaker."""
-    return _any_trace(pass_name=pass_.full_name, service=pass_.service.name)
+    return _any_leftover(pass_name=pass_.full_name, service=pass_.service.name)
 
 
 @compiled
-def _any_trace(*, pass_name: str, service: str) -> Statement[bool]:
+def _any_leftover(*, pass_name: str, service: str) -> Statement[bool]:
     return any_row(
         Backoff.objects.filter(pass_name=pass_name),
         Release.objects.filter(pass_name=pass_name),

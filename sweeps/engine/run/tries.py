@@ -35,6 +35,7 @@ class Tries:
         self.limit = job.context.settings.limit if job.limited else None
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
         self.tally = Tally()  # The sum of `tallies`, kept because every turn needs it.
+        # The keys and `Run.in_progress` that were last written, to skip an identical write.
         self.stored: tuple[list[str], object] | None = None
 
     @property
@@ -94,11 +95,11 @@ class Tries:
 
     def _store_in_progress(self, workspace_id: int | None, keys: list[str]) -> None:
         """Store the records in progress: once per turn, and again if another pass ran between."""
-        if self.stored == (keys, self.job.run.in_hand):
+        if self.stored == (keys, self.job.run.in_progress):
             return
-        in_hand = defaultdict(list, {workspace_id: list(keys)})
+        in_progress = defaultdict(list, {workspace_id: list(keys)})
         for key, other_workspace_id in self.under_way.items():
             if key not in keys:
-                in_hand[other_workspace_id].append(key)
-        crashes.store_in_progress(self.job.run, self.job.pass_, in_hand)
-        self.stored = (keys, self.job.run.in_hand)
+                in_progress[other_workspace_id].append(key)
+        crashes.store_in_progress(self.job.run, self.job.pass_, in_progress)
+        self.stored = (keys, self.job.run.in_progress)

@@ -54,7 +54,7 @@ class Line:
         wanted = min(count, self.left)
         place, pk = self.last_taken
         read = partial(_next, self.rows, count, workspace_id=self.workspace_id, place=place, pk=pk)
-        taken = retries.discover(read)[:wanted]
+        taken = retries.read_all_workspaces(read)[:wanted]
         self.left = self.left - wanted if len(taken) == wanted else 0
         if taken:
             self.last_taken = taken[-1][:2]
@@ -107,7 +107,7 @@ def to_retry(survey: Survey, *, suspects: bool = False) -> deque[Line]:
     """The records whose back-off has ended, those that have waited longest first."""
     pass_name = survey.pass_.full_name
     ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
-    ready = ready.exclude(deaths=0) if suspects else ready.filter(deaths=0)
+    ready = ready.exclude(crashes=0) if suspects else ready.filter(crashes=0)
     everything = ready.annotate(
         sweeps_place=F("next_try_at"), sweeps_key=F("record_id"), sweeps_workspace=F("workspace")
     )

@@ -57,16 +57,20 @@ class Work:
         """Try the due records, yielding after each batch."""
         with self.failures.contained():
             if self._take_survey() and self._prepare():
-                self.untried = retries.discover(partial(turns.untried, self.survey))
+                self.untried = retries.read_all_workspaces(partial(turns.untried, self.survey))
                 yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
                 if self._has_leftovers():
-                    yield from self._serve(retries.discover(partial(turns.to_retry, self.survey)))
+                    yield from self._serve(
+                        retries.read_all_workspaces(partial(turns.to_retry, self.survey))
+                    )
 
     def suspect_steps(self) -> Iterator[None]:
         """Try the suspects. They go last, so that another crash cannot starve the other records."""
         if self.ready and self.survey.has_leftovers:
             with self.failures.contained():
-                if lines := retries.discover(partial(turns.to_retry, self.survey, suspects=True)):
+                if lines := retries.read_all_workspaces(
+                    partial(turns.to_retry, self.survey, suspects=True)
+                ):
                     tidying.tidy(self.job, self.survey)  # Some were done before the crash.
                     yield from self._serve(lines, suspects=True)
 
@@ -106,7 +110,7 @@ class Work:
             return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
         if pick.workspace_id in self.survey.braking.held:
             backoff = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
-            if not retries.discover(turns.past_the_brake(backoff).exists):
+            if not retries.read_all_workspaces(turns.past_the_brake(backoff).exists):
                 self.result.status = PassResult.Status.BRAKED
                 return PassResult.Status.BRAKED
         return None
@@ -130,7 +134,7 @@ class Work:
         self._note_skips()
         result.behind = self.ready and result.untried > self.survey.observed + self.survey.held
         if self.failures:
-            result.crashed, result.note = True, self.failures.note
+            result.pass_failed, result.note = True, self.failures.note
         # A brake waits for a person, so a failed record elsewhere must not hide it.
         if self.failures or (result.failed and result.status != PassResult.Status.BRAKED):
             result.status = PassResult.Status.FAILED
@@ -148,12 +152,12 @@ class Work:
         return None
 
     def _has_leftovers(self) -> bool:
-        return retries.discover(partial(has_leftovers, self.job.pass_))
+        return retries.read_all_workspaces(partial(has_leftovers, self.job.pass_))
 
     def _take_survey(self) -> bool:
-        """Take the survey, leaving out any workspace that breaks it. True if there is work."""
+        """Take the survey, leaving out any workspace that breaks it. False if the pass is idle."""
         try:
-            return retries.discover(self._read_survey)
+            return retries.read_all_workspaces(self._read_survey)
         except retries.DatabaseUnavailable:
             raise
         except Exception:
@@ -165,7 +169,7 @@ class Work:
         self.left_out = list(failing)
         self.job = replace(self.job, pass_=without(self.job.pass_, self.left_out))
         self.tries = Tries(self.job)
-        return retries.discover(self._read_survey)
+        return retries.read_all_workspaces(self._read_survey)
 
     def _read_survey(self) -> bool:
         job = self.job
@@ -212,7 +216,7 @@ class Work:
         service = circuit.service
         sharing = [pass_.full_name for pass_ in all_passes() if pass_.service.name == service]
         waiting = Backoff.objects.filter(pass_name__in=sharing, unavailable_since__isnull=False)
-        if not self.result.due and not retries.discover(waiting.exists):
+        if not self.result.due and not retries.read_all_workspaces(waiting.exists):
             circuit.reset("No record is waiting for the service any more.")
         elif self.result.status == PassResult.Status.OK:
             self.result.status = PassResult.Status.SKIPPED

@@ -49,7 +49,7 @@ def run_detail(console: Console, pk: int) -> HttpResponse:
         raise Http404
     changes = form.events()
     results = run.results.order_by("pk") if run and is_staff else []
-    running = run and not run.finished_at and RunLock.objects.held().filter(pk=run.sweep).exists()
+    running = run and not run.finished_at and RunLock.objects.is_held(run.sweep)
     return console.render(
         "sweeps/run.html",
         number=pk,

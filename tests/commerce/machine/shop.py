@@ -67,7 +67,7 @@ class Shop(RuleBasedStateMachine):
         """No pass may crash, and each call that it makes must be right by what was known."""
         for name in names:
             known_at = self.known_at()
-            assert [each.note for each in run(name, **plan).values() if each.crashed] == []
+            assert [each.note for each in run(name, **plan).values() if each.pass_failed] == []
             while self.books.asked:
                 self.judge(*self.books.asked.pop(), known_at)
 

@@ -94,7 +94,7 @@ def test_a_pass_with_no_service_that_failed_in_a_database_outage_recovers(monkey
 
     with monkeypatch.context() as outage:
         outage.setattr(survey, "has_leftovers", lose_the_database)
-        assert run("deliveries")["send_alerts"].crashed
+        assert run("deliveries")["send_alerts"].pass_failed
     assert "pass_failed" in kinds()
     assert run("deliveries")["send_alerts"].status == "unconfigured"
     assert kinds() == []

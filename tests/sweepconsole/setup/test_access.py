@@ -4,7 +4,7 @@ import re
 
 from django.utils import timezone
 
-from sweepconsole.setup import members
+from sweepconsole.accounts import members
 from sweeps import Context
 from sweeps.models import Event, Workspace
 from tests.support.api import endpoint, token

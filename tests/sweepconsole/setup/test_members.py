@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from sweepconsole.setup import members
+from sweepconsole.accounts import members
 from sweeps.models import Invitation, Membership
 from sweeps.problems import Problem
 from tests.support.product import ApplicationClient, told

@@ -41,7 +41,7 @@ def test_the_preview_changes_nothing_and_counts_what_going_live_then_does(sign_i
     tune("checkout.void_elapsed_orders", brake_floor=1)
     admin = sign_in("admin")
     page = admin.get(f"{ACME}go-live/")
-    counted = {each.pass_.name: (each.count, each.oldest) for each in page.context["prospects"]}
+    counted = {each.pass_.name: (each.count, each.oldest) for each in page.context["previews"]}
     assert counted["abandon_expired_carts"] == (1, [Cart.objects.get(ref="old-cart")])
     assert (counted["void_elapsed_orders"][0], "brake would hold 2" in page.text) == (2, True)
     assert run()["abandon_expired_carts"].done == 0

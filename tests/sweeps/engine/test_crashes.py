@@ -61,7 +61,7 @@ def test_a_killer_is_parked_by_the_fourth_run_and_the_rest_are_done_by_the_secon
     assert (exception.record_ref, exception.parked) == ("t3", True)
     assert "died or hung three times" in exception.message
     assert set(Ticket.objects.exclude(ref="t3").values_list("touched")) == {(1,)}
-    assert list(Run.objects.exclude(in_hand=None)) == []
+    assert list(Run.objects.exclude(in_progress=None)) == []
 
 
 def test_healthy_suspects_go_before_a_second_try_of_the_killers_ahead_of_them(lab):
@@ -141,7 +141,7 @@ def test_a_crash_counts_once_even_if_storing_it_is_retried(lab, monkeypatch):
 
     monkeypatch.setattr(crashes, "_store_suspects", commit_unheard)
     run(lab)
-    assert (losses, Backoff.objects.get().deaths) == ([], 1)
+    assert (losses, Backoff.objects.get().crashes) == ([], 1)
 
 
 def test_a_try_that_the_process_survives_clears_the_suspicion(lab):
@@ -151,7 +151,7 @@ def test_a_try_that_the_process_survives_clears_the_suspicion(lab):
     assert [survives(lab), survives(lab)] == [False, False]
     ends[0] = lambda: 1 / 0
     run(lab)
-    assert Backoff.objects.values_list("deaths", "failures").get() == (0, 1)
+    assert Backoff.objects.values_list("crashes", "failures").get() == (0, 1)
 
 
 def test_a_retry_tries_a_parked_killer_once_more(lab):
@@ -177,7 +177,7 @@ def test_suspects_wait_while_their_workspace_observes(lab):
     closing_all_but(lab, ["t0"])
     assert not survives(lab)
     Workspace.objects.update(observing=True)
-    assert (survives(lab), Backoff.objects.get().deaths) == (True, 1)
+    assert (survives(lab), Backoff.objects.get().crashes) == (True, 1)
 
 
 def test_a_killer_among_calls_under_way_is_parked_alone_and_nobody_is_charged_twice(lab, gateway):

@@ -14,7 +14,7 @@ def test_a_failure_rolls_back_and_opens_an_exception_with_its_traceback(lab):
     closing(lab, bad={"t0"})
     result = run(lab)["close_tickets"]
     [exception] = open_exceptions()
-    assert (result.status, result.crashed, refs("open")) == ("failed", False, {"t0"})
+    assert (result.status, result.pass_failed, refs("open")) == ("failed", False, {"t0"})
     assert (exception.kind, exception.record_ref) == ("record_failed", "t0")
     assert exception.message == "Ticket t0 is spoiled"
     assert "in close_tickets" in exception.attempts.get().traceback

@@ -27,7 +27,9 @@ def test_sweeps_find_nothing_to_repair_in_it_and_its_deep_pages_answer():
 
     items = Item.objects.count()
     results = [each for sweep in catalog for each in run(sweep, at=estate.now).values()]
-    assert [each.pass_name for each in results if each.done or each.failed or each.crashed] == []
+    assert [
+        each.pass_name for each in results if each.done or each.failed or each.pass_failed
+    ] == []
     assert Item.objects.count() == items
     assert SweepException.objects.open().count() == SMALLEST // 10
     assert Cause.objects.aggregate(open=Sum("open_count")) == {"open": SMALLEST // 10}

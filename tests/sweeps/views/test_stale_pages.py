@@ -84,7 +84,7 @@ def test_go_live_does_no_more_than_its_preview_showed(sign_in):
     load(order("seen", lines=[]))
     url = reverse("setup:go_live", args=["acme"])
     page = admin.get(url)
-    assert [each.count for each in page.context["prospects"]] == [1]
+    assert [each.count for each in page.context["previews"]] == [1]
     stale = Form(admin, page, "csrfmiddlewaretoken")
     load(*(order(f"unseen{n}", lines=[], total="900") for n in range(50)))
     admin.post(url, stale.forms[-1][1]), run()

@@ -73,7 +73,7 @@ def test_its_operator_retries_it_and_it_closes_only_when_that_workspace_has_run(
     lab, three, sign_in
 ):
     faults = breaking(lab, "b")
-    assert not run(lab, only_workspace=three[0].workspace)["close_tickets"].crashed
+    assert not run(lab, only_workspace=three[0].workspace)["close_tickets"].pass_failed
     run(lab)
     faults.clear()
     run(lab, only_workspace=three[0].workspace)

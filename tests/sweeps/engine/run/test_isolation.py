@@ -107,7 +107,7 @@ def test_a_workspace_that_cannot_be_read_stops_no_other(lab, monkeypatch):
 
     monkeypatch.setattr(turns.Line, "take", unreadable)
     result = run(lab)["close_tickets"]
-    assert (refs("closed"), result.crashed) == ({"b0"}, True)
+    assert (refs("closed"), result.pass_failed) == ({"b0"}, True)
     assert [exception.kind for exception in open_exceptions()] == ["pass_failed"]
 
 
@@ -118,7 +118,7 @@ def test_a_date_that_python_cannot_read_stops_no_other_record(lab, kind, done):
     connection.cursor().execute("UPDATE lab_ticket SET due_at = %s WHERE ref = 'bad0'", [junk])
     closing(lab, kind=kind)
     result = run(lab)["close_tickets"]
-    assert (result.done, result.failed, result.crashed) == (done, 3 - done, False)
+    assert (result.done, result.failed, result.pass_failed) == (done, 3 - done, False)
 
 
 def cut_the_connection():

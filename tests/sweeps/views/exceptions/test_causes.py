@@ -71,7 +71,7 @@ def test_an_acknowledgment_covers_ones_own_workspaces_and_lasts_until_it_is_over
         f"{open_exceptions(record_ref='o1')[0].get_absolute_url()}resolve/",
         {"note": "Paid"},
     )
-    assert ">Over<" in operator.get(page).text
+    assert ">Cleared<" in operator.get(page).text
     load(owed("o3", "10"))
     assert "is on it" not in operator.get(page).text
 

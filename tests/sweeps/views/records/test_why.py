@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.core.management import call_command
 from django.utils import timezone
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from commerce.models import Cart, Order, Payment
@@ -52,9 +52,8 @@ ORDERS = st.fixed_dictionaries(
 def test_the_explanation_agrees_with_the_candidate_query():
     seen = set()
 
-    @settings(
-        max_examples=8, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-    )
+    @seed(0)
+    @settings(max_examples=8, database=None, deadline=None, suppress_health_check=list(HealthCheck))
     @given(
         st.lists(ORDERS, min_size=15, max_size=15),
         st.lists(AROUND_NOW, min_size=3, max_size=3),

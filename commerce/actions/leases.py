@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 
 from commerce.actions.flags import LEASE_REFUSED, flag_orders
-from commerce.actions.goods.fulfillment import start_fulfillment
+from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.goods.holds import release_holds
 from commerce.actions.goods.obligations import mark_stale
 from commerce.facts import keys
@@ -20,7 +20,7 @@ def prepare_lease(lease: Hold) -> None:
     order = Order.objects.select_related("workspace").get(lines=lease.line_id)
     earlier = Hold.objects.filter(line__order=order, stock=lease.stock_id, pk__lt=lease.pk)
     key = keys.derive(order, "lease", lease.stock.sku, earlier.count())
-    Hold.objects.filter(pk=lease.pk).update(lease_key=key)
+    lease.row.update(lease_key=key)
 
 
 def confirm_leases(leases: QuerySet[Hold], context: Context) -> None:

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from commerce.actions import flags
-from commerce.actions.goods.fulfillment import record_delivery
+from commerce.actions.fulfillment import record_delivery
 from commerce.actions.goods.holds import OutOfStock
 from commerce.actions.goods.stock import issue_vouchers
 from commerce.facts.orders import CONTESTED, COVERED, ON_ACCOUNT

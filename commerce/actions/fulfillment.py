@@ -33,7 +33,7 @@ FULFILL_STUCK = "fulfillment.fulfill_stuck_orders"
 
 
 def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
-    """Ask the runner to send the fulfillable orders now, except those that were already sent."""
+    """Ask the runner to send the fulfillable orders now. Those already sent are not sent anew."""
     cleared = locked(orders, *FULFILLABLE.values())
     ready = matching(cleared, fulfill_at=None, fulfillment_sent_at=None)
     ready.update(fulfill_at=context.now)
@@ -144,7 +144,7 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
     )
     if is_resumed or flagged.update(status=Order.Status.PENDING):
         events.record(order, "order.resumed", context)
-        # The failed pass no longer has the order, so restart it even if it was already sent.
+        # Flagging cleared `fulfill_at`. Set it again, even if the order was already sent.
         order.update(fulfill_at=context.now)
     order.update(released_at=None, cleared_at=context.now)
     leases = Hold.objects.active().filter(line__order__in=order)

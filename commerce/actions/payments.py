@@ -11,8 +11,9 @@ from operator import attrgetter
 from django.db.models import Q, QuerySet
 from django.db.models.functions import JSONObject
 
+from commerce.actions import books
 from commerce.actions.flags import flag_unpaid
-from commerce.actions.money import books, duplicates, refund_totals
+from commerce.actions.money import duplicates, refund_totals
 from commerce.actions.money.billing import update_installment
 from commerce.actions.money.lookups import request_lookup
 from commerce.facts import disputes, statuses
@@ -115,7 +116,7 @@ def _record(
     wants_lookup, payment.check_at = payment.check_at, before.check_at
     original = _identify(payment, report)
     # Never postpone the routine lookup here: unlike this report, it also covers the refunds.
-    due = statuses.next_reread(payment, context.now)
+    due = statuses.next_lookup(payment, context.now)
     payment.recheck_at = due and min(due, payment.recheck_at or due)
     if is_new:
         save_new(payment)

@@ -10,13 +10,14 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest
 
 from commerce import services
-from commerce.actions.goods.fulfillment import start_fulfillment
-from commerce.actions.money import books, debts, refund_totals
+from commerce.actions import books
+from commerce.actions.fulfillment import start_fulfillment
+from commerce.actions.money import debts, refund_totals
 from commerce.actions.money.adjustments import amount_payload, start_adjustment
 from commerce.actions.money.lookups import doubt_payments, request_lookup
-from commerce.actions.money.payments import record_change
+from commerce.actions.payments import record_change
 from commerce.facts.reports import Age, Report
-from commerce.facts.statuses import next_reread
+from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import events, exceptions
@@ -220,7 +221,7 @@ def _remove_from_totals(
 
 
 def _save(payment: Payment, refunded_before: int, context: Context) -> None:
-    payment.recheck_at = next_reread(payment, context.now)
+    payment.recheck_at = next_lookup(payment, context.now)
     totals = ("refunded", "provider_refunded", "refunds_at", "bounced_at", "recheck_at")
     payment.save(update_fields=totals)
     if payment.refunded != refunded_before:
