@@ -37,14 +37,14 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
-class TurnedAway(Unavailable):
+class CredentialRejected(Unavailable):
     """The service did not accept our credential, so it certainly did not act on this try."""
 
 
 class Refused(Exception):
     """Raised by a remote `call` when the service definitely did not act.
 
-    The record spends an attempt. After no other failure does its call get a new idempotency key.
+    The record spends an attempt. Only a refusal gives its next call a new idempotency key.
     """
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from django.db.models import Case, QuerySet, When
 
+from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.goods import obligations
-from commerce.actions.goods.fulfillment import start_fulfillment
 from commerce.actions.goods.holds import lock_stock, release_holds, reserve_holds, reserve_lines
 from commerce.models import Cart, CartItem, Hold, Order, OrderLine, Stock
 from sweeps import Context
@@ -35,17 +35,17 @@ def open_cart(cart: Cart, contents: Mapping[Stock, Wanted], context: Context) ->
     save_new(cart)
     events.record_one(cart, "cart.opened", context)
     _fill(cart, contents, context)
-    return Cart.objects.filter(pk=cart.pk)
+    return cart.row
 
 
 def change_cart(row: QuerySet[Cart], contents: Mapping[Stock, Wanted], context: Context) -> None:
     """Replace the cart's items. Stock that it already holds cannot be lost to another cart."""
-    cart = still_open(row)
+    cart = lock_open_cart(row)
     events.record(row, "cart.changed", context)
     _fill(cart, contents, context)
 
 
-def still_open(row: QuerySet[Cart]) -> Cart:
+def lock_open_cart(row: QuerySet[Cart]) -> Cart:
     """Lock and return the cart. An expired cart still holds its stock until a sweep abandons it."""
     if (cart := locked(row).get()).status != Cart.Status.OPEN:
         raise CartClosed(f"Cart {cart.ref!r} has been {cart.status}. Open a new one.")
@@ -56,9 +56,9 @@ def place_order(
     order: Order, lines: list[tuple[Stock, int]], cart: QuerySet[Cart] | None, context: Context
 ) -> QuerySet[Order]:
     """With a cart, its holds move to the order, and `lines`, if given, must match its items."""
-    items = [] if cart is None else _items_to_order(still_open(cart), lines)
+    items = [] if cart is None else _items_to_order(lock_open_cart(cart), lines)
     save_new(order)
-    row = Order.objects.filter(pk=order.pk)
+    row = order.row
     rows = OrderLine.objects.bulk_create(
         OrderLine(workspace=order.workspace, order=order, stock=stock, quantity=quantity)
         for stock, quantity in [(item.stock, item.quantity) for item in items] or lines

@@ -13,19 +13,19 @@ from commerce.models.holds import HoldStatus
 from commerce.records import holdings
 from commerce.records.holdings import Holding, HoldingRecord, Several
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.formats import WORD, Deadline, Entry, Importable, Load, Name, Shape, Time
+from sweeps.toolkit.formats import Entry, Importable, Load, Shape, fields
 
 
 class ItemRecord(HoldingRecord):
-    hold_expires_at: Deadline | None = None
+    hold_expires_at: fields.Deadline | None = None
     stale: StrictBool = False
 
 
 class CartRecord(Shape):
-    ref: Name
-    status: Annotated[CartStatus, WORD]
-    created_at: Time | None = None
-    expires_at: Deadline
+    ref: fields.Name
+    status: Annotated[CartStatus, fields.WORD]
+    created_at: fields.Time | None = None
+    expires_at: fields.Deadline
     items: Several[ItemRecord] = []
 
     @model_validator(mode="after")
@@ -63,7 +63,7 @@ class Carts(Importable[Cart, CartRecord]):
         if record.status != CartStatus.OPEN:
             is_ordered = record.status == CartStatus.ORDERED
             close = actions.carts.mark_ordered if is_ordered else actions.carts.abandon_carts
-            with load.blaming(entry.place, "status"):
+            with load.reporting_problems(entry.place, "status"):
                 close(cart, load.context)
             return
         actions.carts.extend_carts(cart, record.expires_at, load.context)

@@ -13,28 +13,17 @@ from commerce.models import Movement, Stock, Voucher
 from commerce.models.stock import VoucherStatus
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among, insert_from
-from sweeps.toolkit.formats import (
-    WORD,
-    Count,
-    Entry,
-    Format,
-    Importable,
-    Label,
-    Load,
-    Name,
-    Quantity,
-    Shape,
-)
+from sweeps.toolkit.formats import Entry, Format, Importable, Load, Shape, fields
 
 NOTE = "imported"
 
 
 class StockRecord(Shape):
-    sku: Name
-    on_hand: Count
-    reserved: Count | None = None  # Exported. An import derives it from the holds.
-    supplier: Label = ""
-    grant_days: Quantity | None = None
+    sku: fields.Name
+    on_hand: fields.Count
+    reserved: fields.Count | None = None  # Exported. An import derives it from the holds.
+    supplier: fields.Label = ""
+    grant_days: fields.Quantity | None = None
 
 
 class StockItems(Importable[Stock, StockRecord]):
@@ -85,15 +74,15 @@ class StockItems(Importable[Stock, StockRecord]):
     def _set_count(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
         count = entry.record.on_hand
         if load.update and row.on_hand != count and not row.pooled:
-            with load.blaming(entry.place, "on_hand"):
+            with load.reporting_problems(entry.place, "on_hand"):
                 stock = Stock.objects.filter(pk=row.pk)
                 actions.stock.set_on_hand(stock, count, NOTE, load.context)
 
 
 class VoucherRecord(Shape):
-    sku: Name
-    code: Name
-    status: Annotated[VoucherStatus, WORD] = VoucherStatus.AVAILABLE
+    sku: fields.Name
+    code: fields.Name
+    status: Annotated[VoucherStatus, fields.WORD] = VoucherStatus.AVAILABLE
 
 
 class Vouchers(Importable[Voucher, VoucherRecord]):
@@ -135,8 +124,8 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
             for entry in entries
         )
         for sku, stock in pools.items():
-            with load.blaming(places[sku], "sku"):
-                actions.stock.count_pools(Stock.objects.filter(pk=stock.pk), NOTE, load.context)
+            with load.reporting_problems(places[sku], "sku"):
+                actions.stock.count_pools(stock.row, NOTE, load.context)
 
     def finish(self, entries: Sequence[Entry[VoucherRecord]], load: Load) -> None:
         rows = self.find([entry.record for entry in entries], load)
@@ -147,7 +136,7 @@ class Vouchers(Importable[Voucher, VoucherRecord]):
                 message = "status: it is reserved, but no open cart or unfinished order holds it"
                 load.outcome.errors.add(entry.place, message)
             elif load.update and entry.record.status == VoucherStatus.ISSUED != row.status:
-                with load.blaming(entry.place, "status"):
+                with load.reporting_problems(entry.place, "status"):
                     actions.stock.issue_vouchers(Voucher.objects.filter(pk=row.pk), load.context)
 
 

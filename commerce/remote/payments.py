@@ -82,7 +82,7 @@ def give_up_lookup(payment: Payment, error: Exception, context: Context) -> None
     """A pending or uncertain payment stays parked. For any other, end the lookup as failed."""
     finished = payment.row.exclude(status__in=Payment.IN_FLIGHT)
     relied_on = finished.filter(status__in=Payment.RECEIVED, order__status__in=Order.UNFINISHED)
-    actions.lookups.doubt_payments(relied_on, "It could not be checked at the provider.", context)
+    actions.lookups.doubt_payments(relied_on, "It could not be looked up at the provider.", context)
     actions.lookups.end_lookup(finished, context, error=describe(error))
 
 
@@ -97,4 +97,4 @@ def _is_unwanted(payment: Payment, context: Context) -> bool:
         return True
     # Cancelling is the first step of the void, so a pause or brake on the void stops it too.
     lapsed = actions.orders.lapsed(context.now).filter(pk=payment.order_id)
-    return lapsed.exists() and not coordination.is_held_back(actions.orders.VOIDING)
+    return lapsed.exists() and not coordination.is_stopped(actions.orders.VOIDING)

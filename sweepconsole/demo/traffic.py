@@ -14,7 +14,7 @@ from sweepconsole.demo.shops import SHOPS, Storefront
 from sweepconsole.demo.staging import load
 from sweepconsole.sandbox.server import Sandbox
 from sweeps import Context
-from sweeps.db.retries import Blameless
+from sweeps.db.retries import DatabaseUnavailable
 from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.runner.processes import Every
@@ -69,7 +69,7 @@ class Traffic:
                 load([self.rng.choice(open_for_business).visit(timezone.now())])
             if self.asking.due():
                 load(self.rng.choice(self.offices).ask(timezone.now()))
-        except (Problem, Error, Blameless) as error:
+        except (Problem, Error, DatabaseUnavailable) as error:
             logger.warning("A demo visitor gave up: %s", error)
 
     def stop(self) -> None:

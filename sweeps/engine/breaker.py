@@ -5,7 +5,7 @@ reports a definite outage or a rejected credential. While it is open, each run t
 probe.
 
 If the service then answers another record, the three become `failing_records`. They cannot reopen
-the breaker until they get an answer, so after `BLAME_AFTER` they start to spend attempts.
+the breaker until they get an answer. After `BLAME_AFTER`, each of their failures costs an attempt.
 """
 
 from collections.abc import Collection
@@ -19,7 +19,7 @@ from sweeps.declare.context import Context
 from sweeps.engine.job import Job
 from sweeps.journal import exceptions
 from sweeps.models import Breaker, SweepException
-from sweeps.outcomes import TurnedAway, Unavailable
+from sweeps.outcomes import CredentialRejected, Unavailable
 
 STRIKES = 3
 MOST_FAILING_RECORDS = 300
@@ -77,7 +77,7 @@ class Circuit:
             strikes = dict.fromkeys([*state.strikes, *new])
             state.strikes = list(strikes)[-STRIKES:]
             state.is_open |= bool(error.outage) or len(state.strikes) == STRIKES
-            state.is_open |= isinstance(error, TurnedAway) and bool(new)
+            state.is_open |= isinstance(error, CredentialRejected) and bool(new)
             state.quiet_until = context.now + error.retry_after if error.retry_after else None
             state.save()
             if state.is_open:

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from apprise import Apprise
 from django.db.models import Q
 from django.urls import reverse
 
@@ -60,7 +59,7 @@ class send_alerts:
     def settle(self, cause: Cause, call: Call, failed: list[str], context: Context) -> Later | None:
         this = Cause.objects.filter(pk=cause.pk)
         this.update(alerted=call.step == "alert")
-        with scope.briefly(None):
+        with scope.within_background(None):
             subject = exceptions.Subject(CHANNEL_FAILED, pass_name=PASS)
             if failed:
                 message = f"An alert went out, but not through {', '.join(failed)}."
@@ -80,8 +79,15 @@ def notify(title: str, body: str, notify_type: str) -> list[str]:
     return [
         channel(number, url)
         for number, url in enumerate(config.alert_urls(), 1)
-        if not Apprise(url).notify(**message, body_format="text")
+        if not client(url).notify(**message, body_format="text")
     ]
+
+
+def client(url: str) -> Any:
+    # Imported late: with httpx, it would add a quarter to every process's start-up time.
+    from apprise import Apprise  # noqa: PLC0415
+
+    return Apprise(url)
 
 
 def channel(number: int, url: str) -> str:

@@ -27,7 +27,7 @@ class Metrics(Collector):
     now: datetime
 
     def collect(self) -> Iterator[Metric]:
-        with scope.discovery():
+        with scope.all_workspaces():
             families = [*self._health(), *self._backlogs(), *_totals(), *_exceptions()]
         return iter(families)
 
@@ -53,7 +53,7 @@ class Metrics(Collector):
         late = _gauge("pass_stranded", "Records due for longer than the pass allows.")
         settings = CurrentSettings()
         for pass_ in all_passes():
-            if pass_.kind == "watch" and pass_.due.at is None:
+            if stranded.is_uncounted(pass_):
                 continue  # Its rule may scan a table, and its matches show as open exceptions.
             try:
                 with scope.savepoint():

@@ -6,14 +6,14 @@ from sweeps.scheduling.settings import CurrentSettings
 
 
 def reason(pass_: Pass, settings: CurrentSettings) -> str:
-    """A phrase such as "is paused", to follow the pass's name. Empty if the pass may act."""
+    """Says that the pass "is paused", "is observing" or "is braked". Empty if it is none."""
     halt = settings.halt(pass_)
     if halt in (PassResult.Status.PAUSED, PassResult.Status.OBSERVING):
         return f"is {halt}"
     return "is braked" if latest_result(pass_).status == PassResult.Status.BRAKED else ""
 
 
-def is_cut_off(pass_: Pass) -> bool:
+def is_service_down(pass_: Pass) -> bool:
     """Whether the breaker of the pass's service is open."""
     return Breaker.objects.filter(service=pass_.service.name, is_open=True).exists()
 

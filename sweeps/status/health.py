@@ -49,7 +49,7 @@ class PassHealth:
 
     @property
     def keeps_failing(self) -> bool:
-        failures = sum(result.crashed for result in self.results)
+        failures = sum(result.pass_failed for result in self.results)
         return self.state != State.PAUSED and failures == FAILURES_IN_A_ROW
 
 
@@ -67,7 +67,7 @@ class SweepHealth:
     passes: list[PassHealth]
 
     @property
-    def silent(self) -> bool:
+    def overdue(self) -> bool:
         return self.state in (State.NEVER_RUN, State.LATE)
 
     @property
@@ -89,7 +89,7 @@ class SweepHealth:
 
     @property
     def alarming(self) -> bool:
-        return self.silent or any(each.keeps_failing for each in self.passes)
+        return self.overdue or any(each.keeps_failing for each in self.passes)
 
 
 def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:
@@ -185,7 +185,7 @@ def _pass(
     is_visible = failing is None or pass_.full_name in failing
     found = {
         timing or State.STARTING: timing or not results,
-        State.FAILING: last.crashed,
+        State.FAILING: last.pass_failed,
         State.BRAKED: last.status == PassResult.Status.BRAKED and is_visible,
         State.OUTAGE: is_service_down and not is_idle,
         State.HELD_UP: last.status == PassResult.Status.SKIPPED,

@@ -147,13 +147,13 @@ def badge(state: str, label: str = "") -> str:
 @register.filter
 def note_for(result: PassResult, access: Access) -> str:
     """Show a failed pass's note only to a superuser: it can name workspaces and quote records."""
-    if result.crashed and not access.is_superuser:
+    if result.pass_failed and not access.is_superuser:
         return "The pass itself failed. Its exception says why, to those who may see it."
     return result.note
 
 
 @register.filter
-def particulars(payload: dict[str, Any], currency: str = "") -> str:
+def event_details(payload: dict[str, Any], currency: str = "") -> str:
     """An event's payload in words. With a currency, its amounts are shown as money."""
     currency = currency or str(payload.get("currency", ""))
 

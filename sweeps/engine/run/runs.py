@@ -10,7 +10,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from sweeps.db.retries import Blameless, retry_transient
+from sweeps.db.retries import DatabaseUnavailable, retry_transient
 from sweeps.declare.context import SYSTEM
 from sweeps.declare.passes import Pass, Sweep
 from sweeps.engine import crashes, locks, preflight, totals
@@ -70,7 +70,7 @@ def run_under(lock: locks.Lock, plan: Plan) -> Run:
         record.status = Run.Status.REFUSED if refused else Run.Status.INTERRUPTED
         record.error = describe(error)
         # If even this cannot be stored, the next run marks this one as interrupted.
-        with suppress(locks.LockLost, Blameless):
+        with suppress(locks.LockLost, DatabaseUnavailable):
             if isinstance(error, SystemExit):  # From a pass, or from the runner's time-out.
                 crashes.find_crashed_records(lock, record, plan.at or timezone.now())
             lock.write(None, lambda: _end(record, []))
@@ -93,11 +93,11 @@ def _begin(plan: Plan) -> tuple[Run, list[Run]]:
     """Store the new run. Any other "running" run has crashed, as we hold the lock: return those."""
     crashed = list(Run.objects.filter(sweep=plan.sweep.name, status=Run.Status.RUNNING))
     for each in crashed:
-        where = f" It was running {each.in_hand['pass']}." if each.in_hand else ""
+        where = f" It was running {each.in_progress['pass']}." if each.in_progress else ""
         Run.objects.filter(pk=each.pk).update(
             status=Run.Status.INTERRUPTED,
             error=f"The process died, or lost its lock.{where}",
-            in_hand=None,
+            in_progress=None,
         )
     record = Run.objects.create(
         sweep=plan.sweep.name,
@@ -171,7 +171,7 @@ def _try_suspects(works: list[Work], plan: Plan, seconds: float) -> None:
 
 
 def _end(record: Run, results: list[PassResult]) -> None:
-    record.finished_at, record.in_hand = preflight.database_clock(), None
+    record.finished_at, record.in_progress = preflight.database_clock(), None
     record.save()
     for result in results:
         result.pk, result.run = None, record

@@ -54,7 +54,7 @@ class Line:
         wanted = min(count, self.left)
         place, pk = self.last_taken
         read = partial(_next, self.rows, count, workspace_id=self.workspace_id, place=place, pk=pk)
-        taken = retries.discover(read)[:wanted]
+        taken = retries.read_all_workspaces(read)[:wanted]
         self.left = self.left - wanted if len(taken) == wanted else 0
         if taken:
             self.last_taken = taken[-1][:2]
@@ -90,7 +90,7 @@ def untried(survey: Survey) -> deque[Line]:
     if survey.braking.held:
         released = everything.filter(brake.lets_through(pass_, survey.context))
 
-    backlogs = selection.backlogs(pass_, records) if survey.has_traces else survey.backlogs
+    backlogs = selection.backlogs(pass_, records) if survey.has_leftovers else survey.backlogs
     lines = []
     for pk in sorted(backlogs, key=lambda pk: (_oldest_first(backlogs[pk]), pk or 0)):
         if survey.covers(pk) and pk in survey.backlogs:
@@ -107,7 +107,7 @@ def to_retry(survey: Survey, *, suspects: bool = False) -> deque[Line]:
     """The records whose back-off has ended, those that have waited longest first."""
     pass_name = survey.pass_.full_name
     ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
-    ready = ready.exclude(deaths=0) if suspects else ready.filter(deaths=0)
+    ready = ready.exclude(crashes=0) if suspects else ready.filter(crashes=0)
     everything = ready.annotate(
         sweeps_place=F("next_try_at"), sweeps_key=F("record_id"), sweeps_workspace=F("workspace")
     )

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from django.db.models import Q
 
-from commerce.api.ledger import KeyedRoutes
+from commerce.api.idempotency import KeyedRoutes
 from commerce.facts.reports import Age, Report
 from sweeps.api.routes import Routes
 from sweeps.declare.passes import pass_named
@@ -28,7 +28,7 @@ def request_ledger():
 def payment_rule():
     """An order is voided though its payment's outcome is unknown."""
     rule = pass_named("checkout.void_elapsed_orders").due.when
-    return patch.dict(rule, {"No payment is pending or uncertain": Q()})
+    return patch.dict(rule, {"No payment is pending, uncertain or in doubt": Q()})
 
 
 def report_times():

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import call_command
 from django.utils import timezone
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from commerce.models import Cart, Order, Payment
@@ -54,9 +54,8 @@ ORDERS = st.fixed_dictionaries(
 def test_the_explanation_agrees_with_the_candidate_query():
     seen = set()
 
-    @settings(
-        max_examples=8, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-    )
+    @seed(0)
+    @settings(max_examples=8, database=None, deadline=None, suppress_health_check=list(HealthCheck))
     @given(
         st.lists(ORDERS, min_size=15, max_size=15),
         st.lists(AROUND_NOW, min_size=3, max_size=3),
@@ -83,7 +82,7 @@ def test_the_explanation_agrees_with_the_candidate_query():
             readings = why.readings(model.objects.all(), now)
             for pass_ in {each.pass_ for each in readings}:
                 context = current.context(pass_, now)
-                due = pass_.record_type.refs(pass_.due.records(context))
+                due = dict(pass_.record_type.keys_and_refs(pass_.due.records(context)))
                 assert pass_.due.may_match(context) or not due
                 theirs = [each for each in readings if each.pass_ is pass_]
                 assert sorted(each.ref for each in theirs if each.is_due) == sorted(due.values())
@@ -130,7 +129,7 @@ def test_what_keeps_a_due_record_waiting_is_named(sign_in):
     Workspace.objects.update(observing=True)
     assert answer(viewer, late).endswith(
         "For staff: the checkout sweep is paused by ops (“Audit”), and its workspace is "
-        "observing, and the brake holds it, as abnormally much is due."
+        "observing, and the brake holds it, because abnormally many records are due."
     )
 
 

@@ -11,8 +11,9 @@ from operator import attrgetter
 from django.db.models import Q, QuerySet
 from django.db.models.functions import JSONObject
 
+from commerce.actions import books
 from commerce.actions.flags import flag_unpaid
-from commerce.actions.money import books, duplicates, refund_totals
+from commerce.actions.money import duplicates, refund_totals
 from commerce.actions.money.billing import update_installment
 from commerce.actions.money.lookups import request_lookup
 from commerce.facts import disputes, statuses
@@ -52,7 +53,7 @@ def report_payments(order: Order, reports: Iterable[PaymentReport], context: Con
     return bool(changes)
 
 
-def known_as(order: Order, ref: str, provider_ref: str) -> Payment | None:
+def find_stored(order: Order, ref: str, provider_ref: str) -> Payment | None:
     """Find the payment by `ref`, or by `provider_ref` if the shop uses another ref for it."""
     named = Payment.objects.filter(workspace=order.workspace_id, ref=ref).first()
     if named and named.order_id != order.pk:
@@ -103,7 +104,9 @@ def _record(
     order: Order, report: PaymentReport, context: Context
 ) -> tuple[Payment, Payment] | None:
     """Apply one report. Return the payment before and after, or None if nothing changed."""
-    payment = known_as(order, report.ref, report.provider_ref) or _new(order, report, context.now)
+    payment = find_stored(order, report.ref, report.provider_ref) or _new(
+        order, report, context.now
+    )
     payment.order = order
     if payment.status == Payment.Status.DUPLICATE and not duplicates.reclaim(payment, report):
         return None
@@ -113,7 +116,7 @@ def _record(
     wants_lookup, payment.check_at = payment.check_at, before.check_at
     original = _identify(payment, report)
     # Never postpone the routine lookup here: unlike this report, it also covers the refunds.
-    due = statuses.next_reread(payment, context.now)
+    due = statuses.next_lookup(payment, context.now)
     payment.recheck_at = due and min(due, payment.recheck_at or due)
     if is_new:
         save_new(payment)
@@ -183,7 +186,7 @@ def _identify(payment: Payment, report: PaymentReport) -> Payment | None:
     duplicates.take_over(payment, name, payment.status)
     setattr(payment, "provider_id" if payment.provider_ref else "provider_ref", name)
     if original := duplicates.counted_as(payment.workspace_id, name).exclude(pk=payment.pk).first():
-        duplicates.set_aside(payment, original)
+        duplicates.mark_duplicate(payment, original)
     return original
 
 

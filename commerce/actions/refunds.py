@@ -10,13 +10,14 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest
 
 from commerce import services
-from commerce.actions.goods.fulfillment import start_fulfillment
-from commerce.actions.money import books, debts, refund_totals
+from commerce.actions import books
+from commerce.actions.fulfillment import start_fulfillment
+from commerce.actions.money import debts, refund_totals
 from commerce.actions.money.adjustments import amount_payload, start_adjustment
 from commerce.actions.money.lookups import doubt_payments, request_lookup
-from commerce.actions.money.payments import record_change
+from commerce.actions.payments import record_change
 from commerce.facts.reports import Age, Report
-from commerce.facts.statuses import next_reread
+from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import events, exceptions
@@ -29,7 +30,7 @@ Status = Adjustment.Status
 ALIKE_WITHIN = timedelta(days=1)
 
 
-def known_as(refund: Adjustment) -> Adjustment | None:
+def find_stored(refund: Adjustment) -> Adjustment | None:
     """The stored adjustment with the same `ref`, or else with the same `provider_ref`."""
     stored = Adjustment.objects.filter(workspace=refund.workspace_id)
     known = stored.filter(ref=refund.ref).first() or _counted_as(refund, refund.provider_ref)
@@ -43,7 +44,7 @@ def known_as(refund: Adjustment) -> Adjustment | None:
 def report_refund(refund: Adjustment, report: Report, context: Context) -> Adjustment:
     """Record the outcome that the shop or a person reports, creating the refund if it is new."""
     locked(refund.order_row)
-    if known := known_as(refund):
+    if known := find_stored(refund):
         report_outcome(known.row, report, context, by_the_shop=True)
     else:
         _record_new(refund, report, context)
@@ -220,7 +221,7 @@ def _remove_from_totals(
 
 
 def _save(payment: Payment, refunded_before: int, context: Context) -> None:
-    payment.recheck_at = next_reread(payment, context.now)
+    payment.recheck_at = next_lookup(payment, context.now)
     totals = ("refunded", "provider_refunded", "refunds_at", "bounced_at", "recheck_at")
     payment.save(update_fields=totals)
     if payment.refunded != refunded_before:
