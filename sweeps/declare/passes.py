@@ -16,12 +16,13 @@ from sweeps.declare.context import Context, Settings
 from sweeps.declare.due import Due
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import record_type
-from sweeps.declare.services import Service, Steps
+from sweeps.declare.services import BatchSteps, Service, Steps
 from sweeps.outcomes import Later
 
 Kind: TypeAlias = Literal["bulk", "each", "remote", "watch"]
 BulkBody: TypeAlias = Callable[[QuerySet[M], Context], Later | None]
 EachBody: TypeAlias = Callable[[M, Context], Later | None]
+RemoteBody: TypeAlias = type[Steps[M]] | type[BatchSteps[M]]
 WatchBody: TypeAlias = Callable[[M, Context], str]
 OnParked: TypeAlias = Callable[[Any, Exception, Context], None]
 
@@ -104,7 +105,7 @@ class Sweep:
 
     def remote(
         self, due: Due[M], **options: Unpack[Options]
-    ) -> Callable[[type[Steps[M]]], type[Steps[M]]]:
+    ) -> Callable[[RemoteBody[M]], RemoteBody[M]]:
         """The class has the three steps `prepare`, `call` and `settle`."""
         return self._declare("remote", due, **options)
 

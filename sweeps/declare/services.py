@@ -1,12 +1,13 @@
 """How a remote pass describes an outside service and its calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from django.db.models import Model
 
+from sweeps.db.sql import M
 from sweeps.declare.context import Context
 from sweeps.outcomes import Later
 
@@ -54,6 +55,9 @@ class Call:
     asked_at: datetime | None = None
 
 
+Outcome: TypeAlias = Call | Later | None
+
+
 class Steps(Protocol[M_contra]):
     """The body of a remote pass.
 
@@ -66,13 +70,33 @@ class Steps(Protocol[M_contra]):
     on which the service rejected our credential.
     """
 
-    def prepare(self, record: M_contra, context: Context, /) -> Call | Later | None:
+    def prepare(self, record: M_contra, context: Context, /) -> Outcome:
         """Under the record's lock, decide what to send."""
 
     def call(self, call: Call, /) -> Any:
         """Send the call and return the answer. This step must not use the database."""
 
-    def settle(
-        self, record: M_contra, call: Call, answer: Any, context: Context, /
-    ) -> Call | Later | None:
+    def settle(self, record: M_contra, call: Call, answer: Any, context: Context, /) -> Outcome:
         """Under the record's lock, apply the answer. Return a `Call` to take another step."""
+
+
+class Answered(NamedTuple, Generic[M]):
+    record: M
+    call: Call
+    answer: Any
+
+
+class BatchSteps(Protocol[M]):
+    """Private: like `Steps`, with one `prepare` and one `settle` for a batch of records.
+
+    The records are locked and belong to one workspace. No two have the same parent (`Due.lock`).
+    Both steps return an outcome per record, in order. If one raises, the batch is halved.
+    """
+
+    def prepare_all(self, records: Sequence[M], context: Context, /) -> Sequence[Outcome]: ...
+
+    def call(self, call: Call, /) -> Any: ...
+
+    def settle_all(
+        self, batch: Sequence[Answered[M]], context: Context, /
+    ) -> Sequence[Outcome]: ...

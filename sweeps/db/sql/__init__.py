@@ -7,7 +7,6 @@ of primary keys. These functions read its ids without a query.
 
 from sweeps.db.sql.caseless import containing, equal_to, in_any_case
 from sweeps.db.sql.compiling import compiled
-from sweeps.db.sql.inserts import insert_rows
 from sweeps.db.sql.lists import among, listed, looked_up
 from sweeps.db.sql.rows import (
     M,
@@ -35,3 +34,4 @@ from sweeps.db.sql.statements import (
     select,
     update,
 )
+from sweeps.db.sql.writes import insert_all, insert_rows, update_all

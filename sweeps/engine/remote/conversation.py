@@ -21,7 +21,7 @@ from sweeps.db.retries import retry_transient
 from sweeps.db.sql import Statement, compiled, select, update
 from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass
-from sweeps.declare.services import Call
+from sweeps.declare.services import Answered, Call
 from sweeps.engine import backoff, claims
 from sweeps.engine.breaker import Circuit
 from sweeps.engine.job import Job, Tally
@@ -92,7 +92,10 @@ class Conversation:
                 raise GiveUp(f"The record was deleted before its call {operation} was settled.")
         if not due:
             return Tally(skipped=1)
-        outcome = self.steps.prepare(claims.fetch(pass_, self.key), context)
+        if hasattr(self.steps, "prepare_all"):
+            [outcome] = self.steps.prepare_all([claims.fetch(pass_, self.key)], context)
+        else:
+            outcome = self.steps.prepare(claims.fetch(pass_, self.key), context)
         return self._advance(outcome, due, context)
 
     def _is_outdated(self, operation: Operation) -> bool:
@@ -217,7 +220,10 @@ class Conversation:
             # This is a retry of a transaction that did commit, though its reply was lost.
             return Tally(skipped=1)
         record = claims.fetch(self.job.pass_, self.key)
-        outcome = self.steps.settle(record, step.call, answer, context)
+        if hasattr(self.steps, "settle_all"):
+            [outcome] = self.steps.settle_all([Answered(record, step.call, answer)], context)
+        else:
+            outcome = self.steps.settle(record, step.call, answer, context)
         return self._advance(outcome, refs, context)
 
 
