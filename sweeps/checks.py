@@ -113,7 +113,9 @@ def _sweep_errors(sweep: Sweep) -> Iterator[str]:
 
 def _body_errors(pass_: Pass) -> Iterator[str]:
     if pass_.kind == "remote":
-        for step, arguments in (("prepare", 3), ("call", 2), ("settle", 5)):
+        batched = {"prepare_all": 3, "call": 2, "settle_all": 3}
+        steps = batched if pass_.is_set_based else {"prepare": 3, "call": 2, "settle": 5}
+        for step, arguments in steps.items():
             if not _takes(getattr(pass_.body, step, None), arguments):
                 yield f"A remote pass is a class whose `{step}` takes {arguments - 1} arguments."
     elif not _takes(pass_.body, 2):

@@ -7,6 +7,7 @@ from django.utils import timezone
 from sweeps.db import retries
 from sweeps.declare.passes import all_passes, find_pass
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import Attempt, Backoff, PassResult
 from sweeps.text.wording import unknown
 
@@ -21,7 +22,7 @@ def run_pass(name: str, *, at: datetime | None = None, check: bool = True) -> Pa
     """
     if (pass_ := find_pass(name)) is None:
         raise LookupError(unknown("pass", name, (each.full_name for each in all_passes())))
-    run = runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
+    run = runs.run(Plan(pass_.sweep, only_passes=[pass_], drain=True, at=at or timezone.now()))
     result = run.results.get()
     if check and result.has_failures:
         failure = retries.read_all_workspaces(

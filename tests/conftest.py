@@ -18,7 +18,7 @@ from sweepconsole.management.commands.migrate import grant_to
 from sweeps import Sweep
 from sweeps.declare.passes import catalog
 from sweeps.engine import preflight
-from sweeps.engine.run import turns
+from sweeps.engine.run import lines
 from sweeps.models import Membership
 from sweeps.text import secrets
 from tests.support import tables
@@ -239,7 +239,7 @@ def meanwhile(monkeypatch):
     """Commit a change on another connection, after a pass selects and before it claims."""
 
     def arrange(change):
-        take, changes = turns.Line.take, [change]
+        take, changes = lines.Line.take, [change]
 
         def take_then_change(line, count):
             keys = take(line, count)
@@ -247,7 +247,7 @@ def meanwhile(monkeypatch):
                 in_thread(changes.pop())()
             return keys
 
-        monkeypatch.setattr(turns.Line, "take", take_then_change)
+        monkeypatch.setattr(lines.Line, "take", take_then_change)
 
     return arrange
 

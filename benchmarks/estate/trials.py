@@ -13,6 +13,7 @@ from benchmarks.estate.loading import Estate
 from benchmarks.frame.bench import require
 from sweeps.declare.passes import catalog
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import PassResult, Run
 
 _TOKEN = "only-for-the-benchmark"
@@ -21,7 +22,7 @@ _TOKEN = "only-for-the-benchmark"
 def idle_run(estate: Estate) -> float:
     """The seconds that a run of every sweep takes, none of which may find anything."""
     began = time.perf_counter()
-    done = [runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, at=estate.now)) for sweep in catalog]
+    done = [runs.run(Plan(sweep, Run.Trigger.SCHEDULE, at=estate.now)) for sweep in catalog]
     seconds = time.perf_counter() - began
     results = PassResult.objects.filter(run__in=done)
     busy = [each.pass_name for each in results if each.due or each.pass_failed]

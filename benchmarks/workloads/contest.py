@@ -22,6 +22,7 @@ from sweeps.db.sql import among
 from sweeps.declare.passes import pass_named
 from sweeps.declare.registry import record_type
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import Event, SweepException
 from tests.support.servers.postgres import APPLICATION, OWNER
 
@@ -54,7 +55,7 @@ def drain(pass_name: str) -> float:
     """Do what `sweep --drain` does once its process has started, and return the seconds."""
     pass_, began = pass_named(pass_name), time.perf_counter()
     with profiled():
-        runs.run(runs.Plan(pass_.sweep, only_passes=[pass_], drain=True))
+        runs.run(Plan(pass_.sweep, only_passes=[pass_], drain=True))
     return time.perf_counter() - began
 
 

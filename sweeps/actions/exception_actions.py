@@ -17,8 +17,7 @@ from sweeps.db.sql import locked
 from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass, all_passes, find_pass
 from sweeps.declare.registry import find_record_type, record_type
-from sweeps.engine import breaker
-from sweeps.engine.remote import conversation
+from sweeps.engine import outages
 from sweeps.journal import events, exceptions
 from sweeps.models import Backoff, BulkItem, Cause, Event, Operation, Run, SweepException
 from sweeps.models.progress import BackoffQuerySet
@@ -92,13 +91,13 @@ def resolve(exception: SweepException, context: Context) -> bool:
             raise Problem(obstacle)
         events.record_one(exception, "exception.resolved", context)
         if exception.kind == SweepException.SERVICE_UNAVAILABLE:
-            breaker.reset(exception.record_id, context.reason, context)
+            outages.reset(exception.record_id, exception.workspace_id, context.reason, context)
         exceptions.close(this, context.reason, context)
         if exception.kind != SweepException.RECORD_FAILED:
             return False
 
         due = still_due(exception, context)
-        calls = conversation.unfinished(exception.pass_name, exception.record_id)
+        calls = Operation.objects.unfinished_of(exception.pass_name, [exception.record_id])
         if not _record(exception).exists():
             calls.update(finished_at=context.now)
         elif not due:
@@ -127,8 +126,7 @@ def unknown_call(exception: SweepException) -> Operation | None:
     """The call that a parked record made and never got an answer to, if there is one."""
     if exception.kind != SweepException.RECORD_FAILED or not _backoff(exception).parked().exists():
         return None
-    calls = conversation.unfinished(exception.pass_name, exception.record_id)
-    return calls.filter(answered_at=None).first()
+    return Operation.objects.unanswered(exception.pass_name, [exception.record_id]).first()
 
 
 def drop_call(exception: SweepException, context: Context) -> None:

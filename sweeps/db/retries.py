@@ -26,6 +26,10 @@ class DatabaseUnavailable(Exception):
     """A transaction could not commit because of the database, not because of a record."""
 
 
+class LockTimeout(DatabaseUnavailable):
+    """Another transaction held a row for too long."""
+
+
 def retry_transient(transact: Callable[[], T]) -> T:
     """Retry a whole transaction after a deadlock or a lost connection.
 
@@ -43,7 +47,8 @@ def retry_transient(transact: Callable[[], T]) -> T:
                 raise
             reconnect()
             if tries == TRIES or not code.startswith(_TRANSIENT):
-                raise DatabaseUnavailable(str(error).strip().partition("\n")[0]) from error
+                failure = LockTimeout if code in _LOCK_TIMEOUT else DatabaseUnavailable
+                raise failure(str(error).strip().partition("\n")[0]) from error
             time.sleep(0.05 * 4**tries)
 
 

@@ -64,11 +64,18 @@ def within(workspace_id: int | None) -> AbstractContextManager[None]:
     return _scoped([workspace_id]) if connection.vendor == "postgresql" else transaction.atomic()
 
 
-def within_background(workspace_id: int | None) -> AbstractContextManager[None]:
-    """Like `within`, with short lock and idle time-outs. For background work."""
+def within_background(
+    *workspace_ids: int | None, gives_way: bool = False
+) -> AbstractContextManager[None]:
+    """Like `within`, with short lock and idle time-outs. For background work.
+
+    A transaction that `gives_way` fails on a lock long before PostgreSQL looks for a deadlock, and
+    so before it might end the other transaction instead.
+    """
     if connection.vendor != "postgresql":
         return transaction.atomic()
-    return _scoped([workspace_id], settings=_BACKGROUND_TIMEOUTS)
+    impatience = {"lock_timeout": "100ms"} if gives_way else {}
+    return _scoped(workspace_ids, settings=_BACKGROUND_TIMEOUTS | impatience)
 
 
 def all_workspaces() -> AbstractContextManager[None]:

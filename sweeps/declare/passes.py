@@ -74,6 +74,16 @@ class Pass:
     def summary(self) -> str:
         return " ".join(inspect.cleandoc(self.body.__doc__ or "").partition("\n\n")[0].split())
 
+    @property
+    def is_set_based(self) -> bool:
+        """Whether a remote pass has `BatchSteps`."""
+        return hasattr(self.body, "prepare_all") and not hasattr(self.body, "prepare")
+
+    @property
+    def has_lane_per_parent(self) -> bool:
+        """Whether each parent (`Due.lock`) is a service of its own. See `Steps`."""
+        return hasattr(self.body, "note_unavailable")
+
     @cached_property
     def record_type(self) -> RecordType:
         return record_type(self.due.model)

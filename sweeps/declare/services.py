@@ -64,10 +64,14 @@ class Steps(Protocol[M_contra]):
     The class may also define `look_up(call)`, which asks the service what became of a call whose
     outcome is unknown. It returns that call's answer, or None if the call never arrived.
 
-    Two more steps are optional, and private. Both run under the record's lock.
+    Three more steps are optional, and private. They run under the record's lock.
     `is_outdated(record, call)` says that an unanswered call should not be sent again unchanged,
     though its record is still due. `take_back(record, call)` undoes `prepare`, after a first try
-    on which the service rejected our credential.
+    on which the service rejected our credential, or if the call was never sent.
+
+    `note_unavailable(record, error, since, context)` is for a pass whose records' parents are
+    independent receivers, such as webhook endpoints. Each parent then has a lane, with one call
+    at a time. The engine makes its records wait, and this step decides what to report or give up.
     """
 
     def prepare(self, record: M_contra, context: Context, /) -> Outcome:

@@ -5,13 +5,13 @@ the record succeeds.
 """
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import QuerySet
 
-from sweeps.db.sql import Statement, among, any_row, compiled, delete
+from sweeps.db.sql import Statement, among, any_row, compiled, delete, insert_rows
 from sweeps.declare.context import Context
 from sweeps.engine import claims
 from sweeps.engine.job import Job, Tally
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 FIRST_DELAY = timedelta(minutes=1)
 LONGEST_DELAY = timedelta(hours=1)
+BLAME_AFTER = timedelta(hours=1)
 NEXT_RUN = timedelta(microseconds=1)  # The shortest delay that the current run does not select.
 
 
@@ -38,24 +39,32 @@ def rows(job: Job, keys: Collection[str]) -> BackoffQuerySet:
     return Backoff.objects.filter(among("record_id", keys), pass_name=job.pass_.full_name)
 
 
-def conclude(
-    job: Job, workspace_id: int | None, refs: dict[str, str], outcome: object, context: Context
+def put_off(
+    job: Job, workspace_id: int | None, outcomes: Mapping[str, Later], context: Context
 ) -> Tally:
-    """Store what the pass returned for these locked records: `Later`, or None for done."""
-    if isinstance(outcome, Later):
-        until = max(outcome.until, context.now + NEXT_RUN)
-        postpone(job, workspace_id, refs, until, outcome.why, unavailable_since=None)
-        rows(job, refs).filter(waiting_since__isnull=True).update(waiting_since=context.now)
-        return Tally(waiting=len(refs))
+    soonest = context.now + NEXT_RUN
+    waits = [(key, max(each.until, soonest), storable(each.why)) for key, each in outcomes.items()]
+    store(job, workspace_id, ["next_try_at", "why"], waits, unavailable_since=None)
+    rows(job, outcomes).filter(waiting_since__isnull=True).update(waiting_since=context.now)
+    return Tally(waiting=len(outcomes))
 
+
+def finish(
+    job: Job,
+    workspace_id: int | None,
+    refs: dict[str, str],
+    unaudited: dict[str, str],
+    context: Context,
+) -> Tally:
+    """These locked records are done. `unaudited` are those that the pass wrote no event for."""
     pass_ = job.pass_
     if claims.any_due(pass_, pass_.record_type.pks(refs), context):
         raise StillDue(
             f"{pass_.name} finished, but the {pass_.record_type.noun} is still due. "
             "A pass must change what its rule tests, or return Later."
         )
-    if pass_.audit and pass_.kind != "watch" and not context.events:
-        events.record_named(pass_.record_type, workspace_id, refs, pass_.full_name, context)
+    if pass_.audit and pass_.kind != "watch" and unaudited:
+        events.record_named(pass_.record_type, workspace_id, unaudited, pass_.full_name, context)
     wanted: dict[str, Any] = {"pass_name": pass_.full_name, "keys": list(refs)}
     if _delete_rows(Backoff, **wanted) and _have_failed(**wanted):
         _close_failures(job, refs, context)
@@ -80,16 +89,50 @@ def postpone(
 ) -> None:
     """Set when these records are next tried. An `until` of None parks them."""
     values = {"next_try_at": until, "why": storable(why), **more}
-    pass_name = job.pass_.full_name
-    Backoff.objects.bulk_create(
-        [
-            Backoff(workspace_id=workspace_id, pass_name=pass_name, record_id=key, **values)
-            for key in keys
-        ],
-        update_conflicts=True,
-        unique_fields=["pass_name", "record_id"],
-        update_fields=["workspace", *values],
-    )
+    store(job, workspace_id, [], [(key,) for key in keys], **values)
+
+
+def store(
+    job: Job, workspace_id: int | None, varying: list[str], values: Sequence[Any], **same: Any
+) -> None:
+    """Create or update back-offs. Each of `values` is a record's key and its `varying` fields."""
+    same |= {"workspace": workspace_id, "pass_name": job.pass_.full_name}
+    insert_rows(Backoff, ["record_id", *varying], values, unique=["pass_name", "record_id"], **same)
+
+
+def wait_for_service(
+    job: Job,
+    workspace_id: int | None,
+    errors: Mapping[str, Unavailable],
+    earlier: Mapping[str, Backoff],
+    is_down: bool,
+    context: Context,
+) -> set[str]:
+    """Make the records wait at no cost in attempts. Return those that should spend one after all.
+
+    Those have failed for `BLAME_AFTER` though their lane is not down. Until then, such a record
+    waits for a quarter of the time that it has been failing.
+    """
+    pass_, now, waits, blamed = job.pass_, context.now, [], set()
+    if pass_.has_lane_per_parent:
+        claims.lock(pass_, workspace_id, errors, skip_locked=False)
+    for key, error in errors.items():
+        row = earlier.get(key) or Backoff(unavailable_since=now)
+        failing_for = now - row.alone_since if row.alone_since and not is_down else timedelta(0)
+        delay = min(failing_for // (4 * FIRST_DELAY) * FIRST_DELAY, LONGEST_DELAY)
+        if pass_.has_lane_per_parent:
+            for record in job.records(workspace_id, [key]):
+                pass_.body().note_unavailable(record, error, row.unavailable_since, context)
+        elif failing_for >= BLAME_AFTER:
+            blamed.add(key)
+        else:
+            delay = min(delay, BLAME_AFTER - failing_for)
+        until = now + max(delay, error.retry_after or NEXT_RUN, NEXT_RUN)
+        waits.append(
+            (key, until, storable(describe(error)), row.unavailable_since, row.alone_since)
+        )
+    store(job, workspace_id, ["next_try_at", "why", "unavailable_since", "alone_since"], waits)
+    return blamed
 
 
 def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context: Context) -> bool:

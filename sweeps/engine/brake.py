@@ -41,7 +41,7 @@ class Decision:
 
 
 def decide(pass_: Pass, context: Context, due: Mapping[int | None, int]) -> Decision:
-    """Decide which workspaces to hold, given the count of due records in each live workspace."""
+    """Decide which workspaces to hold, given each live workspace's count of unparked records."""
     brake_exceptions = SweepException.objects.filter(
         kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
     )

@@ -1,114 +1,140 @@
-"""A circuit breaker per service, so that an outage opens one exception and costs no attempts.
+"""Blame `Unavailable` on the smallest thing that explains it: a record, a lane or the service.
 
-The breaker opens when three different records in a row get `Unavailable` (three "strikes"), or one
-reports a definite outage or a rejected credential. While it is open, each run tries one record as a
-probe.
+A lane is one workspace's calls to one service. Each lane has a breaker, and so has the service. A
+record's first failure is a "strike" against its lane, and also against the service unless that lane
+is already known to fail alone. Three strikes with no answer between them open a breaker.
 
-If the service then answers another record, the three become `failing_records`. They cannot reopen
-the breaker until they get an answer. After `BLAME_AFTER`, each of their failures costs an attempt.
+Behind an open breaker, records wait, and each run tries a few of them as probes. A record that
+keeps failing while its breakers are closed is blamed itself: see `backoff.wait_for_service`.
 """
 
-from collections.abc import Collection
+import time
+from collections import Counter
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 
-from django.utils import timezone
-
-from sweeps.db.retries import retry_transient
-from sweeps.declare.context import Context
-from sweeps.engine.job import Job
-from sweeps.journal import exceptions
-from sweeps.models import Breaker, SweepException
+from sweeps.db.retries import read_all_workspaces
+from sweeps.engine.job import Job, LaneId
+from sweeps.models import Breaker, LaneBreaker, Run
 from sweeps.outcomes import CredentialRejected, Unavailable
+from sweeps.text.errors import describe
 
 STRIKES = 3
-MOST_FAILING_RECORDS = 300
-# A record that is unavailable this long, while the breaker is closed, counts as failed.
-BLAME_AFTER = timedelta(hours=1)
+PROBES = 12  # Per run, shared by the service's lanes and passes.
+CERTAIN_AFTER = 50  # With this many strikes, a lane is down for certain, and gets a single probe.
+# Changes can request several runs a second. Those runs let a lane that is down rest this long.
+REST = timedelta(seconds=30)
 
 
-class Circuit:
-    """One pass's view of its service's breaker, for one run."""
+class Breakers:
+    """A service's breakers, as the passes of one run see them. `outages.save` stores them."""
 
-    def __init__(self, job: Job, under_way: Collection[str]) -> None:
-        self.job = job
-        self.service = job.pass_.service.name
-        self.probed = False
-        self.under_way = under_way  # The keys being tried. The caller keeps this up to date.
-        # Calls started before the latest strike must not close the breaker.
-        self.started_before_strike: set[str] = set()
+    def __init__(self, service: str) -> None:
+        self.service = service
+        self.probes: Counter[LaneId] = Counter()  # Those that have not been answered.
+        self.has_probed: set[str] = set()  # Names of passes.
+        self.exhausted: set[tuple[str, LaneId]] = set()  # A pass learns no more by probing a lane.
+        self.served: set[LaneId] = set()
+        self.errors: dict[LaneId, Unavailable] = {}  # Each lane's latest, until it is saved.
+        self.changed: set[LaneId | None] = set()  # None stands for the whole service.
+        self.failure_seconds = 0.0  # How long the latest failed call took.
+        self.opened_at: dict[LaneId | None, float] = {}
 
     @cached_property
-    def state(self) -> Breaker:
-        stored = retry_transient(Breaker.objects.filter(pk=self.service).first)
-        return stored or Breaker(self.service)
+    def whole(self) -> Breaker:
+        stored = Breaker.objects.filter(pk=self.service)
+        return read_all_workspaces(stored.first) or Breaker(service=self.service)
 
-    @property
-    def is_open(self) -> bool:
-        return self.state.is_open
+    @cached_property
+    def lanes(self) -> dict[LaneId, LaneBreaker]:
+        stored = LaneBreaker.objects.filter(service=self.service)
+        rows = read_all_workspaces(lambda: list(stored))
+        return {LaneId(each.workspace_id, each.parent): each for each in rows}
 
-    @property
-    def blocks(self) -> bool:
-        quiet = self.state.quiet_until is not None and self.state.quiet_until > timezone.now()
-        return self.is_open and (self.probed or quiet)
+    def is_down(self, lane: LaneId) -> bool:
+        return self.whole.is_open or (lane in self.lanes and self.lanes[lane].is_open)
 
-    def answered(self, keys: Collection[str]) -> None:
-        if self.is_open and self.started_before_strike.issuperset(keys):
-            return
-        answered, state = self._names(keys), self.state
-        still_failing = (
-            state.strikes if state.is_open and not set(answered) & set(state.strikes) else []
-        )
-        failing_records = [
-            each for each in (*state.failing_records, *still_failing) if each not in answered
-        ]
-        if state.is_open or state.strikes or failing_records != state.failing_records:
-            self.reset("The service answered again.", failing_records[-MOST_FAILING_RECORDS:])
+    def strikes(self, lane: LaneId) -> int:
+        return self.lanes[lane].strikes if lane in self.lanes else 0
 
-    def reset(self, resolution: str, failing_records: Collection[str] = ()) -> None:
-        change = partial(reset, self.service, resolution, failing_records=failing_records)
-        self.state = self.job.write(None, change)
+    def last_failure(self, lane: LaneId) -> tuple[datetime, ...]:
+        """A sort key: lanes that lately worked come first, then those least recently probed."""
+        return (self.lanes[lane].failed_at,) if self.strikes(lane) else ()
 
-    def record_unavailable(self, keys: Collection[str], error: Unavailable) -> None:
-        def change(context: Context) -> Breaker:
-            state, _ = Breaker.objects.select_for_update().get_or_create(service=self.service)
-            new = [name for name in self._names(keys) if name not in state.failing_records]
-            new = [] if error.outage else new  # A definite outage is no strike against a record.
-            strikes = dict.fromkeys([*state.strikes, *new])
-            state.strikes = list(strikes)[-STRIKES:]
-            state.is_open |= bool(error.outage) or len(state.strikes) == STRIKES
-            state.is_open |= isinstance(error, CredentialRejected) and bool(new)
-            state.quiet_until = context.now + error.retry_after if error.retry_after else None
-            state.save()
-            if state.is_open:
-                exceptions.report_error(_subject(self.service), error, context, ref=self.service)
-            return state
+    def closed_at(self, lane: LaneId) -> datetime | None:
+        """When the lane last came back up."""
+        times = (self.whole.closed_at, lane in self.lanes and self.lanes[lane].closed_at)
+        return max((each for each in times if each), default=None)
 
-        self.state = self.job.write(None, change)
-        self.probed = self.is_open
-        self.started_before_strike = set(self.under_way).difference(keys)
+    def may_probe(self, job: Job, lane: LaneId) -> bool:
+        name, state = job.pass_.full_name, self.lanes.get(lane)
+        if (name, lane) in self.exhausted or (state and _is_resting(state, job)):
+            return False
+        # Lanes that lately worked count only the lanes probed, so one bad lane cannot use up their
+        # probes. Each pass gets one probe, or another pass's bad records could keep it waiting.
+        spent = self.probes.total() if self.strikes(lane) else len(self.probes)
+        return spent < PROBES or name not in self.has_probed
 
-    def blames(self, unavailable_since: datetime, now: datetime) -> bool:
-        since = max(unavailable_since, self.state.closed_at or unavailable_since)
-        return not self.is_open and now - since >= BLAME_AFTER
+    def note_probe(self, job: Job, lane: LaneId) -> None:
+        self.probes[lane] += 1
+        self.has_probed.add(job.pass_.full_name)
 
-    def _names(self, keys: Collection[str]) -> list[str]:
-        return [f"{self.job.pass_.record_type.label}:{key}" for key in keys]
+    def note_answer(self, job: Job, lane: LaneId, asked_at: float) -> None:
+        """`asked_at` is monotonic. A call made before a breaker opened does not close it."""
+        self.served.add(lane)
+        self.probes.pop(lane, None)
+        self.exhausted.discard((job.pass_.full_name, lane))
+        if state := self.lanes.get(lane):
+            self._close(job, state, lane, asked_at)
+        if self._close(job, self.whole, None, asked_at):
+            self._single_out_failing_lanes()
+
+    def note_failure(self, job: Job, lane: LaneId, error: Unavailable, *, is_new: bool) -> None:
+        """`is_new` says that the record was not failing already."""
+        state = self.lanes.setdefault(lane, LaneBreaker.of(self.service, *lane))
+        state.failed_at, state.why = job.now(), describe(error)
+        state.quiet_until = state.failed_at + error.retry_after if error.retry_after else None
+        self.errors[lane] = error
+        is_certain = bool(error.outage or (is_new and isinstance(error, CredentialRejected)))
+        self._strike(state, lane, is_new, is_certain)
+        if not (state.fails_alone or lane.parent):
+            self._strike(self.whole, None, is_new, is_certain)
+        if is_certain or not is_new or state.strikes >= CERTAIN_AFTER:
+            self.exhausted.add((job.pass_.full_name, lane))
+
+    def _strike(
+        self, state: Breaker | LaneBreaker, name: LaneId | None, is_new: bool, is_certain: bool
+    ) -> None:
+        state.strikes += is_new or is_certain
+        if not state.is_open and (is_certain or state.strikes >= STRIKES):
+            state.is_open, self.opened_at[name] = True, time.monotonic()
+        self.changed.add(name)
+
+    def _close(
+        self, job: Job, state: Breaker | LaneBreaker, name: LaneId | None, asked_at: float
+    ) -> bool:
+        if not (state.strikes or state.is_open) or asked_at < self.opened_at.get(name, asked_at):
+            return False
+        state.close(job.now())
+        self.changed.add(name)
+        return True
+
+    def _single_out_failing_lanes(self) -> None:
+        self.probes.clear()
+        for lane, state in self.lanes.items():
+            if state.strikes and not state.fails_alone:
+                state.fails_alone = True
+                self.changed.add(lane)
+
+    def conclude(self, job: Job) -> None:
+        """Blame a lane, not the service, if it alone failed and others were served earlier."""
+        failing = {lane for lane, state in self.lanes.items() if state.strikes}
+        blamed = [lane for lane in failing if not self.lanes[lane].fails_alone]
+        if len(blamed) == 1 and self.served - failing:
+            self._close(job, self.whole, None, time.monotonic())
+            self._single_out_failing_lanes()
 
 
-def reset(
-    service: str, resolution: str, context: Context, failing_records: Collection[str] = ()
-) -> Breaker:
-    state, _ = Breaker.objects.select_for_update().get_or_create(service=service)
-    state = Breaker(
-        service,
-        closed_at=context.now if state.is_open else state.closed_at,
-        failing_records=list(failing_records),
-    )
-    state.save()
-    exceptions.close(_subject(service).open_exceptions(), resolution, context)
-    return state
-
-
-def _subject(service: str) -> exceptions.Subject:
-    return exceptions.Subject(SweepException.SERVICE_UNAVAILABLE, record_id=service)
+def _is_resting(state: LaneBreaker, job: Job) -> bool:
+    rest = state.failed_at + REST if job.run.trigger == Run.Trigger.CHANGE else None
+    return state.is_open and any(each and each > job.now() for each in (state.quiet_until, rest))

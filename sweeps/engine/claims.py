@@ -56,6 +56,13 @@ def fetch(pass_: Pass, key: str) -> Any:
     return sql.fetch(pass_.due.model, *pass_.record_type.pks([key]))
 
 
+def fetch_all(pass_: Pass, keys: Collection[str]) -> list[Any]:
+    """The records, in the order of their keys."""
+    pks = pass_.record_type.pks(keys)
+    found = {each.pk: each for each in sql.fetch_all(pass_.due.model, pks)}
+    return [found[pk] for pk in pks]
+
+
 def _records(pass_: Pass, workspace_id: int | None, pks: list[Any]) -> QuerySet[Any]:
     records = pass_.due.model._default_manager.filter(among("pk", pks))
     return pass_.record_type.within(records, workspace_id)

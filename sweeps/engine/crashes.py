@@ -6,9 +6,11 @@ nothing, as processes get killed for many reasons. `Watchdog` turns a hang into 
 """
 
 import faulthandler
-from collections.abc import Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -24,7 +26,7 @@ from sweeps.outcomes import GiveUp
 
 CRASHES_TO_PARK = 3
 LOCAL_SECONDS = 120
-REMOTE_SECONDS = 300  # Per call, with room for two requests at the longest time-out.
+REMOTE_SECONDS = 300  # For a call and its lookup, with room for two at the longest time-out.
 
 _STDERR = 2
 
@@ -37,11 +39,29 @@ class KillsItsProcess(GiveUp):
         )
 
 
-def store_in_progress(run: Run, pass_: Pass, keys: Mapping[int | None, Sequence[str]]) -> None:
-    """Before a try, commit the keys per workspace that the run is about to work on."""
-    in_progress = {"pass": pass_.full_name, "keys": [[pk, list(each)] for pk, each in keys.items()]}
-    retry_transient(partial(_store_in_progress, run=run.pk, in_progress=in_progress))
-    run.in_progress = in_progress
+@dataclass
+class InProgress:
+    """Keeps `Run.in_progress` up to date. It maps each pass to pairs of a workspace and a key."""
+
+    run: Run
+    # For each pass, a function that lists the records that have a call under way.
+    calls: dict[str, Callable[[], list[tuple[int | None, str]]]] = field(default_factory=dict)
+    stored: dict[str, set[tuple[int | None, str]]] = field(default_factory=dict)
+
+    def store(self, pass_: Pass, workspace_id: int | None, keys: Sequence[str]) -> None:
+        """Before a try, commit these keys, along with those of the calls under way."""
+        records = {(workspace_id, key) for key in keys}
+        if records <= self.stored.get(pass_.full_name, set()):
+            return
+        listed = {name: calls for name, under_way in self.calls.items() if (calls := under_way())}
+        listed.setdefault(pass_.full_name, []).extend((workspace_id, key) for key in keys)
+        retry_transient(partial(_store_in_progress, run=self.run.pk, in_progress=listed))
+        self.run.in_progress = listed
+        self.stored = {name: set(each) for name, each in listed.items()}
+
+    def forget(self) -> None:
+        """Make the next `store` replace what is stored, even if that includes its keys."""
+        self.stored = {}
 
 
 @compiled
@@ -51,10 +71,13 @@ def _store_in_progress(*, run: int, in_progress: dict[str, Any]) -> Statement[in
 
 def find_crashed_records(lock: Lock, crashed: Run, now: datetime) -> None:
     """Mark the records that a crashed run was processing as suspects."""
-    if not (crashed.in_progress and find_pass(pass_name := crashed.in_progress["pass"])):
-        return
+    keys_of = defaultdict(list)
+    for pass_name, records in (crashed.in_progress or {}).items():
+        for workspace_id, key in records if find_pass(pass_name) else ():
+            keys_of[pass_name, workspace_id].append(key)
     why = "A run crashed while processing this record, so it will be tried alone."
-    for workspace_id, keys in crashed.in_progress["keys"]:
+    for (pass_name, workspace_id), repeated in keys_of.items():
+        keys = list(dict.fromkeys(repeated))
         # Counted outside the write, which is repeated if the reply to its commit is lost.
         before = read_all_workspaces(partial(_crashes_so_far, pass_name, keys))
         new = partial(Backoff, workspace_id=workspace_id, pass_name=pass_name, why=why)
@@ -100,8 +123,9 @@ class Watchdog:
         if self.is_on:
             faulthandler.cancel_dump_traceback_later()
 
-    def restart(self) -> None:
-        """Restart the timer. Call this inside the block, after any progress."""
+    def restart(self, since: float | None = None) -> None:
+        """Restart the timer inside the block, as if at this monotonic time."""
         if self.is_on:
             seconds = REMOTE_SECONDS if self.pass_.kind == "remote" else LOCAL_SECONDS
-            faulthandler.dump_traceback_later(seconds, file=_STDERR, exit=True)
+            left = seconds - (time.monotonic() - since if since else 0)
+            faulthandler.dump_traceback_later(max(left, 0.001), file=_STDERR, exit=True)

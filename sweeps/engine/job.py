@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from datetime import datetime
+from typing import Any, NamedTuple, Self, TypeVar
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -15,6 +16,13 @@ from sweeps.journal import exceptions
 from sweeps.models import PassResult, Run
 
 T = TypeVar("T")
+
+
+class LaneId(NamedTuple):
+    """A lane is one workspace's records, or in a pass with a lane per parent, one parent's."""
+
+    workspace_id: int | None
+    parent: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,11 +43,14 @@ class Tally:
 
 @dataclass(frozen=True)
 class Pick:
-    """A record that a person wants tried now. `on_outcome` gets its tally, or what stopped it."""
+    """A record that a person wants tried now.
+
+    `on_outcome` gets its tally, or what stopped it, or None if the run ended before its turn.
+    """
 
     workspace_id: int | None
     key: str
-    on_outcome: Callable[[Tally | PassResult.Status], object] = lambda outcome: None
+    on_outcome: Callable[[Tally | PassResult.Status | None], object] = lambda outcome: None
 
 
 @dataclass(frozen=True)
@@ -52,17 +63,30 @@ class Job:
     has_watchdog: bool = True  # Whether the watchdog ends the process if a try hangs.
     # What counts toward each workspace's limit so far. The passes of a phase share it.
     used: Counter[int | None] = field(default_factory=Counter)
+    has_picks: bool = False  # A person chose the records, so no breaker holds them back.
+    seconds_left: Callable[[], float] = lambda: float("inf")  # Of the run's time.
+
+    @property
+    def limit(self) -> int | None:
+        return self.context.settings.limit if self.limited and not self.has_picks else None
 
     @property
     def workspace_limit(self) -> int | None:
         return self.context.settings.limit_per_workspace if self.limited else None
 
-    def fresh_context(self) -> Context:
-        return replace(self.context, now=max(self.context.now, timezone.now()))
+    def now(self) -> datetime:
+        return max(self.context.now, timezone.now())
 
-    def write(self, workspace_id: int | None, change: Callable[[Context], T]) -> T:
+    def fresh_context(self) -> Context:
+        return replace(self.context, now=self.now())
+
+    def write(
+        self, workspace_id: int | None, change: Callable[[Context], T], *, gives_way: bool = False
+    ) -> T:
         """Commit `change` in one workspace, under the run's lock."""
-        return self.lock.write(workspace_id, lambda: change(self.fresh_context()))
+        return self.lock.write(
+            workspace_id, lambda: change(self.fresh_context()), gives_way=gives_way
+        )
 
     def records(self, workspace_id: int | None, keys: Collection[str]) -> QuerySet[Any]:
         type_ = self.pass_.record_type

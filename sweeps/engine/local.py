@@ -1,16 +1,20 @@
 """Bulk, each and watch passes: lock, test again, apply and store the outcome in one transaction."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
 from sweeps.declare.context import Allowance, Context
 from sweeps.engine import backoff, claims
-from sweeps.engine.breaker import Circuit
+from sweeps.engine.isolation import Isolation
 from sweeps.engine.job import Job, Tally
 from sweeps.journal import exceptions
+from sweeps.outcomes import Later
 
 
-def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str]) -> Tally:
+def attempt(isolation: Isolation, keys: list[str]) -> None:
+    job, workspace_id = isolation.job, isolation.lane.workspace_id
+
     def change(context: Context) -> tuple[Tally, Allowance]:
         allowance = Allowance(job.workspace_limit, job.used[workspace_id])
         context = replace(context, allowance=allowance)
@@ -21,15 +25,19 @@ def attempt(job: Job, circuit: Circuit, workspace_id: int | None, keys: list[str
         if allowance.ran_out:
             still_due = claims.still_due(job.pass_, locked, context)
             refs = {key: ref for key, ref in refs.items() if key not in still_due}
-        if refs:
-            tally += backoff.conclude(job, workspace_id, refs, outcome, context)
+        if refs and isinstance(outcome, Later):
+            tally += backoff.put_off(job, workspace_id, dict.fromkeys(refs, outcome), context)
+        elif refs:
+            tally += backoff.finish(
+                job, workspace_id, refs, {} if context.events else refs, context
+            )
         return tally, allowance
 
     tally, allowance = job.write(workspace_id, change)
     job.used[workspace_id] = allowance.used
     if tally.tried:
-        circuit.answered(keys)
-    return tally
+        isolation.breakers.note_answer(job, isolation.lane, time.monotonic())
+    isolation.count(keys, tally)
 
 
 def _apply(job: Job, workspace_id: int | None, refs: dict[str, str], context: Context) -> Any:

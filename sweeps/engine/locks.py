@@ -41,11 +41,13 @@ class Lock:
     sweep: str
     token: UUID = field(default_factory=uuid4)
 
-    def write(self, workspace_id: int | None, change: Callable[[], T]) -> T:
+    def write(
+        self, workspace_id: int | None, change: Callable[[], T], *, gives_way: bool = False
+    ) -> T:
         """Commit `change` in one workspace, if this run still holds the lock."""
 
         def transact() -> T:
-            with scope.within_background(workspace_id):
+            with scope.within_background(workspace_id, gives_way=gives_way):
                 result = change()
                 # Renew last, so that the lock's row is locked only during the commit.
                 if not self.renew():

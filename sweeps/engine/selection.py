@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from django.db import connection
@@ -19,7 +21,16 @@ from sweeps.models import SweepException
 @dataclass(frozen=True)
 class Backlog:
     count: int
-    oldest: date | None  # The earliest value of the rule's `at`.
+    first: str | None  # The earliest value of the rule's `at`, as the database writes it.
+
+    def __add__(self, other: "Backlog") -> "Backlog":
+        dated = [each for each in (self, other) if each.oldest]
+        older = min(dated, key=attrgetter("oldest"), default=self)
+        return Backlog(self.count + other.count, older.first)
+
+    @cached_property
+    def oldest(self) -> date | None:
+        return _parse_time(self.first)
 
 
 def pending(pass_: Pass, context: Context) -> QuerySet[Any]:
@@ -46,7 +57,7 @@ def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:
         sweeps_count=Count("*"), sweeps_oldest=Cast(Min(F(AT)), TextField())
     )
     return {
-        row["sweeps_workspace_id"]: Backlog(row["sweeps_count"], _parse_time(row["sweeps_oldest"]))
+        row["sweeps_workspace_id"]: Backlog(row["sweeps_count"], row["sweeps_oldest"])
         for row in rows
         if row["sweeps_count"]
     }

@@ -41,7 +41,12 @@ def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: b
         if reason := standstill.reason(pass_, settings) or _delay(pass_, pass_context, settings):
             summarized |= Q(pk__in=pass_.due.records(pass_context).values("pk"))
             reasons.append(f"{pass_.name} {reason}")
-        elif not settings.halt(pass_) and RunLock.objects.is_held(pass_.sweep.name):
+            continue
+        if cut_off := standstill.outage(pass_.service.name).workspace_ids:
+            waiting = pass_.record_type.within(pass_.due.records(pass_context), *cut_off)
+            summarized |= Q(pk__in=waiting.values("pk"))
+            reasons.append(f"{pass_.name} is cut off from {pass_.service.name} in some workspaces")
+        if not settings.halt(pass_) and RunLock.objects.is_held(pass_.sweep.name):
             summarized |= Q(pk__in=_untried(pass_, pass_context, settings).values("pk"))
             reasons.append(f"{pass_.name} is still at work")
     backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(summarized))
@@ -73,7 +78,7 @@ def _delay(pass_: Pass, context: Context, settings: CurrentSettings) -> str:
     """A phrase for why the pass is late, to follow its name. Empty if it is not."""
     if settings.halt(pass_):
         return ""  # Its service is not configured, so each record needs a person.
-    if standstill.is_service_down(pass_):
+    if standstill.outage(pass_.service.name).is_everywhere:
         return f"is cut off from {pass_.service.name}"
     behind = (
         standstill.latest_result(pass_).behind

@@ -1,10 +1,11 @@
 """The engine's tables, and the base classes of the domains' models."""
 
+from sweeps.models.breakers import Breaker, LaneBreaker
 from sweeps.models.bulk import BulkAction, BulkItem
 from sweeps.models.credentials import Invitation, Token
 from sweeps.models.events import Event
 from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException
-from sweeps.models.progress import Backoff, Breaker, Held, Operation, Release
+from sweeps.models.progress import Backoff, Held, Operation, Release
 from sweeps.models.runs import PassResult, Run, RunLock, Runner, RunRequest
 from sweeps.models.settings import PassSetting, Schedule
 from sweeps.models.totals import PassTotal

@@ -1,11 +1,13 @@
 """What the engine remembers between runs, kept out of the business tables."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 
 from django.db import models
 from django.db.models import Q
 
+from sweeps.db.sql import among
 from sweeps.declare.services import Call
 from sweeps.models.workspaces import Scoped
 
@@ -30,6 +32,10 @@ class BackoffQuerySet(models.QuerySet["Backoff"]):
     def parked(self) -> Self:
         return self.filter(next_try_at__isnull=True)
 
+    def unserved(self) -> Self:
+        """Those that wait to try again after `Unavailable`."""
+        return self.filter(unavailable_since__isnull=False, next_try_at__isnull=False)
+
 
 class Backoff(Progress):
     """A record that was tried and is not done. It is retried alone, after the untried records."""
@@ -40,7 +46,9 @@ class Backoff(Progress):
     crashes = models.PositiveSmallIntegerField(default=0, db_default=0)
     why = models.TextField(blank=True)
     waiting_since = models.DateTimeField(null=True)  # When the current series of `Later` began.
-    unavailable_since = models.DateTimeField(null=True)
+    unavailable_since = models.DateTimeField(null=True)  # Likewise for `Unavailable`.
+    # Since when it gets `Unavailable` though its lane is not down. Nothing resets this in a series.
+    alone_since = models.DateTimeField(null=True)
 
     objects = BackoffQuerySet.as_manager()
 
@@ -57,6 +65,11 @@ class Backoff(Progress):
                 name="sweeps_backoff_postponed",
             ),
         ]
+
+    def single_out(self, lane_up_since: datetime | None) -> None:
+        """It has failed again while its lane is up. Time before the lane came up does not count."""
+        began = max(filter(None, (self.unavailable_since, lane_up_since)))
+        self.alone_since = self.alone_since or began
 
 
 class Release(Progress):
@@ -80,6 +93,13 @@ class Held(Progress):
 class OperationQuerySet(models.QuerySet["Operation"]):
     def unfinished(self) -> Self:
         return self.filter(finished_at__isnull=True)
+
+    def unfinished_of(self, pass_name: str, keys: Iterable[str]) -> Self:
+        """The records' unfinished calls. Each record has at most one."""
+        return self.unfinished().filter(among("record_id", keys), pass_name=pass_name)
+
+    def unanswered(self, pass_name: str, keys: Iterable[str]) -> Self:
+        return self.unfinished_of(pass_name, keys).filter(answered_at=None)
 
 
 class Operation(Progress):
@@ -114,15 +134,3 @@ class Operation(Progress):
     @property
     def call(self) -> Call:
         return Call(self.step, self.request, key=self.key, asked_at=self.prepared_at)
-
-
-class Breaker(models.Model):
-    service = models.CharField(primary_key=True, max_length=200)
-    strikes = models.JSONField(default=list)  # The records in a row that got `Unavailable`.
-    failing_records = models.JSONField(default=list)  # These failed while others succeeded.
-    is_open = models.BooleanField(default=False)
-    closed_at = models.DateTimeField(null=True)
-    quiet_until = models.DateTimeField(null=True)  # The service's own Retry-After.
-
-    def __str__(self) -> str:
-        return self.service

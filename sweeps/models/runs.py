@@ -41,7 +41,7 @@ class Run(models.Model):
     error = models.TextField(blank=True)
     started_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True, blank=True)
-    # The pass and the records being processed. If this run crashes, the next makes them suspects.
+    # The records being processed, by pass. If this run crashes, the next makes them suspects.
     in_progress = models.JSONField(null=True, blank=True)
 
     class Meta:

@@ -1,6 +1,5 @@
 """Webhook endpoints, and the webhooks that are queued for them."""
 
-from datetime import datetime
 from hashlib import sha256
 from urllib.parse import urlsplit
 
@@ -25,7 +24,6 @@ class Endpoint(models.Model):
     created_at = models.DateTimeField()
     failing_since = models.DateTimeField(null=True, blank=True)
     failed_at = models.DateTimeField(null=True, blank=True)
-    resting_until = models.DateTimeField(null=True, blank=True)
     last_error = models.TextField(blank=True)  # Why it is failing, or was turned off.
 
     class Meta:
@@ -64,7 +62,7 @@ class Webhook(Owned):
     # `prune_events` skips events that have a webhook, so Django need not check before a delete.
     event = models.ForeignKey(Event, models.DO_NOTHING, related_name="+")
     status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
-    send_at = models.DateTimeField(db_index=True)  # The next try, or else the last try.
+    send_at = models.DateTimeField(db_index=True)  # When it is due, or else when it ended.
     tries = models.PositiveSmallIntegerField(default=0)
     tried_at = models.DateTimeField(null=True, blank=True)
     answer = models.TextField(blank=True)
@@ -85,10 +83,6 @@ class Webhook(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("sweeps:webhook", args=[self.pk])
-
-    @property
-    def next_try_at(self) -> datetime:
-        return max(self.send_at, self.endpoint.resting_until or self.send_at)
 
     @property
     def message_id(self) -> str:

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from sweeps import Sweep
 from sweeps.monitoring import alerts
-from sweeps.webhooks import sending
+from sweeps.webhooks import endpoints, sending
 
 deliveries = Sweep("deliveries", every=timedelta(minutes=1))
 deliveries.remote(alerts.UNSENT, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
-deliveries.remote(sending.WAITING, service=sending.ENDPOINTS, audit=False)(sending.send_webhooks)
+deliveries.remote(sending.WAITING, service=endpoints.SERVICE, audit=False)(sending.send_webhooks)

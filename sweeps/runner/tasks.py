@@ -16,6 +16,7 @@ from sweeps.declare.passes import find_sweep
 from sweeps.engine import preflight
 from sweeps.engine.locks import Busy
 from sweeps.engine.run import requests, runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import Run
 from sweeps.monitoring import heartbeat
 from sweeps.problems import Problem
@@ -32,7 +33,7 @@ def run_sweep(name: str) -> None:
         return
     with _logging_errors():
         try:
-            run = runs.run(runs.Plan(sweep, Run.Trigger.SCHEDULE, stopping=_is_stopping))
+            run = runs.run(Plan(sweep, Run.Trigger.SCHEDULE, stopping=_is_stopping))
         except Busy:
             # The lock's holder may be a retry or a crashed run, so request this run for later.
             with scope.within_background(None):

@@ -47,8 +47,8 @@ def is_stopped(pass_name: str) -> bool:
 
 
 def is_service_down(pass_name: str) -> bool:
-    """Whether the pass's service is known to be down."""
-    return standstill.is_service_down(pass_named(pass_name))
+    """Whether the pass's service is known to be down for every workspace."""
+    return standstill.outage(pass_named(pass_name).service.name).is_everywhere
 
 
 def next_run(pass_name: str, now: datetime) -> datetime:

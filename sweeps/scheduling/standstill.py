@@ -1,7 +1,9 @@
 """Whether something keeps a pass from acting: a pause, observing, its brake or an outage."""
 
+from dataclasses import dataclass
+
 from sweeps.declare.passes import Pass
-from sweeps.models import Breaker, PassResult
+from sweeps.models import Breaker, LaneBreaker, PassResult
 from sweeps.scheduling.settings import CurrentSettings
 
 
@@ -13,9 +15,24 @@ def reason(pass_: Pass, settings: CurrentSettings) -> str:
     return "is braked" if latest_result(pass_).status == PassResult.Status.BRAKED else ""
 
 
-def is_service_down(pass_: Pass) -> bool:
-    """Whether the breaker of the pass's service is open."""
-    return Breaker.objects.filter(service=pass_.service.name, is_open=True).exists()
+@dataclass(frozen=True)
+class Outage:
+    """Where a service is down: everywhere, or in these workspaces. False if it is nowhere."""
+
+    is_everywhere: bool
+    workspace_ids: set[int | None]
+
+    def __bool__(self) -> bool:
+        return self.is_everywhere or bool(self.workspace_ids)
+
+    def __contains__(self, workspace_id: int | None) -> bool:
+        return self.is_everywhere or workspace_id in self.workspace_ids
+
+
+def outage(service: str) -> Outage:
+    lanes = LaneBreaker.objects.filter(service=service, parent="", is_open=True)
+    is_everywhere = Breaker.objects.filter(service=service, is_open=True).exists()
+    return Outage(is_everywhere, set(lanes.values_list("workspace", flat=True)))
 
 
 def latest_result(pass_: Pass) -> PassResult:

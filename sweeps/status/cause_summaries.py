@@ -27,6 +27,7 @@ from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass, all_passes, find_pass
 from sweeps.engine import brake, selection
 from sweeps.models import Backoff, Cause, Severity, SweepException
+from sweeps.scheduling import standstill
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.status.stranded import MOST_COUNTED
 from sweeps.tenancy.access import Access
@@ -101,11 +102,13 @@ def find(fingerprint: str, access: Access, now: datetime) -> CauseSummary | None
 
 
 def waiting_for(service: str, access: Access, now: datetime) -> list[tuple[Pass, QuerySet[Any]]]:
-    """The unparked records that are due for a call to the service, by pass."""
-    settings, found = CurrentSettings(), []
+    """The unparked records that are due for a call to the service where it is down, by pass."""
+    settings, outage, found = CurrentSettings(), standstill.outage(service), []
     for pass_ in all_passes():
         if pass_.service.name == service and not settings.halt(pass_):
             due = access.visible(selection.pending(pass_, settings.context(pass_, now)))
+            if outage.workspace_ids and not outage.is_everywhere:
+                due = pass_.record_type.within(due, *outage.workspace_ids)
             due = due.alias(sweeps_workspace_id=pass_.record_type.workspace_sql)
             observing = Q(sweeps_workspace_id__in=settings.observing)
             live = ~observing | Q(sweeps_workspace_id__isnull=True)

@@ -12,8 +12,9 @@ from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass
 from sweeps.engine import selection
 from sweeps.models import Backoff, SweepException, Workspace
+from sweeps.scheduling import standstill
 from sweeps.scheduling.settings import CurrentSettings
-from sweeps.status import health, links
+from sweeps.status import links
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,15 @@ def explain(
     brakes = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD)
     braked = {brake.workspace_id: brake for brake in brakes.filter(pass_name=pass_.full_name)}
     halt = CurrentSettings().halt(pass_)
-    is_service_down = pass_.service.name in health.services_down()
+    outage = standstill.outage(pass_.service.name)
 
     def why(workspace: Workspace | None, backoff: Backoff | None, held: bool) -> str:
         if halt:
             return f"The pass is {halt}."
         if workspace and workspace.observing:
             return "Its workspace is observing."
-        if is_service_down and not held and not (backoff and backoff.next_try_at is None):
+        is_cut_off = (workspace.pk if workspace else None) in outage
+        if is_cut_off and not held and not (backoff and backoff.next_try_at is None):
             return f"It waits for {pass_.service.name}, which is unavailable."
         if backoff:
             failing = "Failing" if backoff.next_try_at else "Parked"

@@ -123,7 +123,7 @@ def _read(
     stored = Backoff.objects.filter(record_id__in=[row[0] for row in rows], **of_pass)
     backoffs = {each.record_id: each for each in stored}
     braked = set(brakes.values_list("workspace", flat=True))
-    is_service_down = standstill.is_service_down(pass_)
+    outage = standstill.outage(pass_.service.name)
 
     found = []
     for key, ref, workspace_id, at, is_released, *truths in rows:
@@ -131,6 +131,7 @@ def _read(
         reading = Reading(pass_, context, key, ref, conditions, at)
         reading.backoff = backoffs.get(key) if reading.will_be_due else None
         is_held = reading.is_due and workspace_id in braked and not is_released
+        is_service_down = workspace_id in outage
         reading.obstacles = [
             *_obstacles(pass_, workspace_id, settings, is_held, is_service_down),
             *_backoff_obstacles(reading.backoff, is_service_down),

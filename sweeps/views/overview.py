@@ -52,9 +52,9 @@ def _stoppages(console: Console, summaries: list[CauseSummary]) -> Iterator[Verd
         yield Verdict("bad", "No runner is up, so nothing is being repaired.")
     elif console.overdue:
         yield Verdict("bad", f"Not running on schedule: {', '.join(console.overdue)}.")
-    # An outage belongs to no workspace, but is shown to everyone whose records wait for it.
+    # A whole service's outage is in no workspace, but is shown to everyone whose records wait.
     known = {each.service: each.figures for each in summaries if each.service}
-    for service in _services_down(console):
+    for service in sorted({*_services_down(console), *known}):
         waiting = known.get(service) or cause_summaries.affected_by(
             service, console.focus, console.now
         )

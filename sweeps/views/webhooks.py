@@ -52,6 +52,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         "sweeps/webhook.html",
         webhook=webhook,
         body=json.dumps(messages.body(webhook), indent=2, ensure_ascii=False),
+        next_try_at=endpoints.next_try_at(webhook),
         can_operate=_can_send(console, webhook),
     )
 

@@ -6,15 +6,17 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from sweeps import Context
-from sweeps.db.sql import locked
+from sweeps import Context, Service
+from sweeps.db.sql import among, locked
 from sweeps.journal import events, exceptions, outbox
-from sweeps.models import Endpoint, Severity, Webhook, Workspace
+from sweeps.models import Backoff, Endpoint, LaneBreaker, Severity, Webhook, Workspace
 from sweeps.problems import Problem
 from sweeps.scheduling import coordination
 from sweeps.text.wording import counted
 from sweeps.webhooks import messages
 from sweeps.webhooks.messages import Answer
+
+SERVICE = Service("Webhooks", concurrency=8)
 
 FAILING = "endpoint_failing"
 TURNED_OFF = "endpoint_turned_off"
@@ -97,14 +99,14 @@ def send_again(endpoints: QuerySet[Endpoint], context: Context) -> str:
 def replay(webhook: Webhook, context: Context) -> None:
     """Send a webhook again with the same id, so that the receiver can recognize a repeat."""
     endpoint = locked(_row(webhook.endpoint))
-    if not endpoint.filter(enabled=True).update(resting_until=None):
+    if not endpoint.filter(enabled=True).exists():
         raise Problem("Its endpoint is off. An administrator can turn it on in Settings.")
     this = Webhook.objects.filter(pk=webhook.pk)
     this.update(status=Webhook.Status.PENDING, tries=0, send_at=context.now)
     events.record(this, "webhook.replayed", context)
     if not webhook.endpoint.webhooks.filter(status=Webhook.Status.FAILED).exists():
         _close(endpoint, "The missed webhooks are being sent again.", context, MISSED)
-    coordination.prompt(outbox.PASS, this, context)
+    _start_afresh(webhook.endpoint, this, context)
 
 
 def discard_waiting(workspace: Workspace, until: datetime, context: Context) -> None:
@@ -125,7 +127,7 @@ def send_test(endpoint: Endpoint, context: Context) -> Answer:
 
 def _clear_failing(endpoint: Endpoint, resolution: str, context: Context) -> None:
     if endpoint.failing_since:
-        _row(endpoint).update(failing_since=None, resting_until=None, last_error="")
+        _row(endpoint).update(failing_since=None, last_error="")
         _close(_row(endpoint), resolution, context, FAILING)
 
 
@@ -135,11 +137,28 @@ def _require_unused(url: str, others: QuerySet[Endpoint]) -> None:
 
 
 def _send_now(endpoints: QuerySet[Endpoint], context: Context) -> int:
-    endpoints.update(resting_until=None)
     waiting = Webhook.objects.filter(endpoint__in=endpoints, status=Webhook.Status.PENDING)
     waiting.filter(send_at__gt=context.now).update(send_at=context.now)
-    coordination.prompt(outbox.PASS, waiting, context)
+    for endpoint in endpoints:
+        _start_afresh(endpoint, waiting, context)
     return waiting.count()
+
+
+def _start_afresh(endpoint: Endpoint, webhooks: QuerySet[Webhook], context: Context) -> None:
+    """Forget the failures so far, so that the webhooks go now, and get three more days."""
+    LaneBreaker.of(SERVICE.name, endpoint.workspace_id, str(endpoint.pk)).delete()
+    keys = map(str, webhooks.values_list("pk", flat=True))
+    waits = Backoff.objects.filter(among("record_id", keys), pass_name=outbox.PASS)
+    waits.update(unavailable_since=None)
+    coordination.prompt(outbox.PASS, webhooks, context)
+
+
+def next_try_at(webhook: Webhook) -> datetime:
+    lane = LaneBreaker.of(SERVICE.name, webhook.workspace_id, str(webhook.endpoint_id))
+    quiet = LaneBreaker.objects.filter(pk=lane.pk, is_open=True).values_list("quiet_until")
+    waits = Backoff.objects.filter(pass_name=outbox.PASS, record_id=str(webhook.pk))
+    times = (time for (time,) in (*quiet, *waits.values_list("next_try_at")) if time)
+    return max([webhook.send_at, *times])
 
 
 def _close(endpoints: QuerySet[Endpoint], resolution: str, context: Context, *kinds: str) -> None:

@@ -18,7 +18,6 @@ class Answer(TypedDict):
     status: int  # 0 if the endpoint did not answer.
     words: str  # The outcome, for people.
     retry_after: float
-    seconds: float  # How long the request took.
 
 
 def body(webhook: Webhook) -> dict[str, Any]:

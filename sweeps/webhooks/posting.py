@@ -1,7 +1,6 @@
-"""Sign and post one message. An error is returned as an `Answer`, so it opens no breaker."""
+"""Sign and post one message. Even an error is returned as an `Answer`."""
 
 import re
-import time
 from contextlib import closing, suppress
 from urllib.parse import unquote, urlsplit
 
@@ -22,11 +21,10 @@ SHORTEST_SECRET = 6
 
 
 def post(message: Message) -> Answer:
-    began = time.monotonic()
     try:
         reply = _send_signed(message)
     except (Problem, Unavailable, httpx.InvalidURL, UnicodeError) as error:
-        return Answer(status=0, words=storable(str(error)), retry_after=0, seconds=0)
+        return Answer(status=0, words=storable(str(error)), retry_after=0)
     text = _without_address(reply.start[:2000].decode(errors="replace"), message["url"])
     if 300 <= reply.status < 400:
         text = "Redirects are not followed."
@@ -36,7 +34,6 @@ def post(message: Message) -> Answer:
         status=reply.status,
         words=storable(words.strip()),
         retry_after=max(wait, 0),
-        seconds=time.monotonic() - began,
     )
 
 

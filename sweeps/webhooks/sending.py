@@ -1,114 +1,124 @@
 """The pass that sends webhooks.
 
-A failing endpoint affects no other endpoint: it opens no breaker, and has one exception however
-many webhooks wait. An endpoint that seems down, or fails slowly, rests between tries, so its
-backlog uses up neither tries nor the run's time. An endpoint that refuses one webhook still gets
-the others.
+Each endpoint has a lane of its own, so the engine keeps a slow or failing endpoint from affecting
+any other, and decides when to try again. An endpoint has one exception however many webhooks wait.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from sweeps import Call, Context, Due, Later, Service
-from sweeps.db.sql import load
-from sweeps.declare.due import AsOf
+from sweeps import Call, Context, Due, Later, Unavailable
+from sweeps.db.sql import load_all, update_all
+from sweeps.declare.services import Answered
 from sweeps.journal import exceptions
 from sweeps.models import Endpoint, Severity, Webhook
 from sweeps.text.wording import duration
 from sweeps.webhooks import endpoints, messages
-from sweeps.webhooks.messages import Answer
+from sweeps.webhooks.messages import Answer, Message
 
-# After the first failure, the second, and so on: about three days in all.
-DELAYS = [timedelta(minutes=each) for each in (1, 5, 30, 120, 300, 600, 840, 1200, 1440)]
-REST = timedelta(seconds=30)
 REPORT_AFTER = timedelta(minutes=5)
+GIVE_UP_AFTER, FEWEST_TRIES = timedelta(days=3), 10  # A webhook is given up after both.
 TURN_OFF_AFTER = timedelta(days=7)
-
-# Endpoints are called in parallel, but each gets one webhook at a time: `WAITING` locks it.
-ENDPOINTS = Service("Webhooks", concurrency=8)
+LONGEST_GAP = timedelta(days=2)  # A longer time with no tries says nothing about an endpoint.
 
 GONE = 410
-SEEMS_DOWN = (0, 429, *range(502, 600))
-SLOW_SECONDS = 1
-
-
-@AsOf
-def _endpoint_is_ready(now: datetime) -> Exists:
-    endpoint = Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
-    return Exists(endpoint.filter(Q(resting_until=None) | Q(resting_until__lte=now)))
-
+SEEMS_DOWN = (0, GONE, 429, *range(502, 600))
 
 WAITING = Due(
     Webhook,
     at="send_at",
     when={
         "It has not been delivered or given up": Q(status=Webhook.Status.PENDING),
-        "Its endpoint is on, and not resting after a failure": _endpoint_is_ready,
+        "Its endpoint is on": Exists(
+            Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True)
+        ),
     },
     lock="endpoint",
 )
+_TRY = ["status", "tries", "tried_at", "send_at", "answer"]
+
+
+class NotAccepted(Unavailable):
+    def __init__(self, request: Any, answer: Answer) -> None:
+        wait = timedelta(seconds=answer["retry_after"])
+        is_down = answer["status"] in SEEMS_DOWN or bool(wait)
+        super().__init__(answer["words"], retry_after=wait, outage=is_down or None)
+        self.request, self.answer = request, answer
 
 
 class send_webhooks:
     """Send each event to the endpoints that asked for it, and retry for three days."""
 
-    def prepare(self, webhook: Webhook, context: Context) -> Call:
-        load(webhook, "endpoint", "event", "workspace")
-        message = messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
-        # `lookup` keeps the call, with its secret, from being stored. The id makes repeats safe.
-        return Call("post", {**message, "tries": webhook.tries}, lookup=True)
+    def prepare_all(self, webhooks: Sequence[Webhook], context: Context) -> list[Call]:
+        for name in ("endpoint", "event", "workspace"):
+            load_all(webhooks, name)
+        # `lookup` keeps a call, with its secret, from being stored. The id makes repeats safe.
+        return [
+            Call("post", {**_message(each), "tries": each.tries}, lookup=True) for each in webhooks
+        ]
 
-    def call(self, call: Call) -> Any:
-        return endpoints.post(call.request)
+    def call(self, call: Call) -> Answer:
+        if not messages.was_accepted(answer := endpoints.post(call.request)):
+            raise NotAccepted(call.request, answer)
+        return answer
 
-    def settle(
-        self, webhook: Webhook, call: Call, answer: Answer, context: Context
-    ) -> Later | None:
-        load(webhook, "endpoint")
-        endpoint = webhook.endpoint
-        if (endpoint.url, endpoint.secret) != (call.request["url"], call.request["secret"]):
-            return Later(context.now, "Its endpoint was changed while it was being sent.")
-        # After an unacknowledged commit this runs again, and the try may be counted already.
-        if webhook.tries == call.request["tries"]:
-            _count_try(webhook, answer, context)
-        is_waiting = webhook.status == Webhook.Status.PENDING
-        return Later(webhook.send_at, answer["words"]) if is_waiting else None
+    def settle_all(
+        self, batch: Sequence[Answered[Webhook]], context: Context
+    ) -> list[Later | None]:
+        load_all([each.record for each in batch], "endpoint")
+        delivered = [
+            webhook
+            for webhook, call, answer in batch
+            if _count_try(webhook, call.request, answer, context)
+        ]
+        for webhook in delivered:
+            webhook.status, webhook.send_at = Webhook.Status.DELIVERED, context.now
+        update_all(delivered, _TRY)
+        if delivered:
+            endpoints.note_success(delivered[0].endpoint, context)
+        again = Later(context.now, "It or its endpoint was changed while it was being sent.")
+        return [again if each.record.status == Webhook.Status.PENDING else None for each in batch]
+
+    def note_unavailable(
+        self, webhook: Webhook, error: NotAccepted, since: datetime, context: Context
+    ) -> None:
+        if not _count_try(webhook, error.request, error.answer, context):
+            return
+        if context.now - since >= GIVE_UP_AFTER and webhook.tries >= FEWEST_TRIES:
+            webhook.status, webhook.send_at = Webhook.Status.FAILED, context.now
+            message = "It has missed webhooks, which were given up after three days of tries."
+            this = Endpoint.objects.filter(pk=webhook.endpoint_id)
+            exceptions.open_for(this, endpoints.MISSED, message, context, severity=Severity.ERROR)
+        webhook.save(update_fields=_TRY)
+        _note_failure(webhook.endpoint, error.answer, context)
 
 
-def _count_try(webhook: Webhook, answer: Answer, context: Context) -> None:
-    webhook.tries += 1
-    webhook.tried_at = webhook.send_at = context.now
-    webhook.answer = answer["words"]
-    if messages.was_accepted(answer):
-        webhook.status = Webhook.Status.DELIVERED
-        endpoints.note_success(webhook.endpoint, context)
-    else:
-        _plan_retry(webhook, answer, context)
-        _note_failure(webhook.endpoint, answer, context)
-    webhook.save(update_fields=["status", "tries", "tried_at", "send_at", "answer"])
+def _message(webhook: Webhook) -> Message:
+    return messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
 
 
-def _plan_retry(webhook: Webhook, answer: Answer, context: Context) -> None:
-    if webhook.tries <= len(DELAYS):
-        webhook.send_at += max(DELAYS[webhook.tries - 1], timedelta(seconds=answer["retry_after"]))
-        return
-    webhook.status = Webhook.Status.FAILED
-    message = "It has missed webhooks, which were given up after three days of tries."
-    this = Endpoint.objects.filter(pk=webhook.endpoint_id)
-    exceptions.open_for(this, endpoints.MISSED, message, context, severity=Severity.ERROR)
+def _count_try(webhook: Webhook, request: Any, answer: Answer, context: Context) -> bool:
+    """False if the endpoint has changed, or an unacknowledged commit has counted the try."""
+    now = (webhook.endpoint.url, webhook.endpoint.secret, webhook.tries)
+    if now != (request["url"], request["secret"], request["tries"]):
+        return False
+    webhook.tries, webhook.tried_at, webhook.answer = (
+        webhook.tries + 1,
+        context.now,
+        answer["words"],
+    )
+    return True
 
 
 def _note_failure(endpoint: Endpoint, answer: Answer, context: Context) -> None:
-    # A long gap with no tries says nothing about the endpoint, so start counting again.
-    is_continuous = endpoint.failed_at and context.now - endpoint.failed_at <= 2 * DELAYS[-1]
+    is_continuous = endpoint.failed_at and context.now - endpoint.failed_at <= LONGEST_GAP
     endpoint.failing_since = (is_continuous and endpoint.failing_since) or context.now
     endpoint.failed_at = context.now
     endpoint.last_error = answer["words"]
-    if answer["status"] in SEEMS_DOWN or answer["retry_after"] or answer["seconds"] > SLOW_SECONDS:
-        endpoint.resting_until = context.now + max(REST, timedelta(seconds=answer["retry_after"]))
-    endpoint.save(update_fields=["failing_since", "failed_at", "last_error", "resting_until"])
+    endpoint.save(update_fields=["failing_since", "failed_at", "last_error"])
 
     failing_for = context.now - endpoint.failing_since
     if answer["status"] == GONE:

@@ -23,7 +23,6 @@ from tests.support.servers.postgres import APPLICATION
 MEMBERS = "/settings/workspaces/acme/members/"
 RENAMED = {
     "sweeps_backoff": ("deaths", "crashes"),
-    "sweeps_breaker": ("suspects", "failing_records"),
     "sweeps_endpoint": ("trouble", "last_error"),
     "sweeps_passresult": ("crashed", "pass_failed"),
     "sweeps_run": ("in_hand", "in_progress"),
@@ -36,6 +35,8 @@ def missing(dump):
     lost, tables = [], contents(apps)
     for payment in tables["commerce_payment"]:
         payment["disputed"] = payment["dispute"] == "open"
+    for endpoint in tables["sweeps_endpoint"]:
+        endpoint["resting_until"] = None  # The engine decides when to try again.
     for table, (old, new) in RENAMED.items():
         for row in tables[table]:
             row[old] = row[new]

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from benchmarks.frame.seeding import NOW, Sql, fill
-from sweeps.engine.run import tries
+from sweeps.engine.run import dealer
 from sweeps.journal import exceptions
 from sweeps.models import Backoff, Cause, SweepException
 from tests.lab.models import Ticket
@@ -42,7 +42,7 @@ def tell(ticket, context):
 @pytest.mark.parametrize("kind", ["each", "watch"])
 def test_more_records_do_not_read_the_rows_of_others_again(lab, kind, monkeypatch):
     if kind == "each":
-        monkeypatch.setattr(tries, "SINGLE_TURN", 1)
+        monkeypatch.setattr(dealer, "SINGLE_TURN", 1)
         lab.each(OPEN)(tend)
     else:
         lab.watch(OPEN, kind="stuck")(tell)

@@ -20,6 +20,7 @@ from django.utils.text import slugify
 
 from sweeps.declare.passes import find_sweep
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import PassSetting
 from sweeps.runner import tasks
 from tests.support.servers.postgres import APPLICATION
@@ -52,7 +53,7 @@ class ApplicationClient(Client):
 def run(sweep="checkout", **plan):
     """One run; returns each pass's result by name."""
     with as_application():
-        record = runs.run(runs.Plan(find_sweep(sweep) if isinstance(sweep, str) else sweep, **plan))
+        record = runs.run(Plan(find_sweep(sweep) if isinstance(sweep, str) else sweep, **plan))
     return {result.name: result for result in record.results.order_by("pk")}
 
 

@@ -21,6 +21,7 @@ from sweeps.declare.passes import Sweep, all_passes, find_pass
 from sweeps.engine import locks, preflight
 from sweeps.engine.job import Pick, Tally
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import (
     Backoff,
     BulkAction,
@@ -92,13 +93,13 @@ class Slice:
         if (pass_ := find_pass(first.pass_name)) is None:
             return self._fail_all(queued, "Not tried: its pass no longer exists.")
         self.streak = retries.read_all_workspaces(partial(_earlier_streak, first))
-        plan = runs.Plan(
+        plan = Plan(
             self.sweep,
             Run.Trigger.RETRY,
             first.action.actor,
             only_passes=[pass_],
             picks=self._picks(queued),
-            stopping=self.is_over,
+            stopping=lambda: self.is_over() or len(self.streak) >= MOST_UNAVAILABLE,
         )
         result = runs.run_under(self.lock, plan).results.get()
         if len(self.streak) >= MOST_UNAVAILABLE:
@@ -115,9 +116,13 @@ class Slice:
             if self.lock.write(item.workspace_id, partial(_claim, item)):
                 yield Pick(item.workspace_id, item.record_id, partial(self._record_attempt, item))
 
-    def _record_attempt(self, item: BulkItem, tried: Tally | PassResult.Status) -> None:
+    def _record_attempt(self, item: BulkItem, tried: Tally | PassResult.Status | None) -> None:
+        if tried is None:
+            self.lock.write(item.workspace_id, lambda: _conclude(item, Outcome.QUEUED, ""))
+            return
         stored = Backoff.objects.filter(pass_name=item.pass_name, record_id=item.record_id)
-        backoff = retries.read_all_workspaces(stored.first) or Backoff()
+        is_done = isinstance(tried, Tally) and tried.done
+        backoff = (None if is_done else retries.read_all_workspaces(stored.first)) or Backoff()
         was_unavailable = isinstance(tried, Tally) and tried.tried and backoff.unavailable_since
         self.streak = [*self.streak, backoff.why] if was_unavailable else []
         self.lock.write(

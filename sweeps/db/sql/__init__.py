@@ -7,7 +7,9 @@ of primary keys. These functions read its ids without a query.
 
 from sweeps.db.sql.caseless import containing, equal_to, in_any_case
 from sweeps.db.sql.compiling import compiled
+from sweeps.db.sql.instances import fetch_all, load_all
 from sweeps.db.sql.lists import among, listed, looked_up
+from sweeps.db.sql.overlaps import keys_flagged, overlaps
 from sweeps.db.sql.rows import (
     M,
     Sql,

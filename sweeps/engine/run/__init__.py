@@ -1,15 +1,16 @@
 """One run of a sweep: its passes in order, and each pass's records in a fair order.
 
-runs           the entry point: takes the lock, shares time among passes, stores the results
-work           drives one pass through the next six modules
+runs           the entry point: takes the lock, runs a `Plan`, stores the results
+turns          shares the run's `budget` of time among the passes
+work           drives one pass through the next seven modules
 survey         counts what is due, and decides whether the pass may act
-turns          queues the due records, in a `Line` per workspace
-serving        takes a `Turn` of records from each line in rotation
-tries          sizes the turns, starts their records, and counts the outcomes
-isolation      catches a batch's error, and finds the record that caused it
+lines          reads the due records in order, a page at a time
+lanes          holds each lane's next records, and keeps siblings apart
+dealer         takes a batch from each lane in rotation
+tries          starts those batches, and counts the outcomes
+suspects       tries alone the records that a crashed run was processing
 tidying        clears the back-offs and exceptions of records that are no longer due
 pass_failures  confines an error of the pass itself to the workspaces that it affects
-budget         the run's time limit
 requests       starts the runs that people and changes have requested
 preview        a dry run
 """

@@ -19,7 +19,6 @@ from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass
 from sweeps.engine import selection
 from sweeps.engine.job import Job
-from sweeps.engine.run.turns import Line
 from sweeps.engine.totals import log_fields
 from sweeps.journal import exceptions
 from sweeps.journal.redaction import redacted
@@ -55,17 +54,18 @@ class Failures:
         self.errors.setdefault(workspace_id, error)
 
     @contextmanager
-    def contained(self, dropping: Line | None = None) -> Iterator[None]:
-        """Catch an error, and fail the pass in the workspace of `dropping`, or else everywhere."""
+    def contained(
+        self, workspace_id: int | None = None, *, then: Callable[[], None] | None = None
+    ) -> Iterator[None]:
+        """Catch an error. With `then`, it fails the pass in one workspace, and else everywhere."""
         try:
             yield
         except Exception as error:  # noqa: BLE001
             retries.reconnect()
-            if dropping:
-                self.add(dropping.workspace_id, error)
-                dropping.drop()
+            self.add(workspace_id, error)
+            if then:
+                then()
             else:
-                self.add(None, error)
                 self.everywhere = True
 
     @property

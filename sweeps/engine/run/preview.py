@@ -7,7 +7,7 @@ from sweeps.db import scope
 from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass
 from sweeps.engine import selection
-from sweeps.engine.run.runs import Plan
+from sweeps.engine.run.plan import Plan
 from sweeps.engine.run.survey import Survey
 from sweeps.models import PassResult, Workspace
 from sweeps.scheduling.settings import CurrentSettings

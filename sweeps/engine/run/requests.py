@@ -12,6 +12,7 @@ from sweeps.declare.passes import Sweep, find_pass
 from sweeps.engine import locks, preflight
 from sweeps.engine.job import Pick
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import Backoff, PassResult, Run, RunLock, RunRequest
 from sweeps.problems import Problem
 
@@ -58,7 +59,7 @@ def _update(lock: locks.Lock, request: RunRequest, **values: Any) -> None:
 
 def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable[[], bool]) -> str:
     trigger = Run.Trigger(request.trigger)
-    plan = partial(runs.Plan, sweep, trigger, request.actor, only_workspace=request.workspace)
+    plan = partial(Plan, sweep, trigger, request.actor, only_workspace=request.workspace)
     try:
         pass_ = find_pass(request.pass_name)
         if request.pass_name and pass_ is None:

@@ -13,7 +13,16 @@ from sweeps.db.sql import Statement, any_row, compiled
 from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass
 from sweeps.engine import brake, selection, watching
-from sweeps.models import Backoff, Breaker, PassResult, Release, SweepException, Workspace
+from sweeps.engine.census import Census
+from sweeps.models import (
+    Backoff,
+    Breaker,
+    LaneBreaker,
+    PassResult,
+    Release,
+    SweepException,
+    Workspace,
+)
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.wording import counted
 
@@ -26,6 +35,7 @@ class Survey:
     halt: PassResult.Status | None
     observing: set[int]
     backlogs: dict[int | None, selection.Backlog] = field(default_factory=dict)
+    census: Census = field(default_factory=Census)  # Of every workspace, even with `only`.
     braking: brake.Decision = field(default_factory=brake.Decision)
     focus: watching.Focus = field(default_factory=watching.Focus)
     has_leftovers: bool = False  # See `has_leftovers`. If False, every due record is untried.
@@ -51,14 +61,17 @@ class Survey:
             return cls(pass_, context, only, halt, observing)
         focus = watching.focus(pass_, context, settings, sliced=limited and not only)
         pending = selection.pending(pass_, context).filter(focus.records)
-        backlogs = selection.backlogs(pass_, pending)
+        counts = Census.take(pass_, pending, context.now, has_leftovers=leftovers)
+        backlogs = counts.due
         idle = not (backlogs or focus.counts or leftovers)
         # The brake sees every workspace, so that running them one by one does not get around it.
-        live = {pk: backlog.count for pk, backlog in backlogs.items() if pk not in observing}
+        live = {pk: backlogs[pk].count - counts.parked[pk] for pk in backlogs.keys() - observing}
         braking = brake.Decision() if halt or idle else brake.decide(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
-        return cls(pass_, context, only, halt, observing, backlogs, braking, focus, leftovers, idle)
+        return cls(
+            pass_, context, only, halt, observing, backlogs, counts, braking, focus, leftovers, idle
+        )
 
     def covers(self, workspace_id: int | None) -> bool:
         """Whether this run may write in the workspace."""
@@ -87,9 +100,7 @@ class Survey:
         result.due = sum(backlog.count for backlog in self.backlogs.values())
         times = [backlog.oldest for backlog in self.backlogs.values() if backlog.oldest]
         result.oldest_due_at = self.pass_.due.since(min(times, default=None), self.context)
-        if result.due and self.has_leftovers:
-            not_yet = Backoff.objects.exclude(next_try_at__lte=self.context.now)
-            result.waiting = self.records().filter(selection.has(self.pass_, not_yet)).count()
+        result.waiting = sum(self.census.waiting[pk] for pk in self.backlogs)
         return result
 
     def _status_and_note(self) -> tuple[PassResult.Status, str]:
@@ -107,7 +118,7 @@ class Survey:
 
 
 def has_leftovers(pass_: Pass) -> bool:
-    """Whether earlier runs left a back-off, a release, an open exception or an open breaker."""
+    """Whether earlier runs left a back-off, a release, an open exception or a breaker to close."""
     return _any_leftover(pass_name=pass_.full_name, service=pass_.service.name)
 
 
@@ -118,4 +129,5 @@ def _any_leftover(*, pass_name: str, service: str) -> Statement[bool]:
         Release.objects.filter(pass_name=pass_name),
         SweepException.objects.open().filter(pass_name=pass_name),
         Breaker.objects.filter(service=service, is_open=True),
+        LaneBreaker.objects.filter(service=service),
     )

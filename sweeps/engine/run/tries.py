@@ -1,105 +1,143 @@
-"""The tries of one pass in one run: their limits, which are under way, and their outcomes."""
+"""Try a pass's records, and count how they end. `dealer` says which records, and when."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeAlias
 
-from sweeps.engine import crashes
-from sweeps.engine.breaker import Circuit
-from sweeps.engine.job import Job, Tally
-from sweeps.engine.remote.calls import Calls, Task
-from sweeps.engine.remote.lanes import Lanes
-from sweeps.engine.run.isolation import Batch
-from sweeps.engine.run.turns import Line
+from sweeps.db.retries import retry_transient
+from sweeps.engine import crashes, local
+from sweeps.engine.breaker import Breakers
+from sweeps.engine.isolation import Isolation
+from sweeps.engine.job import Job, LaneId, Tally
+from sweeps.engine.remote.pipeline import Pipeline
+from sweeps.engine.remote.pool import SLOW_SECONDS, Pool
+from sweeps.engine.run.lanes import Families, Lane
+from sweeps.engine.run.lines import Line
+from sweeps.engine.run.pass_failures import Failures
+from sweeps.models import Workspace
 
-BULK_TURN = 500
-SINGLE_TURN = 25
+Listener: TypeAlias = Callable[[Tally | None], object]  # Told how one record ended.
 
 
 @dataclass
-class Turn:
-    """Records of one workspace that were taken together."""
+class Shared:
+    """What the passes of one run share."""
 
-    workspace_id: int | None
-    keys: list[str]
-    suspect: bool = False
+    in_progress: crashes.InProgress
+    breakers: dict[str, Breakers] = field(default_factory=dict)  # By service.
+    busy: set[Hashable] = field(default_factory=set)  # See `Families`.
+    # What counts toward each workspace's limit so far, by phase or else by pass.
+    used: dict[str, Counter[int | None]] = field(default_factory=lambda: defaultdict(Counter))
 
 
 class Tries:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, shared: Shared, failures: Failures) -> None:
+        service = job.pass_.service.name
         self.job = job
-        self.under_way: dict[str, int | None] = {}  # Each key's workspace.
-        self.circuit = Circuit(job, self.under_way)
-        self.watchdog = crashes.Watchdog(job.pass_, job.has_watchdog)
-        self.calls = Calls(job.context.settings, self.watchdog.restart)
-        self.lanes = Lanes(job)
-        self.limit = job.context.settings.limit if job.limited else None
+        self.failures = failures
+        self.in_progress = shared.in_progress
+        self.breakers = shared.breakers.setdefault(service, Breakers(service))
+        self.families = Families(job.pass_, shared.busy)
+        self.lanes: dict[LaneId, Lane] = {}
+        self.refilled: list[Lane] = []  # Lanes that got records since the dealer last looked.
+        self.listeners: dict[str, Listener] = {}  # By key.
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
-        self.tally = Tally()  # The sum of `tallies`, kept because every turn needs it.
-        # The keys and `Run.in_progress` that were last written, to skip an identical write.
-        self.stored: tuple[list[str], object] | None = None
+        self.tried = 0
+        self.started = 0  # Records that are not counted yet.
+        self.is_remote = job.pass_.kind == "remote"
+        self.watchdog = crashes.Watchdog(job.pass_, job.has_watchdog)
+        self.pool = Pool(job, is_contested=self.is_remote and _has_several_lanes(job))
+        self.pipeline = Pipeline(job, self.pool, self, self.watchdog)
+        self.in_progress.calls[job.pass_.full_name] = self._calls
 
-    @property
-    def room(self) -> int | None:
-        return None if self.limit is None else self.limit - self.tally.tried - len(self.under_way)
+    def lane(self, lane_id: LaneId) -> Lane:
+        if lane_id not in self.lanes:
+            self.lanes[lane_id] = Lane(lane_id, self.families)
+        return self.lanes[lane_id]
 
-    def turn_size(self, line: Line, lines: int, together: bool) -> int:
-        # One workspace's slow calls must not use up the time that the others are waiting for.
-        may_be_slow = self.job.pass_.kind == "remote" and lines > 1 and not line.is_quick
-        sizes = [
-            1 if self.circuit.is_open or may_be_slow else BULK_TURN if together else SINGLE_TURN
-        ]
-        if (room := self.room) is not None:
-            sizes.append(max(room // lines, 1))
-        if (limit := self.job.workspace_limit) is not None:
-            used = self.job.used + Counter(self.under_way.values())
-            sizes.append(max(limit - used[line.workspace_id], 0))
-        return min(sizes)
+    def add_pick(self, lane_id: LaneId, key: str, listener: Listener) -> None:
+        self.listeners[key] = listener
+        self.families.read([key])
+        self.lane(lane_id).ahead.append(key)
+        self.refilled.append(self.lane(lane_id))
 
-    def attempt(self, turn: Turn, keys: list[str]) -> Task[Tally]:
-        """Try these keys of the turn, and count the outcome."""
-        job, workspace_id = self.job, turn.workspace_id
-        self._store_in_progress(workspace_id, keys if turn.suspect else turn.keys)
-        batch = Batch(job, self.circuit, workspace_id)
-        self.under_way[keys[0]] = workspace_id
-        try:
-            tally = yield from batch.try_suspect(*keys) if turn.suspect else batch.attempt(keys)
-        finally:
-            del self.under_way[keys[0]]
-        self.tallies[workspace_id] += tally
-        self.tally += tally
-        if not job.pass_.metered:
-            job.used[workspace_id] += tally.tried
-        return tally
-
-    def free(self, keys: list[str]) -> list[str]:
-        """The keys that can start now: no record with the same parent has a call under way."""
-        return self.lanes.free(keys, self.calls.under_way)
-
-    def start(self, task: Task[None], turn: Turn, key: str) -> None:
-        """Only a remote pass's task can still be under way when this returns."""
+    def start(self, lane: Lane, keys: list[str], turn: list[str]) -> None:
+        """Try the keys of this turn together. Only calls can be under way when this returns."""
         with self.watchdog:
-            if self.calls.width == 1 or turn.suspect:
-                self.lanes.forget(key)
-                self.calls.run(task)
-            else:
-                self.calls.start(task, self.lanes.enter(key))
+            if self.is_remote:
+                self.pipeline.prepare(lane.id, keys)
+                if self.pool.width == 1:
+                    self.pipeline.finish()
+                return
+            with self.trying(lane.id, turn) as isolation:
+                isolation.attempt(keys, partial(local.attempt, isolation))
+                if isolation.left_to_retry:
+                    lane.lines.append(Line.of_retries(self.job, lane.id, isolation.left_to_retry))
+                    self.refilled.append(lane)
 
-    def wait(self) -> None:
-        if self.under_way:
+    def finish_calls(self, *, slow_calls_too: bool = True) -> None:
+        if self.pool.held or self.pipeline.answered:
             with self.watchdog:
-                self.calls.wait()
+                self.pipeline.finish(slow_calls_too=slow_calls_too)
 
-    def wait_for_one(self) -> None:
-        with self.watchdog:
-            self.calls.collect()
+    def close(self) -> None:
+        """Tell the listeners whose records were never tried."""
+        while self.listeners:
+            self.listeners.popitem()[1](None)
 
-    def _store_in_progress(self, workspace_id: int | None, keys: list[str]) -> None:
-        """Store the records in progress: once per turn, and again if another pass ran between."""
-        if self.stored == (keys, self.job.run.in_progress):
-            return
-        in_progress = defaultdict(list, {workspace_id: list(keys)})
-        for key, other_workspace_id in self.under_way.items():
-            if key not in keys:
-                in_progress[other_workspace_id].append(key)
-        crashes.store_in_progress(self.job.run, self.job.pass_, in_progress)
-        self.stored = (keys, self.job.run.in_progress)
+    def needs_probe(self, lane: LaneId) -> bool:
+        return not self.job.has_picks and self.breakers.is_down(lane)
+
+    def has_time_for(self, lane: LaneId) -> bool:
+        """Whether a call that takes as long as the lane's last would end within the run's time."""
+        probe_seconds = self.breakers.failure_seconds if self.needs_probe(lane) else 0
+        seconds = max(self.pool.share(lane).seconds, probe_seconds)
+        return seconds <= SLOW_SECONDS or self.job.has_picks or seconds <= self.job.seconds_left()
+
+    def may_call(self, lane: LaneId) -> bool:
+        """Whether the lane may have one more try. If that is a probe, it is counted."""
+        if not self.needs_probe(lane):
+            return True
+        if may_probe := self.breakers.may_probe(self.job, lane) and self.has_time_for(lane):
+            self.breakers.note_probe(self.job, lane)
+        return may_probe
+
+    @contextmanager
+    def trying(self, lane_id: LaneId, keys: list[str]) -> Iterator[Isolation]:
+        lane = self.lane(lane_id)
+        with self.failures.contained(lane_id.workspace_id, then=partial(self._drop, lane)):
+            self.in_progress.store(self.job.pass_, lane_id.workspace_id, keys)
+            yield Isolation(self.job, self.breakers, lane_id, partial(self._count, lane))
+
+    def put_back(self, lane_id: LaneId, keys: list[str]) -> None:
+        lane = self.lane(lane_id)
+        self.started -= len(lane.started.intersection(keys))
+        lane.put_back(keys)
+        self.refilled.append(lane)
+
+    def _count(self, lane: Lane, keys: Collection[str], tally: Tally) -> None:
+        workspace_id = lane.id.workspace_id
+        self.tallies[workspace_id] += tally
+        self.tried += tally.tried
+        if not self.job.pass_.metered:
+            self.job.used[workspace_id] += tally.tried
+        for key in lane.started.intersection(keys):
+            self.started -= 1
+            lane.end(key)
+            if listener := self.listeners.pop(key, None):
+                listener(tally)
+
+    def _drop(self, lane: Lane) -> None:
+        lane.is_dropped = True
+        self.put_back(lane.id, [*lane.started - {key for _, key in self._calls()}])
+
+    def _calls(self) -> list[tuple[int | None, str]]:
+        return [(each.lane.workspace_id, each.key) for each in self.pool.under_way]
+
+
+def _has_several_lanes(job: Job) -> bool:
+    second = Workspace.objects.order_by()[1:]
+    return job.pass_.has_lane_per_parent or retry_transient(second.exists)

@@ -1,138 +1,81 @@
-"""Order the records so that none starves: untried before retries, and oldest first.
+"""Give each pass an equal share of the run's time, and repeat while time and work remain.
 
-Each workspace's records form a queue, a `Line`, which is read one turn at a time by keyset
-pagination. So memory stays flat, and a record that somebody else has locked is skipped only once.
+A pass that only waits for slow calls ends its turn early, and leaves them under way. For as long as
+it waits, the remote passes that had finished get further turns, for records that fall due.
 """
 
-from collections import deque
-from dataclasses import dataclass, field
-from datetime import date
-from functools import partial
-from typing import Any
+import time
+from collections.abc import Iterator
 
-from django.db.models import (
-    Count,
-    Exists,
-    Expression,
-    F,
-    Min,
-    OuterRef,
-    Q,
-    QuerySet,
-    TextField,
-    Value,
-)
-from django.db.models.functions import Cast
+from django.utils import timezone
 
-from sweeps.db import retries
-from sweeps.db.sql import Statement, compiled, select
-from sweeps.declare.due import AT
-from sweeps.engine import brake, selection
-from sweeps.engine.run.survey import Survey
-from sweeps.models import Backoff, Operation, PassResult, Release
+from sweeps.db.retries import retry_transient
+from sweeps.declare.passes import Pass
+from sweeps.engine import crashes, locks
+from sweeps.engine.job import Job
+from sweeps.engine.run.budget import Budget
+from sweeps.engine.run.dealer import Progress
+from sweeps.engine.run.plan import Plan
+from sweeps.engine.run.tries import Shared
+from sweeps.engine.run.work import Work
+from sweeps.models import Run
+from sweeps.scheduling.settings import CurrentSettings
 
 
-@dataclass
-class Line:
-    workspace_id: int | None
-    rows: QuerySet[Any]  # Shared by all lines. Has `sweeps_place` (the order), key and workspace.
-    # Starts at the survey's count, so that no more records are taken than the brake has counted.
-    left: int
-    last_taken: tuple[str | None, Any] = (None, None)  # The place and id of the last record taken.
-    is_quick: bool = False  # Whether the line's last try was quick.
-    is_dropped: bool = False
-    passed_over: list[str] = field(default_factory=list)  # Taken, but their lane is busy.
+class Turns:
+    def __init__(self, lock: locks.Lock, plan: Plan, record: Run) -> None:
+        self.lock = lock
+        self.plan = plan
+        self.record = record
+        self.settings = CurrentSettings()
+        interval = None if plan.drain else self.settings.interval(plan.sweep)
+        gives_way = plan.picks is None and plan.trigger != Run.Trigger.COMMAND
+        self.budget = Budget(plan.sweep, interval, gives_way=gives_way)
+        self.shared = Shared(crashes.InProgress(record))
+        self.started: dict[Pass, tuple[Work, Iterator[Progress]]] = {}
 
     @property
-    def has_more(self) -> bool:
-        return not self.is_dropped and bool(self.left or self.passed_over)
+    def works(self) -> list[Work]:
+        return [work for work, _ in self.started.values()]
 
-    def drop(self) -> None:
-        self.is_dropped = True
+    def take(self) -> None:
+        states = dict.fromkeys(self.plan.passes, Progress.BUSY)
+        while unfinished := [pass_ for pass_, state in states.items() if state != Progress.DONE]:
+            for pass_ in states if Progress.STALLED in states.values() else unfinished:
+                sharing = len(unfinished) - unfinished.index(pass_) if pass_ in unfinished else 1
+                states[pass_] = self._take_turn(pass_, sharing)
+            if self.budget.left() <= 0 or self.plan.stopping():
+                return
 
-    def take(self, count: int) -> list[str]:
-        wanted = min(count, self.left)
-        place, pk = self.last_taken
-        read = partial(_next, self.rows, count, workspace_id=self.workspace_id, place=place, pk=pk)
-        taken = retries.read_all_workspaces(read)[:wanted]
-        self.left = self.left - wanted if len(taken) == wanted else 0
-        if taken:
-            self.last_taken = taken[-1][:2]
-        return [key for _, _, key in taken]
+    def _take_turn(self, pass_: Pass, sharing: int) -> Progress:
+        """Run the pass for one of `sharing` equal shares of the time left."""
+        plan, began = self.plan, time.monotonic()
+        if pass_ not in self.started:
+            self.started[pass_] = self._start(pass_)
+        work, steps = self.started[pass_]
+        # A drain has no time to share, and its later passes should see what earlier ones did.
+        ends_turn = [Progress.DONE] if plan.drain else [Progress.DONE, Progress.STALLED]
+        while (progress := next(steps, Progress.DONE)) not in ends_turn:
+            plan.progress(work)
+            spent = time.monotonic() - began
+            if spent >= (spent + self.budget.left()) / sharing or plan.stopping():
+                break
+        work.finish_calls(slow_calls_too=progress == Progress.DONE)
+        return progress
 
-
-@compiled
-def _next(
-    rows: QuerySet[Any], count: int, *, workspace_id: int | None, place: str | None, pk: Any
-) -> Statement[list[Any]]:
-    rows = rows.filter(sweeps_workspace=workspace_id).order_by("sweeps_place", "pk")
-    if place is not None:
-        text = place if isinstance(place, Expression) else Value(place)
-        rows = rows.filter(Q(sweeps_place__gt=text) | Q(pk__gt=pk), sweeps_place__gte=text)
-    # Read the place as text, which the database accepts back even if Python cannot parse the time.
-    as_text = Cast("sweeps_place", TextField())
-    return select(rows.values_list(as_text, "pk", "sweeps_key")[:count])
-
-
-def untried(survey: Survey) -> deque[Line]:
-    """The records with no back-off. Workspaces that the last run did not finish go first."""
-    if not survey.backlogs:
-        return deque()
-    pass_, type_ = survey.pass_, survey.pass_.record_type
-    # `any_tried` is evaluated once, and usually saves a back-off search for each record.
-    any_tried = Q(Exists(Backoff.objects.filter(pass_name=pass_.full_name)))
-    records = survey.records().filter(~(any_tried & selection.has(pass_, Backoff.objects.all())))
-    everything = records.annotate(sweeps_key=type_.key_sql).alias(
-        sweeps_place=F("pk") if pass_.due.at is None else F(AT),
-        sweeps_workspace=type_.workspace_sql,
-    )
-    released = everything
-    if survey.braking.held:
-        released = everything.filter(brake.lets_through(pass_, survey.context))
-
-    backlogs = selection.backlogs(pass_, records) if survey.has_leftovers else survey.backlogs
-    lines = []
-    for pk in sorted(backlogs, key=lambda pk: (_oldest_first(backlogs[pk]), pk or 0)):
-        if survey.covers(pk) and pk in survey.backlogs:
-            rows = released if pk in survey.braking.held else everything
-            count = min(backlogs[pk].count, survey.backlogs[pk].count)
-            lines.append(Line(pk, rows, count))
-    if len(lines) > 1:
-        turns = {pk: place for place, pk in enumerate(_previous_turns(pass_.full_name))}
-        lines.sort(key=lambda line: turns.get(line.workspace_id, len(turns)))
-    return deque(lines)
-
-
-def to_retry(survey: Survey, *, suspects: bool = False) -> deque[Line]:
-    """The records whose back-off has ended, those that have waited longest first."""
-    pass_name = survey.pass_.full_name
-    ready = Backoff.objects.ready(survey.context.now).filter(pass_name=pass_name)
-    ready = ready.exclude(crashes=0) if suspects else ready.filter(crashes=0)
-    everything = ready.annotate(
-        sweeps_place=F("next_try_at"), sweeps_key=F("record_id"), sweeps_workspace=F("workspace")
-    )
-    released = past_the_brake(everything)
-    workspace_ids = ready.values("workspace").annotate(count=Count("*"), first=Min("next_try_at"))
-    return deque(
-        Line(pk, released if pk in survey.braking.held else everything, count)
-        for pk, count in workspace_ids.order_by("first").values_list("workspace", "count")
-        if survey.covers(pk)
-    )
-
-
-def past_the_brake(backoffs: QuerySet[Any]) -> QuerySet[Any]:
-    """The back-offs that a brake does not hold: released, or with an unfinished call."""
-    same = {"pass_name": OuterRef("pass_name"), "record_id": OuterRef("record_id")}
-    return backoffs.filter(
-        Exists(Release.objects.filter(**same))
-        | Exists(Operation.objects.unfinished().filter(**same))
-    )
-
-
-def _oldest_first(backlog: selection.Backlog) -> tuple[date, ...]:
-    return (backlog.oldest,) if backlog.oldest else ()
-
-
-def _previous_turns(pass_name: str) -> list[int | None]:
-    results = PassResult.objects.filter(pass_name=pass_name, run__whole=True).order_by("-id")
-    return results.values_list("turns", flat=True).first() or []
+    def _start(self, pass_: Pass) -> tuple[Work, Iterator[Progress]]:
+        plan, record = self.plan, self.record
+        settings = self.settings = retry_transient(self.settings.refreshed)
+        job = Job(
+            pass_,
+            self.lock,
+            record,
+            settings.context(pass_, plan.at or timezone.now(), actor=plan.actor, run=record),
+            limited=not plan.drain,
+            has_watchdog=plan.at is None,  # A test may be stopped in a debugger.
+            used=self.shared.used[pass_.phase or pass_.full_name],
+            has_picks=plan.picks is not None,
+            seconds_left=self.budget.left,
+        )
+        work = Work(job, self.shared, settings, plan.only_workspace, self.works)
+        return work, work.steps() if plan.picks is None else work.retry(plan.picks)

@@ -5,30 +5,26 @@ run in that workspace, unless the sweep is chained.
 """
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from django.db import connection
 
 from sweeps.db import retries
-from sweeps.declare.passes import all_passes
-from sweeps.engine import brake, selection, totals, watching
-from sweeps.engine.job import Job, Pick, Tally
-from sweeps.engine.locks import LockLost
-from sweeps.engine.remote.calls import Task
-from sweeps.engine.run import tidying, turns
+from sweeps.engine import brake, outages, selection, totals, watching
+from sweeps.engine.job import Job, LaneId, Pick, Tally
+from sweeps.engine.run import lines, suspects, tidying
+from sweeps.engine.run.dealer import Dealer, Progress
 from sweeps.engine.run.pass_failures import Failures, find_failing_workspaces, without
-from sweeps.engine.run.serving import Serving
 from sweeps.engine.run.survey import Survey, has_leftovers
-from sweeps.engine.run.tries import Tries, Turn
+from sweeps.engine.run.tries import Shared, Tries
 from sweeps.models import Backoff, PassResult, Workspace
 from sweeps.scheduling.settings import CurrentSettings
 
 CHECKPOINT_SECONDS = 1.0
 SQLITE_PAUSE_SECONDS = 0.12  # A waiting writer polls every 100 ms, and needs a gap to get the lock.
+LOOK_AGAIN_SECONDS = 0.5  # How often a remote pass looks for records that have fallen due.
 
 
 class Work:
@@ -36,71 +32,104 @@ class Work:
     failures: Failures
 
     def __init__(
-        self, job: Job, settings: CurrentSettings, only: Workspace | None, earlier: Sequence["Work"]
+        self,
+        job: Job,
+        shared: Shared,
+        settings: CurrentSettings,
+        only: Workspace | None,
+        earlier: Sequence["Work"],
     ) -> None:
         self.job = job
+        self.shared = shared
         self.settings = settings
         self.only = only
         self.earlier_failures: list[Failures] = [
             each.failures for each in earlier if job.pass_.sweep.chained
         ]
         self.result = PassResult(pass_name=job.pass_.full_name)
-        self.tries = Tries(job)
-        self.untried: deque[turns.Line] = deque()
+        self.tries: Tries | None = None  # None while the pass has had nothing to do.
         self.failures = Failures(job)
         self.left_out: list[int | None] = []  # Workspaces where the rule's query fails.
         self.backlogs: dict[int | None, selection.Backlog] = {}
         self.ready = False
         self.checked_at = time.monotonic()
+        self.look_at = self.checked_at + LOOK_AGAIN_SECONDS
 
-    def steps(self) -> Iterator[None]:
-        """Try the due records, yielding after each batch."""
+    @cached_property
+    def dealer(self) -> Dealer:
+        self.tries = Tries(self.job, self.shared, self.failures)
+        return Dealer(self.tries, self._covers)
+
+    def steps(self) -> Iterator[Progress]:
+        """Try the due records. Even after `DONE`, a remote pass can go on with new ones."""
         with self.failures.contained():
             if self._take_survey() and self._prepare():
-                self.untried = retries.read_all_workspaces(partial(turns.untried, self.survey))
-                yield from self._serve(self.untried, together=self.job.pass_.kind == "bulk")
-                if self._has_leftovers():
-                    yield from self._serve(
-                        retries.read_all_workspaces(partial(turns.to_retry, self.survey))
-                    )
+                self.dealer.add(retries.read_all_workspaces(partial(self._lines, self.survey)))
+            while True:
+                for progress in self.dealer.steps() if self.tries else ():
+                    yield progress
+                    self._take_up_new_records()
+                yield Progress.DONE
+                self._take_up_new_records()
+
+    def _lines(self, survey: Survey) -> list[lines.Line]:
+        return lines.untried(survey) + (lines.to_retry(survey) if survey.has_leftovers else [])
+
+    def _take_up_new_records(self) -> None:
+        """Give the idle lanes what has fallen due, so that they do not wait for a slow lane."""
+        job, began = self.job, time.monotonic()
+        if job.pass_.kind != "remote" or not job.limited or began < self.look_at:
+            return
+
+        def read() -> list[lines.Line]:
+            self.settings = self.settings.refreshed()
+            survey = Survey.take(job.pass_, job.fresh_context(), self.settings, self.only)
+            return lines.untried(replace(survey, is_skipped=self._is_skipped))
+
+        found = [] if self.survey.halt else retries.read_all_workspaces(read)
+        if new := [line for line in found if self.dealer.tries.lane(line.lane).is_idle]:
+            self.dealer.add(new)
+            self.result.due += sum(line.left for line in new)
+            self.ready = True
+        # However long the survey takes, it gets at most a tenth of the time.
+        self.look_at = began + max(LOOK_AGAIN_SECONDS, 10 * (time.monotonic() - began))
 
     def suspect_steps(self) -> Iterator[None]:
         """Try the suspects. They go last, so that another crash cannot starve the other records."""
         if self.ready and self.survey.has_leftovers:
             with self.failures.contained():
-                if lines := retries.read_all_workspaces(
-                    partial(turns.to_retry, self.survey, suspects=True)
-                ):
+                read = partial(lines.to_retry, self.survey, suspects=True)
+                if found := retries.read_all_workspaces(read):
                     tidying.tidy(self.job, self.survey)  # Some were done before the crash.
-                    yield from self._serve(lines, suspects=True)
+                    yield from suspects.try_each(self.dealer.tries, found, self._covers)
 
-    @contextmanager
-    def finishing_calls(self) -> Iterator[None]:
-        """Wrap any steps in this, so that the run never moves on with a call under way."""
-        try:
-            yield
-        except LockLost:
-            self.tries.wait()  # The calls' answers are stored even without the lock.
-            raise
-        with self.failures.contained():
-            self.tries.wait()
+    def finish_calls(self, *, slow_calls_too: bool = True) -> None:
+        if self.tries:
+            with self.failures.contained():
+                self.tries.finish_calls(slow_calls_too=slow_calls_too)
 
-    def retry(self, picks: Iterable[Pick]) -> Iterator[None]:
+    def retry(self, picks: Iterable[Pick]) -> Iterator[Progress]:
         """Try the picked records now, ignoring back-off, unless a pause or the brake forbids it."""
         with self.failures.contained():
             self._take_survey()
             if not self._prepare():
                 return
             self.result = PassResult(pass_name=self.result.pass_name)
+            tries, steps = self.dealer.tries, self.dealer.steps
+            most_waiting = 2 * tries.pool.width - 1
             for pick in picks:
                 self.result.due += 1
                 self._checkpoint()
                 if status := self._blocking_status(pick):
                     pick.on_outcome(status)
-                else:
-                    turn = Turn(pick.workspace_id, [pick.key])
-                    self.tries.start(self._try_pick(pick, turn), turn, pick.key)
-                yield
+                    yield Progress.BUSY
+                    continue
+                tries.add_pick(LaneId(pick.workspace_id), pick.key, pick.on_outcome)
+                for progress in steps() if len(tries.listeners) >= most_waiting else ():
+                    yield progress
+                    if len(tries.listeners) <= most_waiting // 2:
+                        break
+            yield from steps()
 
     def _blocking_status(self, pick: Pick) -> PassResult.Status | None:
         if not self.ready:
@@ -110,24 +139,26 @@ class Work:
             return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
         if pick.workspace_id in self.survey.braking.held:
             backoff = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
-            if not retries.read_all_workspaces(turns.past_the_brake(backoff).exists):
+            if not retries.read_all_workspaces(lines.past_the_brake(backoff).exists):
                 self.result.status = PassResult.Status.BRAKED
                 return PassResult.Status.BRAKED
         return None
 
-    def _try_pick(self, pick: Pick, turn: Turn) -> Task[None]:
-        pick.on_outcome((yield from self.tries.attempt(turn, turn.keys)))
-
     def finish(self) -> PassResult:
+        result, tally = self.result, sum(self._tallies.values(), Tally())
         if self.ready:
             with self.failures.contained():
                 if self._has_leftovers():
-                    tidying.tidy(self.job, self.survey)
-                self._note_outage()
+                    tidying.tidy(self.job, self.survey, has_failed=tally.failed > 0)
+        if self.tries:
+            with self.failures.contained():
+                self.tries.close()
+                outages.save(self.job, self.tries.breakers, self.survey.covers)
+                self._note_outage(self.tries)
+            result.turns = [lane.id.workspace_id for lane in self.dealer.rotation if lane.left]
         self.failures.report(self._where_it_ran())
-        totals.log_tallies(self.job, self.tries.tallies)
-        result = self.result
-        for name, count in vars(self.tries.tally).items():
+        totals.log_tallies(self.job, self._tallies)
+        for name, count in vars(tally).items():
             setattr(result, name, getattr(result, name) + count)
         if result.status == PassResult.Status.SKIPPED:
             result.waiting = max(result.due - result.done - result.skipped - result.failed, 0)
@@ -138,8 +169,11 @@ class Work:
         # A brake waits for a person, so a failed record elsewhere must not hide it.
         if self.failures or (result.failed and result.status != PassResult.Status.BRAKED):
             result.status = PassResult.Status.FAILED
-        result.turns = [line.workspace_id for line in self.untried]
         return result
+
+    @property
+    def _tallies(self) -> dict[int | None, Tally]:
+        return self.tries.tallies if self.tries else {}
 
     def _where_it_ran(self) -> Callable[[int | None], bool] | None:
         """A test for the workspaces where the pass ran, whose earlier failures can be closed.
@@ -168,7 +202,6 @@ class Work:
                 self.failures.add(pk, error)
         self.left_out = list(failing)
         self.job = replace(self.job, pass_=without(self.job.pass_, self.left_out))
-        self.tries = Tries(self.job)
         return retries.read_all_workspaces(self._read_survey)
 
     def _read_survey(self) -> bool:
@@ -191,13 +224,9 @@ class Work:
         self.ready = True
         return True
 
-    def _serve(self, lines: deque[turns.Line], **how: bool) -> Iterator[None]:
-        serving = Serving(self.tries, self.failures, self._may_go_on, self.survey.covers, **how)
-        return serving.serve(lines)
-
-    def _may_go_on(self) -> bool:
+    def _covers(self, workspace_id: int | None) -> bool:
         self._checkpoint()
-        return self.ready and not self.tries.circuit.blocks
+        return self.ready and self.survey.covers(workspace_id)
 
     def _checkpoint(self) -> None:
         """Reread the settings, so that a pause or a switch to observing stops a running pass."""
@@ -208,19 +237,17 @@ class Work:
             self.survey.observing.update(retries.retry_transient(lambda: settings.observing))
             if halt := settings.halt(self.job.pass_):
                 self.result.status, self.ready = halt, False
+                self.look_at = float("inf")
             self.checked_at = time.monotonic()
 
-    def _note_outage(self) -> None:
-        if not (circuit := self.tries.circuit).is_open:
-            return
-        service = circuit.service
-        sharing = [pass_.full_name for pass_ in all_passes() if pass_.service.name == service]
-        waiting = Backoff.objects.filter(pass_name__in=sharing, unavailable_since__isnull=False)
-        if not self.result.due and not retries.read_all_workspaces(waiting.exists):
-            circuit.reset("No record is waiting for the service any more.")
-        elif self.result.status == PassResult.Status.OK:
-            self.result.status = PassResult.Status.SKIPPED
-            self.result.note = f"{service} is unavailable. Each run tries one record, to test it."
+    def _note_outage(self, tries: Tries) -> None:
+        breakers, result = tries.breakers, self.result
+        if not breakers.whole.is_open:
+            down = (lane for lane in tries.lanes.values() if breakers.is_down(lane.id))
+            result.waiting += sum(max(lane.left - len(lane.sampled), 0) for lane in down)
+        elif result.status == PassResult.Status.OK:
+            result.status = PassResult.Status.SKIPPED
+            result.note = f"{breakers.service} is unavailable. Each run tries a few records."
 
     def _is_skipped(self, workspace_id: int | None) -> bool:
         return workspace_id in self.left_out or any(
@@ -234,7 +261,7 @@ class Work:
         self.result.status = PassResult.Status.SKIPPED
         self.result.note = f"Skipped wherever {broken.pass_.name} failed."
         self.result.skipped += sum(
-            max(backlog.count - self.tries.tallies.get(pk, Tally()).tried, 0)
+            max(backlog.count - self._tallies.get(pk, Tally()).tried, 0)
             for pk, backlog in self.backlogs.items()
             if self._is_skipped(pk)
         )

@@ -15,6 +15,7 @@ from sweeps.declare.passes import Pass, Sweep, all_passes, catalog, find_pass, f
 from sweeps.engine import preflight
 from sweeps.engine.locks import Busy
 from sweeps.engine.run import requests, runs
+from sweeps.engine.run.plan import Plan
 from sweeps.engine.run.preview import preview
 from sweeps.engine.run.work import Work
 from sweeps.management import base, reports
@@ -55,7 +56,7 @@ class Command(base.Command):
             return
 
         plans = [
-            runs.Plan(sweep, only_passes=passes, only_workspace=workspace, drain=options["drain"])
+            Plan(sweep, only_passes=passes, only_workspace=workspace, drain=options["drain"])
             for sweep, passes in chosen.items()
         ]
         # Anything that a pass prints must stay out of the JSON.
@@ -94,12 +95,12 @@ def _preview_time(text: str | None, workspace: Workspace | None) -> datetime:
         raise base.bad_usage(f"--at: {error}") from error
 
 
-def _run(plan: runs.Plan) -> Report:
+def _run(plan: Plan) -> Report:
     with base.progress_bar() as bar:
         task = bar.add_task(plan.sweep.name, total=None)
 
         def show(work: Work) -> None:
-            name, tried = work.job.pass_.full_name, work.tries.tally.tried
+            name, tried = work.job.pass_.full_name, work.tries.tried if work.tries else 0
             bar.update(task, description=name, total=work.result.due, completed=tried)
 
         try:

@@ -19,8 +19,7 @@ SHORTER = {
     | {"idle_in_transaction_session_timeout": "4s"},
     "sweeps.runner.supervisor.SILENCE_SECONDS": 7,
     "sweeps.runner.broker.SweepBroker.pinging": Every(1),
-    "sweeps.webhooks.sending.DELAYS": [timedelta(seconds=2)] * 9,
-    "sweeps.webhooks.sending.REST": timedelta(seconds=1),
+    "sweeps.engine.breaker.REST": timedelta(seconds=1),
     "commerce.remote.answers.SOONEST_POLL": timedelta(seconds=2),
 }
 TICK_SECONDS = 6

@@ -1,6 +1,7 @@
 import pytest
 
 from commerce.models import Order, Payment
+from sweeps.engine.breaker import CERTAIN_AFTER
 from sweeps.models import Backoff
 from tests.support import tables
 from tests.support.product import load, run, run_all, tune
@@ -36,7 +37,7 @@ def test_accounting_is_down_with_10_000_payments_due(sandbox, travel):
         run("fulfillment"), run("reconciler")
         assert (status(f"paid{n}"), kinds()) == ("fulfilled", ["service_unavailable"])
         travel(minutes=10)
-    assert len(sandbox.keys("/find")) == 3 + 4  # Three strikes, then a probe per run.
+    assert len(sandbox.keys("/find")) == CERTAIN_AFTER + 1  # Then a single probe in each run.
     assert not Order.objects.filter(status="void").exists()
 
     # The payments now pass the watch's own limit, and it adds a single count.

@@ -1,11 +1,12 @@
-"""Guarantee 6: an outage is one problem."""
+"""An outage is one exception. `remote/test_lanes` has the failures of single workspaces."""
 
 from datetime import timedelta
 
 import pytest
 
 from sweeps import Service, Unavailable
-from sweeps.models import Backoff, SweepException
+from sweeps.engine.breaker import CERTAIN_AFTER, PROBES, STRIKES
+from sweeps.models import Backoff, Run, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, run, serve
 from tests.support.records.tickets import OPEN, closing, open_exceptions, refs, tickets
@@ -27,13 +28,13 @@ def test_an_outage_is_one_exception_and_spends_no_attempts(sweep, gateway, trave
     gateway.down = True
     result = sweep()
     assert (result.status, counts(result)) == ("skipped", {"due": 80, "waiting": 80})
-    assert len(gateway.requests) == 3
+    assert len(gateway.requests) == STRIKES + PROBES
     for _ in range(4):
         travel(minutes=40)
         sweep()
     [exception] = open_exceptions()
     assert (exception.kind, exception.workspace) == ("service_unavailable", None)
-    assert len(gateway.requests) == 3 + 4
+    assert len(gateway.requests) == STRIKES + 5 * PROBES
     assert set(Backoff.objects.values_list("failures")) == {(0,)}
 
     gateway.down = False
@@ -41,10 +42,20 @@ def test_an_outage_is_one_exception_and_spends_no_attempts(sweep, gateway, trave
     assert (len(set(gateway.charges)), len(gateway.charges), open_exceptions()) == (80, 80, [])
 
 
-def test_probes_use_the_least_recently_tried_record(sweep, gateway):
+def test_a_long_outage_gets_one_probe_a_run(sweep, gateway):
+    tickets(CERTAIN_AFTER + 10)
+    gateway.down = True
+    for _ in range(4):
+        sweep()
+    assert len(gateway.requests) == CERTAIN_AFTER
+    sweep(), sweep()
+    assert len(set(asked(gateway))) == len(gateway.requests) == CERTAIN_AFTER + 2
+
+
+def test_once_all_have_failed_a_run_probes_with_the_least_recently_tried_record(sweep, gateway):
     tickets(4)
     gateway.down = True
-    for _ in range(7):
+    for _ in range(5):
         sweep()
     assert asked(gateway) == ["t0", "t1", "t2", "t3", "t0", "t1", "t2", "t3", "t0"]
 
@@ -99,7 +110,7 @@ def test_three_records_that_are_always_unavailable_do_not_pass_for_an_outage(
         sweep()
         travel(minutes=31)
     assert [each.record_ref for each in open_exceptions()] == ["bad0", "bad1", "bad2"]
-    assert SweepException.objects.filter(kind="service_unavailable").count() == 1
+    assert not SweepException.objects.filter(kind="service_unavailable").exists()
 
 
 def test_records_that_were_answered_after_one_outage_can_show_the_next(sweep, gateway):
@@ -125,14 +136,14 @@ def test_retry_after_is_heeded(sweep, gateway, travel):
 
 
 def test_passes_that_share_a_service_share_its_breaker_and_others_go_on(lab, gateway):
-    tickets(10)
+    tickets(30)
     for name in ("first", "second"):
         lab.remote(OPEN, service=Service("gateway"))(type(name, (charging(gateway.url),), {}))
     closing(lab)
     gateway.down = True
     results = run(lab)
-    assert (len(gateway.requests), len(open_exceptions())) == (3 + 1, 1)
-    assert results["close_tickets"].done == 10
+    assert (len(gateway.requests), len(open_exceptions())) == (STRIKES + PROBES + 1, 1)
+    assert results["close_tickets"].done == 30
 
 
 def test_a_bulk_pass_can_blame_its_service_too(lab):
@@ -162,3 +173,14 @@ def test_staff_can_ask_for_a_probe_now(sweep, lab, gateway, sign_in):
     sign_in("staff").post(f"/exceptions/{open_exceptions()[0].pk}/retry/")
     serve(lab)
     assert (len(refs("paid")), open_exceptions()) == (5, [])
+
+
+def test_runs_that_changes_request_let_a_lane_that_is_down_rest(sweep, lab, gateway, travel):
+    tickets(3)
+    gateway.down = True
+    sweep()
+    asked_so_far = len(gateway.requests)
+    run(lab, trigger=Run.Trigger.CHANGE)
+    assert len(gateway.requests) == asked_so_far
+    travel(seconds=31), run(lab, trigger=Run.Trigger.CHANGE)
+    assert len(gateway.requests) == asked_so_far + 1

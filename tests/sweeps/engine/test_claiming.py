@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine.run import tries
+from sweeps.engine.run import dealer
 from sweeps.models import SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, locked_elsewhere, run
@@ -29,7 +29,7 @@ def test_a_record_that_moved_to_another_workspace_is_not_written_from_the_old_on
 
 @pytest.mark.postgresql
 def test_locked_records_are_passed_over_without_using_the_limit(lab, monkeypatch):
-    monkeypatch.setattr(tries, "BULK_TURN", 2)
+    monkeypatch.setattr(dealer, "BULK_TURN", 2)
     tickets(6)
     closing(lab, limit=3)
     with locked_elsewhere(Ticket.objects.filter(ref__in=["t0", "t1", "t2"])):

@@ -6,7 +6,8 @@ from sweeps.engine.locks import Lock
 from sweeps.models import Breaker, Endpoint, Webhook
 from sweeps.webhooks import posting
 from tests.support.api import endpoint
-from tests.support.product import in_thread, run, told
+from tests.support.product import eventually, in_thread, load, run, told
+from tests.support.records.commerce import cart, stock
 from tests.support.records.tickets import kinds, open_exceptions
 from tests.support.servers.postgres import free_port
 from tests.support.webhooks import expire, heard, send, states
@@ -17,12 +18,15 @@ def test_it_backs_off_under_one_id_gives_up_in_sight_and_retry_sends_it(
 ):
     receiver.answer = lambda body: (500, {})
     expire(), send()
-    for tries, minutes in enumerate((1, 5, 30, 120, 300, 600, 840, 1200, 1440), 1):
-        travel(minutes=minutes, seconds=-20), send()
+    for minutes, tries in [(4, 2), (0, 2), (1, 3), (235, 4), (55, 4), (6, 5)]:
+        travel(minutes=minutes), send()
         assert len(receiver.requests) == tries
-        travel(seconds=21), send()
+    for _ in range(5):
+        travel(hours=13), send()
+    assert (states(), kinds()) == ([("pending", 10)], ["endpoint_failing"])
+    travel(hours=3), send()
     assert (states(), sorted(kinds())) == (
-        [("failed", 10)],
+        [("failed", 11)],
         ["endpoint_failing", "webhooks_missed"],
     )
     travel(days=40), run("housekeeping")
@@ -36,10 +40,10 @@ def test_it_backs_off_under_one_id_gives_up_in_sight_and_retry_sends_it(
 
 
 def test_a_try_counts_once_though_its_commit_is_made_again(hook, receiver, monkeypatch):
-    def twice(*arguments, write=Lock.write):
+    def twice(*arguments, write=Lock.write, **options):
         if receiver.requests:
-            write(*arguments)
-        return write(*arguments)
+            write(*arguments, **options)
+        return write(*arguments, **options)
 
     receiver.answer = lambda body: (500, {})
     monkeypatch.setattr(Lock, "write", twice)
@@ -108,14 +112,27 @@ def test_days_in_which_nothing_was_tried_do_not_count_against_an_endpoint(hook, 
     assert (Endpoint.objects.get().enabled, kinds()) == (True, [])
 
 
-def test_a_slow_workspace_gets_one_call_per_turn(hook, receiver):
-    endpoint(f"http://{receiver.address}/", "grant.expired", workspace="bolt")
-    receiver.answer = lambda body: (time.sleep(0.25 * (b"slow" in body)), (200, {}))[1]
-    expire("slow1", "slow2", "slow3"), expire("other", workspace="bolt"), send()
-    assert heard(receiver) == ["slow1", "other", "slow2", "slow3"]
+@pytest.mark.parametrize("workspace", ["acme", "bolt"])
+def test_an_endpoint_that_hangs_delays_no_other(hook, receiver, workspace):
+    def answer(body):
+        eventually(lambda: b"cart" in body or len(heard(receiver)) >= 3, 12)
+        return 200, {}
+
+    def abandon_carts():
+        eventually(lambda: receiver.requests)
+        load(*(record | {"workspace": workspace} for record in (stock(), *map(cart, "abc"))))
+        return run()
+
+    endpoint(f"http://{receiver.address}/quick", "cart.abandoned", workspace=workspace)
+    Endpoint.objects.filter(pk=hook.pk).update(kinds=" grant.expired ")
+    receiver.answer = answer
+    expire(*(f"g{number}" for number in range(40)))
+    abandoned = in_thread(abandon_carts)
+    send(), abandoned()
+    assert heard(receiver) == ["a", "b", "c", *(f"g{number}" for number in range(40))]
 
 
-def test_an_endpoint_that_hangs_is_given_up_on_and_rests(hook, receiver, monkeypatch):
+def test_an_endpoint_that_hangs_is_given_up_on_for_this_run(hook, receiver, monkeypatch):
     monkeypatch.setattr(posting, "TIMEOUT", 0.3)
     receiver.answer = lambda body: (time.sleep(2), (200, {}))[1]
     expire("g1", "g2"), send()
@@ -144,10 +161,10 @@ def test_an_answer_is_kept_without_the_endpoints_path():
     ["/webhooks/{webhook}/replay/", "/settings/workspaces/acme/endpoints/{endpoint}/delete/"],
 )
 def test_replaying_the_last_one_or_deleting_the_endpoint_closes_webhooks_missed(
-    hook, receiver, sign_in, click
+    hook, receiver, sign_in, travel, click
 ):
     receiver.answer = lambda body: (500, {})
-    expire(), Webhook.objects.update(tries=9), send()
+    expire(), send(), travel(days=3), Webhook.objects.update(tries=9), send()
     assert kinds() == ["webhooks_missed"]
     told(sign_in("admin"), click.format(webhook=Webhook.objects.get().pk, endpoint=hook.pk), {})
     assert kinds() == []

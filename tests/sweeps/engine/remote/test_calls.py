@@ -10,9 +10,9 @@ from uuid import uuid4
 import pytest
 
 from sweeps import Service, Unavailable
+from sweeps.engine.breaker import PROBES, STRIKES, Breakers
 from sweeps.engine.job import Pick
-from sweeps.engine.remote import calls
-from sweeps.models import Breaker, Operation, RunLock, SweepException
+from sweeps.models import Operation, RunLock, SweepException
 from sweeps.problems import Problem
 from tests.lab.models import Ticket
 from tests.support.product import counts, eventually, in_thread, run, tune
@@ -53,8 +53,7 @@ class Line:
 
 
 @pytest.fixture
-def line(lab, gateway, monkeypatch):
-    monkeypatch.setattr(calls, "ANSWERS_TO_WIDEN", 1)
+def line(lab, gateway):
     held = Line(gateway)
 
     def declare(due=OPEN, **options):
@@ -133,25 +132,28 @@ def test_a_run_that_stops_first_settles_the_calls_under_way(line, gateway):
     assert not Operation.objects.unfinished().exists()
 
 
-def test_an_outage_in_mid_run_costs_no_more_than_the_calls_under_way(line, gateway):
+def test_an_outage_in_mid_run_costs_the_calls_under_way_and_the_probes(line, gateway):
     tickets(30)
     line.before = lambda ref: ref == "t5" and setattr(gateway, "down", True)
     sweep = line.declare()
     sweep()
-    assert len(gateway.requests) <= 5 + 3 + 3
+    assert len(gateway.requests) <= 5 + 3 + STRIKES + PROBES
     assert [each.kind for each in open_exceptions()] == ["service_unavailable"]
     line.before, line.crowd, gateway.down = lambda ref: None, 1, False
     sweep()
     assert (len(gateway.charges), len(refs("paid")), open_exceptions()) == (30, 30, [])
 
 
-def test_an_answer_that_was_sent_for_before_an_outage_does_not_end_it(line, gateway):
+def test_an_answer_that_was_sent_for_before_an_outage_does_not_end_it(line, monkeypatch):
     tickets(12)
-    is_open = Breaker.objects.filter(is_open=True).exists
+    has_failed, note_failure = threading.Event(), Breakers.note_failure
+    monkeypatch.setattr(
+        Breakers, "note_failure", lambda *a, **k: (note_failure(*a, **k), has_failed.set())
+    )
 
     def before(ref):
         if ref == "t3":
-            eventually(lambda: in_thread(is_open)())
+            assert has_failed.wait(20)
         elif int(ref[1:]) > 3:
             raise Unavailable("It is down.", outage=True)
 

@@ -7,7 +7,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine.run import budget, runs, tries
+from sweeps.engine.run import budget, dealer, turns
 from tests.lab.models import Ticket
 from tests.support.product import counts, run, tune
 from tests.support.records.tickets import OPEN, close, closing, refs, tickets
@@ -17,7 +17,7 @@ from tests.support.records.tickets import OPEN, close, closing, refs, tickets
 def stopwatch(monkeypatch):
     """The clock that the budget reads. It moves only when a test says that work took time."""
     clock = SimpleNamespace(seconds=0)
-    for module in (runs, budget):
+    for module in (turns, budget):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
     return clock
 
@@ -40,14 +40,14 @@ def test_records_go_oldest_first(lab):
 
 
 def test_records_with_the_same_time_are_all_reached(lab, monkeypatch):
-    monkeypatch.setattr(tries, "BULK_TURN", 4)
+    monkeypatch.setattr(dealer, "BULK_TURN", 4)
     Ticket.objects.update(due_at=tickets(21)[0].due_at)
     closing(lab)
     assert counts(run(lab)["close_tickets"]) == {"due": 21, "done": 21}
 
 
 def test_workspaces_take_turns_with_the_longest_waiting_first(lab, monkeypatch):
-    monkeypatch.setattr(tries, "BULK_TURN", 2)
+    monkeypatch.setattr(dealer, "BULK_TURN", 2)
     tickets(3, "b", "bolt"), tickets(6, "a", "acme", age=timedelta(hours=1))
     seen = closing(lab)
     run(lab)

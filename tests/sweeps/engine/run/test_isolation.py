@@ -7,7 +7,8 @@ from django.db import connection
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine.run import isolation, turns
+from sweeps.engine import isolation
+from sweeps.engine.run import lines
 from sweeps.models import Backoff, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, locked_elsewhere, manage, run
@@ -98,14 +99,14 @@ def test_a_workspace_that_cannot_be_read_stops_no_other(lab, monkeypatch):
     [first] = tickets(1, "a", "acme")
     tickets(1, "b", "bolt")
     closing(lab)
-    take = turns.Line.take
+    take = lines.Line.take
 
     def unreadable(line, count):
-        if line.workspace_id == first.workspace_id:
+        if line.lane.workspace_id == first.workspace_id:
             raise ValueError("year 10000 is out of range")
         return take(line, count)
 
-    monkeypatch.setattr(turns.Line, "take", unreadable)
+    monkeypatch.setattr(lines.Line, "take", unreadable)
     result = run(lab)["close_tickets"]
     assert (refs("closed"), result.pass_failed) == ({"b0"}, True)
     assert [exception.kind for exception in open_exceptions()] == ["pass_failed"]
