@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from ninja import Query
 from pydantic import Field
 
 from attention import actions, models
@@ -13,31 +12,12 @@ from attention.models.items import ItemStatus
 from attention.models.kinds import Severity
 from attention.records.items import Items
 from attention.records.setup import Kinds
-from attention.records.shapes import ItemRecord, KindRecord, Target
-from sweeps.toolkit.api import (
-    LAX,
-    Body,
-    Filter,
-    Json,
-    Listing,
-    NewName,
-    NewRecord,
-    Reply,
-    Request,
-    Routes,
-)
+from attention.records.shapes import Target
+from sweeps.toolkit.api import LAX, Body, Filter, Json, Listing, NewName, NewRecord, Request, Routes
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid, Problem
 from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import unknown
-
-
-class AttentionItem(ItemRecord, Reply):
-    pass
-
-
-class AttentionKind(KindRecord, Reply):
-    pass
 
 
 class ItemListing(Listing):
@@ -84,13 +64,10 @@ class ItemResolution(Body):
     resolution: fields.Text = ""
 
 
-items = Routes("Attention", Items(), AttentionItem)
-kinds = Routes("Attention", Kinds(), AttentionKind)
-
-
-@kinds.list("/attention-kinds")
-def list_kinds(request: Request, listing: Query[Listing]) -> Json:
-    return kinds.page(request, listing)
+items = Routes("Attention", Items())
+kinds = Routes("Attention", Kinds())
+kinds.add_list("/attention-kinds", "list_kinds", Listing)
+items.add_list("/attention-items", "list_items", ItemListing, "Lists the latest item of each key.")
 
 
 @kinds.post("/attention-kinds")
@@ -98,12 +75,6 @@ def ensure_kind(request: Request, body: NewAttentionKind) -> Json:
     """Creates the kind if it is new. An existing kind is not changed."""
     kind = actions.setup.ensure_kind(request.workspace, body.name, body.severity, request.context)
     return kinds.dump(request, kind)
-
-
-@items.list("/attention-items")
-def list_items(request: Request, listing: Query[ItemListing]) -> Json:
-    """Lists the latest item of each key."""
-    return items.page(request, listing)
 
 
 @items.post("/attention-items")

@@ -6,27 +6,11 @@ text. A generation's ref makes a repeated request harmless instead.
 
 from typing import Literal
 
-from ninja import Query
-
 from queries import actions
 from queries.models import GenerationStatus
-from queries.records import GenerationRecord, Generations
-from sweeps.toolkit.api import (
-    Body,
-    Filter,
-    Json,
-    Listing,
-    NewName,
-    NewRecord,
-    Reply,
-    Request,
-    Routes,
-)
+from queries.records import Generations
+from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Request, Routes
 from sweeps.toolkit.formats import fields
-
-
-class Generation(GenerationRecord, Reply):
-    pass
 
 
 class GenerationListing(Listing):
@@ -51,12 +35,8 @@ class Outcome(Body):
     outcome: fields.LongText = ""
 
 
-routes = Routes("Generations", Generations(), Generation)
-
-
-@routes.list("/generations")
-def list_generations(request: Request, listing: Query[GenerationListing]) -> Json:
-    return routes.page(request, listing)
+routes = Routes("Generations", Generations())
+routes.add_list("/generations", "list_generations", GenerationListing)
 
 
 @routes.post("/generations", 201)

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from ninja import Query
 from pydantic import Field
 
 from commerce import actions, models
@@ -10,16 +9,12 @@ from commerce.actions.checkout import Wanted
 from commerce.api import holdings
 from commerce.api.holdings import HoldingRoutes, NewLine
 from commerce.models.carts import CartStatus
-from commerce.records.carts import CartRecord, Carts
+from commerce.records.carts import Carts
 from commerce.records.holdings import Several
-from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
-
-
-class Cart(CartRecord, Reply):
-    pass
 
 
 class CartListing(Listing):
@@ -60,12 +55,8 @@ class Expiry(Body):
     expires_at: fields.Deadline
 
 
-routes = HoldingRoutes("Carts", Carts(), Cart)
-
-
-@routes.list("/carts")
-def list_carts(request: Request, listing: Query[CartListing]) -> Json:
-    return routes.page(request, listing)
+routes = HoldingRoutes("Carts", Carts())
+routes.add_list("/carts", "list_carts", CartListing)
 
 
 @routes.post("/carts", 201)

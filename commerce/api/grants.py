@@ -2,20 +2,15 @@
 
 from typing import Literal
 
-from ninja import Query
 from pydantic import Field
 
 from commerce import actions, models
 from commerce.api.idempotency import KeyedRoutes
 from commerce.models.grants import GrantStatus
-from commerce.records.grants import GrantRecord, Grants
-from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
+from commerce.records.grants import Grants
+from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Request
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
-
-
-class Grant(GrantRecord, Reply):
-    pass
 
 
 class GrantListing(Listing):
@@ -43,12 +38,8 @@ class Renewal(Body):
     valid_until: fields.Deadline
 
 
-routes = KeyedRoutes("Grants", Grants(), Grant)
-
-
-@routes.list("/grants")
-def list_grants(request: Request, listing: Query[GrantListing]) -> Json:
-    return routes.page(request, listing)
+routes = KeyedRoutes("Grants", Grants())
+routes.add_list("/grants", "list_grants", GrantListing)
 
 
 @routes.post("/grants", 201)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from django.db.models import QuerySet
-from ninja import Query
 
 from commerce import actions, models
 from commerce.actions.amendments import OrderClosed
@@ -43,11 +42,7 @@ class Voiding(Body):
 
 
 routes = holdings.HoldingRoutes("Orders", Orders(), Order)
-
-
-@routes.list("/orders")
-def list_orders(request: Request, listing: Query[OrderListing]) -> Json:
-    return routes.page(request, listing)
+routes.add_list("/orders", "list_orders", OrderListing)
 
 
 @routes.post("/orders", 201)

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from django.db.models import QuerySet
-from ninja import Query
 from pydantic import Field
 
 from commerce import actions, models
@@ -55,11 +54,7 @@ class NewVouchers(Body):
 
 
 routes = KeyedRoutes("Stock", StockItems(), Stock)
-
-
-@routes.list("/stock")
-def list_stock(request: Request, listing: Query[StockListing]) -> Json:
-    return routes.page(request, listing)
+routes.add_list("/stock", "list_stock", StockListing)
 
 
 @routes.post("/stock")

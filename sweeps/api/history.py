@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from ninja import Path, Query
+from ninja import Path
 from pydantic import Field
 
 from sweeps.actions import exception_actions
@@ -26,12 +26,8 @@ class Resolved(ExceptionReply):
     still_due: bool = Field(description="If so, the next run tries the record again.")
 
 
-class Event(history.EventRecord, Reply):
-    pass
-
-
 exceptions = Routes("Exceptions and events", history.Exceptions(), ExceptionReply)
-events = Routes("Exceptions and events", history.Events(), Event)
+events = Routes("Exceptions and events", history.Events())
 
 
 class _AboutRecords(Listing):
@@ -67,9 +63,13 @@ class Resolution(Body):
     reason: Prose
 
 
-@exceptions.list("/exceptions")
-def list_exceptions(request: Request, listing: Query[ExceptionListing]) -> Json:
-    return exceptions.page(request, listing)
+exceptions.add_list("/exceptions", "list_exceptions", ExceptionListing)
+events.add_list(
+    "/events",
+    "list_events",
+    EventListing,
+    "An event can commit after one with a higher id. To poll, overlap with `since`.",
+)
 
 
 @exceptions.get("/exceptions/{id}")
@@ -94,12 +94,6 @@ def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
     this = exceptions.one(request, id)
     still_due = exception_actions.resolve(this.get(), replace(request.context, reason=body.reason))
     return exceptions.show(request, this) | {"still_due": still_due}
-
-
-@events.list("/events")
-def list_events(request: Request, listing: Query[EventListing]) -> Json:
-    """An event can commit after one with a higher id. To poll, overlap with `since`."""
-    return events.page(request, listing)
 
 
 @events.get("/events/{id}")

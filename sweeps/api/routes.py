@@ -8,10 +8,12 @@ from typing import Any, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from django.http import HttpResponse, JsonResponse
 from django.utils import timezone
-from ninja import Router
+from ninja import Query, Router
+from pydantic import create_model
 
 from sweeps import Context
 from sweeps.api import paging
+from sweeps.api.bodies import Reply
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View
 from sweeps.db import retries, scope
@@ -33,17 +35,27 @@ class Routes(Generic[M]):
 
     extra: Json = {}  # Added to the OpenAPI description of each write.
 
-    def __init__(self, tag: str, format_: Format[M], reply: type[Shape]) -> None:
+    def __init__(self, tag: str, format_: Format[M], reply: type[Shape] | None = None) -> None:
+        """By default a reply is the exported record, and OpenAPI names it after its type."""
+        name = format_.name.title().replace("_", "")
         self.router = Router(tags=[tag])
         self.format = format_
-        self.reply = reply
+        self.reply = reply or create_model(name, __base__=(format_.shape, Reply))
         self.type = record_type(format_.model)
 
     def get(self, path: str) -> Decorator:
         return partial(self._add, "GET", path, {200: self.reply})
 
-    def list(self, path: str) -> Decorator:
-        return partial(self._add, "GET", path, {200: paging.page_of(self.reply)})
+    def add_list(self, path: str, name: str, filters: type[paging.Listing], doc: str = "") -> None:
+        """Add the operation that lists the records, a page at a time."""
+
+        def page(request: Request, listing: paging.Listing) -> Json:
+            rows, cursor = listing.take(self.rows(request))
+            return {"data": [self.dump(request, row) for row in rows], "next_cursor": cursor}
+
+        page.__name__, page.__doc__ = name, doc
+        page.__annotations__["listing"] = Query[filters]  # type: ignore[valid-type]
+        self._add("GET", path, {200: paging.page_of(self.reply)}, page)
 
     def post(self, path: str, status: int = 200, reply: type[Shape] | None = None) -> Decorator:
         return partial(self._add, "POST", path, {status: reply or self.reply})
@@ -63,10 +75,6 @@ class Routes(Generic[M]):
 
     def show(self, request: Request, this: QuerySet[M]) -> Json:
         return self.dump(request, self.format.rows().get(pk__in=this.values("pk")))
-
-    def page(self, request: Request, listing: paging.Listing) -> Json:
-        rows, cursor = listing.take(self.rows(request))
-        return {"data": [self.dump(request, row) for row in rows], "next_cursor": cursor}
 
     def dump(self, request: Request, row: M) -> Json:
         return self.format.exported(row, request.workspace.slug)
