@@ -1,12 +1,10 @@
 from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 
 from queries.models import Generation
-from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages
+from sweeps.toolkit.pages import Console, list_page, page, record_pages
 
-TABS = {status: Q(status=status) for status in Generation.Status.values}
-TABS["abandoned"] = Q(abandoned=True)
+TABS = record_pages.status_tabs(Generation.Status) | {"abandoned": Q(abandoned=True)}
 
 
 @list_page
@@ -17,14 +15,12 @@ def generation_list(console: Console) -> HttpResponse:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    queryset = console.access.visible(Generation.objects.filter(pk=pk))
-    generation = get_object_or_404(queryset)
+    generation = console.get_or_404(Generation.objects.all(), pk)
     in_workspace = Generation.objects.filter(workspace=generation.workspace_id)
     return console.render(
         "queries/generation.html",
         generation=generation,
         original=in_workspace.filter(ref=generation.repeats).first(),
         repeat=in_workspace.filter(repeats=generation.ref).first(),
-        buttons=buttons(console, generation),
-        **record_pages.history(console, queryset),
+        **record_pages.page_context(console, generation),
     )

@@ -74,8 +74,7 @@ def with_row_data(items: QuerySet[Item], console: Console) -> QuerySet[Item]:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    queryset = console.access.visible(Item.objects.filter(pk=pk))
-    item = get_object_or_404(with_row_data(queryset, console))
+    item = console.get_or_404(with_row_data(Item.objects.all(), console), pk)
     outlook = Outlooks([item], console.now).of(item)
     failing = people.mail_failures().filter(workspace=item.workspace_id)
     same_key = Item.objects.filter(workspace=item.workspace_id, key=item.key).exclude(pk=pk)
@@ -87,7 +86,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         failing=failing.filter(record_ref__in=[each.person for each in outlook.unreachable]),
         generations=same_key.order_by("superseded", "-raised_at")[:MOST_GENERATIONS],
         snoozes=SNOOZES,
-        **record_pages.history(console, queryset),
+        **record_pages.page_context(console, item),
     )
 
 

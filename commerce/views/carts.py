@@ -2,27 +2,18 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 
 from commerce.models import Cart, CartItem, Hold, Order
 from commerce.views import origins
 from commerce.views.expiry import ABANDONING, EXPIRING
 from commerce.views.filters import SalesFilter
 from commerce.views.wording import Standing, Step, Wording
-from sweeps.toolkit.pages import (
-    Console,
-    Explanation,
-    buttons,
-    list_page,
-    page,
-    record_pages,
-    with_buttons,
-)
+from sweeps.toolkit.pages import Console, Explanation, list_page, page, record_pages, with_buttons
 from sweeps.toolkit.text import few
 
-TABS = {status: Q(status=status) for status in Cart.Status.values}
+TABS = record_pages.status_tabs(Cart.Status)
 
 
 @list_page
@@ -36,20 +27,18 @@ def cart_list(console: Console) -> HttpResponse:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    this = console.access.visible(Cart.objects.filter(pk=pk))
-    cart = get_object_or_404(this)
+    cart = console.get_or_404(Cart.objects.all(), pk)
     holds = Hold.objects.filter(item__cart=cart).select_related("stock", "item").order_by("pk")
-    history = record_pages.history(console, this)
+    common = record_pages.page_context(console, cart)
     order = origins.named_by(cart, "cart.ordered", Order)
     return console.render(
         "commerce/cart.html",
         cart=cart,
         order=order,
         standing=_standing(cart, order),
-        steps=list(_steps(history["why"], holds, Wording.of(console, cart.workspace))),
+        steps=list(_steps(common["why"], holds, Wording.of(console, cart.workspace))),
         holds=with_buttons(console, holds),
-        buttons=buttons(console, cart),
-        **history,
+        **common,
     )
 
 

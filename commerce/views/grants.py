@@ -1,15 +1,13 @@
 """The list of grants, and one grant's page."""
 
-from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 
 from commerce.models import Grant, Order
 from commerce.views import origins
 from commerce.views.wording import Standing, Wording
-from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages
+from sweeps.toolkit.pages import Console, list_page, page, record_pages
 
-TABS = {status: Q(status=status) for status in Grant.Status.values}
+TABS = record_pages.status_tabs(Grant.Status)
 
 
 @list_page
@@ -20,15 +18,13 @@ def grant_list(console: Console) -> HttpResponse:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    this = console.access.visible(Grant.objects.filter(pk=pk))
-    grant = get_object_or_404(this)
+    grant = console.get_or_404(Grant.objects.all(), pk)
     return console.render(
         "commerce/grant.html",
         grant=grant,
         order=origins.named_by(grant, "grant.issued", Order),
         standing=_standing(grant, Wording.of(console, grant.workspace)),
-        buttons=buttons(console, grant),
-        **record_pages.history(console, this),
+        **record_pages.page_context(console, grant),
     )
 
 

@@ -1,8 +1,6 @@
 """The list of orders, and one order's page."""
 
-from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 
 from commerce.actions.goods.access import grants_of
 from commerce.facts import orders as facts
@@ -11,9 +9,9 @@ from commerce.models import Cart, Hold, Order, OrderLine
 from commerce.views import next_steps, origins, standing
 from commerce.views.filters import SalesFilter
 from commerce.views.wording import Wording
-from sweeps.toolkit.pages import Console, buttons, list_page, page, record_pages, with_buttons
+from sweeps.toolkit.pages import Console, list_page, page, record_pages, with_buttons
 
-TABS = {status: Q(status=status) for status in Order.Status.values}
+TABS = record_pages.status_tabs(Order.Status)
 
 
 @list_page
@@ -31,16 +29,16 @@ def detail(console: Console, pk: int) -> HttpResponse:
     orders = Order.objects.select_related("workspace").annotate(
         net=facts.NET, refund_due=facts.REFUND_DUE
     )
-    order = get_object_or_404(console.access.visible(orders), pk=pk)
+    order = console.get_or_404(orders, pk)
     holds = Hold.objects.filter(line__order=order).select_related("stock", "line")
     adjustments = order.adjustments.select_related("payment").order_by("pk")
-    history = record_pages.history(console, order.row)
+    common = record_pages.page_context(console, order)
     wording = Wording.of(console, order.workspace)
     return console.render(
         "commerce/order.html",
         order=order,
         standing=standing.of_order(order, wording),
-        steps=next_steps.of_order(order, history["why"], wording),
+        steps=next_steps.of_order(order, common["why"], wording),
         stalls_after=LONG_AGO,
         cart=origins.named_by(order, "order.placed", Cart),
         metadata=order.metadata.items(),  # In a template, a key named "items" would hide this.
@@ -49,6 +47,5 @@ def detail(console: Console, pk: int) -> HttpResponse:
         adjustments=with_buttons(console, adjustments),
         bills=with_buttons(console, order.bills.order_by("due_at", "pk")),
         grants=grants_of(order),
-        buttons=buttons(console, order),
-        **history,
+        **common,
     )

@@ -2,7 +2,6 @@
 
 from django.db.models import F, Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 
 from commerce.facts.stock import FIGURES
 from commerce.models import Stock
@@ -11,7 +10,6 @@ from sweeps.toolkit.pages import (
     MOST_COUNTED,
     Console,
     FilterForm,
-    buttons,
     id_field,
     list_page,
     newest_first,
@@ -41,8 +39,7 @@ def stock_list(console: Console) -> HttpResponse:
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
-    this = console.access.visible(Stock.objects.filter(pk=pk))
-    item = get_object_or_404(this.annotate(**FIGURES))
+    item = console.get_or_404(Stock.objects.annotate(**FIGURES), pk)
     holds = item.holds.active().select_related("item__cart", "line__order")
     movements = item.movements.select_related("hold__item__cart", "hold__line__order")
     chosen = _Pages(console.request.GET).chosen()
@@ -54,6 +51,5 @@ def detail(console: Console, pk: int) -> HttpResponse:
         older_holds=held.older,
         hold_count=holds[:MOST_COUNTED].count(),
         movements=newest_first(movements, chosen.get("movements_before"), PAGE_SIZE),
-        buttons=buttons(console, item),
-        **record_pages.history(console, this),
+        **record_pages.page_context(console, item),
     )

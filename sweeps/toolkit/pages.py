@@ -16,5 +16,5 @@ from sweeps.views.kit.forms import SNOOZES, FilterForm, OptionalNoteForm, Snooze
 from sweeps.views.kit.pages import click, form_page, list_page, page
 from sweeps.views.kit.paging import newest_first
 from sweeps.views.records import record_pages
-from sweeps.views.records.buttons import buttons, with_buttons
+from sweeps.views.records.buttons import with_buttons
 from sweeps.views.records.explaining import Explanation, Outlook

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -30,6 +30,7 @@ from sweeps.text.escaping import escaped
 from sweeps.views.kit.forms import FilterForm
 
 Form = TypeVar("Form", bound=forms.BaseForm)
+M = TypeVar("M", bound=Model)
 
 REJECTED_KEY = "sweeps_rejected"  # Both are session keys.
 WORKSPACE_KEY = "sweeps_workspace"
@@ -175,6 +176,9 @@ class Console:
 
     def count(self, rows: QuerySet[Any]) -> int:
         return self.focus.visible(rows)[: stranded.MOST_COUNTED].count()
+
+    def get_or_404(self, records: QuerySet[M], pk: int) -> M:
+        return get_object_or_404(self.access.visible(records), pk=pk)
 
     def visible_record(self, label: str, key: str) -> QuerySet[Any]:
         """A queryset of at most one record. Raises `Http404` for a malformed label or key."""

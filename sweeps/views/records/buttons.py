@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.forms import BaseForm
 from django.http import Http404
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.text import slugify
 
@@ -75,11 +75,9 @@ def act(console: Console, label: str) -> str:
     if (type_ := find_record_type(label)) is None or not type_.actions:
         raise Http404
     key = console.request.POST.get("record", "")
-    try:
-        this = console.access.visible(type_.records([key]))
-        record, workspace_id = this.get(), this.values_list(type_.workspace_sql, flat=True).get()
-    except (ValidationError, type_.model.DoesNotExist):  # type: ignore[attr-defined]
-        raise Http404 from None
+    this = console.visible_record(label, key)
+    record = get_object_or_404(this)
+    workspace_id = get_object_or_404(this.values_list(type_.workspace_sql, flat=True))
     require_operator(console.access.can_operate(workspace_id), "change records")
     chosen = console.submitted(ActionForm).cleaned_data
     if (action := type_.actions.get(chosen["action"])) is None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet, TextChoices
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -22,6 +22,10 @@ from sweeps.views.records import explaining
 from sweeps.views.records.buttons import buttons
 
 MOST_EXCEPTIONS = 50
+
+
+def status_tabs(statuses: type[TextChoices]) -> dict[str, Q]:
+    return {status: Q(status=status) for status in statuses.values}
 
 
 def listing(
@@ -55,17 +59,20 @@ def listing(
     }
 
 
-def history(console: Console, record: QuerySet[Any]) -> dict[str, Any]:
-    """For `sweeps/record.html`: the outlook, exceptions and events of a record and its parts."""
-    type_, own_parts = record_type(record.model), parts.of(record)
-    about = parts.about(record, *own_parts)
+def page_context(console: Console, record: Model) -> dict[str, Any]:
+    """For `sweeps/record.html`: a record's buttons, outlook, exceptions and events."""
+    type_ = record_type(type(record))
+    this = type_.model._default_manager.filter(pk=record.pk)
+    own_parts = parts.of(this)
+    about = parts.about(this, *own_parts)
     events = console.access.visible(Event.objects.filter(about))
     exceptions = console.exceptions().filter(about).order_by("-pk")
-    key, workspace_id = record.values_list(type_.key_sql, type_.workspace_sql).get()
+    key, workspace_id = this.values_list(type_.key_sql, type_.workspace_sql).get()
     slug = Workspace.objects.filter(pk=workspace_id).values_list("slug", flat=True).first()
     timeline = {"record": f"{type_.label}:{key}", "workspace": slug or ""}
     return {
-        "why": explaining.explain(console, record, *own_parts),
+        "buttons": buttons(console, record) if type_.actions else [],
+        "why": explaining.explain(console, this, *own_parts),
         "audit_url": reverse("sweeps:audit", query=timeline),
         "events": newest_first(events, console.before),
         "open_exceptions": exceptions.open()[:MOST_EXCEPTIONS],
@@ -88,6 +95,5 @@ def detail(console: Console, label: str) -> HttpResponse:
         record=record,
         type=type_,
         worth=values.worth(record),
-        buttons=buttons(console, record),
-        **history(console, this),
+        **page_context(console, record),
     )
