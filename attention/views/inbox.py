@@ -8,7 +8,7 @@ from attention.facts.outlook import Outlooks
 from attention.models import Item
 from attention.views.forms import InboxFilter
 from attention.views.item import Row, with_row_data
-from sweeps.toolkit.pages import MOST_COUNTED, SNOOZES, Console, list_page, matching
+from sweeps.toolkit.pages import MOST_COUNTED, Console, list_page, matching
 
 PAGE = 50
 
@@ -42,7 +42,6 @@ def inbox(console: Console) -> HttpResponse:
         tabs=[(name, _count(items, name, condition)) for name, condition in tabs.items()],
         rows=[Row(outlooks.of(item), console) for item in found[:PAGE]],
         more=found[PAGE - 1].pk if len(found) > PAGE else None,
-        snoozes=SNOOZES,
     )
 
 

@@ -19,7 +19,6 @@ from sweeps.toolkit.db import scope
 from sweeps.toolkit.pages import (
     SNOOZES,
     Console,
-    OptionalNoteForm,
     SnoozeForm,
     click,
     page,
@@ -85,7 +84,6 @@ def detail(console: Console, pk: int) -> HttpResponse:
         cause=causes.for_key(item.key, item.workspace_id).first(),
         failing=failing.filter(record_ref__in=[each.person for each in outlook.unreachable]),
         generations=same_key.order_by("superseded", "-raised_at")[:MOST_GENERATIONS],
-        snoozes=SNOOZES,
         **record_pages.page_context(console, item),
     )
 
@@ -109,15 +107,14 @@ def hand_back(console: Console, pk: int) -> str:
 @click
 def resolve(console: Console, pk: int) -> str:
     with _changing(console, pk) as (queryset, title):
-        note = console.submitted(OptionalNoteForm).cleaned_data["note"]
-        actions.items.resolve(queryset, console.context(note))
+        actions.items.resolve(queryset, console.context_with_note(required=False))
     return f"Resolved {title}."
 
 
 @click
 def snooze(console: Console, pk: int) -> str:
     with _changing(console, pk, personally=True) as (queryset, title):
-        hours = console.submitted(SnoozeForm).cleaned_data["hours"]
+        hours = console.submitted(SnoozeForm)["hours"]
         actions.personal.snooze(queryset, console.now + timedelta(hours=hours), console.context())
     return f"Snoozed {title} for {SNOOZES[str(hours)]}, for you alone."
 

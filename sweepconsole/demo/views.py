@@ -26,7 +26,7 @@ def stage(console: Console, name: str) -> str:
     context = console.context()
     match name:
         case "outage":
-            incidents.gateway_goes_down(console.submitted(SizeForm).cleaned_data["count"], context)
+            incidents.gateway_goes_down(console.submitted(SizeForm)["count"], context)
             return "The gateway is down. The next run finds out, within seconds."
         case "recovery":
             incidents.gateway_comes_back()
@@ -43,7 +43,7 @@ def stage(console: Console, name: str) -> str:
             order = incidents.leave_an_order_pending(context)
             return f"Why is {order} still pending? Search for it."
         case "mistake":
-            count = console.submitted(SizeForm).cleaned_data["count"]
+            count = console.submitted(SizeForm)["count"]
             incidents.import_wrong_deadlines(count, context)
             return "The orders are imported, with last year's deadline. The next run finds them."
         case "correction":

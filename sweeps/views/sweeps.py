@@ -58,7 +58,6 @@ def sweep_list(console: Console) -> HttpResponse:
         cards=cards,
         any_queued=any(card.is_queued for card in cards) and console.has_runner,
         stages=stages.STAGES,
-        pauses=SNOOZES,
     )
 
 
@@ -75,7 +74,6 @@ def detail(console: Console, name: str) -> HttpResponse:
         card=card,
         runs=newest_first(runs.prefetch_related("results"), console.before, 20),
         stages=stages.STAGES,
-        pauses=SNOOZES,
     )
 
 
@@ -110,7 +108,7 @@ def run_now(console: Console, name: str) -> str:
 
 @click
 def pause(console: Console, name: str) -> str:
-    sweep, data = _pausable(console, name), console.submitted(PauseForm).cleaned_data
+    sweep, data = _pausable(console, name), console.submitted(PauseForm)
     until = data["hours"] and console.now + timedelta(hours=data["hours"])
     schedule_actions.pause(sweep, until, console.context(data["note"]))
     end = f"for {SNOOZES[str(data['hours'])]}" if until else "until somebody resumes it"

@@ -17,7 +17,7 @@ from sweeps.text.wording import counted
 from sweeps.views.exceptions.filters import ExceptionFilter
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.downloads import csv_download
-from sweeps.views.kit.forms import NoteForm, ReleaseForm
+from sweeps.views.kit.forms import ReleaseForm
 from sweeps.views.kit.pages import click, page
 from sweeps.views.kit.paging import PAGE
 
@@ -63,8 +63,7 @@ def export(console: Console, pk: int) -> Any:
 @click
 def keep_stopped(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    note = console.submitted(NoteForm).cleaned_data["note"]
-    brake_actions.keep_stopped(exception, console.context(note))
+    brake_actions.keep_stopped(exception, console.context_with_note())
     return (
         "The pass stays stopped, and others can see why. The brake lifts once the count is normal."
     )
@@ -74,7 +73,7 @@ def keep_stopped(console: Console, pk: int) -> str:
 def release(console: Console, pk: int) -> str:
     exception, is_all = console.operated_exception(pk), "shown" in console.request.POST
     with console.keeping_input("release_all" if is_all else "release"):
-        data = console.submitted(ReleaseForm).cleaned_data
+        data = console.submitted(ReleaseForm)
         count = brake_actions.release(
             exception,
             data["count"],

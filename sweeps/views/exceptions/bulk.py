@@ -20,7 +20,7 @@ from sweeps.text import money
 from sweeps.text.wording import counted
 from sweeps.views.exceptions.filters import ExceptionFilter
 from sweeps.views.kit.console import Console, require_operator
-from sweeps.views.kit.forms import SNOOZES, NoteForm, SnoozeForm
+from sweeps.views.kit.forms import NoteForm, SnoozeForm
 from sweeps.views.kit.pages import click, page
 from sweeps.views.kit.paging import PAGE, newest_first
 
@@ -43,7 +43,7 @@ class FreezeForm(forms.Form):
 def freeze(console: Console) -> HttpResponse:
     """Draft a bulk action. A trial is small and starts at once; any other waits to be confirmed."""
     require_operator(console.access.operates_installation or bool(console.access.operated_ids))
-    data = console.submitted(FreezeForm).cleaned_data
+    data = console.submitted(FreezeForm)
     is_trial, query = data["verb"] == "trial", QueryDict(data["query"])
     filter_ = ExceptionFilter(console.narrowed_to(query.get("workspace", "")), query)
     picked = console.request.POST.getlist("picked") or query.getlist("picked")
@@ -97,7 +97,6 @@ def detail(console: Console, pk: int) -> HttpResponse:
         may_act=all(map(console.access.can_operate, action.workspace_ids)),
         group=slugify(QueryDict(action.query).get("group", "")),
         back=ExceptionFilter(console, QueryDict(action.query)).as_query(through=None),
-        snoozes=SNOOZES,
         **(_amounts(action) if Outcome.DRAFT in counts else {}),
     )
 
@@ -106,9 +105,9 @@ def detail(console: Console, pk: int) -> HttpResponse:
 def start(console: Console, pk: int) -> str:
     action, reason = _find_operable(console, pk), ""
     if action.verb in (Verb.APPROVE, Verb.RESOLVE):
-        reason = console.submitted(NoteForm).cleaned_data["note"]
+        reason = console.submitted(NoteForm)["note"]
     elif action.verb == Verb.SNOOZE:
-        hours = console.submitted(SnoozeForm).cleaned_data["hours"]
+        hours = console.submitted(SnoozeForm)["hours"]
         action.until = console.now + timedelta(hours=hours)
     with transaction.atomic():
         freezing.start(action, console.context(reason))

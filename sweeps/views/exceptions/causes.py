@@ -11,7 +11,6 @@ from sweeps.views.exceptions import bulk
 from sweeps.views.exceptions.filters import ExceptionFilter
 from sweeps.views.exceptions.listing import rows_of
 from sweeps.views.kit.console import Console, require_operator
-from sweeps.views.kit.forms import OptionalNoteForm
 from sweeps.views.kit.pages import click, list_page
 
 PAGE = 25
@@ -62,7 +61,6 @@ def acknowledge(console: Console, fingerprint: str) -> str:
         raise Http404
     operable = console.access.operable(causes)
     require_operator(operable.exists(), "acknowledge a cause")
-    note = console.submitted(OptionalNoteForm).cleaned_data["note"]
-    if not exception_actions.acknowledge(operable, console.context(note)):
+    if not exception_actions.acknowledge(operable, console.context_with_note(required=False)):
         raise Problem("This cause is already acknowledged, or has no open exceptions.")
     return "Acknowledged. Others can see that you are on it, and retries go on."

@@ -8,7 +8,6 @@ from django.shortcuts import get_object_or_404
 
 from sweeps.actions import exception_actions, record_actions
 from sweeps.declare import values
-from sweeps.declare.context import Context
 from sweeps.declare.passes import find_pass
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.models import Event, Membership, SweepException
@@ -17,7 +16,7 @@ from sweeps.status import stranded
 from sweeps.text import money
 from sweeps.views.exceptions import brake
 from sweeps.views.kit.console import Caution, Console
-from sweeps.views.kit.forms import SNOOZES, NoteForm, OwnerForm, ResolveForm, SnoozeForm
+from sweeps.views.kit.forms import SNOOZES, OwnerForm, ResolveForm, SnoozeForm
 from sweeps.views.kit.pages import click, page
 from sweeps.views.kit.paging import newest_first
 from sweeps.views.records.buttons import buttons
@@ -85,7 +84,6 @@ def _action_context(exception: SweepException, console: Console) -> dict[str, An
         "retry_obstacle": exception_actions.retry_obstacle(exception),
         "resolve_obstacle": exception_actions.resolve_obstacle(exception, console.context()),
         "unknown_call": exception_actions.unknown_call(exception),
-        "snoozes": SNOOZES,
         "decisions": exception_actions.decisions(exception),
         "owners": _owners(exception, console),
     }
@@ -108,7 +106,7 @@ def retry(console: Console, pk: int) -> str:
 @click
 def resolve(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    data = console.submitted(ResolveForm).cleaned_data
+    data = console.submitted(ResolveForm)
     exception.stake = data["shown"] or exception.stake
     if exception_actions.resolve(exception, console.context(data["note"])):
         return Caution("Resolved, but the record is still due, so the next run will try it again.")
@@ -120,14 +118,14 @@ def resolve(console: Console, pk: int) -> str:
 @click
 def drop_call(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    exception_actions.drop_call(exception, _with_note(console))
+    exception_actions.drop_call(exception, console.context_with_note())
     return "Dropped. If the record is still due, the next run will make a new call."
 
 
 @click
 def snooze(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    hours = console.submitted(SnoozeForm).cleaned_data["hours"]
+    hours = console.submitted(SnoozeForm)["hours"]
     exception_actions.snooze(exception, console.now + timedelta(hours=hours), console.context())
     return f"Snoozed for {SNOOZES[str(hours)]}."
 
@@ -141,7 +139,7 @@ def unsnooze(console: Console, pk: int) -> str:
 @click
 def assign(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    data = console.submitted(OwnerForm).cleaned_data
+    data = console.submitted(OwnerForm)
     if (owner := data["owner"]) and owner not in _owners(exception, console):
         raise Problem(f"{owner} is not an operator of this workspace.")
     exception_actions.assign(exception, owner, console.context(), seen=data["decisions"])
@@ -151,9 +149,5 @@ def assign(console: Console, pk: int) -> str:
 @click
 def note(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
-    exception_actions.add_note(exception, _with_note(console))
+    exception_actions.add_note(exception, console.context_with_note())
     return "Noted."
-
-
-def _with_note(console: Console) -> Context:
-    return console.context(console.submitted(NoteForm).cleaned_data["note"])

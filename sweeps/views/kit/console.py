@@ -27,9 +27,8 @@ from sweeps.problems import Problem
 from sweeps.status import health, stranded
 from sweeps.tenancy.access import Access
 from sweeps.text.escaping import escaped
-from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.forms import SNOOZES, FilterForm, NoteForm
 
-Form = TypeVar("Form", bound=forms.BaseForm)
 M = TypeVar("M", bound=Model)
 
 REJECTED_KEY = "sweeps_rejected"  # Both are session keys.
@@ -48,6 +47,7 @@ class Console:
     request: HttpRequest
     access: Access
     now: datetime = field(default_factory=timezone.now)
+    snoozes = SNOOZES  # The choices of every Snooze and Pause button.
 
     @cached_property
     def workspace(self) -> Workspace | None:
@@ -208,8 +208,13 @@ class Console:
             f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
         )
 
-    def submitted(self, form_class: type[Form]) -> Form:
-        return valid(form_class(self.request.POST))
+    def submitted(self, form_class: type[forms.Form]) -> dict[str, Any]:
+        return cleaned(form_class(self.request.POST))
+
+    def context_with_note(self, *, required: bool = True) -> Context:
+        form = NoteForm(self.request.POST)
+        form.fields["note"].required = required
+        return self.context(cleaned(form)["note"])
 
     def render(self, template: str, **values: Any) -> HttpResponse:
         """The whole page, or for htmx, the part of it that refreshes."""
@@ -224,10 +229,10 @@ def require_operator(is_operator: bool, action: str = "act on exceptions") -> No
         raise PermissionDenied(f"Viewers cannot {action}. Ask for the operator role.")
 
 
-def valid(form: Form) -> Form:
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
     if not form.is_valid():
         raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
-    return form
+    return form.cleaned_data
 
 
 def from_htmx(request: HttpRequest) -> bool:

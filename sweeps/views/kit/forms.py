@@ -27,12 +27,6 @@ class NoteForm(forms.Form):
     )
 
 
-class OptionalNoteForm(NoteForm):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["note"].required = False
-
-
 class ActionForm(NoteForm):
     action = forms.CharField(error_messages={"required": "Choose an action."})
 

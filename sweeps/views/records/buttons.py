@@ -16,7 +16,7 @@ from sweeps.actions import record_actions
 from sweeps.db.sql import among
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.problems import Problem
-from sweeps.views.kit.console import Console, require_operator, valid
+from sweeps.views.kit.console import Console, cleaned, require_operator
 from sweeps.views.kit.forms import ActionForm
 from sweeps.views.kit.pages import click
 
@@ -79,7 +79,7 @@ def act(console: Console, label: str) -> str:
     record = get_object_or_404(this)
     workspace_id = get_object_or_404(this.values_list(type_.workspace_sql, flat=True))
     require_operator(console.access.can_operate(workspace_id), "change records")
-    chosen = console.submitted(ActionForm).cleaned_data
+    chosen = console.submitted(ActionForm)
     if (action := type_.actions.get(chosen["action"])) is None:
         raise Problem(f"There is no action {chosen['action']!r} for this record.")
     posted, prefix = console.request.POST, _prefix(label, key, chosen["action"])
@@ -89,7 +89,7 @@ def act(console: Console, label: str) -> str:
         form = action.form and action.form(record, data=posted, prefix=prefix)
         if form and form.non_field_errors():  # For example, the record has changed.
             raise Problem(" ".join(map(str, form.non_field_errors())))
-        given = valid(form).cleaned_data if form else {}
+        given = cleaned(form) if form else {}
         return record_actions.perform(this, chosen["action"], context, **given)
 
 
