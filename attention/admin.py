@@ -16,7 +16,7 @@ from sweeps import Context
 from sweeps.toolkit.actions import coordination
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.models import Membership, Workspace
-from sweeps.toolkit.pages import AuditedAdmin, administered, administers
+from sweeps.toolkit.pages import AdministeredAdmin, administered
 from sweeps.toolkit.text import format_period
 
 REMINDER_FIELDS = ("remind_before", "remind_every", "overdue_reminders")
@@ -93,20 +93,11 @@ class ResponsibilityForm(OwnedForm):
         return sorted(self.cleaned_data["held_by"])
 
 
-class OwnedAdmin(AuditedAdmin):
+class OwnedAdmin(AdministeredAdmin):
     list_select_related = ("workspace",)
     list_filter = (("workspace", admin.RelatedOnlyFieldListFilter),)
     view_on_site = False
     fixed: tuple[str, ...] = ("workspace", "name")  # Read-only, since other rows refer to them.
-
-    has_module_permission = has_view_permission = administers
-    has_add_permission = has_change_permission = administers
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).filter(workspace__in=administered(request))
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
-        return self.fixed if obj else ()
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         choices = administered(request)

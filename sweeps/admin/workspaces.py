@@ -25,6 +25,21 @@ def administers(_: object, request: HttpRequest, obj: Any = None) -> bool:
     return is_superuser(_, request) or administered(request).exists()
 
 
+class AdministeredAdmin(AuditedAdmin):
+    """For rows that belong to a workspace. Staff see and change those of their own workspaces."""
+
+    fixed: tuple[str, ...] = ()  # The fields that cannot change once the row exists.
+
+    has_module_permission = has_view_permission = administers
+    has_add_permission = has_change_permission = administers
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(workspace__in=administered(request))
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
+        return self.fixed if obj else ()
+
+
 @admin.register(Workspace)
 class WorkspaceAdmin(AuditedAdmin):
     event = "workspace"

@@ -1,8 +1,7 @@
 """For a domain's pages, in the console and in Django admin."""
 
 from sweeps.actions.record_actions import require_live
-from sweeps.admin.audit import AuditedAdmin
-from sweeps.admin.workspaces import administered, administers
+from sweeps.admin.workspaces import AdministeredAdmin, administered
 from sweeps.declare import parts
 from sweeps.declare.search import matching
 from sweeps.edits import EditForm
