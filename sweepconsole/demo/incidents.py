@@ -47,7 +47,9 @@ def gateway_goes_down(count: int, context: Context) -> None:
                 )
                 for order in orders
             )
-            paid += [_sandbox_payment(each) for each in payments]
+            for each in payments:
+                amount = money.to_major(each.amount, shop.currency)
+                paid.append(shop.for_sandbox(each.order.ref, each.ref, amount))
         tell_sandbox("/pay-many", {"payments": paid})
         run_soon(_VOIDING, context)
 
@@ -105,10 +107,3 @@ def _orders(shop: Shop, prefix: str, count: int, pay_by: datetime, context: Cont
         )
         for number in range(count)
     )
-
-
-def _sandbox_payment(payment: Payment) -> dict[str, str]:
-    order = payment.order
-    amount = str(money.to_major(payment.amount, order.currency))
-    names = {"workspace": order.workspace.slug, "order": order.ref, "ref": payment.ref}
-    return names | {"amount": amount, "currency": order.currency}

@@ -88,6 +88,4 @@ def _delivered_order(prefix: str, at: datetime) -> Record:
 
 
 def _for_sandbox(order: Record, part: Record) -> Record:
-    """A payment or a refund, in the sandbox's format."""
-    fields = {"workspace": SHOP.slug, "order": order["ref"], "currency": SHOP.currency}
-    return fields | {"ref": part["ref"], "amount": str(part["amount"])}
+    return SHOP.for_sandbox(order["ref"], part["ref"], part["amount"])

@@ -29,6 +29,11 @@ class Shop:
     def record(self, type_: str, **fields: Any) -> Record:
         return {"type": type_, "workspace": self.slug, **fields}
 
+    def for_sandbox(self, order_ref: str, ref: str, amount: Decimal) -> Record:
+        """A payment or a refund, in the sandbox's format."""
+        names = {"workspace": self.slug, "order": order_ref, "ref": ref}
+        return names | {"amount": str(amount), "currency": self.currency}
+
 
 SHOPS = (
     Shop(
@@ -151,11 +156,9 @@ class Storefront:
         lines = basket or self._basket()
         total = sum(self.shop.prices.get(line["sku"], 8900) * line["quantity"] for line in lines)
         ref = self._ref(prefix)
-        payment = {"ref": self._ref("P"), "amount": self._amount(int(total * paid))}
+        payment: Record = {"ref": self._ref("P"), "amount": self._amount(int(total * paid))}
         if paid:
-            fields = {"workspace": self.shop.slug, "order": ref, "currency": self.shop.currency}
-            fields |= {"amount": str(payment["amount"]), "status": gateway_status or status}
-            self.pay(payment | fields)
+            self.pay(self.shop.for_sandbox(ref, **payment) | {"status": gateway_status or status})
         return self.shop.record(
             "order",
             ref=ref,
