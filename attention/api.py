@@ -66,7 +66,7 @@ class ItemResolution(Body):
 
 items = Routes("Attention", Items())
 kinds = Routes("Attention", Kinds())
-kinds.add_list("/attention-kinds", "list_kinds", Listing)
+kinds.add_list("/attention-kinds", "list_kinds")
 items.add_list("/attention-items", "list_items", ItemListing, "Lists the latest item of each key.")
 
 

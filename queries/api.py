@@ -9,13 +9,8 @@ from typing import Literal
 from queries import actions
 from queries.models import GenerationStatus
 from queries.records import Generations
-from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Request, Routes
+from sweeps.toolkit.api import Body, Filter, Json, NewName, NewRecord, Request, Routes
 from sweeps.toolkit.formats import fields
-
-
-class GenerationListing(Listing):
-    ref: Filter | None = None
-    status: GenerationStatus | None = None
 
 
 class NewGeneration(NewRecord):
@@ -36,7 +31,7 @@ class Outcome(Body):
 
 
 routes = Routes("Generations", Generations())
-routes.add_list("/generations", "list_generations", GenerationListing)
+routes.add_list("/generations", "list_generations", ref=Filter, status=GenerationStatus)
 
 
 @routes.post("/generations", 201)

@@ -11,15 +11,10 @@ from commerce.api.holdings import HoldingRoutes, NewLine
 from commerce.models.carts import CartStatus
 from commerce.records.carts import Carts
 from commerce.records.holdings import Several
-from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Request
+from sweeps.toolkit.api import Body, Filter, Json, NewName, NewRecord, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
-
-
-class CartListing(Listing):
-    ref: Filter | None = None
-    status: CartStatus | None = None
 
 
 class NewItem(NewLine):
@@ -56,7 +51,7 @@ class Expiry(Body):
 
 
 routes = HoldingRoutes("Carts", Carts())
-routes.add_list("/carts", "list_carts", CartListing)
+routes.add_list("/carts", "list_carts", ref=Filter, status=CartStatus)
 
 
 @routes.post("/carts", 201)

@@ -8,15 +8,9 @@ from commerce import actions, models
 from commerce.api.idempotency import KeyedRoutes
 from commerce.models.grants import GrantStatus
 from commerce.records.grants import Grants
-from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Request
+from sweeps.toolkit.api import Body, Filter, Json, NewName, NewRecord, Request
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
-
-
-class GrantListing(Listing):
-    ref: Filter | None = None
-    status: GrantStatus | None = None
-    holder: Filter | None = None
 
 
 class NewGrant(NewRecord):
@@ -39,7 +33,7 @@ class Renewal(Body):
 
 
 routes = KeyedRoutes("Grants", Grants())
-routes.add_list("/grants", "list_grants", GrantListing)
+routes.add_list("/grants", "list_grants", ref=Filter, status=GrantStatus, holder=Filter)
 
 
 @routes.post("/grants", 201)

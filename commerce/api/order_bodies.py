@@ -23,11 +23,7 @@ LONGEST_METADATA = 100_000
 Positive = Annotated[fields.Amount, Field(gt=0)]
 
 
-class Order(OrderRecord, Reply):
-    pass
-
-
-class Receipt(Order):
+class Receipt(OrderRecord, Reply):
     """The order, after something was reported about it."""
 
     refund_due: fields.Amount = Field(description="What the buyer is owed, less any write-off.")

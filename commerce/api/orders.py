@@ -7,20 +7,14 @@ from django.db.models import QuerySet
 from commerce import actions, models
 from commerce.actions.amendments import OrderClosed
 from commerce.api import carts, holdings
-from commerce.api.order_bodies import NewOrder, Order, in_minor_units
+from commerce.api.order_bodies import NewOrder, in_minor_units
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
-from sweeps.toolkit.api import Body, Filter, Json, Listing, Request
+from sweeps.toolkit.api import Body, Filter, Json, Request
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid, Problem
 from sweeps.toolkit.formats import fields
-
-
-class OrderListing(Listing):
-    ref: Filter | None = None
-    status: OrderStatus | None = None
-    customer: Filter | None = None
 
 
 class PayBy(Body):
@@ -41,8 +35,8 @@ class Voiding(Body):
     reason: fields.Prose = "voided by the shop"
 
 
-routes = holdings.HoldingRoutes("Orders", Orders(), Order)
-routes.add_list("/orders", "list_orders", OrderListing)
+routes = holdings.HoldingRoutes("Orders", Orders())
+routes.add_list("/orders", "list_orders", ref=Filter, status=OrderStatus, customer=Filter)
 
 
 @routes.post("/orders", 201)

@@ -9,7 +9,7 @@ from commerce import actions, models
 from commerce.actions.goods.holds import lock_stock
 from commerce.api.idempotency import KeyedRoutes
 from commerce.records.stock import StockItems, StockRecord
-from sweeps.toolkit.api import Body, Filter, Json, Listing, NewName, NewRecord, Reply, Request
+from sweeps.toolkit.api import Body, Filter, Json, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid, Problem
 from sweeps.toolkit.formats import fields
 
@@ -22,11 +22,6 @@ class Stock(StockRecord, Reply):
 
 class Pool(Stock):
     added: fields.Count = Field(description="How many of the codes were new.")
-
-
-class StockListing(Listing):
-    sku: Filter | None = None
-    supplier: Filter | None = None
 
 
 class NewStock(NewRecord):
@@ -54,7 +49,7 @@ class NewVouchers(Body):
 
 
 routes = KeyedRoutes("Stock", StockItems(), Stock)
-routes.add_list("/stock", "list_stock", StockListing)
+routes.add_list("/stock", "list_stock", sku=Filter, supplier=Filter)
 
 
 @routes.post("/stock")

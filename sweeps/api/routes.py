@@ -12,10 +12,10 @@ from ninja import Query, Router
 from pydantic import create_model
 
 from sweeps import Context
-from sweeps.api import paging
 from sweeps.api.bodies import Reply
 from sweeps.api.errors import Rejected
 from sweeps.api.gate import Request, View
+from sweeps.api.paging import Listing, page_of
 from sweeps.db import retries, scope
 from sweeps.declare.registry import record_type
 from sweeps.formats.base import Format
@@ -46,16 +46,20 @@ class Routes(Generic[M]):
     def get(self, path: str) -> Decorator:
         return partial(self._add, "GET", path, {200: self.reply})
 
-    def add_list(self, path: str, name: str, filters: type[paging.Listing], doc: str = "") -> None:
-        """Add the operation that lists the records, a page at a time."""
+    def add_list(
+        self, path: str, name: str, base: type[Listing] = Listing, doc: str = "", **columns: Any
+    ) -> None:
+        """Add the operation that lists the records. Each of `columns` is an optional filter."""
+        optional: Json = {column: (type_ | None, None) for column, type_ in columns.items()}
+        filters = create_model(base.__name__, __base__=base, **optional)
 
-        def page(request: Request, listing: paging.Listing) -> Json:
+        def page(request: Request, listing: Listing) -> Json:
             rows, cursor = listing.take(self.rows(request))
             return {"data": [self.dump(request, row) for row in rows], "next_cursor": cursor}
 
         page.__name__, page.__doc__ = name, doc
         page.__annotations__["listing"] = Query[filters]  # type: ignore[valid-type]
-        self._add("GET", path, {200: paging.page_of(self.reply)}, page)
+        self._add("GET", path, {200: page_of(self.reply)}, page)
 
     def post(self, path: str, status: int = 200, reply: type[Shape] | None = None) -> Decorator:
         return partial(self._add, "POST", path, {status: reply or self.reply})
