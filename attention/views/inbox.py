@@ -1,16 +1,21 @@
 """The inbox: open items by rank and closed items newest first, paged by keyset."""
 
+from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
 from attention.facts import people
 from attention.facts.outlook import Outlooks
 from attention.models import Item
-from attention.views.forms import InboxFilter
 from attention.views.item import Row, with_row_data
-from sweeps.toolkit.pages import MOST_COUNTED, Console, list_page, matching
+from sweeps.toolkit.pages import MOST_COUNTED, Console, FilterForm, id_field, list_page, matching
 
 PAGE = 50
+
+
+class InboxFilter(FilterForm):
+    kind = forms.CharField(required=False)
+    after = id_field()  # type: ignore[assignment]
 
 
 @list_page

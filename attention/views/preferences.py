@@ -1,5 +1,6 @@
 """The page where a person sets quiet hours and a digest, and sees whether mail can reach them."""
 
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
@@ -9,10 +10,20 @@ from django.shortcuts import redirect
 from attention import actions, names
 from attention.facts.people import REMINDERS_ARE_ON, mail_failures
 from attention.models import Preference
-from attention.views.forms import PreferenceForm
 from sweeps.toolkit.actions import coordination
 from sweeps.toolkit.models import Membership, known_zones
-from sweeps.toolkit.pages import Console, form_page
+from sweeps.toolkit.pages import Console, EditForm, form_page
+
+
+class PreferenceForm(forms.ModelForm, EditForm):  # type: ignore[type-arg]
+    class Meta:
+        model = Preference
+        fields = ("time_zone", "quiet_from", "quiet_until", "digest_at")
+        labels = {"quiet_from": "From", "quiet_until": "Until", "digest_at": "Send it at"}
+        widgets = {
+            "time_zone": forms.TextInput({"list": "zones", "autocomplete": "off"}),
+            **dict.fromkeys(fields[1:], forms.TimeInput({"type": "time"}, format="%H:%M")),
+        }
 
 
 @form_page

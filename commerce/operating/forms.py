@@ -133,11 +133,8 @@ class CountForm(RecordForm):
     def __init__(self, record: Stock, **arguments: Any) -> None:
         super().__init__(record, **arguments)
         if not record.pooled:
-            self.fields["on_hand"] = forms.IntegerField(
-                label="On hand, including what is reserved",
-                initial=record.on_hand,
-                min_value=0,
-                max_value=fields.LARGEST_COUNT,
+            self.fields["on_hand"] = quantity_field(
+                "On hand, including what is reserved", record.on_hand, fields.LARGEST_COUNT
             )
 
     def depends_on(self) -> object:

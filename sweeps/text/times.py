@@ -1,7 +1,6 @@
 """Read a time or a period that a person wrote, without guessing."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from sweeps.text.wording import counted
@@ -23,14 +22,12 @@ def parse_time(text: str, zone: tzinfo, *, is_deadline: bool = False) -> datetim
     A date without a time means the start of that day, or for a deadline, its end.
     """
     text = text.strip()
-    with suppress(ValueError):
-        if not re.fullmatch(_DATE, text):
-            raise ValueError
-        day = date.fromisoformat(text)
-        if is_deadline and day < date.max:
-            day += timedelta(days=1)
-        return _bounded(datetime.combine(day, time.min, zone))
     try:
+        if re.fullmatch(_DATE, text):
+            day = date.fromisoformat(text)
+            if is_deadline and day < date.max:
+                day += timedelta(days=1)
+            return _bounded(datetime.combine(day, time.min, zone))
         if not re.fullmatch(f"{_DATE}[T ]{_TIME}", text.upper()):
             raise ValueError
         moment = datetime.fromisoformat(text.upper())
