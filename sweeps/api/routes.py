@@ -58,7 +58,7 @@ class Routes(Generic[M]):
             return {"data": [self.dump(request, row) for row in rows], "next_cursor": cursor}
 
         page.__name__, page.__doc__ = name, doc
-        page.__annotations__["listing"] = Query[filters]  # type: ignore[valid-type]
+        page.__annotations__["listing"] = Query[filters]
         self._add("GET", path, {200: page_of(self.reply)}, page)
 
     def post(self, path: str, status: int = 200, reply: type[Shape] | None = None) -> Decorator:
