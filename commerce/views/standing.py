@@ -33,7 +33,7 @@ _SUMS = {
     "owed": facts.REFUND_DUE,
 }
 _STAFF_DECIDE = "Our staff have to decide whether to send the order, change it or void it."
-_NOT_AGAIN = "The buyer should not make it again."
+_NOT_AGAIN = "The buyer should not make the payment again."
 _ONCE_PAID = "We will send the order once it is paid in full."
 
 

@@ -160,7 +160,7 @@ def test_a_confirmed_order_on_account_does_not_wait_for_the_shop(sign_in):
 def test_a_fulfilled_order_does_not_ask_for_a_payment_that_is_pending(sign_in, sandbox):
     load(order(status="fulfilled", lines=[], payments=[payment("pending")]))
     words = answer(sign_in("viewer"), Order.objects.get())
-    assert ("left to pay" in words, "should not make it again" in words) == (False, True)
+    assert ("left to pay" in words, "should not make the payment again" in words) == (False, True)
 
 
 def test_a_void_is_not_promised_while_its_pass_is_paused(sign_in, sandbox):

@@ -115,10 +115,10 @@ def test_what_keeps_a_due_record_waiting_is_named(sign_in):
     load(order("unknown", lines=[], payments=[payment("uncertain")]), order("late", lines=[]))
     unknown, late = Order.objects.order_by("pk")
     assert answer(viewer, unknown) == (
-        "A payment of $40.00 is not confirmed yet. The buyer should not make it again. We are due "
-        "to ask the payment provider about the payment of $40.00 now, but our staff have to look "
-        "at it first. For staff: Accounting is not configured, and no runner is up. If it turns "
-        "out that the money has not come in, we are due to void the order, but automatic "
+        "A payment of $40.00 is not confirmed yet. The buyer should not make the payment again. We "
+        "are due to ask the payment provider about the payment of $40.00 now, but our staff have "
+        "to look at it first. For staff: Accounting is not configured, and no runner is up. If it "
+        "turns out that the money has not come in, we are due to void the order, but automatic "
         "processing has stopped. For staff: no runner is up."
     )
     assert answer(viewer, late).endswith(
