@@ -1,16 +1,21 @@
 """The inbox: open items by rank and closed items newest first, paged by keyset."""
 
+from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
 from attention.facts import people
 from attention.facts.outlook import Outlooks
 from attention.models import Item
-from attention.views.forms import InboxFilter
 from attention.views.item import Row, with_row_data
-from sweeps.toolkit.pages import MOST_COUNTED, SNOOZES, Console, list_page, matching
+from sweeps.toolkit.pages import MOST_COUNTED, Console, FilterForm, id_field, list_page, matching
 
 PAGE = 50
+
+
+class InboxFilter(FilterForm):
+    kind = forms.CharField(required=False)
+    after = id_field()  # type: ignore[assignment]
 
 
 @list_page
@@ -42,7 +47,6 @@ def inbox(console: Console) -> HttpResponse:
         tabs=[(name, _count(items, name, condition)) for name, condition in tabs.items()],
         rows=[Row(outlooks.of(item), console) for item in found[:PAGE]],
         more=found[PAGE - 1].pk if len(found) > PAGE else None,
-        snoozes=SNOOZES,
     )
 
 

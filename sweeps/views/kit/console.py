@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -27,9 +27,9 @@ from sweeps.problems import Problem
 from sweeps.status import health, stranded
 from sweeps.tenancy.access import Access
 from sweeps.text.escaping import escaped
-from sweeps.views.kit.forms import FilterForm
+from sweeps.views.kit.forms import SNOOZES, FilterForm, NoteForm
 
-Form = TypeVar("Form", bound=forms.BaseForm)
+M = TypeVar("M", bound=Model)
 
 REJECTED_KEY = "sweeps_rejected"  # Both are session keys.
 WORKSPACE_KEY = "sweeps_workspace"
@@ -47,6 +47,7 @@ class Console:
     request: HttpRequest
     access: Access
     now: datetime = field(default_factory=timezone.now)
+    snoozes = SNOOZES  # The choices of every Snooze and Pause button.
 
     @cached_property
     def workspace(self) -> Workspace | None:
@@ -176,6 +177,9 @@ class Console:
     def count(self, rows: QuerySet[Any]) -> int:
         return self.focus.visible(rows)[: stranded.MOST_COUNTED].count()
 
+    def get_or_404(self, records: QuerySet[M], pk: int) -> M:
+        return get_object_or_404(self.access.visible(records), pk=pk)
+
     def visible_record(self, label: str, key: str) -> QuerySet[Any]:
         """A queryset of at most one record. Raises `Http404` for a malformed label or key."""
         if (type_ := find_record_type(label)) is None:
@@ -204,8 +208,13 @@ class Console:
             f"Asked for {what}, but no runner is up. It waits for one, or for manage.py sweep."
         )
 
-    def submitted(self, form_class: type[Form]) -> Form:
-        return valid(form_class(self.request.POST))
+    def submitted(self, form_class: type[forms.Form]) -> dict[str, Any]:
+        return cleaned(form_class(self.request.POST))
+
+    def context_with_note(self, *, required: bool = True) -> Context:
+        form = NoteForm(self.request.POST)
+        form.fields["note"].required = required
+        return self.context(cleaned(form)["note"])
 
     def render(self, template: str, **values: Any) -> HttpResponse:
         """The whole page, or for htmx, the part of it that refreshes."""
@@ -220,10 +229,10 @@ def require_operator(is_operator: bool, action: str = "act on exceptions") -> No
         raise PermissionDenied(f"Viewers cannot {action}. Ask for the operator role.")
 
 
-def valid(form: Form) -> Form:
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
     if not form.is_valid():
         raise Problem(" ".join(str(text) for texts in form.errors.values() for text in texts))
-    return form
+    return form.cleaned_data
 
 
 def from_htmx(request: HttpRequest) -> bool:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.forms import BaseForm
 from django.http import Http404
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.text import slugify
 
@@ -16,7 +16,7 @@ from sweeps.actions import record_actions
 from sweeps.db.sql import among
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.problems import Problem
-from sweeps.views.kit.console import Console, require_operator, valid
+from sweeps.views.kit.console import Console, cleaned, require_operator
 from sweeps.views.kit.forms import ActionForm
 from sweeps.views.kit.pages import click
 
@@ -75,13 +75,11 @@ def act(console: Console, label: str) -> str:
     if (type_ := find_record_type(label)) is None or not type_.actions:
         raise Http404
     key = console.request.POST.get("record", "")
-    try:
-        this = console.access.visible(type_.records([key]))
-        record, workspace_id = this.get(), this.values_list(type_.workspace_sql, flat=True).get()
-    except (ValidationError, type_.model.DoesNotExist):  # type: ignore[attr-defined]
-        raise Http404 from None
+    this = console.visible_record(label, key)
+    record = get_object_or_404(this)
+    workspace_id = get_object_or_404(this.values_list(type_.workspace_sql, flat=True))
     require_operator(console.access.can_operate(workspace_id), "change records")
-    chosen = console.submitted(ActionForm).cleaned_data
+    chosen = console.submitted(ActionForm)
     if (action := type_.actions.get(chosen["action"])) is None:
         raise Problem(f"There is no action {chosen['action']!r} for this record.")
     posted, prefix = console.request.POST, _prefix(label, key, chosen["action"])
@@ -91,7 +89,7 @@ def act(console: Console, label: str) -> str:
         form = action.form and action.form(record, data=posted, prefix=prefix)
         if form and form.non_field_errors():  # For example, the record has changed.
             raise Problem(" ".join(map(str, form.non_field_errors())))
-        given = valid(form).cleaned_data if form else {}
+        given = cleaned(form) if form else {}
         return record_actions.perform(this, chosen["action"], context, **given)
 
 
