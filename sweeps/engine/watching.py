@@ -40,15 +40,17 @@ def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: b
         pass_context = settings.context(pass_, context.now)
         if reason := standstill.reason(pass_, settings) or _delay(pass_, pass_context, settings):
             summarized |= Q(pk__in=pass_.due.records(pass_context).values("pk"))
-            reasons.append(f"{pass_.name} {reason}")
+            reasons.append(f"{_in_words(pass_)} {reason}")
             continue
         if cut_off := standstill.outage(pass_.service.name).workspace_ids:
             waiting = pass_.record_type.within(pass_.due.records(pass_context), *cut_off)
             summarized |= Q(pk__in=waiting.values("pk"))
-            reasons.append(f"{pass_.name} is cut off from {pass_.service.name} in some workspaces")
+            reasons.append(
+                f"{_in_words(pass_)} cannot reach {pass_.service.name} in some workspaces"
+            )
         if not settings.halt(pass_) and RunLock.objects.is_held(pass_.sweep.name):
             summarized |= Q(pk__in=_untried(pass_, pass_context, settings).values("pk"))
-            reasons.append(f"{pass_.name} is still at work")
+            reasons.append(f"{_in_words(pass_)} is still at work")
     backlogs = selection.backlogs(watch, selection.pending(watch, context).filter(summarized))
     summaries = SweepException.objects.open().filter(
         kind=watch.exception_kind, pass_name=watch.full_name, record_type=""
@@ -79,7 +81,7 @@ def _delay(pass_: Pass, context: Context, settings: CurrentSettings) -> str:
     if settings.halt(pass_):
         return ""  # Its service is not configured, so each record needs a person.
     if standstill.outage(pass_.service.name).is_everywhere:
-        return f"is cut off from {pass_.service.name}"
+        return f"cannot reach {pass_.service.name}"
     behind = (
         standstill.latest_result(pass_).behind
         or _untried(pass_, context, settings)[MOST_UNTRIED:].exists()
@@ -106,3 +108,7 @@ def _slice(watch: Pass) -> tuple[Q, str]:
         case [(last,), _]:
             return onward & Q(pk__lte=to_pk(last)), last
     return onward, ""
+
+
+def _in_words(pass_: Pass) -> str:
+    return f"“{pass_.name.replace('_', ' ')}”"

@@ -5,7 +5,16 @@ from typing import Any
 
 from django.db.models import Model, QuerySet
 
-from sweeps.db.sql import Statement, among, compiled, insert, insert_from, inserted_from, listed
+from sweeps.db.sql import (
+    Statement,
+    among,
+    compiled,
+    insert,
+    insert_from,
+    insert_rows,
+    inserted_from,
+    listed,
+)
 from sweeps.declare.context import Context
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import record_type
@@ -62,18 +71,9 @@ def record_named(
     context: Context,
 ) -> None:
     """Write an event per key in `refs`, for records that may no longer exist. Queue no webhook."""
-    common = _common(kind, context)
-    Event.objects.bulk_create(
-        Event(
-            workspace_id=workspace_id,
-            record_type=type_.label,
-            record_id=key,
-            record_ref=ref,
-            run=context.run,
-            **common,
-        )
-        for key, ref in refs.items()
-    )
+    same = {"workspace": workspace_id, "record_type": type_.label, **_common(kind, context)}
+    run_id = context.run and context.run.pk
+    insert_rows(Event, ["record_id", "record_ref"], [*refs.items()], run=run_id, **same)
 
 
 def _common(kind: str, context: Context) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def test_accounting_is_down_with_10_000_payments_due(sandbox, travel):
     travel(hours=1)
     run_all()
     [_, count] = open_exceptions()
-    assert count.message.endswith("is cut off from Accounting: 10,000 payments.")
+    assert count.message.endswith("cannot reach Accounting: 10,000 payments.")
     assert not Backoff.objects.filter(failures__gt=0).exists()
 
     sandbox.recover()

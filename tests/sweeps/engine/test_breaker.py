@@ -55,7 +55,7 @@ def test_a_long_outage_gets_one_probe_a_run(sweep, gateway):
 def test_once_all_have_failed_a_run_probes_with_the_least_recently_tried_record(sweep, gateway):
     tickets(4)
     gateway.down = True
-    for _ in range(5):
+    for _ in range(6):
         sweep()
     assert asked(gateway) == ["t0", "t1", "t2", "t3", "t0", "t1", "t2", "t3", "t0"]
 

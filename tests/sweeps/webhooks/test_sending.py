@@ -115,7 +115,7 @@ def test_days_in_which_nothing_was_tried_do_not_count_against_an_endpoint(hook, 
 @pytest.mark.parametrize("workspace", ["acme", "bolt"])
 def test_an_endpoint_that_hangs_delays_no_other(hook, receiver, workspace):
     def answer(body):
-        eventually(lambda: b"cart" in body or len(heard(receiver)) >= 3, 12)
+        eventually(lambda: b"cart" in body or len(receiver.received) >= 3, 12)
         return 200, {}
 
     def abandon_carts():
