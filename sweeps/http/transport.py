@@ -1,23 +1,36 @@
 """Send one HTTP request, with limits on time and size. Errors never include the URL."""
 
 import ssl
-import threading
+import time
+from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
-from functools import cache
-from urllib.parse import urlsplit
+from functools import cache, lru_cache
 
+import httpcore
 import httpx
 from django.utils import timezone
 
+from sweeps.http import proxies
+from sweeps.http.deadline import DeadlineBackend
 from sweeps.outcomes import BadAnswer, CredentialRejected, Unavailable
 
 LARGEST_BODY = 1_000_000
 LONGEST_RETRY_AFTER = timedelta(hours=1)
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
+KEEP_ALIVE_SECONDS = 5
+UNWANTED_BODY_SECONDS = 0.1  # After this long, a new connection is cheaper than waiting.
+
+_NETWORK_ERRORS = (
+    httpcore.TimeoutException,
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+    httpcore.UnsupportedProtocol,
+)
 
 
 class Unreachable(Unavailable):
@@ -58,17 +71,30 @@ def _certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+@dataclass(frozen=True)
+class _Connection:
+    """A pool of one, since httpcore scans all of a pool's connections on each request."""
+
+    pool: httpcore.ConnectionPool
+    backend: DeadlineBackend
+
+
 class Transport:
-    """With `pinned`, `send` takes a URL with an IP address, and TLS verifies `url`'s host name."""
+    """Requests to the host of `url`, from any number of threads. Each ends within `timeout`.
+
+    With `pinned`, `send` takes a URL with an IP address, and TLS verifies `url`'s host name.
+    """
 
     def __init__(self, service: str, url: str, timeout: float, *, pinned: bool = False) -> None:
         self.service = service
+        self.url = httpx.URL(url)
         self.timeout = timeout
         self.connect_timeout = timeout / 3 if pinned else timeout  # Leave time to try other IPs.
-        self.may_proxy = not pinned and urlsplit(url).hostname not in LOOPBACK
-        self.extensions = {"sni_hostname": httpx.URL(url).raw_host.decode()} if pinned else {}
-        # Each request needs its own client, because a timeout closes that client.
-        self.idle: list[httpx.Client] = []
+        self.may_proxy = not pinned and self.url.host not in LOOPBACK
+        self.extensions: dict[str, object] = {"timeout": {"connect": self.connect_timeout}}
+        if pinned:
+            self.extensions["sni_hostname"] = self.url.raw_host.decode()
+        self.idle: list[_Connection] = []
 
     def send(
         self,
@@ -79,54 +105,97 @@ class Transport:
         *,
         success_has_body: bool = True,
     ) -> Reply:
-        client = self._client()
-        # httpx's timeout is per read, so it never stops a service that answers byte by byte.
-        watchdog = threading.Timer(self.timeout, client.close)
-        watchdog.daemon = True
-        watchdog.start()
-        plain = {**headers, "Accept-Encoding": "identity"}  # Compression could hide a huge body.
+        request = self._request(method, url, headers, content)
+        connection = self._connection()
+        connection.backend.deadline = time.monotonic() + self.timeout
         try:
-            with client.stream(
-                method, url, headers=plain, content=content, extensions=self.extensions
-            ) as response:
-                wanted = success_has_body or not response.is_success
-                body = _read(response) if wanted else b""
-        except httpx.TransportError as error:
-            if isinstance(error, httpx.ConnectTimeout):
-                waited = f"{self.connect_timeout:g} seconds"
-                raise Unreachable(f"{self.service} did not answer within {waited}.") from None
-            if client.is_closed or isinstance(error, httpx.TimeoutException):
-                what_happened = f"did not answer within {self.timeout:g} seconds"
-            elif isinstance(error, httpx.ConnectError):
-                raise Unreachable(f"{self.service} cannot be reached: {error}.") from None
-            else:
-                what_happened = "dropped the connection without a whole answer"
-            raise Unavailable(f"{self.service} {what_happened}.") from None
+            with closing(connection.pool.handle_request(request)) as response:
+                if success_has_body or not 200 <= response.status < 300:
+                    body = _read(response)
+                else:
+                    body = b""
+                    _discard_body(response, connection.backend)
+        except _NETWORK_ERRORS as error:
+            raise self._unavailable(error) from None
         finally:
-            watchdog.cancel()
-            watchdog.join()
-            if not client.is_closed:
-                self.idle.append(client)
-        return Reply(self.service, response.status_code, response.headers, body)
+            self.idle.append(connection)  # After a failure, its pool connects again.
+        return Reply(self.service, response.status, httpx.Headers(response.headers), body)
 
     def close(self) -> None:
         while self.idle:
-            self.idle.pop().close()
+            self.idle.pop().pool.close()
 
-    def _client(self) -> httpx.Client:
-        with suppress(IndexError):
-            return self.idle.pop()
-        return httpx.Client(
-            timeout=httpx.Timeout(self.timeout, connect=self.connect_timeout),
-            trust_env=self.may_proxy,
-            verify=_certificates(),
+    def _request(
+        self, method: str, url: str, headers: Mapping[str, str], content: str | None
+    ) -> httpcore.Request:
+        target, host, login = _parse(url)
+        body = (content or "").encode()
+        defaults = {"Host": host, "Accept": "*/*", "User-Agent": "Sweep Console"}
+        required = {"Accept-Encoding": "identity"}  # Compression could hide a huge body.
+        if login:
+            required["Authorization"] = login
+        if body or method in ("POST", "PUT", "PATCH"):
+            required["Content-Length"] = str(len(body))
+        by_name = {
+            name.lower(): (name.encode("ascii"), value.encode("ascii"))
+            for name, value in (*defaults.items(), *headers.items(), *required.items())
+        }
+        return httpcore.Request(
+            method, target, headers=[*by_name.values()], content=body, extensions=self.extensions
         )
 
+    def _connection(self) -> _Connection:
+        with suppress(IndexError):
+            return self.idle.pop()
+        try:
+            proxy = proxies.proxy_for(self.url) if self.may_proxy else None
+        except proxies.UnreadableVariable as error:
+            raise Unreachable(f"{self.service} cannot be reached: {error}") from None
+        backend = DeadlineBackend()
+        pool = httpcore.ConnectionPool(
+            _certificates(),
+            proxy=proxy,
+            max_connections=1,
+            keepalive_expiry=KEEP_ALIVE_SECONDS,
+            network_backend=backend,
+        )
+        return _Connection(pool, backend)
 
-def _read(response: httpx.Response) -> bytes:
+    def _unavailable(self, error: Exception) -> Unavailable:
+        match error:
+            case httpcore.ConnectTimeout():
+                waited = f"{self.connect_timeout:g} seconds"
+                return Unreachable(f"{self.service} did not answer within {waited}.")
+            case httpcore.ConnectError():
+                return Unreachable(f"{self.service} cannot be reached: {error}.")
+            case httpcore.TimeoutException():
+                waited = f"{self.timeout:g} seconds"
+                return Unavailable(f"{self.service} did not answer within {waited}.")
+        return Unavailable(f"{self.service} dropped the connection without a whole answer.")
+
+
+@lru_cache(maxsize=128)
+def _parse(url: str) -> tuple[httpcore.URL, str, str]:
+    """The target, the Host header, and the Authorization header for a password in the URL."""
+    parts = httpx.URL(url)
+    target = httpcore.URL(
+        scheme=parts.raw_scheme, host=parts.raw_host, port=parts.port, target=parts.raw_path
+    )
+    login = b64encode(f"{parts.username}:{parts.password}".encode()).decode()
+    return target, parts.netloc.decode(), f"Basic {login}" if parts.userinfo else ""
+
+
+def _read(response: httpcore.Response) -> bytes:
     body = bytearray()
-    for chunk in response.iter_raw():
+    for chunk in response.iter_stream():
         body += chunk
         if len(body) > LARGEST_BODY:
             break
     return bytes(body)
+
+
+def _discard_body(response: httpcore.Response, backend: DeadlineBackend) -> None:
+    """A connection can be reused only once the body is read. The call has succeeded either way."""
+    backend.deadline = min(backend.deadline, time.monotonic() + UNWANTED_BODY_SECONDS)
+    with suppress(*_NETWORK_ERRORS):
+        _read(response)
