@@ -1,6 +1,7 @@
 """System checks. A bad declaration is an error, and advice on settings is only a warning."""
 
 import inspect
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from sweeps.text.errors import describe
 
 CHECKS_TAG = "sweeps"  # Marks the checks that a sweep needs. None of them imports a view.
 MIDDLEWARE = "sweeps.tenancy.middleware.workspace_scope"
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")  # NO_PROXY alone has no effect.
 
 
 @checks.register(CHECKS_TAG)
@@ -69,6 +71,16 @@ def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
         for n, url in enumerate(config.alert_urls(), 1)
         if not alerts.client(url)
     ]
+
+
+@checks.register(CHECKS_TAG)
+def check_proxies(**_: Any) -> list[checks.CheckMessage]:
+    if not any(name.lower() in PROXY_VARIABLES and os.environ[name] for name in os.environ):
+        return []
+    # Imported late: httpx would add a quarter to every process's start-up time.
+    from sweeps.http import proxies  # noqa: PLC0415
+
+    return [checks.Error(text, id="sweeps.E006") for text in proxies.errors()]
 
 
 @checks.register(checks.Tags.security, deploy=True)

@@ -20,8 +20,7 @@ from attention.facts.people import MEMBERS
 from attention.mail.transport import Letter
 from attention.models import Item, Mailbox
 from sweeps import GiveUp
-from sweeps.toolkit.http import public_url
-from sweeps.toolkit.text import CONTROLS, counted
+from sweeps.toolkit.text import CONTROLS, counted, public_url
 
 MOST_LISTED = 50
 

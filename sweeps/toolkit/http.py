@@ -1,4 +1,3 @@
-"""For calls to outside services, and links in messages. It imports no models."""
+"""For calls to outside services. It imports no models, but httpx, which is slow to load."""
 
 from sweeps.http.transport import Reply, Transport
-from sweeps.monitoring.config import public_url

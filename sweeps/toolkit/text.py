@@ -1,5 +1,6 @@
-"""For wording, escaping, times, amounts and secrets. It imports no models."""
+"""For wording, escaping, times, amounts, links and secrets. It imports no models."""
 
+from sweeps.monitoring.config import public_url
 from sweeps.text import money
 from sweeps.text.escaping import CONTROLS, storable
 from sweeps.text.secrets import conceal
