@@ -1,28 +1,26 @@
-"""A remote pass against a slow service: many calls at once, one call at a time, and throttled."""
+"""A remote pass against a slow service: many calls at once, few at once, and throttled."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from django.conf import settings
 from django.db.models import Model
 
 from benchmarks.frame import processes
 from benchmarks.frame.bench import Bench, Figures, require, row
 from benchmarks.frame.databases import Database
 from benchmarks.frame.seeding import YESTERDAY, Backlog, Sql, fill, fill_workspaces
-from benchmarks.workloads import orders
+from benchmarks.workloads import orders, recovery
 from benchmarks.workloads.contest import PRODUCT, drain
-from benchmarks.workloads.slow_service import SlowService
+from benchmarks.workloads.slow_service import SECONDS, SlowService, use_services
 from commerce.models import Hold, Payment, Stock
-from sweepconsole import service_settings
 from sweeps.journal import outbox
 from sweeps.models import Endpoint, Event, PassSetting, Webhook
 from tests.support.servers.postgres import OWNER
 
-SINGLY, NARROW, THROTTLED = "one call at a time", "few at once", "throttled"
-CONCURRENCY = 16  # The default of 8 could never be ten times as fast.
+NARROW, THROTTLED = "few at once", "throttled"
+CONCURRENCY = 16
+RECORDS = 1_500  # Enough that a drain's start and end count for little.
 FEW, RATE = 3, 20  # Low enough to bind.
 SPEED, AT_ONCE, PER_SECOND = "records/s", "calls at once", "calls in a second"
 WORKSPACES, ENDPOINTS = 5, 20
@@ -37,10 +35,7 @@ class Asking:
 
 
 def _seed_payments(count: int) -> None:
-    orders.fill_orders(Backlog(count, WORKSPACES), pay_by=None)
-    its = {"workspace": Sql(f"i % {WORKSPACES} + 1"), "order": Sql("i + 1")}
-    ref = Sql("'payment-' || i")
-    fill(Payment, count, **its, ref=ref, status="uncertain", amount=4000, at=YESTERDAY)
+    recovery.fill_uncertain_payments(count, WORKSPACES)
 
 
 def _seed_leases(count: int) -> None:
@@ -59,9 +54,7 @@ def _seed_webhooks(count: int) -> None:
 
 
 def _drain_against(services: dict[str, str], database: Database, pass_name: str) -> float:
-    os.environ.update(services)
-    settings.COMMERCE_SERVICES = service_settings.services()
-    settings.SWEEPS_WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.1"]
+    use_services(services)
     with database.connected():
         return drain(pass_name)
 
@@ -69,16 +62,10 @@ def _drain_against(services: dict[str, str], database: Database, pass_name: str)
 def _trial(asking: Asking, database: Database, **tuning: int) -> Figures:
     PassSetting.objects.update_or_create(name=asking.pass_name, defaults=tuning)
     with database.connected(OWNER), SlowService() as service, processes.forked() as runner:
-        for shop, order, ref in Payment.objects.values_list("workspace__slug", "order__ref", "ref"):
-            paid = {"workspace": shop, "order": order, "ref": ref}
-            service.books.pay(paid | {"amount": "40.00", "currency": "USD"})
         Endpoint.objects.update(url=f"{service.url}/webhooks")
         draining = runner.submit(_drain_against, service.environment, database, asking.pass_name)
-        service.start()
-        try:
+        with service.serving():
             seconds = draining.result()
-        finally:
-            service.stop()
         records = asking.model._default_manager
         require(not records.exclude(**asking.settled).exists(), "Some records were not settled.")
         require(len(service.calls) == records.count(), "It was not one call for each record.")
@@ -95,13 +82,13 @@ def _measure(bench: Bench, asking: Asking) -> None:
 
     median = bench.interleave(
         {
-            PRODUCT: (backlog(500), partial(_trial, asking, concurrency=CONCURRENCY)),
-            SINGLY: (backlog(20), partial(_trial, asking, concurrency=1)),
+            PRODUCT: (backlog(RECORDS), partial(_trial, asking, concurrency=CONCURRENCY)),
             NARROW: (backlog(40), partial(_trial, asking, concurrency=FEW)),
             THROTTLED: (backlog(60), partial(_trial, asking, rate=RATE)),
         }
     )
-    bench.at_least(f"speed against {SINGLY}", median[PRODUCT][SPEED] / median[SINGLY][SPEED], 10)
+    share = 100 * median[PRODUCT][SPEED] / (CONCURRENCY / SECONDS)
+    bench.at_least(f"share of what a concurrency of {CONCURRENCY} allows", share, 80, "%")
     most = max(bench.figures[NARROW][AT_ONCE])
     bench.at_most(f"most at once at a concurrency of {FEW}", most, FEW, "calls")
     # A call that is slow on its way can arrive in the next second.
@@ -109,19 +96,19 @@ def _measure(bench: Bench, asking: Asking) -> None:
     bench.at_most(f"busiest second at a rate of {RATE}", busiest, RATE + 1, "calls")
 
 
-@row("remote-webhooks", "Send 500 webhooks to 20 endpoints that take 100 ms")
+@row("remote-webhooks", "Send 1,500 webhooks to 20 endpoints that take 100 ms")
 def webhooks(bench: Bench) -> None:
     delivered = {"status": Webhook.Status.DELIVERED}
     _measure(bench, Asking(outbox.PASS, _seed_webhooks, Webhook, delivered))
 
 
-@row("remote-payments", "Look up 500 uncertain payments at a service that takes 100 ms")
+@row("remote-payments", "Look up 1,500 uncertain payments at a service that takes 100 ms")
 def payments(bench: Bench) -> None:
-    name = "checkout.recover_uncertain_payments"
-    _measure(bench, Asking(name, _seed_payments, Payment, {"status": Payment.Status.SUCCEEDED}))
+    succeeded = {"status": Payment.Status.SUCCEEDED}
+    _measure(bench, Asking(recovery.LOOKING_UP, _seed_payments, Payment, succeeded))
 
 
-@row("remote-leases", "Confirm 500 leases at a service that takes 100 ms")
+@row("remote-leases", "Confirm 1,500 leases at a service that takes 100 ms")
 def leases(bench: Bench) -> None:
     name = "checkout.confirm_placed_leases"
     _measure(bench, Asking(name, _seed_leases, Hold, {"lease": Hold.Lease.CONFIRMED}))

@@ -79,6 +79,14 @@ def events_of(model: type[Model], pks: list[int]) -> QuerySet[Any, Any]:
     return events.values_list("workspace", "record_id", "record_ref", "kind", "actor", "payload")
 
 
+def require_the_same(
+    first: str, agreed: dict[str, Counter[str]], name: str, state: dict[str, Counter[str]]
+) -> None:
+    for part, rows in state.items():
+        theirs, ours = [*(agreed[part] - rows)][:2], [*(rows - agreed[part])][:2]
+        require(not (theirs or ours), f"In {part}, {first} left {theirs} and {name} {ours}.")
+
+
 class Contest:
     def __init__(
         self, bench: Bench, workload: Workload, data: Database, poison: Set[int] = frozenset()
@@ -164,7 +172,4 @@ class Contest:
     def _compare(self, name: str, pks: list[int]) -> None:
         state = self._state(pks)
         require(state != self.untouched, f"The {name} changed nothing that is compared.")
-        first, agreed = self.agreed.setdefault(len(pks), (name, state))
-        for part, rows in state.items():
-            theirs, ours = [*(agreed[part] - rows)][:2], [*(rows - agreed[part])][:2]
-            require(not (theirs or ours), f"In {part}, {first} left {theirs} and {name} {ours}.")
+        require_the_same(*self.agreed.setdefault(len(pks), (name, state)), name, state)

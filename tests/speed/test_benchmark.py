@@ -12,7 +12,7 @@ import pytest
 from benchmarks.frame.bench import ROWS, Bench, Invalid
 from benchmarks.frame.databases import SQLite
 from benchmarks.frame.seeding import Backlog
-from benchmarks.rows import carts, passes
+from benchmarks.rows import carts, passes, recovery
 from benchmarks.workloads import grants
 from benchmarks.workloads.contest import LOOP, Contest
 from commerce.models import Grant
@@ -22,6 +22,7 @@ pytestmark = pytest.mark.sqlite  # The benchmark brings its own PostgreSQL.
 
 BY_COMMAND = ["carts", "poison", "backlog", "checkout"]
 BY_COMMAND += ["remote-webhooks", "remote-payments", "remote-leases"]
+BY_COMMAND += ["recovery", "recovery-backlog", "parked"]
 
 
 @pytest.fixture
@@ -44,6 +45,11 @@ def test_rows_are_measured_and_kept_beside_earlier_results(tmp_path):
     assert " UPDATE commerce_hold\n" in done.stdout
     contenders = ["product", "hand-written SQL", "ORM loop", "task per record"]
     assert list(results["carts"]["figures"]) == contenders
+    assert list(results["recovery"]["figures"]) == [
+        "product",
+        "bare caller",
+        "hand-written batches",
+    ]
     for name, result in results.items():
         assert all([result["targets"], result["hardware"], f"| `{name}` |" in done.stdout]), name
 
@@ -57,6 +63,17 @@ def test_rows_are_measured_and_kept_beside_earlier_results(tmp_path):
 def test_the_orm_loop_leaves_the_same_end_state_as_the_pass(row, bench):
     row.measure(bench)
     assert list(bench.figures) == ["product", LOOP]
+
+
+def test_a_recovery_is_measured_on_sqlite_too(bench):
+    recovery.on_sqlite(bench)
+    assert list(bench.figures) == ["product", "bare caller"]
+
+
+def test_a_recovery_that_delivers_nothing_voids_its_row(bench, monkeypatch):
+    monkeypatch.setattr(recovery, "SWEEPS", ["checkout"])
+    with pytest.raises(Invalid, match="not fulfilled"):
+        recovery.on_sqlite(bench)
 
 
 def forget_the_event(grant, now):
