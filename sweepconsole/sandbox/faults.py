@@ -13,6 +13,7 @@ class Fault(BaseModel):
 
     fault: Literal["down", "slow", "refuse", "lose_reply", "answer"]
     path: str = "/"  # The start of the path, such as /accounting.
+    workspace: str | None = None
     order: str | None = None
     times: Annotated[int, Field(ge=1)] | None = None  # None means until it is cleared.
     seconds: Annotated[float, Field(ge=0, le=3600)] = 30  # The delay, for "slow".
@@ -36,9 +37,11 @@ class Fault(BaseModel):
 
     def take_if_matching(self, path: str, body: dict[str, Any]) -> bool:
         """Whether the fault applies to this request. If so, use up one of its `times`."""
-        order = body.get("order")
-        name = order.get("ref") if isinstance(order, dict) else order
-        if self.times == 0 or not path.startswith(self.path) or self.order not in (None, name):
+        order, workspace = body.get("order"), body.get("workspace")
+        if isinstance(order, dict):  # A delivery.
+            order, workspace = order.get("ref"), order.get("workspace")
+        is_meant = self.order in (None, order) and self.workspace in (None, workspace)
+        if self.times == 0 or not path.startswith(self.path) or not is_meant:
             return False
         self.times = self.times and self.times - 1
         return True

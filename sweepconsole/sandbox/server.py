@@ -48,9 +48,12 @@ class Sandbox(ThreadingHTTPServer):
             self.faults.append(Fault(**fault))
             return self.faults[-1]
 
-    def recover(self) -> None:
+    def recover(self, workspace: str | None = None) -> None:
+        """Clear every fault, or only those that name this workspace."""
         with self.lock:
-            self.faults.clear()
+            self.faults[:] = [
+                each for each in self.faults if workspace not in (None, each.workspace)
+            ]
 
     def forget_keys(self) -> None:
         with self.lock:
@@ -112,7 +115,7 @@ class Handler(BaseHTTPRequestHandler):
                 case "/webhooks":
                     pass  # Accept any webhook, and store nothing.
                 case "/recover":
-                    sandbox.recover()
+                    sandbox.recover(body.get("workspace"))
                 case "/forget-keys":
                     sandbox.forget_keys()
                 case "/pay":

@@ -194,3 +194,9 @@ INSERT INTO seen.health VALUES (now() + interval '30 s', now() + interval '30 s'
 
 -- health_alarms: A late sweep gets a 200.
 UPDATE seen.health SET sweeps = '{"checkout": "late"}' WHERE code = 200;
+
+-- healthy_kept_moving: A healthy order goes out only after the other workspaces have recovered.
+UPDATE seen.deliveries SET at = (SELECT max(ended) FROM seen.watched) + interval '1 s' WHERE "order" = 'watched-1';
+
+-- failing_were_called: No call met the faults.
+UPDATE seen.watched SET faults_were_met = false;

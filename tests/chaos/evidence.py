@@ -19,6 +19,8 @@ TABLES = {
     # The monitor's, and the storm's.
     "health": "asked_at timestamptz, answered_at timestamptz, code int, status text, sweeps jsonb",
     "troubles": "began timestamptz, ended timestamptz, down bool",
+    "watched": 'workspace text, "order" text, began timestamptz, ended timestamptz,'
+    " faults_were_met bool",
     "ending": "calm_at timestamptz, is_whole bool, strays int[]",
 }
 
@@ -29,7 +31,7 @@ def of_the_ending(world, calm_at):
     }
 
 
-def of_the_round(world, traffic, books):
+def of_the_round(world, traffic, storm, books):
     return books | {
         "leases": [{"key": key, **lease} for key, lease in books["leases"].items()],
         "writes": traffic.storefront.writes,
@@ -37,6 +39,7 @@ def of_the_round(world, traffic, books):
         "webhooks": [each["data"] for each in world.inbox.received],
         "health": list(traffic.health),
         "troubles": world.troubles,
+        "watched": storm.watched,
     }
 
 

@@ -29,6 +29,11 @@ class Plan:
         return 8 if self.hurried else 36
 
     @property
+    def workspace_outage(self):
+        """How long a workspace's calls fail or hang while other faults are dealt."""
+        return 4 if self.hurried else 15
+
+    @property
     def time_limit(self):
         """Of the whole round. It only keeps a failure from hanging."""
         return 300 + 6 * self.faults + 200 * self.blackout + self.time_to_settle

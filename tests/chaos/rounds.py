@@ -62,7 +62,7 @@ def _play(world, say):
 
         world.clock.until(has_settled, world.plan.time_to_settle, every=2)
         seconds = (calmed - began, time.monotonic() - calmed)
-        evidence.store(connection, evidence.of_the_round(world, traffic, world.halt()))
+        evidence.store(connection, evidence.of_the_round(world, traffic, storm, world.halt()))
         return report.Outcome(
             world=world,
             dealt=[kind for kind, _ in storm.dealt],

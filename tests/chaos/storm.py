@@ -5,7 +5,7 @@ from collections import deque
 from functools import partial
 from random import Random
 
-from tests.chaos import faults, poison
+from tests.chaos import fairness, faults, poison
 from tests.chaos.clock import now
 from tests.chaos.faults import Struck
 
@@ -39,6 +39,8 @@ KINDS = {
     "connections dropped": (13, faults.drop_connections),
     "commits unacknowledged": (12, faults.lose_acknowledgments),
     "service down": (5, faults.take_a_service_down),
+    "workspace's calls fail": (1, fairness.fail_a_workspace),
+    "workspace's calls hang": (1, fairness.hang_a_workspace),
     "reply lost": (12, faults.lose_a_reply),
     "delivery's reply lost": (5, faults.lose_a_deliverys_reply),
     "reply slow": (6, faults.delay_a_reply),
@@ -46,6 +48,7 @@ KINDS = {
     "row poisoned": (4, faults.poison_a_row),
     "counter drifted": (2, faults.drift_a_counter),
 }
+OPENING = ("workspace's calls fail", "workspace's calls hang")
 BLACKOUT = "both runners down until late"
 
 
@@ -54,14 +57,16 @@ def kinds_for(plan):
 
 
 def deck(plan, dice):
-    """One of each kind, as far as the count allows, and the rest by their weights."""
+    """The opening, one of each other kind as far as the count allows, and the rest by weight."""
     kinds, count = kinds_for(plan), plan.faults - plan.blackout
-    cards = dice.sample(kinds, min(count, len(kinds)))
+    opening, others = OPENING[:count], [kind for kind in kinds if kind not in OPENING]
+    count -= len(opening)
+    cards = dice.sample(others, min(count, len(others)))
     cards += dice.choices(kinds, [KINDS[kind][0] for kind in kinds], k=count - len(cards))
     dice.shuffle(cards)
     if plan.blackout:
         cards.insert(len(cards) // 2, BLACKOUT)
-    return deque(cards)
+    return deque([*opening, *cards])
 
 
 class Storm:
@@ -73,10 +78,14 @@ class Storm:
         self.dealt = []  # The kind of each, and what it struck.
         self.told = []  # For each fault that the sandbox was told of, how many calls it may spoil.
         self.lingering = []
+        self.watched = None  # The healthy workspaces' orders, once the opening is over.
 
     def rage(self):
         poison.prepare(self.world)
         cards = deck(self.world.plan, self.dice)
+        while cards and cards[0] in OPENING:
+            self._deal(cards.popleft())
+        self.watched = fairness.watch(self)
         while cards:
             kind, began = cards.popleft(), time.monotonic()
             if self._deal(kind):

@@ -14,6 +14,7 @@ def test_with_no_arguments_it_deals_500_faults_of_every_kind_to_the_untouched_pr
     assert (direct.pooled, pooled.pooled, sum(map(len, decks))) == (False, True, 500)
     assert set(decks[0]) == {*storm.KINDS, storm.BLACKOUT} - {"PgBouncer killed"}
     assert set(decks[1]) == set(storm.KINDS)
+    assert {(deck[0], deck[1]) for deck in decks} == {storm.OPENING}
     assert not any(plan.hurried or plan.without for plan in plans)
     assert decks[1] == storm.deck(pooled, Random(pooled.seed))
 

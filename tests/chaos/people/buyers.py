@@ -168,6 +168,19 @@ def is_declined(buyer):
     pays_in_installments(buyer, "declines")
 
 
+def buys_a_mug(buyer):
+    """Needs one call: the delivery."""
+    buyer.order(lines=[{"sku": "MUG", "quantity": 1}])
+    buyer.pay()
+
+
+def buys_a_mug_with_no_callback(buyer):
+    """Needs a lookup, and then the delivery."""
+    payment = {"ref": f"{buyer.ref}-p", "status": "pending", "amount": TOTAL}
+    buyer.pay_the_gateway()
+    buyer.order(lines=[{"sku": "MUG", "quantity": 1}], payments=[payment])
+
+
 def takes_a_trial(buyer):
     buyer.send("/grants", ref=buyer.ref, holder=buyer.ref, valid_until=in_seconds(buyer.soon()))
 

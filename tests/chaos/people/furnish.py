@@ -15,8 +15,8 @@ from sweeps.actions import tokens
 from sweeps.db import scope
 from sweeps.models import PassSetting, Schedule, Workspace
 from sweeps.webhooks import endpoints
+from tests.chaos.people.workspaces import SLUGS
 
-SLUGS = ("north", "south")
 WEBHOOKS = ["cart.abandoned", "order.voided", "order.fulfilled", "refund.succeeded"]
 
 # What Django admin offers, so that records come due within the round.

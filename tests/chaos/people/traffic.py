@@ -9,6 +9,7 @@ import httpx
 from tests.chaos.clock import now
 from tests.chaos.people import buyers, clicks, setbacks
 from tests.chaos.people.storefront import Refused, Storefront
+from tests.chaos.people.workspaces import HEALTHY, SLUGS
 
 JOURNEYS = (*buyers.JOURNEYS, *setbacks.JOURNEYS)
 # A buyer who loses one of these races goes home.
@@ -22,13 +23,12 @@ class Traffic:
         self.world = world
         self.clock = world.clock
         self.storefront = Storefront(world)
-        self.workspaces = list(world.credentials["tokens"])
         self.visits = []
         self.health = []
         self.is_open = True
 
     def open(self):
-        for workspace in self.workspaces:
+        for workspace in SLUGS:
             self._visit(buyers.opens_the_shop, workspace, workspace)
         self.arrivals = self.clock.spawn(self._admit)
         self.operator = self.clock.spawn(self._press_run_now)
@@ -41,8 +41,8 @@ class Traffic:
             for thread in threads:
                 thread.join()
 
-    def send_in(self, journey, ref):
-        self.visits.append(self.clock.spawn(self._visit, journey, ref))
+    def send_in(self, journey, ref, workspace=None):
+        self.visits.append(self.clock.spawn(self._visit, journey, ref, workspace))
 
     def _admit(self):
         """In whole decks of every journey, so that even the shortest round has each."""
@@ -57,9 +57,7 @@ class Traffic:
     def _visit(self, journey, ref, workspace=None):
         dice = Random(f"{self.world.plan.seed} {self.world.plan.name} {ref}")
         try:
-            journey(
-                buyers.Buyer(self.storefront, workspace or dice.choice(self.workspaces), ref, dice)
-            )
+            journey(buyers.Buyer(self.storefront, workspace or dice.choice(HEALTHY), ref, dice))
         except Refused as refusal:
             if str(refusal) not in LOST_RACES:
                 self.storefront.surprises.append(f"{ref} {journey.__name__}: refused as {refusal}")
