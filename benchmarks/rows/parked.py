@@ -17,6 +17,7 @@ from benchmarks.workloads.slow_service import SlowService, use_services
 from commerce.models import Cart, Hold, Payment
 from sweeps.declare.passes import pass_named
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import Backoff, Cause, Event, Run, Severity, SweepException
 from tests.support.servers.postgres import OWNER
 
@@ -71,7 +72,7 @@ def _seed_payments(count: int) -> None:
 
 def _time_a_run(services: dict[str, str], data: Database) -> float:
     use_services(services)
-    plan = runs.Plan(pass_named(LOOKING_UP).sweep)
+    plan = Plan(pass_named(LOOKING_UP).sweep)
     with data.connected():
         runs.run(plan)  # A worker compiles its statements only once.
         began = time.perf_counter()

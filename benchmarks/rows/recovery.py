@@ -17,6 +17,7 @@ from benchmarks.workloads.slow_service import DELIVER, LOOK_UP, SlowService, use
 from commerce.models import Order
 from sweeps.declare.passes import catalog
 from sweeps.engine.run import runs
+from sweeps.engine.run.plan import Plan
 from sweeps.models import Run
 from tests.support.servers.postgres import APPLICATION, OWNER
 
@@ -31,7 +32,7 @@ def _product(url: str, count: int) -> None:
     sweeps = {sweep.name: sweep for sweep in catalog}
     for name in SWEEPS:
         with profiled():
-            runs.run(runs.Plan(sweeps[name], drain=True))
+            runs.run(Plan(sweeps[name], drain=True))
 
 
 def _bare(url: str, count: int) -> None:
