@@ -51,7 +51,7 @@ class Isolation:
             if isinstance(error, DatabaseUnavailable) and (
                 is_one_batch or not isinstance(error, LockTimeout)
             ):
-                return self._postpone(keys, f"The database could not save the change: {error}")
+                return self._postpone(keys, error)
             if isinstance(error, Unavailable) and is_one_batch:
                 return self.wait_for_service(dict.fromkeys(keys, error), time.monotonic())
             if len(keys) == 1:
@@ -60,7 +60,7 @@ class Isolation:
 
     def _halve(self, keys: list[str], step: Step) -> None:
         if self.is_bulk and self.splits == MOST_SPLITS:
-            return self._postpone(keys, "Its batch failed, so it will be tried alone.")
+            return self._postpone(keys)
         self.splits += 1
         errors, middle = self.errors, len(keys) // 2
         self.attempt(keys[:middle], step)
@@ -68,12 +68,15 @@ class Isolation:
         rest_is_bad = self.errors == errors and len(keys) - middle > 1
         return (self._halve if rest_is_bad else self.attempt)(keys[middle:], step)
 
-    def _postpone(self, keys: list[str], why: str) -> None:
+    def _postpone(self, keys: list[str], reason: DatabaseUnavailable | None = None) -> None:
         """Postpone without spending an attempt.
 
         A bulk pass's batch is retried one by one in this run. Other records wait for the next.
         """
         job, retries_now = self.job, self.is_bulk and len(keys) > 1
+        why = "Its batch failed, so it will be tried alone."
+        if reason:
+            why = f"The database could not save the change: {reason}"
 
         def change(context: Context) -> None:
             until = job.context.now if retries_now else context.now + backoff.NEXT_RUN
@@ -98,7 +101,11 @@ class Isolation:
             for each in earlier.values():
                 each.single_out(breakers.closed_at(lane))
         wait = partial(backoff.wait_for_service, job, lane.workspace_id, errors, earlier, is_down)
-        blamed = job.write(lane.workspace_id, wait)
+        try:
+            blamed = job.write(lane.workspace_id, wait)
+        except DatabaseUnavailable as reason:
+            self._postpone([*errors], reason)
+            return
         for key, error in errors.items():
             if key in blamed:
                 self.blame(key, error)
@@ -112,7 +119,7 @@ class Isolation:
         try:
             job.write(workspace_id, partial(self._fail_and_react, key, error) if react else fail)
         except DatabaseUnavailable as reason:
-            return self._postpone([key], f"The database could not save the change: {reason}")
+            return self._postpone([key], reason)
         except Exception as second:
             if job.pass_.on_parked is None:
                 raise

@@ -43,10 +43,13 @@ def _forget_where_nothing_waits(
     )
     for lane in [*breakers.lanes]:
         if lane.workspace_id not in wanted and may_write(lane.workspace_id):
-            job.write(lane.workspace_id, partial(forget_lane, service, lane, NOTHING_WAITS))
+            why = ANSWERED if lane in breakers.served else NOTHING_WAITS
+            job.write(lane.workspace_id, partial(_forget_lane, service, lane, why))
             del breakers.lanes[lane]
     if not wanted:
-        job.write(None, partial(reset, service, None, NOTHING_WAITS))
+        job.write(
+            None, partial(reset, service, None, ANSWERED if breakers.served else NOTHING_WAITS)
+        )
         breakers.whole.close(job.now())
         breakers.changed.discard(None)
 
@@ -81,7 +84,7 @@ def reset(service: str, workspace_id: int | None, resolution: str, context: Cont
     _close_exception(service, workspace_id, resolution, context)
 
 
-def forget_lane(service: str, lane: LaneId, resolution: str, context: Context) -> None:
+def _forget_lane(service: str, lane: LaneId, resolution: str, context: Context) -> None:
     LaneBreaker.objects.filter(key=LaneBreaker.of(service, *lane).key).delete()
     _close_exception(service, lane.workspace_id, resolution, context)
 

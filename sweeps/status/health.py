@@ -11,9 +11,21 @@ from enum import StrEnum
 
 from django.db.models import QuerySet
 
+from sweeps.db import scope
 from sweeps.declare.passes import Pass, Sweep, catalog
-from sweeps.models import Breaker, PassResult, Run, RunLock, Runner, Schedule
+from sweeps.models import (
+    Breaker,
+    Cause,
+    LaneBreaker,
+    PassResult,
+    Run,
+    RunLock,
+    Runner,
+    Schedule,
+    SweepException,
+)
 from sweeps.scheduling.settings import CurrentSettings
+from sweeps.tenancy.access import Access
 
 FAILURES_IN_A_ROW = 3
 LEEWAY = timedelta(minutes=1)  # The scheduler polls twice a minute, and clocks differ a little.
@@ -92,16 +104,16 @@ class SweepHealth:
         return self.overdue or any(each.keeps_failing for each in self.passes)
 
 
-def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHealth]:
+def check(now: datetime, access: Access | None = None) -> list[SweepHealth]:
     """The health of every sweep.
 
-    For a reader who sees only some workspaces, `failing` names the passes that have failed or
-    held records there. No other pass is shown as braked, or as having failed records.
+    With `access`, for a reader who sees only some workspaces: a pass is shown as braked, as having
+    failed records or as in a workspace's outage only if that is so in one of theirs.
     """
     settings = CurrentSettings()
     running = set(RunLock.objects.held().values_list("sweep", flat=True))
     has_runner = Runner.objects.alive(now).exists()
-    down = services_down()
+    down, failing = services_down() | _down_in_part(access), access and _failing(access)
     # A run dated in the future was made under a wrong clock, and says nothing about the present.
     runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
     latest = {sweep: _latest(runs.filter(sweep=sweep.name)) for sweep in catalog}
@@ -145,6 +157,18 @@ def check(now: datetime, failing: Container[str] | None = None) -> list[SweepHea
 
 def services_down() -> set[str]:
     return set(Breaker.objects.filter(is_open=True).values_list("service", flat=True))
+
+
+def _down_in_part(access: Access | None) -> set[str]:
+    lanes = LaneBreaker.objects.filter(is_open=True, parent="")
+    with scope.all_workspaces():
+        return set((access.visible(lanes) if access else lanes).values_list("service", flat=True))
+
+
+def _failing(access: Access) -> set[str]:
+    kinds = (SweepException.RECORD_FAILED, SweepException.BRAKE_HELD)
+    causes = access.visible(Cause.objects.filter(kind__in=kinds, open_count__gt=0))
+    return set(causes.values_list("pass_name", flat=True).distinct())
 
 
 def _latest(runs: QuerySet[Run]) -> tuple[Run | None, list[Run]]:

@@ -54,7 +54,7 @@ def _stoppages(console: Console, summaries: list[CauseSummary]) -> Iterator[Verd
         yield Verdict("bad", f"Not running on schedule: {', '.join(console.overdue)}.")
     # A whole service's outage is in no workspace, but is shown to everyone whose records wait.
     known = {each.service: each.figures for each in summaries if each.service}
-    for service in sorted({*_services_down(console), *known}):
+    for service in _services_down(console):
         waiting = known.get(service) or cause_summaries.affected_by(
             service, console.focus, console.now
         )

@@ -15,6 +15,8 @@ from sweeps.models import Operation
 from sweeps.outcomes import GiveUp, Refused
 from sweeps.text.errors import describe
 
+LONGEST_QUEUE_SECONDS = 2.0
+
 
 @dataclass(eq=False)
 class Exchange:
@@ -35,6 +37,11 @@ class Exchange:
     error: BaseException | None = None
     queued_at: float = 0
     started_at: float = float("inf")
+
+    @property
+    def is_stale(self) -> bool:
+        """If it is still unsent, it should be prepared again, as its record may have changed."""
+        return self.number == 1 and time.monotonic() - self.queued_at > LONGEST_QUEUE_SECONDS
 
     def send(self, service: Service, wait_for_turn: Callable[[], None]) -> None:
         def ask(function: Callable[[Call], Any], call: Call) -> Any:

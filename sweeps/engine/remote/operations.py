@@ -1,13 +1,14 @@
 """Write `Operation` rows: the stored calls, their answers, and their end."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from django.db.models import Q
 from django.utils import timezone
 
 from sweeps.db import scope
-from sweeps.db.retries import retry_transient
+from sweeps.db.retries import DatabaseUnavailable, retry_transient
 from sweeps.db.sql import Statement, among, compiled, insert_all, select, update_all, updated
 from sweeps.declare.context import Context
 from sweeps.declare.services import Call
@@ -124,4 +125,5 @@ def forget(job: Job, exchange: Exchange, *, never_arrived: bool) -> None:
         Operation.objects.unanswered(pass_.full_name, [key]).delete()
 
     if exchange.operation and (can_undo or pass_.service.at_least_once):
-        job.write(workspace_id, change)
+        with suppress(DatabaseUnavailable):  # A call that stays stored is resumed, which is safe.
+            job.write(workspace_id, change)

@@ -22,7 +22,6 @@ from sweeps.engine.remote.pool import Pool
 from sweeps.outcomes import CredentialRejected, Refused, Unavailable
 
 SETTLE_WITHIN_SECONDS = 1.0
-LONGEST_QUEUE_SECONDS = 2.0  # After this a call is prepared again, as its record may have changed.
 POLL_SECONDS = 0.1
 # A loop's transaction holds its locks for as long as the loop takes, so it gets fewer records.
 MOST_TOGETHER, MOST_IN_A_LOOP = 200, 16
@@ -66,8 +65,7 @@ class Pipeline:
                 self._sort(isolation, exchanges, are_stored)
             if any(isinstance(each.error, Unavailable) for each in exchanges):
                 self._resume(lane)
-        stale = (each for each in under_way if now - each.queued_at > LONGEST_QUEUE_SECONDS)
-        self._withdraw(each for each in stale if each.number == 1)
+        self._withdraw(each for each in under_way if each.is_stale)
 
     def settle(self, blocked: Container[LaneId] = (), *, hurry: bool = False) -> bool:
         """Settle a batch of one lane's answers. False if all of them should wait for more.

@@ -154,8 +154,8 @@ class Pool:
     def _deal(self) -> None:
         self.active = [each for each in self.active if each.queue or each.out]
         while self.out < self.width:
-            ready = [each for each in self.active if each.queue and self._allowance(each) > 0]
-            if not ready:
+            waiting = (each for each in self.active if each.queue and not each.queue[0].is_stale)
+            if not (ready := [each for each in waiting if self._allowance(each) > 0]):
                 return
             share = min(ready, key=lambda each: (len(each.out), each.queue[0].queued_at))
             share.out.append(share.queue.popleft())

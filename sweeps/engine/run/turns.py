@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
-from sweeps.db.retries import retry_transient
+from sweeps.db.retries import read_all_workspaces, retry_transient
 from sweeps.declare.passes import Pass
 from sweeps.engine import crashes, locks
 from sweeps.engine.job import Job
@@ -18,7 +18,7 @@ from sweeps.engine.run.dealer import Progress
 from sweeps.engine.run.plan import Plan
 from sweeps.engine.run.tries import Shared
 from sweeps.engine.run.work import Work
-from sweeps.models import Run
+from sweeps.models import Run, RunRequest
 from sweeps.scheduling.settings import CurrentSettings
 
 
@@ -46,6 +46,16 @@ class Turns:
                 states[pass_] = self._take_turn(pass_, sharing)
             if self.budget.left() <= 0 or self.plan.stopping():
                 return
+            if self.plan.trigger == Run.Trigger.CHANGE and Progress.STALLED in states.values():
+                states = dict.fromkeys(self._requested(), Progress.BUSY) | states
+
+    def _requested(self) -> list[Pass]:
+        """The passes that other changes have asked for. Their runs wait for this one's lock."""
+        requests = RunRequest.objects.filter(
+            sweep=self.plan.sweep.name, trigger=Run.Trigger.CHANGE, finished_at=None
+        )
+        names = read_all_workspaces(lambda: set(requests.values_list("pass_name", flat=True)))
+        return [each for each in self.plan.sweep.passes if each.full_name in names]
 
     def _take_turn(self, pass_: Pass, sharing: int) -> Progress:
         """Run the pass for one of `sharing` equal shares of the time left."""

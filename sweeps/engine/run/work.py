@@ -84,7 +84,8 @@ class Work:
         def read() -> list[lines.Line]:
             self.settings = self.settings.refreshed()
             survey = Survey.take(job.pass_, job.fresh_context(), self.settings, self.only)
-            return lines.untried(replace(survey, is_skipped=self._is_skipped))
+            found = lines.untried(replace(survey, is_skipped=self._is_skipped))
+            return [each for each in found if each.lane.workspace_id not in survey.braking.held]
 
         found = [] if self.survey.halt else retries.read_all_workspaces(read)
         if new := [line for line in found if self.dealer.tries.lane(line.lane).is_idle]:

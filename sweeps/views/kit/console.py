@@ -21,7 +21,7 @@ from sweeps.declare.context import Context
 from sweeps.declare.passes import all_passes
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import find_record_type, registered
-from sweeps.models import Cause, Endpoint, Run, Runner, SweepException, Workspace
+from sweeps.models import Endpoint, Run, Runner, SweepException, Workspace
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.problems import Problem
 from sweeps.status import health, stranded
@@ -85,12 +85,7 @@ class Console:
 
     @cached_property
     def health(self) -> list[health.SweepHealth]:
-        if self.access.sees_installation:
-            return health.check(self.now)
-        kinds = (SweepException.RECORD_FAILED, SweepException.BRAKE_HELD)
-        causes = Cause.objects.filter(kind__in=kinds, open_count__gt=0)
-        failing = self.access.visible(causes).values_list("pass_name", flat=True)
-        return health.check(self.now, set(failing.distinct()))
+        return health.check(self.now, None if self.access.sees_installation else self.access)
 
     @cached_property
     def pass_counts(self) -> list[stranded.PassCounts]:

@@ -28,7 +28,9 @@ def request_ledger():
 def payment_rule():
     """An order is voided though its payment's outcome is unknown."""
     rule = pass_named("checkout.void_elapsed_orders").due.when
-    return patch.dict(rule, {"No payment is pending, uncertain or in doubt": Q()})
+    condition = "No payment is pending, uncertain or in doubt"
+    assert condition in rule
+    return patch.dict(rule, {condition: Q()})
 
 
 def report_times():

@@ -6,12 +6,16 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import Q
+from django.utils import timezone
 
-from sweeps import Due, Service, Unavailable
+from sweeps import Context, Due, Service, Unavailable
+from sweeps.db import scope
 from sweeps.engine.breaker import PROBES
 from sweeps.engine.remote import pool
 from sweeps.engine.run import budget
 from sweeps.models import Backoff, LaneBreaker
+from sweeps.scheduling import coordination
+from sweeps.status import health
 from tests.lab.models import Ticket
 from tests.support.product import counts, eventually, in_thread, run, serve
 from tests.support.records.tickets import OPEN, open_exceptions, refs, tickets
@@ -139,6 +143,7 @@ def test_an_operator_sees_their_workspaces_outage_and_can_retry_it(declare, lab,
     tickets(2, "b", "bolt"), sweep()
     [exception], operator = open_exceptions(), sign_in("operator")
     assert "gateway is unavailable, and 4 records are waiting" in operator.get("/").text
+    assert [each.state for each in health.check(timezone.now()) if each.sweep is lab] == ["outage"]
     gateway.broken_for = set()
     operator.post(f"/exceptions/{exception.pk}/retry/")
     serve(lab)
@@ -183,6 +188,28 @@ def test_records_that_fall_due_in_any_pass_go_while_another_workspace_hangs(lab,
     assert (served(), hanging.most) == (True, 3)
     assert sum(each.due for each in results.values()) == len(refs("paid")) == 19
     assert len(gateway.charges) == 19
+
+
+def test_a_run_that_one_change_requested_takes_up_the_next_changes_pass(lab, gateway):
+    hanging = Hanging(lab, gateway)
+    tickets(2, "slow")
+
+    def prompt(name):
+        with scope.within(None):
+            coordination.prompt(name, Ticket.objects.all(), Context(timezone.now()))
+
+    def meanwhile():
+        try:
+            eventually(lambda: hanging.out, 20)
+            tickets(1, "new", "bolt", state="owed"), prompt("lab.owed")
+            return eventually(lambda: refs("paid") == {"new0"}, 20)
+        finally:
+            hanging.ended.set()
+
+    prompt("lab.open")
+    served = in_thread(meanwhile)
+    serve(lab)
+    assert (served(), len(gateway.charges)) == (True, 3)
 
 
 def test_a_slow_workspace_keeps_to_half_of_the_calls(lab, gateway, monkeypatch):
