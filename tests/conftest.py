@@ -18,7 +18,7 @@ from sweepconsole.management.commands.migrate import grant_to
 from sweeps import Sweep
 from sweeps.declare.passes import catalog
 from sweeps.engine import preflight
-from sweeps.engine.run import lines
+from sweeps.engine.run.dealing import lines
 from sweeps.models import Membership
 from sweeps.text import secrets
 from tests.support import tables

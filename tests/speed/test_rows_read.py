@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from benchmarks.frame.seeding import NOW, Sql, fill
-from sweeps.engine.run import dealer
+from sweeps.engine.run.dealing import dealer
 from sweeps.journal import exceptions
 from sweeps.models import Backoff, Cause, SweepException
 from tests.lab.models import Ticket

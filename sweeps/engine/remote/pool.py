@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from django.db import connection
 
+from sweeps.engine.breaker import STRIKES
 from sweeps.engine.job import Job, LaneId
 from sweeps.engine.remote.exchange import Exchange
 from sweeps.outcomes import Unavailable
@@ -39,8 +40,18 @@ class Share:
 
     @property
     def is_slow(self) -> bool:
-        oldest = time.monotonic() - self.out[0].started_at if self.out else 0
-        return max(self.seconds, oldest) > SLOW_SECONDS
+        return max(self.seconds, self._seconds_out(0)) > SLOW_SECONDS
+
+    @property
+    def most_now(self) -> int:
+        if self.is_paused or self.is_answering:
+            return 0 if self.is_paused else self.most
+        # The call may hang because of its record, so try another once it has taken too long.
+        tries_another = self._seconds_out(-1) > SLOW_SECONDS and not self.is_probing
+        return min(len(self.out) + 1, STRIKES, self.most) if tries_another else 1
+
+    def _seconds_out(self, place: int) -> float:
+        return time.monotonic() - self.out[place].started_at if self.out else 0
 
     @property
     def may_hang(self) -> bool:
@@ -52,7 +63,8 @@ class Pool:
         """`is_contested` says that the pass may have more than one lane."""
         settings = job.context.settings
         self.service = job.pass_.service
-        self.width = min(settings.concurrency, settings.rate or settings.concurrency)
+        most = settings.concurrency if job.pass_.kind == "remote" else 1
+        self.width = min(most, settings.rate or most)
         self.reserve = max(self.width // 8, 1) if is_contested and self.width > 1 else 0
         self.spacing = 1 / settings.rate if settings.rate else 0
         self.next_at = float("-inf")
@@ -145,7 +157,7 @@ class Pool:
 
     def _allowance(self, share: Share) -> int:
         """How many more calls the lane may have out, if threads are free."""
-        most = 0 if share.is_paused else share.most if share.is_answering else 1
+        most = share.most_now
         if not (self.reserve and share.may_hang):
             return most - len(share.out)
         hanging = sum(len(each.out) for each in self.active if each.may_hang)

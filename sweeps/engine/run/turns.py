@@ -13,10 +13,11 @@ from sweeps.db.retries import read_all_workspaces, retry_transient
 from sweeps.declare.passes import Pass
 from sweeps.engine import crashes, locks
 from sweeps.engine.job import Job
+from sweeps.engine.run import picks
 from sweeps.engine.run.budget import Budget
-from sweeps.engine.run.dealer import Progress
+from sweeps.engine.run.dealing.dealer import Progress
+from sweeps.engine.run.dealing.tries import Shared
 from sweeps.engine.run.plan import Plan
-from sweeps.engine.run.tries import Shared
 from sweeps.engine.run.work import Work
 from sweeps.models import Run, RunRequest
 from sweeps.scheduling.settings import CurrentSettings
@@ -88,4 +89,4 @@ class Turns:
             seconds_left=self.budget.left,
         )
         work = Work(job, self.shared, settings, plan.only_workspace, self.works)
-        return work, work.steps() if plan.picks is None else work.retry(plan.picks)
+        return work, work.steps() if plan.picks is None else picks.steps(work, plan.picks)

@@ -5,7 +5,7 @@ run in that workspace, unless the sweep is chained.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -13,13 +13,14 @@ from django.db import connection
 
 from sweeps.db import retries
 from sweeps.engine import brake, outages, selection, totals, watching
-from sweeps.engine.job import Job, LaneId, Pick, Tally
-from sweeps.engine.run import lines, suspects, tidying
-from sweeps.engine.run.dealer import Dealer, Progress
+from sweeps.engine.job import Job, Tally
+from sweeps.engine.run import tidying
+from sweeps.engine.run.dealing import lines, suspects
+from sweeps.engine.run.dealing.dealer import Dealer, Progress
+from sweeps.engine.run.dealing.tries import Shared, Tries
 from sweeps.engine.run.pass_failures import Failures, find_failing_workspaces, without
 from sweeps.engine.run.survey import Survey, has_leftovers
-from sweeps.engine.run.tries import Shared, Tries
-from sweeps.models import Backoff, PassResult, Workspace
+from sweeps.models import PassResult, Workspace
 from sweeps.scheduling.settings import CurrentSettings
 
 CHECKPOINT_SECONDS = 1.0
@@ -58,12 +59,12 @@ class Work:
     @cached_property
     def dealer(self) -> Dealer:
         self.tries = Tries(self.job, self.shared, self.failures)
-        return Dealer(self.tries, self._covers)
+        return Dealer(self.tries, self.covers)
 
     def steps(self) -> Iterator[Progress]:
         """Try the due records. Even after `DONE`, a remote pass can go on with new ones."""
         with self.failures.contained():
-            if self._take_survey() and self._prepare():
+            if self.take_survey() and self.prepare():
                 self.dealer.add(retries.read_all_workspaces(partial(self._lines, self.survey)))
             while True:
                 for progress in self.dealer.steps() if self.tries else ():
@@ -76,7 +77,7 @@ class Work:
         return lines.untried(survey) + (lines.to_retry(survey) if survey.has_leftovers else [])
 
     def _take_up_new_records(self) -> None:
-        """Give the idle lanes what has fallen due, so that they do not wait for a slow lane."""
+        """Give the lanes that have run out what has fallen due, so that it waits for no slow call."""
         job, began = self.job, time.monotonic()
         if job.pass_.kind != "remote" or not job.limited or began < self.look_at:
             return
@@ -88,9 +89,8 @@ class Work:
             return [each for each in found if each.lane.workspace_id not in survey.braking.held]
 
         found = [] if self.survey.halt else retries.read_all_workspaces(read)
-        if new := [line for line in found if self.dealer.tries.lane(line.lane).is_idle]:
-            self.dealer.add(new)
-            self.result.due += sum(line.left for line in new)
+        if new := [line for line in found if not self.dealer.tries.lane(line.lane).left]:
+            self.dealer.add(replace(line, is_late=True) for line in new)
             self.ready = True
         # However long the survey takes, it gets at most a tenth of the time.
         self.look_at = began + max(LOOK_AGAIN_SECONDS, 10 * (time.monotonic() - began))
@@ -102,48 +102,12 @@ class Work:
                 read = partial(lines.to_retry, self.survey, suspects=True)
                 if found := retries.read_all_workspaces(read):
                     tidying.tidy(self.job, self.survey)  # Some were done before the crash.
-                    yield from suspects.try_each(self.dealer.tries, found, self._covers)
+                    yield from suspects.try_each(self.dealer.tries, found, self.covers)
 
     def finish_calls(self, *, slow_calls_too: bool = True) -> None:
         if self.tries:
             with self.failures.contained():
                 self.tries.finish_calls(slow_calls_too=slow_calls_too)
-
-    def retry(self, picks: Iterable[Pick]) -> Iterator[Progress]:
-        """Try the picked records now, ignoring back-off, unless a pause or the brake forbids it."""
-        with self.failures.contained():
-            self._take_survey()
-            if not self._prepare():
-                return
-            self.result = PassResult(pass_name=self.result.pass_name)
-            tries, steps = self.dealer.tries, self.dealer.steps
-            most_waiting = 2 * tries.pool.width - 1
-            for pick in picks:
-                self.result.due += 1
-                self._checkpoint()
-                if status := self._blocking_status(pick):
-                    pick.on_outcome(status)
-                    yield Progress.BUSY
-                    continue
-                tries.add_pick(LaneId(pick.workspace_id), pick.key, pick.on_outcome)
-                for progress in steps() if len(tries.listeners) >= most_waiting else ():
-                    yield progress
-                    if len(tries.listeners) <= most_waiting // 2:
-                        break
-            yield from steps()
-
-    def _blocking_status(self, pick: Pick) -> PassResult.Status | None:
-        if not self.ready:
-            return PassResult.Status(self.result.status)
-        if not self.survey.covers(pick.workspace_id):
-            observing = pick.workspace_id in self.survey.observing
-            return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
-        if pick.workspace_id in self.survey.braking.held:
-            backoff = Backoff.objects.filter(pass_name=self.result.pass_name, record_id=pick.key)
-            if not retries.read_all_workspaces(lines.past_the_brake(backoff).exists):
-                self.result.status = PassResult.Status.BRAKED
-                return PassResult.Status.BRAKED
-        return None
 
     def finish(self) -> PassResult:
         result, tally = self.result, sum(self._tallies.values(), Tally())
@@ -156,6 +120,7 @@ class Work:
                 self.tries.close()
                 outages.save(self.job, self.tries.breakers, self.survey.covers)
                 self._note_outage(self.tries)
+            result.due += sum(lane.came_late for lane in self.tries.lanes.values())
             result.turns = [lane.id.workspace_id for lane in self.dealer.rotation if lane.left]
         self.failures.report(self._where_it_ran())
         totals.log_tallies(self.job, self._tallies)
@@ -189,7 +154,7 @@ class Work:
     def _has_leftovers(self) -> bool:
         return retries.read_all_workspaces(partial(has_leftovers, self.job.pass_))
 
-    def _take_survey(self) -> bool:
+    def take_survey(self) -> bool:
         """Take the survey, leaving out any workspace that breaks it. False if the pass is idle."""
         try:
             return retries.read_all_workspaces(self._read_survey)
@@ -212,7 +177,7 @@ class Work:
         self.result, self.backlogs = survey.result(), survey.backlogs
         return not survey.idle
 
-    def _prepare(self) -> bool:
+    def prepare(self) -> bool:
         job, survey = self.job, self.survey
         if survey.halt:
             return False
@@ -225,7 +190,7 @@ class Work:
         self.ready = True
         return True
 
-    def _covers(self, workspace_id: int | None) -> bool:
+    def covers(self, workspace_id: int | None) -> bool:
         self._checkpoint()
         return self.ready and self.survey.covers(workspace_id)
 
@@ -245,7 +210,7 @@ class Work:
         breakers, result = tries.breakers, self.result
         if not breakers.whole.is_open:
             down = (lane for lane in tries.lanes.values() if breakers.is_down(lane.id))
-            result.waiting += sum(max(lane.left - len(lane.sampled), 0) for lane in down)
+            result.waiting += sum(lane.waiting for lane in down)
         elif result.status == PassResult.Status.OK:
             result.status = PassResult.Status.SKIPPED
             result.note = f"{breakers.service} is unavailable. Each run tries a few records."

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine.run import dealer
+from sweeps.engine.run.dealing import dealer
 from sweeps.models import SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, locked_elsewhere, run

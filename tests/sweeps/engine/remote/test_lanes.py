@@ -190,6 +190,22 @@ def test_records_that_fall_due_in_any_pass_go_while_another_workspace_hangs(lab,
     assert len(gateway.charges) == 19
 
 
+def test_a_record_that_hangs_holds_up_neither_those_behind_it_nor_new_ones(lab, gateway):
+    hanging = Hanging(lab, gateway)
+    tickets(1, "slow", age=HOUR), tickets(5, "behind")
+
+    def meanwhile():
+        try:
+            eventually(lambda: len(refs("paid")) == 5, 20)
+            tickets(2, "new")
+            return eventually(lambda: len(refs("paid")) == 7, 20)
+        finally:
+            hanging.ended.set()
+
+    served = in_thread(meanwhile)
+    assert (counts(run(lab)["open"]), served()) == ({"due": 8, "done": 8}, True)
+
+
 def test_a_run_that_one_change_requested_takes_up_the_next_changes_pass(lab, gateway):
     hanging = Hanging(lab, gateway)
     tickets(2, "slow")
@@ -226,7 +242,7 @@ def test_a_slow_workspace_keeps_to_half_of_the_calls(lab, gateway, monkeypatch):
 
 
 def test_no_probe_starts_that_would_outlast_the_run(lab, gateway, monkeypatch):
-    monkeypatch.setattr("sweeps.engine.run.tries.SLOW_SECONDS", 0.01)
+    monkeypatch.setattr("sweeps.engine.run.dealing.tries.SLOW_SECONDS", 0.01)
     asked = []
     monkeypatch.setattr(budget.Budget, "left", lambda self: 0.04 if len(asked) >= 4 else 45)
 

@@ -7,7 +7,8 @@ import pytest
 from django.db.models import Q
 
 from sweeps import Due
-from sweeps.engine.run import budget, dealer, turns
+from sweeps.engine.run import budget, turns
+from sweeps.engine.run.dealing import dealer
 from tests.lab.models import Ticket
 from tests.support.product import counts, run, tune
 from tests.support.records.tickets import OPEN, close, closing, refs, tickets

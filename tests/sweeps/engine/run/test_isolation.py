@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from sweeps import Due
 from sweeps.engine import isolation
-from sweeps.engine.run import lines
+from sweeps.engine.run.dealing import lines
 from sweeps.models import Backoff, SweepException
 from tests.lab.models import Ticket
 from tests.support.product import counts, locked_elsewhere, manage, run

@@ -7,8 +7,8 @@ from sweeps.db.retries import read_all_workspaces
 from sweeps.engine import backoff
 from sweeps.engine.crashes import CRASHES_TO_PARK, KillsItsProcess
 from sweeps.engine.job import Tally
-from sweeps.engine.run.lines import Line
-from sweeps.engine.run.tries import Tries
+from sweeps.engine.run.dealing.lines import Line
+from sweeps.engine.run.dealing.tries import Tries
 
 
 def try_each(

@@ -11,9 +11,9 @@ from enum import Enum, auto
 
 from sweeps.engine.job import LaneId
 from sweeps.engine.remote.pipeline import POLL_SECONDS
-from sweeps.engine.run.lanes import Lane
-from sweeps.engine.run.lines import Line
-from sweeps.engine.run.tries import Tries
+from sweeps.engine.run.dealing.lanes import Lane
+from sweeps.engine.run.dealing.lines import Line
+from sweeps.engine.run.dealing.tries import Tries
 
 BULK_TURN = 500
 SINGLE_TURN = 25

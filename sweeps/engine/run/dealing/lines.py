@@ -41,6 +41,7 @@ class Line:
     # Starts at the survey's count, so that no more records are taken than the brake has counted.
     left: int
     is_retry: bool = False
+    is_late: bool = False  # It was counted during the run, after the survey.
     last_taken: tuple[str | None, Any] = (None, None)  # The place and id of the last record taken.
 
     @classmethod

@@ -10,7 +10,7 @@ from sweeps.declare.passes import Pass
 from sweeps.declare.record_types import follow
 from sweeps.engine import claims
 from sweeps.engine.job import LaneId
-from sweeps.engine.run.lines import Line
+from sweeps.engine.run.dealing.lines import Line
 
 GOLDEN_RATIO = 0.618  # Its multiples spread evenly between 0 and 1, however many are taken.
 
@@ -58,6 +58,7 @@ class Lane:
     took_retries: bool = False  # Whether the records last read were tried before.
     started: set[str] = field(default_factory=set)  # Not yet counted as done, waiting or failed.
     sampled: set[str] = field(default_factory=set)  # Taken as probes, ahead of their turn.
+    came_late: int = 0  # Records that fell due during the run.
     is_dropped: bool = False
 
     @property
@@ -65,8 +66,10 @@ class Lane:
         return 0 if self.is_dropped else len(self.ahead) + sum(each.left for each in self.lines)
 
     @property
-    def is_idle(self) -> bool:
-        return not (self.left or self.started or self.is_dropped)
+    def waiting(self) -> int:
+        """How many of the records that count as due have not been started."""
+        unread = sum(each.left for each in self.lines if not each.is_late)
+        return len(self.ahead) + max(unread - len(self.sampled), 0)
 
     @property
     def has_only_retries(self) -> bool:
@@ -92,6 +95,7 @@ class Lane:
             found = [key for key in self.lines[0].sample(place) if key not in self.sampled]
             self.families.read(found)
             if found and self.families.enter(found[0]):
+                self.came_late += self.lines[0].is_late
                 self.sampled.update(found)
                 self.started.update(found)
                 return found
@@ -130,7 +134,10 @@ class Lane:
         if not self.lines:
             return False
         self.took_retries = self.lines[0].is_retry
-        keys = [key for key in self.lines[0].take(count) if key not in self.sampled]
+        # A record whose lookup is under way has no back-off, so a late line finds it again.
+        taken = self.lines[0].take(count)
+        keys = [key for key in taken if key not in self.sampled and key not in self.started]
+        self.came_late += len(keys) * self.lines[0].is_late
         self.families.read(keys)
         self.ahead += keys
         return True

@@ -14,8 +14,8 @@ from sweeps.engine.isolation import Isolation
 from sweeps.engine.job import Job, LaneId, Tally
 from sweeps.engine.remote.pipeline import Pipeline
 from sweeps.engine.remote.pool import SLOW_SECONDS, Pool
-from sweeps.engine.run.lanes import Families, Lane
-from sweeps.engine.run.lines import Line
+from sweeps.engine.run.dealing.lanes import Families, Lane
+from sweeps.engine.run.dealing.lines import Line
 from sweeps.engine.run.pass_failures import Failures
 from sweeps.models import Workspace
 
