@@ -19,14 +19,17 @@ from commerce.actions import (
     orders,
     payments,
     refunds,
+    reversals,
 )
-from commerce.actions.goods import grants, holds, obligations, restocking, stock
+from commerce.actions.goods import grants, holds, lines, obligations, restocking, stock
 from commerce.actions.money import (
     adjustments,
     billing,
     cursors,
     debts,
     duplicates,
+    installments,
+    known_payments,
     lookups,
     notices,
     refund_totals,

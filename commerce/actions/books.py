@@ -1,8 +1,9 @@
-"""Update an order's status, grants and exceptions after its money or its total has changed.
+"""Update orders' statuses, grants and exceptions after their money or their totals have changed.
 
-Lock the order, take a `snapshot`, make the change, and then call `apply_consequences`.
+Lock the orders, take a `snapshot`, make the change, and then call `apply_consequences`.
 """
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, 
 from commerce.actions.flags import PAYMENT_LOST, ever_delivered_void, flag_orders, flag_unpaid
 from commerce.actions.goods import access
 from commerce.actions.goods.holds import OutOfStock
+from commerce.actions.goods.lines import lock_stock_of
 from commerce.actions.goods.obligations import mark_stale
 from commerce.actions.money import debts
 from commerce.actions.money.billing import BILLING_FAILED, flag_mirrors
@@ -21,9 +23,23 @@ from commerce.facts import orders as facts
 from commerce.models import Adjustment, DebtChange, Order
 from sweeps import Context
 from sweeps.toolkit.actions import exceptions
-from sweeps.toolkit.db import Statement, among, compiled, matching, pks_of, select
+from sweeps.toolkit.db import (
+    Statement,
+    among,
+    compiled,
+    fetch_all,
+    id_list,
+    matching,
+    pks_of,
+    select,
+)
 
 _RELEASED = Q(released_at__isnull=False)
+_REVIVABLE = Q(
+    _RELEASED | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
+    facts.MEETS_TERMS | facts.ON_ACCOUNT,
+    ~facts.REFUNDING,
+)
 _MAY_OWE = (
     Q(refunds_owed__gt=0)
     | Q(Exists(Adjustment.objects.filter(order=OuterRef("pk"), status=Adjustment.Status.FAILED)))
@@ -39,69 +55,104 @@ class Snapshot(NamedTuple):
     credited: int
     money_is_gone: bool
     may_owe: bool  # It may owe the buyer for a refund that failed.
+    is_released: bool
 
     @property
     def is_paid(self) -> bool:
         return self.net >= self.total
 
+    @property
+    def is_fulfilled(self) -> bool:
+        return self.status == Order.Status.FULFILLED
 
-def snapshot(order: QuerySet[Order]) -> Snapshot:
-    [row] = _snapshot(pks=pks_of(order))
-    return Snapshot(*row)
+
+def snapshot(orders: QuerySet[Order]) -> dict[int, Snapshot]:
+    return {pk: Snapshot(*rest) for pk, *rest in _snapshot(pks=pks_of(orders))}
 
 
 def apply_consequences(
-    order: QuerySet[Order], before: Snapshot, context: Context, *, why_failed: str = ""
+    orders: QuerySet[Order],
+    before: Mapping[int, Snapshot],
+    context: Context,
+    *,
+    why_failed: str = "",
 ) -> None:
-    if (after := snapshot(order)).may_owe:
-        debts.recount(order.get())
-        after = snapshot(order)
-    if after.received > before.received:
-        confirm_orders(order, context)
-    if after.received > before.received or (after.received and after.total < before.total):
-        _honor_late_payment(order, context)
-        exceptions.close_for(order, BILLING_FAILED, "It was paid.", context, when=facts.PAID)
-    if after.is_paid and not before.is_paid:
-        exceptions.close_for(order, PAYMENT_LOST, "It was paid.", context)
-        request_lookup_of_payable(order, context)
-    if after.status == Order.Status.FULFILLED:
-        _update_delivered(order, before, after, context)
-    mark_stale(order, context)
-    flag_mirrors(order, context)
-    debts.flag_debts(order, context, why_failed=why_failed)
+    after = _recounted(snapshot(orders))
 
+    def which(test: Callable[[Snapshot, Snapshot], bool]) -> list[int]:
+        return sorted(pk for pk, new in after.items() if test(before[pk], new))
 
-def _update_delivered(
-    order: QuerySet[Order], before: Snapshot, after: Snapshot, context: Context
-) -> None:
-    if after.received < before.received and not after.is_paid:
+    paid_late = which(_is_paid_late)
+    revoked, restored = which(_loses_access), which(_regains_access)
+    if len(needing_stock := {*paid_late, *revoked, *restored}) > 1:
+        lock_stock_of(id_list(Order, needing_stock))  # Order by order would not be in id order.
+    if received := which(lambda old, new: new.received > old.received):
+        confirm_orders(id_list(Order, received), context)
+    for pk in paid_late:
+        _honor_late_payment(id_list(Order, [pk]), context)
+    if nearer := which(_is_nearer_to_paid):
+        paid = id_list(Order, nearer)
+        exceptions.close_for(paid, BILLING_FAILED, "It was paid.", context, when=facts.PAID)
+    if newly_paid := which(lambda old, new: new.is_paid and not old.is_paid):
+        paid = id_list(Order, newly_paid)
+        exceptions.close_for(paid, PAYMENT_LOST, "It was paid.", context)
+        request_lookup_of_payable(paid, context)
+    if short := which(_is_short_after_delivery):
         message = "The order was fulfilled, but a payment of it did not arrive in full."
-        flag_unpaid(order, message, context)
-    if after.money_is_gone and not before.money_is_gone:
-        access.revoke_access(order.get(), context)
-    elif not after.money_is_gone and after.credited > max(before.credited, 0):
-        access.restore_access(order.get(), context)
+        flag_unpaid(id_list(Order, short), message, context)
+    if revoked:
+        access.revoke_access(id_list(Order, revoked), context)
+    if restored:
+        access.restore_access(id_list(Order, restored), context)
+    mark_stale(orders, context)
+    flag_mirrors(orders, context)
+    debts.flag_debts(orders, context, why_failed=why_failed)
+
+
+def _recounted(found: dict[int, Snapshot]) -> dict[int, Snapshot]:
+    """Recount what the orders owe for failed refunds, and return up-to-date snapshots."""
+    if not (may_owe := [pk for pk, each in found.items() if each.may_owe]):
+        return found
+    for order in fetch_all(Order, may_owe):
+        debts.recount(order)
+    return found | snapshot(id_list(Order, may_owe))
+
+
+def _is_nearer_to_paid(old: Snapshot, new: Snapshot) -> bool:
+    return new.received > old.received or (new.received > 0 and new.total < old.total)
+
+
+def _is_paid_late(old: Snapshot, new: Snapshot) -> bool:
+    return (new.is_released or new.status == Order.Status.VOID) and _is_nearer_to_paid(old, new)
+
+
+def _is_short_after_delivery(old: Snapshot, new: Snapshot) -> bool:
+    return new.is_fulfilled and new.received < old.received and not new.is_paid
+
+
+def _loses_access(old: Snapshot, new: Snapshot) -> bool:
+    return new.is_fulfilled and new.money_is_gone and not old.money_is_gone
+
+
+def _regains_access(old: Snapshot, new: Snapshot) -> bool:
+    return new.is_fulfilled and not new.money_is_gone and new.credited > max(old.credited, 0)
 
 
 def _honor_late_payment(order: QuerySet[Order], context: Context) -> None:
-    revivable = matching(
-        order,
-        _RELEASED | Q(status=Order.Status.VOID, void_reason=Order.LAPSED),
-        facts.MEETS_TERMS | facts.ON_ACCOUNT,
-        ~facts.REFUNDING,
-    )
-    if revivable.exists():
+    if pks_of(revivable := matching(order, _REVIVABLE)):
         with suppress(OutOfStock), transaction.atomic():
             revive_orders(revivable, context)
             why = "The order was paid late, and may have been delivered while it was void."
             flag_orders(order.filter(ever_delivered_void()), why, context)
-    if (stuck := matching(order, _RELEASED, facts.UNDER_WAY)).exists():
+    if pks_of(stuck := matching(order, _RELEASED, facts.UNDER_WAY)):
         why = "Money came in after the order's stock was released. It is too little, or too late."
         flag_orders(stuck, why, context)
 
 
 @compiled
 def _snapshot(*, pks: list[int]) -> Statement[list[Any]]:
-    booleans = (ExpressionWrapper(each, BooleanField()) for each in (facts.MONEY_IS_GONE, _MAY_OWE))
+    conditions = (facts.MONEY_IS_GONE, _MAY_OWE, _RELEASED)
+    booleans = (ExpressionWrapper(each, BooleanField()) for each in conditions)
     sums = ("total", facts.RECEIVED, facts.NET, facts.CREDITED)
-    return select(Order.objects.filter(among("pk", pks)).values_list("status", *sums, *booleans))
+    orders = Order.objects.filter(among("pk", pks))
+    return select(orders.values_list("pk", "status", *sums, *booleans))

@@ -13,7 +13,7 @@ from commerce.actions.goods.holds import lock_stock, release_holds, reserve_hold
 from commerce.models import Cart, CartItem, Hold, Order, OrderLine, Stock
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, events
-from sweeps.toolkit.db import among, locked
+from sweeps.toolkit.db import among, insert_all, locked
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.models import save_new
 
@@ -59,10 +59,11 @@ def place_order(
     items = [] if cart is None else _items_to_order(lock_open_cart(cart), lines)
     save_new(order)
     row = order.row
-    rows = OrderLine.objects.bulk_create(
+    rows = [
         OrderLine(workspace=order.workspace, order=order, stock=stock, quantity=quantity)
         for stock, quantity in [(item.stock, item.quantity) for item in items] or lines
-    )
+    ]
+    insert_all(rows)
     events.record(row, "order.placed", context, {"cart": items[0].cart.ref} if items else {})
     if cart is not None:
         _move_holds(dict(zip(items, rows, strict=True)))

@@ -5,55 +5,74 @@ Repeating is safe: a line whose hold is confirmed is not served again.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 
-from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from commerce.actions import flags
 from commerce.actions.goods import access
 from commerce.actions.goods.holds import (
     choose_vouchers,
     confirm_holds,
-    lock_stock,
+    lock_stock_by_id,
     reserve_lines,
-    without_holds,
 )
+from commerce.actions.goods.lines import check_confirmable, check_held, holds_of, lines_of, unheld
 from commerce.actions.goods.obligations import evaluate_obligations, mark_stale
 from commerce.actions.money.debts import flag_debts
 from commerce.facts import keys
 from commerce.facts.orders import FULFILLABLE
-from commerce.models import Hold, Order, OrderLine, Stock
+from commerce.models import Hold, Order, OrderLine
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, events
-from sweeps.toolkit.db import locked, matching
-from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.db import (
+    assign,
+    changed,
+    id_list,
+    load_all,
+    locked,
+    matching,
+    pks_of,
+    update_all,
+)
 
 FULFILL_PAID = "fulfillment.fulfill_paid_orders"
 FULFILL_STUCK = "fulfillment.fulfill_stuck_orders"
+
+_NOT_STARTED = Q(fulfill_at=None, fulfillment_sent_at=None)
 
 
 def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
     """Ask the runner to send the fulfillable orders now. Those already sent are not sent anew."""
     cleared = locked(orders, *FULFILLABLE.values())
-    ready = matching(cleared, fulfill_at=None, fulfillment_sent_at=None)
-    ready.update(fulfill_at=context.now)
+    if not pks_of(cleared):
+        return
+    ready = changed(cleared, _NOT_STARTED, fulfill_at=context.now)
     coordination.prompt(FULFILL_PAID, ready, context)
-    if (sent := matching(cleared, fulfillment_sent_at__isnull=False)).exists():
+    if pks_of(sent := matching(cleared, fulfillment_sent_at__isnull=False)):
         # Retry any order that was parked because its reply was lost and a refund then blocked it.
         for name in (FULFILL_PAID, FULFILL_STUCK):
             coordination.try_once_more(name, sent, context)
 
 
-def prepare_delivery(order: Order, context: Context) -> str:
-    """Return the idempotency key, after a rolled-back trial that raises if it cannot be served."""
-    row = locked(order.row)
-    with transaction.atomic():
-        fulfill_order(row, context)
-        transaction.set_rollback(True)
-    evaluate_obligations(_lines(row), context)
-    key = order.fulfillment_key or keys.derive(order, "deliver", order.unsent_tries)
-    row.update(fulfillment_key=key, fulfillment_sent_at=order.fulfillment_sent_at or context.now)
-    return key
+def prepare_deliveries(orders: Sequence[Order], context: Context) -> list[Order]:
+    """Mark locked orders as sent, and return copies that have their idempotency keys.
+
+    Raises if the delivery of one could not be recorded afterwards.
+    """
+    lines = lines_of(id_list(Order, (order.pk for order in orders)))
+    holds = holds_of(lines)
+    check_held(lines, holds)
+    check_confirmable(lines, holds)
+    evaluate_obligations(id_list(OrderLine, (line.pk for line in lines)), context)
+    sent = [copy(order) for order in orders]
+    load_all(sent, "workspace")
+    for order in sent:
+        key = order.fulfillment_key or keys.derive(order, "deliver", order.unsent_tries)
+        order.fulfillment_key = key
+        order.fulfillment_sent_at = order.fulfillment_sent_at or context.now
+    update_all(sent, ["fulfillment_key", "fulfillment_sent_at"])
+    return sent
 
 
 def mark_unsent(order: QuerySet[Order]) -> None:
@@ -61,24 +80,33 @@ def mark_unsent(order: QuerySet[Order]) -> None:
     order.update(fulfillment_sent_at=None)
 
 
-def fulfill_order(order: QuerySet[Order], context: Context) -> None:
-    order = locked(order)
-    if line := without_holds(_lines(order)).select_related("stock").first():
-        raise Problem(f"The line for {line.quantity} of {line.stock.sku!r} has no live hold.")
-    record_delivery(order, context)
+def fulfill_orders(orders: QuerySet[Order], context: Context) -> None:
+    orders = locked(orders)
+    lines = lines_of(orders)
+    check_held(lines, holds_of(lines))
+    record_delivery(orders, context)
+
+
+def accept_deliveries(orders: QuerySet[Order], context: Context) -> None:
+    """The service has delivered these orders. Each gets an event, even if it ended meanwhile."""
+    orders = locked(orders)
+    ended = matching(orders, status__in=(Order.Status.VOID, Order.Status.FULFILLED))
+    record_delivery(orders, context)
+    events.record(ended, "order.delivered_late", context)
 
 
 def record_delivery(
-    order: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
+    orders: QuerySet[Order], context: Context, codes: Mapping[int, Sequence[str]] | None = None
 ) -> None:
-    """Issue a delivered order's grants and mark it fulfilled. If it is void, open an exception."""
-    order = locked(order)
-    if (void := matching(order, status=Order.Status.VOID)).exists():
-        flags.flag_void_deliveries(void, context, certain=True)
-        order.update(fulfillment_sent_at=None)
-        return
-    access.grant_access(order.get(), context)
-    mark_fulfilled(order, context, codes)
+    """Issue delivered orders' grants and mark them fulfilled. A void one gets an exception."""
+    orders = locked(orders)
+    void = matching(orders, status=Order.Status.VOID)
+    if standing := set(pks_of(orders)) - set(pks_of(void)):
+        delivered = id_list(Order, standing)
+        access.grant_access(delivered, context)
+        mark_fulfilled(delivered, context, codes)
+    flags.flag_void_deliveries(void, context, certain=True)
+    assign(void, fulfillment_sent_at=None)
 
 
 def mark_fulfilled(
@@ -89,17 +117,22 @@ def mark_fulfilled(
     `codes` maps a line's id to the voucher codes that the shop handed out by itself.
     """
     orders = locked(orders, status__in=Order.UNFINISHED)
-    orders.update(
+    assign(
+        orders,
         status=Order.Status.FULFILLED,
         fulfilled_at=context.now,
         fulfill_at=None,
         fulfillment_sent_at=None,
         released_at=None,
     )
-    _lines(orders).update(obligation=OrderLine.Obligation.FULFILLED, stale_at=None)
-    lock_stock(Stock.objects.filter(pk__in=_lines(orders).values("stock")))
-    reserve_lines(_lines(orders), "order fulfilled", context)
-    holds = Hold.objects.active().filter(line__order__in=orders)
+    lines = lines_of(orders)
+    served = id_list(OrderLine, (line.pk for line in lines))
+    assign(served, obligation=OrderLine.Obligation.FULFILLED, stale_at=None)
+    lock_stock_by_id({line.stock_id for line in lines})
+    if unheld(lines, found := holds_of(lines)):
+        reserve_lines(served, "order fulfilled", context)
+        found = holds_of(lines)
+    holds = id_list(Hold, (hold.pk for hold in found if hold.status == Hold.Status.ACTIVE))
     for line_id, chosen in (codes or {}).items():
         for hold in holds.filter(line=line_id):
             choose_vouchers(hold, chosen)

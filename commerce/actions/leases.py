@@ -1,6 +1,9 @@
 """Record a supplier's answers about leases, and release the holds of orders."""
 
-from django.db.models import QuerySet
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 
 from commerce.actions.flags import LEASE_REFUSED, flag_orders
 from commerce.actions.fulfillment import start_fulfillment
@@ -10,17 +13,44 @@ from commerce.facts import keys
 from commerce.models import Hold, Order
 from sweeps import Context
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.db import locked, locked_parents, matching
+from sweeps.toolkit.db import (
+    Statement,
+    among,
+    assign,
+    compiled,
+    fetch_all,
+    load_all,
+    locked,
+    locked_parents,
+    matching,
+    pks_of,
+    select,
+    update_all,
+)
 from sweeps.toolkit.errors import Problem
 
 
-def prepare_lease(lease: Hold) -> None:
-    if lease.lease_key:
-        return
-    order = Order.objects.select_related("workspace").get(lines=lease.line_id)
-    earlier = Hold.objects.filter(line__order=order, stock=lease.stock_id, pk__lt=lease.pk)
-    key = keys.derive(order, "lease", lease.stock.sku, earlier.count())
-    lease.row.update(lease_key=key)
+def prepare_leases(leases: QuerySet[Hold]) -> None:
+    """Give a key to each lease that has none."""
+    keyless = _keyless(pks=pks_of(leases))
+    orders = {each.pk: each for each in fetch_all(Order, (row[1] for row in keyless))}
+    load_all(list(orders.values()), "workspace")
+    keyed = [
+        Hold(pk=pk, lease_key=keys.derive(orders[order_id], "lease", sku, earlier or 0))
+        for pk, order_id, sku, earlier in keyless
+    ]
+    update_all(keyed, ["lease_key"])
+
+
+@compiled
+def _keyless(*, pks: list[int]) -> Statement[list[Any]]:
+    """Each hold's id, order and SKU, and how many holds of that SKU the order had before it."""
+    earlier = Hold.objects.filter(
+        line__order=OuterRef("line__order"), stock=OuterRef("stock"), pk__lt=OuterRef("pk")
+    )
+    count = Subquery(earlier.values("stock").annotate(count=Count("pk")).values("count"))
+    keyless = Hold.objects.filter(among("pk", pks), lease_key="")
+    return select(keyless.values_list("pk", "line__order", "stock__sku", count))
 
 
 def confirm_leases(leases: QuerySet[Hold], context: Context) -> None:
@@ -32,10 +62,16 @@ def refuse_leases(leases: QuerySet[Hold], why: str, context: Context) -> None:
     flag_orders(orders, f"The supplier refused a lease: {why}", context, kind=LEASE_REFUSED)
 
 
+def record_late_answers(answers: Sequence[tuple[Hold, str]], context: Context) -> None:
+    """The supplier answered about leases that were no longer pending, which changes nothing."""
+    payloads = [(lease.pk, {"found": status}) for lease, status in answers]
+    events.record_each(Hold, payloads, "lease.answered_late", context)
+
+
 def return_leases(leases: QuerySet[Hold], context: Context) -> None:
     """Record that the supplier has been told that these leases are no longer needed."""
     leases = locked(leases, status=Hold.Status.RELEASED)
-    leases.update(lease=Hold.Lease.RETURNED)
+    assign(leases, lease=Hold.Lease.RETURNED)
     events.record(leases, "lease.returned", context)
 
 
@@ -55,7 +91,7 @@ def _record_answer(leases: QuerySet[Hold], status: str, context: Context) -> Que
     """Set the pending leases to `status`. Return the orders of those whose hold is active."""
     locked_parents(Order, leases, "line__order")
     leases = locked(leases, lease=Hold.Lease.PENDING)
-    leases.update(lease=status)
+    assign(leases, lease=status)
     events.record(leases, f"lease.{status}", context)
     orders = locked_parents(Order, matching(leases, status=Hold.Status.ACTIVE), "line__order")
     mark_stale(orders, context)

@@ -13,7 +13,7 @@ from commerce.facts.orders import NOTHING_AWAITED
 from commerce.models import Hold, Order, OrderLine
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, events, exceptions
-from sweeps.toolkit.db import locked, matching
+from sweeps.toolkit.db import assign, changed, locked, matching, pks_of
 from sweeps.toolkit.models import Severity
 
 VOIDING = "checkout.void_elapsed_orders"
@@ -26,8 +26,10 @@ _UNCONFIRMED = Q(status=Order.Status.INITIATED) | Q(
 def confirm_orders(orders: QuerySet[Order], context: Context) -> None:
     """The shop confirmed these orders, or money came in."""
     orders = locked(orders, _UNCONFIRMED)
-    orders.filter(status=Order.Status.INITIATED).update(status=Order.Status.PENDING)
-    orders.update(unconfirmed=False)
+    if not pks_of(orders):
+        return
+    changed(orders, Q(status=Order.Status.INITIATED), status=Order.Status.PENDING)
+    assign(orders, unconfirmed=False)
     mark_stale(orders, context)
     events.record(orders, "order.confirmed", context)
 

@@ -15,7 +15,7 @@ from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.money import debts, refund_totals
 from commerce.actions.money.adjustments import amount_payload, start_adjustment
 from commerce.actions.money.lookups import doubt_payments, request_lookup
-from commerce.actions.payments import record_change
+from commerce.actions.payments import record_changes
 from commerce.facts.reports import Age, Report
 from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
@@ -225,4 +225,4 @@ def _save(payment: Payment, refunded_before: int, context: Context) -> None:
     totals = ("refunded", "provider_refunded", "refunds_at", "bounced_at", "recheck_at")
     payment.save(update_fields=totals)
     if payment.refunded != refunded_before:
-        record_change(payment, context)
+        record_changes([payment], context)

@@ -1,12 +1,14 @@
 """The request bodies and replies of the operations on orders."""
 
 import json
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from commerce import actions, models
+from commerce.actions.money.known_payments import KnownPayments
 from commerce.api.holdings import NewLine
 from commerce.facts import reports
 from commerce.models.orders import Terms
@@ -57,7 +59,7 @@ class PaymentReport(Body):
     )
 
     def report(
-        self, request: Request, order: models.Order, path: str = ""
+        self, request: Request, order: models.Order, known: KnownPayments, path: str
     ) -> reports.PaymentReport:
         def minor(name: str) -> int | None:
             if (amount := getattr(self, name)) is not None and amount > self.amount:
@@ -66,11 +68,12 @@ class PaymentReport(Body):
 
         if self.currency not in (None, order.currency):
             raise Invalid(f"{path}currency", f"the order is in {order.currency}")
-        counted = actions.duplicates.counted_as(order.workspace_id, self.provider_ref)
-        if self.status not in models.Payment.ENDED:
-            counted = counted.exclude(actions.duplicates.DECLINED)
-        if other := counted.exclude(order=order).select_related("order").first():
-            raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
+        for other in known.counted_as(self.provider_ref):
+            is_retry = (
+                actions.duplicates.is_declined(other) and self.status not in models.Payment.ENDED
+            )
+            if other.order_id != order.pk and not is_retry:
+                raise Invalid(f"{path}provider_ref", f"is a payment of order {other.order.ref!r}")
         copied = ("ref", "status", "provider_ref", "capture_before", "disputed", "dispute")
         return reports.PaymentReport(
             amount=in_minor_units(f"{path}amount", self.amount, order.currency),
@@ -80,6 +83,15 @@ class PaymentReport(Body):
             dispute_ref=self.dispute_ref,
             **{name: getattr(self, name) for name in copied},
         )
+
+
+def payment_reports(
+    bodies: Mapping[str, PaymentReport], request: Request, order: models.Order
+) -> list[reports.PaymentReport]:
+    """Validate the bodies. Each body's key is its path in the request, for error messages."""
+    provider_refs = {body.provider_ref for body in bodies.values()}
+    known = KnownPayments(order.workspace_id, provider_refs=provider_refs)
+    return [body.report(request, order, known, path) for path, body in bodies.items()]
 
 
 class NewInstallment(Body):

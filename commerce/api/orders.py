@@ -8,7 +8,7 @@ from ninja import Query
 from commerce import actions, models
 from commerce.actions.amendments import OrderClosed
 from commerce.api import carts, holdings
-from commerce.api.order_bodies import NewOrder, Order, in_minor_units
+from commerce.api.order_bodies import NewOrder, Order, in_minor_units, payment_reports
 from commerce.models.orders import OrderStatus
 from commerce.operating import orders as operating
 from commerce.records.orders import Orders
@@ -62,10 +62,8 @@ def place_order(request: Request, body: NewOrder) -> Json:
     if order.billed or body.installments:
         _bill(order, body, request)
     if body.payments:
-        reports = [
-            each.report(request, order, f"payments[{n}].") for n, each in enumerate(body.payments)
-        ]
-        actions.payments.report_payments(order, reports, context)
+        bodies = {f"payments[{n}].": each for n, each in enumerate(body.payments)}
+        actions.payments.report_payments({order: payment_reports(bodies, request, order)}, context)
         actions.fulfillment.start_fulfillment(this, context)
     return routes.show(request, this)
 

@@ -11,7 +11,13 @@ from pydantic import Field
 from commerce import actions, models, services
 from commerce.api import holdings
 from commerce.api.holdings import HoldingRoutes, NewLine
-from commerce.api.order_bodies import PaymentReport, Positive, Receipt, in_minor_units
+from commerce.api.order_bodies import (
+    PaymentReport,
+    Positive,
+    Receipt,
+    in_minor_units,
+    payment_reports,
+)
 from commerce.facts.orders import NET, REFUND_DUE
 from commerce.facts.reports import Report
 from commerce.models import Adjustment, Hold
@@ -87,8 +93,8 @@ def report_payment(request: Request, ref: str, body: PaymentReport) -> Json:
     """
     this = locked(routes.one(request, ref))
     order = this.get()
-    report = body.report(request, order)
-    actions.payments.report_payments(order, [report], request.context)
+    [report] = payment_reports({"": body}, request, order)
+    actions.payments.report_payments({order: [report]}, request.context)
     stored = cast(models.Payment, actions.payments.find_stored(order, body.ref, body.provider_ref))
     if stored.status == report.status == PaymentStatus.SUCCEEDED and stored.amount != report.amount:
         raise Problem(

@@ -73,7 +73,7 @@ def record_payment(
     actions.duplicates.decide(payment, is_duplicate=status == Payment.Status.DUPLICATE)
     actions.lookups.doubt_payments(payment, "", context)
     seen = PaymentReport(ref=payment.get().ref, status=status, amount=amount, at=context.now)
-    actions.payments.report_payments(order, [seen], context)
+    actions.payments.report_payments({order: [seen]}, context)
     if (stored := payment.get()).amount != amount and stored.status == Payment.Status.SUCCEEDED:
         raise Problem("The payment had succeeded, so its amount stays. Record a refund instead.")
     actions.lookups.end_lookup(payment, context)
@@ -96,7 +96,7 @@ def record_dispute(
         dispute_at=context.now,
         charged_back=taken if dispute == Payment.Dispute.LOST else None,
     )
-    actions.payments.report_payments(order, [seen], context)
+    actions.payments.report_payments({order: [seen]}, context)
     actions.fulfillment.start_fulfillment(order.row, context)
     return "The dispute is recorded."
 

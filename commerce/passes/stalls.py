@@ -7,7 +7,7 @@ from django.db.models import Exists, Q
 from commerce import services
 from commerce.actions.flags import ATTENTION, exceptions_about
 from commerce.actions.money.billing import BILLING_FAILED
-from commerce.actions.payments import PAYMENT_DISPUTED
+from commerce.actions.reversals import PAYMENT_DISPUTED
 from commerce.facts import orders as facts
 from commerce.facts.history import LONG_AGO
 from commerce.models import Bill, Hold, Order, Payment

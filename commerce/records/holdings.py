@@ -13,7 +13,7 @@ from commerce.actions.goods.holds import lock_stock
 from commerce.models import CartItem, Hold, OrderLine, Stock, Voucher
 from commerce.models.holds import HoldStatus
 from commerce.records.stock import NOTE, stock_named
-from sweeps.toolkit.db import among
+from sweeps.toolkit.db import among, insert_all
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.formats import Load, Shape, fields
 from sweeps.toolkit.text import unknown
@@ -91,9 +91,9 @@ def create(holdings: Sequence[Holding], load: Load) -> None:
     """Save the items or lines with their holds, and reserve stock for the active ones."""
     if not (holdings := _with_stock(holdings, load)):
         return
-    rows: list[Any] = [each.row for each in holdings]
-    type(rows[0]).objects.bulk_create(rows)
-    holds = Hold.objects.bulk_create(each.new_hold() for each in holdings)
+    insert_all([each.row for each in holdings])
+    holds = [each.new_hold() for each in holdings]
+    insert_all(holds)
     for each, hold in zip(holdings, holds, strict=True):
         if each.record.codes:
             with load.reporting_problems(each.place, f"{each.field}.codes"):

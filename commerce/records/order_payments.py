@@ -15,7 +15,7 @@ from commerce.facts.reports import PaymentReport, Report
 from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
 from commerce.records.order_shapes import AdjustmentRecord, OrderRecord, PaymentRecord
-from sweeps.toolkit.db import among
+from sweeps.toolkit.db import among, insert_all
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.formats import Load
 from sweeps.toolkit.text import unknown
@@ -81,7 +81,7 @@ def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load:
                 f"payment {row.ref!r} has the provider_ref of payment {original.ref!r} of order "
                 f"{original.order.ref!r}, so it is kept as a duplicate, and does not count",
             )
-    Payment.objects.bulk_create(row for _, row in rows)
+    insert_all([row for _, row in rows])
 
 
 def create_adjustment(

@@ -69,8 +69,8 @@ class Orders(Importable[Order, OrderRecord]):
             order_payments.set_refunds_owed(entry.record, order, load)
         actions.debts.flag_debts(created, load.context)
         for returned in Payment.objects.filter(order__in=created, returned_at__isnull=False):
-            actions.payments.flag_return(returned, load.context)
-        actions.payments.flag_disputes(Payment.objects.filter(order__in=created), load.context)
+            actions.reversals.flag_return(returned, load.context)
+        actions.reversals.flag_disputes(Payment.objects.filter(order__in=created), load.context)
         unmirrored = created.filter(balance_at=None, balance_due_at=None)
         actions.billing.flag_mirrors(unmirrored, load.context)
         # Compute each line's obligation now, unless the line was exported as stale.
@@ -96,7 +96,7 @@ class Orders(Importable[Order, OrderRecord]):
                         f"They are in {record.currency}, but the order is in {row.currency}."
                     )
                 reports = [order_payments.report(each, record, load.context.now) for each in parts]
-                actions.payments.report_payments(row, reports, load.context)
+                actions.payments.report_payments({row: reports}, load.context)
         if load.update:
             self._update(entry, self.rows().get(pk=row.pk), load)
 

@@ -105,8 +105,8 @@ def as_report(state: PaymentState, ref: str, call: Call) -> PaymentReport:
 
 
 def apply(state: PaymentState, order: Order, ref: str, call: Call, context: Context) -> None:
-    if actions.payments.report_payments(order, [as_report(state, ref, call)], context):
-        actions.fulfillment.start_fulfillment(order.row, context)
+    changed = actions.payments.report_payments({order: [as_report(state, ref, call)]}, context)
+    actions.fulfillment.start_fulfillment(changed, context)
 
 
 def apply_refund(state: RefundState, adjustment: Adjustment, call: Call, context: Context) -> None:

@@ -10,6 +10,7 @@ from commerce.models import Order, Payment
 from commerce.remote import answers, payments, reading
 from sweeps import Call, Context, GiveUp, Later
 from sweeps.toolkit.errors import BadAnswer
+from sweeps.toolkit.passes import Answered
 from sweeps.toolkit.text import money
 
 SETTLING = "checkout.settle_overdue_authorizations"
@@ -48,7 +49,8 @@ class Settle:
         return answer
 
     def settle(self, payment: Payment, call: Call, answer: Any, context: Context) -> Later | None:
-        reading.apply(payment, answer, call, context)
+        changed = reading.apply([Answered(payment, call, answer)], context)
+        actions.fulfillment.start_fulfillment(changed, context)
         if answer["status"] == "pending":
             until = answers.next_poll(payment.at, context)
             return Later(until, f"The provider is still working on the {call.step}.")

@@ -66,7 +66,7 @@ class Send:
                 actions.billing.refuse_bill(bill, why, context)
             for payment in bill.order.payments.filter(ref=asked.ref, status__in=Payment.IN_FLIGHT):
                 failed = PaymentReport(ref=payment.ref, status="failed", amount=payment.amount)
-                actions.payments.report_payments(bill.order, [failed], context)
+                actions.payments.report_payments({bill.order: [failed]}, context)
             return None
         if isinstance(asked, InvoiceRequest):
             actions.billing.accept_bills(row, answer["id"], context)
@@ -75,7 +75,7 @@ class Send:
         answers.apply(state, bill.order, asked.ref, call, context)
         charge = bill.order.payments.filter(ref=asked.ref)
         if state.status in ("failed", "cancelled"):
-            actions.billing.update_installment(charge.get(), context)
+            actions.installments.update_installment(charge.get(), context)
         elif not state.needs_confirmation:
             actions.billing.accept_bills(current, state.id, context)
         elif current.exclude(order__status=Order.Status.VOID) and charge.filter(~EXCESSIVE):

@@ -1,29 +1,33 @@
 """Send an order to the fulfillment service, or fulfill it directly if none is configured."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from commerce import actions, services
 from commerce.models import Order
-from commerce.records.orders import Orders
+from commerce.records import order_batches
 from commerce.services.messages import NoSuchRoute
 from sweeps import Call, Context, Refused, Unavailable
+from sweeps.toolkit.db import id_list
 from sweeps.toolkit.errors import describe
+from sweeps.toolkit.passes import Answered
 
 
 class Deliver:
-    def prepare(self, order: Order, context: Context) -> Call | None:
-        if (
-            order.fulfillment_sent_at is None
-            and actions.lookups.put_expired_authorizations_in_doubt(order, context)
-        ):
-            return None
+    def prepare_all(self, orders: Sequence[Order], context: Context) -> list[Call | None]:
+        unsent = id_list(Order, (each.pk for each in orders if each.fulfillment_sent_at is None))
+        held_back = actions.lookups.put_expired_authorizations_in_doubt(unsent, context)
+        going = [order for order in orders if order.pk not in held_back]
         if not services.configured("fulfillment"):
-            actions.fulfillment.fulfill_order(order.row, context)
-            return None
-        key = actions.fulfillment.prepare_delivery(order, context)
-        orders = Orders()
-        record = orders.exported(orders.rows().get(pk=order.pk), order.workspace.slug)
-        return Call("deliver", record, key=key, sent_at=order.fulfillment_sent_at)
+            actions.fulfillment.fulfill_orders(id_list(Order, (each.pk for each in going)), context)
+            return [None] * len(orders)
+        sent = actions.fulfillment.prepare_deliveries(going, context)
+        calls = {
+            old.pk: Call(
+                "deliver", record, key=new.fulfillment_key, sent_at=old.fulfillment_sent_at
+            )
+            for old, new, record in zip(going, sent, order_batches.exported(sent), strict=True)
+        }
+        return [calls.get(order.pk) for order in orders]
 
     def call(self, call: Call) -> None:
         try:
@@ -37,8 +41,10 @@ class Deliver:
         if order.fulfillment_sent_at == call.asked_at:  # Else an earlier call may have arrived.
             actions.fulfillment.mark_unsent(order.row)
 
-    def settle(self, order: Order, call: Call, answer: Any, context: Context) -> None:
-        actions.fulfillment.record_delivery(order.row, context)
+    def settle_all(self, batch: Sequence[Answered[Order]], context: Context) -> list[None]:
+        orders = id_list(Order, (each.record.pk for each in batch))
+        actions.fulfillment.accept_deliveries(orders, context)
+        return [None] * len(batch)
 
 
 def give_up_delivery(order: Order, error: Exception, context: Context) -> None:

@@ -52,7 +52,7 @@ class Mirror:
         reports = [
             answers.as_report(state, _ref_of(state, known), call) for state in statement.payments
         ]
-        actions.payments.report_payments(order, reports, context)
+        actions.payments.report_payments({order: reports}, context)
         if statement.installments is not None:
             schedule = [
                 (each.due_at, answers.minor(each.amount, order.currency))

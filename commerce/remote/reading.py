@@ -1,18 +1,20 @@
 """Look up a payment at the provider, along with those of its refunds that could still fail."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from commerce import actions, services
-from commerce.models import Adjustment, Payment
+from commerce.models import Adjustment, Order, Payment
 from commerce.remote import answers
 from commerce.services.messages import PaymentRequest, PaymentState, RefundRequest, RefundState
 from sweeps import Call, Context
-from sweeps.toolkit.db import load
+from sweeps.toolkit.db import id_list, load_all
+from sweeps.toolkit.passes import Answered
 from sweeps.toolkit.text import money
 
 REFUNDS_CAN_FAIL_FOR = timedelta(days=35)
@@ -23,7 +25,12 @@ def request(payment: Payment) -> dict[str, Any]:
     return {"payment": asked, "check": payment.check_at and payment.check_at.isoformat()}
 
 
-def prepare(payment: Payment, context: Context) -> Call:
+def prepare_all(payments: Sequence[Payment], context: Context) -> list[Call]:
+    load_all(load_all(payments, "order"), "workspace")
+    return [_lookup(payment, context) for payment in payments]
+
+
+def _lookup(payment: Payment, context: Context) -> Call:
     asked = request(payment)
     if payment.refunded:
         expected = payment.refunded - actions.refund_totals.listed(payment).off_provider
@@ -51,27 +58,36 @@ def look_up(call: Call) -> dict[str, Any] | None:
     return state
 
 
-def apply(payment: Payment, answer: dict[str, Any], call: Call, context: Context) -> None:
-    load(payment, "order")
-    for ref, state in answer.get("refunds", {}).items():
-        refund = RefundState.read(state)
-        answers.apply_refund(refund, payment.adjustments.get(ref=ref), call, context)
-    answers.apply(PaymentState.read(answer), payment.order, payment.ref, call, context)
+def apply(batch: Sequence[Answered[Payment]], context: Context) -> QuerySet[Order]:
+    """Report what the provider found. Return the orders that changed, which may now be ready."""
+    found = [each for each in batch if each.answer]
+    orders = load_all([each.record for each in found], "order")
+    if len(found) > 1 and any("refunds" in each.answer for each in found):
+        # A refund can change grants, and locking their stock order by order could deadlock.
+        actions.lines.lock_stock_of(id_list(Order, (order.pk for order in orders)))
+    reports = {}
+    for payment, call, answer in found:
+        for ref, state in answer.get("refunds", {}).items():
+            refund = RefundState.read(state)
+            answers.apply_refund(refund, payment.adjustments.get(ref=ref), call, context)
+        reports[payment.order] = [answers.as_report(PaymentState.read(answer), payment.ref, call)]
+    return actions.payments.report_payments(reports, context)
 
 
 class Reread:
-    def prepare(self, payment: Payment, context: Context) -> Call:
-        return prepare(payment, context)
+    def prepare_all(self, payments: Sequence[Payment], context: Context) -> list[Call]:
+        return prepare_all(payments, context)
 
     def call(self, call: Call) -> Any:
         return look_up(call)
 
-    def settle(self, payment: Payment, call: Call, answer: Any, context: Context) -> None:
-        if answer is None:
-            actions.lookups.put_off_lookup(payment, context)
-        else:
-            apply(payment, answer, call, context)
-            actions.lookups.schedule_next_lookup(payment.row.get(), context)
+    def settle_all(self, batch: Sequence[Answered[Payment]], context: Context) -> list[None]:
+        actions.fulfillment.start_fulfillment(apply(batch, context), context)
+        found = id_list(Payment, (each.record.pk for each in batch if each.answer))
+        actions.lookups.schedule_next_lookups(found, context)
+        missing = id_list(Payment, (each.record.pk for each in batch if not each.answer))
+        actions.lookups.put_off_lookups(missing, context)
+        return [None] * len(batch)
 
 
 def _recent_refunds(payment: Payment, context: Context) -> list[Adjustment]:

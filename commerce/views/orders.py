@@ -48,7 +48,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         payments=with_buttons(console, order.payments.order_by("pk")),
         adjustments=with_buttons(console, adjustments),
         bills=with_buttons(console, order.bills.order_by("due_at", "pk")),
-        grants=grants_of(order),
+        grants=grants_of(order.row),
         buttons=buttons(console, order),
         **history,
     )

@@ -1,11 +1,22 @@
 """Write the audit log and queue its webhooks, in the transaction of the change itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db.models import Model, QuerySet
 
-from sweeps.db.sql import Statement, among, compiled, insert, insert_from, inserted_from, listed
+from sweeps.db.sql import (
+    Statement,
+    among,
+    compiled,
+    id_list,
+    insert,
+    insert_from,
+    insert_rows,
+    inserted_from,
+    listed,
+    select,
+)
 from sweeps.declare.context import Context
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import record_type
@@ -48,6 +59,32 @@ def _record_listed(
 ) -> Statement[int]:
     records = type_.model._base_manager.filter(among("pk", pks)).order_by(*order)
     return insert(Event, records, **_record_fields(type_), **values)
+
+
+def record_each(
+    model: type[Model], payloads: Sequence[tuple[Any, Any]], kind: str, context: Context
+) -> None:
+    """Write an event per pair of a record's id and a payload, in order and in one statement."""
+    if not payloads:
+        return
+    type_ = record_type(model)
+    names = {pk: rest for pk, *rest in _names(type_, pks=[pk for pk, _ in payloads])}
+    written = insert_rows(
+        Event,
+        ("workspace", "record_id", "record_ref", "payload"),
+        [(*names[pk], payload) for pk, payload in payloads],
+        record_type=type_.label,
+        run=context.run and context.run.pk,
+        **_common(kind, context),
+    )
+    if outbox.may_want(kind):
+        outbox.queue(id_list(Event, written), kind, context)
+
+
+@compiled
+def _names(type_: RecordType, *, pks: list[Any]) -> Statement[list[Any]]:
+    records = type_.model._base_manager.filter(among("pk", pks)).order_by()
+    return select(records.values_list("pk", type_.workspace_sql, type_.key_sql, type_.ref_sql))
 
 
 def record_one(instance: Model, kind: str, context: Context, payload: Any = None) -> None:

@@ -8,10 +8,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from sweeps.db.sql import among
+from sweeps.db.sql import Statement, among, compiled, listed, select, update
 from sweeps.declare.context import Context
 from sweeps.declare.due import Due
 from sweeps.declare.passes import pass_named
+from sweeps.declare.record_types import RecordType
 from sweeps.models import Backoff, Operation, Run, RunLock
 from sweeps.models.progress import OperationQuerySet
 from sweeps.scheduling import run_requests, standstill
@@ -21,11 +22,9 @@ from sweeps.scheduling.settings import CurrentSettings
 def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
     """Have a pass take these records now: end their back-off, and request a run of the pass."""
     pass_ = pass_named(pass_name)
-    keys = list(records.values_list(pass_.record_type.key_sql, flat=True))
-    if not keys:
+    if not (keys := _keys(pass_.record_type, records)):
         return
-    waiting = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
-    waiting.update(next_try_at=context.now)
+    _end_backoff(keys=keys, pass_name=pass_name, now=context.now)
     retried = context.retrying
     if retried and retried.record_type == pass_.record_type.label:
         workspace_id = retried.workspace_id
@@ -34,9 +33,15 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
         run_requests.file_on_commit(pass_, context)
 
 
+@compiled
+def _end_backoff(*, keys: list[str], pass_name: str, now: datetime) -> Statement[int]:
+    waiting = Backoff.objects.filter(among("record_id", keys), pass_name=pass_name)
+    return update(waiting, next_try_at=now)
+
+
 def try_once_more(pass_name: str, records: QuerySet[Any], context: Context) -> None:
     """Give the parked records one try in the next run, as something about them has changed."""
-    keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
+    keys = _keys(pass_named(pass_name).record_type, records)
     parked = Backoff.objects.parked().filter(among("record_id", keys), pass_name=pass_name)
     parked.update(next_try_at=context.now)
 
@@ -102,5 +107,17 @@ def grace(pass_name: str, now: datetime) -> timedelta:
 
 def calls(pass_name: str, records: QuerySet[Any]) -> OperationQuerySet:
     """The calls that the pass has made about these records, except lookups."""
-    keys = records.values_list(pass_named(pass_name).record_type.key_sql, flat=True)
+    keys = _keys(pass_named(pass_name).record_type, records)
     return Operation.objects.filter(among("record_id", keys), pass_name=pass_name)
+
+
+def _keys(type_: RecordType, records: QuerySet[Any]) -> list[str]:
+    if (pks := listed(records)) is None:
+        return list(records.values_list(type_.key_sql, flat=True))
+    return _listed_keys(type_, pks=pks) if pks else []
+
+
+@compiled
+def _listed_keys(type_: RecordType, *, pks: list[Any]) -> Statement[list[str]]:
+    records = type_.model._base_manager.filter(among("pk", pks)).order_by()
+    return select(records.values_list(type_.key_sql, flat=True))

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from sweeps.db import scope
+from sweeps.db.sql import Statement, any_row, compiled
 from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass, Sweep
 from sweeps.models import Run, RunRequest, SweepException
@@ -32,10 +33,19 @@ def file(
 
 def file_on_commit(pass_: Pass, context: Context) -> None:
     """Request a run of the pass after the commit. If that fails, the schedule still runs it."""
+    name = pass_.full_name
 
     def ask() -> None:
         with scope.within_background(None):
-            file(pass_.sweep, Run.Trigger.CHANGE, Context(context.now), pass_name=pass_.full_name)
+            if not _is_requested(sweep=pass_.sweep.name, pass_name=name):
+                file(pass_.sweep, Run.Trigger.CHANGE, Context(context.now), pass_name=name)
 
     if not CurrentSettings().halt(pass_):
         transaction.on_commit(ask, robust=True)
+
+
+@compiled
+def _is_requested(*, sweep: str, pass_name: str) -> Statement[bool]:
+    """Under load a request is nearly always waiting, and this finds it sooner than `file` does."""
+    waiting = RunRequest.objects.filter(RunRequest.BLOCKS_DUPLICATES, sweep=sweep)
+    return any_row(waiting.filter(pass_name=pass_name, workspace=None, exception=None))

@@ -4,51 +4,55 @@ A holder's grants for one SKU run back to back, so no day is paid for twice. The
 locked while they change, so two orders cannot take the same days.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
+from operator import attrgetter
 
 from django.db.models import Max, QuerySet
 
-from commerce.actions.goods.holds import lock_stock
-from commerce.models import Grant, Order, OrderLine, Stock
+from commerce.actions.goods.holds import lock_stock_by_id
+from commerce.actions.goods.lines import lines_of, lock_stock_of
+from commerce.models import Grant, Order, OrderLine
 from sweeps import Context
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.db import locked
+from sweeps.toolkit.db import Statement, among, compiled, insert_all, load_all, locked, select
 from sweeps.toolkit.models import NAME_LENGTH
 from sweeps.toolkit.text import LATEST
 
 
-def grant_refs(order: Order) -> dict[str, OrderLine]:
-    """Map the ref that each line's grant would have to the line. A ref is issued only once."""
-    name = order.ref
-    if len(name) > NAME_LENGTH - 10:
-        name = f"{name[:150]}-{sha256(name.encode()).hexdigest()[:16]}"
-    lines = order.lines.exclude(quantity=0).select_related("stock").order_by("pk")
-    return {f"{name}/{number}": line for number, line in enumerate(lines, 1)}
+def grants_of(orders: QuerySet[Order]) -> QuerySet[Grant]:
+    """The grants that these orders paid for. The orders must belong to one workspace."""
+    if not (lines := lines_of(orders)):
+        return Grant.objects.none()
+    return Grant.objects.filter(among("ref", _by_grant_ref(lines)), workspace=lines[0].workspace_id)
 
 
-def grants_of(order: Order) -> QuerySet[Grant]:
-    return Grant.objects.filter(workspace=order.workspace_id, ref__in=grant_refs(order))
-
-
-def grant_access(order: Order, context: Context) -> None:
-    granting = {ref: line for ref, line in grant_refs(order).items() if line.stock.grant_days}
-    if granting:
-        _lock_stock(order)
-    for ref, line in granting.items():
-        if Grant.objects.filter(workspace=order.workspace_id, ref=ref).exists():
-            continue
-        holder, sku = order.customer or order.ref, line.stock.sku
-        grant = Grant(workspace_id=order.workspace_id, ref=ref, holder=holder, sku=sku)
-        grant.series = Grant.series_of(holder, sku)
+def grant_access(orders: QuerySet[Order], context: Context) -> None:
+    """Issue the grants that the orders lack. The orders must belong to one workspace."""
+    lines = lines_of(orders)
+    stock = load_all(lines, "stock")
+    if not any(each.grant_days for each in stock):
+        return
+    lock_stock_by_id([each.pk for each in stock])
+    [workspace_id] = {line.workspace_id for line in lines}
+    granting = {ref: line for ref, line in _by_grant_ref(lines).items() if line.stock.grant_days}
+    issued = set(_issued(workspace_id=workspace_id, refs=list(granting)))
+    new = [(_new(ref, line), line) for ref, line in granting.items() if ref not in issued]
+    ends = dict(_ends(workspace_id=workspace_id, series=list({grant.series for grant, _ in new})))
+    for grant, line in new:
         days = min((line.stock.grant_days or 0) * line.quantity, (LATEST - context.now).days)
-        _append(grant, timedelta(days), context)
-        events.record_one(grant, "grant.issued", context, {"order": order.ref})
+        _place(grant, timedelta(days), ends.get(grant.series), context.now)
+        ends[grant.series] = grant.valid_until
+    insert_all([grant for grant, _ in new])
+    payloads = [(grant.pk, {"order": line.order.ref}) for grant, line in new]
+    events.record_each(Grant, payloads, "grant.issued", context)
 
 
-def revoke_access(order: Order, context: Context) -> None:
-    """End the order's grants, and move the holder's later grants up by the unused time."""
-    for grant in _locked_grants(order, status=Grant.Status.ACTIVE):
+def revoke_access(orders: QuerySet[Order], context: Context) -> None:
+    """End the orders' grants, and move each holder's later grants up by the unused time."""
+    for grant in _locked_grants(orders, status=Grant.Status.ACTIVE):
         grant.refresh_from_db()  # An earlier iteration may have moved its dates.
         grant.status, grant.revoked_at = Grant.Status.EXPIRED, context.now
         grant.save()
@@ -62,20 +66,58 @@ def revoke_access(order: Order, context: Context) -> None:
             events.record_one(later, "grant.moved", context, _until(later))
 
 
-def restore_access(order: Order, context: Context) -> None:
-    """The order is paid again, so give back the days that were unused when it was revoked."""
-    for grant in _locked_grants(order, revoked_at__isnull=False):
+def restore_access(orders: QuerySet[Order], context: Context) -> None:
+    """The orders are paid again, so give back the days that were unused when they were revoked."""
+    for grant in _locked_grants(orders, revoked_at__isnull=False):
         if unused := _unused(grant, grant.revoked_at or context.now):
             grant.status, grant.revoked_at = Grant.Status.ACTIVE, None
-            _append(grant, unused, context)
+            last = _series(grant).aggregate(last=Max("valid_until"))["last"]
+            _place(grant, unused, last, context.now)
+            grant.save()
             events.record_one(grant, "grant.renewed", context, _until(grant))
 
 
-def _append(grant: Grant, length: timedelta, context: Context) -> None:
-    last = _series(grant).aggregate(last=Max("valid_until"))["last"]
-    start = max(last or context.now, context.now)
+def _by_grant_ref(lines: Sequence[OrderLine]) -> dict[str, OrderLine]:
+    """Map the ref that each line's grant would have to the line. A ref is issued only once."""
+    names = {order.pk: _grant_name(order) for order in load_all(lines, "order")}
+    numbers: Counter[int] = Counter()
+    by_ref = {}
+    for line in sorted(lines, key=attrgetter("order_id")):
+        numbers[line.order_id] += 1
+        by_ref[f"{names[line.order_id]}/{numbers[line.order_id]}"] = line
+    return by_ref
+
+
+def _grant_name(order: Order) -> str:
+    if len(order.ref) > NAME_LENGTH - 10:
+        return f"{order.ref[:150]}-{sha256(order.ref.encode()).hexdigest()[:16]}"
+    return order.ref
+
+
+def _new(ref: str, line: OrderLine) -> Grant:
+    holder, sku = line.order.customer or line.order.ref, line.stock.sku
+    series = Grant.series_of(holder, sku)
+    return Grant(workspace_id=line.workspace_id, ref=ref, holder=holder, sku=sku, series=series)
+
+
+def _place(grant: Grant, length: timedelta, last: datetime | None, now: datetime) -> None:
+    """Start the grant at `last`, when its holder's other grants end."""
+    start = max(last or now, now)
     grant.valid_from, grant.valid_until = start, start + min(length, LATEST - start)
-    grant.save()
+
+
+@compiled
+def _issued(*, workspace_id: int, refs: list[str]) -> Statement[list[str]]:
+    grants = Grant.objects.filter(among("ref", refs), workspace=workspace_id)
+    return select(grants.values_list("ref", flat=True))
+
+
+@compiled
+def _ends(*, workspace_id: int, series: list[str]) -> Statement[list[tuple[str, datetime | None]]]:
+    active = Grant.objects.filter(workspace=workspace_id, status=Grant.Status.ACTIVE)
+    return select(
+        active.filter(among("series", series)).values_list("series").annotate(Max("valid_until"))
+    )
 
 
 def _series(grant: Grant) -> QuerySet[Grant]:
@@ -92,11 +134,7 @@ def _until(grant: Grant) -> dict[str, str]:
     return {"until": grant.valid_until.isoformat()} if grant.valid_until else {}
 
 
-def _locked_grants(order: Order, **which: object) -> QuerySet[Grant]:
-    if (grants := grants_of(order).filter(**which)).exists():
-        _lock_stock(order)
+def _locked_grants(orders: QuerySet[Order], **which: object) -> QuerySet[Grant]:
+    if (grants := grants_of(orders).filter(**which)).exists():
+        lock_stock_of(orders)
     return locked(grants).order_by("pk")
-
-
-def _lock_stock(order: Order) -> None:
-    lock_stock(Stock.objects.filter(pk__in=order.lines.values("stock")))

@@ -22,12 +22,15 @@ from sweeps.toolkit.db import (
     looked_up,
     select,
     update,
+    update_all,
     updated,
 )
 from sweeps.toolkit.errors import Problem
 
 _ACTIVE = Q(status=Hold.Status.ACTIVE)
 _COLUMNS = ("id", "workspace_id", "stock_id", "quantity")
+
+FOREIGN_STOCK = "A hold refers to stock that is not in its workspace."
 
 
 class OutOfStock(Problem):
@@ -97,6 +100,18 @@ def lock_stock(stock: QuerySet[Stock]) -> list[Stock]:
     return list(_locking(stock))
 
 
+def lock_stock_by_id(pks: Collection[int]) -> list[Stock]:
+    return _lock_stock(pks=list(pks)) if pks else []
+
+
+def check_reserved(stock: Stock, held: int) -> None:
+    if held > stock.reserved:
+        raise StockDrift(
+            f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {held} are "
+            "held here. Recount its reserved stock, then retry."
+        )
+
+
 def _locking(stock: QuerySet[Stock]) -> QuerySet[Stock]:
     # FOR NO KEY UPDATE lets other transactions insert rows that refer to this stock.
     return stock.order_by("pk").select_for_update(no_key=True, of=("self",))
@@ -112,21 +127,17 @@ def _with_stock(rows: list[tuple[int, int, int, int]]) -> tuple[list[int], dict[
     totals: Counter[tuple[int, int]] = Counter()
     for _, workspace_id, stock_id, quantity in rows:
         totals[workspace_id, stock_id] += quantity
-    stock = _lock_stock(pks=[pk for _, pk in totals]) if totals else []
+    stock = lock_stock_by_id([pk for _, pk in totals])
     quantities = {each: totals.pop((each.workspace_id, each.pk), 0) for each in stock}
     if totals:
-        raise StockDrift("A hold refers to stock that is not in its workspace.")
+        raise StockDrift(FOREIGN_STOCK)
     return [row[0] for row in rows], quantities
 
 
 def _end(holds: QuerySet[Hold], status: str) -> tuple[list[int], dict[Stock, int]]:
     pks, held = _with_stock(updated(holds, _ACTIVE, _COLUMNS, status=status))
     for stock, quantity in held.items():
-        if quantity > stock.reserved:
-            raise StockDrift(
-                f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {quantity} are "
-                "held here. Recount its reserved stock, then retry."
-            )
+        check_reserved(stock, quantity)
     return pks, held
 
 
@@ -192,6 +203,8 @@ def _fill_vouchers(holds: QuerySet[Hold], stock: Stock) -> None:
         free += pool.filter(status=status)[: len(hold_ids) - len(free)]
     if missing := len(hold_ids) - len(free):
         raise OutOfStock(f"The pool of {stock.sku!r} is {missing} short of vouchers.")
-    given = (Voucher(pk=pk, hold_id=hold) for pk, hold in zip(free, hold_ids, strict=True))
-    Voucher.objects.filter(among("pk", free)).update(status=Voucher.Status.RESERVED)
-    Voucher.objects.bulk_update(given, ["hold"], batch_size=500)
+    given = [
+        Voucher(pk=pk, hold_id=hold, status=Voucher.Status.RESERVED)
+        for pk, hold in zip(free, hold_ids, strict=True)
+    ]
+    update_all(given, ["status", "hold"])

@@ -1,9 +1,9 @@
 """Keep each order line's `obligation`, what it still owes the buyer, up to date."""
 
+from collections import defaultdict
 from datetime import datetime
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
-from django.db.models.functions import JSONObject
 
 from commerce.facts.orders import FULFILLABLE
 from commerce.models import Hold, Order, OrderLine
@@ -13,10 +13,10 @@ from sweeps.toolkit.db import (
     Statement,
     among,
     compiled,
-    locked,
+    id_list,
     locked_parents,
-    matching,
     pks_of,
+    select,
     update,
 )
 
@@ -54,11 +54,14 @@ def _mark_stale(*, pks: list[int], now: datetime) -> Statement[int]:
 
 def evaluate_obligations(lines: QuerySet[OrderLine], context: Context) -> None:
     locked_parents(Order, lines, "order")
-    lines = locked(lines)
-    changing = matching(lines, ~Q(obligation=CURRENT))
-    refresh(lines)
-    payload = JSONObject(obligation="obligation")
-    events.record(changing.order_by("pk"), "obligation.evaluated", context, payload)
+    before = dict(_lock_obligations(pks=pks_of(lines)))
+    changing = defaultdict(list)
+    for pk, obligation in _evaluate(pks=list(before)):
+        if obligation != before[pk]:
+            changing[obligation].append(pk)
+    for obligation, pks in sorted(changing.items()):
+        changed = id_list(OrderLine, pks).order_by("pk")
+        events.record(changed, "obligation.evaluated", context, {"obligation": obligation})
 
 
 def refresh(lines: QuerySet[OrderLine]) -> None:
@@ -67,5 +70,12 @@ def refresh(lines: QuerySet[OrderLine]) -> None:
 
 
 @compiled
-def _evaluate(*, pks: list[int]) -> Statement[int]:
-    return update(OrderLine.objects.filter(among("pk", pks)), obligation=CURRENT, stale_at=None)
+def _lock_obligations(*, pks: list[int]) -> Statement[list[tuple[int, str]]]:
+    lines = OrderLine.objects.filter(among("pk", pks)).order_by("pk").select_for_update()
+    return select(lines.values_list("pk", "obligation"))
+
+
+@compiled
+def _evaluate(*, pks: list[int]) -> Statement[list[tuple[int, str]]]:
+    lines = OrderLine.objects.filter(among("pk", pks))
+    return update(lines, obligation=CURRENT, stale_at=None).returning("id", "obligation")

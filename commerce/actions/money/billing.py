@@ -8,11 +8,16 @@ from django.db.models import Exists, F, Q, QuerySet
 
 from commerce.facts import keys
 from commerce.facts.history import UNSENT
-from commerce.facts.orders import BILLS, EXCESSIVE, INVOICED, RECEIVED
+from commerce.facts.orders import BILLS, INVOICED, RECEIVED
 from commerce.models import Bill, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, events, exceptions
-from sweeps.toolkit.db import locked, locked_parents, matching
+from sweeps.toolkit.db import (
+    assign,
+    locked,
+    locked_parents,
+    matching,
+)
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.models import Severity
 from sweeps.toolkit.text import money
@@ -112,23 +117,6 @@ def refuse_bill(bill: Bill, why: str, context: Context, *, final: bool = False) 
     )
 
 
-def update_installment(payment: Payment, context: Context, why: str = "") -> None:
-    """If the payment is an installment's charge, update that bill to match its outcome."""
-    bill = Bill.objects.filter(order=payment.order_id, key=payment.ref)
-    if payment.status in Payment.IN_FLIGHT or not bill.exists():
-        return
-    if payment.status in Payment.RECEIVED:
-        accept_bills(bill, payment.provider_ref, context)
-    elif payment.returned_at:  # The buyer took the money back, so a person decides what to do.
-        refuse_bill(bill.get(), "The bank returned its payment", context, final=True)
-    elif Payment.objects.filter(EXCESSIVE, pk=payment.pk).exists():
-        # Other money came in first, so this is not a refusal. Any remainder is charged anew.
-        bill.update(status=Bill.Status.SCHEDULED, key="", sent_at=None, provider_ref="")
-    elif bill.exclude(sent_at=None).exists():
-        default = "The charge failed" if payment.status == "failed" else "The charge was cancelled"
-        refuse_bill(bill.get(), why or default, context)
-
-
 def bill_again(orders: QuerySet[Order], context: Context) -> None:
     refused = Bill.objects.filter(order__in=locked(orders), refusals__gt=0)
     bills = locked(refused.exclude(status=Bill.Status.ACCEPTED))
@@ -149,7 +137,7 @@ def stop_billing(voided: QuerySet[Order], context: Context) -> None:
 
 def flag_mirrors(orders: QuerySet[Order], context: Context) -> None:
     """Make the billed orders due for a lookup of their balance at Accounting."""
-    matching(orders, _MIRRORED).update(balance_due_at=context.now)
+    assign(matching(orders, _MIRRORED), balance_due_at=context.now)
 
 
 def refresh_mirror(order: QuerySet[Order], balance: int, context: Context) -> None:

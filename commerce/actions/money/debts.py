@@ -16,7 +16,7 @@ from commerce.facts.debts import refunds_owed
 from commerce.models import Adjustment, DebtChange, Order
 from sweeps import Context
 from sweeps.toolkit.actions import events, exceptions
-from sweeps.toolkit.db import locked, matching
+from sweeps.toolkit.db import locked, matching, pks_of
 from sweeps.toolkit.errors import Problem
 
 REFUND_DUE = "refund_due"
@@ -25,6 +25,7 @@ REFUND_FAILED = "refund_failed"
 _OWING = Q(GreaterThan(facts.UNCLAIMED, 0))
 _HAS_WRITE_OFF = Q(written_off__gt=0)
 _UNREFUNDED = Q(refunds_owed__gt=0) & Q(GreaterThan(facts.UNREFUNDED, 0))
+_INVOLVED = _OWING | _UNREFUNDED | _HAS_WRITE_OFF
 _VOID = Q(status=Order.Status.VOID)
 _WHY_OWED = {
     "a payment succeeded, and the order is void": _VOID,
@@ -35,8 +36,8 @@ _WHY_OWED = {
 
 def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "") -> None:
     """Open, update or close both exceptions, to match what each order owes now."""
-    involved = locked(orders, _OWING | _UNREFUNDED | _HAS_WRITE_OFF)
-    any_involved = involved.exists()
+    involved = locked(orders, _INVOLVED)
+    any_involved = bool(pks_of(involved))
     if any_involved:
         count_as_surplus(involved.filter(_VOID))
         _shrink_write_offs(involved)

@@ -2,10 +2,15 @@
 
 from django.db.models import Q, QuerySet
 
+from commerce.actions.money.known_payments import KnownPayments
 from commerce.facts.reports import Age, PaymentReport
 from commerce.models import Payment
 
 DECLINED = Q(status__in=Payment.ENDED, returned_at=None)
+
+
+def is_declined(payment: Payment) -> bool:
+    return payment.status in Payment.ENDED and payment.returned_at is None
 
 
 def counted_as(workspace_id: int, provider_ref: str) -> QuerySet[Payment]:
@@ -20,6 +25,23 @@ def take_over(payment: Payment, provider_ref: str, status: str) -> None:
     if status not in Payment.ENDED:
         others = counted_as(payment.workspace_id, provider_ref).exclude(order=payment.order_id)
         others.filter(DECLINED).update(status=Payment.Status.DUPLICATE, check_at=None)
+
+
+def identify(payment: Payment, report: PaymentReport, known: KnownPayments) -> Payment | None:
+    """Give the payment its provider id. If another payment has that id, return that payment."""
+    name = report.provider_ref
+    if name in ("", payment.provider_ref, payment.provider_id):
+        return None
+    if payment.provider_ref and not report.read_at:
+        return None
+    if known.counted_as(name):
+        known.save()
+        take_over(payment, name, payment.status)
+        known.read(provider_refs=[name])
+    setattr(payment, "provider_id" if payment.provider_ref else "provider_ref", name)
+    if original := next((each for each in known.counted_as(name) if each != payment), None):
+        mark_duplicate(payment, original)
+    return original
 
 
 def reclaim(duplicate: Payment, report: PaymentReport) -> bool:

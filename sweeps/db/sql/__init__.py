@@ -7,10 +7,12 @@ of primary keys. These functions read its ids without a query.
 
 from sweeps.db.sql.caseless import containing, equal_to, in_any_case
 from sweeps.db.sql.compiling import compiled
-from sweeps.db.sql.lists import among, listed, looked_up
+from sweeps.db.sql.instances import fetch_all, load_all
+from sweeps.db.sql.lists import among, id_list, listed, looked_up
 from sweeps.db.sql.rows import (
     M,
     Sql,
+    assign,
     changed,
     fetch,
     in_id_order,

@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from django.core.exceptions import EmptyResultSet
-from django.db.models import F, Func, IntegerField, Lookup, Q, QuerySet, TextField
+from django.db.models import F, Func, IntegerField, Lookup, Model, Q, QuerySet, TextField
 from django.db.models.expressions import Col
 from django.db.models.lookups import Exact
 
 from sweeps.db.sql.slots import Slot, parameter
+
+_M = TypeVar("_M", bound=Model)
 
 
 class _Opaque:
@@ -63,6 +65,17 @@ class _Among(Lookup):
 def among(field: str, values: Iterable[Any]) -> Q:
     """Like `field__in`, but quicker, and for a list of any length."""
     return Q(_Among(F(field), _Opaque(values if isinstance(values, Slot) else list(values))))
+
+
+def id_list(model: type[_M], pks: Iterable[Any]) -> QuerySet[_M]:
+    """Like `filter(among("pk", pks))`, in a fifth of the time. An action makes many of these."""
+    rows = model._default_manager.all()
+    query: Any = rows.query
+    if model._meta.parents:  # The id is in another table, which only the ORM can join.
+        return rows.filter(among("pk", pks))
+    column = model._meta.pk.get_col(query.get_initial_alias())
+    query.where.add(_Among(column, _Opaque(list(pks))), "AND")
+    return rows
 
 
 def listed(rows: QuerySet[Any]) -> list[Any] | None:

@@ -1,6 +1,6 @@
 """Set-based reads, locks and writes for actions. Most are quicker when given an id list."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from django.db import connection
@@ -8,11 +8,13 @@ from django.db.models import Expression, F, Model, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
 from sweeps.db.sql.compiling import compiled
-from sweeps.db.sql.lists import among, listed
+from sweeps.db.sql.lists import among, id_list, listed
 from sweeps.db.sql.statements import Statement, insert, select, update
 
 M = TypeVar("M", bound=Model)
 Sql: TypeAlias = Expression | Subquery | F
+
+_ALWAYS = Q()
 
 
 def insert_from(
@@ -28,7 +30,7 @@ def insert_from(
 def inserted_from(model: type[M], source: QuerySet[Any], **values: Any) -> QuerySet[M]:
     """Like `insert_from`, for a caller that needs the new rows."""
     made = [] if _is_empty(source) else insert(model, source, **values).returning("id").run()
-    return _id_list(model, (pk for (pk,) in made))
+    return id_list(model, (pk for (pk,) in made))
 
 
 def updated(rows: QuerySet[Any], guard: Q, columns: Sequence[str], **values: Any) -> list[Any]:
@@ -47,7 +49,12 @@ def updated(rows: QuerySet[Any], guard: Q, columns: Sequence[str], **values: Any
 
 def changed(rows: QuerySet[M], guard: Q, **values: Any) -> QuerySet[M]:
     """Like `updated`, but returns the updated rows as an id list."""
-    return _id_list(rows.model, (pk for (pk,) in updated(rows, guard, ["id"], **values)))
+    return id_list(rows.model, (pk for (pk,) in updated(rows, guard, ["id"], **values)))
+
+
+def assign(rows: QuerySet[Any], **values: Any) -> None:
+    """Like `update`, with cached SQL for an id list. The caller must have locked the rows."""
+    updated(rows, _ALWAYS, ["id"], **values)
 
 
 @compiled
@@ -55,10 +62,6 @@ def _update_listed(
     model: type[Model], guard: Q, columns: tuple[str, ...], *, pks: list[Any], **values: Any
 ) -> Statement[list[Any]]:
     return update(model._base_manager.filter(among("pk", pks), guard), **values).returning(*columns)
-
-
-def _id_list(model: type[M], pks: Iterable[Any]) -> QuerySet[M]:
-    return model._default_manager.filter(among("pk", pks))
 
 
 def _is_empty(rows: QuerySet[Any]) -> bool:
@@ -88,7 +91,7 @@ def locked_parents(model: type[M], rows: QuerySet[Any], path: str) -> QuerySet[M
     """Lock the rows of `model` that `path` leads to. Parents are always locked before children."""
     if (pks := listed(rows)) is None:
         return locked(model._default_manager.filter(pk__in=rows.values(path)))
-    return _id_list(model, _lock_parents(model, rows.model, path, pks=pks) if pks else [])
+    return id_list(model, _lock_parents(model, rows.model, path, pks=pks) if pks else [])
 
 
 def probed(rows: QuerySet[Any]) -> Q:
@@ -125,7 +128,7 @@ def _matching(rows: QuerySet[M], condition: Q, *, lock: bool) -> QuerySet[M]:
         pks = list(in_id_order(rows.filter(condition), lock=lock))
     elif pks:
         pks = _matching_ids(rows.model, condition, lock, pks=pks)
-    return _id_list(rows.model, pks)
+    return id_list(rows.model, pks)
 
 
 def in_id_order(

@@ -60,12 +60,16 @@ def select(rows: QuerySet[Any, T]) -> Statement[list[T]]:
     """For a `values_list`, or for instances with no annotations and no related objects."""
     compiler: Any = _compiler(rows.query)
     text, params = compiler.as_sql()
+    columns = [column for column, _, _ in compiler.select[: compiler.col_count]]
+    converters = compiler.get_converters(columns)
 
     def read(cursor: Any) -> list[Any]:
-        found = compiler.results_iter([cursor.fetchall()], tuple_expected=True)
+        found = cursor.fetchall()
+        if converters:
+            found = map(tuple, compiler.apply_converters(found, converters))
         if rows._iterable_class is ModelIterable:
-            names = [column.target.attname for column, _, _ in compiler.select]
-            return [rows.model.from_db(connection.alias, names, row) for row in found]
+            alias, names = connection.alias, [column.target.attname for column in columns]
+            return [rows.model.from_db(alias, names, row) for row in found]
         if rows._iterable_class is FlatValuesListIterable:
             return [row[0] for row in found]
         return list(found)

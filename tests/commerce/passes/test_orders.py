@@ -109,7 +109,7 @@ def test_a_payment_that_commits_between_selection_and_write_keeps_the_order(mean
     def pay():
         paid = PaymentReport(ref="p1", status=state, amount=4000, at=row.pay_by)
         with scope.within(row.workspace_id):
-            actions.payments.report_payments(row, [paid], Context(timezone.now()))
+            actions.payments.report_payments({row: [paid]}, Context(timezone.now()))
 
     meanwhile(pay)
     assert counts(run()[VOID]) == {"due": 1, "skipped": 1}
