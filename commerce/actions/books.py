@@ -56,6 +56,7 @@ class Snapshot(NamedTuple):
     money_is_gone: bool
     may_owe: bool  # It may owe the buyer for a refund that failed.
     is_released: bool
+    is_billed: bool
 
     @property
     def is_paid(self) -> bool:
@@ -86,8 +87,7 @@ def apply_consequences(
     revoked, restored = which(_loses_access), which(_regains_access)
     if len(needing_stock := {*paid_late, *revoked, *restored}) > 1:
         lock_stock_of(id_list(Order, needing_stock))  # Order by order would not be in id order.
-    if received := which(lambda old, new: new.received > old.received):
-        confirm_orders(id_list(Order, received), context)
+    confirm_orders(id_list(Order, which(_may_be_confirmed)), context)
     for pk in paid_late:
         _honor_late_payment(id_list(Order, [pk]), context)
     if nearer := which(_is_nearer_to_paid):
@@ -105,7 +105,7 @@ def apply_consequences(
     if restored:
         access.restore_access(id_list(Order, restored), context)
     mark_stale(orders, context)
-    flag_mirrors(orders, context)
+    flag_mirrors(id_list(Order, which(lambda _, new: new.is_billed)), context)
     debts.flag_debts(orders, context, why_failed=why_failed)
 
 
@@ -116,6 +116,10 @@ def _recounted(found: dict[int, Snapshot]) -> dict[int, Snapshot]:
     for order in fetch_all(Order, may_owe):
         debts.recount(order)
     return found | snapshot(id_list(Order, may_owe))
+
+
+def _may_be_confirmed(old: Snapshot, new: Snapshot) -> bool:
+    return new.received > old.received and new.status != Order.Status.PENDING
 
 
 def _is_nearer_to_paid(old: Snapshot, new: Snapshot) -> bool:
@@ -155,4 +159,4 @@ def _snapshot(*, pks: list[int]) -> Statement[list[Any]]:
     booleans = (ExpressionWrapper(each, BooleanField()) for each in conditions)
     sums = ("total", facts.RECEIVED, facts.NET, facts.CREDITED)
     orders = Order.objects.filter(among("pk", pks))
-    return select(orders.values_list("pk", "status", *sums, *booleans))
+    return select(orders.values_list("pk", "status", *sums, *booleans, "billed"))

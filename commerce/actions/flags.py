@@ -10,7 +10,7 @@ from commerce.facts.orders import NET
 from commerce.models import Order
 from sweeps import Context
 from sweeps.toolkit.actions import events, exceptions
-from sweeps.toolkit.db import Sql, locked, probed
+from sweeps.toolkit.db import Sql, Statement, among, any_row, compiled, locked, pks_of, probed
 from sweeps.toolkit.models import Severity, SweepException, SweepExceptionQuerySet
 
 PAYMENT_LOST = "payment_lost"
@@ -43,8 +43,21 @@ def flag_orders(
 
 
 def unflag_orders(orders: QuerySet[Order], resolution: str, context: Context) -> None:
-    for kind in ATTENTION:
-        exceptions.close_for(orders, kind, resolution, context)
+    if any_open(orders, *ATTENTION):
+        for kind in ATTENTION:
+            exceptions.close_for(orders, kind, resolution, context)
+
+
+def any_open(orders: QuerySet[Order], *kinds: str) -> bool:
+    """Whether an order has an open exception of these kinds. One test saves several `close_for`."""
+    pks = pks_of(orders)
+    return bool(pks) and _any_open(kinds, pks=pks)
+
+
+@compiled
+def _any_open(kinds: tuple[str, ...], *, pks: list[int]) -> Statement[bool]:
+    still_open = probed(exceptions_about().open().filter(kind__in=kinds))
+    return any_row(Order.objects.filter(among("pk", pks), still_open))
 
 
 def flag_amount(

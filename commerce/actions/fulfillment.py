@@ -49,7 +49,8 @@ def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
         return
     ready = changed(cleared, _NOT_STARTED, fulfill_at=context.now)
     coordination.prompt(FULFILL_PAID, ready, context)
-    if pks_of(sent := matching(cleared, fulfillment_sent_at__isnull=False)):
+    others = id_list(Order, set(pks_of(cleared)) - set(pks_of(ready)))
+    if pks_of(sent := matching(others, fulfillment_sent_at__isnull=False)):
         # Retry any order that was parked because its reply was lost and a refund then blocked it.
         for name in (FULFILL_PAID, FULFILL_STUCK):
             coordination.try_once_more(name, sent, context)
@@ -87,11 +88,10 @@ def fulfill_orders(orders: QuerySet[Order], context: Context) -> None:
     record_delivery(orders, context)
 
 
-def accept_deliveries(orders: QuerySet[Order], context: Context) -> None:
-    """The service has delivered these orders. Each gets an event, even if it ended meanwhile."""
-    orders = locked(orders)
-    ended = matching(orders, status__in=(Order.Status.VOID, Order.Status.FULFILLED))
-    record_delivery(orders, context)
+def accept_deliveries(orders: Sequence[Order], context: Context) -> None:
+    """The service has delivered these locked orders. One that ended meanwhile gets an event too."""
+    record_delivery(id_list(Order, (order.pk for order in orders)), context)
+    ended = id_list(Order, (order.pk for order in orders if order.status not in Order.UNFINISHED))
     events.record(ended, "order.delivered_late", context)
 
 

@@ -42,8 +42,7 @@ class Deliver:
             actions.fulfillment.mark_unsent(order.row)
 
     def settle_all(self, batch: Sequence[Answered[Order]], context: Context) -> list[None]:
-        orders = id_list(Order, (each.record.pk for each in batch))
-        actions.fulfillment.accept_deliveries(orders, context)
+        actions.fulfillment.accept_deliveries([each.record for each in batch], context)
         return [None] * len(batch)
 
 

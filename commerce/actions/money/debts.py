@@ -10,7 +10,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Greatest, Least
 from django.db.models.lookups import GreaterThan
 
-from commerce.actions.flags import flag_amount
+from commerce.actions.flags import any_open, flag_amount
 from commerce.facts import orders as facts
 from commerce.facts.debts import refunds_owed
 from commerce.models import Adjustment, DebtChange, Order
@@ -41,8 +41,9 @@ def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "
     if any_involved:
         count_as_surplus(involved.filter(_VOID))
         _shrink_write_offs(involved)
-    exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
-    exceptions.close_for(orders, REFUND_FAILED, "Nothing is owed.", context, when=~_UNREFUNDED)
+    if any_open(orders, REFUND_DUE, REFUND_FAILED):
+        exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
+        exceptions.close_for(orders, REFUND_FAILED, "Nothing is owed.", context, when=~_UNREFUNDED)
     if not any_involved:
         return
     owing = matching(involved, _OWING)
