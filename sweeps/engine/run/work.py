@@ -77,7 +77,7 @@ class Work:
         return lines.untried(survey) + (lines.to_retry(survey) if survey.has_leftovers else [])
 
     def _take_up_new_records(self) -> None:
-        """Give the lanes that have run out what has fallen due, so that it waits for no slow call."""
+        """Add the records that have fallen due, so that they wait for no other's slow call."""
         job, began = self.job, time.monotonic()
         if job.pass_.kind != "remote" or not job.limited or began < self.look_at:
             return

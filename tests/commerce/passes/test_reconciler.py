@@ -41,7 +41,7 @@ def test_while_checkout_is_paused_its_holds_are_one_exception_that_says_so():
     Schedule.objects.create(sweep="checkout", enabled=False)
     watch()
     [summary] = open_exceptions()
-    assert "expire_unplaced_holds is paused" in summary.message
+    assert "“expire unplaced holds” is paused" in summary.message
     assert summary.message.endswith(": 5 holds.")
     Schedule.objects.update(enabled=True)
     run()

@@ -219,9 +219,10 @@ def test_a_service_that_is_still_down_is_not_hammered_and_one_that_is_back_is_us
     sandbox.tell(fault="down"), run()
     client, cause = sign_in(), open_exceptions()[0].cause.get_absolute_url()
     url = start(client, client.get(cause))
-    for calls in range(5, 30, 2):  # Timeouts leave room for about two calls in a spell.
+    sandbox.requests.clear()
+    for calls in range(2, 30, 2):  # Timeouts leave room for about two calls in a spell.
         running.serve(find_sweep("checkout"), lambda calls=calls: len(sandbox.requests) >= calls)
-    assert (receipt(client, url), len(sandbox.requests)) == ({"Still failing": 25}, 3 + 10)
+    assert (receipt(client, url), len(sandbox.requests)) == ({"Still failing": 25}, 10)
 
     Runner("here", seen_at=timezone.now()).save(), run_all(), run_the_rest()
     sandbox.recover()
