@@ -47,7 +47,7 @@ def test_an_outage_is_one_alert_with_its_cause_and_a_link(lab, alerts, receiver,
     settings.SWEEPS_PUBLIC_URL = "https://sweeps.example.com"
     tickets(3), tickets(3, "b", "bolt")
     down = Unavailable("It does not answer.", outage=True)
-    closing(lab, bad={"t0"}, error=down, service=Service("gateway"))
+    closing(lab, bad={"t0", "b0"}, error=down, service=Service("gateway"))
     run(lab), run("deliveries")
     [alert] = receiver.take()
     assert (alert["title"], alert["type"]) == ("gateway is unavailable", "failure")
