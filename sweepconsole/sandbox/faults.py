@@ -39,7 +39,8 @@ class Fault(BaseModel):
         """Whether the fault applies to this request. If so, use up one of its `times`."""
         order, workspace = body.get("order"), body.get("workspace")
         if isinstance(order, dict):  # A delivery.
-            order, workspace = order.get("ref"), order.get("workspace")
+            workspace = order.get("workspace")
+            order = order.get("ref")
         is_meant = self.order in (None, order) and self.workspace in (None, workspace)
         if self.times == 0 or not path.startswith(self.path) or not is_meant:
             return False
