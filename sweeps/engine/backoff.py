@@ -103,7 +103,8 @@ def store(
 def wait_for_service(
     job: Job,
     workspace_id: int | None,
-    errors: Mapping[str, Unavailable],
+    keys: list[str],
+    error: Unavailable,
     earlier: Mapping[str, Backoff],
     is_down: bool,
     context: Context,
@@ -115,8 +116,8 @@ def wait_for_service(
     """
     pass_, now, waits, blamed = job.pass_, context.now, [], set()
     if pass_.has_lane_per_parent:
-        claims.lock(pass_, workspace_id, errors, skip_locked=False)
-    for key, error in errors.items():
+        claims.lock(pass_, workspace_id, keys, skip_locked=False)
+    for key in keys:
         row = earlier.get(key) or Backoff(unavailable_since=now)
         failing_for = now - row.alone_since if row.alone_since and not is_down else timedelta(0)
         delay = min(failing_for // (4 * FIRST_DELAY) * FIRST_DELAY, LONGEST_DELAY)

@@ -37,6 +37,7 @@ class Breakers:
         self.served: set[LaneId] = set()
         self.errors: dict[LaneId, Unavailable] = {}  # Each lane's latest, until it is saved.
         self.changed: set[LaneId | None] = set()  # None stands for the whole service.
+        self.served_at = float("-inf")  # When the latest call that got an answer was made.
         self.failure_seconds = 0.0  # How long the latest failed call took.
         self.opened_at: dict[LaneId | None, float] = {}
 
@@ -82,6 +83,7 @@ class Breakers:
     def note_answer(self, job: Job, lane: LaneId, asked_at: float) -> None:
         """`asked_at` is monotonic. A call made before a breaker opened does not close it."""
         self.served.add(lane)
+        self.served_at = max(self.served_at, asked_at)
         self.probes.pop(lane, None)
         self.exhausted.discard((job.pass_.full_name, lane))
         if state := self.lanes.get(lane):
@@ -89,7 +91,9 @@ class Breakers:
         if self._close(job, self.whole, None, asked_at):
             self._single_out_failing_lanes()
 
-    def note_failure(self, job: Job, lane: LaneId, error: Unavailable, *, is_new: bool) -> None:
+    def note_failure(
+        self, job: Job, lane: LaneId, error: Unavailable, asked_at: float, *, is_new: bool
+    ) -> None:
         """`is_new` says that the record was not failing already."""
         state = self.lanes.setdefault(lane, LaneBreaker.of(self.service, *lane))
         state.failed_at, state.why = job.now(), describe(error)
@@ -97,7 +101,8 @@ class Breakers:
         self.errors[lane] = error
         is_certain = bool(error.outage or (is_new and isinstance(error, CredentialRejected)))
         self._strike(state, lane, is_new, is_certain)
-        if not (state.fails_alone or lane.parent):
+        # If the service answered a later call while this one hung, the service is not to blame.
+        if not (state.fails_alone or lane.parent or asked_at < self.served_at):
             self._strike(self.whole, None, is_new, is_certain)
         if is_certain or not is_new or state.strikes >= CERTAIN_AFTER:
             self.exhausted.add((job.pass_.full_name, lane))

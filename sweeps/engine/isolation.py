@@ -6,7 +6,7 @@ spends an attempt.
 """
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
@@ -53,7 +53,7 @@ class Isolation:
             ):
                 return self._postpone(keys, error)
             if isinstance(error, Unavailable) and is_one_batch:
-                return self.wait_for_service(dict.fromkeys(keys, error), time.monotonic())
+                return self.wait_for_service(keys, error, time.monotonic())
             if len(keys) == 1:
                 return self.blame(keys[0], error)
         return self._halve(keys, step)
@@ -86,27 +86,29 @@ class Isolation:
         self.left_to_retry += len(keys) * retries_now
         self.count(keys, Tally(waiting=0 if retries_now else len(keys)))
 
-    def wait_for_service(self, errors: Mapping[str, Unavailable], asked_at: float) -> None:
-        """Count the errors against the breakers. The records wait, unless one is to blame."""
+    def wait_for_service(self, keys: list[str], error: Unavailable, asked_at: float) -> None:
+        """Count the error against the breakers. The records wait, unless one is to blame."""
         job, breakers, lane = self.job, self.breakers, self.lane
-        failing = backoff.rows(job, errors).exclude(unavailable_since=None)
+        failing = backoff.rows(job, keys).exclude(unavailable_since=None)
         earlier = {each.record_id: each for each in read_all_workspaces(lambda: list(failing))}
-        for key, error in errors.items():
+        for key in keys:
             if error.outage is False:
                 breakers.note_answer(job, lane, asked_at)
             else:
-                breakers.note_failure(job, lane, error, is_new=key not in earlier)
+                breakers.note_failure(job, lane, error, asked_at, is_new=key not in earlier)
         is_down = breakers.is_down(lane)
         if not is_down:
             for each in earlier.values():
                 each.single_out(breakers.closed_at(lane))
-        wait = partial(backoff.wait_for_service, job, lane.workspace_id, errors, earlier, is_down)
+        wait = partial(
+            backoff.wait_for_service, job, lane.workspace_id, keys, error, earlier, is_down
+        )
         try:
             blamed = job.write(lane.workspace_id, wait)
         except DatabaseUnavailable as reason:
-            self._postpone([*errors], reason)
+            self._postpone(keys, reason)
             return
-        for key, error in errors.items():
+        for key in keys:
             if key in blamed:
                 self.blame(key, error)
             else:

@@ -121,12 +121,8 @@ class Pipeline:
         return False
 
     def _sort(self, isolation: Isolation, exchanges: list[Exchange], are_stored: bool) -> None:
-        unavailable: dict[str, Unavailable] = {}
         for each in exchanges:
             if each.error is None or isinstance(each.error, Refused):
-                if unavailable:  # The breakers count failures in a row, so keep the order.
-                    isolation.wait_for_service(unavailable, each.started_at)
-                    unavailable = {}
                 isolation.breakers.note_answer(self.job, each.lane, each.started_at)
             if each.error is None:
                 isolation.attempt([each.key], partial(self._store, isolation, each, are_stored))
@@ -136,12 +132,10 @@ class Pipeline:
             never_arrived = isinstance(each.error, CredentialRejected)
             operations.forget(self.job, each, never_arrived=never_arrived)
             if isinstance(each.error, Unavailable):
-                unavailable[each.key] = each.error
                 isolation.breakers.failure_seconds = self.pool.share(each.lane).seconds
+                isolation.wait_for_service([each.key], each.error, each.started_at)
             else:
                 isolation.blame(each.key, each.error)
-        if unavailable:
-            isolation.wait_for_service(unavailable, exchanges[-1].started_at)
 
     def _store(self, isolation: Isolation, exchange: Exchange, is_stored: bool, _: object) -> None:
         if _has_answer(exchange) and not is_stored:

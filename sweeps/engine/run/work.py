@@ -25,6 +25,7 @@ from sweeps.scheduling.settings import CurrentSettings
 
 CHECKPOINT_SECONDS = 1.0
 SQLITE_PAUSE_SECONDS = 0.12  # A waiting writer polls every 100 ms, and needs a gap to get the lock.
+REPORT_SECONDS = 15
 LOOK_AGAIN_SECONDS = 0.5  # How often a remote pass looks for records that have fallen due.
 
 
@@ -55,6 +56,7 @@ class Work:
         self.ready = False
         self.checked_at = time.monotonic()
         self.look_at = self.checked_at + LOOK_AGAIN_SECONDS
+        self.report_at = self.checked_at + REPORT_SECONDS
 
     @cached_property
     def dealer(self) -> Dealer:
@@ -70,6 +72,7 @@ class Work:
                 for progress in self.dealer.steps() if self.tries else ():
                     yield progress
                     self._take_up_new_records()
+                    self._report_outages()
                 yield Progress.DONE
                 self._take_up_new_records()
 
@@ -94,6 +97,13 @@ class Work:
             self.ready = True
         # However long the survey takes, it gets at most a tenth of the time.
         self.look_at = began + max(LOOK_AGAIN_SECONDS, 10 * (time.monotonic() - began))
+
+    def _report_outages(self) -> None:
+        """During a long run too, though not at once: the next probe may yet close a breaker."""
+        if (now := time.monotonic()) >= self.report_at:
+            self.report_at = now + REPORT_SECONDS
+            if (breakers := self.dealer.tries.breakers).changed:
+                outages.save(self.job, breakers, self.survey.covers)
 
     def suspect_steps(self) -> Iterator[None]:
         """Try the suspects. They go last, so that another crash cannot starve the other records."""

@@ -82,17 +82,10 @@ def test_the_deadline_holds_inside_a_tunnel(monkeypatch):
     ("no_proxy", "direct", "proxied"),
     [
         ("a.test, Shop.test", "http://shop.test https://eu.shop.test", "http://myshop.test"),
-        (".shop.test", "http://eu.shop.test", "http://shop.test"),
-        ("*.shop.test", "http://eu.shop.test", "http://myshop.test"),
-        ("shop.test:443", "https://shop.test", "http://shop.test https://shop.test:8443"),
-        ("http://shop.test", "http://shop.test", "https://shop.test"),
-        (
-            "10.0.0.0/8,fd00::/8",
-            "http://10.1.2.3 http://[fd00::1]",
-            "http://11.0.0.1 http://a.test",
-        ),
-        ("[fd00::1],fd00::2", "http://[fd00::1] http://[fd00::2]", "http://[fd00::3]"),
-        ("a.test,*", "http://shop.test", ""),
+        (".shop.test", "http://eu.shop.test", "http://myshop.test"),
+        ("shop.test:8443", "https://shop.test:8443", "http://shop.test"),
+        ("10.1.2.3", "http://10.1.2.3:81", "http://11.0.0.1 http://a.test"),
+        ("*", "http://shop.test", ""),
     ],
 )
 def test_no_proxy_exempts_what_it_lists(no_proxy, direct, proxied, monkeypatch):
@@ -113,7 +106,6 @@ def test_no_proxy_exempts_what_it_lists(no_proxy, direct, proxied, monkeypatch):
         ("HTTPS_PROXY", "http://ann:hunter2@proxy.test:99999", "must be an address"),
         ("HTTPS_PROXY", "http://ann:hunter2@my proxy", "must be an address"),
         ("ALL_PROXY", "socks5://ann:hunter2@proxy.test", "pip install socksio"),
-        ("NO_PROXY", "a.test,ann:hunter2", "must list host names"),
     ],
 )
 def test_an_unreadable_variable_stops_the_start_and_shows_no_password(

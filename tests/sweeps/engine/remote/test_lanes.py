@@ -228,6 +228,20 @@ def test_a_run_that_one_change_requested_takes_up_the_next_changes_pass(lab, gat
     assert (served(), len(gateway.charges)) == (True, 3)
 
 
+def test_calls_that_time_out_after_a_later_one_was_answered_blame_their_workspaces(lab, gateway):
+    class charge(charging(gateway.url)):
+        def call(self, call):
+            if call.request["ref"].startswith("good"):
+                return super().call(call)
+            eventually(lambda: in_thread(lambda: len(refs("paid")) == 2)())
+            raise Unavailable("It did not answer.", outage=True)
+
+    lab.remote(OPEN, service=Service("gateway", concurrency=8))(charge)
+    tickets(1, "a", "acme", age=HOUR), tickets(1, "b", "bolt", age=HOUR), tickets(2, "good", "good")
+    run(lab)
+    assert reported() == [("service_unavailable", "acme"), ("service_unavailable", "bolt")]
+
+
 def test_a_slow_workspace_keeps_to_half_of_the_calls(lab, gateway, monkeypatch):
     monkeypatch.setattr(pool, "SLOW_SECONDS", 0.05)
     out, crowds = [], []
