@@ -166,5 +166,5 @@ def _unwanted(payments: Sequence[Payment], context: Context) -> set[int]:
     overdue = [order.pk for order in orders if order.pay_by and order.pay_by <= context.now]
     # Cancelling is the first step of the void, so a pause or brake on the void stops it too.
     if overdue and not coordination.is_stopped(actions.orders.VOIDING):
-        closed.update(pks_of(actions.orders.lapsed(context.now).filter(among("pk", overdue))))
+        closed |= set(pks_of(actions.orders.lapsed(context.now).filter(among("pk", overdue))))
     return {*excessive, *(payment.pk for payment in payments if payment.order_id in closed)}

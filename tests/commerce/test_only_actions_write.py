@@ -18,7 +18,7 @@ BULK_WRITES = {"bulk_create", "bulk_update"}
 TOOLKIT_WRITERS = {
     *("events", "exceptions", "save_new"),
     *("changed", "update", "updated", "insert", "insert_from", "insert_rows"),
-    *("insert_all", "update_all"),
+    *("assign", "insert_all", "update_all"),
 }
 # `idempotency.py` stores the HTTP answer to a request, around the action that the request calls.
 ALLOWED = {"api/idempotency.py": ["entry.save"]}
