@@ -21,7 +21,7 @@ from sweeps.engine.remote.exchange import Exchange
 from sweeps.engine.remote.pool import Pool
 from sweeps.outcomes import CredentialRejected, Refused, Unavailable
 
-SETTLE_WITHIN_SECONDS = 1.0
+SETTLE_WITHIN_SECONDS = 3.0  # While its lane has more to do.
 POLL_SECONDS = 0.1
 # A loop's transaction holds its locks for as long as the loop takes, so it gets fewer records.
 MOST_TOGETHER, MOST_IN_A_LOOP = 200, 16
@@ -32,6 +32,9 @@ class Lanes(Protocol):
 
     def trying(self, lane: LaneId, keys: list[str], /) -> AbstractContextManager[Isolation]:
         """A block that works on these records. An error in it fails the pass in this lane only."""
+
+    def has_more(self, lane: LaneId, /) -> bool:
+        """Whether the lane has records that are yet to be prepared."""
 
     def may_call(self, lane: LaneId) -> bool:
         """After a failure, whether the lane's queued calls may be sent."""
@@ -74,7 +77,8 @@ class Pipeline:
         """
         for lane, answered in self.answered.items():
             share = self.pool.share(lane)
-            is_complete = len(answered) >= self.batch_size or not (share.out or share.queue)
+            has_more = self.lanes.has_more(lane) or (share.out and not share.is_slow) or share.queue
+            is_complete = len(answered) >= self.batch_size or not has_more
             if hurry or is_complete or lane in blocked or time.monotonic() >= self.settle_at[lane]:
                 self._settle(lane)
                 return True

@@ -23,7 +23,7 @@ from sweeps.outcomes import Unavailable
 
 SLOW_SECONDS = 1.0
 LINGER_SECONDS = 0.01  # After one answer, wait this long for others to store with it.
-MOST_IN_SERIES = 25  # Queued for a lane that has one call out at a time.
+LOOKUP_SECONDS, MOST_ROUNDS = 0.8, 16  # Prepare as many lookups as take this long.
 
 
 @dataclass(eq=False)
@@ -34,6 +34,7 @@ class Share:
     queue: deque[Exchange] = field(default_factory=deque)
     out: list[Exchange] = field(default_factory=list)
     seconds: float = 0  # How long its latest call took.
+    was_lookup: bool = False  # Likewise, its latest call.
     is_answering: bool = False
     is_probing: bool = False
     is_paused: bool = False  # A call has failed, and the run has yet to say whether to go on.
@@ -72,7 +73,7 @@ class Pool:
         self.active: list[Share] = []  # Those with a call queued or out.
         self.out = self.threads = 0
         self.held = 0  # Submitted, and neither collected nor withdrawn.
-        self.mutex = threading.Lock()
+        self.mutex, self.pacing = threading.Lock(), threading.Lock()
         self.to_send: SimpleQueue[Exchange | None] = SimpleQueue()
         self.returned: SimpleQueue[Exchange] = SimpleQueue()
 
@@ -86,19 +87,22 @@ class Pool:
         """Whether enough calls wait for a thread. After a crash, each looks as if it was sent."""
         with self.mutex:
             waiting = sum(len(each.queue) for each in self.active if self._allowance(each) > 0)
-        return waiting * 2 >= self.width or (bool(self.spacing) and self.out == self.width)
+        return waiting >= self.width or (bool(self.spacing) and self.out == self.width)
 
     def room(self, lane: LaneId) -> int:
-        """How many calls to prepare for the lane now: at most one for each of the threads."""
+        """How many calls to prepare for the lane now: at most one for each of the threads.
+
+        Lookups are not stored, so several rounds of them may be prepared at once.
+        """
         share = self.share(lane)
         with self.mutex:
             if share.queue or share.is_paused:
                 return 0
             if share.is_slow or self.spacing or not share.is_answering or self.width == 1:
                 return max(min(self._allowance(share), max(self.width - self.out, 1)), 0)
-        if share.most == 1:
-            return int(min(SLOW_SECONDS / max(share.seconds, 0.001), MOST_IN_SERIES))
-        return self.width
+        rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
+        at_once = 1 if share.most == 1 else self.width
+        return at_once * (max(rounds, 1) if share.was_lookup else 1)
 
     @property
     def is_stalled(self) -> bool:
@@ -139,7 +143,8 @@ class Pool:
     def collect(self, wait: float) -> list[Exchange]:
         """The calls that have ended. If none has, wait up to this many seconds for one."""
         if self.width == 1 and self.out and (only := self.to_send.get()):
-            self._send(only)
+            with connection.execute_wrapper(_forbid_queries):
+                self._send(only)
         ended = []
         with suppress(Empty):
             if wait and self.returned.empty():
@@ -179,20 +184,21 @@ class Pool:
                 threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
-        while exchange := self.to_send.get():
-            self._send(exchange)
+        with connection.execute_wrapper(_forbid_queries):
+            while exchange := self.to_send.get():
+                self._send(exchange)
         connection.close()  # In case a forbidden query opened a connection.
 
     def _send(self, exchange: Exchange) -> None:
         try:
-            with connection.execute_wrapper(_forbid_queries):
-                exchange.send(self.service, self._wait_for_turn)
+            exchange.send(self.service, self._wait_for_turn)
         except BaseException as error:  # noqa: BLE001  The run's own thread deals with it.
             exchange.error = error
         with self.mutex:
             share = self.share(exchange.lane)
             share.out.remove(exchange)
             share.seconds = max(time.monotonic() - exchange.started_at, 0)
+            share.was_lookup = exchange.operation is None
             share.is_answering = not isinstance(exchange.error, Unavailable)
             share.is_paused |= not share.is_answering
             self.out -= 1
@@ -201,10 +207,10 @@ class Pool:
 
     def _wait_for_turn(self) -> None:
         if self.spacing:
-            with self.mutex:
-                at = max(self.next_at, time.monotonic())
-                self.next_at = at + self.spacing
-            time.sleep(max(at - time.monotonic(), 0))
+            with self.pacing:
+                time.sleep(max(self.next_at - time.monotonic(), 0))
+                # After a delay, the calls that were held up must not all start together.
+                self.next_at = max(self.next_at, time.monotonic() - self.spacing / 4) + self.spacing
 
 
 def _forbid_queries(*_: Any) -> NoReturn:

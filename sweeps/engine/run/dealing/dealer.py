@@ -51,7 +51,8 @@ class Dealer:
                     pipeline.receive(wait=False)
             if turn := self._next_turn():
                 yield from self._start(*turn)
-            if pipeline.answered:
+            # With a full pool, settle just after a turn, when the threads have the most to do.
+            if pipeline.answered and (turn or not pool.is_full):
                 with tries.watchdog:
                     has_settled = pipeline.settle(self.blocked, hurry=not turn and pool.is_stalled)
                 if has_settled:

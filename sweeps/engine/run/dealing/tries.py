@@ -88,6 +88,9 @@ class Tries:
         while self.listeners:
             self.listeners.popitem()[1](None)
 
+    def has_more(self, lane: LaneId) -> bool:
+        return self.lane(lane).left > 0
+
     def needs_probe(self, lane: LaneId) -> bool:
         return not self.job.has_picks and self.breakers.is_down(lane)
 

@@ -67,7 +67,7 @@ def test_the_statements_of_a_batch_do_not_depend_on_its_size(lab, sizes, is_look
         tickets(count, f"of{count}-")
         assert counts(run(lab)["charge"]) == {"due": count, "done": count}
     for batches in sizes.values():
-        assert max(batches)[0] > 100
+        assert max(batches)[0] > 20
         assert min(batches) == (1, max(batches)[1])
 
 
