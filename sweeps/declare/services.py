@@ -93,8 +93,10 @@ class Answered(NamedTuple, Generic[M]):
 class BatchSteps(Protocol[M]):
     """Private: like `Steps`, with one `prepare` and one `settle` for a batch of records.
 
-    The records are locked and belong to one workspace. No two have the same parent (`Due.lock`).
+    The records are locked and belong to one workspace. No two have the same parent (`Due.lock`),
+    unless each parent has a lane.
     Both steps return an outcome per record, in order. If one raises, the batch is halved.
+    A record that `prepare_all` returns a call for must stay due.
     """
 
     def prepare_all(self, records: Sequence[M], context: Context, /) -> Sequence[Outcome]: ...

@@ -1,6 +1,7 @@
 """The base of every record, whether in a file or in the API."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Self, cast
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, model_serializer, model_validator
@@ -47,12 +48,17 @@ class Shape(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_blanks(self, dump: Callable[[Self], dict[str, Any]]) -> Any:
-        fields = type(self).model_fields
+        required = _required(type(self))
         return {
             name: value
             for name, value in dump(self).items()
-            if fields[name].is_required() or value not in (None, "")
+            if value not in (None, "") or name in required
         }
+
+
+@cache
+def _required(shape: type[Shape]) -> frozenset[str]:
+    return frozenset(name for name, field in shape.model_fields.items() if field.is_required())
 
 
 def _unserialized(schema: Any) -> Any:

@@ -153,7 +153,7 @@ class Transport:
             raise Unreachable(f"{self.service} cannot be reached: {error}") from None
         backend = DeadlineBackend()
         pool = httpcore.ConnectionPool(
-            _certificates(),
+            _certificates() if self.url.scheme == "https" or proxy else None,
             proxy=proxy,
             max_connections=1,
             keepalive_expiry=KEEP_ALIVE_SECONDS,

@@ -17,7 +17,17 @@ from commerce.actions.goods.lines import lines_of, lock_stock_of
 from commerce.models import Grant, Order, OrderLine
 from sweeps import Context
 from sweeps.toolkit.actions import events
-from sweeps.toolkit.db import Statement, among, compiled, insert_all, load_all, locked, select
+from sweeps.toolkit.db import (
+    Statement,
+    among,
+    any_row,
+    compiled,
+    insert_all,
+    load_all,
+    locked,
+    pks_of,
+    select,
+)
 from sweeps.toolkit.models import NAME_LENGTH
 from sweeps.toolkit.text import LATEST
 
@@ -31,11 +41,10 @@ def grants_of(orders: QuerySet[Order]) -> QuerySet[Grant]:
 
 def grant_access(orders: QuerySet[Order], context: Context) -> None:
     """Issue the grants that the orders lack. The orders must belong to one workspace."""
-    lines = lines_of(orders)
-    stock = load_all(lines, "stock")
-    if not any(each.grant_days for each in stock):
+    if not _any_grants_access(pks=pks_of(orders)):
         return
-    lock_stock_by_id([each.pk for each in stock])
+    lines = lines_of(orders)
+    lock_stock_by_id([each.pk for each in load_all(lines, "stock")])
     [workspace_id] = {line.workspace_id for line in lines}
     granting = {ref: line for ref, line in _by_grant_ref(lines).items() if line.stock.grant_days}
     issued = set(_issued(workspace_id=workspace_id, refs=list(granting)))
@@ -104,6 +113,12 @@ def _place(grant: Grant, length: timedelta, last: datetime | None, now: datetime
     """Start the grant at `last`, when its holder's other grants end."""
     start = max(last or now, now)
     grant.valid_from, grant.valid_until = start, start + min(length, LATEST - start)
+
+
+@compiled
+def _any_grants_access(*, pks: list[int]) -> Statement[bool]:
+    lines = OrderLine.objects.filter(among("order", pks), quantity__gt=0)
+    return any_row(lines.filter(stock__grant_days__gt=0))
 
 
 @compiled

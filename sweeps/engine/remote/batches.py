@@ -58,7 +58,7 @@ class Batch:
         resumed = {each.record_id for each in unfinished}
         fresh = {key: due[key] for key in keys if key in due and key not in resumed}
         if pass_.is_set_based:
-            self._advance(self._prepare_together(fresh))
+            self._advance(self._prepare_together(fresh), are_due=True)
         else:
             self._advance(self._prepare_singly(fresh))
 
@@ -132,12 +132,12 @@ class Batch:
             for each, result in zip(exchanges, results, strict=True)
         ]
 
-    def _advance(self, steps: list[_Step]) -> None:
+    def _advance(self, steps: list[_Step], *, are_due: bool = False) -> None:
         job, workspace_id, context = self.job, self.lane.workspace_id, self.context
         calling = [(each, each.outcome) for each in steps if isinstance(each.outcome, Call)]
         later = {each.key: each.outcome for each in steps if isinstance(each.outcome, Later)}
         done = [each for each in steps if not isinstance(each.outcome, Call | Later)]
-        self._store_calls(calling)
+        self._store_calls(calling, are_due)
         if later:
             backoff.put_off(job, workspace_id, later, context)
             self.ended |= dict.fromkeys(later, Tally(waiting=1))
@@ -147,7 +147,7 @@ class Batch:
             self.released = backoff.finish(job, workspace_id, refs, unaudited, context).released
             self.ended |= dict.fromkeys(refs, Tally(done=1))
 
-    def _store_calls(self, calling: list[tuple[_Step, Call]]) -> None:
+    def _store_calls(self, calling: list[tuple[_Step, Call]], are_due: bool) -> None:
         job, context = self.job, self.context
         if any(step.calls_made == MOST_CALLS for step, _ in calling):
             raise GiveUp(f"The pass took {MOST_CALLS} steps without finishing.")
@@ -156,7 +156,7 @@ class Batch:
             for step, call in calling
             if not call.lookup
         }
-        stored = operations.store(job, self.lane.workspace_id, changing, context)
+        stored = operations.store(job, self.lane.workspace_id, changing, context, are_due=are_due)
         for step, call in calling:
             operation, was_sent = stored.get(step.key, (None, False))
             sending = operation.call if operation else replace(call, asked_at=context.now)

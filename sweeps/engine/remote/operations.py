@@ -27,9 +27,17 @@ def unfinished(*, pass_name: str, keys: list[str]) -> Statement[list[Operation]]
 
 
 def store(
-    job: Job, workspace_id: int | None, calls: Mapping[str, Call], context: Context
+    job: Job,
+    workspace_id: int | None,
+    calls: Mapping[str, Call],
+    context: Context,
+    *,
+    are_due: bool,
 ) -> dict[str, tuple[Operation, bool]]:
-    """Store a call for each record. Return it, and whether it may have been sent before."""
+    """Store a call for each record. Return it, and whether it may have been sent before.
+
+    `are_due` says that the records are known to be still due, which saves testing the rule again.
+    """
     if not calls:
         return {}
     pass_ = job.pass_
@@ -38,7 +46,7 @@ def store(
     ours = Operation.objects.filter(among("key", inherited)).values_list("key", flat=True)
     for key in set(ours) if inherited else ():
         del inherited[key]
-    due = claims.still_due(pass_, pass_.record_type.pks(calls), context)
+    due = calls if are_due else claims.still_due(pass_, pass_.record_type.pks(calls), context)
     made = [
         Operation(
             workspace_id=workspace_id,

@@ -70,16 +70,18 @@ class Pipeline:
                 self._resume(lane)
         self._withdraw(each for each in under_way if each.is_stale)
 
-    def settle(self, blocked: Container[LaneId] = (), *, hurry: bool = False) -> bool:
+    def settle(self, blocked: Container[LaneId] = (), *, at_least: int | None = None) -> bool:
         """Settle a batch of one lane's answers. False if all of them should wait for more.
 
-        The `blocked` lanes have records that cannot start until others have been settled.
+        `at_least` is how many are worth a transaction now: a full batch, unless the run has time to
+        spare. The `blocked` lanes have records that cannot start until others have been settled.
         """
+        enough = min(at_least or self.batch_size, self.batch_size)
         for lane, answered in self.answered.items():
             share = self.pool.share(lane)
-            has_more = self.lanes.has_more(lane) or (share.out and not share.is_slow) or share.queue
-            is_complete = len(answered) >= self.batch_size or not has_more
-            if hurry or is_complete or lane in blocked or time.monotonic() >= self.settle_at[lane]:
+            has_more = self.lanes.has_more(lane) or share.queue or (share.out and not share.is_slow)
+            is_late = lane in blocked or time.monotonic() >= self.settle_at[lane]
+            if len(answered) >= enough or is_late or not has_more:
                 self._settle(lane)
                 return True
         return False
@@ -90,7 +92,7 @@ class Pipeline:
             if self.pool.held and (slow_calls_too or not self.pool.is_stalled):
                 self.receive(wait=True)
                 self.settle()
-            elif not self.settle(hurry=True):
+            elif not self.settle(at_least=1):
                 return
 
     def abandon(self) -> None:

@@ -51,10 +51,10 @@ class Dealer:
                     pipeline.receive(wait=False)
             if turn := self._next_turn():
                 yield from self._start(*turn)
-            # With a full pool, settle just after a turn, when the threads have the most to do.
-            if pipeline.answered and (turn or not pool.is_full):
+            if pipeline.answered:
+                at_least = None if turn else 1 if pool.is_stalled else pool.width
                 with tries.watchdog:
-                    has_settled = pipeline.settle(self.blocked, hurry=not turn and pool.is_stalled)
+                    has_settled = pipeline.settle(self.blocked, at_least=at_least)
                 if has_settled:
                     yield Progress.BUSY
                     continue
