@@ -10,7 +10,6 @@ from commerce.facts.reports import PaymentReport, Report
 from commerce.models import Adjustment, Order, Payment
 from commerce.services.messages import PaymentRequest, PaymentState, RefundRequest, RefundState
 from sweeps import Call, Context, Refused
-from sweeps.toolkit.db import load
 from sweeps.toolkit.errors import BadAnswer, describe
 from sweeps.toolkit.text import money
 
@@ -23,7 +22,6 @@ def next_poll(since: datetime, context: Context) -> datetime:
 
 
 def about(order: Order) -> dict[str, Any]:
-    load(order, "workspace")
     return {"workspace": order.workspace.slug, "order": order.ref}
 
 
@@ -39,7 +37,6 @@ def minor(amount: Decimal, currency: str) -> int:
 
 
 def payment_request(payment: Payment) -> PaymentRequest:
-    load(payment, "order")
     order = payment.order
     return PaymentRequest(
         ref=payment.ref,

@@ -53,14 +53,15 @@ def parents(pass_: Pass, keys: Collection[str]) -> dict[str, Any]:
 
 
 def fetch(pass_: Pass, key: str) -> Any:
-    return sql.fetch(pass_.due.model, *pass_.record_type.pks([key]))
+    return fetch_all(pass_, [key])[0]
 
 
 def fetch_all(pass_: Pass, keys: Collection[str]) -> list[Any]:
     """The records, in the order of their keys."""
     pks = pass_.record_type.pks(keys)
     found = {each.pk: each for each in sql.fetch_all(pass_.due.model, pks)}
-    return [found[pk] for pk in pks]
+    # For a record that is gone, `get` raises the usual error.
+    return [found.get(pk) or pass_.due.model._default_manager.get(pk=pk) for pk in pks]
 
 
 def _records(pass_: Pass, workspace_id: int | None, pks: list[Any]) -> QuerySet[Any]:

@@ -113,7 +113,8 @@ def check(now: datetime, access: Access | None = None) -> list[SweepHealth]:
     settings = CurrentSettings()
     running = set(RunLock.objects.held().values_list("sweep", flat=True))
     has_runner = Runner.objects.alive(now).exists()
-    down, failing = services_down() | _down_in_part(access), access and _failing(access)
+    down = services_down() | _down_in_part(access)
+    failing = _failing(access) if access else None
     # A run dated in the future was made under a wrong clock, and says nothing about the present.
     runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
     latest = {sweep: _latest(runs.filter(sweep=sweep.name)) for sweep in catalog}

@@ -103,25 +103,6 @@ def probed(rows: QuerySet[Any]) -> Q:
     return Q(IsNull(Subquery(rows.order_by().values("pk")[:1]), False))
 
 
-def fetch(model: type[M], pk: Any) -> M:
-    """Like `get(pk=pk)`, with cached SQL. A missing row raises `DoesNotExist` as usual."""
-    found: list[M] = _instances(model, pks=[pk])
-    return found[0] if found else model._default_manager.get(pk=pk)
-
-
-def load(instance: Model, *names: str) -> None:
-    """Load these foreign keys' objects, in a third of the time that attribute access takes."""
-    for name in names:
-        field: Any = instance._meta.get_field(name)
-        if not field.is_cached(instance):
-            setattr(instance, name, fetch(field.related_model, getattr(instance, field.attname)))
-
-
-@compiled
-def _instances(model: type[Model], *, pks: list[Any]) -> Statement[list[Any]]:
-    return select(model._default_manager.filter(among("pk", pks)))
-
-
 def _matching(rows: QuerySet[M], condition: Q, *, lock: bool) -> QuerySet[M]:
     pks = listed(rows)
     if pks is None or rows.query.annotations:

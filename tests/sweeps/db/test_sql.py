@@ -14,10 +14,10 @@ from sweeps.db.sql import (
     any_row,
     compiled,
     delete,
-    fetch,
+    fetch_all,
     insert_from,
     listed,
-    load,
+    load_all,
     locked,
     locked_parents,
     looked_up,
@@ -195,14 +195,12 @@ def test_among_takes_text_that_looks_like_numbers_or_like_an_array():
         assert {each.record_id for each in found} == {*wanted} & {*keys}
 
 
-def test_load_fills_in_a_foreign_key_and_fetch_raises_as_get_does(django_assert_num_queries):
-    [parent] = tickets(1, "p")
-    child = fetch(Ticket, tickets(1, parent=parent)[0].pk)
+def test_load_all_fills_in_a_foreign_key_in_one_statement(django_assert_num_queries):
+    made = [each for n in "pq" for each in tickets(2, f"{n}-", parent=tickets(1, n)[0])]
+    children = fetch_all(Ticket, [*(each.pk for each in made), uuid4()])
     with django_assert_num_queries(1):
-        load(child, "parent"), load(child, "parent")
-        assert child.parent.ref == "p0"
-    with pytest.raises(Ticket.DoesNotExist):
-        fetch(Ticket, uuid4())
+        assert len(load_all(children, "parent")) == 2
+        assert sorted(each.parent.ref for each in children) == ["p0", "p0", "q0", "q0"]
 
 
 def test_locked_parents_names_each_parent_once():
