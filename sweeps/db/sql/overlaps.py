@@ -36,5 +36,7 @@ def _ask(first: QuerySet[Any], second: QuerySet[Any], question: str) -> list[Any
     one, other = select(first.order_by()), select(second.order_by())
     found = f"WITH found (part, name, flag, value) AS ({one.text} UNION ALL {other.text})"
     with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":  # The default would spill to disk at 50,000 rows.
+            cursor.execute("SET LOCAL work_mem = '32MB'")
         cursor.execute(f"{found} {question}", [*one.params, *other.params])
         return list(cursor.fetchall())
