@@ -14,10 +14,12 @@ from django.utils import timezone
 from commerce.facts.orders import KEPT, REFUND_DUE
 from commerce.models import Grant, Order, Payment
 from sweepconsole.management.commands.migrate import grant_to
+from sweeps.models import Backoff, Workspace
 from tests.data.dumps import Dump, contents
 from tests.data.spare import spare_database
 from tests.data.working import assert_the_product_works
 from tests.support import console
+from tests.support.product import run
 from tests.support.servers.postgres import APPLICATION
 
 MEMBERS = "/settings/workspaces/acme/members/"
@@ -101,3 +103,16 @@ def test_disputes_debts_and_shared_ids_carry_over_from_the_first_release(tmp_pat
         assert found["part"].recheck_at == found["part"].at + timedelta(hours=1)
         grant = Grant.objects.get(ref="delivered/2")
         assert grant.series == Grant.series_of(grant.holder, grant.sku) != ""
+
+
+@pytest.mark.slow
+def test_a_run_that_crashed_in_the_first_release_still_names_its_suspects(tmp_path, travel):
+    dump = Dump.parse(DUMPS[0].read_text(encoding="utf-8"))
+    crashed = next(each for each in dump.tables["sweeps_run"] if each["sweep"] == "checkout")
+    in_hand = {"pass": "checkout.expire_grants", "keys": [[1, ["8", "9"]]]}
+    crashed.update(status="running", finished_at=None, in_hand=in_hand)
+    with upgraded(dump, tmp_path, travel):
+        Workspace.objects.update(observing=True)
+        run("checkout")
+        suspects = Backoff.objects.filter(crashes=1).values_list("pass_name", "record_id")
+        assert sorted(suspects) == [("checkout.expire_grants", key) for key in "89"]
