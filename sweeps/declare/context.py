@@ -55,6 +55,7 @@ class Context:
     settings: Settings = Settings()
     reason: str = ""  # The reason that a person gave. It is stored on every event.
     retrying: "SweepException | None" = None  # Set while a person's Retry runs an action.
+    in_bulk: bool = False  # Set while a bulk action works on one of its items.
     allowance: Allowance = field(default_factory=Allowance)
     # The kinds of event written so far, which tell the engine whether a pass audited its own work.
     events: list[str] = field(default_factory=list, init=False, repr=False, compare=False)

@@ -25,7 +25,8 @@ def prompt(pass_name: str, records: QuerySet[Any], context: Context) -> None:
     if not (keys := _keys(pass_.record_type, records)):
         return
     _end_backoff(keys=keys, pass_name=pass_name, now=context.now)
-    retried = context.retrying
+    # One retry gets a run of its own, to report its outcome. Many share the pass's next run.
+    retried = None if context.in_bulk else context.retrying
     if retried and retried.record_type == pass_.record_type.label:
         workspace_id = retried.workspace_id
         run_requests.file(pass_.sweep, Run.Trigger.RETRY, context, workspace_id, retried, pass_name)

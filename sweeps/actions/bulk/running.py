@@ -33,6 +33,7 @@ from sweeps.models import (
     Severity,
     SweepException,
 )
+from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.errors import describe
 
 SLICE_SECONDS = 15
@@ -102,9 +103,10 @@ class Slice:
             stopping=lambda: self.is_over() or len(self.streak) >= MOST_UNAVAILABLE,
         )
         result = runs.run_under(self.lock, plan).results.get()
+        is_stopped = result.pass_failed or CurrentSettings().halt(pass_)
         if len(self.streak) >= MOST_UNAVAILABLE:
             self._fail_all(queued, f"Not tried, as the last ten all failed: {self.streak[-1]}")
-        elif retries.read_all_workspaces(queued.filter(pk=first.pk).exists):
+        elif is_stopped and retries.read_all_workspaces(queued.filter(pk=first.pk).exists):
             state = "failing" if result.pass_failed else result.status
             self._fail_all(queued, f"Not tried: the pass is {state}.")
         return None
@@ -117,7 +119,8 @@ class Slice:
                 yield Pick(item.workspace_id, item.record_id, partial(self._record_attempt, item))
 
     def _record_attempt(self, item: BulkItem, tried: Tally | PassResult.Status | None) -> None:
-        if tried is None:
+        if tried is None:  # The run ended first, perhaps because other runs are waiting.
+            self.is_over = lambda: True
             self.lock.write(item.workspace_id, lambda: _conclude(item, Outcome.QUEUED, ""))
             return
         stored = Backoff.objects.filter(pass_name=item.pass_name, record_id=item.record_id)
@@ -198,7 +201,9 @@ def _earlier_streak(item: BulkItem) -> list[str]:
 
 def _apply(item: BulkItem) -> Result:
     action = item.action
-    context = Context(item.tried_at or timezone.now(), action.actor, reason=action.reason)
+    context = Context(
+        item.tried_at or timezone.now(), action.actor, reason=action.reason, in_bulk=True
+    )
     exception = SweepException.objects.open().filter(pk=item.exception_id or 0).first()
     if exception is None:
         return Outcome.SETTLED, ""

@@ -5,6 +5,7 @@ The engine's own statements do not depend on the batch's size. A pass with `prep
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import uuid4
@@ -125,7 +126,8 @@ class Batch:
         else:
             for each in exchanges:
                 record, own = claims.fetch(pass_, each.key), replace(self.context)
-                outcome = each.steps.settle(record, each.call, each.answer, own)
+                # Copies, because this may be rolled back and repeated after changing them.
+                outcome = each.steps.settle(record, deepcopy(each.call), deepcopy(each.answer), own)
                 results.append((outcome, bool(own.events)))
         return [
             _Step(each.key, each.ref, each.steps, *result, each.number)

@@ -41,7 +41,8 @@ class Exchange:
     @property
     def is_stale(self) -> bool:
         """If it is still unsent, it should be prepared again, as its record may have changed."""
-        return self.number == 1 and time.monotonic() - self.queued_at > LONGEST_QUEUE_SECONDS
+        can_resume = self.number == 1 or self.operation is not None
+        return can_resume and time.monotonic() - self.queued_at > LONGEST_QUEUE_SECONDS
 
     def send(self, service: Service, wait_for_turn: Callable[[], None]) -> None:
         def ask(function: Callable[[Call], Any], call: Call) -> Any:

@@ -16,7 +16,7 @@ from sweeps.engine import backoff, claims
 from sweeps.engine.job import Job
 from sweeps.engine.remote.exchange import Exchange
 from sweeps.models import Operation
-from sweeps.outcomes import GiveUp, Refused
+from sweeps.outcomes import CredentialRejected, GiveUp, Refused
 
 _UNFINISHED = Q(finished_at__isnull=True)
 
@@ -120,18 +120,27 @@ def refuse(job: Job, exchange: Exchange) -> NoReturn:
     )
 
 
-def forget(job: Job, exchange: Exchange, *, never_arrived: bool) -> None:
-    """Drop an unanswered call if that is safe, so that its key cannot expire during an outage."""
+def forget(job: Job, exchange: Exchange) -> None:
+    """Drop an unanswered call if that is safe, so that its record starts again at `prepare`.
+
+    That is safe for a first step that was never sent, or was rejected and can be taken back.
+    """
     pass_, workspace_id, key = job.pass_, exchange.lane.workspace_id, exchange.key
-    can_undo = never_arrived and not exchange.is_resumed and hasattr(exchange.steps, "take_back")
+    if (operation := exchange.operation) is None:
+        return
+    take_back = getattr(exchange.steps, "take_back", None)
+    is_first = exchange.number == 1 and operation.was_due and not exchange.is_resumed
+    is_rejected = isinstance(exchange.error, CredentialRejected)
+    is_undone = is_first and (exchange.error is None or (is_rejected and take_back))
 
     def change(context: Context) -> None:
-        if can_undo:
+        if is_undone and take_back:
             if not claims.lock(pass_, workspace_id, [key], skip_locked=False):
                 return
-            exchange.steps.take_back(claims.fetch(pass_, key), exchange.call)
+            take_back(claims.fetch(pass_, key), exchange.call)
         Operation.objects.unanswered(pass_.full_name, [key]).delete()
+        backoff.rows(job, [key]).update(why="Its call has not been sent yet.")
 
-    if exchange.operation and (can_undo or pass_.service.at_least_once):
+    if is_undone or pass_.service.at_least_once:
         with suppress(DatabaseUnavailable):  # A call that stays stored is resumed, which is safe.
             job.write(workspace_id, change)

@@ -19,7 +19,7 @@ from sweeps.engine.remote import operations
 from sweeps.engine.remote.batches import Batch
 from sweeps.engine.remote.exchange import Exchange
 from sweeps.engine.remote.pool import Pool
-from sweeps.outcomes import CredentialRejected, Refused, Unavailable
+from sweeps.outcomes import Refused, Unavailable
 
 SETTLE_WITHIN_SECONDS = 3.0  # While its lane has more to do.
 POLL_SECONDS = 0.1
@@ -135,8 +135,7 @@ class Pipeline:
                 continue
             if not isinstance(each.error, Exception):
                 raise each.error
-            never_arrived = isinstance(each.error, CredentialRejected)
-            operations.forget(self.job, each, never_arrived=never_arrived)
+            operations.forget(self.job, each)
             if isinstance(each.error, Unavailable):
                 isolation.breakers.failure_seconds = self.pool.share(each.lane).seconds
                 isolation.wait_for_service([each.key], each.error, each.started_at)
@@ -179,7 +178,7 @@ class Pipeline:
         for lane, unsent in _by_lane(self.pool.withdraw([*exchanges])):
             with self.lanes.trying(lane, []):
                 for each in unsent:
-                    operations.forget(self.job, each, never_arrived=True)
+                    operations.forget(self.job, each)
                 self.lanes.put_back(lane, [each.key for each in unsent])
 
 

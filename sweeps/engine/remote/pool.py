@@ -68,6 +68,8 @@ class Pool:
         self.width = min(most, settings.rate or most)
         self.reserve = max(self.width // 8, 1) if is_contested and self.width > 1 else 0
         self.spacing = 1 / settings.rate if settings.rate else 0
+        # Only a set-based pass gains from larger batches. A queued call may have to be withdrawn.
+        self.prepares_ahead = job.pass_.is_set_based and self.width > 1 and not settings.rate
         self.next_at = float("-inf")
         self.shares: dict[LaneId, Share] = {}
         self.active: list[Share] = []  # Those with a call queued or out.
@@ -87,7 +89,7 @@ class Pool:
         """Whether enough calls wait for a thread. After a crash, each looks as if it was sent."""
         with self.mutex:
             waiting = sum(len(each.queue) for each in self.active if self._allowance(each) > 0)
-        return waiting >= self.width or (bool(self.spacing) and self.out == self.width)
+        return waiting >= self.width or (self.out == self.width and not self.prepares_ahead)
 
     def room(self, lane: LaneId) -> int:
         """How many calls to prepare for the lane now: at most one for each of the threads.
@@ -98,7 +100,7 @@ class Pool:
         with self.mutex:
             if share.queue or share.is_paused:
                 return 0
-            if share.is_slow or self.spacing or not share.is_answering or self.width == 1:
+            if share.is_slow or not (share.is_answering and self.prepares_ahead):
                 return max(min(self._allowance(share), max(self.width - self.out, 1)), 0)
         rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
         at_once = 1 if share.most == 1 else self.width

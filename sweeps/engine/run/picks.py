@@ -6,6 +6,8 @@ Back-offs, breakers and limits do not apply.
 from collections.abc import Iterable, Iterator
 
 from sweeps.db import retries
+from sweeps.declare.passes import Pass
+from sweeps.engine import claims
 from sweeps.engine.job import LaneId, Pick
 from sweeps.engine.run.dealing import lines
 from sweeps.engine.run.dealing.dealer import Progress
@@ -27,13 +29,20 @@ def steps(work: Work, picks: Iterable[Pick]) -> Iterator[Progress]:
                 pick.on_outcome(status)
                 yield Progress.BUSY
                 continue
-            tries.add_pick(LaneId(pick.workspace_id), pick.key, pick.on_outcome)
+            tries.add_pick(_lane(work.job.pass_, pick), pick.key, pick.on_outcome)
             if len(tries.listeners) > 3 * (tries.pool.width - 1):
                 for progress in work.dealer.steps():
                     yield progress
                     if len(tries.listeners) <= 2 * (tries.pool.width - 1):
                         break
         yield from work.dealer.steps()
+
+
+def _lane(pass_: Pass, pick: Pick) -> LaneId:
+    if not pass_.has_lane_per_parent:
+        return LaneId(pick.workspace_id)
+    parents = retries.read_all_workspaces(lambda: claims.parents(pass_, [pick.key]))
+    return LaneId(pick.workspace_id, str(parents.get(pick.key)))
 
 
 def _obstacle(work: Work, pick: Pick) -> PassResult.Status | None:

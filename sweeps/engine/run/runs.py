@@ -84,8 +84,6 @@ def _run_passes(lock: locks.Lock, plan: Plan, record: Run) -> list[PassResult]:
     try:
         turns.take()
         works = turns.works
-        for work in works:
-            work.finish_calls()
         if plan.picks is None:
             _try_suspects(works, plan, max(turns.budget.left(), SUSPECTS_SECONDS))
         return [work.finish() for work in works]

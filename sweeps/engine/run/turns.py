@@ -1,7 +1,7 @@
 """Give each pass an equal share of the run's time, and repeat while time and work remain.
 
 A pass that only waits for slow calls ends its turn early, and leaves them under way. For as long as
-it waits, the remote passes that had finished get further turns, for records that fall due.
+it waits, the other passes go on in the other workspaces, and remote ones take up what falls due.
 """
 
 import time
@@ -40,15 +40,24 @@ class Turns:
         return [work for work, _ in self.started.values()]
 
     def take(self) -> None:
-        states = dict.fromkeys(self.plan.passes, Progress.BUSY)
+        plan, states = self.plan, dict.fromkeys(self.plan.passes, Progress.BUSY)
         while unfinished := [pass_ for pass_, state in states.items() if state != Progress.DONE]:
             for pass_ in states if Progress.STALLED in states.values() else unfinished:
                 sharing = len(unfinished) - unfinished.index(pass_) if pass_ in unfinished else 1
                 states[pass_] = self._take_turn(pass_, sharing)
-            if self.budget.left() <= 0 or self.plan.stopping():
-                return
-            if self.plan.trigger == Run.Trigger.CHANGE and Progress.STALLED in states.values():
-                states = dict.fromkeys(self._requested(), Progress.BUSY) | states
+            if self.budget.left() <= 0 or plan.stopping():
+                break
+            is_waited_for = not plan.whole and plan.trigger != Run.Trigger.COMMAND
+            if is_waited_for and Progress.STALLED in states.values():
+                if (requested := self._requested()) and plan.trigger != Run.Trigger.CHANGE:
+                    break  # A person's run is for one workspace or a few records, so it gives way.
+                states = dict.fromkeys(requested, Progress.BUSY) | states
+        for work in self.works:
+            work.finish_calls()
+        # A local pass that only waited for those calls still gets its first batch.
+        for pass_, state in states.items():
+            if state == Progress.STALLED and pass_.kind != "remote" and not plan.stopping():
+                self._take_turn(pass_, sharing=len(states))
 
     def _requested(self) -> list[Pass]:
         """The passes that other changes have asked for. Their runs wait for this one's lock."""

@@ -13,7 +13,7 @@ from django.db import connection
 
 from sweeps.db import retries
 from sweeps.engine import brake, outages, selection, totals, watching
-from sweeps.engine.job import Job, Tally
+from sweeps.engine.job import Job, LaneId, Tally
 from sweeps.engine.run import tidying
 from sweeps.engine.run.dealing import lines, suspects
 from sweeps.engine.run.dealing.dealer import Dealer, Progress
@@ -56,6 +56,7 @@ class Work:
         self.ready = False
         self.checked_at = time.monotonic()
         self.look_at = self.checked_at + LOOK_AGAIN_SECONDS
+        self.looked_at = job.context.now
         self.report_at = self.checked_at + REPORT_SECONDS
 
     @cached_property
@@ -87,14 +88,20 @@ class Work:
 
         def read() -> list[lines.Line]:
             self.settings = self.settings.refreshed()
-            survey = Survey.take(job.pass_, job.fresh_context(), self.settings, self.only)
-            found = lines.untried(replace(survey, is_skipped=self._is_skipped))
-            return [each for each in found if each.lane.workspace_id not in survey.braking.held]
+            survey = Survey.take(job.pass_, context, self.settings, self.only)
+            survey = replace(survey, is_skipped=self._is_skipped)
+            new = [each for each in lines.untried(survey) if not has_more(each.lane)]
+            new += lines.to_retry(survey, after=self.looked_at) if survey.has_leftovers else []
+            return [each for each in new if each.lane.workspace_id not in survey.braking.held]
 
-        found = [] if self.survey.halt else retries.read_all_workspaces(read)
-        if new := [line for line in found if not self.dealer.tries.lane(line.lane).left]:
-            self.dealer.add(replace(line, is_late=True) for line in new)
+        def has_more(lane: LaneId) -> bool:
+            return self.tries is not None and self.tries.has_more(lane)
+
+        context = job.fresh_context()
+        if not self.survey.halt and (found := retries.read_all_workspaces(read)):
+            self.dealer.add(replace(line, is_late=True) for line in found)
             self.ready = True
+        self.looked_at = context.now
         # However long the survey takes, it gets at most a tenth of the time.
         self.look_at = began + max(LOOK_AGAIN_SECONDS, 10 * (time.monotonic() - began))
 

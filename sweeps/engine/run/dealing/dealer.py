@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 
 from sweeps.engine.job import LaneId
-from sweeps.engine.remote.pipeline import POLL_SECONDS
 from sweeps.engine.run.dealing.lanes import Lane
 from sweeps.engine.run.dealing.lines import Line
 from sweeps.engine.run.dealing.tries import Tries
 
 BULK_TURN = 500
 SINGLE_TURN = 25
+BLOCKED_SECONDS = 0.01
 READ_AHEAD = 4000  # About how many keys a remote pass keeps in memory, over all of its lanes.
 
 
@@ -66,14 +66,16 @@ class Dealer:
                 is_stalled = pool.held and pool.is_stalled and not pipeline.answered
                 yield Progress.STALLED if is_stalled else Progress.BUSY
             elif self.blocked:  # By another pass's calls.
-                time.sleep(POLL_SECONDS)
+                time.sleep(BLOCKED_SECONDS)
                 yield Progress.STALLED
             else:
                 return
 
     def _next_turn(self) -> tuple[Lane, list[str]] | None:
         tries = self.tries
-        self.rotation += [each for each in set(tries.refilled) if each not in self.rotation]
+        self.rotation += [
+            each for each in dict.fromkeys(tries.refilled) if each not in self.rotation
+        ]
         tries.refilled.clear()
         self.blocked.clear()
         for _ in range(0 if tries.pool.is_full else len(self.rotation)):
@@ -92,6 +94,9 @@ class Dealer:
             return []
         self.tries.pool.share(lane.id).is_probing = is_probe
         if not (self.covers(lane.id.workspace_id) and (size := self._size(lane))):
+            return []
+        if not self.tries.may_enter(lane):
+            self.blocked.add(lane.id)
             return []
         if not is_probe:
             ahead = min(max(READ_AHEAD // len(self.rotation), SINGLE_TURN), BULK_TURN)

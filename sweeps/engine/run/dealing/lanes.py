@@ -3,11 +3,9 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 from sweeps.db import retries
 from sweeps.declare.passes import Pass
-from sweeps.declare.record_types import follow
 from sweeps.engine import claims
 from sweeps.engine.job import LaneId
 from sweeps.engine.run.dealing.lines import Line
@@ -17,36 +15,27 @@ GOLDEN_RATIO = 0.618  # Its multiples spread evenly between 0 and 1, however man
 
 @dataclass
 class Families:
-    """Keeps a record, or records with the same parent, from having two calls at the same time.
-
-    That holds across the passes of a run, which share `busy`.
-    """
+    """Keeps a record, or records with the same parent, from having two calls at the same time."""
 
     pass_: Pass
-    busy: set[Hashable]
-    names: dict[str, tuple[Hashable, ...]] = field(default_factory=dict)  # By key, once read.
+    names: dict[str, Hashable] = field(default_factory=dict)  # The parent of each key that is read.
+    busy: set[Hashable] = field(default_factory=set)
 
     def read(self, keys: list[str]) -> None:
-        pass_, type_ = self.pass_, self.pass_.record_type
-        if pass_.kind != "remote" or not keys:
-            return
-        parents: dict[str, Any] = {}
-        if pass_.due.lock and not pass_.has_lane_per_parent:
-            model = follow(type_.model, pass_.due.lock).related_model
+        pass_ = self.pass_
+        if keys and pass_.kind == "remote" and pass_.due.lock and not pass_.has_lane_per_parent:
             found = retries.read_all_workspaces(lambda: claims.parents(pass_, keys))
-            parents = {key: [(model, pk)] for key, pk in found.items() if pk is not None}
-        for key, pk in zip(keys, type_.pks(keys), strict=True):
-            self.names[key] = ((type_.model, pk), *parents.get(key, ()))
+            self.names |= {key: (pk,) for key, pk in found.items() if pk is not None}
 
     def enter(self, key: str) -> bool:
         """False if the record has to wait."""
-        names = self.names.get(key, ())
-        if is_free := self.busy.isdisjoint(names):
-            self.busy.update(names)
+        name = self.names.get(key, key)
+        if is_free := name not in self.busy:
+            self.busy.add(name)
         return is_free
 
     def leave(self, key: str) -> None:
-        self.busy.difference_update(self.names.get(key, ()))
+        self.busy.discard(self.names.get(key, key))
 
 
 @dataclass(eq=False)
@@ -58,6 +47,7 @@ class Lane:
     took_retries: bool = False  # Whether the records last read were tried before.
     started: set[str] = field(default_factory=set)  # Not yet counted as done, waiting or failed.
     sampled: set[str] = field(default_factory=set)  # Taken as probes, ahead of their turn.
+    put_off: set[str] = field(default_factory=set)  # Tried in this run, and not done.
     came_late: int = 0  # Records that fell due during the run.
     is_dropped: bool = False
 
@@ -134,9 +124,11 @@ class Lane:
         if not self.lines:
             return False
         self.took_retries = self.lines[0].is_retry
-        # A record whose lookup is under way has no back-off, so a late line finds it again.
         taken = self.lines[0].take(count)
-        keys = [key for key in taken if key not in self.sampled and key not in self.started]
+        keys = [key for key in taken if key not in self.sampled]
+        if self.lines[0].is_late:  # It also finds the records that this run has taken already.
+            seen = {*self.started, *self.ahead}
+            keys = [key for key in keys if key not in seen and key not in self.put_off]
         self.came_late += len(keys) * self.lines[0].is_late
         self.families.read(keys)
         self.ahead += keys

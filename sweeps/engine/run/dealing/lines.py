@@ -122,9 +122,12 @@ def untried(survey: Survey) -> list[Line]:
     return lines
 
 
-def to_retry(survey: Survey, *, suspects: bool = False) -> list[Line]:
+def to_retry(
+    survey: Survey, *, suspects: bool = False, after: datetime | None = None
+) -> list[Line]:
     """The records whose back-off has ended, those that have waited longest first."""
     ready = _ready(survey.pass_, survey.context.now)
+    ready = ready.filter(next_try_at__gt=after) if after else ready
     everything = ready.exclude(crashes=0) if suspects else ready.filter(crashes=0)
     released, held = past_the_brake(everything), survey.braking.held
     return [

@@ -1,7 +1,7 @@
 """Try a pass's records, and count how they end. `dealer` says which records, and when."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +16,7 @@ from sweeps.engine.remote.pipeline import Pipeline
 from sweeps.engine.remote.pool import SLOW_SECONDS, Pool
 from sweeps.engine.run.dealing.lanes import Families, Lane
 from sweeps.engine.run.dealing.lines import Line
+from sweeps.engine.run.dealing.occupancy import Occupancy
 from sweeps.engine.run.pass_failures import Failures
 from sweeps.models import Workspace
 
@@ -28,7 +29,7 @@ class Shared:
 
     in_progress: crashes.InProgress
     breakers: dict[str, Breakers] = field(default_factory=dict)  # By service.
-    busy: set[Hashable] = field(default_factory=set)  # See `Families`.
+    occupancy: Occupancy = field(default_factory=Occupancy)
     # What counts toward each workspace's limit so far, by phase or else by pass.
     used: dict[str, Counter[int | None]] = field(default_factory=lambda: defaultdict(Counter))
 
@@ -40,7 +41,8 @@ class Tries:
         self.failures = failures
         self.in_progress = shared.in_progress
         self.breakers = shared.breakers.setdefault(service, Breakers(service))
-        self.families = Families(job.pass_, shared.busy)
+        self.families = Families(job.pass_)
+        self.occupancy = shared.occupancy
         self.lanes: dict[LaneId, Lane] = {}
         self.refilled: list[Lane] = []  # Lanes that got records since the dealer last looked.
         self.listeners: dict[str, Listener] = {}  # By key.
@@ -88,6 +90,12 @@ class Tries:
         while self.listeners:
             self.listeners.popitem()[1](None)
 
+    def may_enter(self, lane: Lane) -> bool:
+        """False while another pass has the lane's workspace. A webhook changes no other record."""
+        return self.job.pass_.has_lane_per_parent or self.occupancy.enter(
+            self.job, lane.id.workspace_id, lambda: self.is_remote and bool(lane.started)
+        )
+
     def has_more(self, lane: LaneId) -> bool:
         return self.lane(lane).left > 0
 
@@ -130,6 +138,8 @@ class Tries:
         for key in lane.started.intersection(keys):
             self.started -= 1
             lane.end(key)
+            if self.is_remote and self.job.limited and not tally.done:
+                lane.put_off.add(key)
             if listener := self.listeners.pop(key, None):
                 listener(tally)
 

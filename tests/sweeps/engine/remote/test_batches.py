@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from sweeps import Call, Later, Service
+from sweeps import Call, Later, Service, Unavailable
 from sweeps.engine.remote import pipeline
 from sweeps.engine.remote.batches import Batch
 from sweeps.journal import events
@@ -147,3 +147,34 @@ def test_each_record_keeps_its_own_instance_of_the_class_and_its_own_outcome(cha
 
     assert charge_many(prepare=prepare, settle=settle)() == {"due": 10, "done": 9, "waiting": 1}
     assert all(each.state == f"paid {each.ref}" for each in Ticket.objects.exclude(ref="t2"))
+
+
+def test_a_settle_that_is_repeated_gets_the_stored_answer_again(charge_many):
+    def settle(self, ticket, call, answer, context):
+        Ticket.objects.filter(pk=ticket.pk).update(state="paid", touched=answer.pop("id", 0))
+        assert ticket.ref != "t9"
+
+    charge_many(call=lambda self, call: {"id": 7}, settle=settle)()
+    assert set(Ticket.objects.exclude(ref="t9").values_list("state", "touched")) == {("paid", 7)}
+
+
+@pytest.mark.parametrize("is_set_based", [False, True])
+def test_a_call_that_an_outage_kept_from_being_sent_is_not_stored_as_sent(lab, is_set_based):
+    sent = []
+
+    def call(self, call):
+        sent.append(call.key)
+        if len(sent) > 1:
+            raise Unavailable("It is down.", outage=True)
+
+    class together:
+        def prepare_all(self, records, context):
+            return [Call("charge") for _ in records]
+
+        def settle_all(self, batch, context):
+            return [Later(context.now, "Noted.")] * len(batch)
+
+    body = type("charge", (together if is_set_based else charging(""),), {"call": call})
+    lab.remote(OPEN, service=Service("gateway", concurrency=4))(body)
+    tickets(30), run(lab)
+    assert {each.key for each in Operation.objects.all()} == set(sent)

@@ -1,25 +1,19 @@
 """On one shared service, bad records and bad workspaces hold up nobody else, and are reported."""
 
-import threading
-import time
 from datetime import timedelta
 
 import pytest
 from django.db.models import Q
 from django.utils import timezone
 
-from sweeps import Context, Due, Service, Unavailable
-from sweeps.db import scope
+from sweeps import Due, Service
 from sweeps.engine.breaker import PROBES
-from sweeps.engine.remote import pool
-from sweeps.engine.run import budget
 from sweeps.models import Backoff, LaneBreaker
-from sweeps.scheduling import coordination
 from sweeps.status import health
 from tests.lab.models import Ticket
-from tests.support.product import counts, eventually, in_thread, run, serve
+from tests.support.product import counts, run, serve
 from tests.support.records.tickets import OPEN, open_exceptions, refs, tickets
-from tests.support.servers.gateway import charging, send
+from tests.support.servers.gateway import charging
 
 HOUR = timedelta(hours=1)
 
@@ -148,124 +142,3 @@ def test_an_operator_sees_their_workspaces_outage_and_can_retry_it(declare, lab,
     operator.post(f"/exceptions/{exception.pk}/retry/")
     serve(lab)
     assert (refs("open"), reported()) == (set(), [])
-
-
-class Hanging:
-    """Calls for the refs that start with "slow" hang until `ended` is set."""
-
-    def __init__(self, lab, gateway):
-        self.out, self.most, self.ended = set(), 0, threading.Event()
-        for state in ("unpaid", "open", "owed"):
-            body = type(state, (charging(gateway.url),), {"call": staticmethod(self.call)})
-            due = Due(Ticket, at="due_at", when={"Ours": Q(state=state)})
-            lab.remote(due, service=Service("gateway", concurrency=4))(body)
-        self.gateway = gateway
-
-    def call(self, call):
-        if (ref := call.request["ref"]).startswith("slow"):
-            self.out.add(ref)
-            self.most = max(self.most, len(self.out))
-            assert self.ended.wait(30)
-            self.out.remove(ref)
-        return send(self.gateway.url, call.key, call.request)
-
-
-@pytest.mark.parametrize("state", ["unpaid", "open", "owed"], ids=["earlier", "same", "later"])
-def test_records_that_fall_due_in_any_pass_go_while_another_workspace_hangs(lab, gateway, state):
-    hanging = Hanging(lab, gateway)
-    tickets(2, "quick", age=HOUR), tickets(12, "slow"), tickets(1, "idle", "bolt", state="closed")
-
-    def meanwhile():
-        try:
-            eventually(lambda: len(hanging.out) == 3, 20)
-            new = names(tickets(5, "new", "bolt", state=state))
-            return eventually(lambda: new <= refs("paid"), 20)
-        finally:
-            hanging.ended.set()
-
-    served = in_thread(meanwhile)
-    results = run(lab)
-    assert (served(), hanging.most) == (True, 3)
-    assert sum(each.due for each in results.values()) == len(refs("paid")) == 19
-    assert len(gateway.charges) == 19
-
-
-def test_a_record_that_hangs_holds_up_neither_those_behind_it_nor_new_ones(lab, gateway):
-    hanging = Hanging(lab, gateway)
-    tickets(1, "slow", age=HOUR), tickets(5, "behind")
-
-    def meanwhile():
-        try:
-            eventually(lambda: len(refs("paid")) == 5, 20)
-            tickets(2, "new")
-            return eventually(lambda: len(refs("paid")) == 7, 20)
-        finally:
-            hanging.ended.set()
-
-    served = in_thread(meanwhile)
-    assert (counts(run(lab)["open"]), served()) == ({"due": 8, "done": 8}, True)
-
-
-def test_a_run_that_one_change_requested_takes_up_the_next_changes_pass(lab, gateway):
-    hanging = Hanging(lab, gateway)
-    tickets(2, "slow")
-
-    def prompt(name):
-        with scope.within(None):
-            coordination.prompt(name, Ticket.objects.all(), Context(timezone.now()))
-
-    def meanwhile():
-        try:
-            eventually(lambda: hanging.out, 20)
-            tickets(1, "new", "bolt", state="owed"), prompt("lab.owed")
-            return eventually(lambda: refs("paid") == {"new0"}, 20)
-        finally:
-            hanging.ended.set()
-
-    prompt("lab.open")
-    served = in_thread(meanwhile)
-    serve(lab)
-    assert (served(), len(gateway.charges)) == (True, 3)
-
-
-def test_calls_that_time_out_after_a_later_one_was_answered_blame_their_workspaces(lab, gateway):
-    class charge(charging(gateway.url)):
-        def call(self, call):
-            if call.request["ref"].startswith("good"):
-                return super().call(call)
-            eventually(lambda: in_thread(lambda: len(refs("paid")) == 2)())
-            raise Unavailable("It did not answer.", outage=True)
-
-    lab.remote(OPEN, service=Service("gateway", concurrency=8))(charge)
-    tickets(1, "a", "acme", age=HOUR), tickets(1, "b", "bolt", age=HOUR), tickets(2, "good", "good")
-    run(lab)
-    assert reported() == [("service_unavailable", "acme"), ("service_unavailable", "bolt")]
-
-
-def test_a_slow_workspace_keeps_to_half_of_the_calls(lab, gateway, monkeypatch):
-    monkeypatch.setattr(pool, "SLOW_SECONDS", 0.05)
-    out, crowds = [], []
-
-    class charge(charging(gateway.url)):
-        def call(self, call):
-            out.append(call), crowds.append(len(out)), time.sleep(0.2), out.remove(call)
-
-    lab.remote(OPEN, service=Service("gateway", concurrency=6))(charge)
-    tickets(10), tickets(1, "idle", "bolt", state="closed")
-    assert (run(lab)["charge"].done, max(crowds)) == (10, 3)
-
-
-def test_no_probe_starts_that_would_outlast_the_run(lab, gateway, monkeypatch):
-    monkeypatch.setattr("sweeps.engine.run.dealing.tries.SLOW_SECONDS", 0.01)
-    asked = []
-    monkeypatch.setattr(budget.Budget, "left", lambda self: 0.04 if len(asked) >= 4 else 45)
-
-    def call(self, call):
-        asked.append(call.request["ref"]), time.sleep(0.05)
-        raise Unavailable("It did not answer.")
-
-    for name in ("first", "second", "third"):
-        body = type(name, (charging(gateway.url),), {"call": call})
-        lab.remote(OPEN, service=Service("gateway"))(body)
-    tickets(20), run(lab)
-    assert (len(asked), reported()) == (4, [("service_unavailable", "None")])
