@@ -6,6 +6,12 @@ from django.db import migrations, models
 from sweeps.tenancy.operations import SealWorkspaces
 
 
+def count_strikes(apps: Any, schema_editor: Any) -> None:
+    breakers = apps.get_model("sweeps", "Breaker").objects.using(schema_editor.connection.alias)
+    for breaker in breakers.all():
+        breakers.filter(pk=breaker.pk).update(strikes=len(breaker.struck_by))
+
+
 def list_records_by_pass(apps: Any, schema_editor: Any) -> None:
     """A run that crashed before the upgrade still names its suspects."""
     runs = apps.get_model("sweeps", "Run").objects.using(schema_editor.connection.alias)
@@ -21,14 +27,16 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        # An open breaker stays open. Its other details are found again by the next run's probes.
-        migrations.RemoveField(model_name="breaker", name="strikes"),
+        migrations.RenameField(model_name="breaker", old_name="strikes", new_name="struck_by"),
+        # Each record's back-off still says whether it is failing, and until when it must wait.
         migrations.RemoveField(model_name="breaker", name="failing_records"),
         migrations.RemoveField(model_name="breaker", name="quiet_until"),
         migrations.RemoveField(model_name="endpoint", name="resting_until"),
         migrations.AddField(
             model_name="breaker", name="strikes", field=models.PositiveIntegerField(default=0)
         ),
+        migrations.RunPython(count_strikes, migrations.RunPython.noop),
+        migrations.RemoveField(model_name="breaker", name="struck_by"),
         migrations.AddField(
             model_name="backoff", name="alone_since", field=models.DateTimeField(null=True)
         ),

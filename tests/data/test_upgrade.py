@@ -42,7 +42,13 @@ def missing(dump):
     for table, (old, new) in RENAMED.items():
         for row in tables[table]:
             row[old] = row[new]
-    for table, rows in dump.tables.items():
+    # A breaker now counts its strikes. Which records fail, and their waits, are in their back-offs.
+    breakers = [
+        {name: each[name] for name in ("service", "is_open", "closed_at")}
+        | {"strikes": len(each["strikes"])}
+        for each in dump.tables["sweeps_breaker"]
+    ]
+    for table, rows in (dump.tables | {"sweeps_breaker": breakers}).items():
         found = [{name: row.get(name, ...) for name in rows[0]} for row in tables.get(table, ())]
         lost += [(table, row) for row in rows if row not in found]
     return lost
