@@ -103,7 +103,7 @@ class Slice:
             stopping=lambda: self.is_over() or len(self.streak) >= MOST_UNAVAILABLE,
         )
         result = runs.run_under(self.lock, plan).results.get()
-        is_stopped = result.pass_failed or CurrentSettings().halt(pass_)
+        is_stopped = result.pass_failed or CurrentSettings().halt(pass_) is not None
         if len(self.streak) >= MOST_UNAVAILABLE:
             self._fail_all(queued, f"Not tried, as the last ten all failed: {self.streak[-1]}")
         elif is_stopped and retries.read_all_workspaces(queued.filter(pk=first.pk).exists):
