@@ -1,5 +1,6 @@
 """Look up a payment at the provider, along with those of its refunds that could still fail."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -65,12 +66,13 @@ def apply(batch: Sequence[Answered[Payment]], context: Context) -> QuerySet[Orde
     if len(found) > 1 and any("refunds" in each.answer for each in found):
         # A refund can change grants, and locking their stock order by order could deadlock.
         actions.lines.lock_stock_of(id_list(Order, (order.pk for order in orders)))
-    reports = {}
+    reports = defaultdict(list)
     for payment, call, answer in found:
         for ref, state in answer.get("refunds", {}).items():
             refund = RefundState.read(state)
             answers.apply_refund(refund, payment.adjustments.get(ref=ref), call, context)
-        reports[payment.order] = [answers.as_report(PaymentState.read(answer), payment.ref, call)]
+        report = answers.as_report(PaymentState.read(answer), payment.ref, call)
+        reports[payment.order].append(report)
     return actions.payments.report_payments(reports, context)
 
 

@@ -40,6 +40,11 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="backoff", name="alone_since", field=models.DateTimeField(null=True)
         ),
+        migrations.AddField(
+            model_name="operation",
+            name="is_unsent",
+            field=models.BooleanField(db_default=False, default=False),
+        ),
         migrations.CreateModel(
             name="LaneBreaker",
             fields=[

@@ -111,6 +111,8 @@ class Operation(Progress):
     # False if `prepare` changed the record so that it is no longer due.
     was_due = models.BooleanField()
     prepared_at = models.DateTimeField()
+    # True while it is known never to have left. It is cleared before the call is sent.
+    is_unsent = models.BooleanField(default=False, db_default=False)
     answered_at = models.DateTimeField(null=True)
     answer = models.JSONField(null=True)
     refused = models.BooleanField(default=False)

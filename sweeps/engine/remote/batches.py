@@ -64,6 +64,7 @@ class Batch:
             self._advance(self._prepare_singly(fresh))
 
     def _resume(self, calls: list[Operation], locked: dict[str, str], due: dict[str, str]) -> None:
+        operations.mark([each for each in calls if each.is_unsent], is_unsent=False)
         for operation in calls:
             if (key := operation.record_id) not in locked:
                 if not self.job.records(self.lane.workspace_id, [key]).exists():
@@ -71,7 +72,7 @@ class Batch:
                 continue
             steps = self.job.pass_.body()
             exchange = Exchange(self.lane, key, locked[key], steps, operation.call, operation)
-            exchange.is_resumed = True
+            exchange.is_resumed, exchange.is_repeat = True, not operation.is_unsent
             exchange.answer, exchange.is_refused = operation.answer, operation.refused
             if operation.was_due and not operation.answered_at:
                 exchange.is_withdrawn = key not in due or (
@@ -163,10 +164,13 @@ class Batch:
             operation, was_sent = stored.get(step.key, (None, False))
             sending = operation.call if operation else replace(call, asked_at=context.now)
             exchange = Exchange(self.lane, step.key, step.ref, step.steps, sending, operation)
-            exchange.number, exchange.is_resumed = step.calls_made + 1, was_sent
+            exchange.number = step.calls_made + 1
+            exchange.is_resumed = exchange.is_repeat = was_sent
             self._go_on(exchange)
 
     def _go_on(self, exchange: Exchange) -> None:
+        is_kept = exchange.operation is not None and not self.job.pass_.service.at_least_once
+        exchange.can_resume = is_kept or (exchange.operation is None and exchange.number == 1)
         self.going_on.append(exchange)
         del self.ended[exchange.key]
 

@@ -27,7 +27,9 @@ class Exchange:
     call: Call
     operation: Operation | None = None  # None for a lookup.
     number: int = 1  # How many calls the record has had in this run, with this one.
-    is_resumed: bool = False  # An earlier run may have sent it.
+    can_resume: bool = True  # Whether nothing is lost if it is withdrawn unsent.
+    is_resumed: bool = False  # It was stored earlier, so the pass may look it up first.
+    is_repeat: bool = False  # An earlier try may have arrived.
     is_withdrawn: bool = False  # Since it was prepared, the record changed and no longer needs it.
 
     # What became of it. The times are monotonic.
@@ -41,8 +43,7 @@ class Exchange:
     @property
     def is_stale(self) -> bool:
         """If it is still unsent, it should be prepared again, as its record may have changed."""
-        can_resume = self.number == 1 or self.operation is not None
-        return can_resume and time.monotonic() - self.queued_at > LONGEST_QUEUE_SECONDS
+        return self.can_resume and time.monotonic() - self.queued_at > LONGEST_QUEUE_SECONDS
 
     def send(self, service: Service, wait_for_turn: Callable[[], None]) -> None:
         def ask(function: Callable[[Call], Any], call: Call) -> Any:
@@ -58,15 +59,15 @@ class Exchange:
             self.answer = found
             return
         age = timezone.now() - self.operation.prepared_at
-        if self.is_resumed and age >= service.remembers_keys_for:
+        if self.is_repeat and age >= service.remembers_keys_for:
             self._give_up_as_unknown(f"{service.name} may have forgotten its key")
         if self.is_withdrawn:
-            if not look_up:
+            if self.is_repeat and not look_up:
                 self._give_up_as_unknown("the record has changed since")
             self.is_dropped = True
             return
         try:
-            self.answer = ask(self.steps.call, replace(self.call, repeat=self.is_resumed))
+            self.answer = ask(self.steps.call, replace(self.call, repeat=self.is_repeat))
         except Refused as refusal:
             self.answer, self.is_refused = describe(refusal), True
 

@@ -120,27 +120,34 @@ def refuse(job: Job, exchange: Exchange) -> NoReturn:
     )
 
 
-def forget(job: Job, exchange: Exchange) -> None:
-    """Drop an unanswered call if that is safe, so that its record starts again at `prepare`.
+def mark(calls: Sequence[Operation], *, is_unsent: bool) -> None:
+    Operation.objects.filter(among("pk", [each.pk for each in calls])).update(is_unsent=is_unsent)
 
-    That is safe for a first step that was never sent, or was rejected and can be taken back.
+
+def set_aside(job: Job, exchange: Exchange) -> None:
+    """Store what we know of a call that got no answer, because it failed or was never sent.
+
+    If it certainly had no effect and the pass can take it back, its record starts afresh. That
+    keeps its key from expiring during a long outage.
     """
     pass_, workspace_id, key = job.pass_, exchange.lane.workspace_id, exchange.key
     if (operation := exchange.operation) is None:
         return
-    take_back = getattr(exchange.steps, "take_back", None)
-    is_first = exchange.number == 1 and operation.was_due and not exchange.is_resumed
-    is_rejected = isinstance(exchange.error, CredentialRejected)
-    is_undone = is_first and (exchange.error is None or (is_rejected and take_back))
+    is_unsent = exchange.error is None and not exchange.is_repeat
+    is_rejected = isinstance(exchange.error, CredentialRejected) and not exchange.is_repeat
+    can_undo = (is_unsent or is_rejected) and hasattr(exchange.steps, "take_back")
 
     def change(context: Context) -> None:
-        if is_undone and take_back:
+        if can_undo:
             if not claims.lock(pass_, workspace_id, [key], skip_locked=False):
                 return
-            take_back(claims.fetch(pass_, key), exchange.call)
-        Operation.objects.unanswered(pass_.full_name, [key]).delete()
+            exchange.steps.take_back(claims.fetch(pass_, key), exchange.call)
+        if can_undo or pass_.service.at_least_once:
+            Operation.objects.unanswered(pass_.full_name, [key]).delete()
+        else:
+            mark([operation], is_unsent=True)
         backoff.rows(job, [key]).update(why="Its call has not been sent yet.")
 
-    if is_undone or pass_.service.at_least_once:
-        with suppress(DatabaseUnavailable):  # A call that stays stored is resumed, which is safe.
+    if is_unsent or can_undo or pass_.service.at_least_once:
+        with suppress(DatabaseUnavailable):  # Then its outcome counts as unknown, which is safe.
             job.write(workspace_id, change)

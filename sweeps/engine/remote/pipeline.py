@@ -135,7 +135,7 @@ class Pipeline:
                 continue
             if not isinstance(each.error, Exception):
                 raise each.error
-            operations.forget(self.job, each)
+            operations.set_aside(self.job, each)
             if isinstance(each.error, Unavailable):
                 isolation.breakers.failure_seconds = self.pool.share(each.lane).seconds
                 isolation.wait_for_service([each.key], each.error, each.started_at)
@@ -178,7 +178,7 @@ class Pipeline:
         for lane, unsent in _by_lane(self.pool.withdraw([*exchanges])):
             with self.lanes.trying(lane, []):
                 for each in unsent:
-                    operations.forget(self.job, each)
+                    operations.set_aside(self.job, each)
                 self.lanes.put_back(lane, [each.key for each in unsent])
 
 

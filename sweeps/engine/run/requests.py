@@ -67,7 +67,10 @@ def _run(lock: locks.Lock, sweep: Sweep, request: RunRequest, stopping: Callable
         passes = [pass_] if pass_ else None
         if request.exception is None:
             run = runs.run_under(lock, plan(only_passes=passes, stopping=stopping))
-            return f"The run ended as {run.status}."
+            left = " Some records are left for the next run."
+            return (
+                f"The run ended as {run.status}.{left * run.results.filter(behind=True).exists()}"
+            )
         key = request.exception.record_id
         picks = [Pick(request.workspace_id, key)]
         run = runs.run_under(lock, plan(only_passes=passes, picks=picks))

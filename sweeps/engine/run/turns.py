@@ -54,10 +54,12 @@ class Turns:
                 states = dict.fromkeys(requested, Progress.BUSY) | states
         for work in self.works:
             work.finish_calls()
-        # A local pass that only waited for those calls still gets its first batch.
-        for pass_, state in states.items():
-            if state == Progress.STALLED and pass_.kind != "remote" and not plan.stopping():
+        # A pass that has only waited for those calls still gets its first batch.
+        for pass_, (work, _) in self.started.items():
+            has_waited = states[pass_] == Progress.STALLED and work.tries and not work.tries.tallies
+            if has_waited and not plan.stopping():
                 self._take_turn(pass_, sharing=len(states))
+                work.finish_calls()
 
     def _requested(self) -> list[Pass]:
         """The passes that other changes have asked for. Their runs wait for this one's lock."""

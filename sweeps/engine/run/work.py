@@ -137,7 +137,13 @@ class Work:
                 self.tries.close()
                 outages.save(self.job, self.tries.breakers, self.survey.covers)
                 self._note_outage(self.tries)
-            result.due += sum(lane.came_late for lane in self.tries.lanes.values())
+            for lane in self.tries.lanes.values():
+                # The survey counted those that stopped waiting, unless they were not due then.
+                counted = min(
+                    lane.stopped_waiting, self.survey.census.waiting[lane.id.workspace_id]
+                )
+                result.waiting -= counted
+                result.due += lane.came_late + lane.stopped_waiting - counted
             result.turns = [lane.id.workspace_id for lane in self.dealer.rotation if lane.left]
         self.failures.report(self._where_it_ran())
         totals.log_tallies(self.job, self._tallies)

@@ -133,7 +133,7 @@ class Dealer:
             return
         for place, key in enumerate(turn):
             has_stopped = lane.is_dropped or not self.covers(lane.id.workspace_id)
-            if place and (has_stopped or tries.needs_probe(lane.id)):
+            if place and (has_stopped or tries.needs_probe(lane.id) or not tries.may_enter(lane)):
                 tries.put_back(lane.id, turn[place:])
                 return
             tries.start(lane, [key], turn)

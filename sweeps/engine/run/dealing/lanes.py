@@ -49,6 +49,7 @@ class Lane:
     sampled: set[str] = field(default_factory=set)  # Taken as probes, ahead of their turn.
     put_off: set[str] = field(default_factory=set)  # Tried in this run, and not done.
     came_late: int = 0  # Records that fell due during the run.
+    stopped_waiting: int = 0  # Records whose back-off ended during the run.
     is_dropped: bool = False
 
     @property
@@ -129,7 +130,8 @@ class Lane:
         if self.lines[0].is_late:  # It also finds the records that this run has taken already.
             seen = {*self.started, *self.ahead}
             keys = [key for key in keys if key not in seen and key not in self.put_off]
-        self.came_late += len(keys) * self.lines[0].is_late
+            self.stopped_waiting += len(keys) * self.took_retries
+            self.came_late += len(keys) * (not self.took_retries)
         self.families.read(keys)
         self.ahead += keys
         return True

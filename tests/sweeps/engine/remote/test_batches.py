@@ -1,5 +1,6 @@
 """Records are prepared and settled together, with every guarantee of one at a time."""
 
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -7,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from sweeps import Call, Later, Service, Unavailable
-from sweeps.engine.remote import pipeline
+from sweeps.engine.remote import exchange, pipeline
 from sweeps.engine.remote.batches import Batch
 from sweeps.journal import events
 from sweeps.models import Event, Operation
@@ -177,4 +178,30 @@ def test_a_call_that_an_outage_kept_from_being_sent_is_not_stored_as_sent(lab, i
     body = type("charge", (together if is_set_based else charging(""),), {"call": call})
     lab.remote(OPEN, service=Service("gateway", concurrency=4))(body)
     tickets(30), run(lab)
-    assert {each.key for each in Operation.objects.all()} == set(sent)
+    assert {each.key for each in Operation.objects.filter(is_unsent=False)} == set(sent)
+
+
+@pytest.mark.parametrize("at_least_once", [False, True])
+def test_a_second_step_that_waited_too_long_is_still_sent_once_as_a_first_try(
+    lab, monkeypatch, at_least_once
+):
+    monkeypatch.setattr(exchange, "LONGEST_QUEUE_SECONDS", 0.05)
+    sent = []
+
+    @lab.remote(OPEN, service=Service("gateway", concurrency=2, at_least_once=at_least_once))
+    class charge:
+        def prepare_all(self, records, context):
+            return [Call("find", each.ref, lookup=True) for each in records]
+
+        def call(self, call):
+            if call.step == "charge":
+                sent.append((call.request, call.repeat)), time.sleep(0.15)
+
+        def settle_all(self, batch, context):
+            for each in batch:
+                Ticket.objects.filter(pk=each.record.pk).update(state=each.call.step)
+            return [Call("charge", t.ref) if call.lookup else None for t, call, _ in batch]
+
+    tickets(8)
+    assert counts(run(lab)["charge"]) == {"due": 8, "done": 8}
+    assert sorted(sent) == [(f"t{n}", False) for n in range(8)]

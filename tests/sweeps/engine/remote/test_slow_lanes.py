@@ -171,7 +171,7 @@ def test_a_record_whose_wait_ends_goes_while_another_workspace_hangs(lab, gatewa
             hanging.ended.set()
 
     served = in_thread(meanwhile)
-    run(lab)
+    assert counts(run(lab)["open"]) == {"due": 2, "done": 2}
     assert (served(), sorted(gateway.charges)) == (True, ["new0", "slow0"])
 
 
@@ -206,6 +206,17 @@ def test_a_slow_backlog_leaves_the_later_passes_their_share_of_the_workspace(lab
     lab.bulk(Due(Ticket, when={"Ours": Q(state="stale")}))(lambda rows, context: close(rows))
     tickets(1, "stale", state="stale")
     assert [0 < each.done < 50 for each in run(lab).values()] == [True] * 3
+
+
+def test_a_pass_gets_a_batch_though_an_earlier_ones_call_outlasts_the_run(
+    lab, gateway, monkeypatch
+):
+    monkeypatch.setattr(budget, "LONGEST", timedelta(seconds=1.5))
+    hanging = Hanging(lab, gateway)
+    tickets(1, "slow"), tickets(1, "next", state="owed")
+    threading.Timer(2, hanging.ended.set).start()
+    run(lab)
+    assert gateway.charges == ["slow0", "next0"]
 
 
 def test_a_persons_retries_give_way_once_they_hang_and_another_run_is_requested(lab, gateway):
