@@ -153,8 +153,9 @@ def _may_end(adjustment: Adjustment, report: Report, context: Context) -> bool:
     if adjustment.status == Status.DUPLICATE or status == Status.IN_PROGRESS:
         return False
     age = report.age(adjustment.ended_at)
-    # An undated success may be an old report of a refund that has failed since.
-    if age is Age.UNCLEAR and status == Status.SUCCEEDED and adjustment.payment.bounced_at:
+    # An undated success, or an answer asked for before the failure, may be older than the failure.
+    may_be_old = adjustment.payment.bounced_at or report.read_at
+    if age is Age.UNCLEAR and status == Status.SUCCEEDED and may_be_old:
         request_lookup(adjustment.payment.row, context)
         return False
     return age is not Age.OLDER

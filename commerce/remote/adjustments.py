@@ -50,7 +50,7 @@ class Finish:
 
     def settle(
         self, adjustment: Adjustment, call: Call, answer: Any, context: Context
-    ) -> Later | None:
+    ) -> Call | Later | None:
         is_open = adjustment.status == Adjustment.Status.IN_PROGRESS
         if answer is None:
             if is_open:
@@ -66,6 +66,12 @@ class Finish:
             if answer["status"] == "pending":
                 until = answers.next_poll(adjustment.created_at, context)
                 return Later(until, "The provider is still working on it.")
+            is_overruled = adjustment.row.filter(status=Adjustment.Status.FAILED).exists()
+            if answer["status"] == "succeeded" and is_overruled and not call.lookup:
+                # It was reported as failed during the call. Only a new answer shows which is right.
+                return Call(
+                    "find_refund", call.request | {"provider_ref": answer["id"]}, lookup=True
+                )
         return None
 
 

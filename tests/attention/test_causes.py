@@ -139,7 +139,7 @@ def test_a_count_of_held_up_records_needs_a_person_only_if_it_lasts(travel):
     assert (kinds(), items()) == (["hold_stranded"], [])
     travel(minutes=10)
     sweep("deliveries")
-    assert "expire_unplaced_holds is paused" in items()[0].details
+    assert "“expire unplaced holds” is paused" in items()[0].details
 
 
 def test_a_cause_gets_its_item_even_if_no_reminder_can_be_planned(monkeypatch):

@@ -18,7 +18,9 @@ from tests.support.servers.gateway import charging
 HOUR = timedelta(hours=1)
 
 
-@pytest.fixture(params=[1, 8], ids=["singly", "eight-at-once"])
+@pytest.fixture(
+    params=[pytest.param(1, marks=pytest.mark.sqlite), 8], ids=["singly", "eight-at-once"]
+)
 def declare(request, lab, gateway):
     def declaring(**options):
         service = Service("gateway", concurrency=request.param)
