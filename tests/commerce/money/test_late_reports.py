@@ -2,7 +2,8 @@
 
 import pytest
 
-from commerce.models import Payment
+from commerce.models import Adjustment, Payment
+from commerce.remote.adjustments import Finish
 from sweeps.db.retries import DatabaseUnavailable
 from sweeps.engine.run import survey
 from tests.support.product import run
@@ -98,3 +99,23 @@ def test_a_pass_with_no_service_that_failed_in_a_database_outage_recovers(monkey
     assert "pass_failed" in kinds()
     assert run("deliveries")["send_alerts"].status == "unconfigured"
     assert kinds() == []
+
+
+@pytest.mark.parametrize(("truth", "refunded"), [("failed", 0), ("succeeded", 1500)])
+def test_the_provider_decides_when_a_refund_fails_before_its_stored_answer_is_applied(
+    shop, sandbox, monkeypatch, truth, refunded
+):
+    def unavailable(*arguments):
+        raise DatabaseUnavailable("The run was cut short.")
+
+    shop.pay(provider_ref=sandbox.pay()["id"])
+    shop.post("/orders/o1/refunds", ref="r1", payment="p1", amount="15.00", status="requested")
+    with monkeypatch.context() as patch:
+        patch.setattr(Finish, "settle", unavailable)
+        run("reconciler")
+    if truth == "failed":
+        sandbox.books.bounce({"workspace": "acme", "order": "o1", "ref": "r1"})
+    refund(shop, "failed", 0)
+    run("reconciler"), run()
+    assert (Adjustment.objects.get().status, payments()[0][2]) == (truth, refunded)
+    assert ("refund_failed" in kinds()) == (truth == "failed")
