@@ -7,6 +7,7 @@ Repeating is safe: a line whose hold is confirmed is not served again.
 from collections.abc import Mapping, Sequence
 from copy import copy
 
+from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
 from commerce.actions import flags
@@ -17,7 +18,7 @@ from commerce.actions.goods.holds import (
     lock_stock_by_id,
     reserve_lines,
 )
-from commerce.actions.goods.lines import check_confirmable, check_held, holds_of, lines_of, unheld
+from commerce.actions.goods.lines import check_held, holds_of, lines_of, unheld
 from commerce.actions.goods.obligations import evaluate_obligations, mark_stale
 from commerce.actions.money.debts import flag_debts
 from commerce.facts import keys
@@ -59,12 +60,16 @@ def start_fulfillment(orders: QuerySet[Order], context: Context) -> None:
 def prepare_deliveries(orders: Sequence[Order], context: Context) -> list[Order]:
     """Mark locked orders as sent, and return copies that have their idempotency keys.
 
-    Raises if the delivery of one could not be recorded afterwards.
+    First the whole batch is fulfilled as a trial, and rolled back. That raises if the delivery of
+    one could not be recorded afterwards, whatever the reason.
     """
-    lines = lines_of(id_list(Order, (order.pk for order in orders)))
-    holds = holds_of(lines)
-    check_held(lines, holds)
-    check_confirmable(lines, holds)
+    rows = id_list(Order, (order.pk for order in orders))
+    lines = lines_of(rows)
+    check_held(lines, holds_of(lines))
+    with transaction.atomic():
+        access.grant_access(rows, context)
+        mark_fulfilled(rows, context)
+        transaction.set_rollback(True)
     evaluate_obligations(id_list(OrderLine, (line.pk for line in lines)), context)
     sent = [copy(order) for order in orders]
     load_all(sent, "workspace")

@@ -30,8 +30,6 @@ from sweeps.toolkit.errors import Problem
 _ACTIVE = Q(status=Hold.Status.ACTIVE)
 _COLUMNS = ("id", "workspace_id", "stock_id", "quantity")
 
-FOREIGN_STOCK = "A hold refers to stock that is not in its workspace."
-
 
 class OutOfStock(Problem):
     """Reserving would go beyond what is on hand."""
@@ -104,14 +102,6 @@ def lock_stock_by_id(pks: Collection[int]) -> list[Stock]:
     return _lock_stock(pks=list(pks)) if pks else []
 
 
-def check_reserved(stock: Stock, held: int) -> None:
-    if held > stock.reserved:
-        raise StockDrift(
-            f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {held} are "
-            "held here. Recount its reserved stock, then retry."
-        )
-
-
 def _locking(stock: QuerySet[Stock]) -> QuerySet[Stock]:
     # FOR NO KEY UPDATE lets other transactions insert rows that refer to this stock.
     return stock.order_by("pk").select_for_update(no_key=True, of=("self",))
@@ -130,14 +120,18 @@ def _with_stock(rows: list[tuple[int, int, int, int]]) -> tuple[list[int], dict[
     stock = lock_stock_by_id([pk for _, pk in totals])
     quantities = {each: totals.pop((each.workspace_id, each.pk), 0) for each in stock}
     if totals:
-        raise StockDrift(FOREIGN_STOCK)
+        raise StockDrift("A hold refers to stock that is not in its workspace.")
     return [row[0] for row in rows], quantities
 
 
 def _end(holds: QuerySet[Hold], status: str) -> tuple[list[int], dict[Stock, int]]:
     pks, held = _with_stock(updated(holds, _ACTIVE, _COLUMNS, status=status))
     for stock, quantity in held.items():
-        check_reserved(stock, quantity)
+        if quantity > stock.reserved:
+            raise StockDrift(
+                f"Stock {stock.sku!r} counts {stock.reserved} as reserved, but {quantity} are "
+                "held here. Recount its reserved stock, then retry."
+            )
     return pks, held
 
 

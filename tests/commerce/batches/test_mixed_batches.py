@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
+from django.db import DatabaseError, IntegrityError, transaction
 from django.utils import timezone
 
 from commerce import actions
@@ -220,14 +220,19 @@ def test_a_delivery_request_is_the_order_as_an_export_gives_it():
     [
         ("released", Problem, "The line for 2 of 'CUP' has no live hold."),
         ("miscounted", StockDrift, "Stock 'CUP' counts 1 as reserved, but 2 are held here."),
-        ("ended in the ledger", StockDrift, "A hold of 'CUP' is active, but the ledger has ended"),
+        ("ended in the ledger", IntegrityError, "(?i)unique constraint"),
+        ("rejected by the database", DatabaseError, "This row is frozen"),
     ],
 )
-def test_a_batch_with_an_order_that_could_not_be_booked_is_not_prepared(fault, error, message):
+def test_a_batch_with_an_order_that_could_not_be_booked_is_not_prepared(
+    fault, error, message, request
+):
     load(stock(), stock("CUP"), paid_order("good"), paid_order("bad", lines=[item("CUP", 2)]))
     hold = Hold.objects.get(stock__sku="CUP")
     if fault == "released":
         hold.row.update(status="released")
+    elif fault == "rejected by the database":
+        request.getfixturevalue("rejecting")("commerce_stock", "CUP", column="sku")
     elif fault == "miscounted":
         hold.stock.row.update(reserved=1)
     else:
