@@ -211,8 +211,8 @@ class Pool:
         if self.spacing:
             with self.pacing:
                 time.sleep(max(self.next_at - time.monotonic(), 0))
-                # After a delay, the calls that were held up must not all start together.
-                self.next_at = max(self.next_at, time.monotonic() - self.spacing / 4) + self.spacing
+                # Counted from now, so that calls which were held up do not all start together.
+                self.next_at = time.monotonic() + self.spacing
 
 
 def _forbid_queries(*_: Any) -> NoReturn:
