@@ -12,13 +12,8 @@ from django.db.models import F, Q, QuerySet
 
 from commerce.actions import flags
 from commerce.actions.goods import access
-from commerce.actions.goods.holds import (
-    choose_vouchers,
-    confirm_holds,
-    lock_stock_by_id,
-    reserve_lines,
-)
-from commerce.actions.goods.lines import check_held, holds_of, lines_of, unheld
+from commerce.actions.goods.holds import choose_vouchers, confirm_holds, reserve_lines
+from commerce.actions.goods.lines import active_holds, line_ids, lock_stock_of, unheld
 from commerce.actions.goods.obligations import evaluate_obligations, mark_stale
 from commerce.actions.money.debts import flag_debts
 from commerce.facts import keys
@@ -36,6 +31,7 @@ from sweeps.toolkit.db import (
     pks_of,
     update_all,
 )
+from sweeps.toolkit.errors import Problem
 
 FULFILL_PAID = "fulfillment.fulfill_paid_orders"
 FULFILL_STUCK = "fulfillment.fulfill_stuck_orders"
@@ -64,13 +60,10 @@ def prepare_deliveries(orders: Sequence[Order], context: Context) -> list[Order]
     one could not be recorded afterwards, whatever the reason.
     """
     rows = id_list(Order, (order.pk for order in orders))
-    lines = lines_of(rows)
-    check_held(lines, holds_of(lines))
     with transaction.atomic():
-        access.grant_access(rows, context)
-        mark_fulfilled(rows, context)
+        fulfill_orders(rows, context)
         transaction.set_rollback(True)
-    evaluate_obligations(id_list(OrderLine, (line.pk for line in lines)), context)
+    evaluate_obligations(line_ids(rows), context)
     sent = [copy(order) for order in orders]
     load_all(sent, "workspace")
     for order in sent:
@@ -87,9 +80,9 @@ def mark_unsent(order: QuerySet[Order]) -> None:
 
 
 def fulfill_orders(orders: QuerySet[Order], context: Context) -> None:
-    orders = locked(orders)
-    lines = lines_of(orders)
-    check_held(lines, holds_of(lines))
+    """Fulfill locked orders out of the stock that they hold."""
+    if line := next(iter(unheld(orders)), None):
+        raise Problem(f"The line for {line.quantity} of {line.stock.sku!r} has no live hold.")
     record_delivery(orders, context)
 
 
@@ -130,14 +123,12 @@ def mark_fulfilled(
         fulfillment_sent_at=None,
         released_at=None,
     )
-    lines = lines_of(orders)
-    served = id_list(OrderLine, (line.pk for line in lines))
-    assign(served, obligation=OrderLine.Obligation.FULFILLED, stale_at=None)
-    lock_stock_by_id({line.stock_id for line in lines})
-    if unheld(lines, found := holds_of(lines)):
-        reserve_lines(served, "order fulfilled", context)
-        found = holds_of(lines)
-    holds = id_list(Hold, (hold.pk for hold in found if hold.status == Hold.Status.ACTIVE))
+    lines = line_ids(orders)
+    assign(lines, obligation=OrderLine.Obligation.FULFILLED, stale_at=None)
+    lock_stock_of(orders)
+    if unheld(orders):
+        reserve_lines(lines, "order fulfilled", context)
+    holds = active_holds(lines)
     for line_id, chosen in (codes or {}).items():
         for hold in holds.filter(line=line_id):
             choose_vouchers(hold, chosen)
@@ -186,7 +177,7 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
         order.update(fulfill_at=context.now)
     order.update(released_at=None, cleared_at=context.now)
     leases = Hold.objects.active().filter(line__order__in=order)
-    reserve_lines(_lines(order), "order resumed", context)
+    reserve_lines(line_ids(order), "order resumed", context)
     for refused in leases.filter(lease=Hold.Lease.REFUSED):
         key = refused.lease_key and keys.after(refused.lease_key)
         leases.filter(pk=refused.pk).update(lease=Hold.Lease.PENDING, lease_key=key)
@@ -203,7 +194,3 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
     else:
         order.update(fulfill_at=context.now)
         coordination.prompt(FULFILL_PAID, order, context)
-
-
-def _lines(orders: QuerySet[Order]) -> QuerySet[OrderLine]:
-    return OrderLine.objects.filter(order__in=orders, quantity__gt=0)

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from commerce.models import Adjustment, Bill, Hold, Order, OrderLine, Payment, Voucher
+from commerce.actions.goods.lines import lines_of
+from commerce.models import Adjustment, Bill, Hold, Order, Payment, Voucher
 from commerce.records.orders import Orders
-from sweeps.toolkit.db import Statement, among, compiled, fetch_all, load_all, select
+from sweeps.toolkit.db import Statement, among, compiled, fetch_all, id_list, load_all, select
 
 
 def exported(orders: Sequence[Order]) -> list[dict[str, Any]]:
     pks = [order.pk for order in orders]
-    lines: list[Any] = [each for each in fetch_all(OrderLine, pks, by="order") if each.quantity]
+    lines: list[Any] = lines_of(id_list(Order, pks))
     load_all(lines, "stock")
     for line in lines:
         line.sku = line.stock.sku

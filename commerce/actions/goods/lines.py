@@ -1,34 +1,47 @@
-"""Read the lines of many orders at once, lock their stock, and check that they can be served."""
-
-from collections.abc import Sequence
+"""Read the lines of many orders at once, and lock their stock. Removed lines are left out."""
 
 from django.db.models import QuerySet
 
-from commerce.actions.goods.holds import lock_stock_by_id
+from commerce.actions.goods.holds import lock_stock_by_id, without_holds
 from commerce.models import Hold, Order, OrderLine
-from sweeps.toolkit.db import fetch_all, pks_of
-from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.db import Statement, among, compiled, fetch_all, id_list, pks_of, select
 
 
 def lines_of(orders: QuerySet[Order]) -> list[OrderLine]:
-    """The lines that have not been removed, in id order."""
     return [line for line in fetch_all(OrderLine, pks_of(orders), by="order") if line.quantity]
 
 
-def holds_of(lines: Sequence[OrderLine]) -> list[Hold]:
-    return fetch_all(Hold, (line.pk for line in lines), by="line")
+def line_ids(orders: QuerySet[Order]) -> QuerySet[OrderLine]:
+    return id_list(OrderLine, _column("pk", pks=pks_of(orders)))
 
 
 def lock_stock_of(orders: QuerySet[Order]) -> None:
-    lock_stock_by_id({line.stock_id for line in lines_of(orders)})
+    lock_stock_by_id(set(_column("stock", pks=pks_of(orders))))
 
 
-def unheld(lines: Sequence[OrderLine], holds: Sequence[Hold]) -> list[OrderLine]:
-    """The lines that have no active or confirmed hold among `holds`."""
-    held = {hold.line_id for hold in holds if hold.status != Hold.Status.RELEASED}
-    return [line for line in lines if line.pk not in held]
+def unheld(orders: QuerySet[Order]) -> list[OrderLine]:
+    """The lines that have no active or confirmed hold."""
+    return _unheld(pks=pks_of(orders))
 
 
-def check_held(lines: Sequence[OrderLine], holds: Sequence[Hold]) -> None:
-    if line := next(iter(unheld(lines, holds)), None):
-        raise Problem(f"The line for {line.quantity} of {line.stock.sku!r} has no live hold.")
+def active_holds(lines: QuerySet[OrderLine]) -> QuerySet[Hold]:
+    return id_list(Hold, _active_holds(pks=pks_of(lines)))
+
+
+def _lines(order_ids: list[int]) -> QuerySet[OrderLine]:
+    return OrderLine.objects.filter(among("order", order_ids), quantity__gt=0).order_by()
+
+
+@compiled
+def _column(name: str, *, pks: list[int]) -> Statement[list[int]]:
+    return select(_lines(pks).values_list(name, flat=True))
+
+
+@compiled
+def _unheld(*, pks: list[int]) -> Statement[list[OrderLine]]:
+    return select(without_holds(_lines(pks)))
+
+
+@compiled
+def _active_holds(*, pks: list[int]) -> Statement[list[int]]:
+    return select(Hold.objects.active().filter(among("line", pks)).values_list("pk", flat=True))

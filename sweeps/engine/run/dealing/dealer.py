@@ -84,7 +84,6 @@ class Dealer:
             self.rotation.append(lane)
             with tries.trying(lane.id, []):
                 if keys := self._take(lane):
-                    tries.started += len(keys)
                     return lane, keys
         return None
 

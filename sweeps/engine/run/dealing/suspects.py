@@ -33,7 +33,7 @@ def _try(tries: Tries, line: Line, key: str) -> None:
     count = read_all_workspaces(row.values_list("crashes", flat=True).first) or 0
     tries.in_progress.forget()
     tries.listeners[key] = tallies.append
-    tries.started += 1
+    tries.families.enter(key)
     lane.started.add(key)
     if count < CRASHES_TO_PARK:
         tries.start(lane, [key], [key])

@@ -48,12 +48,16 @@ class Tries:
         self.listeners: dict[str, Listener] = {}  # By key.
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
         self.tried = 0
-        self.started = 0  # Records that are not counted yet.
         self.is_remote = job.pass_.kind == "remote"
         self.watchdog = crashes.Watchdog(job.pass_, job.has_watchdog)
         self.pool = Pool(job, is_contested=self.is_remote and _has_several_lanes(job))
         self.pipeline = Pipeline(job, self.pool, self, self.watchdog)
         self.in_progress.calls[job.pass_.full_name] = self._calls
+
+    @property
+    def started(self) -> int:
+        """How many records are being tried. No two of them are of one family."""
+        return len(self.families.busy)
 
     def lane(self, lane_id: LaneId) -> Lane:
         if lane_id not in self.lanes:
@@ -125,7 +129,6 @@ class Tries:
 
     def put_back(self, lane_id: LaneId, keys: list[str]) -> None:
         lane = self.lane(lane_id)
-        self.started -= len(lane.started.intersection(keys))
         lane.put_back(keys)
         self.refilled.append(lane)
 
@@ -136,7 +139,6 @@ class Tries:
         if not self.job.pass_.metered:
             self.job.used[workspace_id] += tally.tried
         for key in lane.started.intersection(keys):
-            self.started -= 1
             lane.end(key)
             if self.is_remote and self.job.limited and not tally.done:
                 lane.put_off.add(key)
