@@ -64,11 +64,14 @@ class Batch:
             self._advance(self._prepare_singly(fresh))
 
     def _resume(self, calls: list[Operation], locked: dict[str, str], due: dict[str, str]) -> None:
-        operations.mark([each for each in calls if each.is_unsent], is_unsent=False)
+        unsent = [each for each in calls if each.is_unsent and each.record_id in locked]
+        operations.mark(unsent, is_unsent=False)
         for operation in calls:
             if (key := operation.record_id) not in locked:
                 if not self.job.records(self.lane.workspace_id, [key]).exists():
-                    raise _deleted(operation)
+                    if not operation.is_unsent:
+                        raise _deleted(operation)
+                    operation.delete()
                 continue
             steps = self.job.pass_.body()
             exchange = Exchange(self.lane, key, locked[key], steps, operation.call, operation)

@@ -41,6 +41,11 @@ class Exchange:
     started_at: float = float("inf")
 
     @property
+    def has_asked(self) -> bool:
+        """False if it ended with no call or lookup, and so says nothing about the service."""
+        return self.started_at < float("inf")
+
+    @property
     def is_stale(self) -> bool:
         """If it is still unsent, it should be prepared again, as its record may have changed."""
         return self.can_resume and time.monotonic() - self.queued_at > LONGEST_QUEUE_SECONDS

@@ -128,7 +128,7 @@ class Pipeline:
 
     def _sort(self, isolation: Isolation, exchanges: list[Exchange], are_stored: bool) -> None:
         for each in exchanges:
-            if each.error is None or isinstance(each.error, Refused):
+            if each.has_asked and (each.error is None or isinstance(each.error, Refused)):
                 isolation.breakers.note_answer(self.job, each.lane, each.started_at)
             if each.error is None:
                 isolation.attempt([each.key], partial(self._store, isolation, each, are_stored))

@@ -199,10 +199,11 @@ class Pool:
         with self.mutex:
             share = self.share(exchange.lane)
             share.out.remove(exchange)
-            share.seconds = max(time.monotonic() - exchange.started_at, 0)
-            share.was_lookup = exchange.operation is None
-            share.is_answering = not isinstance(exchange.error, Unavailable)
-            share.is_paused |= not share.is_answering
+            if exchange.has_asked:
+                share.seconds = time.monotonic() - exchange.started_at
+                share.was_lookup = exchange.operation is None
+                share.is_answering = not isinstance(exchange.error, Unavailable)
+                share.is_paused |= not share.is_answering
             self.out -= 1
             self.returned.put(exchange)
             self._deal()
