@@ -123,8 +123,12 @@ class Tries:
     @contextmanager
     def trying(self, lane_id: LaneId, keys: list[str]) -> Iterator[Isolation]:
         lane = self.lane(lane_id)
-        with self.failures.contained(lane_id.workspace_id, then=partial(self._drop, lane)):
+        try:
             self.in_progress.store(self.job.pass_, lane_id.workspace_id, keys)
+        except Exception:  # The block cannot be skipped, so this fails the whole pass.
+            self._drop(lane)
+            raise
+        with self.failures.contained(lane_id.workspace_id, then=partial(self._drop, lane)):
             yield Isolation(self.job, self.breakers, lane_id, partial(self._count, lane))
 
     def put_back(self, lane_id: LaneId, keys: list[str]) -> None:

@@ -8,6 +8,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from sweeps import Call, Later, Service, Unavailable
+from sweeps.db.retries import DatabaseUnavailable
+from sweeps.engine import crashes
 from sweeps.engine.remote import exchange, pipeline
 from sweeps.engine.remote.batches import Batch
 from sweeps.journal import events
@@ -205,3 +207,12 @@ def test_a_second_step_that_waited_too_long_is_still_sent_once_as_a_first_try(
     tickets(8)
     assert counts(run(lab)["charge"]) == {"due": 8, "done": 8}
     assert sorted(sent) == [(f"t{n}", False) for n in range(8)]
+
+
+def test_a_failure_to_note_the_records_in_progress_is_reported_as_itself(charge_many, monkeypatch):
+    def fail(**_):
+        raise DatabaseUnavailable("The disk is full.")
+
+    monkeypatch.setattr(crashes, "_store_in_progress", fail)
+    assert charge_many()() == {"due": 10}
+    assert [each.message for each in open_exceptions()] == ["The disk is full."]
