@@ -6,6 +6,7 @@ Repeating is safe: a line whose hold is confirmed is not served again.
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
@@ -57,11 +58,11 @@ def prepare_deliveries(orders: Sequence[Order], context: Context) -> list[Order]
     """Mark locked orders as sent, and return copies that have their idempotency keys.
 
     First the whole batch is fulfilled as a trial, and rolled back. That raises if the delivery of
-    one could not be recorded afterwards, whatever the reason.
+    one could not be recorded now. Other batches that are under way are not taken into account.
     """
     rows = id_list(Order, (order.pk for order in orders))
     with transaction.atomic():
-        fulfill_orders(rows, context)
+        fulfill_orders(rows, replace(context))  # A copy, which keeps its own list of events.
         transaction.set_rollback(True)
     evaluate_obligations(line_ids(rows), context)
     sent = [copy(order) for order in orders]

@@ -15,7 +15,7 @@ from commerce.remote.deliveries import Deliver
 from commerce.remote.leases import Confirm
 from commerce.remote.payments import Recover
 from sweeps import Call, Context, Later
-from sweeps.models import Event, SweepException
+from sweeps.models import Endpoint, Event, RunRequest, SweepException, Webhook
 from sweeps.toolkit.errors import Problem
 from tests.commerce.batches.steps import Batch, found
 from tests.support.product import export, load
@@ -213,6 +213,18 @@ def test_a_delivery_request_is_the_order_as_an_export_gives_it():
     assert [call.request for call in calls] == [
         each for each in export() if each["type"] == "order"
     ]
+
+
+def test_the_trial_fulfillment_leaves_nothing_behind():
+    load(stock("CLUB", grant_days=30), paid_order("a", lines=[item("CLUB")]))
+    Endpoint.objects.create(workspace=Order.objects.get().workspace, created_at=timezone.now())
+    before, context = everything(), Context(timezone.now())
+    with transaction.atomic():
+        actions.fulfillment.prepare_deliveries(list(Order.objects.all()), context)
+    Order.objects.update(fulfillment_key="", fulfillment_sent_at=None)
+    assert (everything(), context.events) == (before, [])
+    assert not Webhook.objects.exists()
+    assert not RunRequest.objects.exists()
 
 
 @pytest.mark.parametrize(
