@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Protocol
 
+from sweeps.db.retries import LockTimeout
 from sweeps.declare.context import Context
 from sweeps.engine.crashes import Watchdog
 from sweeps.engine.isolation import Isolation
@@ -52,6 +53,7 @@ class Pipeline:
         self.batch_size = MOST_TOGETHER if job.pass_.is_set_based else MOST_IN_A_LOOP
         self.answered: dict[LaneId, list[Exchange]] = {}
         self.settle_at: dict[LaneId, float] = {}
+        self.impatient: set[LaneId] = set()  # They have had their one long wait for a lock.
 
     def prepare(self, lane: LaneId, keys: list[str]) -> None:
         with self.lanes.trying(lane, keys) as isolation:
@@ -107,7 +109,14 @@ class Pipeline:
             return batch
 
         # A batch may lock rows out of order, so it gives way before that can become a deadlock.
-        batch = self.job.write(isolation.lane.workspace_id, change, gives_way=len(records) > 1)
+        lane = isolation.lane
+        gives_way = len(records) > 1 or lane in self.impatient
+        try:
+            batch = self.job.write(lane.workspace_id, change, gives_way=gives_way)
+        except LockTimeout:
+            if not gives_way:
+                self.impatient.add(lane)
+            raise
         to_send = []
         for each in batch.going_on:
             if each.operation and each.operation.answered_at:
