@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.chaos import checker, evidence, report
 from tests.chaos.clock import Stopped, now
+from tests.chaos.people import clicks
 from tests.chaos.people.traffic import Traffic
 from tests.chaos.storm import Storm
 from tests.chaos.world import World
@@ -57,6 +58,7 @@ def _play(world, say):
     with world.connect() as connection:
 
         def has_settled():
+            clicks.check_at_the_warehouse(world)
             evidence.store(connection, evidence.of_the_ending(world, calm_at))
             return not checker.violations(connection, checker.SETTLED)
 

@@ -7,6 +7,9 @@ SELECT count(*) FROM commerce_order;
 -- deliveries: orders delivered
 SELECT count(*) FROM seen.deliveries;
 
+-- doubts: … that a person had to confirm
+SELECT count(*) FROM sweeps_event WHERE kind = 'order.fulfilled' AND reason = 'Checked at the warehouse.';
+
 -- voids: orders voided by a sweep
 SELECT count(*) FROM sweeps_event WHERE kind = 'order.voided' AND run_id IS NOT NULL;
 

@@ -65,7 +65,12 @@ WHERE closed_at IS NULL AND severity <> 'info' AND record_ref !~ '^(poison|drift
   LEFT JOIN commerce_adjustment a ON a.payment_id = p.id
   WHERE CASE e.kind
     WHEN 'payment_disputed' THEN e.record_ref = p.ref AND p.dispute = 'lost'
-    WHEN 'payment_lost' THEN e.record_ref = o.ref AND p.returned_at IS NOT NULL
+    WHEN 'payment_lost' THEN e.record_ref = o.ref AND (
+      p.returned_at IS NOT NULL OR p.dispute = 'lost' AND EXISTS (
+        SELECT FROM sweeps_event
+        WHERE (kind, record_ref, reason) = ('order.fulfilled', o.ref, 'Checked at the warehouse.')
+      )
+    )
     WHEN 'order_stalled' THEN e.record_ref = o.ref AND o.status = 'pending'
       AND (p.dispute = 'lost' OR p.returned_at IS NOT NULL)
     ELSE e.record_ref = o.ref AND e.kind IN ('refund_due', 'refund_failed') AND a.status = 'failed'

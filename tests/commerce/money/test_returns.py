@@ -4,12 +4,13 @@ from itertools import permutations
 
 import pytest
 
-from commerce.models import Payment
+from commerce.models import Order, Payment
 from commerce.remote import reading
-from sweeps.models import Event
-from tests.support.product import load, run, run_all
+from sweeps.models import Event, Operation
+from tests.support.product import act, load, run, run_all
 from tests.support.records.commerce import (
     billed_order,
+    counters,
     minutes,
     paid_order,
     payment,
@@ -30,6 +31,31 @@ def test_an_undelivered_order_whose_payment_is_returned_does_not_ship(shop, sand
     assert (sandbox.delivered, lost.kind, lost.stake) == ([], "payment_lost", 4000)
     assert "returned_at" in receipt["payments"][0]
     assert Event.objects.filter(kind="payment.returned").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "left_open"),
+    [({"status": "failed"}, []), ({"dispute": "lost"}, ["payment_disputed"])],
+)
+def test_a_person_settles_a_delivery_whose_answer_was_lost_before_its_money_went_back(
+    shop, sandbox, travel, sign_in, change, left_open
+):
+    shop.order(), shop.pay(at=minutes(-5))
+    sandbox.tell(path="/fulfillment", fault="lose_reply", times=1)
+    run("fulfillment")
+    shop.pay(**change, at=minutes(-1))
+    travel(minutes=2)
+    run_all(2)
+    [unknown] = open_exceptions(parked=True)
+    assert "Check at the service" in unknown.message
+    client = sign_in()
+    act(client, Order.objects.get(), "Mark as delivered", note="Checked.")
+    client.post(f"{unknown.get_absolute_url()}resolve/", {"note": "Checked."})
+    run_all(2)
+    assert (status(), sandbox.delivered, counters()) == ("fulfilled", ["o1"], (9, 0))
+    assert Event.objects.get(kind="order.fulfilled").reason == "Checked."
+    assert (len(sandbox.keys("/fulfillment")), kinds()) == (1, [*left_open, "payment_lost"])
+    assert not Operation.objects.unfinished().exists()
 
 
 def test_an_order_on_account_does_not_ship_after_a_return_either(shop, sandbox):
