@@ -9,11 +9,13 @@ from django.utils import timezone
 
 from attention import actions
 from attention.facts import people
+from attention.facts.reach import as_an_item
 from attention.models import Item, Key, Kind, Mailbox, Policy, Responsibility
 from sweeps import Context, register
 from sweeps.toolkit.actions import offer
 from sweeps.toolkit.db import scope
 from sweeps.toolkit.models import Membership
+from sweeps.toolkit.passes import reach
 
 register(
     Item,
@@ -27,6 +29,7 @@ register(Kind, ref="name")
 register(Mailbox, ref="person")
 register(Policy, ref="workspace__slug")
 register(Responsibility, ref="name")
+reach.channel(as_an_item)
 
 offer("item", "raised", "acknowledged", "escalated", "resolved", "expired", "retired")
 

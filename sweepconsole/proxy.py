@@ -1,4 +1,4 @@
-"""Running behind a reverse proxy: find the client's address, and detect a missing scheme header."""
+"""Running behind a proxy or load balancer: the client's address, its scheme, and health checks."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +9,8 @@ from django.http import HttpRequest, HttpResponse
 
 Address = IPv4Address | IPv6Address
 View = Callable[[HttpRequest], HttpResponse]
+
+MONITORED = ("/healthz", "/healthz/sweeps", "/metrics")
 
 
 def client_address(request: HttpRequest) -> Address | None:
@@ -30,6 +32,20 @@ def _parse(text: str) -> Address | None:
         address = ip_address(text)
         return getattr(address, "ipv4_mapped", None) or address
     return None
+
+
+def monitors_at_any_host(get_response: View) -> View:
+    """Load balancers and Prometheus name a machine by its IP address, which is no allowed host.
+
+    These routes make no link from the host, so it is safe to ignore.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info in MONITORED:
+            request.META["HTTP_HOST"] = "localhost"
+        return get_response(request)
+
+    return middleware
 
 
 def no_redirect_loop(get_response: View) -> View:

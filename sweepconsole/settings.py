@@ -44,6 +44,7 @@ INSTALLED_APPS = [
     "django.contrib.admin",  # Last, so that our templates come before its own.
 ]
 MIDDLEWARE = [
+    "sweepconsole.proxy.monitors_at_any_host",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -25,7 +25,9 @@ from sweeps.declare.search import matching
 from sweeps.engine import preflight
 from sweeps.models import Severity
 from sweeps.models.settings import LONGEST_INTERVAL
-from sweeps.monitoring import alerts, config
+from sweeps.monitoring import config
+from sweeps.monitoring.alerts import destinations
+from sweeps.problems import Problem
 from sweeps.tenancy import sealing
 from sweeps.text.errors import describe
 
@@ -66,11 +68,14 @@ def check_console(**_: Any) -> list[checks.CheckMessage]:
 
 @checks.register(CHECKS_TAG)
 def check_alert_urls(**_: Any) -> list[checks.CheckMessage]:
-    return [
-        checks.Error(f"Apprise cannot use alert URL {alerts.channel(n, url)}.", id="sweeps.E005")
-        for n, url in enumerate(config.alert_urls(), 1)
-        if not alerts.client(url)
-    ]
+    errors: list[checks.CheckMessage] = []
+    for number, url in enumerate(config.alert_urls(), 1):
+        try:
+            destinations.channel(url, is_guarded=False)
+        except Problem as problem:
+            text = f"Alert URL {config.alert_url_name(number, url)} cannot be used. {problem}"
+            errors.append(checks.Error(text, id="sweeps.E005"))
+    return errors
 
 
 @checks.register(CHECKS_TAG)

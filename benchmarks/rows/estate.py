@@ -21,6 +21,7 @@ from benchmarks.estate.trials import Visitor, idle_run
 from benchmarks.frame.bench import Bench, Figures, require, row
 from benchmarks.frame.databases import Database
 from sweeps.models import Workspace
+from sweeps.monitoring import backlogs
 from tests.support.servers.postgres import OWNER
 
 Sites = Mapping[Estate, Database]  # The small one first.
@@ -59,6 +60,7 @@ def against_a_hundredth(bench: Bench) -> None:
     for estate, database in sites.items():
         with database.seeding():
             disturb(estate)
+            backlogs.store(estate.now)  # As the runner does each minute.
             for name, address in pages.addresses().items():
                 found[name].append(address)
     timings += _tour(bench, sites, found)

@@ -7,10 +7,13 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.utils import timezone
 
 from attention.mail import transport as mail
 from commerce import services
-from sweeps.monitoring import alerts, config, heartbeat
+from sweeps import Context
+from sweeps.monitoring import config, heartbeat
+from sweeps.monitoring.alerts import destinations
 from sweeps.problems import Problem
 from sweeps.text.errors import describe
 
@@ -51,8 +54,14 @@ def _email(user: User) -> str:
 
 
 def _alerts(user: User) -> str:
-    if failed := alerts.notify(TITLE, f"{user.username} asked for it. Nothing is wrong.", "info"):
-        raise Problem(f"The test did not go through {', '.join(failed)}.")
+    failures = []
+    for destination in destinations.of_installation():
+        try:
+            destinations.send_test(destination, Context(timezone.now(), actor=user.username))
+        except Problem as problem:
+            failures.append(str(problem))
+    if failures:
+        raise Problem(" ".join(failures))
     return "Every channel accepted a test alert."
 
 

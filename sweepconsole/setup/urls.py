@@ -1,6 +1,14 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from sweepconsole.setup.views import endpoints, installation, joining, members, tokens, workspace
+from sweepconsole.setup.views import (
+    destinations,
+    endpoints,
+    installation,
+    joining,
+    members,
+    tokens,
+    workspace,
+)
 
 app_name = "setup"
 
@@ -24,6 +32,9 @@ _workspace: list[URLPattern | URLResolver] = [
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke"),
     path("endpoints/", endpoints.endpoint_list, name="endpoints"),
     path("endpoints/<int:pk>/", include(_endpoint)),
+    path("alerts/", destinations.destination_list, name="destinations"),
+    path("alerts/<int:pk>/test/", destinations.test, name="test_destination"),
+    path("alerts/<int:pk>/remove/", destinations.remove, name="remove_destination"),
 ]
 urlpatterns = [
     path("accounts/join/<slug:secret>/", joining.join, name="join"),

@@ -18,7 +18,7 @@ from sweeps.declare import values
 from sweeps.declare.context import Context
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import find_record_type, record_type
-from sweeps.models import Attempt, Cause, Severity, SweepException
+from sweeps.models import Attempt, Cause, Incident, Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.text.errors import describe
 from sweeps.text.escaping import storable
@@ -147,9 +147,9 @@ def report(
             Cause.objects.filter(pk=cause.pk, open_count=1).update(acknowledged_by=acknowledged_by)
         _count_closed(exception.cause_id, 1)
         # Only the wording changed, so alert neither that the old cause ended nor that one began.
-        emptied = Cause.objects.filter(pk=exception.cause_id, open_count=0, alerted=True)
-        if emptied.update(alerted=False):
-            Cause.objects.filter(pk=cause.pk).update(alerted=True)
+        if not Incident.objects.filter(cause=cause).exists():
+            emptied = Incident.objects.filter(cause=exception.cause_id, cause__open_count=0)
+            emptied.update(cause=cause)
     exception.cause = cause
     exception.message = message
     exception.payload |= payload or {}

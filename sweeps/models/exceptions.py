@@ -46,7 +46,6 @@ class Cause(Scoped):
     total = models.PositiveIntegerField(default=0)
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
-    alerted = models.BooleanField(default=False)  # An alert was sent, but no all-clear yet.
     # These two are reset when an exception opens while the cause has no other open.
     since = models.DateTimeField(null=True, blank=True)
     acknowledged_by = models.TextField(blank=True)
@@ -140,6 +139,8 @@ class SweepException(Scoped):
     closed_at = models.DateTimeField(null=True, blank=True, db_index=True)
     closed_by = models.TextField(blank=True)
     resolution = models.TextField(blank=True)
+    # The stake, or 0, when an alert last covered it. Empty if none has.
+    alerted_stake = models.BigIntegerField(null=True, blank=True)
 
     objects = SweepExceptionQuerySet.as_manager()
 

@@ -15,3 +15,16 @@ class PassTotal(models.Model):
 
     def __str__(self) -> str:
         return self.pass_name
+
+
+class PassBacklog(models.Model):
+    """A pass's due records outside observing workspaces, as last counted for the metrics."""
+
+    pass_name = models.CharField(primary_key=True, max_length=200)
+    counted_at = models.DateTimeField()
+    due = models.PositiveBigIntegerField(default=0)
+    stranded = models.PositiveBigIntegerField(default=0)
+    oldest_due_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.pass_name

@@ -22,6 +22,12 @@ def alert_urls() -> list[str]:
     return list(filter(None, re.split(r",?\s+|,(?=[\w+]+://)", text)))
 
 
+def alert_url_name(number: int, url: str) -> str:
+    """A name for an alert URL that reveals none of its credentials."""
+    scheme = re.match(r"([\w+]{1,20})://", url)
+    return f"number {number} ({scheme[1] if scheme else 'no scheme'})"
+
+
 def heartbeat_url() -> str:
     return _text("SWEEPS_HEARTBEAT_URL")
 

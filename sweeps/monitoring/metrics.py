@@ -1,23 +1,23 @@
-"""Prometheus metrics. The web process computes them, so they stay correct if the runner dies.
+"""Prometheus metrics. The web process serves them, so they stay correct if the runner dies.
 
 Labels hold only names from the code: no workspace, and nothing that a user wrote.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Sum
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from sweeps.db import scope
 from sweeps.declare.passes import Pass, all_passes
-from sweeps.engine import selection
 from sweeps.models import Cause, PassTotal, Runner
-from sweeps.scheduling.settings import CurrentSettings
-from sweeps.status import health, stranded
+from sweeps.monitoring import backlogs
+from sweeps.monitoring.alerts import sending as alerts
+from sweeps.status import health
 
 _BY_PASS = ["sweep", "pass"]
 
@@ -28,7 +28,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with scope.all_workspaces():
-            families = [*self._health(), *self._backlogs(), *_totals(), *_exceptions()]
+            families = [*self._health(), *_totals(), *_exceptions(), *self._backlogs()]
         return iter(families)
 
     def _health(self) -> Iterator[Metric]:
@@ -39,7 +39,7 @@ class Metrics(Collector):
             for each in sweep.passes:
                 state.add_metric([*_labels(each.pass_), each.state.value], 1)
         up = _gauge("service_up", "0 while the service's breaker is open.", ["service"])
-        down = health.services_down()
+        down = health.services_down() | ({alerts.SERVICE.name} if alerts.is_down() else set())
         calling = (each.service for each in all_passes() if each.kind == "remote")
         for name in sorted({service.name for service in calling if service.configured()}):
             up.add_metric([name], name not in down)
@@ -51,34 +51,14 @@ class Metrics(Collector):
         due = _gauge("pass_backlog", "Records that are due, outside observing workspaces.")
         age = _gauge("pass_oldest_age_seconds", "How long the oldest record has been due.")
         late = _gauge("pass_stranded", "Records due for longer than the pass allows.")
-        settings = CurrentSettings()
+        found = backlogs.current(self.now)
         for pass_ in all_passes():
-            if stranded.is_uncounted(pass_):
-                continue  # Its rule may scan a table, and its matches show as open exceptions.
-            try:
-                with scope.savepoint():
-                    values = self._backlog(pass_, settings)
-            except Exception:  # noqa: BLE001  `pass_state` shows it; do the other passes.
-                continue
-            for family, value in zip((due, age, late), values, strict=True):
-                family.add_metric(_labels(pass_), value)
+            if backlog := found.get(pass_.full_name):
+                waited = self.now - (backlog.oldest_due_at or self.now)
+                due.add_metric(_labels(pass_), backlog.due)
+                age.add_metric(_labels(pass_), waited.total_seconds())
+                late.add_metric(_labels(pass_), backlog.stranded)
         yield from (due, age, late)
-
-    def _backlog(self, pass_: Pass, settings: CurrentSettings) -> tuple[int, float, int]:
-        context = settings.context(pass_, self.now)
-        if not pass_.due.may_match(context):
-            return 0, 0, 0
-
-        def live(records: QuerySet[Any]) -> list[selection.Backlog]:
-            backlogs = selection.backlogs(pass_, records)
-            return [each for pk, each in backlogs.items() if pk not in settings.observing]
-
-        due = live(selection.pending(pass_, context))
-        late = live(stranded.stranded(pass_, context)) if due else []
-        oldest = min((each.oldest for each in due if each.oldest), default=None)
-        since = pass_.due.since(oldest, context) or self.now
-        age = (self.now - since).total_seconds()
-        return sum(each.count for each in due), age, sum(each.count for each in late)
 
 
 def _totals() -> Iterator[Metric]:
@@ -96,14 +76,17 @@ def _totals() -> Iterator[Metric]:
 
 
 def _exceptions() -> Iterator[Metric]:
-    causes = Cause.objects.filter(open_count__gt=0)
+    causes = Cause.objects.filter(open_count__gt=0).values_list("kind", "severity", "pass_name")
+    of_kind, of_pass = Counter[tuple[str, str]](), Counter[str]()
+    for kind, severity, pass_name, count in causes.annotate(Sum("open_count")):
+        of_kind[kind, severity] += count
+        of_pass[pass_name] += count
     by_kind = _gauge("open_exceptions", "Open exceptions, snoozed or not.", ["kind", "severity"])
-    for kind, severity, count in causes.values_list("kind", "severity").annotate(Sum("open_count")):
-        by_kind.add_metric([kind, severity], count)
+    for labels, count in of_kind.items():
+        by_kind.add_metric(labels, count)
     by_pass = _gauge("pass_open_exceptions", "Open exceptions that the pass opened.")
-    counts = dict(causes.values_list("pass_name").annotate(Sum("open_count")))
     for pass_ in all_passes():
-        by_pass.add_metric(_labels(pass_), counts.get(pass_.full_name, 0))
+        by_pass.add_metric(_labels(pass_), of_pass[pass_.full_name])
     yield from (by_kind, by_pass)
 
 

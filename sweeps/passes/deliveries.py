@@ -3,9 +3,13 @@
 from datetime import timedelta
 
 from sweeps import Sweep
-from sweeps.monitoring import alerts
+from sweeps.monitoring.alerts import destinations, incidents
+from sweeps.monitoring.alerts import sending as alerts
 from sweeps.webhooks import endpoints, sending
 
 deliveries = Sweep("deliveries", every=timedelta(minutes=1))
-deliveries.remote(alerts.UNSENT, service=alerts.ALERTS, limit=20, audit=False)(alerts.send_alerts)
+deliveries.each(destinations.GONE, audit=False)(destinations.forget_destinations)
+deliveries.each(incidents.CHANGED, audit=False)(incidents.update_incidents)
+deliveries.each(incidents.UNANNOUNCED, limit=20, audit=False)(incidents.open_incidents)
+deliveries.remote(alerts.WAITING, service=alerts.SERVICE, audit=False)(alerts.send_alerts)
 deliveries.remote(sending.WAITING, service=endpoints.SERVICE, audit=False)(sending.send_webhooks)

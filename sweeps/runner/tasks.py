@@ -18,7 +18,7 @@ from sweeps.engine.locks import Busy
 from sweeps.engine.run import requests, runs
 from sweeps.engine.run.plan import Plan
 from sweeps.models import Run
-from sweeps.monitoring import heartbeat
+from sweeps.monitoring import upkeep
 from sweeps.problems import Problem
 from sweeps.scheduling import run_requests
 
@@ -39,7 +39,7 @@ def run_sweep(name: str) -> None:
             with scope.within_background(None):
                 run_requests.file(sweep, Run.Trigger.SCHEDULE, Context(timezone.now()))
             return
-        heartbeat.after(run)
+        upkeep.after(run)
         if (totals := run.totals)["due"]:
             counts = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count)
             extra = {"run": run.pk, "sweep": name, "status": run.status, **totals}
@@ -51,7 +51,7 @@ def serve_requests(name: str) -> None:
         with _logging_errors():
             # A scheduled run that found the lock taken is served here, so it needs its heartbeat.
             if run := requests.serve(sweep, _is_stopping):
-                heartbeat.after(run)
+                upkeep.after(run)
             bulk.serve(sweep, _is_stopping)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import Any
 
 from django.http import HttpResponse
 
-from sweeps.models import BulkAction, Event
+from sweeps.models import BulkAction, Event, Workspace
+from sweeps.monitoring import reach
 from sweeps.status import cause_summaries, verdict
 from sweeps.status.cause_summaries import CauseSummary
 from sweeps.status.health import State
@@ -36,7 +38,22 @@ def overview(console: Console) -> HttpResponse:
         changed=console.count(swept.filter(at__gte=console.now - timedelta(days=1))),
         events=console.focus.visible(swept).select_related("workspace").order_by("-pk")[:8],
         observing=observing[:10],
+        unheard=_unheard(console),
     )
+
+
+def _unheard(console: Console) -> dict[str, Any]:
+    """Where open errors reach nobody, and a workspace in which this person can change that."""
+    causes = reach.unheard(console.focus)
+    ids = list(causes.order_by("workspace").values_list("workspace", flat=True).distinct()[:6])
+    if not ids:
+        return {}
+    workspaces = Workspace.objects.filter(pk__in=ids[:5])
+    places = ["the installation"] * (None in ids[:5]) + [str(each) for each in workspaces]
+    return {
+        "places": ", ".join(places) + " and elsewhere" * (len(ids) > 5),
+        "administered": console.access.administered().filter(pk__in=ids).first(),
+    }
 
 
 def _outage_query(console: Console, service: str) -> str:

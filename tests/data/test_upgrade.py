@@ -8,17 +8,20 @@ from pathlib import Path
 import pytest
 from django.apps import apps
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from commerce.facts.orders import KEPT, REFUND_DUE
 from commerce.models import Grant, Order, Payment
 from sweepconsole.management.commands.migrate import grant_to
-from sweeps.models import Backoff, Workspace
+from sweeps import Context
+from sweeps.journal import exceptions
+from sweeps.models import Backoff, Endpoint, SweepException, Workspace
 from tests.data.dumps import Dump, contents
 from tests.data.spare import spare_database
 from tests.data.working import assert_the_product_works
 from tests.support import console
+from tests.support.alerts import titles
 from tests.support.product import run
 from tests.support.servers.postgres import APPLICATION
 
@@ -39,6 +42,9 @@ def missing(dump):
         payment["disputed"] = payment["dispute"] == "open"
     for endpoint in tables["sweeps_endpoint"]:
         endpoint["resting_until"] = None  # The engine decides when to try again.
+    alerted = {each["cause_id"] for each in tables.get("sweeps_incident", ())}
+    for cause in tables["sweeps_cause"]:
+        cause["alerted"] = cause["id"] in alerted
     for table, (old, new) in RENAMED.items():
         for row in tables[table]:
             row[old] = row[new]
@@ -122,3 +128,30 @@ def test_a_run_that_crashed_in_the_first_release_still_names_its_suspects(tmp_pa
         run("checkout")
         suspects = Backoff.objects.filter(crashes=1).values_list("pass_name", "record_id")
         assert sorted(suspects) == [("checkout.expire_grants", key) for key in "89"]
+
+
+@pytest.mark.slow
+def test_an_alert_that_the_first_release_sent_is_not_repeated_and_is_resolved(
+    tmp_path, travel, configure, receiver
+):
+    dump = Dump.parse(DUMPS[0].read_text(encoding="utf-8"))
+    for cause in dump.tables["sweeps_cause"]:
+        cause["alerted"] = cause["kind"] == "refund_due"
+    [owed] = (each for each in dump.tables["sweeps_cause"] if each["alerted"])
+    about = {"id": 999, "pass_name": "deliveries.send_alerts", "record_id": "1"}
+    dump.tables["sweeps_operation"].append(
+        dump.tables["sweeps_operation"][0]
+        | about
+        | {"step": "alert", "key": "unanswered", "answered_at": None, "finished_at": None}
+    )
+    with upgraded(dump, tmp_path, travel):
+        Endpoint.objects.update(enabled=False)
+        configure(ALERT_URLS=f"json://{receiver.address}/")
+        others = [title for _, title in titles(receiver)]
+        assert others
+        assert not any("Refund due" in each for each in others)
+        with transaction.atomic():
+            of_cause = SweepException.objects.filter(cause=owed["id"])
+            exceptions.close(of_cause, "Paid.", Context(timezone.now()))
+        [(_, title)] = titles(receiver)
+        assert (title.startswith("Cleared in"), title.endswith(": Refund due")) == (True, True)

@@ -35,6 +35,7 @@ def test_axe_finds_nothing_serious_in_either_theme_and_the_csp_blocks_nothing(in
     tabs = ("", "members/", "tokens/", "endpoints/", f"endpoints/{Endpoint.objects.get().pk}/")
     paths += [
         "/settings/",
+        "/settings/workspaces/acme/alerts/",
         *(f"/settings/workspaces/acme/{tab}" for tab in tabs),
         "/accounts/login/",
     ]

@@ -21,7 +21,16 @@ from sweepconsole.setup import urls
 from sweeps import Context
 from sweeps.actions import tokens
 from sweeps.journal import exceptions
-from sweeps.models import Endpoint, Event, Invitation, Membership, SweepException, Token, Workspace
+from sweeps.models import (
+    Destination,
+    Endpoint,
+    Event,
+    Invitation,
+    Membership,
+    SweepException,
+    Token,
+    Workspace,
+)
 from sweeps.scheduling import settings
 from sweeps.webhooks import endpoints
 from tests.support import console
@@ -109,6 +118,7 @@ def populate():
     author = User.objects.create_user("secret-author", password="unknown")
     acme.memberships.create(user=author, role="admin")
     invitation = members.invite(acme, "secret", "viewer", Context(timezone.now(), author.username))
+    _destination(acme, "secret")
     found = [
         *_console(),
         *_settings(),
@@ -139,6 +149,12 @@ def _neighbor():
     tokens.issue(home, FOREIGN, context, can_write=False)
     endpoints.add(home, f"https://{FOREIGN}.test/", [], context)
     exceptions.open_for(Order.objects.filter(workspace=home), FOREIGN, FOREIGN, context)
+    _destination(home, FOREIGN)
+
+
+def _destination(workspace, name):
+    """It has no host, so a test of it sends nothing."""
+    Destination.objects.create(workspace=workspace, name=name, url="https://")
 
 
 def _console():
@@ -160,6 +176,7 @@ def settings_addresses(slug="acme"):
     """By name, each aimed at something of acme's."""
     models = {"revoke": Token, "withdraw": Invitation}
     models |= {"set_role": Membership, "remove_member": Membership}
+    models |= {"test_destination": Destination, "remove_destination": Destination}
     found = {}
     for name, _, arguments in flattened(urls.urlpatterns):
         pk = models.get(name, Endpoint).objects.earliest("pk").pk
@@ -179,6 +196,9 @@ def _settings():
         *("test_endpoint", "turn_on", "turn_off", "replace_secret", "delete_endpoint"),
     ):
         yield Route(addresses[name], post=theirs, body=SETTINGS_FORM)
+    yield Route(addresses["destinations"], theirs, theirs, SETTINGS_FORM)
+    for name in ("test_destination", "remove_destination"):
+        yield Route(addresses[name], post=theirs)
 
 
 def _accounts(user, invitation):

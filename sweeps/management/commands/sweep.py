@@ -21,7 +21,7 @@ from sweeps.engine.run.work import Work
 from sweeps.management import base, reports
 from sweeps.management.reports import Report
 from sweeps.models import Run, Workspace
-from sweeps.monitoring import heartbeat
+from sweeps.monitoring import upkeep
 from sweeps.status import health
 from sweeps.text.times import parse_time
 from sweeps.text.wording import unknown
@@ -107,7 +107,7 @@ def _run(plan: Plan) -> Report:
             run = runs.run(replace(plan, progress=show))
         except Busy:
             return Report(plan.sweep, Report.LOCKED)
-    heartbeat.after(run)
+    upkeep.after(run)
     if plan.whole:
         # Serve the console's requests too, so that Retry works with cron and no runner.
         with suppress(Busy):

@@ -14,6 +14,8 @@ class Receiver(ThreadingHTTPServer):
         self.received = []
         self.broken = set()  # The paths that answer 500.
         self.requests = []  # The body and headers of each, as they came.
+        self.accepted = []  # The path, body and headers of each that was answered with 200.
+        self.reply = b""
         self.answer = lambda body: (200, {})
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -29,11 +31,13 @@ class Handler(BaseHTTPRequestHandler):
         status, headers = (500, {}) if self.path in self.server.broken else self.server.answer(body)
         if status == 200:
             self.server.received.append(json.loads(body) if body else self.path)
+            self.server.accepted.append((self.path, body, dict(self.headers)))
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
-        self.send_header("Content-Length", "0")
+        self.send_header("Content-Length", str(len(self.server.reply)))
         self.end_headers()
+        self.wfile.write(self.server.reply)
 
     do_GET = do_POST
 

@@ -6,8 +6,10 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from sweeps import Service, Unavailable, checks
-from sweeps.models import Cause, Schedule, SweepException
+from sweeps.models import Alert, Cause, Schedule
+from sweeps.monitoring import heartbeat
 from tests.lab.models import Ticket
+from tests.support.alerts import accepted, clear, deliver, titles, trouble
 from tests.support.product import counts, load, manage, run, tune
 from tests.support.records.commerce import grant
 from tests.support.records.tickets import closing, kinds, open_exceptions, tickets
@@ -18,11 +20,11 @@ def alerts(configure, receiver):
     """Runs the deliveries sweep, and returns the titles that arrived."""
     configure(ALERT_URLS=f"json://{receiver.address}/first")
 
-    def titles():
+    def arrived():
         assert run("deliveries")["send_alerts"].status != "failed"
         return [each["title"] for each in receiver.take()]
 
-    return titles
+    return arrived
 
 
 def test_a_cause_is_one_alert_once_it_needs_a_person_and_one_when_it_is_over(
@@ -67,13 +69,13 @@ def test_an_outage_that_changes_its_wording_is_still_one_alert(lab, alerts):
     tickets(1)
     down = Unavailable("", outage=True)
     closing(lab, bad={"t0"}, error=down, service=Service("gateway"))
-    titles = []
+    heard = []
     for words in ("Refused.", "Timed out.", "Refused."):
         down.args = (words,)
         run(lab)
-        titles += alerts()
+        heard += alerts()
     Ticket.objects.update(state="closed"), run(lab)
-    assert titles + alerts() == ["gateway is unavailable", "Cleared: gateway is unavailable"]
+    assert heard + alerts() == ["gateway is unavailable", "Cleared: gateway is unavailable"]
 
 
 def park(lab):
@@ -82,32 +84,104 @@ def park(lab):
     run(lab)
 
 
-def test_an_alert_waits_out_its_channels_outage_which_is_itself_no_alert(
-    lab, alerts, receiver, travel
-):
+def test_an_alert_waits_out_its_channels_outage(lab, alerts, receiver, travel):
     park(lab)
     receiver.broken.add("/first")
-    for _ in range(2):
+    for _ in range(3):
         assert alerts() == []
         travel(hours=2)
-    assert kinds() == ["record_failed", "service_unavailable"]
+    assert kinds() == ["alert_channel_failed", "record_failed"]
     receiver.broken.clear()
     assert (len(alerts()), alerts(), kinds()) == (1, [], ["record_failed"])
 
 
-def test_a_broken_channel_is_shown_without_its_address_and_the_others_get_one_alert(
-    lab, alerts, receiver, configure
+@pytest.fixture
+def two_urls(configure, receiver):
+    configure(ALERT_URLS=f"json://u:hunter2@{receiver.address}/a,json://{receiver.address}/b")
+
+
+def test_a_broken_channel_neither_loses_nor_repeats_anothers_alert_or_resolve(two_urls, receiver):
+    opened, cleared = "Refund due in acme", "Cleared in acme: Refund due"
+    receiver.broken = {"/a"}
+    trouble()
+    assert (titles(receiver), titles(receiver)) == ([("/b", opened)], [])
+    receiver.broken = {"/b"}
+    assert titles(receiver) == [("/a", opened)]
+    clear()
+    assert (titles(receiver), titles(receiver)) == ([("/a", cleared)], [])
+    receiver.broken = set()
+    assert (titles(receiver), titles(receiver)) == ([("/b", cleared)], [])
+    assert (Alert.objects.count(), kinds()) == (0, [])
+
+
+def test_a_channel_that_stays_broken_is_named_to_the_others_without_its_address(
+    two_urls, receiver, travel
 ):
-    configure(
-        ALERT_URLS=f"json://u:hunter2@{receiver.address}/first,json://{receiver.address}/second"
-    )
+    receiver.broken = {"/a"}
+    trouble(), titles(receiver), travel(minutes=5), deliver()
+    [(path, alert, _)] = accepted(receiver)
+    assert (path, alert["title"]) == ("/b", "Alert channel failed")
+    assert alert["message"].startswith("Alert destination number 1 (json): It is not taking")
+    receiver.broken = set()
+    assert titles(receiver) + titles(receiver) == [
+        ("/a", "Refund due in acme"),
+        ("/b", "Cleared: Alert channel failed"),
+    ]
+
+
+def test_one_alert_that_a_channel_refuses_holds_up_no_other(alerts, receiver):
+    receiver.answer = lambda body: (400 if b"Refund" in body else 200, {})
+    trouble(), alerts(), alerts(), trouble("o2", "billing_failed")
+    assert alerts() + alerts() == ["Billing failed in acme"]
+    clear("o2", "billing_failed")
+    assert alerts() + alerts() == ["Cleared in acme: Billing failed"]
+
+
+def test_a_corrected_url_hears_of_what_is_open(alerts, receiver, configure, travel):
     receiver.broken.add("/first")
-    park(lab)
-    assert (len(alerts()), alerts()) == (1, [])
-    failure = SweepException.objects.get(kind="alert_channel_failed")
-    assert failure.message == "An alert went out, but not through number 1 (json)."
-    receiver.broken.clear(), Ticket.objects.update(state="closed"), run(lab)
-    assert (len(alerts()), kinds()) == (2, [])
+    trouble(), alerts(), travel(minutes=5), alerts()
+    configure(ALERT_URLS=f"json://{receiver.address}/second")
+    assert (alerts(), kinds()) == (["Refund due in acme"], ["refund_due"])
+
+
+def test_a_run_without_the_runners_environment_loses_no_resolve(alerts, receiver, configure):
+    trouble(), alerts(), clear()
+    configure(ALERT_URLS=""), deliver()
+    configure(ALERT_URLS=f"json://{receiver.address}/first")
+    assert alerts() == ["Cleared in acme: Refund due"]
+
+
+def test_a_growing_cause_alerts_again_in_one_bundle_every_15_minutes(alerts, receiver, travel):
+    trouble(), alerts()
+    trouble("o2", stake=1000), trouble("o3", stake=400_000), travel(minutes=14)
+    assert alerts() == []
+    travel(minutes=1), deliver()
+    [alert] = receiver.take()
+    assert (alert["title"], alert["type"]) == ("More in acme: Refund due", "failure")
+    assert alert["message"].splitlines() == [
+        "Order o3: It is owed.",
+        "2 exceptions new or larger since the last alert.",
+        "3 exceptions open, worth $4,050.00.",
+    ]
+    trouble("o4"), clear("o3"), travel(minutes=14)  # The count and the money have not risen.
+    assert alerts() == []
+    travel(minutes=1)
+    assert len(alerts()) == 1
+    clear("o4"), trouble(stake=100), travel(hours=1)
+    assert alerts() == []
+    trouble(stake=900_000)
+    assert len(alerts()) == 1
+
+
+def test_a_record_is_news_when_it_is_parked_though_it_began_to_fail_earlier(lab, alerts, travel):
+    bad = {"t0", "u0"}
+    closing(lab, bad=bad, attempts=2)
+    tickets(1), run(lab), travel(minutes=2), tickets(1, "u"), run(lab)
+    assert len(alerts()) == 1
+    travel(minutes=15)
+    assert alerts() == []
+    run(lab)
+    assert alerts() == ["More in acme: Records are parked in “close tickets”"]
 
 
 def test_with_no_url_alerts_are_unconfigured_and_a_bad_one_fails_the_checks(lab, configure):
@@ -116,7 +190,8 @@ def test_with_no_url_alerts_are_unconfigured_and_a_bad_one_fails_the_checks(lab,
     assert (result.status, counts(result)) == ("unconfigured", {})
     configure(ALERT_URLS="slak://hunter2")
     assert [each.msg for each in checks.check_alert_urls()] == [
-        "Apprise cannot use alert URL number 1 (slak)."
+        "Alert URL number 1 (slak) cannot be used. The address is incomplete, or its service or an"
+        " option is unknown."
     ]
 
 
@@ -130,7 +205,9 @@ def test_the_heartbeat_is_sent_only_while_every_sweep_is_running(
     assert receiver.take() == ["/hunter2"]
     receiver.broken.add("/hunter2")
     assert manage("sweep", "deliveries").code == 0
-    assert ("answered with 500" in caplog.text, "hunter2" in caplog.text) == (True, False)
+    [failure] = open_exceptions(kind="heartbeat_failed")
+    assert "answered with 500" in failure.message
+    assert "hunter2" not in failure.message + caplog.text
     receiver.broken.clear()
     paused = Schedule.objects.create(sweep="deliveries", enabled=False)
     (
@@ -140,6 +217,35 @@ def test_the_heartbeat_is_sent_only_while_every_sweep_is_running(
         manage("sweep", "deliveries"),
     )
     assert receiver.take() == []
+
+
+@pytest.mark.parametrize("reason", ["not found", "rate limited"])
+def test_a_heartbeat_that_the_monitor_ignores_is_a_failure(configure, receiver, reason):
+    configure(HEARTBEAT_URL=f"http://{receiver.address}/")
+    receiver.reply = f"OK ({reason})".encode()
+    assert reason in heartbeat.beat()
+
+
+def test_a_mistyped_heartbeat_needs_a_person_until_a_ping_counts(configure, receiver, sign_in):
+    configure(HEARTBEAT_URL=f"http://{receiver.address}/")
+    receiver.reply = b"OK (not found)"
+    manage("sweep"), manage("sweep", "deliveries")
+    [failure] = open_exceptions()
+    assert "not found" in sign_in("staff").get(failure.get_absolute_url()).text
+    receiver.reply = b"OK"
+    manage("sweep", "deliveries")
+    assert kinds() == []
+
+
+def test_the_heartbeat_signs_in_and_follows_a_redirect(configure, receiver):
+    configure(HEARTBEAT_URL=f"http://ada:p%40ss@{receiver.address}/old")
+    answers = [(200, {}), (301, {"Location": "/new"})]
+    receiver.answer = lambda body: answers.pop()
+    assert heartbeat.beat() == ""
+    [(path, _, headers)] = receiver.accepted
+    assert (path, headers["Authorization"]) == ("/new", "Basic YWRhOnBAc3M=")
+    receiver.answer = lambda body: (301, {"Location": "/new"})
+    assert "answered with 301" in heartbeat.beat()
 
 
 @pytest.mark.parametrize("variable", ["HEARTBEAT_URL", "METRICS_TOKEN"])

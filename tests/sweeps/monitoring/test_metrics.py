@@ -3,14 +3,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from django.db.models import Q
+from django.db import connection
+from django.db.models import BooleanField, Q
+from django.db.models.expressions import RawSQL
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from sweeps import Due
 from sweeps.models import Run, Workspace
+from sweeps.monitoring import backlogs
 from tests.lab.models import Ticket
-from tests.support.product import ApplicationClient, run, tune
+from tests.support.alerts import deliver, trouble
+from tests.support.product import ApplicationClient, manage, run, tune
 from tests.support.programs import promtool
 from tests.support.records.tickets import closing, tickets
 
@@ -78,6 +83,54 @@ def test_a_pass_has_its_last_success_backlog_age_exceptions_and_outcomes(lab, sc
     assert after == {"late": 1, "backlog": 1, "stranded": 1, "open_exceptions": 1, **counts}
     assert 'sweeps_sweep_alarming{sweep="lab"} 1.0' in text
     assert not any(word in text for word in ("acme", "spoiled"))
+
+
+def test_a_scrape_reads_the_runners_counts_and_counts_for_itself_once_they_are_old(
+    lab, scrape, travel
+):
+    closing(lab), tickets(3), manage("sweep", "deliveries"), tickets(2, "more")
+    with CaptureQueriesContext(connection) as queries:
+        assert of_pass(scrape())["backlog"] == 3
+    assert not any("lab_ticket" in each["sql"] for each in queries)
+    travel(minutes=2)
+    assert of_pass(scrape())["oldest_age_seconds"] == pytest.approx(420, abs=30)
+    travel(minutes=2)
+    assert of_pass(scrape())["backlog"] == 5
+
+
+def test_a_scrape_that_runs_out_of_time_leaves_out_only_backlogs(lab, scrape, monkeypatch):
+    closing(lab), tickets(1)
+    monkeypatch.setattr(backlogs, "SCRAPE_SECONDS", 0)
+    text = scrape()
+    assert "backlog" not in of_pass(text)
+    assert 'sweeps_sweep_alarming{sweep="lab"} 1.0' in text
+
+
+@pytest.mark.postgresql
+def test_one_slow_rule_does_not_hold_a_scrape_up(lab, scrape):
+    is_slow = RawSQL("(SELECT pg_sleep(5)::text = '')", [], output_field=BooleanField())
+    closing(lab, Due(Ticket, when={"Slow": Q(is_slow)})), tickets(1)
+    text = scrape()
+    assert ("backlog" in of_pass(text), of_pass(text, "expire_grants")["backlog"]) == (False, 0)
+
+
+def test_alerts_are_down_when_every_url_of_the_installation_fails(scrape, configure, receiver):
+    configure(ALERT_URLS=f"json://{receiver.address}/a json://{receiver.address}/b")
+    receiver.broken = {"/a", "/b"}
+    trouble(), deliver()
+    assert 'sweeps_service_up{service="alerts"} 0.0' in scrape()
+    receiver.broken = {"/a"}
+    deliver()
+    assert 'sweeps_service_up{service="alerts"} 1.0' in scrape()
+
+
+def test_monitors_may_name_the_machine_by_any_address_and_pages_may_not(configure):
+    configure(METRICS_TOKEN=TOKEN)
+    client = ApplicationClient(
+        headers={"Host": "10.0.0.7:8000", "Authorization": f"Bearer {TOKEN}"}
+    )
+    paths = ("/healthz", "/healthz/sweeps", "/metrics", "/accounts/login/")
+    assert [client.get(path).status_code for path in paths] == [200, 503, 200, 400]
 
 
 def test_counters_outlive_the_runs_and_a_pause_is_no_success(lab, scrape):
