@@ -19,7 +19,7 @@ from sweeps.monitoring.alerts import messages
 from sweeps.problems import Problem
 
 if TYPE_CHECKING:
-    from sweeps.monitoring.alerts.channels import Channel
+    from sweeps.monitoring.alerts.channels.base import Channel
 
 FAILING = "alert_channel_failed"
 LEFT_OPEN = "alert_left_open"
@@ -89,15 +89,19 @@ def send_test(destination: Destination, context: Context) -> None:
     """Send a test now, or raise `Problem`. On a pager, the runner resolves it a little later."""
     sender = channel(url_of(destination), is_guarded=destination.is_guarded)
     message = messages.test(destination.workspace, context)
+    ending = messages.ending(message, "The test is over.")
+    is_observing = destination.workspace is not None and destination.workspace.observing
     try:
         sender.send(message)
+        if sender.is_pager and is_observing:  # There, the runner sends nothing.
+            sender.send(ending)
     except Unavailable as error:
         raise Problem(f"The test did not go through {destination}. {error}") from None
-    if sender.is_pager:
+    if sender.is_pager and not is_observing:
         destination.alerts.create(
             workspace=destination.workspace,
             key=message["key"],
-            message=messages.ending(message, "The test is over."),
+            message=ending,
             due_at=context.now + TEST_LASTS,
             needs_resolve=True,
         )
@@ -119,7 +123,7 @@ def remove(destination: Destination, context: Context) -> None:
 
 
 def _is_gone(context: Context) -> Q:
-    has_alerts = Exists(Alert.objects.filter(destination=OuterRef("pk")))
+    has_alerts = Q(Exists(Alert.objects.filter(destination=OuterRef("pk"))))
     is_overdue = Q(removed_at__lte=context.now - RESOLVE_WITHIN)
     removed = Q(removed_at__isnull=False) & (is_overdue | ~has_alerts)
     # No URLs at all may only mean that somebody ran a command without the runner's environment.

@@ -46,7 +46,7 @@ def test_an_outage_fires_outlives_a_restart_and_resolves(
         travel(minutes=2), deliver()
         assert notified()["fingerprint"] == fired["fingerprint"]
 
-        sandbox.tell(fault=None), travel(minutes=1), run_all(), deliver()
+        sandbox.faults.clear(), travel(minutes=1), run_all(), deliver()
         resolved = notified()
         assert (resolved["status"], resolved["fingerprint"]) == ("resolved", fired["fingerprint"])
         assert (alertmanager.firing(), kinds(), Alert.objects.count()) == ([], [], 0)

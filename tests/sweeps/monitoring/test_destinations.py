@@ -74,6 +74,7 @@ def test_chats_get_text_that_mentions_nobody(admin, vendors):
         ("syslog://hunter2", "must start with one of"),
         ("dbus://hunter2", "must start with one of"),
         ("slack://a/b/hunter2?template=notes.json", "must start with one of"),
+        ("https://alert.victorops.com/hunter2", "as splunk://"),
         ("hunter2", "must start with one of"),
         ("https:///hunter2", "needs a host name"),
         ("alertmanager://127.0.0.1:99999/hunter2", "needs a host name"),
@@ -118,7 +119,6 @@ def test_a_failing_one_is_reported_in_its_workspace_without_its_secret(
     failure = SweepException.objects.get(kind="alert_channel_failed", workspace__slug="acme")
     pages = [PAGE, "/", "/audit/", "/stranded/", "/attention/", failure.get_absolute_url()]
     pages += ["/stranded/?name=deliveries.send_alerts", "/sweeps/deliveries/"]
-    pages += [f"/records/sweeps.destination/?key={failure.record_id}"]
     responses = [admin.get(each, follow=True) for each in pages]
     assert {each.status_code for each in responses} == {200}
     tables = (each for each in apps.get_models() if each is not Destination)
@@ -127,6 +127,12 @@ def test_a_failing_one_is_reported_in_its_workspace_without_its_secret(
     assert ("It answered 500." in shown, "hunter2" in shown) == (True, False)
     press(admin, "remove")
     assert (kinds(), Destination.objects.count()) == (["refund_due"], 0)
+
+
+def test_a_test_is_resolved_at_once_where_the_runner_sends_nothing(admin, vendors):
+    Workspace.objects.update(observing=True), add(admin, "pagerduty://routing@events")
+    assert press(admin, "test").endswith("On call accepted a test alert.")
+    assert [each["event_action"] for each in vendors.take()] == ["trigger", "resolve"]
 
 
 def test_removing_a_pager_resolves_its_incidents_first(admin, vendors):

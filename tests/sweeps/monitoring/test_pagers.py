@@ -19,7 +19,7 @@ BODY = "Order o1: It is owed.\n1 exception open, worth $40.00."
 
 @pytest.fixture
 def two_causes(configure, vendors, travel):
-    """One cause opens, a second opens, the first grows, and then it clears. Returns the requests."""
+    """The requests as a cause opens, a second opens, and the first grows and then clears."""
 
     def requests(url):
         configure(ALERT_URLS=url)
@@ -91,7 +91,7 @@ def test_splunk_gets_an_entity_per_cause_so_one_recovery_resolves_one(two_causes
 @pytest.mark.parametrize(
     ("url", "key", "action", "words"),
     [
-        ("pagertree://int_abc", "id", "event_type", ["create", "resolve"]),
+        ("pagertree://int_abcdefgh", "id", "event_type", ["create", "resolve"]),
         ("signl4://secret", "X-S4-ExternalID", "X-S4-Status", [None, "resolved"]),
         ("ilert://il1api0123456789", "alertKey", "eventType", ["ALERT", "RESOLVE"]),
     ],

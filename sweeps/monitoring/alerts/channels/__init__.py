@@ -36,20 +36,18 @@ def for_url(url: str, *, is_guarded: bool) -> Channel:
     scheme, _, rest = url.partition("://")
     if (scheme := scheme.lower()) in _ALERTMANAGER:
         return pagers.Alertmanager(str(_http(f"{_ALERTMANAGER[scheme]}://{rest}")), is_guarded)
-    if is_guarded and scheme in ("http", "https") and _http(url).host != "alert.victorops.com":
+    if is_guarded and scheme in ("http", "https"):
         return _CHATS.get(_http(url).host, hooks.JSON)(url, is_guarded)
-    if is_guarded and scheme not in (*_PAGERS, "https"):
+    if is_guarded and scheme not in _PAGERS:
         known = ", ".join(f"{each}://" for each in ("https", *_PAGERS, *_ALERTMANAGER))
         raise Problem(f"The address must start with one of {known}.")
     plugin: Any = Apprise.instantiate(url)
     if plugin is None or not plugin.enabled:
         raise Problem("The address is incomplete, or its service or an option is unknown.")
-    if pager := _PAGERS.get(plugin.schema):
+    if pager := _PAGERS.get(scheme) or _PAGERS.get(plugin.schema):
         if not _is_plain(plugin.apikey):  # It goes into a header or a path.
             raise Problem("The key in the address must be ASCII, with no spaces.")
         return pager(url, is_guarded, plugin)
-    if is_guarded:
-        raise Problem("The address is not one of a service that a workspace can alert.")
     kind = plugins.KeyedPlugin if plugins.KeyedPlugin.suits(plugin) else plugins.Plugin
     return kind(url, is_guarded, plugin)
 
@@ -60,7 +58,9 @@ def checked(url: str) -> Channel:
         raise Problem("Write one address, in ASCII with no spaces.")
     channel = for_url(url, is_guarded=True)
     if type(channel) in (pagers.Alertmanager, hooks.JSON):  # The others' hosts are the vendors'.
-        targets.addresses(_http(channel.url).raw_host.decode())
+        if (host := _http(channel.url).raw_host.decode()) == "alert.victorops.com":
+            raise Problem("Write Splunk On-Call's address as splunk://ROUTING_KEY@API_KEY.")
+        targets.addresses(host)
     return channel
 
 
