@@ -6,16 +6,17 @@ duplicate reminder is better than a missing one. The pass's attempt limit bounds
 
 import smtplib
 from contextlib import suppress
+from email.utils import parseaddr
 from typing import TypedDict
 
 from django.conf import settings
 from django.core import mail
 
 from attention.mail.backend import AnswerLost
+from attention.mail.replies import Blame, blame
 from sweeps import Refused, Service, Unavailable
 
 EMAIL = Service("email", configured=lambda: settings.EMAIL_IS_CONFIGURED, at_least_once=True)
-MAILBOX_ERRORS = (450, 452)  # Other 4xx codes may mean that the whole server is unavailable.
 
 
 class Letter(TypedDict):
@@ -37,28 +38,39 @@ def send(letter: Letter) -> None:
     except AnswerLost:
         raise
     except OSError as error:
-        raise _classify(error) from error
+        raise _classify(error, letter["to"]) from error
     finally:
         with suppress(OSError):  # An error in QUIT does not affect the message.
             connection.close()
 
 
-def _classify(error: OSError) -> Exception:
+def _classify(error: OSError, recipient: str) -> Exception:
     if isinstance(error, smtplib.SMTPRecipientsRefused):
-        [(address, (code, text))] = error.recipients.items()
-        message = f"The mail server refused {address!r}: {_reply(code, text)}"
-        outage = False if code in MAILBOX_ERRORS else None
-        return Refused(message) if code >= 500 else Unavailable(message, outage=outage)
+        [(code, text)] = error.recipients.values()
+        return _refusal(code, _decoded(text), recipient, at_rcpt=True)
     if isinstance(error, smtplib.SMTPDataError):
-        reply = _reply(error.smtp_code, error.smtp_error)
-        message = f"The mail server refused the message: {reply}"
-        return Refused(message) if error.smtp_code >= 500 else Unavailable(message)
+        return _refusal(error.smtp_code, _decoded(error.smtp_error), recipient, at_rcpt=False)
     # Other errors occur before the recipient is named, so they affect all mail.
     if isinstance(error, smtplib.SMTPResponseException):
-        reply = _reply(error.smtp_code, error.smtp_error)
-        return Unavailable(f"The mail server takes no mail from us: {reply}", outage=True)
+        return _outage(error.smtp_code, _decoded(error.smtp_error))
     return Unavailable(f"Could not talk to the mail server: {error}", outage=True)
 
 
-def _reply(code: int, text: bytes | str) -> str:
-    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
+def _refusal(code: int, text: str, recipient: str, *, at_rcpt: bool) -> Exception:
+    _, sender = parseaddr(settings.DEFAULT_FROM_EMAIL)
+    refused = repr(recipient) if at_rcpt else "the message"
+    message = f"The mail server refused {refused}: {code} {text}"
+    match blame(code, text, sender, recipient, at_rcpt=at_rcpt):
+        case Blame.US:
+            return _outage(code, text)
+        case Blame.LETTER:
+            return Refused(message) if code >= 500 else Unavailable(message, outage=False)
+    return Unavailable(message)
+
+
+def _outage(code: int, text: str) -> Unavailable:
+    return Unavailable(f"The mail server takes no mail from us: {code} {text}", outage=True)
+
+
+def _decoded(text: bytes | str) -> str:
+    return text.decode(errors="replace") if isinstance(text, bytes) else text
