@@ -7,6 +7,7 @@ the record succeeds.
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from random import Random
 from typing import Any
 
 from django.db.models import QuerySet
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 FIRST_DELAY = timedelta(minutes=1)
 LONGEST_DELAY = timedelta(hours=1)
 BLAME_AFTER = timedelta(hours=1)
+JITTER = 0.2  # The most that is taken off a wait for a service, as a share of that wait.
 NEXT_RUN = timedelta(microseconds=1)  # The shortest delay that the current run does not select.
 
 
@@ -112,7 +114,8 @@ def wait_for_service(
     """Make the records wait at no cost in attempts. Return those that should spend one after all.
 
     Those have failed for `BLAME_AFTER` though their lane is not down. Until then, such a record
-    waits for a quarter of the time that it has been failing.
+    waits for a quarter of the time that it has been failing, less jitter. No record waits for less
+    time than the service asked.
     """
     pass_, now, waits, blamed = job.pass_, context.now, [], set()
     if pass_.has_lane_per_parent:
@@ -121,6 +124,7 @@ def wait_for_service(
         row = earlier.get(key) or Backoff(unavailable_since=now)
         failing_for = now - row.alone_since if row.alone_since and not is_down else timedelta(0)
         delay = min(failing_for // (4 * FIRST_DELAY) * FIRST_DELAY, LONGEST_DELAY)
+        delay = _jittered(delay, f"{pass_.full_name} {key}")
         if pass_.has_lane_per_parent:
             for record in job.records(workspace_id, [key]):
                 pass_.body().note_unavailable(record, error, row.unavailable_since, context)
@@ -134,6 +138,11 @@ def wait_for_service(
         )
     store(job, workspace_id, ["next_try_at", "why", "unavailable_since", "alone_since"], waits)
     return blamed
+
+
+def _jittered(delay: timedelta, record: str) -> timedelta:
+    """Spread out records that failed together. A repeated transaction gets the same result."""
+    return delay * (1 - JITTER * Random(f"{record} {delay}").random())
 
 
 def fail(job: Job, workspace_id: int | None, key: str, error: Exception, context: Context) -> bool:

@@ -109,7 +109,7 @@ def test_three_records_that_are_always_unavailable_do_not_pass_for_an_outage(
         tickets(1, f"good{n}")
         sweep()
         travel(minutes=31)
-    assert [each.record_ref for each in open_exceptions()] == ["bad0", "bad1", "bad2"]
+    assert sorted(each.record_ref for each in open_exceptions()) == ["bad0", "bad1", "bad2"]
     assert not SweepException.objects.filter(kind="service_unavailable").exists()
 
 

@@ -1,9 +1,10 @@
 import time
+from datetime import timedelta
 
 import pytest
 
 from sweeps.engine.locks import Lock
-from sweeps.models import Breaker, Endpoint, Webhook
+from sweeps.models import Backoff, Breaker, Endpoint, Webhook
 from sweeps.webhooks import posting
 from tests.support.api import endpoint
 from tests.support.product import eventually, in_thread, load, run, told
@@ -12,13 +13,15 @@ from tests.support.records.tickets import kinds, open_exceptions
 from tests.support.servers.postgres import free_port
 from tests.support.webhooks import expire, heard, send, states
 
+MINUTE = timedelta(minutes=1)
+
 
 def test_it_backs_off_under_one_id_gives_up_in_sight_and_retry_sends_it(
     hook, receiver, travel, sign_in
 ):
     receiver.answer = lambda body: (500, {})
     expire(), send()
-    for minutes, tries in [(4, 2), (0, 2), (1, 3), (235, 4), (55, 4), (6, 5)]:
+    for minutes, tries in [(4, 2), (0, 2), (1, 3), (235, 4), (47, 4), (14, 5)]:
         travel(minutes=minutes), send()
         assert len(receiver.requests) == tries
     for _ in range(5):
@@ -81,6 +84,25 @@ def test_retry_after_is_heeded_for_all_of_an_endpoints_webhooks(hook, receiver, 
     assert len(receiver.requests) == 1
     travel(minutes=2), send()
     assert sorted(heard(receiver)) == ["g1", "g2"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "least", "most"), [({}, 48, 60), ({"Retry-After": "3540"}, 59, 60)]
+)
+def test_retries_that_failed_together_are_spread_out_but_never_sooner_than_asked(
+    hook, receiver, travel, asked, least, most
+):
+    for number in range(7):
+        endpoint(f"http://{receiver.address}/{number}", "grant.expired")
+    receiver.answer = lambda body: (500, {})
+    expire(), send(), send(), travel(hours=5)
+    receiver.answer = lambda body: (500, asked)
+    send()
+    tried = {str(each.pk): each.tried_at for each in Webhook.objects.all()}
+    waits = [(each.next_try_at - tried[each.record_id]) / MINUTE for each in Backoff.objects.all()]
+    assert len(waits) == 8
+    assert least <= min(waits) <= max(waits) <= most
+    assert asked or len(set(waits)) == 8
 
 
 def test_a_redirect_is_a_failure_and_is_not_followed(hook, receiver):
