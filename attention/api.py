@@ -6,14 +6,25 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from attention import actions, models
-from attention.actions.items import Evidence
+from attention.actions.raising import Evidence
 from attention.facts import causes
 from attention.models.items import ItemStatus
 from attention.models.kinds import Severity
 from attention.records.items import Items
 from attention.records.setup import Kinds
 from attention.records.shapes import Target
-from sweeps.toolkit.api import LAX, Body, Filter, Json, Listing, NewName, NewRecord, Request, Routes
+from sweeps.toolkit.api import (
+    LAX,
+    Assignment,
+    Body,
+    Filter,
+    Json,
+    Listing,
+    NewName,
+    NewRecord,
+    Request,
+    Routes,
+)
 from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Invalid, Problem
 from sweeps.toolkit.formats import fields
@@ -24,6 +35,7 @@ class ItemListing(Listing):
     key: Filter | None = None
     kind: Filter | None = Field(None, serialization_alias="kind__name")
     status: ItemStatus | None = None
+    owner: Filter | None = None
 
 
 class NewAttentionKind(NewRecord):
@@ -79,11 +91,14 @@ def ensure_kind(request: Request, body: NewAttentionKind) -> Json:
 
 @items.post("/attention-items")
 def raise_item(request: Request, body: NewAttentionItem) -> Json:
-    """Opens an item. If the key already has an open item, raises that item's `count` instead."""
+    """Opens an item. If the key already has an open item, raises that item's `count` instead.
+
+    A more severe kind or an earlier due time then upgrades the open item.
+    """
     evidence = Evidence.of(body, _validated_kind(request, body))
     latest = locked(items.rows(request).filter(key=body.key))
     if not (body.seen_at and latest.filter(seen_at__gte=body.seen_at).exists()):
-        actions.items.raise_item(evidence, request.context)
+        actions.raising.raise_item(evidence, request.context)
     return items.show(request, items.one(request, body.key))
 
 
@@ -97,12 +112,26 @@ def postpone_item(request: Request, key: str, body: Postponement) -> Json:
 
 @items.post("/attention-items/{path:key}/resolve")
 def resolve_item(request: Request, key: str, body: ItemResolution = ItemResolution()) -> Json:  # noqa: B008
-    """Resolves the item. An item that is already closed keeps its status."""
+    """Resolves the item. An item that is already closed keeps its status.
+
+    A flapping item gets `cleared_at` instead, and is resolved once it has stayed clear for an hour.
+    """
     queryset = locked(items.one(request, key))
     if queryset.get().is_open:
-        actions.items.resolve(queryset, replace(request.context, reason=body.resolution))
+        actions.items.lock_resolvable(queryset, request.context)
+        actions.flapping.clear(
+            queryset, body.resolution, replace(request.context, reason=body.resolution)
+        )
     else:
         actions.editing.note_resolved_again(queryset, request.context.now)
+    return items.show(request, queryset)
+
+
+@items.post("/attention-items/{path:key}/assign")
+def assign_item(request: Request, key: str, body: Assignment) -> Json:
+    """Sets the open item's owner, who is told by email and also gets the key's later items."""
+    queryset = items.one(request, key)
+    actions.owning.assign(queryset, body.owner, request.context)
     return items.show(request, queryset)
 
 

@@ -1,8 +1,9 @@
-"""Register attention's record types and webhook events, and replan when a member changes."""
+"""Register attention's record types and webhook events, and follow changes in other apps."""
 
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 from django.utils import timezone
@@ -11,9 +12,9 @@ from attention import actions
 from attention.facts import people
 from attention.models import Item, Key, Kind, Mailbox, Policy, Responsibility
 from sweeps import Context, register
-from sweeps.toolkit.actions import offer
+from sweeps.toolkit.actions import offer, owners
 from sweeps.toolkit.db import scope
-from sweeps.toolkit.models import Membership
+from sweeps.toolkit.models import Cause, Membership
 
 register(
     Item,
@@ -29,9 +30,15 @@ register(Policy, ref="workspace__slug")
 register(Responsibility, ref="name")
 
 offer("item", "raised", "acknowledged", "escalated", "resolved", "expired", "retired")
+offer("item", "assigned", "unassigned", "upgraded", "flapping")
 
 
-# These are signals, because the apps that save memberships and users do not import attention.
+# These are signals, because the apps that save causes, memberships and users do not import this.
+@receiver(owners.assigned)
+def causes_assigned(causes: QuerySet[Cause], owner: str, context: Context, **_: Any) -> None:
+    actions.owning.follow(causes, owner, context)
+
+
 @receiver(post_save, sender=Membership)
 def membership_saved(instance: Membership, **_: Any) -> None:
     with scope.within(instance.workspace_id):

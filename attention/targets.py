@@ -11,6 +11,7 @@ PERSON, ROLE, RESPONSIBILITY = "person:", "role:", "responsibility:"
 LENGTH = 220
 
 ADMINS = ROLE + Membership.Role.ADMIN
+VIEWERS = ROLE + Membership.Role.VIEWER
 DEFAULT_AUDIENCE = (ADMINS, ROLE + Membership.Role.OPERATOR)
 
 

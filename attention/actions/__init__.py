@@ -1,3 +1,15 @@
-"""Attention's state changes. To avoid deadlocks, lock in order: item, key, mailbox, reminder."""
+"""Attention's state changes. Take locks in this order: cause, item, key, mailbox, reminder."""
 
-from attention.actions import causes, editing, items, people, personal, planning, sending, setup
+from attention.actions import (
+    causes,
+    editing,
+    flapping,
+    items,
+    owning,
+    people,
+    personal,
+    planning,
+    raising,
+    sending,
+    setup,
+)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 
 from attention import targets
-from attention.actions import items
+from attention.actions import flapping, raising
 from attention.facts import causes
 from attention.models import Item, Kind
 from sweeps import Context
@@ -27,17 +27,19 @@ def raise_for(cause: Cause, context: Context) -> None:
             "remind_before": time_to_act,  # So the first reminder is sent at once.
         },
     )
-    first = causes.waiting_for_a_person(context.now).filter(cause=cause).order_by("pk").first()
-    evidence = items.Evidence(
+    waiting = causes.waiting_for_a_person(context.now).filter(cause=cause)
+    first = waiting.with_recurrence().order_by("pk").first()
+    evidence = raising.Evidence(
         key=causes.key_of(cause),
         kind=kind,
         title=cause.title,
         details=first.summary[:2000] if first else "",
         due_at=context.now + time_to_act,
     )
-    items.raise_item(evidence, context)
+    # One record after another, each dealt with promptly, is not a flapping cause.
+    raising.raise_item(evidence, context, may_flap=bool(first and vars(first)["recurs_from"]))
 
 
 def close_cleared(cleared: QuerySet[Item], context: Context) -> None:
     resolution = "None of its exceptions is waiting for a person any more."
-    items.close_items(cleared, Item.Status.RESOLVED, resolution, context)
+    flapping.clear(cleared, resolution, context)

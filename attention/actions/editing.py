@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from attention.actions.items import audience_of, rank_items
 from attention.models import Audience, Item, Reminder
@@ -18,9 +19,11 @@ def postpone(
     """Move the due time or expiry later, never earlier. A new due time restarts the reminders."""
     items = items.filter(Item.OPEN)
     if due_at and (moved := locked(items.exclude(due_at__gte=due_at))):
-        moved.update(due_at=due_at, remind_at=context.now)
+        reported = Coalesce("postponed_from", "due_at")
+        moved.update(due_at=due_at, postponed_from=reported, remind_at=context.now)
         rank_items(moved, context)
-        Reminder.objects.filter(~Q(type=Reminder.Type.ESCALATION), item__in=moved).delete()
+        timed = (Reminder.Type.DUE_SOON, Reminder.Type.OVERDUE)
+        Reminder.objects.filter(type__in=timed, item__in=moved).delete()
         events.record(moved, "item.postponed", context, {"until": due_at.isoformat()})
     if expires_at and (moved := locked(items.filter(expires_at__lt=expires_at))):
         moved.update(expires_at=expires_at)

@@ -1,99 +1,19 @@
-"""Raise, repeat, acknowledge, escalate and close items. A key has at most one open item."""
+"""Acknowledge, escalate and close items."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Self
 
-from django.db import IntegrityError, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import JSONObject
 
 from attention import targets
 from attention.facts import causes, ranks
-from attention.models import Audience, Item, Key, Kind
+from attention.models import Audience, Item, Key, Reminder
 from attention.models.items import ItemStatus
 from sweeps import Context
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among, insert_from, locked, pks_of
 from sweeps.toolkit.errors import Problem
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """A report that something needs a person. Without `seen_at`, it counts as seen now."""
-
-    key: str
-    kind: Kind
-    title: str
-    details: str = ""
-    audience: Collection[str] = ()
-    due_at: datetime | None = None
-    expires_at: datetime | None = None
-    seen_at: datetime | None = None
-
-    @classmethod
-    def of(cls, report: object, kind: Kind) -> Self:
-        """Copy an import record or API body, which has the same fields but only the kind's name."""
-        given = {each.name: getattr(report, each.name) for each in fields(cls)}
-        return replace(cls(**given), kind=kind)
-
-
-def raise_item(evidence: Evidence, context: Context) -> Item:
-    """Count a repeat on the key's open item, or else open a new item. Return the item.
-
-    Evidence from before the key's latest item closed changes nothing, and returns that item.
-    """
-    if evidence.kind.retired:
-        raise Problem(f"The kind {evidence.kind.name!r} is retired, so it takes no new items.")
-    try:
-        with transaction.atomic():
-            return _raise(evidence, context)
-    except IntegrityError:  # Another transaction just opened an item for the key, so this repeats.
-        return _raise(evidence, context)
-
-
-def _raise(evidence: Evidence, context: Context) -> Item:
-    seen_at = evidence.seen_at or context.now
-    workspace_id = evidence.kind.workspace_id
-    latest = locked(Item.objects.filter(workspace=workspace_id, key=evidence.key, superseded=False))
-    expire_items(latest.filter(expires_at__lte=min(seen_at, context.now)), context)
-    item = latest.first()
-    if item and item.is_open:
-        return _repeat(item, evidence, seen_at, context)
-    if item and evidence.seen_at and evidence.seen_at <= (item.closed_at or item.raised_at):
-        return item
-
-    latest.update(superseded=True)
-    key, _ = Key.objects.select_for_update().get_or_create(
-        workspace_id=workspace_id, key=evidence.key, defaults={"touched_at": context.now}
-    )
-    given = {name: value for name, value in vars(evidence).items() if name != "audience"}
-    item = Item.objects.create(
-        **given | {"seen_at": seen_at},
-        workspace_id=workspace_id,
-        generation=key.generation + 1,
-        raised_at=context.now,
-        remind_at=evidence.due_at and context.now,
-    )
-    Audience.objects.bulk_create(audience_of(item, evidence.audience))
-    key.row.update(item=item, generation=item.generation, touched_at=context.now)
-    rank_items(item.row, context)
-    events.record_one(item, "item.raised", context, {"generation": item.generation})
-    return item
-
-
-def _repeat(item: Item, evidence: Evidence, seen_at: datetime, context: Context) -> Item:
-    """Count a repeated report. The due time, acknowledgment and snoozes do not change."""
-    item.count += 1
-    if item.seen_at is None or seen_at >= item.seen_at:
-        item.seen_at, item.title = seen_at, evidence.title
-        item.details = evidence.details or item.details
-        if item.expires_at and evidence.expires_at:
-            item.expires_at = max(item.expires_at, evidence.expires_at)
-    item.save(update_fields=["count", "seen_at", "title", "details", "expires_at"])
-    events.record_one(item, "item.repeated", context, {"count": item.count})
-    return item
 
 
 def audience_of(item: Item, given: Collection[str]) -> list[Audience]:
@@ -108,7 +28,7 @@ def rank_items(items: QuerySet[Item], context: Context) -> None:
 
 
 def acknowledge(queryset: QuerySet[Item], context: Context) -> None:
-    """Assign the item to the actor. It stops escalating, and only the actor is reminded."""
+    """Note that the actor is on it. It stops escalating, and its audience is not reminded."""
     queryset, item = lock_open_item(queryset)
     if item.acknowledged_by and item.acknowledged_by != context.actor:
         raise Problem(f"{item.acknowledged_by} has acknowledged it already.")
@@ -119,11 +39,25 @@ def acknowledge(queryset: QuerySet[Item], context: Context) -> None:
         events.record(queryset, "item.acknowledged", context)
 
 
-def hand_back(items: QuerySet[Item], context: Context) -> None:
+def hand_back(items: QuerySet[Item], context: Context, event: str = "item.handed_back") -> None:
     """Undo an acknowledgment: the audience is reminded again, and the item may escalate."""
     items = locked(items.filter(Item.OPEN).exclude(acknowledged_by=""))
-    events.record(items, "item.handed_back", context, JSONObject(held_by="acknowledged_by"))
+    events.record(items, event, context, JSONObject(held_by="acknowledged_by"))
     items.update(acknowledged_by="", acknowledged_at=None, remind_at=context.now)
+    for key, workspace_id in items.filter(causes.FROM_A_CAUSE).values_list("key", "workspace"):
+        causes.for_key(key, workspace_id).update(acknowledged_by="")
+
+
+def lapse(items: QuerySet[Item], context: Context) -> None:
+    """End forgotten acknowledgments. Everybody is told again, even if their reminders ran out."""
+    hand_back(items, context, "item.acknowledgment_lapsed")
+    restart_reminders(items, context)
+
+
+def restart_reminders(items: QuerySet[Item], context: Context) -> None:
+    """Have each recipient reminded anew. The owner is not told of the assignment again."""
+    Reminder.objects.filter(item__in=items).exclude(type=Reminder.Type.ASSIGNMENT).delete()
+    items.update(remind_at=context.now)
 
 
 def escalate_items(items: QuerySet[Item], context: Context) -> None:
@@ -142,10 +76,15 @@ def escalate_items(items: QuerySet[Item], context: Context) -> None:
 
 
 def resolve(queryset: QuerySet[Item], context: Context) -> None:
+    """A person's decision, which closes even a flapping item. Programs use `flapping.clear`."""
+    close_items(lock_resolvable(queryset, context), ItemStatus.RESOLVED, context.reason, context)
+
+
+def lock_resolvable(queryset: QuerySet[Item], context: Context) -> QuerySet[Item]:
     queryset, _ = lock_open_item(queryset)
     if queryset.filter(causes.FROM_A_CAUSE, ~causes.cleared(context.now)).exists():
         raise Problem("It closes by itself once its exceptions are dealt with, or snoozed.")
-    close_items(queryset, ItemStatus.RESOLVED, context.reason, context)
+    return queryset
 
 
 def expire_items(items: QuerySet[Item], context: Context) -> None:
@@ -156,7 +95,7 @@ def expire_items(items: QuerySet[Item], context: Context) -> None:
 def close_items(
     items: QuerySet[Item],
     status: ItemStatus,
-    resolution: str,
+    resolution: str | F,
     context: Context,
     *,
     at: datetime | F | None = None,
@@ -164,7 +103,7 @@ def close_items(
     """Close the items that are still open, and release their keys."""
     items = locked(items, Item.OPEN)
     closing = {"closed_at": at or context.now, "closed_by": context.actor, "resolution": resolution}
-    if items.update(status=status, remind_at=None, **closing):
+    if items.update(status=status, remind_at=None, cleared_at=None, **closing):
         release_keys(Key.objects.filter(among("item", pks_of(items))), context)
         events.record(items.order_by("closed_at", "pk"), f"item.{status}", context)
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 
 from attention import targets
-from attention.actions import items
+from attention.actions import items, owning
 from attention.facts.people import mail_failures
 from attention.models import Audience, Holder, Item, Kind, Mailbox, Responsibility, Snooze
 from sweeps import Context
@@ -18,6 +18,7 @@ DELETED_SUFFIX = " (deleted)"
 
 def rename(old: str, new: str) -> None:
     locked(Item.objects.filter(Item.OPEN, acknowledged_by=old)).update(acknowledged_by=new)
+    locked(Item.objects.filter(superseded=False, owner=old)).update(owner=new)
     _replace(Holder, "person", old, new, unique_with=["responsibility"])
     _replace(Snooze, "person", old, new, unique_with=["item"])
     _replace(Mailbox, "person", old, new, unique_with=["workspace"])
@@ -28,6 +29,7 @@ def rename(old: str, new: str) -> None:
 def forget(person: str, context: Context) -> None:
     """Release a deleted account's work. Audiences keep "NAME (deleted)", which matches nobody."""
     _rename_target(person, f"{person[: NAME_LENGTH - len(DELETED_SUFFIX)]}{DELETED_SUFFIX}")
+    owning.set_owner(Item.objects.filter(superseded=False, owner=person), "", context)
     items.hand_back(Item.objects.filter(acknowledged_by=person), context)
     Snooze.objects.filter(person=person).delete()
     held = Responsibility.objects.filter(holders__person=person)

@@ -20,7 +20,9 @@ from sweeps.toolkit.models import Membership
 
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:
     """Plan for one workspace's items, longest waiting first, until the allowance is used up."""
-    timed = items.only("workspace", "kind", "due_at", "escalated_at", "acknowledged_by")
+    timed = items.only(
+        "workspace", "kind", "due_at", "escalated_at", "acknowledged_by", "owner", "tell_owner"
+    )
     batch = list(timed.prefetch_related("kind").order_by("remind_at", "pk"))
     workspace_id = batch[0].workspace_id
     of_batch = among("item", (item.pk for item in batch))
@@ -40,6 +42,7 @@ def plan_reminders(items: QuerySet[Item], context: Context) -> None:
             (item.pk, person, slot.type, slot.number)
             for slot in schedule.current(context.now)
             for person in directory.recipients(item, audiences[item.pk])
+            if slot.is_for(person, item)
         } - existing
         if not context.allowance.take(len(missing)):
             break
@@ -88,7 +91,7 @@ def plan_digest(member: Membership, context: Context) -> None:
 
 def replan(workspace_id: int, context: Context) -> QuerySet[Item]:
     """Make the next run plan every open item again, after a change to who is reminded or when."""
-    remindable = Q(due_at__isnull=False) | Q(escalated_at__isnull=False)
+    remindable = Q(due_at__isnull=False) | Q(escalated_at__isnull=False) | ~Q(owner="")
     items = Item.objects.filter(Item.OPEN, remindable, REMINDERS_ARE_ON, workspace=workspace_id)
     items = locked(items)
     items.update(remind_at=context.now)

@@ -1,11 +1,13 @@
-"""Set up a workspace's kinds and responsibilities, for Django admin, imports and the API."""
+"""Set up a workspace's kinds, responsibilities and reminders."""
 
 from collections.abc import Collection, Iterable
 
-from attention import targets
-from attention.models import Holder, Kind, Responsibility
+from attention import names, targets
+from attention.actions import planning
+from attention.models import Holder, Kind, Policy, Responsibility
 from sweeps import Context
-from sweeps.toolkit.actions import events
+from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.db import locked
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.models import Workspace
 from sweeps.toolkit.text import unknown
@@ -17,6 +19,14 @@ def ensure_kind(workspace: Workspace, name: str, severity: str, context: Context
     if is_new:
         events.record_one(kind, "kind.created", context, new)
     return kind
+
+
+def switch_reminders(workspace: Workspace, enabled: bool, context: Context) -> None:
+    """Turn the workspace's policy on or off. Its other settings stay as they are."""
+    policy, _ = Policy.objects.get_or_create(workspace=workspace)
+    if (switched := locked(policy.row, enabled=not enabled)).update(enabled=enabled):
+        events.record(switched, "policy.changed", context, {"enabled": [not enabled, enabled]})
+        coordination.prompt(names.PLAN_REMINDERS, planning.replan(workspace.pk, context), context)
 
 
 def set_holders(responsibility: Responsibility, people: Collection[str]) -> None:

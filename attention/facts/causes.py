@@ -8,7 +8,7 @@ from django.db.models.lookups import Exact
 
 from attention.models import Item
 from sweeps.toolkit.actions import having, unattended
-from sweeps.toolkit.models import Cause, SweepException
+from sweeps.toolkit.models import Cause, SweepExceptionQuerySet
 from sweeps.toolkit.passes import deliveries
 
 KEY_PREFIX = "sweeps:cause:"
@@ -25,14 +25,14 @@ def key_of(cause: Cause) -> str:
 
 
 FROM_A_CAUSE = Q(key__startswith=KEY_PREFIX)
-HAS_OPEN_ITEM = Exists(
-    Item.objects.filter(
-        Item.OPEN, workspace=OuterRef("workspace"), key=key_from(OuterRef("fingerprint"))
-    )
+_OPEN_ITEM = Item.objects.filter(
+    Item.OPEN, workspace=OuterRef("workspace"), key=key_from(OuterRef("fingerprint"))
 )
+IS_REPORTED = Exists(_OPEN_ITEM.filter(cleared_at=None))
+ITEM_HAS_ANOTHER_OWNER = Exists(_OPEN_ITEM.exclude(owner=OuterRef("owner")))
 
 
-def waiting_for_a_person(now: datetime) -> QuerySet[SweepException]:
+def waiting_for_a_person(now: datetime) -> SweepExceptionQuerySet:
     """Leaves out the deliveries sweep: mail about failing mail would keep its own cause open."""
     return unattended(now).exclude(pass_name__startswith=f"{deliveries.name}.")
 
@@ -44,6 +44,12 @@ def needs_a_person(now: datetime) -> Q:
 def for_key(key: str | OuterRef, workspace: int | OuterRef) -> QuerySet[Cause]:
     """The cause of the item that has this key."""
     return Cause.objects.filter(Exact(key_from(F("fingerprint")), key), Q(workspace=workspace))
+
+
+def latest_item(cause: Cause) -> QuerySet[Item]:
+    return Item.objects.filter(
+        workspace=cause.workspace_id or 0, key=key_of(cause), superseded=False
+    )
 
 
 def cleared(now: datetime) -> Q:

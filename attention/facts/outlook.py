@@ -49,6 +49,7 @@ class Outlook:
     reminders: list[NextReminder]  # The soonest first.
     audience: list[tuple[str, list[str]]]  # Each target, with its current members.
     snoozes: dict[str, datetime]
+    lapses_at: datetime | None  # When its acknowledgment ends, if it has one that does.
 
     @property
     def soonest(self) -> list[NextReminder]:
@@ -72,6 +73,7 @@ class Outlooks:
         self.policies = {policy.workspace_id: policy for policy in enabled}
         self.preferences = people.preferences(self.directory.addresses)
         self.next_run = coordination.next_run(names.PLAN_REMINDERS, now)
+        self.lapse_after = coordination.grace(names.LAPSE, now)
         self.mail_is_down = coordination.is_service_down(names.SEND)
         failures = people.mail_failures().filter(among("workspace", workspace_ids))
         self.failing = set(failures.values_list("workspace", "record_ref"))
@@ -99,7 +101,10 @@ class Outlooks:
             for each in item.audience.all()
         ]
         snoozes = self.snoozes[item.pk]
-        return Outlook(item, _rank(item), escalation, no_reminder, reminders, audience, snoozes)
+        lapses_at = timing.lapses_at(item, self.lapse_after) if item.is_open else None
+        return Outlook(
+            item, _rank(item), escalation, no_reminder, reminders, audience, snoozes, lapses_at
+        )
 
     def _escalation(self, item: Item) -> Remark:
         if item.escalated_at:
@@ -142,7 +147,7 @@ class Outlooks:
         if item.remind_at and item.remind_at <= self.now:
             planned = {(each.type, each.slot) for each in stored}
             missing = (s for s in schedule.current(self.now) if (s.type, s.number) not in planned)
-            coming += [(self.next_run, slot.type) for slot in missing]
+            coming += [(self.next_run, slot.type) for slot in missing if slot.is_for(person, item)]
         if slot := schedule.following(self.now):
             coming.append((max(slot.begins, self.next_run), slot.type))
         if escalation.at and not item.escalated_at:

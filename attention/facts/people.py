@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Substr
 
@@ -14,12 +15,25 @@ from sweeps.toolkit.db import among
 from sweeps.toolkit.models import Membership, SweepException
 
 MEMBERS = Membership.objects.filter(user__is_active=True)
+OPERATORS = MEMBERS.exclude(role=Membership.Role.VIEWER)
+_SUPERUSERS = User.objects.filter(is_active=True, is_superuser=True).values("username")
 REMINDERS_ARE_ON = Exists(Policy.objects.filter(workspace=OuterRef("workspace"), enabled=True))
 
 
 def named_by(column: str) -> QuerySet[Membership]:
     """A subquery: the member whose username is in this column of the outer row."""
-    return MEMBERS.filter(workspace=OuterRef("workspace"), user__username=OuterRef(column))
+    return MEMBERS.filter(**_named_in(column))
+
+
+def has_left(column: str, members: QuerySet[Membership] = MEMBERS) -> Q:
+    """Matches rows whose `column` names somebody who is not among `members`, nor a superuser."""
+    is_member = Exists(members.filter(**_named_in(column)))
+    is_superuser = Q(**{f"{column}__in": _SUPERUSERS})
+    return ~Q(**{column: ""}) & ~Q(Q(is_member) | is_superuser)
+
+
+def _named_in(column: str) -> dict[str, OuterRef]:
+    return {"workspace": OuterRef("workspace"), "user__username": OuterRef(column)}
 
 
 def reaches(members: QuerySet[Membership], column: str) -> Q:
@@ -43,15 +57,16 @@ def _addressed_to(members: QuerySet[Membership]) -> Q:
     return Q(Exists(Audience.objects.filter(reaches(members, "target"), item=OuterRef("pk"))))
 
 
-UNADDRESSED = Q(~_addressed_to(MEMBERS), acknowledged_by="")
+UNADDRESSED = Q(~_addressed_to(MEMBERS), acknowledged_by="", owner="")
 
 
 def belongs_to(person: str) -> Q:
-    """Matches items that are addressed to the person, or that the person has acknowledged."""
+    """Matches items that are addressed to the person, or that they own or have acknowledged."""
     memberships = MEMBERS.filter(user__username=person)
     # Redundant, but avoids reading the audiences of other workspaces' items.
     in_their_workspaces = Q(workspace__in=memberships.values("workspace"))
-    return (in_their_workspaces & _addressed_to(memberships)) | Q(acknowledged_by=person)
+    is_theirs = _addressed_to(memberships) | Q(owner=person)
+    return (in_their_workspaces & is_theirs) | Q(acknowledged_by=person)
 
 
 def snoozed_by(person: str, now: datetime) -> Q:
@@ -97,11 +112,19 @@ class Directory:
         return set().union(*(self._by_target.get((workspace_id, each), ()) for each in audience))
 
     def recipients(self, item: Item, audience: Iterable[str] | None = None) -> set[str]:
-        """Who is reminded: the active member who acknowledged the item, or else its audience."""
+        """Who is reminded: the item's owner and its acknowledger, or else its audience.
+
+        An escalation brings the audience back, unless somebody has acknowledged the item.
+        """
         if audience is None:
             audience = (each.target for each in item.audience.all())
-        acknowledger = self.member(item.workspace_id, item.acknowledged_by)
-        return acknowledger or self.people(item.workspace_id, audience)
+        workspace_id = item.workspace_id
+        acknowledger = self.member(workspace_id, item.acknowledged_by)
+        if owner := self.member(workspace_id, item.owner):
+            owner -= self.people(workspace_id, [targets.VIEWERS])
+        if acknowledger or (owner and not item.escalated_at):
+            return owner | acknowledger
+        return owner | self.people(workspace_id, audience)
 
 
 def preferences(people: Iterable[str]) -> dict[str, Preference]:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import DateTimeField, Expression, ExpressionWrapper, F, Q, Value
-from django.db.models.functions import Least
+from django.db.models.functions import Greatest, Least
 
 from attention.models import Item, Policy, Reminder
 
@@ -18,6 +18,14 @@ def after_due(period: F | timedelta) -> Expression:
 
 ESCALATES_AT = after_due(F("kind__escalate_after"))
 IGNORED = Q(escalated_at=None, acknowledged_by="", due_at__isnull=False)
+# An acknowledgment lapses a period after this, so one given late still holds for that period.
+LAPSES_FROM = Greatest("due_at", "acknowledged_at")
+
+
+def lapses_at(item: Item, period: timedelta) -> datetime | None:
+    if not (item.due_at and item.acknowledged_at):
+        return None
+    return min(max(item.due_at, item.acknowledged_at), _MAX_DUE) + period
 
 
 def escalates_at(item: Item) -> datetime | None:
@@ -29,6 +37,9 @@ class Slot(NamedTuple):
     type: str
     number: int
     begins: datetime
+
+    def is_for(self, person: str, item: Item) -> bool:
+        return self.type != Reminder.Type.ASSIGNMENT or person == item.owner
 
 
 class Schedule:
@@ -50,12 +61,14 @@ class Schedule:
             self.slots.append(Slot(Reminder.Type.OVERDUE, n + 1, due_at + n * every))
 
     def current(self, now: datetime) -> list[Slot]:
-        """The latest due-soon or overdue slot that has begun, and the escalation's if any."""
+        """The latest due-soon or overdue slot that has begun, and any escalation or assignment."""
         overdue = self.item.due_at is not None and self.item.due_at <= now
         type_ = Reminder.Type.OVERDUE if overdue else Reminder.Type.DUE_SOON
         slots = [each for each in self.slots if each.type == type_ and each.begins <= now][-1:]
         if self.item.escalated_at:
             slots.append(Slot(Reminder.Type.ESCALATION, 1, self.item.escalated_at))
+        if self.item.owner and self.item.tell_owner:
+            slots.append(Slot(Reminder.Type.ASSIGNMENT, 1, now))
         return slots
 
     def following(self, now: datetime) -> Slot | None:

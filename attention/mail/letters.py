@@ -18,7 +18,7 @@ from django.utils.text import Truncator
 from attention.actions.sending import Bundle
 from attention.facts.people import MEMBERS
 from attention.mail.transport import Letter
-from attention.models import Item, Mailbox
+from attention.models import Item, Mailbox, Reminder
 from sweeps import GiveUp
 from sweeps.toolkit.text import CONTROLS, counted, public_url
 
@@ -62,7 +62,9 @@ def _summary(bundle: Bundle, now: datetime) -> str:
     if count > 1:
         return f"{count:,} items need you"
     item = bundle.items.get()
-    return f"{_urgency(item, now)}: {_one_line(item.title, 120)}"
+    assigned = item.reminders.filter(pk__in=bundle.reminders, type=Reminder.Type.ASSIGNMENT)
+    why = "Assigned to you" if item.owner and assigned.exists() else _urgency(item, now)
+    return f"{why}: {_one_line(item.title, 120)}"
 
 
 def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime) -> Iterator[str]:
@@ -76,6 +78,10 @@ def _listing(heading: str, items: QuerySet[Item], zone: ZoneInfo, now: datetime)
             facts.append(f"{due} {item.due_at.astimezone(zone):%a %d %b %Y %H:%M %Z}")
         if item.escalated_at:
             facts.append("escalated")
+        if item.is_flapping:
+            facts.append("flapping")
+        if item.owner:
+            facts.append(f"assigned to {_one_line(item.owner)}")
         if item.acknowledged_by:
             facts.append(f"acknowledged by {_one_line(item.acknowledged_by)}")
         details = Truncator(CONTROLS.sub(" ", item.details.replace("\r\n", "\n"))).chars(500)

@@ -1,6 +1,6 @@
 """Attention items, with their deduplication keys, audiences and snoozes."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import models
 from django.db.models import F, Q
@@ -11,6 +11,9 @@ from attention.models.kinds import Kind
 from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
 
 _OPEN = Q(status="open")
+
+FLAPPING_FROM = 3
+FLAP_GAP = timedelta(hours=1)
 
 
 class ItemStatus(models.TextChoices):
@@ -38,9 +41,16 @@ class Item(Owned):
     raised_at = models.DateTimeField()
     seen_at = models.DateTimeField(null=True, blank=True)  # Of the latest evidence, if known.
     due_at = models.DateTimeField(null=True, blank=True)
+    postponed_from = models.DateTimeField(null=True, blank=True)  # The due time as reported.
     expires_at = models.DateTimeField(null=True, blank=True)
     rank = models.PositiveSmallIntegerField(default=0)
     remind_at = models.DateTimeField(null=True, blank=True)  # When reminders are next planned.
+    # A username. For a cause's item it is a copy of the cause's owner: see `actions.owning`.
+    owner = models.CharField(max_length=NAME_LENGTH, blank=True)
+    tell_owner = models.BooleanField(default=True)  # False if the owner took the item themselves.
+    # How many times in a row the key has come back within FLAP_GAP of being resolved.
+    flaps = models.PositiveIntegerField(default=0)
+    cleared_at = models.DateTimeField(null=True, blank=True)  # Flapping, and clear since then.
     acknowledged_by = models.CharField(max_length=NAME_LENGTH, blank=True)
     acknowledged_at = models.DateTimeField(null=True, blank=True)
     escalated_at = models.DateTimeField(null=True, blank=True)
@@ -91,6 +101,10 @@ class Item(Owned):
     @property
     def is_open(self) -> bool:
         return self.status == ItemStatus.OPEN
+
+    @property
+    def is_flapping(self) -> bool:
+        return self.flaps >= FLAPPING_FROM
 
     @staticmethod
     def live(now: datetime) -> Q:

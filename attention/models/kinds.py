@@ -71,6 +71,9 @@ class Kind(Owned):
         chosen = {"show": "all", "workspace": self.workspace.slug, "kind": self.name}
         return reverse("attention:inbox", query=chosen)
 
+    def is_more_severe_than(self, other: "Kind") -> bool:
+        return Severity.values.index(self.severity) > Severity.values.index(other.severity)
+
     def clean(self) -> None:
         if self.escalate_to and self.escalate_after is None:
             raise ValidationError({"escalate_after": "An escalation needs a delay. It may be 0."})

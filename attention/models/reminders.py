@@ -24,6 +24,7 @@ class ReminderType(models.TextChoices):
     DUE_SOON = "due_soon"
     OVERDUE = "overdue"
     ESCALATION = "escalation"
+    ASSIGNMENT = "assignment"
     DIGEST = "digest"
 
 

@@ -6,12 +6,12 @@ Each rule tests every condition that it needs, so it stays correct when an earli
 from dataclasses import replace
 from datetime import timedelta
 
-from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from attention import actions, targets
-from attention.facts import causes, people, ranks, timing
+from attention.facts import causes, people, ranks, silence, timing
 from attention.models import Item, Kind, Mailbox, Policy, Preference, Reminder
+from attention.models.items import FLAP_GAP
 from sweeps import Context, Due, Sweep
 from sweeps.toolkit.models import Membership
 from sweeps.toolkit.passes import AsOf
@@ -35,6 +35,12 @@ def expire_items(items: QuerySet[Item], context: Context) -> None:
     actions.items.expire_items(items, context)
 
 
+@attention.bulk(Due(Item, at="cleared_at", after=FLAP_GAP, when=IS_OPEN), phase="expire")
+def settle_flapping_items(items: QuerySet[Item], context: Context) -> None:
+    """Resolve flapping items that have stayed clear for an hour."""
+    actions.flapping.settle(items, context)
+
+
 @attention.bulk(
     Due(Item, when=IS_OPEN | {"Its kind is retired": Q(kind__retired=True)}), phase="repair"
 )
@@ -43,10 +49,7 @@ def close_retired_items(items: QuerySet[Item], context: Context) -> None:
     actions.items.close_items(items, Item.Status.RETIRED, "Its kind was retired.", context)
 
 
-_SUPERUSERS = User.objects.filter(is_active=True, is_superuser=True).values("username")
-_HAS_LEFT = ~Q(acknowledged_by="") & ~Q(
-    Q(Exists(people.named_by("acknowledged_by"))) | Q(acknowledged_by__in=_SUPERUSERS)
-)
+_HAS_LEFT = people.has_left("acknowledged_by")
 
 
 @attention.bulk(
@@ -55,6 +58,28 @@ _HAS_LEFT = ~Q(acknowledged_by="") & ~Q(
 def hand_back_abandoned_items(items: QuerySet[Item], context: Context) -> None:
     """Undo the acknowledgments of people who have left the workspace."""
     actions.items.hand_back(items, context)
+
+
+_IS_TAKEN = {"It is acknowledged, and has a due time": ~Q(acknowledged_by="") & ~Q(due_at=None)}
+
+
+@attention.bulk(
+    Due(Item, at=timing.LAPSES_FROM, after=timedelta(days=1), when=IS_OPEN | _IS_TAKEN),
+    phase="repair",
+)
+def lapse_acknowledgments(items: QuerySet[Item], context: Context) -> None:
+    """End the acknowledgments of items that stay open long past due, so that they escalate."""
+    actions.items.lapse(items, context)
+
+
+OWNER_HAS_LEFT = {"Its owner can no longer act there": people.has_left("owner", people.OPERATORS)}
+_HAS_ITS_OWN_OWNER = {"It was not raised for a cause": ~causes.FROM_A_CAUSE}
+
+
+@attention.bulk(Due(Item, when=IS_OPEN | _HAS_ITS_OWN_OWNER | OWNER_HAS_LEFT), phase="repair")
+def unassign_abandoned_items(items: QuerySet[Item], context: Context) -> None:
+    """Return items to their audience when their owner has left, or has become a viewer."""
+    actions.owning.set_owner(items, "", context)
 
 
 _RANK_HAS_CHANGED = {"Its rank has changed": lambda context: ranks.outdated(context.now)}
@@ -141,10 +166,15 @@ TO_PLAN = Due(Item, at="remind_at", when=IS_LIVE | _REMINDERS_ARE_ON)
 
 
 @attention.bulk(
-    TO_PLAN, phase="plan", limit_per_workspace=MOST_REMINDERS, metered=True, audit=False
+    TO_PLAN,
+    phase="plan",
+    limit_per_workspace=MOST_REMINDERS,
+    metered=True,
+    audit=False,
+    remark=silence.explain,
 )
 def plan_reminders(items: QuerySet[Item], context: Context) -> None:
-    """Plan the due-soon, overdue and escalation reminders of each item's current recipients."""
+    """Plan the reminders of each item's current recipients."""
     actions.planning.plan_reminders(items, context)
 
 
@@ -168,5 +198,5 @@ def watch_unaddressed_items(policy: Policy, context: Context) -> str:
     """Find workspaces with items that nobody can be reminded of."""
     return (
         "Some open items have no active member in their audience, so nobody is reminded of them. "
-        "Add the missing member or holder, or have somebody acknowledge them."
+        "Add the missing member or holder, or assign them to somebody."
     )

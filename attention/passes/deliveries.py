@@ -6,27 +6,27 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Cast, Concat
+from django.db.models.functions import Concat
 
 from attention import actions, names
-from attention.facts import causes, people
+from attention.facts import causes, people, silence
 from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
-from attention.passes.attention import TO_PLAN
+from attention.passes.attention import OWNER_HAS_LEFT, TO_PLAN
 from sweeps import Call, Context, Due, Later
-from sweeps.toolkit.actions import coordination
-from sweeps.toolkit.db import probed
-from sweeps.toolkit.models import Cause, Event, Severity
+from sweeps.toolkit.actions import coordination, owners
+from sweeps.toolkit.models import Cause, Severity
 from sweeps.toolkit.passes import deliveries
 
 PLANNERS = (names.ESCALATE, names.PLAN_DIGESTS, names.PLAN_REMINDERS)
 LONGEST_HOLD = timedelta(minutes=10)
 
 _OPEN_FOR_A_CAUSE = {"It is open, and was raised for a cause": Item.OPEN & causes.FROM_A_CAUSE}
+_NOT_NOTED = {"It is not already noted as clear": Q(cleared_at=None)}
 _CLEARED = {"The cause no longer needs a person": lambda context: causes.cleared(context.now)}
 
 
-@deliveries.bulk(Due(Item, when=_OPEN_FOR_A_CAUSE | _CLEARED))
+@deliveries.bulk(Due(Item, when=_OPEN_FOR_A_CAUSE | _NOT_NOTED | _CLEARED))
 def close_items_of_cleared_causes(items: QuerySet[Item], context: Context) -> None:
     """Close the attention item of each cause that no longer needs a person."""
     actions.causes.close_cleared(items, context)
@@ -47,7 +47,7 @@ _KIND_OF_CAUSE = Kind.objects.filter(
                 ~Q(severity=Severity.INFO), open_count__gt=0
             ),
             "It needs a person": lambda context: causes.needs_a_person(context.now),
-            "It has no open item": ~causes.HAS_OPEN_ITEM,
+            "It has no open item, or a flapping one that had cleared": ~causes.IS_REPORTED,
             "Its kind of item is not retired": ~Exists(_KIND_OF_CAUSE.filter(retired=True)),
         },
     )
@@ -57,12 +57,27 @@ def raise_items_for_causes(cause: Cause, context: Context) -> None:
     actions.causes.raise_for(cause, context)
 
 
-_CAUSE = causes.for_key(OuterRef("key"), OuterRef("workspace"))
-_HANDED_BACK = Event.objects.filter(
-    kind="item.handed_back",
-    record_type=Item._meta.label_lower,
-    record_id=Cast(OuterRef("pk"), TextField()),
+@deliveries.each(
+    Due(
+        Cause,
+        when={
+            "It has open exceptions": Q(open_count__gt=0),
+            "Its open item has another owner": causes.ITEM_HAS_ANOTHER_OWNER,
+        },
+    )
 )
+def share_owners_of_causes(cause: Cause, context: Context) -> None:
+    """Give a cause and its new or imported item the same owner."""
+    actions.owning.share(cause, context)
+
+
+@deliveries.bulk(Due(Cause, when={"It is a workspace's": ~Q(workspace=None)} | OWNER_HAS_LEFT))
+def unassign_abandoned_causes(abandoned: QuerySet[Cause], context: Context) -> None:
+    """Take causes and their items from an owner who has left, or has become a viewer."""
+    owners.assign(abandoned, "", context)
+
+
+_CAUSE = causes.for_key(OuterRef("key"), OuterRef("workspace"))
 
 
 @deliveries.each(
@@ -70,7 +85,7 @@ _HANDED_BACK = Event.objects.filter(
         Item,
         when={
             **_OPEN_FOR_A_CAUSE,
-            "It has never been acknowledged": Q(~probed(_HANDED_BACK), acknowledged_by=""),
+            "Nobody has acknowledged it": Q(acknowledged_by=""),
             "Somebody has acknowledged the cause": Exists(_CAUSE.exclude(acknowledged_by="")),
         },
     ),
@@ -104,6 +119,7 @@ _OWNER = people.named_by("person")
     ),
     service=transport.EMAIL,
     audit=False,
+    remark=silence.explain,
 )
 class send_reminders:
     """Send each person their reminders and digest, as one message."""

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from attention import actions, targets
-from attention.actions.items import Evidence
+from attention.actions.raising import Evidence
 from attention.facts.people import Directory
 from attention.models import Audience, Item, Key, Kind
 from attention.models.items import ItemStatus
@@ -34,6 +34,7 @@ class Items(Importable[Item, ItemRecord]):
         return self.shape.of(
             row,
             kind=row.kind.name,
+            flaps=row.flaps or None,
             audience=sorted(each.target for each in audience if not each.by_escalation),
             escalated_to=next((each.target for each in audience if each.by_escalation), ""),
         )
@@ -74,39 +75,53 @@ class Items(Importable[Item, ItemRecord]):
         latest = Item.objects.filter(workspace=load.workspace, key=row.key, superseded=False)
         if record.status == ItemStatus.RESOLVED:
             at = at and min(at, context.now)
-            actions.items.close_items(latest, record.status, record.resolution, context, at=at)
+            actions.flapping.clear(latest, record.resolution, context, at=at)
             if at:
                 actions.editing.note_resolved_again(latest, at)
         elif record.status == ItemStatus.OPEN:
             if at and at != row.seen_at:
                 _report(*valid[0], load)
+            if record.cleared_at:
+                actions.flapping.clear(latest, record.resolution, context, at=record.cleared_at)
             # Ignore a timed report's due time. Moving it each time would prevent escalation.
             due_at = None if at else record.due_at
             actions.editing.postpone(latest, due_at, record.expires_at, context)
             if record.audience:
                 actions.editing.set_audience(latest, record.audience, context)
+            if record.owner and latest.filter(Item.OPEN).exists():
+                _assign(entry, latest, load)
 
     def finish(self, entries: Sequence[Entry[ItemRecord]], load: Load) -> None:
-        """Point out open items that are addressed to somebody who is not an active member."""
+        """Point out open items whose owner cannot act on them, or whose audience is no member."""
         named = {
             target: entry.place
             for entry in reversed(entries)
             for target in entry.record.audience
             if target.startswith(targets.PERSON) and entry.record.status == ItemStatus.OPEN
         }
-        directory = Directory([load.workspace.pk] if named else [])
+        owners = {
+            entry.record.owner: entry.place
+            for entry in reversed(entries)
+            if entry.record.owner and entry.record.status == ItemStatus.OPEN
+        }
+        directory = Directory([load.workspace.pk] if named or owners else [])
+        for owner, place in owners.items():
+            if owner not in directory.people(load.workspace.pk, targets.DEFAULT_AUDIENCE):
+                load.outcome.remarks.add(place, f"owner: {owner!r} is no active operator or admin")
         for target, place in named.items():
             if not directory.people(load.workspace.pk, [target]):
                 load.outcome.remarks.add(place, f"audience: {target!r} is no active member")
 
     def _item(self, record: ItemRecord, kind: Kind, load: Load) -> Item:
         now, is_open = load.context.now, record.status == ItemStatus.OPEN
+        is_remindable = record.due_at or record.escalated_at or record.owner
         values = dict(record) | {
             "kind": kind,
+            "flaps": record.flaps or 0,
             "raised_at": record.raised_at or record.seen_at or record.closed_at or now,
             "acknowledged_at": record.acknowledged_at or (now if record.acknowledged_by else None),
             "closed_at": None if is_open else record.closed_at or record.seen_at or now,
-            "remind_at": now if is_open and (record.due_at or record.escalated_at) else None,
+            "remind_at": now if is_open and is_remindable else None,
         }
         del values["audience"], values["escalated_to"]
         return Item(workspace=load.workspace, superseded=self.superseded, **values)
@@ -151,9 +166,16 @@ def _is_outdated(record: ItemRecord, item: Item) -> bool:
 
 def _report(entry: Entry[ItemRecord], kind: Kind, load: Load) -> None:
     try:
-        actions.items.raise_item(Evidence.of(entry.record, kind), load.context)
+        actions.raising.raise_item(Evidence.of(entry.record, kind), load.context)
     except Problem as problem:
         load.outcome.ignored.add(entry.place, str(problem))
+
+
+def _assign(entry: Entry[ItemRecord], item: QuerySet[Item], load: Load) -> None:
+    try:
+        actions.owning.assign(item, entry.record.owner, load.context)
+    except Problem as problem:
+        load.outcome.ignored.add(entry.place, f"owner: {problem}")
 
 
 def _key(item: Item) -> Key:

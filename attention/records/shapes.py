@@ -66,8 +66,11 @@ class ItemRecord(Shape):
     due_at: fields.Deadline | None = None
     expires_at: fields.Deadline | None = None
     seen_at: fields.Time | None = None
+    owner: fields.Label = ""
     generation: fields.Quantity = 1
     count: fields.Quantity = 1
+    flaps: fields.Count | None = None
+    cleared_at: fields.Time | None = None
     raised_at: fields.Time | None = None
     acknowledged_by: fields.Label = ""
     acknowledged_at: fields.Time | None = None
@@ -81,6 +84,8 @@ class ItemRecord(Shape):
     def _consistent(self) -> Self:
         if self.status == ItemStatus.OPEN and self.closed_at:
             raise ValueError("closed_at: an open item has none")
+        if self.status != ItemStatus.OPEN and self.cleared_at:
+            raise ValueError("cleared_at: a closed item has none")
         if self.key.startswith(causes.KEY_PREFIX) and not self.kind.startswith(causes.KIND_PREFIX):
             raise ValueError(f"key: those that start with {causes.KEY_PREFIX} are reserved")
         if bool(self.escalated_at) != bool(self.escalated_to):

@@ -4,13 +4,14 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
-from attention.facts import people
+from attention.facts import people, silence
 from attention.facts.outlook import Outlooks
 from attention.models import Item
 from attention.views.item import Row, with_row_data
 from sweeps.toolkit.pages import MOST_COUNTED, Console, FilterForm, id_field, list_page, matching
 
 PAGE = 50
+MOST_SILENT = 3
 
 
 class InboxFilter(FilterForm):
@@ -39,6 +40,9 @@ def inbox(console: Console) -> HttpResponse:
         if "after" in chosen and (last := items.filter(pk=chosen["after"]).first()):
             listed = listed.filter(_ranked_after(last))
     found = list(with_row_data(listed, console)[: PAGE + 1])
+    workspaces = console.access.workspaces()
+    if console.workspace:
+        workspaces = workspaces.filter(pk=console.workspace.pk)
     outlooks = Outlooks(found, console.now)
     return console.render(
         "attention/inbox.html",
@@ -46,6 +50,10 @@ def inbox(console: Console) -> HttpResponse:
         show=show,
         tabs=[(name, _count(items, name, condition)) for name, condition in tabs.items()],
         rows=[Row(outlooks.of(item), console) for item in found[:PAGE]],
+        silent=[
+            (each, console.access.is_superuser or each.pk in console.access.administered_ids)
+            for each in silence.silent(workspaces)[:MOST_SILENT]
+        ],
         more=found[PAGE - 1].pk if len(found) > PAGE else None,
     )
 
@@ -54,6 +62,7 @@ def _tabs(console: Console) -> dict[str, Q]:
     me = console.access.name
     return {
         "mine": people.waiting_for(me, console.now),
+        "assigned": Item.OPEN & Q(owner=me),
         "all": Item.OPEN,
         "snoozed": Item.OPEN & people.snoozed_by(me, console.now),
         "unaddressed": Item.OPEN & people.UNADDRESSED,

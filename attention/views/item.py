@@ -15,10 +15,12 @@ from attention import actions
 from attention.facts import causes, people
 from attention.facts.outlook import Outlook, Outlooks
 from attention.models import Item
+from sweeps.toolkit.actions import owners
 from sweeps.toolkit.db import scope
 from sweeps.toolkit.pages import (
     SNOOZES,
     Console,
+    OwnerForm,
     SnoozeForm,
     click,
     page,
@@ -53,8 +55,9 @@ class Row:
         return self.outlook.snoozes.get(self.console.access.name)
 
     @property
-    def is_from_a_cause(self) -> bool:
-        return self.item.key.startswith(causes.KEY_PREFIX)
+    def may_resolve(self) -> bool:
+        has_exceptions = self.item.key.startswith(causes.KEY_PREFIX) and not self.item.cleared_at
+        return self.may_act and not has_exceptions
 
     @property
     def _is_changeable(self) -> bool:
@@ -83,6 +86,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         row=Row(outlook, console),
         cause=causes.for_key(item.key, item.workspace_id).first(),
         failing=failing.filter(record_ref__in=[each.person for each in outlook.unreachable]),
+        owners=owners.offered(item.workspace_id, console.access.name),
         generations=same_key.order_by("superseded", "-raised_at")[:MOST_GENERATIONS],
         **record_pages.page_context(console, item),
     )
@@ -92,9 +96,22 @@ def detail(console: Console, pk: int) -> HttpResponse:
 def acknowledge(console: Console, pk: int) -> str:
     with _changing(console, pk) as (queryset, title):
         actions.items.acknowledge(queryset, console.context())
-        is_member = queryset.get().workspace_id in console.access.roles
-    who = "Only you are reminded" if is_member else "You are not a member, so others are reminded"
-    return f"Acknowledged {title}. It does not escalate. {who}."
+        item = queryset.get()
+    if item.workspace_id not in console.access.roles:
+        who = "You are not a member, so others are reminded"
+    elif item.owner in ("", console.access.name):
+        who = "Only you are reminded"
+    else:
+        who = f"Only you and {item.owner} are reminded"
+    return f"Acknowledged {title}. It does not escalate for now. {who}."
+
+
+@click
+def assign(console: Console, pk: int) -> str:
+    with _changing(console, pk) as (queryset, title):
+        owner, shown = console.submitted(OwnerForm)["owner"], console.request.POST.get("shown")
+        actions.owning.assign(queryset, owner, console.context(), shown=shown)
+    return f"Assigned {title} to {owner or 'nobody'}."
 
 
 @click
@@ -138,4 +155,5 @@ def _changing(
         raise PermissionDenied("Viewers cannot act on items. Ask for the operator role.")
     require_live(item.workspace_id)
     with scope.within(item.workspace_id):
+        actions.owning.lock_cause(item)
         yield Item.objects.filter(pk=pk), f"“{Truncator(item.title).chars(60)}”"

@@ -78,7 +78,7 @@ def _items(estate: Estate) -> None:
         rank=f"CASE WHEN {taken} THEN 12 ELSE 10 END",
         remind_at="CASE WHEN live THEN at + interval '1 day' END",
         acknowledged_by=f"CASE WHEN {taken} THEN 'admin-' || home ELSE '' END",
-        acknowledged_at=f"CASE WHEN {taken} THEN at END",
+        acknowledged_at=f"CASE WHEN {taken} THEN @now END",
         closed_at="CASE WHEN NOT live THEN at + interval '1 hour' END",
     )
     estate.fill(

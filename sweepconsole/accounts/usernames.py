@@ -14,8 +14,8 @@ from sweepconsole.accounts import members
 from sweeps import Context
 from sweeps.db import scope
 from sweeps.db.sql import locked
-from sweeps.journal import events
-from sweeps.models import BulkAction, Cause, Invitation, SweepException, Token
+from sweeps.journal import events, owners
+from sweeps.models import BulkAction, Cause, Invitation, Token
 
 
 @transaction.atomic
@@ -25,7 +25,8 @@ def rename(user: User, old: str, now: datetime) -> None:
         Invitation.objects.filter(created_by=old).update(created_by=new)
         Token.objects.filter(created_by=old).update(created_by=new)
         BulkAction.objects.filter(actor=old).update(actor=new)
-        locked(SweepException.objects.filter(owner=old)).update(owner=new)
+        BulkAction.objects.filter(owner=old).update(owner=new)
+        locked(Cause.objects.filter(owner=old)).update(owner=new)
         locked(Cause.objects.filter(acknowledged_by=old)).update(acknowledged_by=new)
         people.rename(old, new)
         change = {"username": [old, new]}
@@ -39,9 +40,7 @@ def forget(user: User, now: datetime) -> None:
     with scope.for_request(None):
         for invitation in Invitation.objects.filter(created_by=name):
             members.withdraw(invitation, context)
-        owned = locked(SweepException.objects.open().filter(owner=name))
-        events.record(owned, "exception.unassigned", context, {"to": ""})
-        owned.update(owner="")
+        owners.assign(Cause.objects.filter(owner=name), "", context)
         locked(Cause.objects.filter(acknowledged_by=name)).update(acknowledged_by="")
         people.forget(name, context)
         events.record(user.sweeps_memberships.all(), "member.removed", context)

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
+from attention.models import Policy
 from sweeps.models import Endpoint, Event, Invitation, Membership, Token, Workspace
 from sweeps.monitoring import config
 from sweeps.tenancy.access import Access
@@ -78,6 +79,13 @@ class Checklist:
                 "Each person gets a link that works once.",
                 page("members"),
                 Membership.objects.exists() or Invitation.objects.exists(),
+                optional=True,
+            ),
+            Step(
+                "Turn on reminders",
+                "They email your team about what needs a person. They also need EMAIL_URL.",
+                page("workspace") and f"{page('workspace')}#reminders",
+                settings.EMAIL_IS_CONFIGURED and Policy.objects.filter(enabled=True).exists(),
                 optional=True,
             ),
             Step(

@@ -84,9 +84,8 @@ def release(
 
 def keep_stopped(exception: SweepException, context: Context) -> None:
     """Record who looked at the brake and what they found. The brake itself is unchanged."""
-    with exception_actions.locking(exception) as this:
+    with exception_actions.locking(exception):
         if exception.kind != SweepException.BRAKE_HELD:
             raise Problem("No brake holds anything here.")
-        this.update(owner=context.actor)
         events.record_one(exception, KEPT, context)
         exception_actions.acknowledge(Cause.objects.filter(pk=exception.cause_id), context)

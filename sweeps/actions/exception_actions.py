@@ -18,7 +18,7 @@ from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass, all_passes, find_pass
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.engine import outages
-from sweeps.journal import events, exceptions
+from sweeps.journal import events, exceptions, owners
 from sweeps.models import Backoff, BulkItem, Cause, Event, Operation, Run, SweepException
 from sweeps.models.progress import BackoffQuerySet
 from sweeps.problems import Problem
@@ -170,11 +170,17 @@ def snooze(exception: SweepException, until: datetime | None, context: Context) 
         events.record_one(exception, kind, context, until and {"until": until.isoformat()})
 
 
+def assignments(exception: SweepException) -> Q:
+    """Matches the events that changed the exception's owner."""
+    about = Q(record_type=record_type(Cause).label, record_id=exception.cause_id)
+    return about & Q(kind__in=(owners.ASSIGNED, owners.UNASSIGNED))
+
+
 def decisions(exception: SweepException) -> int:
     """Count the times that people assigned the exception, kept its brake on, or released it."""
-    kinds = ("exception.assigned", "exception.unassigned", "brake.kept", "brake.released")
-    about = {"record_type": record_type(SweepException).label, "record_id": exception.pk}
-    return Event.objects.filter(kind__in=kinds, **about).count()
+    about = Q(record_type=record_type(SweepException).label, record_id=exception.pk)
+    braking = about & Q(kind__in=("brake.kept", "brake.released"))
+    return Event.objects.filter(braking | assignments(exception)).count()
 
 
 def require_no_new_decision(exception: SweepException, seen: int | None) -> None:
@@ -186,11 +192,13 @@ def require_no_new_decision(exception: SweepException, seen: int | None) -> None
 def assign(
     exception: SweepException, owner: str, context: Context, *, seen: int | None = None
 ) -> None:
-    with locking(exception) as this:
+    """Give the exception's cause, and so all its exceptions, to `owner`. Empty is nobody."""
+    with locking(exception):
+        cause = locked(Cause.objects.filter(pk=exception.cause_id))
         require_no_new_decision(exception, seen)
-        if this.exclude(owner=owner).update(owner=owner):
-            kind = "exception.assigned" if owner else "exception.unassigned"
-            events.record_one(exception, kind, context, {"to": owner})
+        if cause.exclude(owner=owner).exists():
+            owners.require_eligible(owner, exception.workspace_id, context)
+            owners.assign(cause, owner, context)
 
 
 def add_note(exception: SweepException, context: Context) -> None:

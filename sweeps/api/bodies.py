@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, ConfigDict, Field, Strict, ValidationInfo, model_validator
 
-from sweeps.formats.fields import Name
+from sweeps.formats.fields import Label, Name
 from sweeps.formats.shapes import Shape
 
 _NULL = {"type": "null"}
@@ -59,6 +59,12 @@ class NewRecord(Body):
             if getattr(self, name) not in (None, expected):
                 raise ValueError(f"{name}: must be {expected!r} here, or left out")
         return self
+
+
+class Assignment(Body):
+    EXAMPLE = {"owner": ""}
+
+    owner: Label = Field(description="The username of an operator or admin. Empty for nobody.")
 
 
 class Reply(Shape):

@@ -7,7 +7,7 @@ from ninja import Path
 from pydantic import Field
 
 from sweeps.actions import exception_actions
-from sweeps.api.bodies import Body, Reply
+from sweeps.api.bodies import Assignment, Body, Reply
 from sweeps.api.gate import Request
 from sweeps.api.paging import Filter, Listing
 from sweeps.api.routes import Json, Routes
@@ -45,6 +45,7 @@ class _AboutRecords(Listing):
 class ExceptionListing(_AboutRecords):
     status: Literal["open", "closed"] | None = None
     severity: Severity | None = None
+    owner: Filter | None = Field(None, serialization_alias="cause__owner")
 
     def filters(self) -> dict[str, Any]:
         filters = super().filters()
@@ -94,6 +95,14 @@ def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
     this = exceptions.one(request, id)
     still_due = exception_actions.resolve(this.get(), replace(request.context, reason=body.reason))
     return exceptions.show(request, this) | {"still_due": still_due}
+
+
+@exceptions.post("/exceptions/{id}/assign")
+def assign_exception(request: Request, id: Id, body: Assignment) -> Json:
+    """Sets the owner of every exception with this one's cause, and of their attention item."""
+    this = exceptions.one(request, id)
+    exception_actions.assign(this.get(), body.owner, request.context)
+    return exceptions.show(request, this)
 
 
 @events.get("/events/{id}")

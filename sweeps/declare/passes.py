@@ -25,6 +25,7 @@ EachBody: TypeAlias = Callable[[M, Context], Later | None]
 RemoteBody: TypeAlias = type[Steps[M]] | type[BatchSteps[M]]
 WatchBody: TypeAlias = Callable[[M, Context], str]
 OnParked: TypeAlias = Callable[[Any, Exception, Context], None]
+Remark: TypeAlias = Callable[[QuerySet[Any]], str]
 
 catalog: list[Sweep] = []
 
@@ -42,6 +43,7 @@ class Options(TypedDict, total=False):
     audit: bool
     phase: str
     metered: bool
+    remark: Remark
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Pass:
     phase: str = ""  # Passes of one phase are reported together, and share a workspace's limit.
     metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
+    remark: Remark | None = None  # Given workspaces, says why the pass may find nothing in them.
     exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
@@ -150,6 +153,7 @@ class Sweep:
         phase: str = "",
         metered: bool = False,
         brake_when: Callable[[Context], Q] | None = None,
+        remark: Remark | None = None,
         **settings: Any,
     ) -> Callable[[Any], Any]:
         defaults = Settings(**settings)
@@ -159,7 +163,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service gets a breaker of its own.
             called = service or Service(f"{self.name}.{body.__name__}")
-            options = (on_parked, audit, phase, metered, brake_when)
+            options = (on_parked, audit, phase, metered, brake_when, remark)
             pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
             self.passes.append(pass_)
             return body

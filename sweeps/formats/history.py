@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
+
 from sweeps.formats.base import Format
 from sweeps.formats.shapes import Shape
 from sweeps.models import Event, SweepException
@@ -18,6 +20,7 @@ class ExceptionRecord(Shape):
     payload: dict[str, Any]
     message: str
     pass_name: str = ""
+    owner: str = ""
     opened_at: datetime
     closed_at: datetime | None = None
     closed_by: str = ""
@@ -29,6 +32,9 @@ class Exceptions(Format[SweepException]):
     model = SweepException
     shape = ExceptionRecord
     named_by = "id"
+
+    def rows(self) -> QuerySet[SweepException]:
+        return SweepException.objects.select_related("cause")
 
     def dump(self, row: SweepException) -> ExceptionRecord:
         status = "open" if row.is_open else "closed"

@@ -18,6 +18,7 @@ from sweeps.declare import values
 from sweeps.declare.context import Context
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import find_record_type, record_type
+from sweeps.journal import owners
 from sweeps.models import Attempt, Cause, Severity, SweepException
 from sweeps.models.exceptions import SweepExceptionQuerySet
 from sweeps.text.errors import describe
@@ -143,6 +144,8 @@ def report(
     moved = exception.cause_id != cause.pk
     _count_opened(cause, int(moved), context)
     if moved and exception.pk:
+        if exception.owner and not (cause.owner or cause.open_count):
+            owners.assign(Cause.objects.filter(pk=cause.pk), exception.owner, context)
         if acknowledged_by := exception.cause.acknowledged_by:
             Cause.objects.filter(pk=cause.pk, open_count=1).update(acknowledged_by=acknowledged_by)
         _count_closed(exception.cause_id, 1)

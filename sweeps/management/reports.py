@@ -53,7 +53,8 @@ def as_json(reports: Sequence[Report]) -> str:
     return json.dumps({"runs": [run(report) for report in reports]})
 
 
-def table(reports: Sequence[Report]) -> str:
+def table(reports: Sequence[Report], remarks: Mapping[str, str]) -> str:
+    """`remarks` are more notes, by a pass's full name."""
     width = 2 + max((len(each.name) for report in reports for each in report.results), default=0)
 
     def row(name: str, status: str, counts: Iterable[str]) -> str:
@@ -71,7 +72,8 @@ def table(reports: Sequence[Report]) -> str:
             for result in phase.results:
                 name = f"  {result.name}" if phase.name else result.name
                 lines.append(row(name, result.status, _counts([result])))
-                lines += [f"      {one_line(note)}" for note in _notes(report, result) if note]
+                notes = [*_notes(report, result), remarks.get(result.pass_name)]
+                lines += [f"      {one_line(note)}" for note in notes if note]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 

@@ -16,6 +16,7 @@ class BulkAction(models.Model):
         APPROVE = "approve"
         RESOLVE = "resolve"
         SNOOZE = "snooze"
+        ASSIGN = "assign"
 
     verb = models.CharField(max_length=16, choices=Verb)
     query = models.TextField()  # The filter, as a query string.
@@ -26,6 +27,7 @@ class BulkAction(models.Model):
     actor = models.TextField()
     reason = models.TextField(blank=True)
     until = models.DateTimeField(null=True, blank=True)  # The end of a snooze.
+    owner = models.TextField(blank=True)  # Whom it assigns to.
     created_at = models.DateTimeField(db_index=True)
     started_at = models.DateTimeField(null=True, blank=True)  # None until it is confirmed.
     cancelled_by = models.TextField(blank=True)

@@ -47,6 +47,7 @@ class Cause(Scoped):
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     alerted = models.BooleanField(default=False)  # An alert was sent, but no all-clear yet.
+    owner = models.TextField(blank=True)  # A username. See `journal.owners`.
     # These two are reset when an exception opens while the cause has no other open.
     since = models.DateTimeField(null=True, blank=True)
     acknowledged_by = models.TextField(blank=True)
@@ -133,7 +134,6 @@ class SweepException(Scoped):
     payload = models.JSONField(default=dict, blank=True)
     stake = models.BigIntegerField(null=True, blank=True)  # In minor units of `currency`.
     currency = models.TextField(blank=True)
-    owner = models.TextField(blank=True)
     opened_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     snoozed_until = models.DateTimeField(null=True, blank=True)
@@ -171,8 +171,6 @@ class SweepException(Scoped):
             models.Index(fields=["opened_at"], name="sweeps_exception_opened"),
             # Read by `close_informational_exceptions`, and by their tab.
             _open_index("notice", ["opened_at"], Q(severity="info")),
-            # Read by the filter “Owned by me”.
-            models.Index(fields=["owner"], condition=~Q(owner=""), name="sweeps_exception_owned"),
         ]
 
     def __str__(self) -> str:
@@ -184,6 +182,10 @@ class SweepException(Scoped):
     @property
     def is_open(self) -> bool:
         return self.closed_at is None
+
+    @property
+    def owner(self) -> str:
+        return self.cause.owner
 
     @property
     def summary(self) -> str:

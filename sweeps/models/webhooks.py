@@ -1,5 +1,6 @@
 """Webhook endpoints, and the webhooks that are queued for them."""
 
+from datetime import datetime
 from hashlib import sha256
 from urllib.parse import urlsplit
 
@@ -19,6 +20,7 @@ class Endpoint(models.Model):
     url = models.TextField()
     host = models.TextField()  # Shown to non-administrators, as the URL's path can be secret.
     secret = models.CharField(max_length=100)
+    old_secrets = models.JSONField(default=dict, blank=True)  # Each with the time that it ends.
     kinds = models.TextField(blank=True)  # Event kinds, each between spaces. Empty for all.
     enabled = models.BooleanField(default=True)
     created_at = models.DateTimeField()
@@ -38,6 +40,11 @@ class Endpoint(models.Model):
     @property
     def state(self) -> str:
         return "off" if not self.enabled else "failing" if self.failing_since else "on"
+
+    def overlapping_secrets(self, now: datetime) -> dict[str, datetime]:
+        """The replaced secrets that still sign webhooks, and when each stops."""
+        ends = {secret: datetime.fromisoformat(end) for secret, end in self.old_secrets.items()}
+        return {secret: end for secret, end in ends.items() if end > now}
 
     def set_target(self, url: str, kinds: list[str]) -> None:
         self.url, self.host = url, urlsplit(url).netloc

@@ -2,7 +2,7 @@
 
 import secrets
 from base64 import b64encode
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
@@ -23,6 +23,8 @@ TURNED_OFF = "endpoint_turned_off"
 MISSED = "webhooks_missed"
 
 MOST_PER_WORKSPACE = 20
+SECRET_OVERLAP = timedelta(days=1)
+MOST_OLD_SECRETS = 5
 
 
 def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> Endpoint:
@@ -52,10 +54,21 @@ def change(endpoint: Endpoint, url: str | None, kinds: list[str] | None, context
     _send_now(_row(endpoint), context)
 
 
-def replace_secret(endpoint: Endpoint, context: Context) -> None:
+def replace_secret(endpoint: Endpoint, context: Context, *, overlap: bool = True) -> None:
+    """With `overlap`, the old secret signs too for a day. Without, every old secret ends now.
+
+    Replacing it again keeps the earlier overlap, since the receiver may still have that secret.
+    """
+    endpoint.refresh_from_db(from_queryset=locked(_row(endpoint)))
+    until = context.now + SECRET_OVERLAP
+    old = endpoint.overlapping_secrets(context.now) | {endpoint.secret: until} if overlap else {}
+    if len(old) > MOST_OLD_SECRETS:
+        raise Problem(f"{MOST_OLD_SECRETS} old secrets are still in use. End them now, or wait.")
     endpoint.secret = _secret()
-    endpoint.save(update_fields=["secret"])
-    events.record_one(endpoint, "endpoint.secret_replaced", context)
+    endpoint.old_secrets = {secret: end.isoformat() for secret, end in old.items()}
+    endpoint.save(update_fields=["secret", "old_secrets"])
+    payload = {"until": until.isoformat()} if overlap else None
+    events.record_one(endpoint, "endpoint.secret_replaced", context, payload)
 
 
 def delete(endpoint: Endpoint, context: Context) -> None:
@@ -122,7 +135,7 @@ def send_test(endpoint: Endpoint, context: Context) -> Answer:
         "timestamp": context.now.isoformat().replace("+00:00", "Z"),
         "data": {"workspace": endpoint.workspace.slug},
     }
-    return post(messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content))
+    return post(messages.to(endpoint, f"msg_{secrets.token_hex(16)}", content, context.now))
 
 
 def _clear_failing(endpoint: Endpoint, resolution: str, context: Context) -> None:

@@ -1,6 +1,7 @@
 """A webhook's message and the endpoint's answer. Both are JSON, as a remote pass requires."""
 
 import json
+from datetime import datetime
 from typing import Any, TypedDict
 
 from sweeps.formats.history import Events
@@ -9,7 +10,7 @@ from sweeps.models import Endpoint, Webhook
 
 class Message(TypedDict):
     url: str
-    secret: str
+    secrets: list[str]  # The current one first. Each adds a signature.
     id: str
     body: str
 
@@ -25,9 +26,9 @@ def body(webhook: Webhook) -> dict[str, Any]:
     return {"type": event["kind"], "timestamp": event["at"], "data": event}
 
 
-def to(endpoint: Endpoint, message_id: str, content: dict[str, Any]) -> Message:
-    text = json.dumps(content)
-    return Message(url=endpoint.url, secret=endpoint.secret, id=message_id, body=text)
+def to(endpoint: Endpoint, message_id: str, content: dict[str, Any], now: datetime) -> Message:
+    secrets = [endpoint.secret, *endpoint.overlapping_secrets(now)]
+    return Message(url=endpoint.url, secrets=secrets, id=message_id, body=json.dumps(content))
 
 
 def was_accepted(answer: Answer) -> bool:

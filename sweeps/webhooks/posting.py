@@ -47,13 +47,14 @@ def _without_address(text: str, url: str) -> str:
 
 def _send_signed(message: Message) -> Reply:
     url, now = httpx.URL(message["url"]), timezone.now()
+    signed = (Signer(each).sign(message["id"], now, message["body"]) for each in message["secrets"])
     headers = {
         "Host": url.netloc.decode(),
         "Content-Type": "application/json",
         "User-Agent": "Sweep Console",
         "webhook-id": message["id"],
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Signer(message["secret"]).sign(message["id"], now, message["body"]),
+        "webhook-signature": " ".join(signed),
     }
 
     def send(address: str) -> Reply:

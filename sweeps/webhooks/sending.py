@@ -57,7 +57,8 @@ class send_webhooks:
             load_all(webhooks, name)
         # `lookup` keeps a call, with its secret, from being stored. The id makes repeats safe.
         return [
-            Call("post", {**_message(each), "tries": each.tries}, lookup=True) for each in webhooks
+            Call("post", {**_message(each, context.now), "tries": each.tries}, lookup=True)
+            for each in webhooks
         ]
 
     def call(self, call: Call) -> Answer:
@@ -96,14 +97,14 @@ class send_webhooks:
         _note_failure(webhook.endpoint, error.answer, context)
 
 
-def _message(webhook: Webhook) -> Message:
-    return messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook))
+def _message(webhook: Webhook, now: datetime) -> Message:
+    return messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook), now)
 
 
 def _count_try(webhook: Webhook, request: Any, answer: Answer, context: Context) -> bool:
     """False if the endpoint has changed, or an unacknowledged commit has counted the try."""
     now = (webhook.endpoint.url, webhook.endpoint.secret, webhook.tries)
-    if now != (request["url"], request["secret"], request["tries"]):
+    if now != (request["url"], request["secrets"][0], request["tries"]):
         return False
     webhook.tries, webhook.tried_at, webhook.answer = (
         webhook.tries + 1,

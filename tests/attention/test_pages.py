@@ -36,7 +36,7 @@ from tests.support.records.attention import (
 )
 from tests.support.records.commerce import minutes
 
-CLICKS = ["acknowledge", "hand-back", "resolve", "snooze", "wake"]
+CLICKS = ["acknowledge", "assign", "hand-back", "resolve", "snooze", "wake"]
 
 
 def keys(client, query=""):

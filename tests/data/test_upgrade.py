@@ -11,10 +11,11 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
+from attention.facts.causes import KEY_PREFIX
 from commerce.facts.orders import KEPT, REFUND_DUE
 from commerce.models import Grant, Order, Payment
 from sweepconsole.management.commands.migrate import grant_to
-from sweeps.models import Backoff, Workspace
+from sweeps.models import Backoff, Cause, Event, SweepException, Workspace
 from tests.data.dumps import Dump, contents
 from tests.data.spare import spare_database
 from tests.data.working import assert_the_product_works
@@ -39,6 +40,9 @@ def missing(dump):
         payment["disputed"] = payment["dispute"] == "open"
     for endpoint in tables["sweeps_endpoint"]:
         endpoint["resting_until"] = None  # The engine decides when to try again.
+    owners = {each["id"]: each["owner"] for each in tables["sweeps_cause"]}
+    for exception in tables["sweeps_sweepexception"]:
+        exception["owner"] = owners[exception["cause_id"]]
     for table, (old, new) in RENAMED.items():
         for row in tables[table]:
             row[old] = row[new]
@@ -122,3 +126,34 @@ def test_a_run_that_crashed_in_the_first_release_still_names_its_suspects(tmp_pa
         run("checkout")
         suspects = Backoff.objects.filter(crashes=1).values_list("pass_name", "record_id")
         assert sorted(suspects) == [("checkout.expire_grants", key) for key in "89"]
+
+
+@pytest.mark.slow
+def test_owners_hand_backs_and_parked_mail_carry_over_from_the_first_release(
+    tmp_path, travel, smtp
+):
+    dump = Dump.parse(DUMPS[0].read_text(encoding="utf-8"))
+    tables = dump.tables
+    first, second = (each for each in tables["sweeps_sweepexception"] if each["cause_id"] == 2)
+    first["owner"], second["owner"] = "ann", "bo"
+
+    cause = next(each for each in tables["sweeps_cause"] if each["id"] == 3)
+    cause["acknowledged_by"] = "ann"
+    key = KEY_PREFIX + cause["fingerprint"][:16]
+    [item] = (each for each in tables["attention_item"] if each["key"] == key)
+    about = {"kind": "item.handed_back", "record_type": "attention.item", "record_id": item["id"]}
+    tables["sweeps_event"][-1].update(about)
+
+    mailbox = tables["attention_mailbox"][0]
+    parked = {"id": 99, "pass_name": "deliveries.send_reminders", "next_try_at": None}
+    parked |= {"record_id": str(mailbox["id"]), "workspace_id": mailbox["workspace_id"]}
+    tables["sweeps_backoff"].append(tables["sweeps_backoff"][0] | parked | {"failures": 5})
+
+    with upgraded(dump, tmp_path, travel):
+        assert {each.owner for each in SweepException.objects.filter(cause=2)} == {"bo"}
+        note = Event.objects.get(kind="exception.noted", record_id=first["id"])
+        assert note.reason.startswith("It was assigned to ann.")
+        assert Cause.objects.get(pk=3).acknowledged_by == ""
+        run("attention"), run("deliveries")
+        assert smtp.told() == ["ops", "zoe"]
+        assert not Backoff.objects.filter(pk=99).exists()

@@ -109,7 +109,7 @@ def clicks():
         "sweeps:run_now sweeps:pause sweeps:resume": "checkout",
         "sweeps:replay": Webhook.objects.latest("pk").pk,
         "attention:acknowledge attention:hand_back attention:resolve": Item.objects.latest("pk").pk,
-        "attention:snooze attention:wake": Item.objects.latest("pk").pk,
+        "attention:assign attention:snooze attention:wake": Item.objects.latest("pk").pk,
     }
     urls = {
         name: reverse(name, args=[arg])

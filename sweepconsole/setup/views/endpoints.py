@@ -42,7 +42,11 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
             messages.success(console.request, "Saved.")
             return redirect("setup:endpoint", slug, pk)
     return console.render(
-        "sweepconsole/endpoint.html", workspace=endpoint.workspace, form=form, endpoint=endpoint
+        "sweepconsole/endpoint.html",
+        workspace=endpoint.workspace,
+        form=form,
+        endpoint=endpoint,
+        overlap_ends=max(endpoint.overlapping_secrets(console.now).values(), default=None),
     )
 
 
@@ -71,9 +75,11 @@ def set_enabled(console: Console, slug: str, pk: int, enabled: bool) -> str:
 
 @click
 def replace_secret(console: Console, slug: str, pk: int) -> str:
-    endpoint = _endpoint(console, slug, pk)
+    endpoint, overlap = _endpoint(console, slug, pk), "at_once" not in console.request.POST
     with scope.within(endpoint.workspace_id):
-        endpoints.replace_secret(endpoint, console.context())
+        endpoints.replace_secret(endpoint, console.context(), overlap=overlap)
+    if overlap:
+        return "It has a new secret. The old one signs too for a day, while the receiver changes."
     return "It has a new secret. Webhooks that the receiver refuses meanwhile are retried."
 
 

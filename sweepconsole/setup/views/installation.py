@@ -6,6 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
 
+from attention.facts import silence
 from sweepconsole.setup import trials, workspaces
 from sweepconsole.setup.forms import NewWorkspaceForm
 from sweepconsole.setup.views.common import form_of, saving
@@ -39,6 +40,7 @@ def index(console: Console) -> HttpResponse:
         zones=sorted(known_zones()),
         text=text,
         workspaces=found[:PAGE],
+        silence=silence.explain(access.administered()),
         has_more=len(found) > PAGE,
         trials=trials.TRIALS if access.is_staff else {},
         unsealed=sealing.warning() if access.is_staff else "",

@@ -1,4 +1,4 @@
-"""A workspace's General page, and switching it between observing and live after a preview."""
+"""A workspace's General page, its reminders' switch, and going live after a preview."""
 
 import json
 from dataclasses import replace
@@ -6,10 +6,14 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from attention.actions import setup
+from attention.facts.people import OPERATORS
+from attention.models import Policy
 from sweepconsole.setup import workspaces
 from sweepconsole.setup.forms import ChangeWorkspaceForm
 from sweepconsole.setup.views.common import administered, form_of
@@ -19,7 +23,7 @@ from sweeps.journal import outbox
 from sweeps.models import Workspace
 from sweeps.models.workspaces import known_zones
 from sweeps.status.previews import PassPreview, preview_passes
-from sweeps.views.kit.console import Console
+from sweeps.views.kit.console import Caution, Console
 from sweeps.views.kit.pages import click, form_page
 from sweeps.webhooks import endpoints
 
@@ -34,8 +38,33 @@ def general(console: Console, slug: str) -> HttpResponse:
         messages.success(console.request, "Saved.")
         return redirect("setup:workspace", slug)
     return console.render(
-        "sweepconsole/workspace.html", workspace=workspace, form=form, zones=sorted(known_zones())
+        "sweepconsole/workspace.html",
+        workspace=workspace,
+        form=form,
+        zones=sorted(known_zones()),
+        is_reminding=Policy.objects.filter(workspace=workspace, enabled=True).exists(),
+        obstacle=_obstacle_to_mail(workspace),
     )
+
+
+@click
+def switch_reminders(console: Console, slug: str, enabled: bool) -> str:
+    workspace = administered(console, slug)
+    with scope.within(workspace.pk):
+        setup.switch_reminders(workspace, enabled, console.context())
+    if not enabled:
+        return f"Reminders are off. Nobody is emailed about the items of {workspace}."
+    if obstacle := _obstacle_to_mail(workspace):
+        return Caution(f"Reminders are on. {obstacle}")
+    return "Reminders are on. People are emailed about items that are already open, too."
+
+
+def _obstacle_to_mail(workspace: Workspace) -> str:
+    if not settings.EMAIL_IS_CONFIGURED:
+        return "Nothing is sent until the installation sets EMAIL_URL."
+    if not OPERATORS.filter(workspace=workspace).exclude(user__email="").exists():
+        return "No operator or admin of this workspace has an email address yet."
+    return "Nothing is sent until the workspace goes live." if workspace.observing else ""
 
 
 class ShownForm(forms.Form):

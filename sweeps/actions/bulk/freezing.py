@@ -97,7 +97,11 @@ def start(action: BulkAction, context: Context) -> None:
         raise Problem(f"{action.cancelled_by} has cancelled it. Go back, and choose again.")
     this = BulkAction.objects.filter(pk=action.pk, started_at=None, cancelled_by="")
     if this.update(
-        started_at=context.now, actor=context.actor, reason=context.reason, until=action.until
+        started_at=context.now,
+        actor=context.actor,
+        reason=context.reason,
+        until=action.until,
+        owner=action.owner,
     ):
         action.items.update(outcome=BulkItem.Outcome.QUEUED)
         _audit(action, "bulk.started", context)

@@ -216,6 +216,9 @@ def _apply(item: BulkItem) -> Result:
     if action.verb == BulkAction.Verb.SNOOZE:
         exception_actions.snooze(exception, action.until, context)
         return Outcome.DONE, ""
+    if action.verb == BulkAction.Verb.ASSIGN:
+        exception_actions.assign(exception, action.owner, context)
+        return Outcome.DONE, ""
     if exception.stake and exception.severity == Severity.ERROR and not exception.pass_name:
         why = "Money is at stake, and no pass would report it again. Resolve it on its own page."
         return Outcome.FAILING, why

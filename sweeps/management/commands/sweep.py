@@ -11,6 +11,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from sweeps.actions.bulk import running as bulk
+from sweeps.db import retries
 from sweeps.declare.passes import Pass, Sweep, all_passes, catalog, find_pass, find_sweep
 from sweeps.engine import preflight
 from sweeps.engine.locks import Busy
@@ -66,7 +67,10 @@ class Command(base.Command):
                 outcomes = [Report.of_preview(plan.sweep, preview(plan, at)) for plan in plans]
             else:
                 outcomes = [_run(plan) for plan in plans]
-        self.stdout.write(reports.as_json(outcomes) if options["json"] else reports.table(outcomes))
+        if options["json"]:
+            self.stdout.write(reports.as_json(outcomes))
+        else:
+            self.stdout.write(reports.table(outcomes, _remarks(plans, workspace)))
         _exit(outcomes, dry_run=options["dry_run"])
 
 
@@ -114,6 +118,14 @@ def _run(plan: Plan) -> Report:
             requests.serve(plan.sweep)
             bulk.serve(plan.sweep)
     return Report(plan.sweep, run.status, list(run.results.order_by("pk")))
+
+
+def _remarks(plans: list[Plan], only: Workspace | None) -> dict[str, str]:
+    workspaces = Workspace.objects.filter(pk=only.pk) if only else Workspace.objects.all()
+    passes = [pass_ for plan in plans for pass_ in plan.passes]
+    return retries.read_all_workspaces(
+        lambda: {each.full_name: each.remark(workspaces) for each in passes if each.remark}
+    )
 
 
 def _exit(outcomes: list[Report], *, dry_run: bool) -> None:

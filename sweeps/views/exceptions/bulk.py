@@ -13,6 +13,7 @@ from django.utils.text import slugify
 
 from sweeps.actions import record_actions
 from sweeps.actions.bulk import freezing
+from sweeps.journal import owners
 from sweeps.models import BulkAction, BulkItem, SweepException
 from sweeps.problems import Problem
 from sweeps.status import cause_summaries
@@ -20,7 +21,7 @@ from sweeps.text import money
 from sweeps.text.wording import counted
 from sweeps.views.exceptions.filters import ExceptionFilter
 from sweeps.views.kit.console import Console, require_operator
-from sweeps.views.kit.forms import NoteForm, SnoozeForm
+from sweeps.views.kit.forms import NoteForm, OwnerForm, SnoozeForm
 from sweeps.views.kit.pages import click, page
 from sweeps.views.kit.paging import PAGE, newest_first
 
@@ -31,6 +32,7 @@ _OUTCOME_LABELS = {
     Verb.APPROVE: ("Approved", "Already closed", "Not approved"),
     Verb.RESOLVE: ("Resolved", "Already closed", "Not resolved"),
     Verb.SNOOZE: ("Snoozed", "Already closed", "Not snoozed"),
+    Verb.ASSIGN: ("Assigned", "Already closed", "Not assigned"),
 }
 
 
@@ -97,6 +99,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         may_act=all(map(console.access.can_operate, action.workspace_ids)),
         group=slugify(QueryDict(action.query).get("group", "")),
         back=ExceptionFilter(console, QueryDict(action.query)).as_query(through=None),
+        owners=_owners(console, action) if Outcome.DRAFT in counts else [],
         **(_amounts(action) if Outcome.DRAFT in counts else {}),
     )
 
@@ -109,6 +112,10 @@ def start(console: Console, pk: int) -> str:
     elif action.verb == Verb.SNOOZE:
         hours = console.submitted(SnoozeForm)["hours"]
         action.until = console.now + timedelta(hours=hours)
+    elif action.verb == Verb.ASSIGN:
+        action.owner = console.submitted(OwnerForm)["owner"]
+        for workspace_id in action.workspace_ids:
+            owners.require_eligible(action.owner, workspace_id, console.context())
     with transaction.atomic():
         freezing.start(action, console.context(reason))
     return console.queued(f"a bulk {action.verb} of {counted(action.total, 'record')}")
@@ -126,6 +133,14 @@ def cancel(console: Console, pk: int) -> str:
 def latest(console: Console, actions: QuerySet[BulkAction], most: int) -> list[BulkAction]:
     found = _partly_visible(console, actions).order_by("-pk")[:most]
     return [each for each in found if _may_see(console, each)]
+
+
+def _owners(console: Console, action: BulkAction) -> list[str]:
+    """For the confirmation page: the people who can own in each of the action's workspaces."""
+    if action.verb != Verb.ASSIGN:
+        return []
+    first, *others = (owners.offered(each, console.access.name) for each in action.workspace_ids)
+    return sorted(set(first).intersection(*others))
 
 
 def _amounts(action: BulkAction) -> dict[str, Any]:

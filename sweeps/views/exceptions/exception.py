@@ -10,8 +10,8 @@ from sweeps.actions import exception_actions, record_actions
 from sweeps.declare import values
 from sweeps.declare.passes import find_pass
 from sweeps.declare.registry import find_record_type, record_type
-from sweeps.models import Event, Membership, SweepException
-from sweeps.problems import Problem
+from sweeps.journal import owners
+from sweeps.models import Event, SweepException
 from sweeps.status import stranded
 from sweeps.text import money
 from sweeps.views.exceptions import brake
@@ -24,7 +24,6 @@ from sweeps.views.records.buttons import buttons
 FAST_REFRESH_FOR = timedelta(minutes=2)  # How long the page refreshes quickly after an action.
 ATTEMPTS = 20
 MOST_EVENTS = 100
-MOST_OWNERS = 200
 
 
 @page
@@ -35,6 +34,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
     of_record = events.filter(record_type=exception.record_type, record_id=exception.record_id)
     label = record_type(SweepException).label
     of_exception = events.filter(record_type=label, record_id=pk)
+    of_exception |= events.filter(exception_actions.assignments(exception))
     just_acted = of_record.filter(kind="operator.acted", at__gte=console.now - FAST_REFRESH_FOR)
     retry = exception.requests.order_by("-pk").first()
     pass_ = find_pass(exception.pass_name)
@@ -85,15 +85,8 @@ def _action_context(exception: SweepException, console: Console) -> dict[str, An
         "resolve_obstacle": exception_actions.resolve_obstacle(exception, console.context()),
         "unknown_call": exception_actions.unknown_call(exception),
         "decisions": exception_actions.decisions(exception),
-        "owners": _owners(exception, console),
+        "owners": owners.offered(exception.workspace_id, console.access.name),
     }
-
-
-def _owners(exception: SweepException, console: Console) -> list[str]:
-    operators = Membership.objects.filter(workspace=exception.workspace_id or 0)
-    operators = operators.exclude(role=Membership.Role.VIEWER).select_related("user")[:MOST_OWNERS]
-    names = {each.user.get_username() for each in operators if each.user.is_active}
-    return sorted({*names, console.access.name, exception.owner} - {""})
 
 
 @click
@@ -140,10 +133,10 @@ def unsnooze(console: Console, pk: int) -> str:
 def assign(console: Console, pk: int) -> str:
     exception = console.operated_exception(pk)
     data = console.submitted(OwnerForm)
-    if (owner := data["owner"]) and owner not in _owners(exception, console):
-        raise Problem(f"{owner} is not an operator of this workspace.")
+    owner = data["owner"]
     exception_actions.assign(exception, owner, console.context(), seen=data["decisions"])
-    return f"Its owner is {owner}." if owner else "It has no owner now."
+    now = f"Its owner is {owner}." if owner else "It has no owner now."
+    return f"{now} That goes for every exception with this cause."
 
 
 @click

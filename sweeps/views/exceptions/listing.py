@@ -41,7 +41,7 @@ def rows_of(filter_: ExceptionFilter, size: int = PAGE) -> dict[str, Any]:
     retrying = Exists(RunRequest.objects.filter(exception=OuterRef("pk"), finished_at=None))
     rows = shown.with_backoff().with_recurrence().annotate(retrying=retrying)
     before = filter_.chosen.get("before")
-    listed = newest_first(rows.prefetch_related("workspace"), before, size)
+    listed = newest_first(rows.prefetch_related("workspace", "cause"), before, size)
     newest = shown.order_by("-pk").only("pk").first() if before else next(iter(listed.rows), None)
     # The filter may need a table scan, so try this page's rows first, and only then other pages.
     candidates = [SweepException.objects.filter(pk__in=[row.pk for row in listed.rows])]

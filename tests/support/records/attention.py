@@ -3,7 +3,7 @@
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from attention.actions.items import Evidence, raise_item
+from attention.actions.raising import Evidence, raise_item
 from attention.models import Item, Kind, Reminder
 from sweeps import Context
 from sweeps.db import scope

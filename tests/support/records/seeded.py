@@ -30,6 +30,8 @@ BODIES = _NEW | {
     "/orders/{ref}/leases": {"sku": "secret", "status": "confirmed"},
     "/grants/{ref}/renew": {"valid_until": LATER},
     "/generations/{ref}/settle": {"status": "failed"},
+    "/attention-items/{key}/assign": {"owner": ""},
+    "/exceptions/{id}/assign": {"owner": ""},
     "/exceptions/{id}/resolve": {"reason": "Seen"},
 }
 

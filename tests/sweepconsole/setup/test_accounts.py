@@ -3,8 +3,8 @@
 import pytest
 from django.contrib.auth.models import Permission, User
 
-from attention.models import Audience, Holder, Kind, Mailbox, Snooze
-from sweeps.models import Cause, Event, Invitation, SweepException, Token
+from attention.models import Audience, Holder, Item, Kind, Mailbox, Snooze
+from sweeps.models import Cause, Event, Invitation, Token
 from tests.support.forms import opened
 from tests.support.product import ApplicationClient, load, run, tune
 from tests.support.records import attention
@@ -30,18 +30,18 @@ def ann():
     attention.click(client, "snooze", hours=4)
     tune("checkout.expire_grants", brake_floor=0)
     run()
-    SweepException.objects.update(owner="ann")
-    Cause.objects.update(acknowledged_by="ann")
+    Item.objects.update(owner="ann")
+    Cause.objects.update(owner="ann", acknowledged_by="ann")
     client.post(f"{ACME}tokens/", {"name": "shop", "access": "read"})
     client.link = client.post(f"{ACME}members/", {"name": "Bo", "role": "admin"}).context["link"]
     return client
 
 
 def names():
-    columns = {Invitation: "created_by", SweepException: "owner", Cause: "acknowledged_by"}
+    columns = {Invitation: "created_by", Item: "owner", Cause: "acknowledged_by"}
     columns |= {Holder: "person", Snooze: "person"}
     found = {model: set(model.objects.values_list(c, flat=True)) for model, c in columns.items()}
-    return [*found.values(), {attention.stored().acknowledged_by}]
+    return [*found.values(), {attention.stored().acknowledged_by, Cause.objects.get().owner}]
 
 
 def test_a_rename_takes_everything_along_even_by_staff_from_no_workspace(ann, sign_in):
@@ -62,7 +62,7 @@ def test_a_new_account_inherits_nothing_from_a_deleted_one_with_its_name(ann, si
     assert ApplicationClient().get(ann.link).status_code == 404
     audited = Event.objects.filter(reason="The account ann was deleted.")
     assert set(audited.values_list("kind", flat=True)) == {
-        *("invitation.withdrawn", "exception.unassigned", "item.handed_back"),
+        *("invitation.withdrawn", "cause.unassigned", "item.unassigned", "item.handed_back"),
         *("responsibility.vacated", "member.removed"),
     }
 

@@ -20,7 +20,9 @@ def filled():
 
 
 def state():
-    exceptions = list(SweepException.objects.values_list("snoozed_until", "owner", "closed_at"))
+    exceptions = list(
+        SweepException.objects.values_list("snoozed_until", "cause__owner", "closed_at")
+    )
     counts = [model.objects.count() for model in (Event, RunRequest, Schedule, BulkAction)]
     return counts, exceptions, counters("secret-sku")
 
