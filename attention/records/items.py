@@ -38,6 +38,10 @@ class Items(Importable[Item, ItemRecord]):
             escalated_to=next((each.target for each in audience if each.by_escalation), ""),
         )
 
+    def identity(self, record: ItemRecord) -> Any:
+        """A feed may report one key many times."""
+        return record.key, record.raised_at, record.seen_at, record.closed_at
+
     def find(self, records: Sequence[ItemRecord], load: Load) -> QuerySet[Item]:
         if load.update:  # Lock in id order, not in the file's order, to avoid deadlocks.
             locked(Item.objects.filter(Item.OPEN, workspace=load.workspace))

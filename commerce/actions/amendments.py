@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from hashlib import sha256
+from typing import Any
 
 from django.db.models import QuerySet
 
-from commerce.actions import books
+from commerce.actions import books, limits
 from commerce.actions.goods.holds import lock_stock, release_holds, reserve_lines
 from commerce.actions.money import debts
 from commerce.actions.money.billing import fit_bills
@@ -17,11 +18,13 @@ from sweeps import Context
 from sweeps.toolkit.actions import coordination, events
 from sweeps.toolkit.db import among, locked
 from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.formats import fields
 
 TIME_TO_PAY = timedelta(days=1)
 MOST_REMEMBERED = 100
 
 Lines = Sequence[tuple[Stock, int]]
+Unstocked = Sequence[dict[str, Any]]  # As in `Order.unstocked_lines`.
 
 
 class OrderClosed(Problem):
@@ -29,9 +32,14 @@ class OrderClosed(Problem):
 
 
 def amend_order(
-    row: QuerySet[Order], context: Context, *, total: int | None = None, lines: Lines | None = None
+    row: QuerySet[Order],
+    context: Context,
+    *,
+    total: int | None = None,
+    lines: Lines | None = None,
+    unstocked: Unstocked | None = None,
 ) -> bool:
-    """`lines` replaces all the lines. Return False if the amendment would change nothing."""
+    """Each list replaces all the lines of its kind. Return False if nothing would change."""
     row = locked(row)
     order = row.get()
     if order.status not in Order.UNFINISHED:
@@ -40,10 +48,12 @@ def amend_order(
     old_lines = [(line.stock, line.quantity) for line in stored]
     total = order.total if total is None else total
     lines = old_lines if lines is None else lines
-    if (old_digest := digest(order.total, _with_skus(old_lines))) == digest(
-        total, _with_skus(lines)
-    ):
+    unstocked = order.unstocked_lines if unstocked is None else unstocked
+    old_digest = digest(order.total, _with_skus(old_lines), order.unstocked_lines)
+    if old_digest == digest(total, _with_skus(lines), unstocked):
         return False
+    if len(lines) > max(fields.MOST_CHILDREN, len(old_lines)):
+        raise limits.too_many(order.ref, "lines")
     if order.fulfillment_sent_at:
         raise Problem("The order has been sent for fulfillment, and may have been delivered.")
     before, was_short = books.snapshot(row), row.filter(facts.SHORT).exists()
@@ -51,6 +61,7 @@ def amend_order(
     row.update(
         total=total,
         deposit=deposit,
+        unstocked_lines=unstocked,
         waived=0,
         cleared_at=context.now,
         amended_from=[*order.amended_from, old_digest][-MOST_REMEMBERED:],
@@ -60,8 +71,9 @@ def amend_order(
     fit_bills(order, total, deposit, context)
     _replace_lines(order, stored, lines, context)
     change = {"total": [order.total, total], "currency": order.currency}
-    if sorted(_with_skus(old_lines)) != sorted(_with_skus(lines)):
-        change["lines"] = [_describe(old_lines), _describe(lines)]
+    old = _all(_with_skus(old_lines), order.unstocked_lines)
+    if sorted(old) != sorted(new := _all(_with_skus(lines), unstocked)):
+        change["lines"] = [_describe(old), _describe(new)]
     events.record(row, "order.amended", context, change)
     if not was_short:  # Otherwise an order that was paid in time could be voided at once.
         extend_orders(row.filter(facts.SHORT), context.now + TIME_TO_PAY, context)
@@ -69,8 +81,12 @@ def amend_order(
     return True
 
 
-def digest(total: int, lines: Iterable[tuple[str, int]]) -> str:
-    return sha256(repr((total, sorted(lines))).encode()).hexdigest()
+def digest(total: int, lines: Iterable[tuple[str, int]], unstocked: Unstocked) -> str:
+    return sha256(repr((total, sorted(_all(lines, unstocked)))).encode()).hexdigest()
+
+
+def _all(lines: Iterable[tuple[str, int]], unstocked: Unstocked) -> list[tuple[str, int]]:
+    return [*lines, *((f"{each['sku']} (unstocked)", each["quantity"]) for each in unstocked)]
 
 
 def _replace_lines(order: Order, stored: list[OrderLine], wanted: Lines, context: Context) -> None:
@@ -107,5 +123,5 @@ def _with_skus(lines: Lines) -> list[tuple[str, int]]:
     return [(stock.sku, quantity) for stock, quantity in lines]
 
 
-def _describe(lines: Lines) -> str:
-    return ", ".join(f"{quantity} of {stock.sku}" for stock, quantity in lines)
+def _describe(lines: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{quantity} of {sku}" for sku, quantity in lines)

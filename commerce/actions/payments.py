@@ -11,7 +11,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from commerce.actions import books, reversals
+from commerce.actions import books, limits, reversals
 from commerce.actions.money import duplicates, refund_totals
 from commerce.actions.money.installments import installment_keys, update_installment
 from commerce.actions.money.known_payments import KnownPayments
@@ -45,6 +45,8 @@ def report_payments(
         for report in of_order:
             batch.record(order, report)
     batch.save()
+    if batch.grown:
+        limits.check_count(Payment, batch.grown)
     changed = id_list(Order, sorted({payment.order_id for _, payment in batch.changes}))
     if batch.changes:
         books.apply_consequences(changed, before, context)
@@ -85,6 +87,7 @@ class _Batch:
         self.installments = installment_keys([order.pk for order in reports])
         self.changes: list[tuple[Payment, Payment]] = []  # Each payment, before and after.
         self.without_event: list[Payment] = []
+        self.grown: set[int] = set()  # The orders given a payment by anyone but the provider.
 
     def save(self) -> None:
         self.known.save()
@@ -119,6 +122,8 @@ class _Batch:
         """The payment that the report is about, or None for a duplicate that stays one."""
         stored = self.known.find(order, report.ref, report.provider_ref)
         if stored is None:
+            if not report.read_at:
+                self.grown.add(order.pk)
             return _new(order, report, self.context.now)
         if self.known.is_unsaved(stored):
             self.save()

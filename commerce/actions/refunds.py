@@ -10,7 +10,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest
 
 from commerce import services
-from commerce.actions import books
+from commerce.actions import books, limits
 from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.money import debts, refund_totals
 from commerce.actions.money.adjustments import amount_payload, start_adjustment
@@ -103,6 +103,7 @@ def _record_new(refund: Adjustment, report: Report, context: Context) -> None:
             request_lookup(payment.row, context)  # The refund may have failed since then.
     else:
         save_new(refund)
+        limits.check_count(Adjustment, [refund.order_id])
     _end(refund, report, context, by_the_shop=True)
 
 

@@ -1,6 +1,5 @@
 """The request bodies and replies of the operations on orders."""
 
-import json
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -14,13 +13,11 @@ from commerce.facts import reports
 from commerce.models.orders import Terms
 from commerce.models.payments import Dispute
 from commerce.records.holdings import Several
-from commerce.records.order_shapes import Currency, OrderRecord
+from commerce.records.order_shapes import Currency, OrderRecord, metadata_excess
 from sweeps.toolkit.api import LAX, Body, NewName, NewRecord, Reply, Request
 from sweeps.toolkit.errors import Invalid
 from sweeps.toolkit.formats import fields
 from sweeps.toolkit.text import money
-
-LONGEST_METADATA = 100_000
 
 Positive = Annotated[fields.Amount, Field(gt=0)]
 
@@ -133,8 +130,8 @@ class NewOrder(NewRecord):
             raise Invalid("deposit", 'counts only with "terms": "deposit"')
         if self.installments and "billed" not in self.model_fields_set:
             raise Invalid("billed", "say whether Accounting is to charge the installments")
-        if len(json.dumps(self.metadata, ensure_ascii=False)) > LONGEST_METADATA:
-            raise Invalid("metadata", f"is over {LONGEST_METADATA:,} characters")
+        if excess := metadata_excess(self.metadata):
+            raise Invalid("metadata", excess)
         if self.deposit and self.deposit > self.total:
             raise Invalid("deposit", f"{self.deposit} is more than the total of {self.total}")
         now, deposit = request.context.now, self.deposit

@@ -154,7 +154,9 @@ def amend_order(request: Request, ref: str, body: Amendment) -> Json:
         raise Invalid("lines", "give at least one, or void the order")
     total = None if body.total is None else in_minor_units("total", body.total, this.get().currency)
     lines = holdings.stock_lines(request, "lines", body.lines) if body.lines else None
-    changed = actions.amendments.amend_order(this, request.context, total=total, lines=lines)
+    changed = actions.amendments.amend_order(
+        this, request.context, total=total, lines=lines, unstocked=[] if lines else None
+    )
     actions.fulfillment.start_fulfillment(this, request.context)
     return _receipt(request, this, "The order is amended." if changed else "Nothing has changed.")
 

@@ -33,8 +33,8 @@ def older(at: Combinable, age: timedelta, now: datetime) -> Q:
 
 
 def order_needs_approval(now: datetime) -> Q:
-    """It is old, or the shop sent it with no key, so the warehouse could not detect a repeat."""
-    sent = Q(fulfillment_sent_at__isnull=False)
+    """It is old, or the shop may have sent it with no key, so nothing could detect a repeat."""
+    sent = Q(fulfillment_sent_at__isnull=False) | Q(external=True, cleared_at=None)
     return Q(fulfillment_key="") & (sent | older(PAYABLE_SINCE, LONG_AGO, now))
 
 

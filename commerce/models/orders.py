@@ -45,6 +45,9 @@ class Order(Owned):
     unconfirmed = models.BooleanField(default=False)  # It was `initiated` when it was flagged.
     # Digests of the totals and lines that were amended away, so a re-import cannot bring them back.
     amended_from = models.JSONField(default=list, blank=True)
+    external = models.BooleanField(default=False)  # Another system runs it, and may ship it.
+    # Lines that hold no stock, each with a `sku`, a `quantity` and whether it was `delivered`.
+    unstocked_lines = models.JSONField(default=list, blank=True)
 
     refunds_owed = models.PositiveBigIntegerField(default=0)  # Computed by `facts.debts`.
     written_off = models.PositiveBigIntegerField(default=0)  # What we owed, and chose not to pay.

@@ -148,6 +148,8 @@ def watch_old_orders(order: Order, context: Context) -> str:
         if order.fulfillment_sent_at
         else "This order has been payable for over 7 days, and we never sent it."
     )
+    if order.external:
+        why = "This order is paid, and the system that it came from had not shipped it yet."
     return f"{why} Approve it to send it now, or mark it as delivered."
 
 

@@ -39,6 +39,7 @@ class Carts(Importable[Cart, CartRecord]):
     name = "cart"
     model = Cart
     shape = CartRecord
+    children = ("items",)
 
     def rows(self) -> QuerySet[Cart]:
         return Cart.objects.prefetch_related(holdings.prefetch("items", CartItem))

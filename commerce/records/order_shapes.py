@@ -1,5 +1,6 @@
 """The fields of an order's record and of its parts, and their validation."""
 
+import json
 import operator
 import re
 from decimal import Decimal
@@ -14,7 +15,7 @@ from commerce.models.bills import BillStatus
 from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus, Terms
 from commerce.models.payments import Dispute, PaymentStatus
-from commerce.records.holdings import HoldingRecord, Several
+from commerce.records.holdings import HoldingRecord
 from sweeps.toolkit.formats import Shape, fields
 from sweeps.toolkit.text import money
 
@@ -32,6 +33,19 @@ def _fits_a_header(key: str) -> str:
     return key
 
 
+def metadata_excess(metadata: object) -> str:
+    """Why the metadata is too long, or "" if it is not."""
+    try:
+        length = len(json.dumps(metadata, ensure_ascii=False, default=float))
+    except RecursionError:
+        return f"is nested more than {fields.DEEPEST_METADATA} levels deep"
+    return (
+        f"is over {fields.LONGEST_METADATA:,} characters"
+        if length > fields.LONGEST_METADATA
+        else ""
+    )
+
+
 Currency = Annotated[str, Field(examples=["USD"]), AfterValidator(_currency)]
 Key = Annotated[fields.Label, AfterValidator(_fits_a_header)]
 OptionalAmount = Annotated[fields.Amount, Field(exclude_if=operator.not_)]  # Zero is not exported.
@@ -42,6 +56,13 @@ class LineRecord(HoldingRecord):
     lease_key: Key = ""
     obligation: Annotated[Obligation, fields.WORD] | None = None
     stale_at: fields.Time | None = None
+    unstocked: fields.Flag = False  # It holds no stock, and its `sku` is only a label.
+
+    @model_validator(mode="after")
+    def _holds_nothing(self) -> Self:
+        if self.unstocked and (self.codes or self.lease or self.hold == HoldStatus.ACTIVE):
+            raise ValueError("unstocked: such a line has no codes, lease or active hold")
+        return self
 
 
 class PaymentRecord(Shape):
@@ -136,6 +157,7 @@ class OrderRecord(Shape):
     void_reason: fields.Text = ""
     released_at: fields.Time | None = None
     unconfirmed: fields.Flag = False
+    external: fields.Flag = False
     refunds_owed: fields.Amount | None = None
     written_off: OptionalAmount = Decimal(0)
     surplus_written_off: OptionalAmount = Decimal(0)
@@ -152,10 +174,11 @@ class OrderRecord(Shape):
     balance_at: fields.Time | None = None
     balance_due_at: fields.Time | None = None
     invoice: InvoiceRecord | None = None
-    installments: fields.Children[InstallmentRecord] = []
-    adjustments: fields.Children[AdjustmentRecord] = []
-    lines: Several[LineRecord] = []
-    payments: Several[PaymentRecord] = []
+    # A stored order can be past the limits on these lists, so `Orders.excess` checks them.
+    installments: Annotated[list[InstallmentRecord], Field(exclude_if=operator.not_)] = []
+    adjustments: Annotated[list[AdjustmentRecord], Field(exclude_if=operator.not_)] = []
+    lines: list[LineRecord] = []
+    payments: list[PaymentRecord] = []
 
     def minor(self, amount: Decimal | None) -> int:
         return money.to_minor(amount or Decimal(0), self.currency)

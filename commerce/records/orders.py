@@ -1,6 +1,6 @@
 """Import and export orders. An update changes a stored order only through the actions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db.models import F, Prefetch, Q, QuerySet
@@ -10,16 +10,20 @@ from commerce.facts import orders as facts
 from commerce.models import Adjustment, Bill, Hold, Order, OrderLine, Payment
 from commerce.models.holds import HoldStatus, LeaseStatus
 from commerce.models.orders import Obligation, OrderStatus
-from commerce.records import holdings, order_parts, order_payments
+from commerce.records import external, holdings, order_parts, order_payments
 from commerce.records.holdings import Holding
-from commerce.records.order_shapes import LineRecord, OrderRecord
+from commerce.records.order_shapes import LineRecord, OrderRecord, metadata_excess
 from commerce.records.stock import stock_named
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among, locked, matching
 from sweeps.toolkit.errors import Problem
-from sweeps.toolkit.formats import Entry, Importable, Load
+from sweeps.toolkit.formats import Entry, Importable, Load, fields
 
 FLAGGED = "The shop reported that this order needs attention."
+FLAGGED_EXTERNAL = (
+    "The system that this order came from has shipped, held or refunded part of it. Finish it "
+    "there, and import it again."
+)
 
 _PARTS = ("lines", "payments", "adjustments", "invoice", "installments")
 _APPLY_ORDER = ("failed", "succeeded", "duplicate", "in_progress")
@@ -34,6 +38,7 @@ class Orders(Importable[Order, OrderRecord]):
     name = "order"
     model = Order
     shape = OrderRecord
+    children = ("lines", "payments", "adjustments", "bills")
 
     def rows(self) -> QuerySet[Order]:
         return Order.objects.prefetch_related(
@@ -44,10 +49,30 @@ class Orders(Importable[Order, OrderRecord]):
         )
 
     def dump(self, row: Any) -> OrderRecord:
-        parts = order_parts.part_fields(row) | {"lines": [_dump_line(line) for line in row.listed]}
+        lines = [*map(_dump_line, row.listed), *_dump_unstocked(row)]
+        parts = order_parts.part_fields(row) | {"lines": lines}
         if not row.refunds_owed and all(each.status != "failed" for each in row.listed_adjustments):
             parts["refunds_owed"] = None  # Exported only where an import would assume a debt.
         return order_parts.dump(OrderRecord, row, row.currency, **parts)
+
+    def excess(self, record: dict[str, Any]) -> Iterator[str]:
+        lists = {name: its for name in _PARTS if isinstance(its := record.get(name), list)}
+        # The exports of version 0.1.0 have no `oversize`, but give each line its `obligation`.
+        if any(isinstance(line, dict) and "obligation" in line for line in lists.get("lines", ())):
+            return
+        for name, parts in lists.items():
+            if len(parts) > fields.MOST_CHILDREN:
+                yield f"{name}: should have at most {fields.MOST_CHILDREN} items, not {len(parts)}"
+        if record.get("metadata") and (why := metadata_excess(record["metadata"])):
+            yield f"metadata: {why}"
+
+    def derived(self, row: Order) -> tuple[str, ...]:
+        return ("fulfilled_at", "voided_at", "void_reason") if row.external else ()
+
+    def complete(
+        self, entries: external.Entries, stored: Mapping[Any, Order], load: Load
+    ) -> external.Entries:
+        return external.complete(entries, stored, load)
 
     def goes_first(self, record: OrderRecord) -> bool:
         return record.status == OrderStatus.VOID
@@ -64,7 +89,9 @@ class Orders(Importable[Order, OrderRecord]):
         # The shop may have sent its own key already, as early as the order's creation.
         keyed = matching(created, _SENDABLE, ~Q(fulfillment_key=""), fulfillment_sent_at=None)
         keyed.update(fulfillment_sent_at=F("created_at"))
-        actions.flags.flag_orders(flagged, FLAGGED, load.context)
+        actions.flags.flag_orders(flagged.filter(external=False), FLAGGED, load.context)
+        if any(entry.record.external for entry in entries):
+            actions.flags.flag_orders(flagged.filter(external=True), FLAGGED_EXTERNAL, load.context)
         for entry, order in pairs:
             order_payments.set_refunds_owed(entry.record, order, load)
         actions.debts.flag_debts(created, load.context)
@@ -126,8 +153,10 @@ def _amend(row: Any, record: OrderRecord, load: Load) -> None:
     A version that the API or a person has since replaced is ignored too.
     """
     total = record.minor(record.total)
-    wanted = [(line.sku, line.quantity) for line in record.lines or row.listed]
-    if actions.amendments.digest(total, wanted) in row.amended_from:
+    stocked = [line for line in record.lines if not line.unstocked] if record.lines else row.listed
+    wanted = [(line.sku, line.quantity) for line in stocked]
+    unstocked = _unstocked(record) if record.lines else row.unstocked_lines
+    if actions.amendments.digest(total, wanted, unstocked) in row.amended_from:
         return
     stock = {each.sku: each for each in stock_named((sku for sku, _ in wanted), load)}
     order = locked(row.row, status__in=Order.UNFINISHED, fulfillment_sent_at=None)
@@ -136,7 +165,8 @@ def _amend(row: Any, record: OrderRecord, load: Load) -> None:
     if missing := next((sku for sku, _ in wanted if sku not in stock), None):
         raise Problem(holdings.unknown_sku(missing, load))
     lines = [(stock[sku], quantity) for sku, quantity in wanted]
-    if actions.amendments.amend_order(order, load.context, total=total, lines=lines):
+    amend = actions.amendments.amend_order
+    if amend(order, load.context, total=total, lines=lines, unstocked=unstocked):
         # An import does not approve an old order. The file is now the source of the total and
         # lines, so forget the versions that were replaced.
         order.update(cleared_at=row.cleared_at, amended_from=[])
@@ -148,7 +178,8 @@ def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:
         case OrderStatus.PENDING:
             actions.orders.confirm_orders(order, load.context)
         case OrderStatus.NEEDS_ATTENTION:
-            actions.flags.flag_orders(order, FLAGGED, load.context)
+            why = FLAGGED_EXTERNAL if row.external else FLAGGED
+            actions.flags.flag_orders(order, why, load.context)
         case OrderStatus.FULFILLED:
             codes = codes_by_line(row.listed, record.lines)
             actions.fulfillment.mark_fulfilled(order, load.context, codes)
@@ -181,18 +212,37 @@ def _paired(reported: Sequence[Any], stored: list[Any]) -> Iterator[tuple[Any, A
 def _dump_line(line: OrderLine) -> LineRecord:
     hold = holdings.latest_hold(line) or Hold()
     lease = {"lease": hold.lease or None, "lease_key": hold.lease_key}
-    return LineRecord.of(line, **lease, **holdings.hold_fields(line))
+    return LineRecord.of(line, unstocked=False, **lease, **holdings.hold_fields(line))
+
+
+def _dump_unstocked(order: Order) -> Iterator[LineRecord]:
+    for line in order.unstocked_lines:
+        is_delivered = line["delivered"] or order.status == OrderStatus.FULFILLED
+        hold = HoldStatus.CONFIRMED if is_delivered else HoldStatus.RELEASED
+        yield LineRecord.model_construct(
+            sku=line["sku"], quantity=line["quantity"], hold=hold, unstocked=True
+        )
+
+
+def _unstocked(record: OrderRecord) -> list[dict[str, Any]]:
+    return [
+        {"sku": each.sku, "quantity": each.quantity, "delivered": each.hold == HoldStatus.CONFIRMED}
+        for each in record.lines
+        if each.unstocked
+    ]
 
 
 def _order(record: OrderRecord, load: Load) -> Order:
-    fields = record.stored(record, *_PARTS) | {"refunds_owed": record.minor(record.refunds_owed)}
-    return Order(workspace=load.workspace, **fields)
+    values = record.stored(record, *_PARTS) | {"refunds_owed": record.minor(record.refunds_owed)}
+    return Order(workspace=load.workspace, unstocked_lines=_unstocked(record), **values)
 
 
 def _holdings(entry: Entry[OrderRecord], order: Order) -> Iterator[Holding]:
     if_unfinished = HoldStatus.RELEASED if order.released_at else HoldStatus.ACTIVE
     default = _HOLD_STATUSES.get(entry.record.status, if_unfinished)
     for index, line in enumerate(entry.record.lines):
+        if line.unstocked:
+            continue
         row = OrderLine(workspace=order.workspace, order=order, quantity=line.quantity)
         row.obligation = line.obligation or Obligation.BLOCKED
         row.stale_at = line.stale_at

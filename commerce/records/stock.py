@@ -35,6 +35,9 @@ class StockItems(Importable[Stock, StockRecord]):
     def goes_first(self, record: StockRecord) -> bool:
         return True
 
+    def is_count(self, record: StockRecord) -> bool:
+        return record.on_hand > 0
+
     def derived(self, row: Stock) -> tuple[str, ...]:
         return ("reserved", "on_hand") if row.pooled else ("reserved",)
 

@@ -173,7 +173,7 @@ class Installment(Answer):
 class Statement(Answer):
     currency: Currency
     balance: fields.Amount
-    payments: Annotated[list[PaymentState], Field(max_length=1000)] = []
+    payments: list[PaymentState] = []
     installments: Annotated[list[Installment], Field(max_length=1000)] | None = None
 
 

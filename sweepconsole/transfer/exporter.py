@@ -1,16 +1,14 @@
 """Stream records from one database snapshot, in an order in which they can be imported."""
 
-import gc
 from collections.abc import Collection, Generator, Iterator
 from typing import Any
 
-from sweepconsole.transfer import FORMATS, WORKSPACE
+from sweepconsole.transfer import FORMATS, OVERSIZE, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.db import scope
-from sweeps.formats.base import Format, Importable, pages
+from sweeps.formats.base import Format, Importable
+from sweeps.formats.sizes import in_batches
 from sweeps.models import Workspace
-
-PAGE = 250
 
 
 def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str, Any], None, None]:
@@ -21,16 +19,16 @@ def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str
         slugs = {each.pk: each.slug for each in workspaces}
         for name in filter(types.__contains__, FORMATS):
             type_ = FORMATS[name]
-            for number, row in enumerate(_rows(type_, workspaces, only), 1):
-                yield type_.exported(row, slugs.get(row.workspace_id))
-                if number % PAGE == 0:
-                    gc.collect()  # Rows and their children form reference cycles, which pile up.
+            for row in _rows(type_, workspaces, only):
+                record = type_.exported(row, slugs.get(row.workspace_id))
+                yield {OVERSIZE: True} | record if any(type_.excess(record)) else record
 
 
 def _rows(type_: Format[Any], workspaces: list[Workspace], only: Workspace | None) -> Iterator[Any]:
     """Importable records are sorted, so that exports can be compared. The rest are in id order."""
     if isinstance(type_, Importable):
         for workspace in workspaces:
-            yield from pages(type_.rows().filter(workspace=workspace), type_.sorted_by, PAGE)
+            yield from in_batches(type_, type_.rows().filter(workspace=workspace), type_.sorted_by)
     else:
-        yield from pages(type_.rows().filter(workspace=only) if only else type_.rows())
+        rows = type_.rows().filter(workspace=only) if only else type_.rows()
+        yield from in_batches(type_, rows, "pk")

@@ -4,14 +4,17 @@ An import never calls a service or undoes a sweep's work. An existing record onl
 through its domain's actions, and any other difference is reported as ignored.
 """
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, Sum
 from django.utils import timezone
 
 from sweepconsole.actors import IMPORTER
@@ -23,8 +26,9 @@ from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps import Context
 from sweeps.db import scope
 from sweeps.db.retries import retry_transient
-from sweeps.formats.base import Entry, Importable, Load, Outcome
+from sweeps.formats.base import Entry, Importable, Load, Notes, Outcome
 from sweeps.formats.shapes import Shape
+from sweeps.formats.sizes import LARGEST_BATCH, size_of
 from sweeps.models import SweepException
 from sweeps.text.escaping import storable
 
@@ -41,6 +45,7 @@ class Chunk:
     file: str
     entries: dict[Any, Entry[Any]] = field(default_factory=dict)
     before: dict[Any, Shape] = field(default_factory=dict)  # Stored records that differ.
+    is_large: bool = False
 
     @property
     def type(self) -> Importable[Any, Any]:
@@ -52,6 +57,19 @@ class Chunk:
         found = ((row, self.type.dump(row)) for row in rows)
         return {self.type.key(record): (row, record) for row, record in found}
 
+    def split(self, load: Load) -> Iterator["Chunk"]:
+        """Halve the chunk until its stored rows fit in memory, however small the records are."""
+        entries = list(self.entries.items())
+        rows = self.type.find([entry.record for _, entry in entries], load)
+        if (
+            len(entries) == 1
+            or rows.aggregate(n=Sum(size_of(self.type), default=0))["n"] <= LARGEST_BATCH
+        ):
+            yield self
+            return
+        for half in (entries[: len(entries) // 2], entries[len(entries) // 2 :]):
+            yield from replace(self, entries=dict(half), before={}, is_large=True).split(load)
+
 
 @dataclass(frozen=True)
 class Importer:
@@ -61,13 +79,16 @@ class Importer:
     by: str = ""  # The operating system's user.
     progress: Callable[[int], None] = lambda loaded: None
 
-    def run(self, source: Input) -> Outcome:
+    def run(self, source: Input, remarks: Notes | None = None) -> Outcome:
+        """`remarks` are those made while the input was read. The outcome's begin with them."""
         # A deadlock with a running sweep just starts the import again.
-        return retry_transient(lambda: self._transact(source))
+        return retry_transient(lambda: self._transact(source, deepcopy(remarks or Notes())))
 
     @transaction.atomic
-    def _transact(self, source: Input) -> Outcome:
-        outcome = Outcome()
+    def _transact(self, source: Input, remarks: Notes) -> Outcome:
+        outcome = Outcome(
+            remarks=remarks, ignored=Notes(remarks.most), live=source.workspaces.live()
+        )
         context = Context(timezone.now(), actor=IMPORTER)
         workspaces = source.workspaces.create(
             outcome, lambda place: self._context_for(context, _file_of(place)), observe=self.observe
@@ -75,20 +96,26 @@ class Importer:
         for entry in source.workspaces.entries:
             _list_ignored(entry, WorkspaceRecord.of(workspaces[entry.record.slug]), (), outcome)
 
-        def apply(step: Callable[[Chunk, Load], None], chunk: Chunk) -> None:
+        @contextmanager
+        def loading(chunk: Chunk) -> Iterator[Load]:
             workspace, file_context = workspaces[chunk.slug], self._context_for(context, chunk.file)
             with scope.within(workspace.pk):
-                step(chunk, Load(workspace, file_context, self.update, outcome))
+                yield Load(workspace, file_context, self.update, outcome)
 
         loaded: Spool[Chunk] = Spool()
         count = 0
         for chunk in _in_order(source, self.update):
-            apply(_load, chunk)
-            loaded.append(chunk)
+            with loading(chunk) as load:
+                for part in chunk.split(load):
+                    _load(part, load)
+                    loaded.append(part)
+                    _collect_after(part)
             count += len(chunk.entries)
             self.progress(count)
         for chunk in () if outcome.errors.count else loaded:
-            apply(_finish, chunk)
+            with loading(chunk) as load:
+                _finish(chunk, load)
+            _collect_after(chunk)
         with scope.all_workspaces():
             opened = SweepException.objects.open().filter(opened_at=context.now)
             outcome.opened.update(dict(opened.values_list("kind").annotate(n=Count("*"))))
@@ -99,6 +126,12 @@ class Importer:
         """Name only the record's own file in its events: other files may be other workspaces'."""
         by = f", imported by {self.by}" if self.by else ""
         return replace(context, reason=storable(f"From {file}{by}"))
+
+
+def _collect_after(chunk: Chunk) -> None:
+    """Rows and their children form reference cycles, and Python does not notice how large."""
+    if chunk.is_large:
+        gc.collect()
 
 
 def _in_order(source: Input, update: bool) -> Iterator[Chunk]:
@@ -116,9 +149,11 @@ def _chunks(source: Input, first: bool | None) -> Iterator[Chunk]:
     """Chunk the records for which `goes_first` equals `first`, or all records if it is None."""
     for name, spool in source.entries.items():
         goes_first = IMPORTABLE[name].goes_first
-        entries = (each for each in spool if first in (None, goes_first(each[1].record)))
         filling: dict[str, Chunk] = {}
-        for number, (slug, entry) in enumerate(entries, 1):
+        count = size = 0
+        for (slug, entry), its_size in spool.sized():
+            if first not in (None, goes_first(entry.record)):
+                continue
             key, file = IMPORTABLE[name].key(entry.record), _file_of(entry.place)
             # A repeated key starts a new chunk, in which it is treated as an existing record.
             if (chunk := filling.get(slug)) and (
@@ -126,14 +161,18 @@ def _chunks(source: Input, first: bool | None) -> Iterator[Chunk]:
             ):
                 yield filling.pop(slug)
             filling.setdefault(slug, Chunk(name, slug, file)).entries[key] = entry
-            if number % MOST_BUFFERED == 0:
-                yield from filling.values()
-                filling.clear()
+            count, size = count + 1, size + its_size
+            if count == MOST_BUFFERED or size > LARGEST_BATCH:
+                yield from (replace(each, is_large=True) for each in filling.values())
+                filling, count, size = {}, 0, 0
         yield from filling.values()
 
 
 def _load(chunk: Chunk, load: Load) -> None:
     stored = chunk.stored(chunk.entries, load)
+    rows = {key: row for key, (row, _) in stored.items()}
+    completed = chunk.type.complete(list(chunk.entries.values()), rows, load)
+    chunk.entries = dict(zip(chunk.entries, completed, strict=True))
     new = []
     for key, entry in chunk.entries.items():
         if key not in stored:

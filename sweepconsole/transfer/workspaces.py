@@ -90,6 +90,7 @@ class Workspaces:
             rows[slug] = self.stored.get(slug) or _create(new, context_at(self.places[slug]))
             if created := rows[slug] is new:
                 outcome.new_workspaces.append(slug)
+                outcome.observing += [slug] if new.observing else []
             if created or declared:
                 outcome.counts["workspace", "created" if created else "unchanged"] += 1
         return rows

@@ -1,7 +1,7 @@
 """What a domain implements to make a type of record importable and exportable."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
@@ -23,23 +23,27 @@ MOST_LISTED = 50
 
 @dataclass
 class Notes:
-    """Messages about lines of the input. All are counted, but only the first few are kept."""
+    """Messages about lines of the input. All are counted, but only the first `most` are kept.
 
-    count: int = 0
+    That is for each `kind`, so that a common message cannot crowd out a rare one.
+    """
+
+    most: int = MOST_LISTED
     first: list[str] = field(default_factory=list)
+    kinds: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def count(self) -> int:
+        return self.kinds.total()
 
     @property
     def full(self) -> bool:
-        return len(self.first) >= MOST_LISTED
+        return self.kinds[""] >= self.most
 
-    def add(self, place: str, text: str) -> None:
-        self.count += 1
-        if not self.full:
-            self.first.append(f"{place}: {text}")
-
-    def extend(self, others: "Notes") -> None:
-        self.count += others.count
-        self.first += others.first[: MOST_LISTED - len(self.first)]
+    def add(self, place: str, text: str, *, kind: str = "") -> None:
+        self.kinds[kind] += 1
+        if self.kinds[kind] <= self.most:
+            self.first.append(f"{place}: {text}" if place else text)
 
 
 @dataclass
@@ -49,6 +53,8 @@ class Outcome:
     ignored: Notes = field(default_factory=Notes)
     remarks: Notes = field(default_factory=Notes)  # Imported, but perhaps not as intended.
     new_workspaces: list[str] = field(default_factory=list)
+    observing: list[str] = field(default_factory=list)  # Those of the new ones that are.
+    live: list[str] = field(default_factory=list)  # The workspaces that were live already.
     opened: Counter[str] = field(default_factory=Counter)  # Exceptions, by kind.
 
 
@@ -89,6 +95,7 @@ class Format(Generic[M]):
     model: type[M]
     shape: type[Shape]
     named_by: ClassVar[str] = "ref"  # The field that is unique within a workspace.
+    children: ClassVar[tuple[str, ...]] = ()  # The relations that can make a record large.
 
     def rows(self) -> QuerySet[M]:
         """Every row, with the related rows that `dump` reads prefetched."""
@@ -96,6 +103,10 @@ class Format(Generic[M]):
 
     def dump(self, row: M) -> Shape:
         return self.shape.of(row)
+
+    def excess(self, record: dict[str, Any]) -> Iterator[str]:
+        """The limits that a record's JSON is past. A stored one may be, and still moves whole."""
+        return iter(())
 
     def exported(self, row: M, slug: str | None) -> dict[str, Any]:
         return {"type": self.name, "workspace": slug, **self.dump(row).as_json()}
@@ -122,10 +133,24 @@ class Importable(Format[M], Generic[M, S]):
     def key(self, record: S) -> Any:
         return getattr(record, self.named_by)
 
+    def identity(self, record: S) -> Any:
+        """What a file may have only once."""
+        return self.key(record)
+
+    def is_count(self, record: S) -> bool:
+        """Whether an identical second record could mean twice as many."""
+        return False
+
     def find(self, records: Sequence[S], load: Load) -> QuerySet[M]:
         """The stored rows that these records name, and possibly others."""
         named = among(self.named_by, map(self.key, records))
         return self.rows().filter(named, workspace=load.workspace)
+
+    def complete(
+        self, entries: Sequence[Entry[S]], stored: Mapping[Any, M], load: Load
+    ) -> Sequence[Entry[S]]:
+        """Fill in what depends on stored rows, before records are compared. `stored` is by key."""
+        return entries
 
     def create(self, entries: Sequence[Entry[S]], load: Load) -> None:
         raise NotImplementedError

@@ -19,12 +19,14 @@ from pydantic import (
     ValidationInfo,
     WithJsonSchema,
 )
+from pydantic.fields import FieldInfo
 
 from sweeps.text.times import format_period, parse_period, parse_time
 
 LARGEST_COUNT = 1_000_000_000
 LARGEST_AMOUNT = Decimal(10**12)
 DEEPEST_METADATA = 32
+LONGEST_METADATA = 100_000  # Characters, as JSON.
 MOST_CHILDREN = 1000
 
 _ENORMOUS = 10**30
@@ -127,7 +129,7 @@ def _plain_json(value: Any, depth: int = 0) -> Any:
         return [_plain_json(each, depth + 1) for each in value]
     if isinstance(value, Decimal):
         if value.adjusted() > 300:
-            raise ValueError(f"holds the number {value}, which is too large")
+            raise ValueError(f"holds the number {value:.3G}, which is too large")
         return float(value)
     return _storable(value) if isinstance(value, str) else value
 
@@ -165,7 +167,8 @@ _OMITTED_IF_EMPTY = Field(exclude_if=operator.not_)
 Flag = Annotated[StrictBool, _OMITTED_IF_EMPTY]
 Children = Annotated[list[T], Field(max_length=MOST_CHILDREN), _OMITTED_IF_EMPTY]
 Time = Annotated[datetime, BeforeValidator(_time), _ANY_TIME]
-Deadline = Annotated[datetime, BeforeValidator(_deadline), _ANY_TIME]
+_END_OF_DAY = BeforeValidator(_deadline)
+Deadline = Annotated[datetime, _END_OF_DAY, _ANY_TIME]
 Period = Annotated[
     timedelta,
     BeforeValidator(_period),
@@ -173,3 +176,7 @@ Period = Annotated[
     WithJsonSchema({"type": "string", "examples": ["4 hours"]}),
 ]
 Metadata = Annotated[dict[str, Any], AfterValidator(_plain_json)]
+
+
+def is_deadline(field: FieldInfo) -> bool:
+    return _END_OF_DAY in field.metadata or field.annotation == Deadline | None

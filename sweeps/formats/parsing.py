@@ -12,16 +12,24 @@ from sweeps.text.escaping import visible
 
 def parse_json(text: str) -> Any:
     try:
-        text.encode()
         return json.loads(
-            text, parse_float=Decimal, parse_constant=_no_constant, object_pairs_hook=_no_repeats
+            text,
+            parse_int=_integer,
+            parse_float=Decimal,
+            parse_constant=_no_constant,
+            object_pairs_hook=_no_repeats,
         )
-    except UnicodeEncodeError as error:
-        raise ValueError(f"column {error.start + 1} is not UTF-8. Save the file as UTF-8") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON: {error.msg} (column {error.colno})") from None
     except (RecursionError, ArithmeticError):
         raise ValueError("the JSON is nested too deeply, or has an enormous number") from None
+
+
+def _integer(digits: str) -> int:
+    try:
+        return int(digits)
+    except ValueError:  # Python converts only a few thousand digits.
+        raise OverflowError from None
 
 
 def _no_constant(name: str) -> NoReturn:

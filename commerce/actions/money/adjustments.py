@@ -6,6 +6,7 @@ A payment can have only one in progress, for no more than is left, and none whil
 from typing import Any
 
 from commerce.actions.goods.obligations import mark_stale
+from commerce.actions.limits import check_count
 from commerce.facts import keys
 from commerce.models import Adjustment, Payment
 from sweeps import Context
@@ -45,6 +46,8 @@ def start_adjustment(adjustment: Adjustment, context: Context, *, imported: bool
     elif adjustment.refunded_before + adjustment.amount > payment.amount:
         raise Problem(_too_much(payment, payment.amount - adjustment.refunded_before))
     save_new(adjustment)
+    if not imported:
+        check_count(Adjustment, [adjustment.order_id])
     mark_stale(order, context)
     events.record(adjustment.row, f"{adjustment.kind}.started", context, amount_payload(adjustment))
     if adjustment.send_at:

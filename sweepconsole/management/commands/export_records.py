@@ -1,11 +1,10 @@
 import gc
-import json
 from argparse import ArgumentParser
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-from sweepconsole.transfer import ALL_TYPES, TYPES
+from sweepconsole.transfer import ALL_TYPES, TYPES, json_lines
 from sweepconsole.transfer.exporter import export
 from sweepconsole.transfer.sheets import writer
 from sweeps.engine import preflight
@@ -45,7 +44,8 @@ class Command(base.Command):
         records = export(types or TYPES, base.find_workspace(workspace))
         with closing(records), base.progress_bar(enabled=not self.stdout.isatty()) as bar:
             tracked = bar.track(records, description="Exporting")
-            for line in self._csv(types[0], tracked) if as_csv and types else map(_json, tracked):
+            as_json = map(json_lines.as_line, tracked)
+            for line in self._csv(types[0], tracked) if as_csv and types else as_json:
                 self.stdout.write(line)
         self.stdout.flush()  # So that a full disk makes this command fail.
 
@@ -54,7 +54,3 @@ class Command(base.Command):
             reconfigure(encoding="utf-8", newline="")  # Regardless of the terminal's locale.
         lines = writer.lines(type_name, records)
         return map(visible, lines) if self.stdout.isatty() else lines
-
-
-def _json(record: dict[str, Any]) -> str:
-    return json.dumps(record, separators=(",", ":"))

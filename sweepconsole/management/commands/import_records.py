@@ -1,25 +1,31 @@
 import getpass
 import os
+import shutil
+import sys
+import tempfile
 from argparse import ArgumentParser
-from itertools import chain
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any, NoReturn
 
 from django.core.management import CommandError
 
-from sweepconsole.transfer import TYPES, reading
-from sweepconsole.transfer.importer import Importer
-from sweepconsole.transfer.sheets import flags, reader
-from sweepconsole.transfer.validation import validate
+from sweepconsole.transfer import TYPES, WORKSPACE
+from sweepconsole.transfer.files import Import, Source
+from sweepconsole.transfer.mappings import Mapping
+from sweepconsole.transfer.sheets import flags
 from sweepconsole.transfer.workspaces import probable_typo_of
 from sweeps.engine import preflight
-from sweeps.formats.base import Notes, Outcome
+from sweeps.formats.base import MOST_LISTED, Notes, Outcome
 from sweeps.management import base
+from sweeps.problems import Problem
 from sweeps.text.escaping import one_line, storable
 from sweeps.text.wording import counted, few
 
 
 class Command(base.Command):
-    help = "Import JSON Lines or CSV files: all of their records, or none if there is an error."
+    help = "Import JSON Lines, CSV or .xlsx files: all of their records, or none after an error."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -32,45 +38,81 @@ class Command(base.Command):
             action="store_true",
             help="Apply stock counts, and later deadlines and statuses.",
         )
+        add("--time-zone", metavar="ZONE", help="For times without one. Default: the workspace's.")
         flags.add_arguments(parser)
 
     def handle(self, files: list[str], workspace: str | None, **options: Any) -> None:
-        sheets = flags.options(len(files), options)
+        mappings = flags.mappings_for(len(files), options)
+        is_mapped = bool(options["mapping"])
+        if not workspace and any(map(_names_no_workspace, filter(None, mappings))):
+            raise base.bad_usage("Name the workspace to import into, with --workspace SLUG.")
         preflight.require_migrated()
         if workspace and (similar := probable_typo_of(workspace)):
             raise base.bad_usage(
                 f"Unknown workspace {workspace!r}. Did you mean {similar!r}? "
                 "To create it anyway, first import a workspace record for it."
             )
-        errors, remarks = Notes(), Notes()
-        with base.progress_bar() as bar:
-            objects = chain.from_iterable(
-                reader.objects(name, sheet, errors, remarks)
-                if sheet
-                else reading.objects(name, errors)
-                for name, sheet in zip(files, sheets, strict=True)
-            )
-            source = validate(bar.track(objects, description="Reading"), workspace, errors)
-            if errors.count:
-                _refuse(errors)
-            task = bar.add_task("Importing", total=len(source))
-            outcome = Importer(
+        with ExitStack() as stack, base.progress_bar() as bar:
+            sources = [
+                Source(stack.enter_context(_opened(name)), _label(name), mapping)
+                for name, mapping in zip(files, mappings, strict=True)
+            ]
+            task = bar.add_task("Reading", total=None)
+            outcome = Import(
+                workspace=workspace,
                 update=options["update"],
-                observe=options["observe"],
+                observe=options["observe"] or is_mapped,
                 dry_run=options["dry_run"],
+                time_zone=options["time_zone"],
                 by=_system_user(),
-                progress=lambda loaded: bar.update(task, completed=loaded),
-            ).run(source)
+                most_listed=sys.maxsize if options["verbosity"] > 1 else MOST_LISTED,
+                progress=lambda step, done, total: bar.update(
+                    task, description=step, completed=done, total=total
+                ),
+            ).run(sources)
         if outcome.errors.count:
             _refuse(outcome.errors)
         lines = ["Dry run: nothing was kept."] if options["dry_run"] else []
-        outcome.remarks.extend(remarks)
         lines += _summary(outcome)
         if outcome.ignored.count and not options["update"]:
             lines.append("--update applies stock counts, later deadlines and later statuses.")
-        if options["observe"] and (live := source.workspaces.live()):
-            lines.append(f"Not observing, because they were live already: {few(live)}.")
+        if options["observe"] and outcome.live:
+            lines.append(f"Not observing, because they were live already: {few(outcome.live)}.")
+        if is_mapped and outcome.observing and not options["dry_run"]:
+            lines += [
+                f"Observing, so no sweep changes anything yet: {few(outcome.observing)}.",
+                f"See what sweeps would do: sweep --dry-run --workspace {outcome.observing[0]}",
+                "To go live, open the workspace in the console's Settings: Preview going live.",
+            ]
         self.stdout.write("\n".join(lines))
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[IO[bytes]]:
+    """A file that can be read several times. A pipe is copied to one."""
+    try:
+        given = nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise Problem(f"Cannot read {name}: {error.strerror}.") from error
+    with given as file:
+        if file.seekable():
+            yield file
+        else:
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)
+                yield copy
+
+
+def _names_no_workspace(mapping: Mapping) -> bool:
+    return not mapping.by_name and WORKSPACE not in (
+        mapping.type,
+        *mapping.columns,
+        *mapping.constants,
+    )
+
+
+def _label(name: str) -> str:
+    return "standard input" if name == "-" else name
 
 
 def _system_user() -> str:

@@ -8,8 +8,9 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from sweepconsole.transfer import FORMATS, WORKSPACE
+from sweepconsole.transfer import FORMATS, OVERSIZE, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
+from sweeps.formats.fields import is_deadline
 from sweeps.formats.shapes import Shape
 
 LINES = {"cart": "items", "order": "lines"}  # These types have one CSV row per item or line.
@@ -35,24 +36,29 @@ class Column:
     required: bool = False
     may_be_empty: bool = False  # The column is required, but an empty cell means "".
     part: str = ""  # The child list that it belongs to, such as "lines". Empty for the record.
+    is_deadline: bool = False  # A bare date means the end of that day.
 
 
 @cache
 def columns(type_name: str) -> tuple[Column, ...]:
     """The type's columns, in the order of an export."""
     if type_name == WORKSPACE:
-        return _of(WorkspaceRecord)
+        return columns_of(WorkspaceRecord)
     shape, lines = FORMATS[type_name].shape, LINES.get(type_name)
-    own = [each for each in _of(shape) if each.name != lines]
+    own = [each for each in columns_of(shape) if each.name != lines]
     parts = _parts(shape, lines) if lines else []
     essential = [each for each in own if each.required]
     others = [each for each in own if not each.required]
+    if type_name == "order":
+        others.append(Column(OVERSIZE, OVERSIZE, Holds.FLAG))
     return Column(WORKSPACE, WORKSPACE, Holds.WORD), *essential, *parts, *others
 
 
 def readable(type_name: str) -> tuple[Column, ...]:
-    """The columns of an import: also `type`, and for orders, one payment per row."""
+    """The columns of an import: also `type`, stock's `location`, and one payment of an order."""
     extra = [Column("type", "type", Holds.WORD)]
+    if type_name == "stock":
+        extra.append(Column("location", "location", Holds.TEXT))
     if type_name == "order":
         extra += _parts(FORMATS[type_name].shape, PAYMENTS, prefix="payment_")
     return *columns(type_name), *extra
@@ -61,17 +67,18 @@ def readable(type_name: str) -> tuple[Column, ...]:
 def _parts(shape: type[Shape], part: str, prefix: str = "") -> list[Column]:
     [inner] = get_args(_bare(shape.model_fields[part].annotation))
     return [
-        replace(each, name=prefix + each.name, required=False, part=part) for each in _of(inner)
+        replace(each, name=prefix + each.name, required=False, part=part)
+        for each in columns_of(inner)
     ]
 
 
-def _of(shape: type[Shape]) -> tuple[Column, ...]:
+def columns_of(shape: type[Shape]) -> tuple[Column, ...]:
     found = []
     for name, field in shape.model_fields.items():
         holds, required = _holds(_bare(field.annotation)), field.is_required()
         at_least = any(getattr(each, "min_length", None) for each in field.metadata)
         may_be_empty = required and holds == Holds.TEXT and not at_least
-        found.append(Column(name, name, holds, required, may_be_empty))
+        found.append(Column(name, name, holds, required, may_be_empty, "", is_deadline(field)))
     return tuple(found)
 
 

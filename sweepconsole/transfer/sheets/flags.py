@@ -1,21 +1,31 @@
-"""The flags of `import_records` that are about CSV."""
+"""The flags that say how to read a sheet. They adjust a mapping, or stand in for one."""
 
-import io
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sweepconsole.transfer import TYPES
+from pydantic import ValidationError
+
+from sweepconsole.transfer import TYPES, mappings
+from sweepconsole.transfer.mappings import Formats, Mapping, Origin
 from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import readable
-from sweepconsole.transfer.sheets.reader import Options
+from sweeps.formats.parsing import field_errors
 from sweeps.management.base import bad_usage
+from sweeps.problems import Problem
 from sweeps.text.wording import unknown
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("CSV").add_argument
-    add("--type", action="append", help=f"For all files, or for each: {', '.join(TYPES)}.")
+    group = parser.add_argument_group("CSV and .xlsx")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    either("--type", action="append", help=f"For all files, or for each: {', '.join(TYPES)}.")
+    either(
+        "--mapping",
+        action="append",
+        metavar="NAME",
+        help=f"For all files, or for each: {', '.join(mappings.built_in())}, or a TOML file.",
+    )
     add("--column", action="append", metavar="FIELD=HEADER", help="The column that has a field.")
     add("--ignore", action="append", metavar="HEADER", help="A column to leave out.")
     add("--dates", choices=dates.ORDERS, help="How to read 03/04/2026.")
@@ -23,33 +33,59 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--encoding", help="If it is not UTF-8, UTF-16 or Windows-1252.")
 
 
-def options(count: int, given: dict[str, Any]) -> Sequence[Options | None]:
+def mappings_for(count: int, given: dict[str, Any]) -> Sequence[Mapping | None]:
     """How to read each of `count` files: None for JSON Lines."""
-    if not (types := given["type"]):
+    formats = _formats(given)
+    types = [name.strip().lower() for each in given["type"] or () for name in each.split(",")]
+    chosen = [Mapping(type=name, by_name=True) for name in types]
+    if not (chosen := chosen or list(map(_loaded, given["mapping"] or ()))):
         for flag in ("column", "ignore", "dates", "decimal", "encoding"):
             if given[flag]:
-                raise bad_usage(f"--{flag} is for CSV, which needs --type.")
+                raise bad_usage(f"--{flag} is for CSV, which needs --type or --mapping.")
         return [None] * count
-    types = [name.strip().lower() for each in types for name in each.split(",")]
-    for name in types:
-        if name not in TYPES:
-            raise bad_usage(f"--type: {unknown('type to import', name, TYPES)}")
-    if len(types) not in (1, count):
-        raise bad_usage("--type: name one type for all the files, or one for each.")
-    try:
-        io.TextIOWrapper(io.BytesIO(), given["encoding"] or "utf-8")
-    except LookupError:
-        raise bad_usage(f"--encoding: {given['encoding']!r} is unknown. Try cp1250.") from None
-    known = {column.name for name in types for column in readable(name)}
+    flag = "type" if types else "mapping"
+    for each in chosen:
+        if each.type not in TYPES:
+            raise bad_usage(f"--{flag}: {unknown('type to import', each.type, TYPES)}")
+    if len(chosen) not in (1, count):
+        raise bad_usage(f"--{flag}: name one {flag} for all the files, or one for each.")
+    fields = {each.type: [column.name for column in readable(each.type)] for each in chosen}
+    known = {name for names in fields.values() for name in names}
     renamed = dict(_renaming(each, known) for each in given["column"] or ())
-    how = renamed, given["ignore"] or (), given["decimal"], given["dates"], given["encoding"]
-    return [Options(name, *how) for name in types * (count // len(types))]
+
+    def adjusted(mapping: Mapping) -> Mapping:
+        own = {name: origin for name, origin in renamed.items() if name in fields[mapping.type]}
+        changes = {
+            "columns": mapping.columns | own,
+            "ignore": [*mapping.ignore, *(given["ignore"] or ())],
+            "formats": mapping.formats.model_copy(update=formats),
+        }
+        return mapping.model_copy(update=changes)
+
+    return list(map(adjusted, chosen)) * (count // len(chosen))
 
 
-def _renaming(text: str, known: set[str]) -> tuple[str, str]:
+def _loaded(name: str) -> Mapping:
+    try:
+        return mappings.load(name)
+    except Problem as problem:
+        raise bad_usage(f"--mapping: {problem}") from None
+
+
+def _formats(given: dict[str, Any]) -> dict[str, str]:
+    formats = {name: given[name] for name in Formats.model_fields if given.get(name)}
+    try:
+        Formats.model_validate(formats)
+    except ValidationError as error:
+        name, message = next(field_errors(error))
+        raise bad_usage(f"--{name.replace('_', '-')}: {message}") from None
+    return formats
+
+
+def _renaming(text: str, known: Collection[str]) -> tuple[str, Origin]:
     name, _, header = (part.strip() for part in text.partition("="))
     if not header:
         raise bad_usage(f"--column: write {text!r} as FIELD=HEADER, such as 'ref=Order number'.")
     if name not in known:
         raise bad_usage(f"--column: {unknown('field', name, known)}")
-    return name, header
+    return name, Origin(column=[header])

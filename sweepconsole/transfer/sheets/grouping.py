@@ -1,76 +1,96 @@
 """Group the rows of each cart or order, wherever they are in the file."""
 
-import pickle
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from itertools import groupby
 from typing import Any
 
-from sweepconsole.transfer.sheets.cells import is_empty
 from sweepconsole.transfer.sheets.columns import PAYMENTS
-from sweepconsole.transfer.sheets.table import ByColumn
-from sweeps.formats.base import Notes
+from sweepconsole.transfer.sheets.grids import LONGEST_ROW
+from sweepconsole.transfer.sheets.rules import Row
+from sweepconsole.transfer.sheets.sheet import Sheet
+from sweepconsole.transfer.spool import Groups
+from sweeps.formats.fields import MOST_CHILDREN
 
-Row = tuple[str, ByColumn]
+MOST_ROWS = 2 * MOST_CHILDREN  # One for each line, and one for each payment.
+LARGEST = 2 * LONGEST_ROW
 
-_REPEATED = (
+_JOINED = (
     "the same line is here with another payment, so it may be one line or two. "
     "Give that payment a row with no sku and quantity"
 )
 
 
-def grouped(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Yield the groups in the order of their first rows. Sorting is on disk, to bound memory."""
-    with closing(sqlite3.connect("")) as scratch:
-        scratch.execute("CREATE TABLE rows (record, row)")
-        scratch.executemany("INSERT INTO rows VALUES (?, ?)", _identified(rows))
-        ordered = scratch.execute(
-            "SELECT min(rowid) OVER (PARTITION BY record), row FROM rows ORDER BY 1, rowid"
-        )
-        for _, group in groupby(ordered, key=lambda each: each[0]):
-            yield [pickle.loads(row) for _, row in group]
-
-
-def _identified(rows: Iterable[Row]) -> Iterator[tuple[str, bytes]]:
+def grouped(rows: Iterable[Row]) -> Groups[tuple[int, Row]]:
+    """Each record's rows, numbered through the whole file."""
+    groups: Groups[tuple[int, Row]] = Groups()
     workspace = ref = ""
-    for row in rows:
-        row_workspace, row_ref = value(row[1], "workspace"), value(row[1], "ref") or row[0]
-        workspace, ref = row_workspace or (workspace if row_ref == ref else ""), row_ref
-        yield ascii((workspace, ref)), pickle.dumps(row)
-
-
-def value(cells: ByColumn, name: str) -> str:
-    found = next((cell for column, cell in cells.items() if column.name == name), "")
-    return "" if is_empty(found) else found.strip()
+    for number, row in enumerate(rows):
+        row_ref = row.text("ref") or row.place
+        workspace, ref = row.text("workspace") or (workspace if row_ref == ref else ""), row_ref
+        groups.add((workspace, ref), (number, row))
+    return groups
 
 
 class Record:
     """A record built from its rows. Later rows may repeat the record's own fields, or omit them."""
 
-    def __init__(self, errors: Notes) -> None:
-        self.errors = errors
-        self.own: dict[str, Any] = {}
-        self.parts: dict[str, list[dict[str, Any]]] = {}
-        self.rows: list[dict[str, dict[str, Any]]] = []
+    def __init__(self, sheet: Sheet, rows: Iterator[tuple[int, Row]]) -> None:
+        self.sheet = sheet
+        self.data: dict[str, Any] = {}
+        self._parts: dict[str, list[dict[str, Any]]] = {}
+        self._places: dict[object, str] = {}  # Where each field, and each whole row, first was.
+        self._payment_by_line: dict[str, dict[str, Any]] = {}
+        numbered = self._bounded(rows)
+        self.place = numbered[0][1].place if numbered else ""
+        self._is_unbroken = all(n == numbered[0][0] + i for i, (n, _) in enumerate(numbered))
+        currency = next(filter(None, (row.text("currency") for _, row in numbered)), "")
+        for _, row in numbered:
+            if (values := sheet.read(row, currency)) is not None:
+                self._add(row, values)
+        for name in self._parts.keys() & self.data.keys():
+            sheet.errors.add(self.place, f"{name}: is given both as JSON and in columns of its own")
+        self.data |= self._parts
 
-    def add(self, place: str, own: dict[str, Any], parts: dict[str, dict[str, Any]]) -> None:
+    def _bounded(self, rows: Iterator[tuple[int, Row]]) -> list[tuple[int, Row]]:
+        taken, size = [], 0
+        for number, row in rows:
+            taken.append((number, row))
+            size += sum(len(cell.text) for cell in row.cells.values())
+            if len(taken) > MOST_ROWS or size > LARGEST:
+                limit = f"{MOST_CHILDREN:,} lines or payments"
+                limit = f"{LARGEST:,} characters" if size > LARGEST else limit
+                self.sheet.errors.add(taken[0][1].place, f"its rows have over {limit}{row.subject}")
+                return []
+        return taken
+
+    def _add(self, row: Row, values: dict[str, Any]) -> None:
+        parts: dict[str, dict[str, Any]] = {}
+        for name, value in values.items():
+            column = self.sheet.columns[name]
+            parts.setdefault(column.part, {})[column.field] = value
+        own, payment = parts.pop("", {}), parts.pop(PAYMENTS, None)
+        if first := self._repeated(row, own, has_line=bool(parts)):
+            why = f"it repeats the row at {first}, so its quantity would count twice{row.subject}"
+            self.sheet.errors.add(row.place, f"{why}. Delete one, or add them up")
+            return
         for name, given in own.items():
-            if self.own.setdefault(name, given) != given and name != "ref":
-                self.errors.add(place, f"{name}: differs from an earlier row with the same ref")
-        for name, part in parts.items():
-            if name in self.own:
-                self.errors.add(place, f"{name}: is given both as JSON and in columns of its own")
-            if name != PAYMENTS and self._may_be_a_repeat(name, parts):
-                self.errors.add(place, _REPEATED)
-            # Identical lines are separate lines, but identical payments are one payment.
-            if part not in self.parts.setdefault(name, []) or name != PAYMENTS:
-                self.parts[name].append(part)
-        self.rows.append(parts)
+            first = self._places.setdefault(name, row.place)
+            if self.data.setdefault(name, given) != given and name != "ref":
+                why = f"{name}: differs from an earlier row with the same ref, at {first}"
+                self.sheet.errors.add(row.place, why)
+        for name, line in parts.items():
+            # A join of lines and payments repeats each line once per payment.
+            if payment and self._payment_by_line.setdefault(repr(line), payment) != payment:
+                self.sheet.errors.add(row.place, _JOINED)
+            self._parts.setdefault(name, []).append(line)
+        if payment and self._places.setdefault(repr(payment), row.place) == row.place:
+            self._parts.setdefault(PAYMENTS, []).append(payment)
 
-    def _may_be_a_repeat(self, name: str, parts: dict[str, dict[str, Any]]) -> bool:
-        """Whether the line may come from a join, which repeats each line once per payment."""
-        return PAYMENTS in parts and any(
-            row.get(name) == parts[name] and row.get(PAYMENTS, parts[PAYMENTS]) != parts[PAYMENTS]
-            for row in self.rows
-        )
+    def _repeated(self, row: Row, own: dict[str, Any], *, has_line: bool) -> str:
+        """The place of an earlier row that this one is a copy of, and not a further line."""
+        if once := self.sheet.mapping.rows.once:
+            return self._places.get(once, "") if once in own else ""
+        # An export can have identical lines. It writes them together, each with its `hold`.
+        if not has_line or "status" not in own or ("hold" in row.cells and self._is_unbroken):
+            return ""
+        first = self._places.setdefault(row.fingerprint, row.place)
+        return "" if first == row.place else first

@@ -1,26 +1,21 @@
-"""Find a table's header line and delimiter, and match its cells to a type's columns."""
+"""Find a table's header, and the position of each column that a mapping reads."""
 
-import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import groupby, islice
-from typing import IO
+from functools import lru_cache
+from itertools import groupby
 
-from sweepconsole.transfer.sheets.columns import Column
+from sweepconsole.transfer.mappings import Mapping, Origin
+from sweepconsole.transfer.sheets.columns import Column, Holds
+from sweepconsole.transfer.sheets.grids import Header
+from sweepconsole.transfer.sheets.zones import without_zone
 
-DELIMITERS = ",;\t|"
-LINES_SEARCHED = 50  # How many lines of title and notes may come first.
+COUNTED = "on_hand"  # The field that a table may have once for each location.
 
-
-@dataclass(frozen=True)
-class Header:
-    line: int  # The header's last line, if a cell contains a line break.
-    delimiter: str
-    cells: list[str]
+_MOST_COMPARED = 1000
 
 
 def plain(header: str) -> str:
@@ -28,85 +23,129 @@ def plain(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
+@lru_cache(maxsize=4096)
+def _spellings(cell: str) -> tuple[str, str]:
+    return plain(cell), plain(without_zone(cell))
+
+
 class Names:
-    """Maps headers to columns: by the column's own name, unless `--column` gave another."""
+    """The headers that a mapping looks for."""
 
-    def __init__(
-        self, columns: Sequence[Column], renamed: Mapping[str, str], ignored: Sequence[str]
-    ) -> None:
-        by_name = {column.name: column for column in columns}
-        renamed = {name: header for name, header in renamed.items() if name in by_name}
-        self.columns = columns
-        self.renamed = renamed
-        self.ignored = set(map(plain, ignored))
-        own = {plain(name): column for name, column in by_name.items() if name not in renamed}
-        self.by_header = {
-            name: [column] for name, column in own.items() if name not in self.ignored
-        }
-        for header in set(map(plain, renamed.values())):
-            self.by_header[header] = [by_name[n] for n, h in renamed.items() if plain(h) == header]
-        self.required = {plain(renamed.get(c.name, c.name)) for c in columns if c.required}
+    def __init__(self, columns: Sequence[Column], mapping: Mapping) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.mapping = mapping
+        named = (header for origin in mapping.columns.values() for header in origin.column)
+        taken = set(map(plain, (*named, *mapping.ignore)))
+        self.origins = {
+            name: Origin(column=[name])
+            for name in (self.columns if mapping.by_name else ())
+            if plain(name) not in taken and name not in mapping.constants
+        } | mapping.columns
+        self.optional = set(map(plain, mapping.optional))
+        self.required = [
+            set(map(plain, origin.column))
+            for name, origin in self.origins.items()
+            if self.columns[name].required and not self.may_lack(name)
+        ]
+        self.known = {plain(each) for origin in self.origins.values() for each in origin.column}
 
-    def find(self, text: IO[str]) -> Header | None:
+    def may_lack(self, name: str) -> bool:
+        if name == COUNTED and self.mapping.rows.locations_except:
+            return True
+        return set(map(plain, self.origins[name].column)) <= self.optional
+
+    def best(self, candidates: Iterable[Header]) -> Header | None:
         """The first line that has every required column, or else the one that names the most."""
-        candidates = list(_candidates(list(islice(text, LINES_SEARCHED))))
-        text.seek(0)
 
         def score(header: Header) -> tuple[int, int, int]:
-            known = len(self.by_header.keys() & map(plain, header.cells))
+            known = len(self.known & _names_in(header.cells))
             return known, len(header.cells) * (not known), -header.line
 
+        closest = None
         for _, on_one_line in groupby(candidates, key=lambda header: header.line):
-            if self.is_header((best := max(on_one_line, key=score)).cells):
-                return best
-
-        return max(candidates, key=score, default=None)
-
-    def match(self, header: Header) -> list[tuple[int, Column]]:
-        """Pair positions with columns. An exact `--column` header wins over a similar one."""
-        exact = {name for name, cell in self.renamed.items() if cell in header.cells}
-        return [
-            (place, column)
-            for place, cell in enumerate(header.cells)
-            for column in self.by_header.get(plain(cell), ())
-            if column.name not in exact or cell == self.renamed[column.name]
-        ]
+            if self.is_header((header := max(on_one_line, key=score)).cells):
+                return header
+            closest = max(closest or header, header, key=score)
+        return closest
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        return self.required <= {plain(cell) for cell in cells if len(cell) < 100}
+        names = _names_in(cells)
+        return bool(self.required) and all(names & each for each in self.required)
 
-    def extra(self, header: Header) -> list[str]:
-        expected = self.by_header.keys() | self.ignored | {""}
-        return [cell.strip() for cell in header.cells if plain(cell) not in expected]
 
-    def errors_in(self, header: Header) -> Iterator[str]:
-        found = [column.name for _, column in self.match(header)]
-        seen = ", ".join(repr(cell.strip()[:40]) for cell in header.cells[:30])
-        extra = {plain(cell): cell for cell in self.extra(header)}
-        for name, required in ((column.name, column.required) for column in self.columns):
-            # One letter off is a typo. A longer name, such as customer_id, is another column.
-            alike = [each for each in extra if abs(len(each) - len(plain(name))) <= 1]
-            if found.count(name) > 1:
-                yield f"{name}: two columns have this header"
-            elif name in found:
+def _names_in(cells: Sequence[str]) -> set[str]:
+    short = (cell for cell in cells[:_MOST_COMPARED] if 0 < len(cell) < 200)
+    return {spelling for cell in short for spelling in _spellings(cell)}
+
+
+class Layout:
+    """Where one header has the columns that a mapping looks for."""
+
+    def __init__(self, names: Names, header: Header) -> None:
+        self.names, self.header = names, header
+        self.further = list(dict.fromkeys(names.mapping.further_headers(names.columns)))
+        self.positions: dict[str, list[int]] = defaultdict(list)  # By the mapping's header.
+        for name, origin in names.origins.items():
+            for each in origin.column:
+                self.positions[each] = self._find(each, names.columns[name].holds == Holds.TIME)
+        for each in self.further:
+            self.positions[each] = self.positions[each] or self._find(each, False)
+        self.found = {
+            name: origin
+            for name, origin in names.origins.items()
+            if any(self.positions[each] for each in origin.column)
+        }
+        used = {place for places in self.positions.values() for place in places}
+        excepted = names.mapping.rows.locations_except
+        expected = {"", *map(plain, (*names.mapping.ignore, *excepted))}
+        self.extra = {
+            place: cell.strip()
+            for place, cell in enumerate(header.cells)
+            if place not in used and plain(cell) not in expected
+        }
+        self.locations = self.extra if excepted and COUNTED not in self.found else {}
+
+    def errors(self) -> Iterator[str]:
+        names, seen = (
+            self.names,
+            ", ".join(repr(each.strip()[:40]) for each in self.header.cells[:30]),
+        )
+        mapping = names.mapping
+        ruled = {name for rule in mapping.rules for name in (*rule.set, *rule.take)}
+        yield from (
+            f"{each}: two columns have this header"
+            for each, places in self.positions.items()
+            if len(places) > 1
+        )
+        for name, column in names.columns.items():
+            if name in self.found or (name == COUNTED and self.locations):
                 continue
-            elif name in self.renamed:
-                yield f"{name}: there is no column {self.renamed[name]!r}. The headers are {seen}"
-            elif close := get_close_matches(plain(name), alike, n=1, cutoff=0.8):
-                cell = extra[close[0]]
+            if name in mapping.columns and (column.required or not names.may_lack(name)):
+                wanted = " or ".join(map(repr, mapping.columns[name].column))
+                yield f"{name}: there is no column {wanted}. The headers are {seen}"
+            elif name in mapping.constants or name in ruled:
+                continue
+            elif mapping.by_name and (cell := self._near_miss(name)):
                 flags = f"--column '{name}={cell}', or --ignore '{cell}'"
                 yield f"Is {cell!r} meant as {name}? Pass {flags}"
-            elif required:
+            elif column.required:
                 yield f"{name}: no column has it. Name one with --column {name}=HEADER, from {seen}"
+        for each in self.further:
+            if not self.positions[each] and plain(each) not in names.optional:
+                yield f"there is no column {each!r}. The headers are {seen}"
 
+    def _find(self, wanted: str, may_have_zone: bool) -> list[int]:
+        """A mapping's header matches its exact spelling first. A field's own name matches any."""
+        cells, name = list(enumerate(self.header.cells)), plain(wanted)
+        is_own = self.names.mapping.by_name and wanted in self.names.columns
+        exact = [place for place, cell in cells if cell == wanted and not is_own]
+        alike = [place for place, cell in cells if name and _spellings(cell)[0] == name]
+        zoned = [place for place, cell in cells if may_have_zone and _spellings(cell)[1] == name]
+        return exact or alike or zoned
 
-def _candidates(lines: list[str]) -> Iterator[Header]:
-    lines = [line.lstrip("\ufeff") for line in lines]
-    for before, line in enumerate(lines):
-        for delimiter in DELIMITERS if line.strip() else ():
-            table = csv.reader(
-                lines[before:], delimiter=delimiter, skipinitialspace=True, strict=True
-            )
-            with suppress(csv.Error):
-                cells = next(table)
-                yield Header(before + table.line_num, delimiter, cells)
+    def _near_miss(self, name: str) -> str:
+        """One letter off is a typo. A longer name, such as customer_id, is another column."""
+        extra = {plain(cell): cell for cell in self.extra.values()}
+        alike = [each for each in extra if abs(len(each) - len(plain(name))) <= 1]
+        close = get_close_matches(plain(name), alike, n=1, cutoff=0.8)
+        return extra[close[0]] if close else ""

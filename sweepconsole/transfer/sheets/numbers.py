@@ -7,24 +7,29 @@ from decimal import Decimal
 from functools import lru_cache
 
 from babel import UnknownLocaleError
-from babel.numbers import get_currency_symbol
+from babel.numbers import NumberFormatError, get_currency_symbol, parse_decimal
 
-MARKS = {"point": ".", "comma": ","}
+MARKS = {"point": ("en", "en_IN"), "comma": ("de",)}  # The locales that write numbers with each.
 
-_SPACERS = "' \u00a0\u202f\u2019"
+_SPACER = re.compile("(?<=[0-9])[' \u00a0\u202f\u2019](?=[0-9])")
+_DIGITS = re.compile("[0-9.,]{0,60}[0-9]")  # Babel would also take signs, exponents and NaN.
 
 
 def readings(text: str, currency: str = "") -> dict[str, Decimal]:
     """The text's value under each decimal mark with which it is well formed."""
-    text, found = _without_symbol(text, currency), {}
-    for name, mark in MARKS.items():
-        other = "," if mark == "." else "."
-        grouped = rf"[1-9][0-9]{{0,2}}(?P<by>[{other}{_SPACERS}])(?:[0-9]{{2,3}}(?P=by))*[0-9]{{3}}"
-        if match := re.fullmatch(rf"({grouped}|[0-9]{{0,30}})(?:[{mark}]([0-9]{{1,30}}))?", text):
-            whole, _, fraction = match.groups()
-            digits = re.sub("[^0-9]", "", whole) or "0"
-            found[name] = Decimal(f"{digits}.{fraction}" if fraction else digits)
-    return found if text else {}
+    return _readings(_without_symbol(text, currency)) if len(text) <= 100 else {}
+
+
+@lru_cache(maxsize=4096)
+def _readings(text: str) -> dict[str, Decimal]:
+    found = {}
+    for mark, locales in MARKS.items():
+        grouped = _SPACER.sub("," if mark == "point" else ".", text)
+        for locale in locales if _DIGITS.fullmatch(grouped) else ():
+            with suppress(NumberFormatError, ArithmeticError):
+                found[mark] = parse_decimal(grouped, locale, strict=True)
+                break
+    return found
 
 
 def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
@@ -40,7 +45,7 @@ def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
         )
     if found:
         raise ValueError(f"{text[:40]!r} does not go with --decimal {next(iter(marks))}")
-    if re.fullmatch(r"[0-9][0-9.,]*[Ee][+-]?[0-9]+", text):
+    if re.fullmatch(r"[0-9][0-9.,]*[Ee][+-]?[0-9]+", text[:100]):
         raise ValueError(f"{text[:40]!r} may have been rounded. Save it without an exponent")
     in_currency = f" in {currency[:10]}" if currency else ""
     signed = ". It can have no sign" if text.startswith(tuple("+-(")) else ""
@@ -49,7 +54,7 @@ def read(text: str, marks: Collection[str], currency: str = "") -> Decimal:
 
 def _without_symbol(text: str, currency: str) -> str:
     """Strip the symbol of the record's currency only. Another symbol means a different amount."""
-    for each in _symbols(currency) if currency else ():
+    for each in _symbols(currency) if len(currency) == 3 else ():
         if text.casefold().startswith(each):
             return text[len(each) :].strip()
         if text.casefold().endswith(each):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from commerce.models import Cart, CartItem, Grant, Order, OrderLine, Payment, Stock, Voucher
 from sweeps.models import Event, Workspace
 from tests.support import tables
-from tests.support.product import export, import_bytes, manage, try_import
+from tests.support.product import export, import_bytes, load, manage, try_import
 from tests.support.properties import seeded
 from tests.support.records import readings
 from tests.support.records.commerce import cart, grant, item, order, payment, stock, voucher
@@ -59,7 +59,11 @@ BAD = {
     "refunded (41) is more than the amount": order(payments=[payment(refunded="41")]),
     "payments: two have the same ref": order(payments=[payment(), payment()]),
     "payments[0].ref: 'taken' belongs to order 'first'": order(payments=[payment(ref="taken")]),
-    "payments: They are in EUR": order("first", currency="EUR", payments=[payment()]),
+    "order 'first' is also at input:3, with other values": order("first", total="1"),
+    "stock 'MUG' is also at input:2": stock(),
+    "metadata: is over 100,000 characters": order(metadata={"a": "x" * 100_000}),
+    "lines: should have at most 1000 items": order(lines=[item()] * 1001),
+    "payments: should have at most 1000": order(payments=[payment(ref=n) for n in range(1001)]),
     "status: it is reserved, but no open cart": voucher("A", status="reserved"),
     "lines[0].codes: each code must be": order(lines=[item(codes=["NOPE"])]),
     "metadata: is nested more than": order(metadata={"a": json.loads("[" * 40 + "]" * 40)}),
@@ -75,6 +79,12 @@ def test_a_bad_record_is_named_and_nothing_is_imported(cause):
     assert (export(), Event.objects.count()) == ([], 0)
 
 
+def test_a_payment_in_another_currency_than_its_stored_order_is_refused():
+    load(*GOOD)
+    ended = try_import([order("first", currency="EUR", payments=[payment()])])
+    assert "input:1: payments: They are in EUR" in ended.error
+
+
 LINE = json.dumps(grant(holder="Zoë", valid_until=None), ensure_ascii=False)
 
 
@@ -87,6 +97,7 @@ LINE = json.dumps(grant(holder="Zoë", valid_until=None), ensure_ascii=False)
         (f'{LINE}\n{{"ref": "a", "ref": "b"}}', "input:2: ref: is given twice"),
         (json.dumps(stock()).replace("10", "1e999999999"), "on_hand: must be between 0 and"),
         (json.dumps(stock()).replace("10", "1e-999999999"), "on_hand: must be a whole number"),
+        (json.dumps(stock()).replace("10", "9" * 5000), "or has an enormous number"),
         (f"{LINE}\n{'[' * 100_000}", "input:2: the JSON is nested too deeply"),
         (f"{LINE}\n{' ' * 5_000_000}", "input:2: the line is over"),
         (f"[{LINE}]", "Convert it with: jq"),

@@ -1,10 +1,13 @@
 """CSV as people save it gives the records that a clean file does, or says why it cannot."""
 
+import io
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweepconsole.transfer.sheets import dates, numbers, reader
+from sweepconsole.transfer.mappings import Mapping
+from sweepconsole.transfer.sheets import dates, numbers, records
 from sweeps.formats import formulas
 from sweeps.formats.base import Notes
 from sweeps.problems import Problem
@@ -29,21 +32,22 @@ GERMAN = (
 
 
 @pytest.fixture
-def read(tmp_path):
+def read():
     """The records of a file, with its errors and remarks."""
 
-    def records(content, type_name="order", **options):
-        path, errors, remarks = tmp_path / "f", Notes(), Notes()
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    def objects(content, type_name="order", renamed=None, ignored=None, **formats):
+        file = io.BytesIO(content if isinstance(content, bytes) else content.encode())
+        how = Mapping(
+            type=type_name, by_name=True, columns=renamed, ignore=ignored, formats=formats
+        )
+        errors, remarks = Notes(), Notes()
         try:
-            found = [
-                *reader.objects(str(path), reader.Options(type_name, **options), errors, remarks)
-            ]
+            found = [*records.objects(file, "f", how, errors, remarks)]
         except Problem as problem:
             return [], str(problem), ""
         return [each for _, each in found], "\n".join(errors.first), "\n".join(remarks.first)
 
-    return records
+    return objects
 
 
 SAVED = {
@@ -51,6 +55,7 @@ SAVED = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
     "windows": GERMAN.replace("\n", "\r\n").encode("cp1252"),
+    "windows, far down": (HEADER + "\n" * 300_000 + "".join(ROWS)).encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "separator line": f"sep=;\n{GERMAN}",
     "title": f'Orders, "March\nref\n\n,,,\n{CLEAN}',
@@ -169,8 +174,12 @@ BAD = {
     "'03/04/2026' is ambiguous": CLEAN.replace("2026-04-03", "03/04/2026")
     .replace("2026-03-25", "25/03/2026")
     .replace("2026-03-26", "03/26/2026"),
-    "line 2 is UTF-8, but line 3 is not": (HEADER + ROWS[0]).encode() + ROWS[1].encode("cp1252"),
-    "f:4: another header begins here": HEADER + ROWS[0] * 2 + HEADER.replace("ref", "billed,ref"),
+    "f:2: the line is UTF-8, but others are not": (HEADER + ROWS[0]).encode()
+    + ROWS[1].encode("cp1252"),
+    "f:4: another header begins here": HEADER
+    + ROWS[0]
+    + ROWS[1]
+    + HEADER.replace("ref", "billed,ref"),
     "'1.200 €' is ambiguous": CLEAN.replace("1234.50", "1.200 €"),
     "'3/4-2026' is ambiguous": CLEAN.replace("2026-04-03", "3/4-2026"),
     "'2026-04-03+01:00' is not a time": CLEAN.replace("2026-04-03", "2026-04-03+01:00"),
@@ -179,6 +188,12 @@ BAD = {
         f"{line[:-1]},{each}\n"
         for line, each in ((HEADER, "payment_ref"), (ROWS[0], 1), (ROWS[0], 2))
     ),
+    "f:3: it repeats the row at f:2, so its quantity would count twice": HEADER + ROWS[0] * 2,
+    "f:2: its rows have over 1,000 lines or payments (o1)": HEADER + ROWS[0] * 2001,
+    "f:2: the line is over 10,000,000 characters": HEADER + "," * 10_000_001,
+    "f:2: the row is over 10,000,000": HEADER + ('"' + "x" * 99_999 + '\n",') * 101,
+    "f: no header is in its first lines": "x" * 100_001,
+    "f:1: 'pay_by (CST)' does not name one time zone": CLEAN.replace("pay_by", "pay_by (CST)"),
     "is a workbook": b"PK\x03\x04",
     "looks like JSON Lines": '{"type":"order","ref":"o1"}',
     "type: is 'cart', not 'order'": f"type,{HEADER}cart,{ROWS[0]}",

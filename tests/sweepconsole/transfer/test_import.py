@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from commerce.models import Cart, Grant, Hold, Movement, Order, Payment, Stock, Voucher
 from sweepconsole.transfer import importer
 from sweeps.models import Event, Workspace
-from tests.support.product import export, load, run, try_import
+from tests.support.product import export, load, manage, run, try_import
 from tests.support.records.commerce import (
     assert_stock_is_conserved,
     cart,
@@ -114,12 +115,15 @@ def test_importing_twice_is_harmless_and_never_undoes_a_sweep():
     assert "input:3: status is 'open' here, and stays 'abandoned'" in out
 
 
-def test_a_record_repeated_in_one_file_is_treated_as_existing():
+def test_a_record_repeated_in_another_file_is_treated_as_existing(tmp_path):
     first = order(due=30)
-    out = load(stock(), first, first | {"total": "50.00", "payments": [payment()]}).out
+    (tmp_path / "first").write_text("\n".join(map(json.dumps, [stock(), first])))
+    later = first | {"total": "50.00", "payments": [payment()]}
+    (tmp_path / "later").write_text(json.dumps(later))
+    out = manage("import_records", tmp_path / "first", tmp_path / "later").out
     assert (Order.objects.get().total, Payment.objects.count(), counters()) == (4000, 1, (10, 1))
     assert "order: 1 created, 1 updated" in out
-    assert "input:3: total is '50.00' here, and stays '40.00'" in out
+    assert "later:1: total is '50.00' here, and stays '40.00'" in out
 
 
 def test_update_applies_stock_counts_and_forward_changes_through_the_actions():
