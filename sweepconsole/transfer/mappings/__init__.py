@@ -6,6 +6,7 @@ The built-in mappings are the TOML files in this folder.
 import io
 import tomllib
 from collections.abc import Collection, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -56,6 +57,7 @@ class Origin(Section):
     column: Annotated[OneOrMore, Field(min_length=1)]
     minus: str = ""
     at_least: str = ""
+    longest: Annotated[int, Field(ge=1)] | None = None
 
 
 Origins = dict[str, Annotated[Origin, BeforeValidator(_as_table)]]
@@ -119,6 +121,7 @@ class Mapping(Section):
                 yield from filter(None, (*origin.column, origin.minus, origin.at_least))
 
 
+@cache
 def built_in() -> dict[str, Mapping]:
     return {
         path.stem: parse(path.read_bytes(), path.stem) for path in sorted(FOLDER.glob("*.toml"))

@@ -59,7 +59,7 @@ class Rules:
             if text := self._under(header, texts):
                 title = self.layout.header.cells[self.layout.positions[header][0]]
                 terms = self._under(origin.minus, texts), self._under(origin.at_least, texts)
-                return Cell(text, title, *terms)
+                return Cell(text[: origin.longest] if origin.longest else text, title, *terms)
         return None
 
     def _under(self, header: str, texts: list[str]) -> str:

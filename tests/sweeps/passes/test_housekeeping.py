@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from django.apps import apps
+from django.contrib.sessions.models import Session
 from django.db.models import F
 from django.utils import timezone
 
@@ -103,3 +104,11 @@ def test_90_days_of_minute_runs_shrink_to_the_retention():
     run("housekeeping", drain=True)
     assert 30 * 24 * 60 - 5 <= Run.objects.filter(sweep="checkout").count() <= 30 * 24 * 60
     assert not PassResult.objects.filter(pass_name="checkout.expire_grants").exists()
+
+
+def test_a_sign_in_session_goes_once_it_has_expired(travel, sign_in):
+    sign_in()
+    run("housekeeping")
+    assert Session.objects.count() == 1
+    travel(days=30)
+    assert (run("housekeeping")["prune_sessions"].done, Session.objects.count()) == (1, 0)
