@@ -63,7 +63,7 @@ class _Lines:
         for line in self.record.lines:
             if why := self._take(line):
                 unheld.setdefault(why, []).append(repr(line.sku))
-            yield line.model_copy(update={"unstocked": True}) if why else line
+            yield line.model_copy(update={"unstocked": bool(why)})
         for why, skus in () if self.is_stored else unheld.items():
             text = f"no stock is held for {few(skus)}: {why} ({self.record.ref})"
             load.outcome.remarks.add(place, text, kind=why)

@@ -11,7 +11,7 @@ import chardet
 
 from sweeps.problems import Problem
 
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+UNICODE = ("ascii", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-8")
 WINDOWS = "cp1252"
 
 _BLOCK = 2**16
@@ -19,15 +19,17 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def encoding_of(file: IO[bytes], among: Sequence[str]) -> str:
-    """Blocks of plain ASCII say little, so the sample is the first two others, if there are any."""
+    """The likeliest of the encodings, or else the last. The sample skips blocks of plain ASCII."""
     file.seek(0)
     blocks = iter(lambda: file.read(_BLOCK), b"")
     sample = b"".join(islice((block for block in blocks if not block.isascii()), 2))
+    if len(sample) % _BLOCK and not sample[-1:].isascii():
+        sample += b"\n\n"  # The file ends here, so its last byte is not half a character.
     file.seek(0)
     found = chardet.detect(
         sample or file.read(_BLOCK),
         include_encodings=among,
-        no_match_encoding="utf-8",
+        no_match_encoding=among[-1],
         compat_names=False,
     )
     return found["encoding"] or "utf-8"

@@ -216,6 +216,13 @@ def test_an_offset_keeps_its_sign_and_a_rounded_id_is_pointed_out(read):
 
 
 @once
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+def test_a_short_file_may_end_in_its_only_accent(read, encoding):
+    [found], _, remarks = read("on_hand,sku\n1,Café".encode(encoding), "stock")
+    assert (found["sku"], "Windows-1252" in remarks) == ("Café", encoding == "cp1252")
+
+
+@once
 def test_what_may_have_been_cut_off_or_swallowed_is_pointed_out(read):
     assert "f:3: it is the first with 2 cells" in read("sku,on_hand,x\nA,1,\nB,2", "stock")[2]
     assert "seems to hold the rows" in read('sku,on_hand,x\nA,1,"a\nB,2,b\nC,3,c"', "stock")[2]
