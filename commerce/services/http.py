@@ -154,7 +154,7 @@ def _test_id() -> str:
 
 def _json(reply: Reply) -> Any:
     text = reply.text
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, RecursionError, ArithmeticError):
         return json.loads(text, parse_float=Decimal)
     raise BadAnswer(f"{reply.service} answered with something that is not JSON: {_excerpt(text)!r}")
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sweepconsole.transfer.mappings import Formats
 from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import Column, Holds
-from sweepconsole.transfer.sheets.workbooks import Number
+from sweepconsole.transfer.sheets.grids import Number
 from sweeps.formats import formulas
 from sweeps.formats.parsing import parse_json
 from sweeps.text import money

@@ -18,6 +18,10 @@ LONGEST_ROW = 10_000_000  # A line of JSON Lines fits, even if every quote in it
 Rows = Iterator[tuple[int, list[str]]]  # Each with the number of its first line.
 
 
+class Number(str):
+    """The text of a workbook's numeric cell. Its decimal mark is a point, whatever others use."""
+
+
 @dataclass(frozen=True)
 class Header:
     line: int  # The header's last line, if a cell contains a line break.

@@ -24,7 +24,8 @@ def readings(text: str, currency: str = "") -> dict[str, Decimal]:
 def _readings(text: str) -> dict[str, Decimal]:
     found = {}
     for mark, locales in MARKS.items():
-        grouped = _SPACER.sub("," if mark == "point" else ".", text)
+        separator = "," if mark == "point" else "."
+        grouped = text if separator in text else _SPACER.sub(separator, text)
         for locale in locales if _DIGITS.fullmatch(grouped) else ():
             with suppress(NumberFormatError, ArithmeticError):
                 found[mark] = parse_decimal(grouped, locale, strict=True)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
+from functools import lru_cache
 
-from sweepconsole.transfer.mappings import Origin, Rule
+from sweepconsole.transfer.mappings import Origin
 from sweepconsole.transfer.sheets.cells import Cell, is_empty
 from sweepconsole.transfer.sheets.headers import COUNTED, Layout
 from sweeps.formats import formulas
@@ -13,6 +14,8 @@ from sweeps.formats.base import Notes
 from sweeps.text.wording import unknown
 
 _LONGEST_COMPARED = 500
+
+Conditions = dict[str, re.Pattern[str]]  # By field or header.
 
 
 @dataclass
@@ -39,6 +42,9 @@ class Rules:
             name: {_word(given): meant for given, meant in table.items()}
             for name, table in self.mapping.values.items()
         }
+        self.rules = [
+            (rule, _compiled(rule.when), _compiled(rule.unless)) for rule in self.mapping.rules
+        ]
 
     def apply(self, place: str, texts: list[str], errors: Notes, remarks: Notes) -> Iterator[Row]:
         """Yield the row unless a rule skips it, or a row for each location that has a column."""
@@ -81,8 +87,8 @@ class Rules:
         return True
 
     def _follow_rules(self, row: Row, texts: list[str], remarks: Notes) -> bool:
-        for rule in self.mapping.rules:
-            if not self._applies(rule, row, texts):
+        for rule, when, unless in self.rules:
+            if not self._hold(when, row, texts) or (unless and self._hold(unless, row, texts)):
                 continue
             if rule.remark:
                 remarks.add(row.place, rule.remark + row.subject, kind=rule.remark)
@@ -98,16 +104,12 @@ class Rules:
                 _set(row, name, None)
         return True
 
-    def _applies(self, rule: Rule, row: Row, texts: list[str]) -> bool:
-        def holds(conditions: dict[str, list[str]]) -> bool:
-            return all(matches(name, patterns) for name, patterns in conditions.items())
-
-        def matches(name: str, patterns: list[str]) -> bool:
+    def _hold(self, conditions: Conditions, row: Row, texts: list[str]) -> bool:
+        for name, pattern in conditions.items():
             is_field = name in self.layout.names.columns
-            word = _word(row.text(name) if is_field else self._under(name, texts))
-            return any(fnmatchcase(word, _word(pattern)) for pattern in patterns)
-
-        return holds(rule.when) and not (rule.unless and holds(rule.unless))
+            if not pattern.match(_word(row.text(name) if is_field else self._under(name, texts))):
+                return False
+        return True
 
 
 def _set(row: Row, name: str, cell: Cell | None) -> None:
@@ -119,6 +121,16 @@ def _set(row: Row, name: str, cell: Cell | None) -> None:
 
 def _word(text: str) -> str:
     """Normalize a value, so that "Partially paid" and "partially_paid" are equal."""
-    return text and re.sub(
-        r"[\s_]+", "_", formulas.restore(text[:_LONGEST_COMPARED]).strip().lower()
-    )
+    return text and _normalized(text[:_LONGEST_COMPARED])
+
+
+@lru_cache(maxsize=4096)
+def _normalized(text: str) -> str:
+    return re.sub(r"[\s_]+", "_", formulas.restore(text).strip().lower())
+
+
+def _compiled(conditions: dict[str, list[str]]) -> Conditions:
+    return {
+        name: re.compile("|".join(translate(_word(each)) for each in patterns) or "(?!)")
+        for name, patterns in conditions.items()
+    }

@@ -12,7 +12,7 @@ from typing import IO, Any
 import openpyxl
 from openpyxl.styles.numbers import is_datetime
 
-from sweepconsole.transfer.sheets.grids import LINES_SEARCHED, LONGEST_ROW, Header, Rows
+from sweepconsole.transfer.sheets.grids import LINES_SEARCHED, LONGEST_ROW, Header, Number, Rows
 from sweepconsole.transfer.spool import Spool
 from sweeps.problems import Problem
 
@@ -25,10 +25,6 @@ _DAMAGED = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
-
-
-class Number(str):
-    """The text of a numeric cell. Its decimal mark is a point, whatever other cells use."""
 
 
 @dataclass(frozen=True)

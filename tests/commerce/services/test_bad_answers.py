@@ -30,6 +30,7 @@ pytestmark = pytest.mark.sqlite  # These are about the adapters, which touch no 
 
 BAD = {
     "not JSON: '<h1>Hello'": {"body": "<h1>Hello"},
+    "not JSON: '1e999": {"body": "1e" + "9" * 30},
     "not JSON: '[[[": {"body": "[" * 100_000},
     "malformed. The answer:": {"body": "[]"},
     "malformed. id: Field required": {"body": "{}"},

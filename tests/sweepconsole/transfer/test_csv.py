@@ -167,6 +167,7 @@ BAD = {
     "f:1: sku: two columns have this header": CLEAN.replace("customer", "SKU"),
     "total: '$9.90' is not a number in EUR": CLEAN.replace("9.90", "$9.90"),
     "total: '-9.90' is not a number": CLEAN.replace("9.90", "-9.90"),
+    "total: '9.234 501' is not a number": CLEAN.replace("9.90", "9.234 501"),
     "quantity: '2.5' is not a whole number": CLEAN.replace("MUG,2", "MUG,2.5"),
     "pay_by: '46115' is not a time": CLEAN.replace("2026-04-03", "46115"),
     "pay_by: 'April 2026' is not a time": CLEAN.replace("2026-04-03", "April 2026"),
