@@ -142,7 +142,7 @@ def watch_stock_drift(stock: Stock, context: Context) -> str:
     severity=Severity.ERROR,
 )
 def watch_old_orders(order: Order, context: Context) -> str:
-    """Ask a person about orders that have been payable for over 7 days, and were never sent."""
+    """Ask a person about unsent orders that are external, or were payable over 7 days ago."""
     why = (
         "The shop has sent this order before, with no key that the warehouse could know it by."
         if order.fulfillment_sent_at
