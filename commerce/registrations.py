@@ -13,6 +13,7 @@ from commerce.models import (
     Adjustment,
     Bill,
     Cart,
+    Difference,
     Grant,
     Hold,
     Notice,
@@ -20,6 +21,7 @@ from commerce.models import (
     Order,
     OrderLine,
     Payment,
+    Reconciliation,
     RequestKey,
     Stock,
 )
@@ -194,6 +196,18 @@ register(
         "Mark as billed": Action(money.mark_billed, when=_ASKS_APPROVAL[Bill]),
     },
 )
+register(
+    Difference,
+    ref="ref",
+    part_of=["payment__order"],
+    value=("stake", "currency"),
+    actions={
+        "Look up the payment now": Action(
+            money.look_up_differing_payment, when=Q(payment__isnull=False, agreed_at=None)
+        )
+    },
+)
+register(Reconciliation, ref="name")
 register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"), part_of=["order"])
 register(Notice, ref="provider_ref")
 register(NoticeCursor, ref="provider")

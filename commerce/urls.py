@@ -1,6 +1,6 @@
 from django.urls import path
 
-from commerce.views import carts, grants, orders, stock, webhooks
+from commerce.views import carts, grants, money, orders, reconciliations, stock, webhooks
 
 app_name = "commerce"
 
@@ -13,5 +13,11 @@ urlpatterns = [
     path("stock/<int:pk>/", stock.detail, name="stock_item"),
     path("grants/", grants.grant_list, name="grants"),
     path("grants/<int:pk>/", grants.detail, name="grant"),
+    path("money/", money.overview, name="money"),
+    path("money/reports/<int:pk>/", reconciliations.report, name="reconciliation"),
+    path("money/reports/<int:pk>.csv", reconciliations.export, name="reconciliation_export"),
+    path("money/differences/<int:pk>/", reconciliations.difference, name="difference"),
+    path("money/<slug:name>/", money.rows, name="money_rows"),
+    path("money/<slug:name>.csv", money.export, name="money_export"),
     path("webhooks/stripe/", webhooks.stripe, name="stripe_webhook"),
 ]

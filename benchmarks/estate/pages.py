@@ -60,6 +60,8 @@ def _samples() -> dict[str, dict[str, Any]]:
         "attention:item": {"pk": _middle(Item, status="open").pk},
         "commerce:cart": {"pk": parked.record_id},
         "commerce:grant": {"pk": _middle(Grant).pk},
+        "commerce:money_export": {"name": "refunded"},
+        "commerce:money_rows": {"name": "taken"},
         "commerce:order": {"pk": _middle(Order, status="fulfilled").pk},
         "commerce:stock_item": {"pk": _middle(Stock).pk},
         "queries:generation": {"pk": _middle(Generation).pk},
@@ -87,6 +89,8 @@ def _variants() -> dict[str, dict[str, dict[str, Any]]]:
         },
         "commerce:carts": {"abandoned": {"show": "abandoned"}},
         "commerce:grants": {"expired": {"show": "expired"}},
+        "commerce:money": {"one workspace": {"workspace": f"shop-{LARGE}"}},
+        "commerce:money_rows": {"one workspace": {"workspace": f"shop-{LARGE}"}},
         "commerce:orders": {
             "deep": deep(Order),
             "void": {"show": "void"},

@@ -18,6 +18,7 @@ from commerce.actions import (
     leases,
     orders,
     payments,
+    reconciling,
     refunds,
     reversals,
 )

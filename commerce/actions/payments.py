@@ -98,6 +98,10 @@ class _Batch:
         payment.order = order
         payment.check_at = None  # Cleared for a moment, to see whether `_apply` requests a lookup.
         _apply(payment, report, now)
+        if not before.pk or before.status != payment.status:
+            payment.recovered = (
+                bool(self.context.run) and payment.status == Payment.Status.SUCCEEDED
+            )
         wants_lookup, payment.check_at = payment.check_at, before.check_at
         original = duplicates.identify(payment, report, self.known)
         # Never postpone the routine lookup here: unlike this report, it also covers the refunds.

@@ -6,5 +6,6 @@ from commerce.models.holds import Hold, Movement
 from commerce.models.notices import Notice, NoticeCursor
 from commerce.models.orders import Order, OrderLine
 from commerce.models.payments import Payment
+from commerce.models.reconciliations import Difference, Finding, Reconciliation
 from commerce.models.requests import RequestKey
 from commerce.models.stock import Stock, Voucher

@@ -55,7 +55,11 @@ class Adjustment(OrderPart):
         ]
         indexes = [
             # Read for each report with a `provider_ref`.
-            models.Index(fields=["provider_ref"], name="commerce_adjustment_provider")
+            models.Index(fields=["provider_ref"], name="commerce_adjustment_provider"),
+            # Read by the Money page, and by the API's list.
+            models.Index(
+                fields=["workspace", "ended_at", "created_at"], name="commerce_adjustment_by_date"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -91,6 +91,22 @@ class Order(Owned):
                 condition=Q(balance_due_at__isnull=False),
                 name="commerce_order_mirrored",
             ),
+            # Read by the Money page.
+            models.Index(
+                fields=["workspace", "voided_at"],
+                condition=Q(void_reason="window_expired"),
+                name="commerce_order_lapsed",
+            ),
+            models.Index(
+                fields=["workspace", "released_at"],
+                condition=Q(released_at__isnull=False),
+                name="commerce_order_released",
+            ),
+            models.Index(
+                fields=["workspace"],
+                condition=Q(written_off__gt=0),
+                name="commerce_order_written_off",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -61,6 +61,7 @@ class Payment(OrderPart):
     returned_at = models.DateTimeField(null=True, blank=True)  # When it failed after succeeding.
     capture_before = models.DateTimeField(null=True, blank=True)
     cancelling = models.BooleanField(default=False)  # We have asked to cancel its authorization.
+    recovered = models.BooleanField(default=False)  # A sweep was the first to see it succeed.
 
     refunded = models.PositiveBigIntegerField(default=0)  # With credits and outside refunds.
     provider_refunded = models.PositiveBigIntegerField(null=True, blank=True)
@@ -119,6 +120,23 @@ class Payment(OrderPart):
             # Read by `match_provider_notices`, and for each report with a `provider_ref`.
             models.Index(fields=["provider_ref"], name="commerce_payment_provider"),
             models.Index(fields=["provider_id"], name="commerce_payment_provider_id"),
+            # Read by the Money page. The first is also for the API's list, and for `reconcile`.
+            models.Index(fields=["workspace", "at", "id"], name="commerce_payment_by_date"),
+            models.Index(
+                fields=["workspace", "refunds_at", "at"],
+                condition=Q(refunded__gt=0),
+                name="commerce_payment_refunded",
+            ),
+            models.Index(
+                fields=["workspace", "dispute_at", "at"],
+                condition=~Q(dispute="") | Q(charged_back__gt=0),
+                name="commerce_payment_disputed",
+            ),
+            models.Index(
+                fields=["workspace", "returned_at"],
+                condition=Q(returned_at__isnull=False),
+                name="commerce_payment_returned",
+            ),
         ]
 
     def __str__(self) -> str:

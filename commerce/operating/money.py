@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from commerce import actions, services
 from commerce.facts.reports import PaymentReport, Report
-from commerce.models import Adjustment, Bill, Order, Payment
+from commerce.models import Adjustment, Bill, Difference, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.db import locked, locked_parents
 from sweeps.toolkit.errors import Problem
@@ -61,6 +61,11 @@ def look_up_payment(payment: QuerySet[Payment], context: Context) -> str:
     _require_accounting()
     actions.lookups.request_lookup(payment, context)
     return "The runner will ask Accounting about it."
+
+
+def look_up_differing_payment(difference: QuerySet[Difference], context: Context) -> str:
+    """Asks Accounting for the payment's current state, and records the answer."""
+    return look_up_payment(Payment.objects.filter(pk__in=difference.values("payment")), context)
 
 
 def record_payment(

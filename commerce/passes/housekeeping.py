@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.db.models import Q
 
 from commerce import actions
-from commerce.models import Notice
+from commerce.models import Notice, Reconciliation
 from sweeps import Due
 from sweeps.toolkit.db import probed
 from sweeps.toolkit.passes import housekeeping, prune
@@ -25,4 +25,10 @@ prune(
             "It has no open exception": ~probed(_OPEN_EXCEPTIONS),
         },
     ),
+)
+prune(
+    housekeeping,
+    "prune_reconciliations",
+    "Delete old reports on providers' exports. Their differences are kept.",
+    Due(Reconciliation, at="at", after=timedelta(days=400)),
 )

@@ -2,14 +2,15 @@
 
 from datetime import timedelta
 
-from django.db.models import Case, F, Q, When
+from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Least
 
+from commerce import actions
 from commerce.actions.approvals import APPROVAL_NEEDED
-from commerce.facts import history
+from commerce.facts import history, our_side
 from commerce.facts import orders as facts
 from commerce.facts import stock as stock_facts
-from commerce.models import Adjustment, Bill, Hold, Order, Payment, Stock
+from commerce.models import Adjustment, Bill, Difference, Hold, Order, Payment, Stock
 from commerce.passes.checkout import BILLABLE
 from commerce.passes.stalls import stalls
 from commerce.remote import ACCOUNTING, adjustments, reading
@@ -258,3 +259,18 @@ class reread_settled_payments(reading.Reread):
 )
 class resume_stale_adjustments(adjustments.Finish):
     """Send refunds and credits to Accounting, and follow each until it succeeds or fails."""
+
+
+@reconciler.bulk(
+    Due(
+        Difference,
+        when={
+            "The books still differ": Q(agreed_at=None),
+            "Our side has changed since it was compared": our_side.CHANGED,
+        },
+    ),
+    audit=False,
+)
+def compare_changed_payments(differences: QuerySet[Difference], context: Context) -> None:
+    """Compare payments that have changed with the provider's export again, to see if they agree."""
+    actions.reconciling.compare_again(differences, context)

@@ -49,7 +49,8 @@ def gateway_goes_down(count: int, context: Context) -> None:
             )
             for each in payments:
                 amount = money.to_major(each.amount, shop.currency)
-                paid.append(shop.for_sandbox(each.order.ref, each.ref, amount))
+                made = {"created": each.at.isoformat()}
+                paid.append(shop.for_sandbox(each.order.ref, each.ref, amount) | made)
         tell_sandbox("/pay-many", {"payments": paid})
         run_soon(_VOIDING, context)
 

@@ -158,7 +158,8 @@ class Storefront:
         ref = self._ref(prefix)
         payment: Record = {"ref": self._ref("P"), "amount": self._amount(int(total * paid))}
         if paid:
-            self.pay(self.shop.for_sandbox(ref, **payment) | {"status": gateway_status or status})
+            made = {"status": gateway_status or status, "created": at.isoformat()}
+            self.pay(self.shop.for_sandbox(ref, **payment) | made)
         return self.shop.record(
             "order",
             ref=ref,

@@ -26,10 +26,13 @@ def load(records: list[Record]) -> None:
         raise Problem(errors.first[0])
 
 
-def tell_sandbox(path: str, body: Record) -> Any:
+def sandbox_url() -> str:
     # Django's settings were loaded before the sandbox started, so they lack its address.
-    sandbox = os.environ["ACCOUNTING_URL"].removesuffix("/accounting")
-    answer = httpx.post(sandbox + path, json=body, trust_env=False, timeout=60)
+    return os.environ.get("ACCOUNTING_URL", "").removesuffix("/accounting")
+
+
+def tell_sandbox(path: str, body: Record) -> Any:
+    answer = httpx.post(sandbox_url() + path, json=body, trust_env=False, timeout=60)
     if answer.is_error:
         raise Problem(f"That could not be staged. {answer.json()['error']}")
     return answer.json()

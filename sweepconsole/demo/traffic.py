@@ -8,7 +8,7 @@ from django.db import Error, transaction
 from django.utils import timezone
 
 from commerce.models import Stock
-from sweepconsole.demo import money_incidents
+from sweepconsole.demo import money_incidents, month
 from sweepconsole.demo.office import Office
 from sweepconsole.demo.shops import SHOPS, Storefront
 from sweepconsole.demo.staging import load
@@ -35,6 +35,7 @@ class Traffic:
     def open_shops(self) -> None:
         if not Workspace.objects.filter(slug=SHOPS[0].slug).exists():
             self._seed()
+        month.seed_once(self.storefronts[0], timezone.now())
         money_incidents.stage_once(Context(timezone.now()))
         self._point_webhooks_at_sandbox()
 

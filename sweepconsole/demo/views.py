@@ -3,7 +3,8 @@
 from django import forms
 from django.http import Http404, HttpResponse
 
-from sweepconsole.demo import incidents, money_incidents
+from sweepconsole.demo import incidents, money_incidents, month
+from sweepconsole.demo.staging import sandbox_url
 from sweeps import Context
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.pages import click, page
@@ -17,7 +18,10 @@ class SizeForm(forms.Form):
 def index(console: Console) -> HttpResponse:
     _require_superuser(console)
     runner_is_off = incidents.runner_switch().exists()
-    return console.render("sweepconsole/demo.html", runner_is_off=runner_is_off)
+    export_url = f"{sandbox_url()}/payments.csv?workspace={month.SHOP.slug}"
+    return console.render(
+        "sweepconsole/demo.html", runner_is_off=runner_is_off, export_url=export_url
+    )
 
 
 @click
@@ -66,6 +70,12 @@ def _stage_money(name: str, context: Context) -> str:
         case "amendment":
             ref = money_incidents.amend(context)
             return f"Order {ref} is amended. The runner sends what is left of it within seconds."
+        case "differences":
+            planted = month.plant_differences(context.now)
+            told = ", ".join(f"{ref} was {how}" for how, ref in planted.items())
+            return (
+                f"Of the payments of {month.SHOP.name}, {told}. Download the export to find them."
+            )
     raise Http404
 
 

@@ -51,7 +51,9 @@ class Books:
             self.payments.append(payment := _entry("pay", given, status="succeeded", refunded="0"))
         elif payment["status"] == "cancelled":
             raise Refusal("The payment has been cancelled.")
-        payment.update(given)
+        if given.get("dispute") and not payment.get("dispute"):
+            payment["disputed_at"] = _now()
+        payment.update(given | {"created": _created(payment | given)})
         return payment
 
     def pay_many(self, new: list[Json]) -> None:
@@ -115,7 +117,7 @@ class Books:
             refunded = Decimal(payment["refunded"]) + Decimal(body["amount"])
             if refunded > Decimal(payment["amount"]):
                 raise Refusal("That is more than is left of the payment.")
-            payment["refunded"] = str(refunded)
+            payment.update(refunded=str(refunded), refunded_at=_created(body))
         more = {"kind": body["kind"], "payment": payment["ref"], "status": "succeeded"}
         self.refunds.append(_entry("ref", body, **more, key=key))
         return self.refunds[-1]
@@ -148,7 +150,7 @@ class Books:
     def deliver(self, body: Json, key: str) -> Json:
         order = body["order"]
         entry = {"workspace": order["workspace"], "order": order["ref"], "lines": order["lines"]}
-        self.deliveries.append(entry | {"key": key, "at": datetime.now(UTC).isoformat()})
+        self.deliveries.append(entry | {"key": key, "at": _now()})
         return {}
 
     def lease(self, body: Json, key: str) -> Json:
@@ -170,7 +172,22 @@ def _basics(body: Json) -> Json:
 
 
 def _entry(prefix: str, body: Json, **more: Any) -> Json:
-    return {"id": f"{prefix}_{uuid4().hex[:12]}", **_basics(body), **more}
+    return {
+        "id": f"{prefix}_{uuid4().hex[:12]}",
+        **_basics(body),
+        "created": _created(body),
+        **more,
+    }
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+def _created(body: Json) -> str:
+    """A caller may date a payment or a refund in the past. A time with no offset is in UTC."""
+    moment = datetime.fromisoformat(body.get("created") or _now())
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
 
 
 def _find(entries: list[Json], body: Json) -> Json | None:

@@ -6,10 +6,12 @@ from collections import deque
 from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import ValidationError
 
 from sweepconsole.sandbox.books import Books, Json, Refusal
+from sweepconsole.sandbox.export import payments_csv
 from sweepconsole.sandbox.faults import Fault
 
 SERVICES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
@@ -78,8 +80,14 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
+        address = urlsplit(self.path)
+        if address.path == "/payments.csv":
+            workspace = dict(parse_qsl(address.query)).get("workspace")
+            with self.server.lock:
+                text = payments_csv(self.server.books, workspace)
+            return self.reply(200, text, content_type="text/csv; charset=utf-8")
         if self.path != "/books":
-            return self.fail(404, "There is only /books to GET.")
+            return self.fail(404, "There are only /books and /payments.csv to GET.")
         with self.server.lock:
             books = asdict(self.server.books) | {
                 "requests": list(self.server.requests),
@@ -158,10 +166,16 @@ class Handler(BaseHTTPRequestHandler):
     def fail(self, status: int, error: str, retry_after: str | None = None) -> None:
         self.reply(status, json.dumps({"error": error}), retry_after)
 
-    def reply(self, status: int, text: str, retry_after: str | None = None) -> None:
+    def reply(
+        self,
+        status: int,
+        text: str,
+        retry_after: str | None = None,
+        content_type: str = "application/json",
+    ) -> None:
         body = text.encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         if retry_after:
             self.send_header("Retry-After", retry_after)

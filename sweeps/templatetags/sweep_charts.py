@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django import template
@@ -12,6 +12,7 @@ from sweeps.models import PassResult, Run
 from sweeps.status.brakes import Band
 from sweeps.status.history import RUNS, Slot
 from sweeps.templatetags.sweeps import exactly
+from sweeps.text import money
 from sweeps.text.wording import counted, duration
 
 register = template.Library()
@@ -93,6 +94,18 @@ def spread_chart(bands: list[Band]) -> dict[str, Any]:
     top = max(band.count for band in bands)
     ends = {"start": bands[0].start, "end": bands[-1].end}
     return _layout(bars, top, len(bars)) | ends | {"peak": f"{top:,}"}
+
+
+@register.inclusion_tag("sweeps/charts/days.html")
+def day_chart(days: list[tuple[date, list[tuple[str, str, int]]]], currency: str) -> dict[str, Any]:
+    """A bar per day, of amounts that each have a name and a tone."""
+    bars = []
+    for day, parts in days:
+        amounts = ", ".join(f"{name} {money.display(n, currency)}" for name, _, n in parts)
+        bars.append(Bar(f"{day}: {amounts}", [(tone, n) for _, tone, n in parts]))
+    top = max(sum(n for _, _, n in parts) for _, parts in days)
+    ends = {"first": days[0][0], "last": days[-1][0], "legend": days[0][1]}
+    return _layout(bars, top, len(bars)) | ends | {"peak": money.display(top, currency)}
 
 
 def _state(slot: Slot, pass_name: str, with_records: bool) -> str:

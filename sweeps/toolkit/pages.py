@@ -11,6 +11,7 @@ from sweeps.status.stranded import MOST_COUNTED
 from sweeps.status.why import ObstacleKind, Reading
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.days import DaysFilter
+from sweeps.views.kit.downloads import csv_download
 from sweeps.views.kit.forms import SNOOZES, FilterForm, SnoozeForm, id_field
 from sweeps.views.kit.pages import click, form_page, list_page, page
 from sweeps.views.kit.paging import newest_first

@@ -15,6 +15,7 @@ from sweeps import Context
 from sweeps.models import Runner, Token, Workspace
 from sweeps.runner import CLUSTER, broker, schedules
 from tests.support.api import Api, endpoint
+from tests.support.books import compare, row
 from tests.support.product import ApplicationClient, load, run, run_all, serve, told, tune
 from tests.support.records import attention
 from tests.support.records import commerce as r
@@ -97,6 +98,7 @@ def _mishaps(sandbox):
     with transaction.atomic():
         receive_notice("evt_1", "pi_unknown", Context(timezone.now()))
         dismiss_notice(Notice.objects.get())  # Only Stripe could look it up.
+    compare(row("ch_unknown"))
     run_all(2)
     load(r.paid_order("unheard"), *(r.order(f"held-{n}", lines=[]) for n in range(25)))
     sandbox.tell(fault="lose_reply", path="/fulfillment", order="unheard", times=1)

@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 
 from attention.models import Item
-from commerce.models import Cart, Grant, Order, Stock
+from commerce.models import Cart, Difference, Grant, Order, Reconciliation, Stock
 from queries.models import Generation
 from sweeps.models import BulkAction, Event, Webhook, Workspace
 from tests.support.api import endpoint
+from tests.support.books import compare, row
 from tests.support.product import load, run_all, run_the_rest, tune
 from tests.support.records import attention
 from tests.support.records.commerce import cart, grant, item, minutes, order, payment, record, stock
@@ -52,6 +53,7 @@ def fill(size=1, batch="a"):
         ),
     )
     Stock.objects.filter(sku="secret-sku").update(reserved=1)
+    compare(*map(row, names))
     run_all(), run_the_rest()
     action = BulkAction.objects.create(
         verb="retry",
@@ -76,6 +78,7 @@ def pages():
         "attention:item": Item,
     }
     records |= {"sweeps:bulk": BulkAction, "sweeps:webhook": Webhook}
+    records |= {"commerce:difference": Difference, "commerce:reconciliation": Reconciliation}
     lists = "overview exceptions causes bulk_list stranded sweeps audit export webhooks"
     plain = [*(f"sweeps:{name}" for name in lists.split()), "queries:generations"]
     plain += ["attention:inbox", "attention:preferences"]
@@ -87,6 +90,8 @@ def pages():
         "sweeps:exception:brake": open_exceptions(kind="brake_held")[0].get_absolute_url(),
         "sweeps:cause": exception.cause.get_absolute_url(),
         "sweeps:record": f"/records/commerce.cart/?key={exception.record_id}",
+        "commerce:money": "/money/",
+        "commerce:money_rows": "/money/unexplained/",
         "sweeps:search": "/search/?q=a",
         "sweeps:sweep": "/sweeps/checkout/",
         "sweeps:preview": "/sweeps/checkout/preview/",

@@ -147,6 +147,9 @@ def _console():
         rule = "run_page" if name == "sweeps:run" else rule  # Its totals are the installation's.
         yield Route(url, rule, rule if name == "attention:preferences" else "wrong_method")
     yield Route(f"{console.pages()['sweeps:exception:brake']}held.csv", "acme_page", "wrong_method")
+    yield Route(f"{console.pages()['commerce:reconciliation'][:-1]}.csv", "acme_page")
+    for path in ("", "unexplained/", "unexplained.csv"):
+        yield Route(f"/money/{path}?workspace=acme&currency=USD", "acme_page")
     clicks, form = console.clicks()
     about_no_record = {"run_now": "any_click", "freeze": "any_click"}
     about_no_record |= {"pause": "root_click", "resume": "root_click"}
