@@ -87,8 +87,8 @@ class ListedRefund(_Listed):
     outside: bool
 
 
-def _of_order(rows: QuerySet[M]) -> QuerySet[M]:
-    named: QuerySet[M] = rows.annotate(order_ref=F("order__ref"), currency=F("order__currency"))
+def _of_order(rows: QuerySet[Any]) -> QuerySet[Any]:
+    named: QuerySet[Any] = rows.annotate(order_ref=F("order__ref"), currency=F("order__currency"))
     return named
 
 

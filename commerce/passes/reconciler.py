@@ -272,5 +272,5 @@ class resume_stale_adjustments(adjustments.Finish):
     audit=False,
 )
 def compare_changed_payments(differences: QuerySet[Difference], context: Context) -> None:
-    """Compare payments that have changed with the provider's export again, to see if they agree."""
+    """Compare a changed payment with the provider's export again, and close what now agrees."""
     actions.reconciling.compare_again(differences, context)

@@ -31,7 +31,8 @@ _CAUSES = {
     Outcome.ONLY_OURS: "A payment is missing from the provider's export.",
 }
 _ADVICE = {
-    Outcome.DIFFERING: "Look up the payment, or record on its order what the provider shows.",
+    Outcome.DIFFERING: "Look up the payment, or record on its order what the provider shows. "
+    "If neither side can be corrected, resolve this.",
     Outcome.ONLY_THEIRS: "Report it on its order with this id as its provider_ref, or refund it at "
     "the provider and reconcile again.",
     Outcome.ONLY_OURS: "If the money never came, record the payment as failed. If it came another "
