@@ -1,6 +1,6 @@
 """Our payments, in the terms of a provider's books: without credits and outside refunds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ STATE = Concat(
 )
 
 COUNTED = Payment.objects.exclude(status=Payment.Status.DUPLICATE)
+ID_COLUMNS = ("provider_ref", "provider_id")
 
 
 class Ours(NamedTuple):
@@ -79,6 +80,16 @@ class Refund(NamedTuple):
     ended_at: datetime  # For one in progress, when it began.
 
 
+def having(column: str) -> QuerySet[Payment]:
+    """Where most rows are blank, PostgreSQL would expect any id to match them all, and scan."""
+    return COUNTED.filter(**{f"{column}__gt": ""})
+
+
+def with_ids(ids: Collection[str]) -> list[QuerySet[Payment]]:
+    """In any workspace: with a condition on one, SQLite would read all of its payments."""
+    return [having(column).filter(among(column, ids)) for column in ID_COLUMNS]
+
+
 def read(payments: QuerySet[Payment]) -> list[Ours]:
     derived = ("order__currency", "order__created_at", _REFUNDED, STATE)
     return list(map(Ours._make, payments.values_list(*Ours._fields[: -len(derived)], *derived)))
@@ -96,15 +107,18 @@ def _theirs(*names: str) -> list[KeyTextTransform]:
 
 # The addition keeps SQLite from choosing the workspace's index, and reading all of its payments.
 _SAME_WORKSPACE = Exact(F("workspace") + 0, OuterRef("workspace"))
-_NAMED = Q(provider_ref__in=_theirs(*IDS)) | Q(provider_id__in=_theirs(*IDS))
-_NAMED_BY_REF = Q(workspace=OuterRef("workspace"), ref__in=_theirs("ref", *IDS))
 _AS_COMPARED = Payment.objects.alias(state=STATE).filter(
     pk=OuterRef("payment"), state=OuterRef("our_state")
 )
+_HAS_THEIR_ID = [
+    *(
+        having(column).filter(_SAME_WORKSPACE, **{f"{column}__in": _theirs(*IDS)})
+        for column in ID_COLUMNS
+    ),
+    COUNTED.filter(workspace=OuterRef("workspace"), ref__in=_theirs("ref", *IDS), provider_ref=""),
+]
 
 # For differences: the payment has changed, or one now has an id of their row.
 CHANGED = Q(Q(payment__isnull=False), ~Exists(_AS_COMPARED)) | Q(
-    Q(payment=None),
-    Exists(COUNTED.filter(_NAMED, _SAME_WORKSPACE))
-    | Exists(COUNTED.filter(_NAMED_BY_REF, provider_ref="")),
+    Q(payment=None), Q(*map(Exists, _HAS_THEIR_ID), _connector=Q.OR)
 )

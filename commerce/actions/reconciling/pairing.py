@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from commerce.facts import our_side
@@ -35,12 +36,11 @@ def pair_up(
     A payment with no `provider_ref` is known by its `ref`.
     """
     ids = {each for row in rows for each in row.ids}
-    # With a condition on the workspace, SQLite would read every payment of that workspace.
-    with_id = COUNTED.filter(among("provider_ref", ids) | among("provider_id", ids))
+    with_id = {each for payments in our_side.with_ids(ids) for each in our_side.read(payments)}
     refs = ids | {row.ref for row in rows}
     with_ref = COUNTED.filter(among("ref", refs), workspace=workspace_id, provider_ref="")
     by_id, by_ref = defaultdict(list), {each.ref: each for each in our_side.read(with_ref)}
-    for payment in sorted(our_side.read(with_id)):
+    for payment in sorted(with_id, key=attrgetter("pk")):
         if payment.workspace_id == workspace_id:
             for name in {payment.provider_ref, payment.provider_id}:
                 by_id[name].append(payment)
@@ -58,9 +58,12 @@ def ids_in(workspace_ids: Collection[int], rows: Iterable[ProviderPayment]) -> s
     """The ids that payments in these workspaces have, of the ids of these rows."""
     if not (ids := {each for row in rows for each in row.ids} if workspace_ids else None):
         return set()
-    payments = COUNTED.filter(among("provider_ref", ids) | among("provider_id", ids))
     with scope.for_request(workspace_ids):
-        found = payments.values_list("workspace", "provider_ref", "provider_id")
+        found = [
+            row
+            for payments in our_side.with_ids(ids)
+            for row in payments.values_list("workspace", *our_side.ID_COLUMNS)
+        ]
         return {name for home, *names in found if home in workspace_ids for name in names}
 
 

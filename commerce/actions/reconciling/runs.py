@@ -25,7 +25,7 @@ from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.models import NAME_LENGTH, Workspace
 from sweeps.toolkit.text import storable
 
-BATCH = 1000
+BATCH = 400  # With many more ids in a query, PostgreSQL would scan the payments for each batch.
 
 _INSTANT = timedelta(microseconds=1)
 
