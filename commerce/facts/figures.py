@@ -15,6 +15,8 @@ from django.db.models.expressions import Combinable
 from django.db.models.functions import TruncDate
 
 from commerce.facts.dating import Dating, Period
+from sweeps.toolkit.db import among
+from sweeps.toolkit.models import Severity, SweepException
 
 PAGE = 2000
 
@@ -58,16 +60,29 @@ class Part:
     dating: Dating
     note: Combinable
     columns: Columns = Columns()
+    with_open: Sequence[str] = ()  # Only rows with an open exception of one of these kinds.
 
     def within(self, workspace_id: int, period: Period | None) -> QuerySet[Any]:
         dated = self.dating.between(period.start, period.end) if period else Q()
-        rows = self.rows.filter(dated, workspace=workspace_id).alias(
+        rows = self.rows.filter(dated, self._told(workspace_id), workspace=workspace_id).alias(
             row_at=self.dating.moment,
             row_amount=ExpressionWrapper(self.amount, BigIntegerField()),
             row_currency=F(self.columns.currency),
         )
         found: QuerySet[Any] = rows.filter(row_amount__gt=0)
         return found
+
+    def _told(self, workspace_id: int) -> Q:
+        """The ids are read first: given a subquery, PostgreSQL computes the amount of every row."""
+        if not self.with_open:
+            return Q()
+        pressing = SweepException.objects.open().exclude(severity=Severity.INFO)  # Has an index.
+        told = pressing.filter(
+            workspace=workspace_id,
+            kind__in=self.with_open,
+            record_type=self.rows.model._meta.label_lower,
+        )
+        return among("pk", map(int, told.values_list("record_id", flat=True)))
 
 
 @dataclass

@@ -9,10 +9,8 @@ from django.db.models import (
     BigIntegerField,
     Case,
     F,
-    Model,
     OuterRef,
     Q,
-    QuerySet,
     Subquery,
     Sum,
     TextField,
@@ -25,7 +23,7 @@ from commerce.facts import orders as facts
 from commerce.facts.dating import PAYMENT_DATE, REFUND_DATE, Dating
 from commerce.facts.figures import Columns, Figure, Part
 from commerce.models import Adjustment, Difference, Order, Payment
-from sweeps.toolkit.models import Event, Severity, SweepException
+from sweeps.toolkit.models import Event
 
 _OF_ORDER = Columns("currency", page_id="id", order="ref", ref=Value(""), provider_ref=Value(""))
 _OF_DIFFERENCE = Columns(
@@ -35,15 +33,6 @@ _OF_DIFFERENCE = Columns(
 
 def _text(*pieces: Any) -> Concat:
     return Concat(*pieces, output_field=TextField())
-
-
-def _with_exception(model: type[Model], *kinds: str) -> QuerySet[Any]:
-    """The records with an open exception of these kinds, which are few among a million."""
-    told = SweepException.objects.open().exclude(severity=Severity.INFO)
-    about = told.filter(kind__in=kinds, record_type=model._meta.label_lower)
-    return model._default_manager.filter(
-        pk__in=about.values(n=Cast("record_id", BigIntegerField()))
-    )
 
 
 _SUCCEEDED = Payment.objects.filter(status=Payment.Status.SUCCEEDED)
@@ -182,8 +171,7 @@ OWED = Figure(
     "Money that orders have no claim to, and refunds that failed.",
     [
         Part(
-            # `actions.debts` keeps one of these open for every debt.
-            _with_exception(Order, "refund_due", "refund_failed"),
+            Order.objects.all(),
             facts.REFUND_DUE,
             Dating("created_at"),
             Case(
@@ -193,6 +181,7 @@ OWED = Figure(
                 default=Value("Overpaid"),
             ),
             _OF_ORDER,
+            with_open=("refund_due", "refund_failed"),  # `actions.debts` keeps one for every debt.
         )
     ],
     is_flow=False,
@@ -229,11 +218,12 @@ UNEXPLAINED = Figure(
     "Differences from the provider's export that nobody has resolved.",
     [
         Part(
-            _with_exception(Difference, Difference.EXCEPTION),
+            Difference.objects.all(),
             F("stake"),
             Dating("found_at"),
             F("why"),
             _OF_DIFFERENCE,
+            with_open=(Difference.EXCEPTION,),
         )
     ],
     is_flow=False,

@@ -78,7 +78,8 @@ def pages():
         "attention:item": Item,
     }
     records |= {"sweeps:bulk": BulkAction, "sweeps:webhook": Webhook}
-    records |= {"commerce:difference": Difference, "commerce:reconciliation": Reconciliation}
+    if Reconciliation.objects.exists():  # The first release's database has none.
+        records |= {"commerce:difference": Difference, "commerce:reconciliation": Reconciliation}
     lists = "overview exceptions causes bulk_list stranded sweeps audit export webhooks"
     plain = [*(f"sweeps:{name}" for name in lists.split()), "queries:generations"]
     plain += ["attention:inbox", "attention:preferences"]
