@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("commerce", "0005_notice_cursor"),
+        ("commerce", "0006_month_end"),
     ]
 
     operations = [
