@@ -46,24 +46,29 @@ def _without_address(text: str, url: str) -> str:
 
 
 def _send_signed(message: Message) -> Reply:
-    url, now = httpx.URL(message["url"]), timezone.now()
+    now = timezone.now()
     signed = (Signer(each).sign(message["id"], now, message["body"]) for each in message["secrets"])
     headers = {
-        "Host": url.netloc.decode(),
         "Content-Type": "application/json",
-        "User-Agent": "Sweep Console",
         "webhook-id": message["id"],
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": " ".join(signed),
     }
+    return post_guarded("The endpoint", message["url"], headers, message["body"], TIMEOUT)
+
+
+def post_guarded(name: str, url: str, headers: dict[str, str], body: str, timeout: float) -> Reply:
+    """Post to the first of the host's checked addresses that accepts a connection."""
+    target = httpx.URL(url)
+    headers = {"Host": target.netloc.decode(), **headers}
 
     def send(address: str) -> Reply:
         # Use a new connection, since a reused one may have been verified for another host name.
-        with closing(Transport("The endpoint", message["url"], TIMEOUT, pinned=True)) as transport:
-            pinned = str(url.copy_with(host=address))
-            return transport.send("POST", pinned, headers, message["body"], success_has_body=False)
+        with closing(Transport(name, url, timeout, pinned=True)) as transport:
+            pinned = str(target.copy_with(host=address))
+            return transport.send("POST", pinned, headers, body, success_has_body=False)
 
-    *first, last = targets.addresses(url.raw_host.decode())[:MOST_ADDRESSES]
+    *first, last = targets.addresses(target.raw_host.decode())[:MOST_ADDRESSES]
     for address in first:
         with suppress(Unreachable):
             return send(address)
