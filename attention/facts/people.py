@@ -12,7 +12,7 @@ from django.db.models.functions import Substr
 from attention import names, targets
 from attention.models import Audience, Holder, Item, Policy, Preference, Snooze
 from sweeps.toolkit.db import among
-from sweeps.toolkit.models import Membership, SweepException
+from sweeps.toolkit.models import Membership, SweepException, SweepExceptionQuerySet
 
 MEMBERS = Membership.objects.filter(user__is_active=True)
 OPERATORS = MEMBERS.exclude(role=Membership.Role.VIEWER)
@@ -78,7 +78,7 @@ def waiting_for(person: str, now: datetime) -> Q:
     return Item.OPEN & belongs_to(person) & ~snoozed_by(person, now)
 
 
-def mail_failures() -> QuerySet[SweepException]:
+def mail_failures() -> SweepExceptionQuerySet:
     """Open exceptions about mail that failed. `record_ref` is the recipient's username."""
     return SweepException.objects.open().filter(
         pass_name=names.SEND, kind=SweepException.RECORD_FAILED

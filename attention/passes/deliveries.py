@@ -6,14 +6,14 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Concat
+from django.db.models.functions import Cast, Concat
 
 from attention import actions, names
 from attention.facts import causes, people, silence
 from attention.mail import letters, transport
 from attention.models import Item, Kind, Mailbox, Reminder
 from attention.passes.attention import OWNER_HAS_LEFT, TO_PLAN
-from sweeps import Call, Context, Due, Later
+from sweeps import Call, Context, Due, Later, Unavailable
 from sweeps.toolkit.actions import coordination, owners
 from sweeps.toolkit.models import Cause, Severity
 from sweeps.toolkit.passes import deliveries
@@ -104,6 +104,21 @@ def acknowledge_items_of_causes(item: Item, context: Context) -> None:
 def plan_reminders_of_causes(items: QuerySet[Item], context: Context) -> None:
     """Plan the reminders of causes' items at once, even if the attention sweep is failing."""
     actions.planning.plan_reminders(items, context)
+
+
+_NOT_REFUSED_FOR_GOOD = people.mail_failures().filter(
+    record_id=Cast(OuterRef("pk"), TextField()), cause__error_type=Unavailable.__name__
+)
+_PARKED = _NOT_REFUSED_FOR_GOOD.with_backoff().filter(parked=True)
+
+
+@deliveries.bulk(
+    Due(Mailbox, at=Subquery(_PARKED.values("last_seen_at")[:1]), after=timedelta(hours=1)),
+    audit=False,
+)
+def retry_parked_mail(mailboxes: QuerySet[Mailbox], context: Context) -> None:
+    """Try parked mail again, unless the server refused its mailbox or size for good."""
+    coordination.try_once_more(names.SEND, mailboxes, context)
 
 
 _PLANNED = Reminder.objects.filter(Reminder.PLANNED, mailbox=OuterRef("pk"))

@@ -5,7 +5,7 @@ import pytest
 from attention.mail import transport
 from sweeps import Refused, Unavailable
 from sweeps.models import Backoff
-from tests.support.product import load, run
+from tests.support.product import load, run, tune
 from tests.support.records.attention import item, member, sweep, tick
 from tests.support.records.tickets import kinds, open_exceptions
 
@@ -96,3 +96,17 @@ def test_a_relay_that_serves_only_some_domains_holds_up_none_of_their_mail(smtp,
         for _ in range(3):
             tick(), travel(minutes=1)
         assert smtp.told() == ["ops", "zed"]
+
+
+def test_mail_parked_by_a_refusal_with_no_culprit_goes_once_the_server_is_repaired(
+    smtp, ops, travel
+):
+    member("gone")
+    smtp.refusals = {"ops@example.com": "550 Not today", "gone@example.com": "550 No such user"}
+    tune("deliveries.send_reminders", attempts=1), sweep()
+    for _ in range(4):
+        run("deliveries"), travel(minutes=61)
+    assert (kinds(), Backoff.objects.parked().count()) == (["record_failed"] * 2, 2)
+    smtp.refusals.clear()
+    run("deliveries")
+    assert (smtp.told(), [each.record_ref for each in open_exceptions()]) == (["ops"], ["gone"])
