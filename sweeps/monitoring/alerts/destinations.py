@@ -8,7 +8,7 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sweeps import Context, Due, Unavailable
 from sweeps.db.sql import locked
@@ -115,11 +115,15 @@ def remove(destination: Destination, context: Context) -> None:
     exceptions.close_for(this, FAILING, "The destination was removed.", context)
     if not destination.is_pager:
         destination.alerts.all().delete()
-    for alert in destination.alerts.all():
-        ending = messages.ending(alert.message, "Alerts are no longer sent here.")
-        destination.alerts.filter(pk=alert.pk).update(message=ending, due_at=context.now)
+    end(destination.alerts.all(), "Alerts are no longer sent here.", context)
     if not destination.alerts.exists():
         this.delete()
+
+
+def end(alerts: QuerySet[Alert], why: str, context: Context) -> None:
+    for alert in alerts.exclude(message__status="cleared"):
+        ending = messages.ending(alert.message, why)
+        Alert.objects.filter(pk=alert.pk).update(message=ending, due_at=context.now)
 
 
 def _is_gone(context: Context) -> Q:
@@ -138,12 +142,11 @@ def forget_destinations(destination: Destination, context: Context) -> None:
     this = Destination.objects.filter(pk=destination.pk)
     exceptions.close_for(this, FAILING, "The destination was removed.", context)
     if destination.alerts.filter(needs_resolve=True).exists():
-        report_left_open(
-            destination,
-            "It was removed while it had open incidents. Unless another destination reaches the"
-            " same service, close them there by hand.",
-            context,
-        )
+        why = "It was removed while it had open incidents. Close them there by hand."
+        report_left_open(destination, why, context)
+    # Its replacement may reach the same service, where its resolves have closed the same keys.
+    alike = Destination.objects.of(destination.workspace_id).filter(service=destination.service)
+    Alert.objects.filter(destination__in=alike, needs_resolve=True).update(due_at=context.now)
     this.delete()
 
 

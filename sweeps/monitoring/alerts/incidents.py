@@ -1,6 +1,9 @@
 """The passes that keep one incident for each cause that needs a person, and queue its alerts.
 
 An incident ends only when its cause's last exception closes, since a snooze is not a recovery.
+
+A pager notifies nobody of a key that it has open. So growth goes to it as a follow-up, with a key
+of its own, which ends with the next follow-up or with the incident.
 """
 
 from datetime import datetime, timedelta
@@ -71,11 +74,11 @@ def update_incidents(incident: Incident, context: Context) -> None:
     if incident.is_inherited or cause.open_count:
         _reach_every_destination(incident, context)
     if not cause.open_count:
-        _queue(incident, messages.cleared(incident), context)
+        _queue_end(incident, context)
         incident.delete()
     elif incident.told_at <= context.now - QUIET_FOR and (news := _take_news(cause, context)):
         grown = SweepException.objects.filter(among("pk", news))
-        _queue(incident, messages.grew(incident, grown), context)
+        _queue_growth(incident, messages.grew(incident, grown), context)
         Incident.objects.filter(pk=incident.pk).update(told_at=context.now)
 
 
@@ -118,8 +121,31 @@ def _inherit(alert: Alert, title: str) -> None:
         alert.former_title = title if channel.is_pager else ""
 
 
-def _queue(incident: Incident, message: Message, context: Context) -> None:
+def _queue_growth(incident: Incident, message: Message, context: Context) -> None:
     """The message replaces any that still waits, as each says all that is true now."""
+    key = f"{incident.key}-{context.now:%Y%m%d%H%M}"
+    follow_up = {**message, "key": key, "started_at": context.now.isoformat()}
     with scope.within_background(incident.workspace_id, None):
-        alerts = Alert.objects.filter(key=incident.key, destination__removed_at=None)
-        alerts.update(message=message, due_at=context.now)
+        _end_follow_ups(incident, "A newer alert replaces it.", context)
+        for alert in _alerts(key=incident.key):
+            if alert.needs_resolve:
+                alert.destination.alerts.create(
+                    workspace_id=alert.workspace_id, key=key, message=follow_up, due_at=context.now
+                )
+            else:
+                Alert.objects.filter(pk=alert.pk).update(message=message, due_at=context.now)
+
+
+def _queue_end(incident: Incident, context: Context) -> None:
+    message = messages.cleared(incident)
+    with scope.within_background(incident.workspace_id, None):
+        _end_follow_ups(incident, message["body"], context)
+        _alerts(key=incident.key).update(message=message, due_at=context.now)
+
+
+def _end_follow_ups(incident: Incident, why: str, context: Context) -> None:
+    destinations.end(_alerts(key__startswith=f"{incident.key}-"), why, context)
+
+
+def _alerts(**which: str) -> QuerySet[Alert]:
+    return Alert.objects.filter(**which, destination__removed_at=None)

@@ -6,14 +6,15 @@ import pytest
 
 from sweeps.models import Alert
 from tests.support import programs
-from tests.support.alerts import deliver
+from tests.support.alerts import clear, deliver, trouble
 from tests.support.product import eventually, load, run_all
 from tests.support.records.commerce import order, payment, stock
 from tests.support.records.tickets import kinds
 from tests.support.servers.alertmanager import Alertmanager
 
+pytestmark = pytest.mark.skipif(not programs.alertmanager(), reason="Needs Alertmanager.")
 
-@pytest.mark.skipif(not programs.alertmanager(), reason="Needs prometheus-alertmanager.")
+
 def test_an_outage_fires_outlives_a_restart_and_resolves(
     sandbox, receiver, configure, travel, tmp_path
 ):
@@ -50,3 +51,18 @@ def test_an_outage_fires_outlives_a_restart_and_resolves(
         resolved = notified()
         assert (resolved["status"], resolved["fingerprint"]) == ("resolved", fired["fingerprint"])
         assert (alertmanager.firing(), kinds(), Alert.objects.count()) == ([], [], 0)
+
+
+def test_growth_is_notified_at_once_and_ends_with_its_cause(receiver, configure, travel, tmp_path):
+    def notified():
+        [notification] = eventually(receiver.take)
+        return sorted(each["annotations"]["summary"] for each in notification["alerts"])
+
+    travel(minutes=-20)
+    with Alertmanager(tmp_path, f"http://{receiver.address}/") as alertmanager:
+        configure(ALERT_URLS=f"alertmanager://{alertmanager.address}"), trouble(), deliver()
+        assert notified() == ["Refund due in acme"]
+        trouble("o2", stake=400_000), travel(minutes=15), deliver()
+        assert notified() == ["More in acme: Refund due", "Refund due in acme"]
+        clear(), clear("o2"), travel(minutes=1), deliver()
+        assert (alertmanager.firing(), Alert.objects.count()) == ([], 0)

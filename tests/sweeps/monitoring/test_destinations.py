@@ -152,3 +152,15 @@ def test_a_removed_pager_that_takes_no_resolve_for_an_hour_is_reported(admin, ve
     assert (kinds(), Destination.objects.count()) == (["alert_left_open", "refund_due"], 0)
     left_open = SweepException.objects.get(kind="alert_left_open")
     assert "by hand" in admin.get(left_open.get_absolute_url()).text
+
+
+def test_a_pager_that_is_replaced_by_itself_ends_up_with_the_incident_open(admin, vendors):
+    add(admin, "pagerduty://routing@events"), trouble()
+    [(_, opened, _)] = accepted(vendors)
+    press(admin, "remove"), add(admin, "pagerduty://routing@events", severity="error")
+    vendors.answer = lambda body: (400 if b'"resolve"' in body else 200, {})
+    deliver()
+    vendors.answer = lambda body: (200, {})  # The resolve arrives after the new trigger.
+    deliver(), deliver(), deliver()
+    last = vendors.take()[-1]
+    assert (last["event_action"], last["dedup_key"]) == ("trigger", opened["dedup_key"])

@@ -18,8 +18,8 @@ BODY = "Order o1: It is owed.\n1 exception open, worth $40.00."
 
 
 @pytest.fixture
-def two_causes(configure, vendors, travel):
-    """The requests as a cause opens, a second opens, and the first grows and then clears."""
+def two_causes(configure, vendors):
+    """The requests as a cause opens, a second opens, and the first clears."""
 
     def requests(url):
         configure(ALERT_URLS=url)
@@ -27,12 +27,10 @@ def two_causes(configure, vendors, travel):
         [opened] = accepted(vendors)
         trouble("o2", "billing_failed", severity="warning")
         [other] = accepted(vendors)
-        travel(minutes=15), trouble(stake=5000)
-        [grew] = accepted(vendors)
         clear()
         [cleared] = accepted(vendors)
         assert accepted(vendors) == []
-        return opened, other, grew, cleared
+        return opened, other, cleared
 
     return requests
 
@@ -40,7 +38,7 @@ def two_causes(configure, vendors, travel):
 def test_pagerduty_gets_a_key_per_cause_and_a_resolve(two_causes):
     requests = two_causes(f"{PAGERDUTY}/shop/sweeps?region=eu&group=money&+team=ops")
     assert {path for path, _, _ in requests} == {"/events.eu.pagerduty.com/v2/enqueue"}
-    opened, other, grew, cleared = (body for _, body, _ in requests)
+    opened, other, cleared = (body for _, body, _ in requests)
     key = opened["dedup_key"]
     assert (opened["event_action"], opened["routing_key"]) == ("trigger", "routing")
     assert opened["payload"] == {
@@ -52,7 +50,6 @@ def test_pagerduty_gets_a_key_per_cause_and_a_resolve(two_causes):
         "custom_details": {"details": BODY, "team": "ops"},
     }
     assert (other["dedup_key"] != key, other["payload"]["severity"]) == (True, "warning")
-    assert (grew["event_action"], grew["dedup_key"]) == ("trigger", key)
     assert cleared == {"routing_key": "routing", "dedup_key": key, "event_action": "resolve"}
 
 
@@ -66,13 +63,13 @@ def test_pagerduty_gets_a_key_per_cause_and_a_resolve(two_causes):
 def test_opsgenie_gets_an_alias_per_cause_and_is_closed_by_it(two_causes, url, api):
     requests = two_causes(f"{url}/%23ops?priority=1&tags=shop")
     assert {headers["Authorization"] for _, _, headers in requests} == {"GenieKey apikey"}
-    opened, other, grew, _ = (body for _, body, _ in requests)
+    opened, other, _ = (body for _, body, _ in requests)
     alias = opened["alias"]
     close = f"{api}/{alias}/close?identifierType=alias"
-    assert [path for path, _, _ in requests] == [api, api, api, close]
+    assert [path for path, _, _ in requests] == [api, api, close]
     assert (opened["message"], opened["description"], opened["priority"]) == (TITLE, BODY, "P1")
     assert (opened["responders"], opened["tags"]) == ([{"type": "team", "name": "ops"}], ["shop"])
-    assert (other["alias"] != alias, grew["alias"], "$50.00" in grew["note"]) == (True, alias, True)
+    assert other["alias"] != alias
 
 
 def test_splunk_gets_an_entity_per_cause_so_one_recovery_resolves_one(two_causes):
@@ -83,7 +80,6 @@ def test_splunk_gets_an_entity_per_cause_so_one_recovery_resolves_one(two_causes
     assert [(body["message_type"], body["entity_id"] == key) for _, body, _ in requests] == [
         ("CRITICAL", True),
         ("WARNING", False),
-        ("CRITICAL", True),
         ("RECOVERY", True),
     ]
 
@@ -97,9 +93,35 @@ def test_splunk_gets_an_entity_per_cause_so_one_recovery_resolves_one(two_causes
     ],
 )
 def test_apprises_other_pagers_get_a_key_and_a_resolve_too(two_causes, url, key, action, words):
-    opened, other, grew, cleared = (body for _, body, _ in two_causes(url))
-    assert opened[key] == grew[key] == cleared[key] != other[key]
+    opened, other, cleared = (body for _, body, _ in two_causes(url))
+    assert opened[key] == cleared[key] != other[key]
     assert [opened.get(action), cleared.get(action)] == words
+
+
+def test_growth_rings_a_pager_again_and_every_page_ends_with_the_cause(configure, vendors, travel):
+    still_open = {}
+
+    def rang():
+        """As PagerDuty does: a trigger notifies only if its key is not open."""
+        summaries = []
+        for _, body, _ in accepted(vendors):
+            if body["event_action"] == "resolve":
+                del still_open[body["dedup_key"]]
+            elif body["dedup_key"] not in still_open:
+                still_open[body["dedup_key"]] = summary = body["payload"]["summary"]
+                summaries.append(summary)
+        return summaries
+
+    configure(ALERT_URLS=PAGERDUTY), trouble()
+    [first] = rang()
+    for ref, total in (("o2", "$4,040.00"), ("o3", "$8,040.00")):
+        trouble(ref, stake=400_000), travel(minutes=14)
+        assert rang() == []
+        travel(minutes=1)
+        [more] = rang()
+        assert (total in more, [*still_open.values()]) == (True, [first, more])
+    clear(), clear("o2"), clear("o3")
+    assert (rang(), still_open, Alert.objects.count()) == ([], {}, 0)
 
 
 def test_a_test_really_reaches_a_pager_and_is_resolved(configure, vendors, sign_in, travel):

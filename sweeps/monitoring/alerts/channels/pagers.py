@@ -65,9 +65,9 @@ class Opsgenie(Channel):
 
     def send(self, message: Message) -> None:
         options, url = self.plugin, self.api
-        # A repeat changes nothing in an open alert, except that its note is added.
-        alert = {"source": SOURCE, "user": options.user, "note": message["body"]}
+        alert = {"source": SOURCE, "user": options.user}
         if _has_cleared(message):
+            alert["note"] = message["body"]
             url += f"/{quote(message['key'], safe='')}/close?identifierType=alias"
         else:
             alert |= {
