@@ -29,9 +29,8 @@ def carry_alerts_over(apps: Any, schema_editor: Any) -> None:
     rows("LaneBreaker").filter(service="alerts").delete()
 
     still_open = rows("SweepException").filter(closed_at=None)
-    failures = Q(kind="record_failed", pass_name=PASS) | Q(
-        kind="service_unavailable", record_id="alerts"
-    )
+    failures = Q(pass_name=PASS, kind__in=["record_failed", "alert_channel_failed"])
+    failures |= Q(kind="service_unavailable", record_id="alerts")
     for pk, cause in list(still_open.filter(failures).values_list("pk", "cause")):
         resolution = "Each destination's alerts are now tried by themselves."
         still_open.filter(pk=pk).update(closed_at=now, closed_by="system", resolution=resolution)
