@@ -15,7 +15,7 @@ from sweeps import Context
 from sweeps.db import scope
 from sweeps.db.sql import locked
 from sweeps.journal import events, owners
-from sweeps.models import BulkAction, Cause, Invitation, Token
+from sweeps.models import BulkAction, Cause, Invitation, SweepException, Token
 
 
 @transaction.atomic
@@ -26,6 +26,7 @@ def rename(user: User, old: str, now: datetime) -> None:
         Token.objects.filter(created_by=old).update(created_by=new)
         BulkAction.objects.filter(actor=old).update(actor=new)
         BulkAction.objects.filter(owner=old).update(owner=new)
+        locked(SweepException.objects.filter(last_owner=old)).update(last_owner=new)
         locked(Cause.objects.filter(owner=old)).update(owner=new)
         locked(Cause.objects.filter(acknowledged_by=old)).update(acknowledged_by=new)
         people.rename(old, new)

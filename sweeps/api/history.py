@@ -45,7 +45,10 @@ class _AboutRecords(Listing):
 class ExceptionListing(_AboutRecords):
     status: Literal["open", "closed"] | None = None
     severity: Severity | None = None
-    owner: Filter | None = Field(None, serialization_alias="cause__owner")
+    owner: Filter | None = Field(None, exclude=True)
+
+    def take(self, rows: Any) -> tuple[list[Any], str | None]:
+        return super().take(rows if self.owner is None else rows.owned_by(self.owner))
 
     def filters(self) -> dict[str, Any]:
         filters = super().filters()
@@ -99,7 +102,7 @@ def resolve_exception(request: Request, id: Id, body: Resolution) -> Json:
 
 @exceptions.post("/exceptions/{id}/assign")
 def assign_exception(request: Request, id: Id, body: Assignment) -> Json:
-    """Sets the owner of every exception with this one's cause, and of their attention item."""
+    """Sets the owner of every open exception with this one's cause, and of their attention item."""
     this = exceptions.one(request, id)
     exception_actions.assign(this.get(), body.owner, request.context)
     return exceptions.show(request, this)

@@ -186,8 +186,9 @@ def close(exceptions: QuerySet[SweepException], resolution: str, context: Contex
     still_open = exceptions.filter(closed_at__isnull=True).order_by("pk").select_for_update()
     causes = dict(still_open.values_list("pk", "cause"))
     if causes:
+        owner = Subquery(Cause.objects.filter(pk=OuterRef("cause")).values("owner"))
         SweepException.objects.filter(among("pk", causes)).update(
-            closed_at=context.now, closed_by=context.actor, resolution=resolution
+            closed_at=context.now, closed_by=context.actor, resolution=resolution, last_owner=owner
         )
     for cause_id, count in sorted(Counter(causes.values()).items()):
         _count_closed(cause_id, count)

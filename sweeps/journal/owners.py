@@ -1,4 +1,4 @@
-"""Who owns a cause. Its exceptions have no owner of their own, so the owner survives a recurrence.
+"""Who owns a cause. Its open exceptions have no owner of their own, so it survives a recurrence.
 
 `assign` is the only writer. It runs in its caller's transaction, as do the receivers of `assigned`.
 """

@@ -69,8 +69,9 @@ class Migration(migrations.Migration):
             model_name="sweepexception",
             name="sweeps_exception_owned",
         ),
-        migrations.RemoveField(
+        migrations.RenameField(
             model_name="sweepexception",
-            name="owner",
+            old_name="owner",
+            new_name="last_owner",
         ),
     ]

@@ -84,6 +84,10 @@ class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
         """Open, more than informational, and not snoozed."""
         return self.open().exclude(severity=Severity.INFO).exclude(snoozed_until__gt=now)
 
+    def owned_by(self, name: str) -> Self:
+        when_closed = Q(closed_at__isnull=False, last_owner=name)
+        return self.filter(Q(closed_at=None, cause__owner=name) | when_closed)
+
     def with_recurrence(self) -> Self:
         same = {name: OuterRef(name) for name in ("record_id", "record_type", "kind", "pass_name")}
         earlier = SweepException.objects.alias(workspace_or_zero=WORKSPACE_OR_ZERO).filter(
@@ -139,6 +143,7 @@ class SweepException(Scoped):
     closed_at = models.DateTimeField(null=True, blank=True, db_index=True)
     closed_by = models.TextField(blank=True)
     resolution = models.TextField(blank=True)
+    last_owner = models.TextField(blank=True)  # Its cause's owner when it closed.
     # The stake, or 0, when an alert last covered it. Empty if none has.
     alerted_stake = models.BigIntegerField(null=True, blank=True)
 
@@ -186,7 +191,7 @@ class SweepException(Scoped):
 
     @property
     def owner(self) -> str:
-        return self.cause.owner
+        return self.cause.owner if self.is_open else self.last_owner
 
     @property
     def summary(self) -> str:

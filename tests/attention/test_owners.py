@@ -83,6 +83,18 @@ def test_a_cause_keeps_its_owner_when_it_recurs_and_only_they_are_told(smtp, tea
     assert (owners(), smtp.told()) == expected
 
 
+def test_a_closed_exception_keeps_the_owner_that_it_had(team, api):
+    owe("o1", "o2")
+    first, second = open_exceptions()
+    assign(team, first, "ops")
+    team.post(f"{first.get_absolute_url()}resolve/", {"note": "Paid"})
+    assign(team, second, "ann")
+    assert [each["owner"] for each in export("--type=exception")] == ["ops", "ann"]
+    listed = [api.read("/exceptions", owner=name)["data"] for name in ("ops", "ann")]
+    assert [[each["id"] for each in page] for page in listed] == [[first.pk], [second.pk]]
+    assert first.get_absolute_url() in team.get("/exceptions/?mine=on&show=closed").text
+
+
 def test_an_exception_keeps_its_owner_when_its_error_changes(lab, team, travel):
     errors = iter([KeyError("first"), ValueError("second")])
 

@@ -32,6 +32,7 @@ RENAMED = {
     "sweeps_endpoint": ("trouble", "last_error"),
     "sweeps_passresult": ("crashed", "pass_failed"),
     "sweeps_run": ("in_hand", "in_progress"),
+    "sweeps_sweepexception": ("owner", "last_owner"),
 }
 DUMPS = sorted(Path(__file__).parent.glob("*.jsonl"))
 
@@ -46,9 +47,6 @@ def missing(dump):
     alerted = {each["cause_id"] for each in tables.get("sweeps_incident", ())}
     for cause in tables["sweeps_cause"]:
         cause["alerted"] = cause["id"] in alerted
-    owners = {each["id"]: each["owner"] for each in tables["sweeps_cause"]}
-    for exception in tables["sweeps_sweepexception"]:
-        exception["owner"] = owners[exception["cause_id"]]
     for table, (old, new) in RENAMED.items():
         for row in tables[table]:
             row[old] = row[new]
@@ -148,7 +146,13 @@ def test_an_alert_that_the_first_release_sent_is_not_repeated_and_is_resolved(
         | about
         | {"step": "alert", "key": "unanswered", "answered_at": None, "finished_at": None}
     )
+    missed = {"id": 999, "kind": "alert_channel_failed", "severity": "warning"}
+    missed |= {"workspace_id": None, "pass_name": "deliveries.send_alerts"}
+    dump.tables["sweeps_cause"].append(owed | missed | {"alerted": False, "open_count": 1})
+    missed |= {"cause_id": 999, "record_type": "", "record_id": "", "closed_at": None}
+    dump.tables["sweeps_sweepexception"].append(dump.tables["sweeps_sweepexception"][0] | missed)
     with upgraded(dump, tmp_path, travel):
+        assert Cause.objects.get(pk=999).open_count == 0  # Nothing else would ever close it.
         Endpoint.objects.update(enabled=False)
         configure(ALERT_URLS=f"json://{receiver.address}/")
         others = [title for _, title in titles(receiver)]
@@ -169,6 +173,8 @@ def test_owners_hand_backs_and_parked_mail_carry_over_from_the_first_release(
     tables = dump.tables
     first, second = (each for each in tables["sweeps_sweepexception"] if each["cause_id"] == 2)
     first["owner"], second["owner"] = "ann", "bo"
+    closed = {"id": 999, "owner": "cy", "closed_at": first["opened_at"]}
+    tables["sweeps_sweepexception"].append(first | closed)
 
     cause = next(each for each in tables["sweeps_cause"] if each["id"] == 3)
     cause["acknowledged_by"] = "ann"
@@ -183,7 +189,8 @@ def test_owners_hand_backs_and_parked_mail_carry_over_from_the_first_release(
     tables["sweeps_backoff"].append(tables["sweeps_backoff"][0] | parked | {"failures": 5})
 
     with upgraded(dump, tmp_path, travel):
-        assert {each.owner for each in SweepException.objects.filter(cause=2)} == {"bo"}
+        of_cause = SweepException.objects.filter(cause=2).order_by("pk")
+        assert [each.owner for each in of_cause] == ["bo", "bo", "cy"]
         note = Event.objects.get(kind="exception.noted", record_id=first["id"])
         assert note.reason.startswith("It was assigned to ann.")
         assert Cause.objects.get(pk=3).acknowledged_by == ""

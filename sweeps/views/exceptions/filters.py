@@ -38,7 +38,7 @@ class ExceptionFilter:
         columns = {"cause": "cause", "group": "cause__fingerprint", "through": "pk__lte"}
         found = found.filter(**{columns[name]: chosen[name] for name in columns.keys() & chosen})
         if "mine" in chosen:
-            found = found.filter(cause__owner=console.access.name)
+            found = found.owned_by(console.access.name)
         return {
             "open": ("Need a look", found.pressing(console.now)),
             "snoozed": ("Snoozed", found.open().filter(snoozed_until__gt=console.now)),
