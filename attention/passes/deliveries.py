@@ -109,7 +109,7 @@ def plan_reminders_of_causes(items: QuerySet[Item], context: Context) -> None:
 _NOT_REFUSED_FOR_GOOD = people.mail_failures().filter(
     record_id=Cast(OuterRef("pk"), TextField()), cause__error_type=Unavailable.__name__
 )
-_PARKED = _NOT_REFUSED_FOR_GOOD.with_backoff().filter(parked=True)
+_PARKED = _NOT_REFUSED_FOR_GOOD.with_backoff().filter(Q(parked=True))
 
 
 @deliveries.bulk(
