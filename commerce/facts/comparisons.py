@@ -22,6 +22,7 @@ SUCCEEDS_WITHIN = timedelta(days=7)
 
 _DISPUTES = {
     "": "not disputed",
+    "none": "not disputed",
     Payment.Dispute.WON: "not disputed",
     Payment.Dispute.INQUIRY: "in dispute",
     Payment.Dispute.OPEN: "in dispute",

@@ -8,7 +8,6 @@ from typing import Annotated, Literal, Self
 from babel.numbers import list_currencies
 from pydantic import AfterValidator, model_validator
 
-from commerce.models.payments import Dispute
 from sweeps.toolkit.formats import Shape, fields
 from sweeps.toolkit.text import money
 
@@ -41,7 +40,7 @@ class ProviderPayment(Shape):
     amount: fields.Amount
     refunded: fields.Amount | None = None
     refunded_at: fields.Time | None = None
-    dispute: Annotated[Dispute, fields.WORD] | None = None
+    dispute: Annotated[Literal["none", "inquiry", "open", "won", "lost"], fields.WORD] | None = None
     dispute_at: fields.Time | None = None
 
     @model_validator(mode="after")

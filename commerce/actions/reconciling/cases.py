@@ -48,6 +48,10 @@ def judge_pairs(
         assert theirs
         if ours:
             verdict = comparisons.judge_pair(ours, refunds[ours.pk], theirs, its_cover, now)
+            if verdict.outcome == Outcome.TOO_RECENT and pair.theirs:
+                # An export of an earlier period looks older than it is, and may be the newer one.
+                given = comparisons.judge_pair(ours, refunds[ours.pk], pair.theirs, covered, now)
+                verdict = given if given.outcome == Outcome.MATCHED else verdict
         else:
             verdict = comparisons.judge_theirs(theirs, now)
         cases.append(Case(workspace_id, Pair(ours, theirs), its_cover.as_of, verdict, known))

@@ -132,6 +132,13 @@ PAIRS = {
     ),
     "disputed there": ({}, {"dispute": "open"}, "differing"),
     "disputed on both sides": ({"dispute": "inquiry"}, {"dispute": "open"}, "matched"),
+    "disputed only here": ({"dispute": "lost"}, {"dispute": "none"}, "differing"),
+    "no column for disputes": ({"dispute": "lost"}, {}, "matched"),
+    "disputed after the export": (
+        {"dispute": "open", "dispute_at": day(4)},
+        {"dispute": "none"},
+        "too_recent",
+    ),
     "won, and never heard of": ({}, {"dispute": "won"}, "matched"),
     "won after the export": (
         {"dispute": "won", "dispute_at": day(4)},
@@ -271,6 +278,20 @@ def test_an_older_export_does_not_close_what_a_newer_one_found():
     load(paid())
     month(row(refunded="10"), as_of=ago(1))
     assert (counted(month(row())), set(differences())) == ({"differing": 1}, {"ch_1"})
+
+
+def test_a_shorter_export_that_agrees_closes_a_difference_that_time_has_overtaken(api):
+    load(paid())
+    compare(row(dispute="open"), row("ch_2", 2, status="failed"))
+    api.pay("o1", ref="p1", dispute="won", at=day(1))
+    follow_up()
+    assert set(differences()) == {"ch_1"}
+    assert (counted(compare(row(dispute="won"))), differences()) == ({"matched": 1}, {})
+
+
+def test_yen_written_with_decimals_are_whole_yen():
+    report = month(row(currency="jpy", amount="900.00", refunded="0.00"))
+    assert report.totals["only_theirs"] == {"count": 1, "amounts": {"JPY": 900}}
 
 
 def test_a_difference_closes_when_our_side_is_put_right(api, sign_in):
