@@ -12,11 +12,11 @@ from typing import Any
 from django.db.models import QuerySet
 
 from commerce.actions import books, limits, reversals
-from commerce.actions.money import duplicates, refund_totals
+from commerce.actions.money import corrections, duplicates, refund_totals
 from commerce.actions.money.installments import installment_keys, update_installment
 from commerce.actions.money.known_payments import KnownPayments
 from commerce.actions.money.lookups import request_lookup
-from commerce.facts import disputes, statuses
+from commerce.facts import disputes, ledger, statuses
 from commerce.facts.history import LONG_AGO
 from commerce.facts.reports import Age, PaymentReport
 from commerce.models import Adjustment, Order, Payment
@@ -28,6 +28,8 @@ from sweeps.toolkit.db import id_list, locked
 _tracked_fields = attrgetter(
     "status", "amount", "refunded", "returned_at", "doubt", "dispute", "dispute_ref", "charged_back"
 )
+_DATES = ("at", "returned_at", "refunds_at", "dispute_at")
+_counted_fields = attrgetter("status", "amount", "refunded", "dispute", "charged_back", *_DATES)
 
 
 def report_payments(
@@ -110,7 +112,7 @@ class _Batch:
         # Never postpone the routine lookup here: unlike this report, it also covers the refunds.
         due = statuses.next_lookup(payment, now)
         payment.recheck_at = due and min(due, payment.recheck_at or due)
-        self.known.replace(payment)
+        self._replace(before, payment)
         if original and original.order_id == order.pk:
             self._request_lookup(original)
         if wants_lookup:
@@ -139,6 +141,17 @@ class _Batch:
         self.known.read([stored.ref], [stored.provider_id or stored.provider_ref])
         return duplicate if counts_again else None
 
+    def _replace(self, before: Payment, payment: Payment) -> None:
+        was_counted = before.status == Payment.Status.SUCCEEDED or before.returned_at
+        if not (before.pk and was_counted) or _counted_fields(before) == _counted_fields(payment):
+            self.known.replace(payment)
+            return
+        self.known.save()
+        at = _changed_at(before, payment) or self.context.now
+        with corrections.dated(at, [payment.order_id], ledger.OF_PAYMENTS):
+            self.known.replace(payment)
+            self.known.save()
+
     def _request_lookup(self, payment: Payment) -> None:
         self.save()
         request_lookup(payment.row, self.context)
@@ -154,6 +167,12 @@ class _Batch:
         if before.disputed or payment.disputed:
             self.save()
             reversals.record_dispute(before, payment, self.context)
+
+
+def _changed_at(before: Payment, after: Payment) -> datetime | None:
+    """A report that only repeats the payment's own time does not date the change."""
+    new = (at for name in _DATES if (at := getattr(after, name)) != getattr(before, name))
+    return max((at for at in new if at and at > before.at), default=None)
 
 
 def _payload(payment: Payment) -> dict[str, Any]:

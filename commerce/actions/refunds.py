@@ -3,6 +3,7 @@
 A refund that fails, however late, is owed to the buyer. One reported under two refs counts once.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -12,10 +13,11 @@ from django.db.models.functions import Greatest
 from commerce import services
 from commerce.actions import books, limits
 from commerce.actions.fulfillment import start_fulfillment
-from commerce.actions.money import debts, refund_totals
+from commerce.actions.money import corrections, debts, refund_totals
 from commerce.actions.money.adjustments import amount_payload, start_adjustment
 from commerce.actions.money.lookups import doubt_payments, request_lookup
 from commerce.actions.payments import record_changes
+from commerce.facts import ledger
 from commerce.facts.reports import Age, Report
 from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
@@ -74,9 +76,10 @@ def mark_outside(row: QuerySet[Adjustment], context: Context) -> None:
     order = locked_parents(Order, row, "order")
     before, payment = books.snapshot(order), row.get().payment
     refunded = payment.refunded
-    row.update(outside=True)
-    refund_totals.recount(payment, refunded, context.now)
-    _save(payment, refunded, context)
+    with _dated(context.now, payment):
+        row.update(outside=True)
+        refund_totals.recount(payment, refunded, context.now)
+        _save(payment, refunded, context)
     books.apply_consequences(order, before, context)
 
 
@@ -168,20 +171,27 @@ def _end(adjustment: Adjustment, report: Report, context: Context, *, by_the_sho
     payment, status = adjustment.payment, report.status
     before, refunded = books.snapshot(order), payment.refunded
     ended_at = report.at or report.read_at or context.now
-    adjustment.row.update(status=status, send_at=None, ended_at=ended_at)
-    events.record(
-        adjustment.row, f"{adjustment.kind}.{status}", context, amount_payload(adjustment)
-    )
-    if status == Status.SUCCEEDED:
-        _add_to_totals(adjustment, by_the_shop, context.now)
-        debts.explain_change(payment.order, payment.refunded - refunded - adjustment.amount)
-        debts.pay_written_off(payment.order, payment.refunded - refunded)
-    else:
-        _remove_from_totals(adjustment, status, ended_at, context)
-    _save(payment, refunded, context)
+    with _dated(ended_at, payment):
+        adjustment.row.update(status=status, send_at=None, ended_at=ended_at)
+        events.record(
+            adjustment.row, f"{adjustment.kind}.{status}", context, amount_payload(adjustment)
+        )
+        if status == Status.SUCCEEDED:
+            _add_to_totals(adjustment, by_the_shop, context.now)
+            debts.explain_change(payment.order, payment.refunded - refunded - adjustment.amount)
+            debts.pay_written_off(payment.order, payment.refunded - refunded, ended_at)
+        else:
+            _remove_from_totals(adjustment, status, ended_at, context)
+        _save(payment, refunded, context)
     why = (report.reason or "No reason given.") if status == Status.FAILED else ""
     books.apply_consequences(order, before, context, why_failed=why)
     start_fulfillment(order, context)
+
+
+def _dated(at: datetime, payment: Payment) -> AbstractContextManager[None]:
+    """The first refund of an undisputed payment changes no row of the Money page."""
+    figures = (ledger.REFUNDED, ledger.DISPUTED) if payment.refunded or payment.disputed else ()
+    return corrections.dated(at, [payment.order_id], figures)
 
 
 def _add_to_totals(adjustment: Adjustment, by_the_shop: bool, now: datetime) -> None:

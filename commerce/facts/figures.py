@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.db.models import BigIntegerField, Count, ExpressionWrapper, F, Q, QuerySet, Sum, Value
@@ -15,6 +16,7 @@ from django.db.models.expressions import Combinable
 from django.db.models.functions import TruncDate
 
 from commerce.facts.dating import Dating, Period
+from commerce.models import Correction
 from sweeps.toolkit.db import among
 from sweeps.toolkit.models import Severity, SweepException
 
@@ -64,13 +66,23 @@ class Part:
 
     def within(self, workspace_id: int, period: Period | None) -> QuerySet[Any]:
         dated = self.dating.between(period.start, period.end) if period else Q()
-        rows = self.rows.filter(dated, self._told(workspace_id), workspace=workspace_id).alias(
+        return self.where(Q(dated, self._told(workspace_id), workspace=workspace_id))
+
+    def where(self, condition: Q) -> QuerySet[Any]:
+        rows = self.rows.filter(condition).alias(
             row_at=self.dating.moment,
             row_amount=ExpressionWrapper(self.amount, BigIntegerField()),
             row_currency=F(self.columns.currency),
         )
-        found: QuerySet[Any] = rows.filter(row_amount__gt=0)
+        found: QuerySet[Any] = rows.exclude(row_amount=0)
         return found
+
+    def read(self, rows: QuerySet[Any], number: int) -> list[Row]:
+        """`number` is this part's place in its figure."""
+        names = self.columns
+        shown = (names.page_id, names.order, names.ref, names.provider_ref, self.note)
+        values = rows.values_list(F("row_at"), F("pk"), F("row_amount"), *shown)
+        return [Row(Place(at, number, pk), int(amount), *rest) for at, pk, amount, *rest in values]
 
     def _told(self, workspace_id: int) -> Q:
         """The ids are read first: given a subquery, PostgreSQL computes the amount of every row."""
@@ -99,8 +111,22 @@ class Figure:
     name: str
     title: str
     about: str
-    parts: Sequence[Part]
+    sources: Sequence[Part]
     is_flow: bool = True  # Otherwise it is a balance, which has no period.
+
+    @cached_property
+    def parts(self) -> Sequence[Part]:
+        its_own = Correction.objects.filter(figure=self.name)
+        corrections = Part(its_own, F("amount"), Dating("at"), F("note"))
+        return [*self.sources, corrections] if self.is_flow else self.sources
+
+    def of_orders(self, order_ids: Sequence[int]) -> dict[tuple[int, int], Row]:
+        """A flow's rows of any date, without corrections, by their part and id."""
+        return {
+            (number, row.place.pk): row
+            for number, part in enumerate(self.sources)
+            for row in part.read(part.where(among(part.columns.page_id, order_ids)), number)
+        }
 
     def totals(self, workspace_id: int, period: Period) -> defaultdict[str, Total]:
         """By currency."""
@@ -125,13 +151,8 @@ class Figure:
             if after:
                 last_pk = after.pk if number == after.part else 0 if number > after.part else 2**62
                 rows = rows.filter(part.dating.after(after.at, last_pk))
-            names = part.columns
-            shown = (names.page_id, names.order, names.ref, names.provider_ref, part.note)
             listed = rows.filter(row_currency=currency).order_by("row_at", "pk")
-            for at, pk, amount, *rest in listed.values_list(
-                F("row_at"), F("pk"), F("row_amount"), *shown
-            )[:size]:
-                found.append(Row(Place(at, number, pk), int(amount), *rest))
+            found += part.read(listed[:size], number)
         return sorted(found)[:size]
 
     def every_row(self, workspace_id: int, period: Period, currency: str) -> Iterator[Row]:

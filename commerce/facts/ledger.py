@@ -1,6 +1,6 @@
 """The figures of the Money page. docs/month-end.md says what each counts.
 
-They show the past as it is known today. Taken, less refunded and disputed, is what the orders keep.
+Over all time, taken, less refunded and disputed, is what the orders keep.
 """
 
 from typing import Any
@@ -90,7 +90,7 @@ DISPUTED = Figure(
                 output_field=BigIntegerField(),
             ),
             Dating("dispute_at", "at"),
-            Case(When(_UNDECIDED, then=Value("Undecided")), default=Value("Lost")),
+            Case(When(_UNDECIDED, then=Value("Undecided dispute")), default=Value("Lost dispute")),
         )
     ],
 )
@@ -98,7 +98,7 @@ DISPUTED = Figure(
 RETURNED = Figure(
     "returned",
     "Returned by the bank",
-    "Payments that succeeded and then failed. They are no longer in Taken.",
+    "Payments that succeeded and then failed. Taken is lower by as much.",
     [
         Part(
             Payment.objects.filter(returned_at__isnull=False),
@@ -121,9 +121,7 @@ WRITTEN_OFF = Figure(
     "What we owed to buyers, and chose not to pay.",
     [
         Part(
-            Order.objects.filter(written_off__gt=0).alias(
-                written_off_at=Subquery(_WRITE_OFFS.values("at")[:1])
-            ),
+            Order.objects.filter(written_off__gt=0),
             F("written_off"),
             Dating("written_off_at", "voided_at", "created_at"),
             Coalesce(
@@ -229,6 +227,7 @@ UNEXPLAINED = Figure(
     is_flow=False,
 )
 
+OF_PAYMENTS = (TAKEN, REFUNDED, DISPUTED, RETURNED, RECOVERED)
 FLOWS = (TAKEN, REFUNDED, DISPUTED, RETURNED, WRITTEN_OFF, RECOVERED, RELEASED)
 BALANCES = (OWED, IN_DOUBT, UNEXPLAINED)
 FIGURES = {each.name: each for each in (*FLOWS, *BALANCES)}

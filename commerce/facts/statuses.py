@@ -69,7 +69,7 @@ def _apply_failure(payment: Payment, report: PaymentReport, age: Age, now: datet
     had_succeeded = payment.status == Status.SUCCEEDED
     if age is Age.NEWER or (age is Age.UNCLEAR and not had_succeeded and not report.read_at):
         _adopt(payment, report, now)
-        payment.returned_at = payment.at if had_succeeded else None
+        payment.returned_at = (report.at or report.read_at) if had_succeeded else None
     elif age is Age.UNCLEAR:
         _put_in_doubt(payment, _contradiction(payment.status, report.status), now)
     elif not payment.read_at and (payment.undated or (report.at or now) > payment.at):

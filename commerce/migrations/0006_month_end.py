@@ -28,6 +28,19 @@ def mark_recovered(apps: Any, editor: Any) -> None:
     )
 
 
+def date_write_offs(apps: Any, editor: Any) -> None:
+    """A debt was written off by resolving its exception."""
+    resolved = apps.get_model("sweeps", "SweepException").objects.filter(
+        record_id=Cast(models.OuterRef("pk"), models.TextField()),
+        record_type="commerce.order",
+        kind__in=["refund_due", "refund_failed"],
+        closed_at__isnull=False,
+    )
+    apps.get_model("commerce", "Order").objects.filter(written_off__gt=0).update(
+        written_off_at=models.Subquery(resolved.order_by("-closed_at").values("closed_at")[:1])
+    )
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("commerce", "0005_notice_cursor"),
@@ -311,6 +324,51 @@ class Migration(migrations.Migration):
             model_name="reconciliation",
             index=models.Index(fields=["workspace", "id"], name="commerce_reconciliation_list"),
         ),
-        SealWorkspaces("difference", "finding", "reconciliation"),
+        migrations.AddField(
+            model_name="order",
+            name="written_off_at",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
+        migrations.CreateModel(
+            name="Correction",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("figure", models.CharField(max_length=16)),
+                ("amount", models.BigIntegerField()),
+                ("at", models.DateTimeField()),
+                ("ref", models.CharField(blank=True, max_length=200)),
+                ("provider_ref", models.CharField(blank=True, max_length=255)),
+                ("note", models.TextField()),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="commerce.order",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="sweeps.workspace",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["workspace", "at"], name="commerce_correction_by_date")
+                ],
+            },
+        ),
+        SealWorkspaces("correction", "difference", "finding", "reconciliation"),
         migrations.RunPython(mark_recovered, migrations.RunPython.noop),
+        migrations.RunPython(date_write_offs, migrations.RunPython.noop),
     ]

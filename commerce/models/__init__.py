@@ -1,4 +1,4 @@
-from commerce.models.adjustments import Adjustment, DebtChange
+from commerce.models.adjustments import Adjustment, Correction, DebtChange
 from commerce.models.bills import Bill
 from commerce.models.carts import Cart, CartItem
 from commerce.models.grants import Grant

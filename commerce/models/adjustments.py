@@ -82,3 +82,21 @@ class DebtChange(OrderPart):
 
     def __str__(self) -> str:
         return f"{self.amount:+} for {self.order}"
+
+
+class Correction(OrderPart):
+    """A row of the Money page that keeps an earlier day's figure as it was. It moves no money."""
+
+    order = models.ForeignKey(Order, models.PROTECT, related_name="+")
+    figure = models.CharField(max_length=16)
+    amount = models.BigIntegerField()
+    at = models.DateTimeField()
+    ref = models.CharField(max_length=NAME_LENGTH, blank=True)  # Of the payment or the refund.
+    provider_ref = models.CharField(max_length=255, blank=True)
+    note = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace", "at"], name="commerce_correction_by_date")]
+
+    def __str__(self) -> str:
+        return f"{self.amount:+} {self.figure} for {self.order}"

@@ -51,6 +51,7 @@ class Order(Owned):
 
     refunds_owed = models.PositiveBigIntegerField(default=0)  # Computed by `facts.debts`.
     written_off = models.PositiveBigIntegerField(default=0)  # What we owed, and chose not to pay.
+    written_off_at = models.DateTimeField(null=True, blank=True)  # The latest write-off.
     surplus_written_off = models.PositiveBigIntegerField(default=0)  # The part from overpayment.
     waived = models.PositiveBigIntegerField(default=0)  # A shortfall that a person accepted.
 

@@ -83,7 +83,7 @@ def export(console: Console, name: str) -> Any:
     def cells(row: Row) -> list[object]:
         at, amount = row.place.at.astimezone(period.zone), money.to_major(row.amount, currency)
         names = (row.order, row.ref, row.provider_ref)
-        return [at.date(), at.isoformat(), f"{amount:f}", currency, *names, row.note]
+        return [at.date(), at.isoformat(), amount, currency, *names, row.note]
 
     when = f"{period.first}-to-{period.last}" if figure.is_flow else form.today
     listed = map(cells, figure.every_row(workspace.pk, period, currency))

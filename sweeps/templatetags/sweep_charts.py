@@ -98,12 +98,12 @@ def spread_chart(bands: list[Band]) -> dict[str, Any]:
 
 @register.inclusion_tag("sweeps/charts/days.html")
 def day_chart(days: list[tuple[date, list[tuple[str, str, int]]]], currency: str) -> dict[str, Any]:
-    """A bar per day, of amounts that each have a name and a tone."""
+    """A bar per day, of amounts that each have a name and a tone. A negative one has no height."""
     bars = []
     for day, parts in days:
         amounts = ", ".join(f"{name} {money.display(n, currency)}" for name, _, n in parts)
-        bars.append(Bar(f"{day}: {amounts}", [(tone, n) for _, tone, n in parts]))
-    top = max(sum(n for _, _, n in parts) for _, parts in days)
+        bars.append(Bar(f"{day}: {amounts}", [(tone, max(n, 0)) for _, tone, n in parts]))
+    top = max(sum(max(n, 0) for _, _, n in parts) for _, parts in days)
     ends = {"first": days[0][0], "last": days[-1][0], "legend": days[0][1]}
     return _layout(bars, top, len(bars)) | ends | {"peak": money.display(top, currency)}
 

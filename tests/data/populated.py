@@ -75,6 +75,7 @@ def _records():
         r.order("lapsed", customer=TEXT, metadata=metadata),
         r.order("short", payments=[r.payment(amount="5.00", ref="part")]),
         r.order("refunding", 60, payments=[r.payment()], adjustments=[r.adjustment()]),
+        r.order("returned", 60, lines=[], payments=[r.payment(ref="debit", at=r.minutes(-3000))]),
         r.order("yen", 30, currency="JPY", total="999999999999"),
         r.paid_order("delivered", lines=[r.item("GIFT"), r.item("CLASS"), r.item("TENT")]),
         r.billed_order("billed", (-1, "20.00"), (600, "20.00")),
@@ -88,7 +89,9 @@ def _records():
         r.record("generation", ref="abandoned", status="working", **asked),
         r.record("generation", ref="answered", status="succeeded", outcome="SELECT 1", **asked),
     )
-    Api().order("by-api")
+    api = Api()
+    api.order("by-api")
+    api.pay("returned", ref="debit", status="failed", at=r.minutes(-1))
     Token.objects.update(digest=Token.digest_of(TOKEN))
 
 

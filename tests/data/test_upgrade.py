@@ -110,6 +110,7 @@ def test_disputes_debts_and_shared_ids_carry_over_from_the_first_release(tmp_pat
     with upgraded(dump, tmp_path, travel):
         owed = Order.objects.annotate(owed=REFUND_DUE).in_bulk([2, 3])
         assert (owed[2].written_off, owed[2].owed, owed[3].owed) == (500, 0, 1000)
+        assert owed[2].written_off_at == SweepException.objects.get(pk=due["id"]).closed_at
         found = {each.ref: each for each in Payment.objects.all()}
         assert (found["delivered-paid"].dispute, found["p1"].refunded) == ("open", 0)
         assert (found["unheard-paid"].status, bool(found["unheard-paid"].doubt)) == (

@@ -11,6 +11,8 @@ from django.db.models.functions import Greatest, Least
 from django.db.models.lookups import GreaterThan
 
 from commerce.actions.flags import any_open, flag_amount
+from commerce.actions.money import corrections
+from commerce.facts import ledger
 from commerce.facts import orders as facts
 from commerce.facts.debts import refunds_owed
 from commerce.models import Adjustment, DebtChange, Order
@@ -40,7 +42,7 @@ def flag_debts(orders: QuerySet[Order], context: Context, *, why_failed: str = "
     any_involved = bool(pks_of(involved))
     if any_involved:
         count_as_surplus(involved.filter(_VOID))
-        _shrink_write_offs(involved)
+        _shrink_write_offs(involved, context.now)
     if any_open(orders, REFUND_DUE, REFUND_FAILED):
         exceptions.close_for(orders, REFUND_DUE, "Nothing is owed.", context, when=~_OWING)
         exceptions.close_for(orders, REFUND_FAILED, "Nothing is owed.", context, when=~_UNREFUNDED)
@@ -89,10 +91,11 @@ def explain_failed_refund(refund: Adjustment) -> None:
         change.save()
 
 
-def pay_written_off(order: Order, refunded: int) -> None:
+def pay_written_off(order: Order, refunded: int, at: datetime) -> None:
     """Reduce the written-off amount by whatever a refund pays beyond the open debt."""
     if order.written_off and (beyond := refunded - order.refunds_owed) > 0:
-        order.row.update(written_off=Greatest(F("written_off") - beyond, "surplus_written_off"))
+        with corrections.dated(at, [order.pk], [ledger.WRITTEN_OFF]):
+            order.row.update(written_off=Greatest(F("written_off") - beyond, "surplus_written_off"))
 
 
 def count_as_surplus(orders: QuerySet[Order]) -> None:
@@ -109,10 +112,12 @@ def write_off(row: QuerySet[Order], amount: int, context: Context) -> None:
     due, unclaimed = row.values_list(facts.REFUND_DUE, facts.UNCLAIMED).get()
     if amount > due:
         raise Problem("Less than that is owed by now, so nothing was written off.")
-    row.update(
-        written_off=F("written_off") + amount,
-        surplus_written_off=F("surplus_written_off") + max(min(amount, int(unclaimed)), 0),
-    )
+    with corrections.dated(context.now, [order.pk], [ledger.WRITTEN_OFF]):
+        row.update(
+            written_off=F("written_off") + amount,
+            written_off_at=context.now,
+            surplus_written_off=F("surplus_written_off") + max(min(amount, int(unclaimed)), 0),
+        )
     note_change(order, -min(amount, order.refunds_owed), context.now)
     recount(order)
     payload = {"amount": amount, "currency": order.currency}
@@ -120,10 +125,12 @@ def write_off(row: QuerySet[Order], amount: int, context: Context) -> None:
     flag_debts(row, context)
 
 
-def _shrink_write_offs(orders: QuerySet[Order]) -> None:
+def _shrink_write_offs(orders: QuerySet[Order], now: datetime) -> None:
     """Cap write-offs at the money that they still apply to, so that they cannot hide a new debt."""
     surplus = Least("surplus_written_off", Greatest(facts.SURPLUS, 0))
     rest = F("written_off") - F("surplus_written_off")
-    orders.filter(_HAS_WRITE_OFF, ~facts.IN_DISPUTE).update(
-        written_off=Least(rest + surplus, Greatest(facts.KEPT, 0)), surplus_written_off=surplus
-    )
+    capped = matching(orders, _HAS_WRITE_OFF, ~facts.IN_DISPUTE)
+    if pks := pks_of(capped):
+        with corrections.dated(now, pks, [ledger.WRITTEN_OFF]):
+            left = Least(rest + surplus, Greatest(facts.KEPT, 0))
+            capped.update(written_off=left, surplus_written_off=surplus)

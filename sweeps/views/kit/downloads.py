@@ -3,6 +3,7 @@
 import codecs
 import csv
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from tempfile import SpooledTemporaryFile
 
 from django.http import FileResponse
@@ -17,8 +18,13 @@ def csv_download(
     file = SpooledTemporaryFile(1_000_000)  # noqa: SIM115  The response closes it.
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
     writer.writerow(columns)
-    writer.writerows((formulas.defuse(str(cell or "")) for cell in row) for row in rows)
+    writer.writerows(map(_text, row) for row in rows)
     file.seek(0)
     return FileResponse(
         file, as_attachment=True, filename=name, content_type="text/csv; charset=utf-8"
     )
+
+
+def _text(cell: object) -> str:
+    """A negative amount stays a number, so that a spreadsheet adds it up."""
+    return f"{cell:f}" if isinstance(cell, Decimal) else formulas.defuse(str(cell or ""))
