@@ -174,7 +174,7 @@ def _of_disputes(ours: Ours, theirs: ProviderPayment, as_of: datetime) -> Iterat
         return
     at_provider, here = _DISPUTES[theirs.dispute], _DISPUTES[ours.dispute]
     if at_provider != here:
-        is_final = theirs.dispute == Payment.Dispute.LOST
+        is_final = theirs.dispute == "lost"
         yield _Mismatch(
             f"dispute {theirs.dispute} {ours.dispute}",
             f"It is {at_provider} at the provider, and {here} here.",

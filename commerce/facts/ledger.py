@@ -98,7 +98,7 @@ DISPUTED = Figure(
 RETURNED = Figure(
     "returned",
     "Returned by the bank",
-    "Payments that succeeded and then failed. Taken is lower by as much.",
+    "Payments that succeeded and then failed. Taken is already lower by this much.",
     [
         Part(
             Payment.objects.filter(returned_at__isnull=False),

@@ -14,7 +14,8 @@ from commerce.facts.dating import Period
 from commerce.facts.orders import KEPT
 from commerce.models import Correction, Order
 from sweeps.models import Event
-from tests.support.product import act, load, run_all
+from tests.support.books import ago
+from tests.support.product import act, load, run
 from tests.support.records.commerce import order
 
 MARCH, APRIL = "2026-03-10T12:00:00Z", "2026-04-10T12:00:00Z"
@@ -31,7 +32,11 @@ def sale(*, refunds=(), of_order=(), **more):
 
 
 def month(number):
-    period, home = Period(date(2026, number, 1), date(2026, number, 28), UTC), Order.objects.get()
+    return flows(date(2026, number, 1), date(2026, number, 28))
+
+
+def flows(first, last):
+    period, home = Period(first, last, UTC), Order.objects.get()
     totals = {each.name: each.totals(home.workspace_id, period)["USD"] for each in ledger.FLOWS}
     return {name: total.amount // 100 for name, total in totals.items() if total.amount}
 
@@ -82,10 +87,11 @@ def test_a_later_change_counts_in_its_own_month(before, happen, april, api):
 
 
 def test_a_return_that_a_late_lookup_finds_is_dated_by_the_lookup(sandbox):
-    with on(4, 12):
-        load(sale(provider_ref=sandbox.pay(order="o", ref="p", status="failed")["id"]))
-        run_all()
-    assert (month(3), month(4)) == ({"taken": 40}, {"taken": -40, "returned": 40})
+    paid_at, there = ago(40), sandbox.pay(order="o", ref="p", status="failed")
+    load(sale(at=paid_at.isoformat(), provider_ref=there["id"]))
+    run("reconciler")
+    assert flows(paid_at.date(), paid_at.date()) == {"taken": 40}
+    assert flows(ago(1).date(), ago(0).date()) == {"taken": -40, "returned": 40}
 
 
 def test_each_write_off_keeps_its_date_when_it_is_paid_or_its_event_is_pruned(api, sign_in):
