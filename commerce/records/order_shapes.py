@@ -79,6 +79,7 @@ class PaymentRecord(Shape):
     dispute_at: fields.Time | None = None
     charged_back: fields.Amount | None = None
     returned_at: fields.Time | None = None
+    recovered: fields.Flag = False
     undated: fields.Flag = False
     repeated_at: fields.Time | None = None
     provider_id: fields.Label = ""
@@ -199,7 +200,8 @@ class OrderRecord(Shape):
         for path, part in parts.items():
             for name, value in part or ():
                 try:
-                    self.minor(value if isinstance(value, Decimal) else None)
+                    if isinstance(value, Decimal):
+                        self.minor(value)
                 except ValueError as error:
                     raise ValueError(f"{path}{name}: {error}") from None
         if self.deposit and self.deposit > self.total:

@@ -4,9 +4,10 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from commerce.models import Stock
+from commerce.models import Payment, Stock
 from commerce.records import IMPORTABLE
 from sweepconsole.transfer import TYPES, exporter
+from tests.support import tables
 from tests.support.product import as_application, export, in_thread, load, manage, run, run_all
 from tests.support.records.commerce import (
     adjustment,
@@ -52,6 +53,15 @@ def test_an_export_imports_into_an_empty_database_as_the_same_records(shop):
     assert "Ignored" not in load(*before).out
     assert export() == before
     assert_stock_is_conserved()
+
+
+def test_a_payment_that_a_sweep_recovered_stays_so():
+    load(stock(), order(payments=[payment(), payment(ref="p2")]))
+    Payment.objects.filter(ref="p1").update(recovered=True)
+    before = export()
+    tables.empty()
+    load(*before)
+    assert [each.ref for each in Payment.objects.filter(recovered=True)] == ["p1"]
 
 
 def test_it_carries_what_the_sweeps_did_and_users_text_unchanged(shop):
