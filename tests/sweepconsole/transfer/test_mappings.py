@@ -105,8 +105,9 @@ def test_the_zone_flag_applies_to_json_lines_too():
 
 
 def test_a_fractional_count_is_refused_by_name_unless_the_mapping_rounds_it(mapped):
-    assert "input:2: on_hand: '6.8800' is not a whole number (A)" in mapped(MAGENTO, SOURCES).error
-    out = mapped(f"{MAGENTO}[formats]\nround_down = true", SOURCES).out
+    refused = mapped(MAGENTO.replace("round_down = true", ""), SOURCES).error
+    assert "input:2: on_hand: '6.8800' is not a whole number (A)" in refused
+    out = mapped(MAGENTO, SOURCES).out
     assert (counts(), "6.8800 is rounded down (A)" in out) == ({"A": 11, "B": 15}, True)
     assert Workspace.objects.get().observing
 
@@ -120,7 +121,7 @@ def test_a_fractional_count_is_refused_by_name_unless_the_mapping_rounds_it(mapp
         (MAGENTO.replace('"stock"', '"stok"'), "Did you mean 'stock'?"),
         (MAGENTO.replace("source_code", "Depot"), "location: there is no column 'Depot'"),
         (MAGENTO + '[[rules]]\nwhen = { Stat = "0" }', "there is no column 'Stat'"),
-        (MAGENTO + '[formats]\ndates = "dmy"', "formats.dates: should be 'day-first'"),
+        (MAGENTO + 'dates = "dmy"', "formats.dates: should be 'day-first'"),
     ],
 )
 def test_a_bad_mapping_is_refused_with_its_cause(mapped, mapping, cause):
