@@ -9,7 +9,6 @@ from sweeps.formats import history
 from sweeps.formats.base import Format, Importable
 
 WORKSPACE = "workspace"
-OVERSIZE = "oversize"  # An export sets it on a stored record that is past the limits for new ones.
 
 # In the order in which they are loaded and exported.
 IMPORTABLE: dict[str, Importable[Any, Any]] = {

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator, Iterator
 from typing import Any
 
-from sweepconsole.transfer import FORMATS, OVERSIZE, WORKSPACE
+from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.db import scope
 from sweeps.formats.base import Format, Importable
@@ -20,8 +20,7 @@ def export(types: Collection[str], only: Workspace | None) -> Generator[dict[str
         for name in filter(types.__contains__, FORMATS):
             type_ = FORMATS[name]
             for row in _rows(type_, workspaces, only):
-                record = type_.exported(row, slugs.get(row.workspace_id))
-                yield {OVERSIZE: True} | record if any(type_.excess(record)) else record
+                yield type_.exported(row, slugs.get(row.workspace_id))
 
 
 def _rows(type_: Format[Any], workspaces: list[Workspace], only: Workspace | None) -> Iterator[Any]:

@@ -33,7 +33,7 @@ class Source:
 @dataclass(frozen=True, kw_only=True)
 class Import:
     workspace: str | None = None  # The slug for records that name none.
-    confined: bool = False  # Whether a record of any other workspace is an error.
+    confined: bool = False  # Other workspaces are an error, and an export has the usual limits.
     update: bool = False
     observe: bool = False
     dry_run: bool = False
@@ -66,7 +66,7 @@ class Import:
             file, name, mapping = source.file, source.name, source.mapping
             try:
                 if mapping is None:
-                    yield from json_lines.objects(file, name, errors)
+                    yield from json_lines.objects(file, name, errors, confined=self.confined)
                 elif mapping.type not in TYPES:
                     raise Problem(f"In the mapping: {unknown('type', mapping.type, TYPES)}")
                 elif mapping.type == "stock":
@@ -86,4 +86,4 @@ class Import:
             if self.confined and named not in (None, self.workspace):
                 errors.add(place, f"workspace: must be {self.workspace!r} here, or left out")
             else:
-                yield place, data
+                yield place, dict(data) if self.confined else data  # No longer `Exported`.

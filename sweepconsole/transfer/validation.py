@@ -11,7 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from sweepconsole.transfer import IMPORTABLE, OVERSIZE, READ_ONLY, TYPES, WORKSPACE
+from sweepconsole.transfer import IMPORTABLE, READ_ONLY, TYPES, WORKSPACE
+from sweepconsole.transfer.json_lines import Exported
 from sweepconsole.transfer.spool import Groups, Spool
 from sweepconsole.transfer.workspaces import Slug, WorkspaceRecord, Workspaces
 from sweeps.formats.base import Entry, Importable, Notes
@@ -93,7 +94,7 @@ class _Repeats:
 
 
 def _record(type_: Importable[Any, Any], data: dict[str, Any], zone: tzinfo) -> Any:
-    if data.pop(OVERSIZE, None) is not True and (excess := next(type_.excess(data), None)):
+    if not isinstance(data, Exported) and (excess := next(type_.excess(data), None)):
         raise ValueError(excess)
     return type_.shape.model_validate(data, context={"zone": zone})
 

@@ -104,10 +104,6 @@ class Format(Generic[M]):
     def dump(self, row: M) -> Shape:
         return self.shape.of(row)
 
-    def excess(self, record: dict[str, Any]) -> Iterator[str]:
-        """The limits that a record's JSON is past. A stored one may be, and still moves whole."""
-        return iter(())
-
     def exported(self, row: M, slug: str | None) -> dict[str, Any]:
         return {"type": self.name, "workspace": slug, **self.dump(row).as_json()}
 
@@ -121,6 +117,10 @@ class Importable(Format[M], Generic[M, S]):
     def sorted_by(self) -> str:
         """The field that an export sorts by. It must be unique within a workspace."""
         return self.named_by
+
+    def excess(self, record: dict[str, Any]) -> Iterator[str]:
+        """The limits that a record's JSON is past. A stored one may be, and still moves whole."""
+        return iter(())
 
     def derived(self, row: M) -> tuple[str, ...]:
         """Exported fields that derive from other records, so an import does not compare them."""

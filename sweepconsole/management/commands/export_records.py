@@ -1,10 +1,11 @@
 import gc
+import json
 from argparse import ArgumentParser
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-from sweepconsole.transfer import ALL_TYPES, TYPES, json_lines
+from sweepconsole.transfer import ALL_TYPES, TYPES
 from sweepconsole.transfer.exporter import export
 from sweepconsole.transfer.sheets import writer
 from sweeps.engine import preflight
@@ -44,7 +45,7 @@ class Command(base.Command):
         records = export(types or TYPES, base.find_workspace(workspace))
         with closing(records), base.progress_bar(enabled=not self.stdout.isatty()) as bar:
             tracked = bar.track(records, description="Exporting")
-            as_json = map(json_lines.as_line, tracked)
+            as_json = (json.dumps(each, separators=(",", ":")) for each in tracked)
             for line in self._csv(types[0], tracked) if as_csv and types else as_json:
                 self.stdout.write(line)
         self.stdout.flush()  # So that a full disk makes this command fail.

@@ -8,7 +8,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from sweepconsole.transfer import FORMATS, OVERSIZE, WORKSPACE
+from sweepconsole.transfer import FORMATS, WORKSPACE
 from sweepconsole.transfer.workspaces import WorkspaceRecord
 from sweeps.formats.fields import is_deadline
 from sweeps.formats.shapes import Shape
@@ -49,8 +49,6 @@ def columns(type_name: str) -> tuple[Column, ...]:
     parts = _parts(shape, lines) if lines else []
     essential = [each for each in own if each.required]
     others = [each for each in own if not each.required]
-    if type_name == "order":
-        others.append(Column(OVERSIZE, OVERSIZE, Holds.FLAG))
     return Column(WORKSPACE, WORKSPACE, Holds.WORD), *essential, *parts, *others
 
 

@@ -2,7 +2,7 @@
 
 from typing import IO, Any
 
-from sweepconsole.transfer.json_lines import Objects
+from sweepconsole.transfer.json_lines import Exported, Objects
 from sweepconsole.transfer.mappings import Mapping
 from sweepconsole.transfer.sheets.columns import LINES, readable
 from sweepconsole.transfer.sheets.grouping import Record, grouped
@@ -18,7 +18,9 @@ def objects(file: IO[bytes], name: str, mapping: Mapping, errors: Notes, remarks
             why = f"type: is {named[:40]!r}, not {mapping.type!r}. To leave it out, --ignore type"
             errors.add(place, why)
         else:
-            yield place, _blanks(sheet) | data | {"type": mapping.type}
+            record = _blanks(sheet) | data | {"type": mapping.type}
+            is_exported = {"obligation", "metadata", "payments"} <= sheet.present
+            yield place, Exported(record) if is_exported else record
 
 
 def _with_lines(sheet: Sheet) -> Objects:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from sweepconsole.transfer import text
 from sweepconsole.transfer.mappings import Mapping
-from sweepconsole.transfer.sheets import table, workbooks
+from sweepconsole.transfer.sheets import table
 from sweepconsole.transfer.sheets.cells import Cells
 from sweepconsole.transfer.sheets.columns import Column, Holds
 from sweepconsole.transfer.sheets.grids import LONGEST_HEADER, Csv, Grid, Header
@@ -20,6 +20,7 @@ from sweeps.formats.base import Notes
 from sweeps.problems import Problem
 from sweeps.text.wording import few
 
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .xls files begin.
 _IDENTIFIERS = ("ref", "sku", "code", "key", "provider_ref")
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+")
 
@@ -94,12 +95,16 @@ class Sheet:
         return int(number)
 
     def _grids(self) -> Sequence[Grid]:
-        if workbooks.is_workbook(self.file):
+        self.file.seek(0)
+        if self.file.read(4) in _WORKBOOKS:
+            # Loading openpyxl takes time and memory that other files do not need.
+            from sweepconsole.transfer.sheets import workbooks  # noqa: PLC0415
+
             return workbooks.worksheets(self.file, self.name)
         given = self.mapping.formats.encoding
-        encoding = given or text.encoding_of(self.file, (*text.UNICODE, text.WINDOWS))
+        encoding = given or text.encoding_of(self.file)
         if encoding == text.WINDOWS and not given:
-            why = "it is not UTF-8, so it was read as Windows-1252. See --encoding"
+            why = "it does not look like UTF-8, so it was read as Windows-1252. See --encoding"
             self.remarks.add(self.name, why)
         return [Csv(self.file, self.name, encoding, is_guess=not given)]
 

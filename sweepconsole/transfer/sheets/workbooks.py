@@ -19,7 +19,6 @@ from sweeps.problems import Problem
 LARGEST_UNZIPPED = 100_000_000  # Bytes. The library keeps all of a workbook's text in memory.
 MOST_ROWS = 2**20  # Excel's own limit.
 
-_XLSX, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # openpyxl has no error of its own for a damaged file.
 _DAMAGED = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
@@ -41,11 +40,6 @@ class Worksheet:
         for number, cells in self.spooled:
             if number > header.line:
                 yield number, cells + [""] * (width - len(cells))
-
-
-def is_workbook(file: IO[bytes]) -> bool:
-    file.seek(0)
-    return file.read(4) in (_XLSX, _XLS)
 
 
 def worksheets(file: IO[bytes], name: str) -> list[Worksheet]:

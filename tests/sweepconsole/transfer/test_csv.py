@@ -224,6 +224,15 @@ def test_a_short_file_may_end_in_its_only_accent(read, encoding):
 
 
 @once
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("ending", ["", "\r\n", "\r\n\x1a"])
+def test_a_short_file_keeps_its_text(read, encoding, ending):
+    for sku in ("MUG", "É", "£5", "Größe", "½ °C", "“x”…", "ÇÃO", "<meta charset=cp1252>é"):
+        found, errors, _ = read(f"on_hand;sku\r\n1;{sku}{ending}".encode(encoding), "stock")
+        assert ([each["sku"] for each in found], errors) == ([sku], "")
+
+
+@once
 def test_what_may_have_been_cut_off_or_swallowed_is_pointed_out(read):
     assert "f:3: it is the first with 2 cells" in read("sku,on_hand,x\nA,1,\nB,2", "stock")[2]
     assert "seems to hold the rows" in read('sku,on_hand,x\nA,1,"a\nB,2,b\nC,3,c"', "stock")[2]

@@ -1,5 +1,6 @@
 """Every way in has the same limits, and what is stored past them still exports and imports."""
 
+import io
 import json
 import tracemalloc
 
@@ -7,6 +8,7 @@ import pytest
 
 from commerce.models import Adjustment, Order, Payment
 from sweepconsole.transfer import exporter
+from sweepconsole.transfer.files import Import, Source
 from sweeps.formats import fields
 from tests.support import tables
 from tests.support.api import Api, refused
@@ -77,10 +79,36 @@ def test_what_is_stored_past_the_limits_moves_whole(form, monkeypatch):
     assert export("--type=order") == before
 
 
-def test_the_first_releases_export_needs_no_mark():
-    lines = [item(hold="active", codes=[], obligation="blocked")]
-    load(stock(), order(lines=lines, metadata={"notes": "x" * 200_000}))
-    assert len(Order.objects.get().metadata["notes"]) == 200_000
+def as_released(note, ref="a"):
+    """An order with no lines, as version 0.1.0 exported it."""
+    return (
+        f'{{"type":"order","workspace":"acme","ref":"{ref}","status":"pending","terms":"pay_now",'
+        '"currency":"USD","total":"1.00","created_at":"2026-01-01T00:00:00Z",'
+        f'"metadata":{{"n":{json.dumps(note)}}},"lines":[],"payments":[]}}\n'
+    ).encode()
+
+
+@pytest.mark.parametrize("note", ["x" * 200_000, "é" * 2_000_000], ids=["long", "escaped"])
+def test_the_first_releases_export_imports_as_it_is(note):
+    assert import_bytes(as_released(note)).error == ""
+    assert Order.objects.get().metadata == {"n": note}
+
+
+def test_so_does_its_csv():
+    header = "ref,status,terms,currency,total,created_at,sku,quantity,obligation,metadata,payments"
+    row = f'a,pending,pay_now,USD,1.00,2026-01-01T00:00:00Z,,,,"{{""n"": ""{"x" * 200_000}""}}",'
+    content, flags = f"{header}\n{row}".encode(), ("--type=order", "--workspace=acme")
+    assert "metadata: is over" in import_bytes(content.replace(b"obligation", b"x"), *flags).error
+    assert import_bytes(content, *flags).error == ""
+
+
+def test_an_export_has_a_limit_too_and_an_upload_has_the_usual_ones():
+    assert "input:1: the line is over" in import_bytes(as_released("x" * 10_000_000)).error
+    for size, cause in ((200_000, "metadata: is over"), (4_000_000, "the line is over")):
+        with as_application():
+            source = Source(io.BytesIO(as_released("x" * size)), "f")
+            [error] = Import(workspace="acme", confined=True).run([source]).errors.first
+        assert cause in error
 
 
 def peak_megabytes(work):
@@ -96,8 +124,7 @@ def peak_megabytes(work):
 @pytest.mark.sqlite
 def test_large_records_are_batched_by_size(tmp_path):
     light = [order(f"o{n}", lines=[]) for n in range(60)]
-    heavy = {"oversize": True, "metadata": {"a": "x" * 1_000_000}}
-    (tmp_path / "f").write_text("\n".join(json.dumps(each | heavy) for each in light))
+    (tmp_path / "f").write_bytes(b"".join(as_released("x" * 10**6, each["ref"]) for each in light))
 
     def exporting():
         with as_application():
