@@ -35,8 +35,11 @@ def confirm_orders(orders: QuerySet[Order], context: Context) -> None:
 
 
 def clear_orders(orders: QuerySet[Order], context: Context) -> None:
-    """Record that someone just acted on these orders, so that their age needs no approval."""
-    locked(orders, status__in=Order.UNFINISHED).update(cleared_at=context.now)
+    """Record that someone just acted on these orders, so that their age needs no approval.
+
+    An external order still needs it, since the other system may have shipped it.
+    """
+    locked(orders, status__in=Order.UNFINISHED, external=False).update(cleared_at=context.now)
 
 
 def extend_orders(

@@ -11,6 +11,7 @@ from typing import Any
 
 from commerce.models import Order, Payment
 from commerce.models.holds import HoldStatus
+from commerce.records.holdings import hold_fields
 from commerce.records.order_shapes import LineRecord, OrderRecord, PaymentRecord
 from commerce.records.stock import stock_named
 from sweeps.toolkit.formats import Entry, Load
@@ -53,6 +54,11 @@ class _Lines:
             load.update and self.is_open and row.status in Order.UNFINISHED
         )
         self.stocked = Counter((line.sku, line.quantity) for line in (row.listed if row else ()))
+        self.shipped = {  # Such a line stays as it is, even if its goods come back.
+            (line.sku, line.quantity)
+            for line in (row.listed if row else ())
+            if hold_fields(line)["hold"] == HoldStatus.CONFIRMED
+        }
         self.freed: Counter[str] = Counter()  # What an amendment would release.
         given = Counter((line.sku, line.quantity) for line in record.lines)
         for sku, quantity in (self.stocked - given).elements():
@@ -70,7 +76,7 @@ class _Lines:
 
     def _take(self, line: LineRecord) -> str:
         """Count the line against the stock, or return why it can hold none."""
-        if line.unstocked:
+        if line.unstocked and (line.sku, line.quantity) not in self.shipped:
             return "not a stock item"
         if self.stocked[line.sku, line.quantity] > 0:
             self.stocked[line.sku, line.quantity] -= 1

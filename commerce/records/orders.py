@@ -13,7 +13,7 @@ from commerce.models.orders import Obligation, OrderStatus
 from commerce.records import external, holdings, order_parts, order_payments
 from commerce.records.holdings import Holding
 from commerce.records.order_shapes import LineRecord, OrderRecord, metadata_excess
-from commerce.records.stock import stock_named
+from commerce.records.stock import NOTE, stock_named
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among, locked, matching
 from sweeps.toolkit.errors import Problem
@@ -56,12 +56,8 @@ class Orders(Importable[Order, OrderRecord]):
         return order_parts.dump(OrderRecord, row, row.currency, **parts)
 
     def excess(self, record: dict[str, Any]) -> Iterator[str]:
-        lists = {name: its for name in _PARTS if isinstance(its := record.get(name), list)}
-        # The exports of version 0.1.0 have no `oversize`, but give each line its `obligation`.
-        if any(isinstance(line, dict) and "obligation" in line for line in lists.get("lines", ())):
-            return
-        for name, parts in lists.items():
-            if len(parts) > fields.MOST_CHILDREN:
+        for name in _PARTS:
+            if isinstance(parts := record.get(name), list) and len(parts) > fields.MOST_CHILDREN:
                 yield f"{name}: should have at most {fields.MOST_CHILDREN} items, not {len(parts)}"
         if record.get("metadata") and (why := metadata_excess(record["metadata"])):
             yield f"metadata: {why}"
@@ -134,6 +130,8 @@ class Orders(Importable[Order, OrderRecord]):
         for line, stored in _paired(record.lines, row.listed):
             if stored and line.lease == LeaseStatus.CONFIRMED:
                 actions.leases.confirm_leases(stored.holds.all(), load.context)
+        if row.external and record.status == OrderStatus.NEEDS_ATTENTION:
+            _confirm_shipped(row, record, load)
         if record.status != row.status:
             with load.reporting_problems(entry.place, "status"):
                 _move_forward(row, record, load)
@@ -170,6 +168,19 @@ def _amend(row: Any, record: OrderRecord, load: Load) -> None:
         # An import does not approve an old order. The file is now the source of the total and
         # lines, so forget the versions that were replaced.
         order.update(cleared_at=row.cleared_at, amended_from=[])
+
+
+def _confirm_shipped(row: Any, record: OrderRecord, load: Load) -> None:
+    """Deduct the stock of the lines that the other system has shipped ahead of the rest."""
+    stocked = [line for line in record.lines if not line.unstocked]
+    shipped = [
+        stored.pk
+        for line, stored in _paired(stocked, row.listed)
+        if stored and line.hold == HoldStatus.CONFIRMED and line.quantity == stored.quantity
+    ]
+    if shipped and locked(row.row, status__in=Order.UNFINISHED).exists():
+        holds = Hold.objects.filter(among("line", shipped))
+        actions.holds.confirm_holds(holds, NOTE, load.context)
 
 
 def _move_forward(row: Any, record: OrderRecord, load: Load) -> None:

@@ -9,7 +9,7 @@ from django.db.models import F, QuerySet
 from pydantic import Field
 
 from commerce import actions
-from commerce.models import Movement, Stock, Voucher
+from commerce.models import Hold, Movement, Stock, Voucher
 from commerce.models.stock import VoucherStatus
 from sweeps.toolkit.actions import events
 from sweeps.toolkit.db import among, insert_from
@@ -77,9 +77,21 @@ class StockItems(Importable[Stock, StockRecord]):
     def _set_count(self, entry: Entry[StockRecord], row: Stock, load: Load) -> None:
         count = entry.record.on_hand
         if load.update and row.on_hand != count and not row.pooled:
+            if count < row.reserved <= count + _held_by_external_orders(row):
+                why = f"the count is {count}, but {row.reserved} are reserved, so that many stay"
+                load.outcome.remarks.add(
+                    entry.place, f"{row.sku!r} is oversold: {why}", kind="sold"
+                )
+                count = row.reserved
             with load.reporting_problems(entry.place, "on_hand"):
                 stock = Stock.objects.filter(pk=row.pk)
                 actions.stock.set_on_hand(stock, count, NOTE, load.context)
+
+
+def _held_by_external_orders(stock: Stock) -> int:
+    """Their system may sell more than it has, which must not stop an import."""
+    holds = Hold.objects.active().filter(stock=stock, line__order__external=True)
+    return sum(holds.values_list("quantity", flat=True))
 
 
 class VoucherRecord(Shape):

@@ -17,6 +17,7 @@ from tests.support.api import Api
 from tests.support.product import act, export, import_bytes, load, manage, run_all
 from tests.support.records.commerce import (
     assert_stock_is_conserved,
+    cart,
     counters,
     item,
     payments,
@@ -212,6 +213,34 @@ def test_a_shipped_line_holds_nothing_and_an_overpayment_is_owed():
     orders(first("#2", goods="fulfilled") | {"Outstanding Balance": "-5.00"})
     assert (counters(), payments()[1]) == ((10, 3), ("succeeded", 4500, 0))
     assert kinds() == ["needs_attention", "refund_due"]
+
+
+def test_a_line_that_ships_later_stops_holding_its_stock_and_may_come_back():
+    load(stock(on_hand=2), stock("CUP"))
+    orders(first(), line(sku="CUP"))
+    for state in ("fulfilled", "fulfilled", "restocked"):
+        update(first(goods="partial", state=state), line(sku="CUP"))
+        assert (counters(), counters("CUP")) == ((0, 0), (10, 2))
+    update(first(goods="fulfilled", state="fulfilled"), line(sku="CUP", state="fulfilled"))
+    assert (status("#1"), counters(), counters("CUP")) == ("fulfilled", (0, 0), (8, 0))
+    assert_stock_is_conserved()
+
+
+def test_an_oversold_sku_does_not_stop_the_other_counts():
+    load(stock(), stock("CUP"), cart(expires=60))
+    orders(first())
+    assert "cannot have 0 on hand" in inventory("SKU,On hand\nMUG,0", "--update").error
+    ended = inventory("SKU,On hand\nMUG,1\nCUP,7", "--update")
+    assert "input:2: 'MUG' is oversold: the count is 1, but 3 are reserved" in ended.out
+    assert (counters(), counters("CUP")) == ((3, 3), (7, 0))
+
+
+def test_a_confirmed_lease_does_not_approve_an_order(sandbox):
+    load(stock(supplier="north"))
+    orders(first())
+    Api().post("/orders/%231/leases", sku="MUG", status="confirmed")
+    run_all(2)
+    assert (sandbox.delivered, kinds()) == ([], ["approval_needed"])
 
 
 def test_an_older_layout_never_invents_an_amount():
