@@ -80,7 +80,7 @@ class StockItems(Importable[Stock, StockRecord]):
             if count < row.reserved <= count + _held_by_external_orders(row):
                 why = f"the count is {count}, but {row.reserved} are reserved, so that many stay"
                 load.outcome.remarks.add(
-                    entry.place, f"{row.sku!r} is oversold: {why}", kind="sold"
+                    entry.place, f"{row.sku!r} is oversold: {why}", kind="oversold"
                 )
                 count = row.reserved
             with load.reporting_problems(entry.place, "on_hand"):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sweepconsole.transfer.mappings import Formats
 from sweepconsole.transfer.sheets import dates, numbers
 from sweepconsole.transfer.sheets.columns import Column, Holds
-from sweepconsole.transfer.sheets.grids import Number
+from sweepconsole.transfer.sheets.grids import Failed, Number
 from sweeps.formats import formulas
 from sweeps.formats.parsing import parse_json
 from sweeps.text import money
@@ -70,6 +70,8 @@ class Cells:
 
     def read(self, column: Column, cell: Cell, currency: str) -> Any:
         """A count may be a fraction here. A time has an offset only if the file shows its zone."""
+        if isinstance(cell.text, Failed):
+            raise ValueError(f"{cell.text[:40]!r} has no value. Recalculate the sheet, and save it")
         if column.holds == Holds.TEXT:
             return str(formulas.restore(cell.text))
         text = formulas.restore(cell.text).strip()

@@ -22,6 +22,10 @@ class Number(str):
     """The text of a workbook's numeric cell. Its decimal mark is a point, whatever others use."""
 
 
+class Failed(str):
+    """The text of a workbook's cell that has an error, or a formula that was never calculated."""
+
+
 @dataclass(frozen=True)
 class Header:
     line: int  # The header's last line, if a cell contains a line break.

@@ -12,7 +12,14 @@ from typing import IO, Any
 import openpyxl
 from openpyxl.styles.numbers import is_datetime
 
-from sweepconsole.transfer.sheets.grids import LINES_SEARCHED, LONGEST_ROW, Header, Number, Rows
+from sweepconsole.transfer.sheets.grids import (
+    LINES_SEARCHED,
+    LONGEST_ROW,
+    Failed,
+    Header,
+    Number,
+    Rows,
+)
 from sweepconsole.transfer.spool import Spool
 from sweeps.problems import Problem
 
@@ -51,20 +58,27 @@ def worksheets(file: IO[bytes], name: str) -> list[Worksheet]:
             why = f"unzipped, it is over {LARGEST_UNZIPPED:,} bytes. Save it as CSV"
             raise Problem(f"{name}: {why}")
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            book, formulas = (  # The library shows either values or formulas.
+                openpyxl.load_workbook(file, read_only=True, data_only=only, keep_links=False)
+                for only in (True, False)
+            )
             shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             several = len(shown) > 1
-            return [_read(each, f"{name}[{each.title}]" if several else name) for each in shown]
+            return [
+                _read(each, formulas[each.title], f"{name}[{each.title}]" if several else name)
+                for each in shown
+            ]
     except _DAMAGED:
         why = "it is a workbook or archive that cannot be read. Save it as .xlsx or CSV"
         raise Problem(f"{name}: {why}, with no password") from None
 
 
-def _read(sheet: Any, name: str) -> Worksheet:
+def _read(sheet: Any, formulas: Any, name: str) -> Worksheet:
     spooled: Spool[tuple[int, list[str]]] = Spool()
     sheet.reset_dimensions()  # Some programs write wrong ones, which would cut rows off.
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_text(cell) for cell in row]
+    formulas.reset_dimensions()
+    for number, views in enumerate(zip(sheet.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        cells = list(map(_text, *views))
         if number > MOST_ROWS:
             raise Problem(f"{name}: it has over {MOST_ROWS:,} rows")
         if (size := sum(map(len, cells))) > LONGEST_ROW:
@@ -74,8 +88,12 @@ def _read(sheet: Any, name: str) -> Worksheet:
     return Worksheet(name, spooled)
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, formula: Any) -> str:
     match value := cell.value:
+        case None if (cell.data_type, formula.data_type) == ("n", "f"):  # "" has the type "str".
+            return Failed(formula.value if isinstance(formula.value, str) else "=")
+        case str() if cell.data_type == "e":
+            return Failed(value)
         case None:
             return ""
         case bool():

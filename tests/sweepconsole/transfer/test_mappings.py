@@ -193,3 +193,16 @@ def test_a_workbook_that_is_unclear_damaged_or_too_large_is_refused(monkeypatch)
         assert cause in import_bytes(content, *STOCK).error
     monkeypatch.setattr(workbooks, "LARGEST_UNZIPPED", 1000)
     assert "unzipped, it is over 1,000 bytes" in import_bytes(workbook(One=rows), *STOCK).error
+
+
+def test_a_cell_with_no_value_is_refused_only_where_it_is_read():
+    rows = [["sku", "on_hand", "supplier", "note"], ["A", 1, "=T(B9)", "=B2"]]
+    refused = import_bytes(workbook(One=[*rows, ["#N/A", 1]]), *STOCK).error
+    assert "input[One]:2: supplier: '=T(B9)' has no value" in refused
+    assert "input[One]:3: sku: '#N/A' has no value" in refused
+    with zipfile.ZipFile(io.BytesIO(workbook(One=rows))) as unsaved:
+        parts = {name: unsaved.read(name) for name in unsaved.namelist()}
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():  # This is how Excel saves a result that is empty.
+            archive.writestr(name, part.replace(b'<c r="C2"', b'<c r="C2" t="str"'))
+    assert (import_bytes(saved.getvalue(), *STOCK).error, counts()) == ("", {"A": 1})
