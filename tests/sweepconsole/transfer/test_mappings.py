@@ -105,8 +105,9 @@ def test_the_zone_flag_applies_to_json_lines_too():
 
 
 def test_a_fractional_count_is_refused_by_name_unless_the_mapping_rounds_it(mapped):
-    assert "input:2: on_hand: '6.8800' is not a whole number (A)" in mapped(MAGENTO, SOURCES).error
-    out = mapped(f"{MAGENTO}[formats]\nround_down = true", SOURCES).out
+    refused = mapped(MAGENTO.replace("round_down = true", ""), SOURCES).error
+    assert "input:2: on_hand: '6.8800' is not a whole number (A)" in refused
+    out = mapped(MAGENTO, SOURCES).out
     assert (counts(), "6.8800 is rounded down (A)" in out) == ({"A": 11, "B": 15}, True)
     assert Workspace.objects.get().observing
 
@@ -120,7 +121,7 @@ def test_a_fractional_count_is_refused_by_name_unless_the_mapping_rounds_it(mapp
         (MAGENTO.replace('"stock"', '"stok"'), "Did you mean 'stock'?"),
         (MAGENTO.replace("source_code", "Depot"), "location: there is no column 'Depot'"),
         (MAGENTO + '[[rules]]\nwhen = { Stat = "0" }', "there is no column 'Stat'"),
-        (MAGENTO + '[formats]\ndates = "dmy"', "formats.dates: should be 'day-first'"),
+        (MAGENTO + 'dates = "dmy"', "formats.dates: should be 'day-first'"),
     ],
 )
 def test_a_bad_mapping_is_refused_with_its_cause(mapped, mapping, cause):
@@ -192,3 +193,16 @@ def test_a_workbook_that_is_unclear_damaged_or_too_large_is_refused(monkeypatch)
         assert cause in import_bytes(content, *STOCK).error
     monkeypatch.setattr(workbooks, "LARGEST_UNZIPPED", 1000)
     assert "unzipped, it is over 1,000 bytes" in import_bytes(workbook(One=rows), *STOCK).error
+
+
+def test_a_cell_with_no_value_is_refused_only_where_it_is_read():
+    rows = [["sku", "on_hand", "supplier", "note"], ["A", 1, "=T(B9)", "=B2"]]
+    refused = import_bytes(workbook(One=[*rows, ["#N/A", 1]]), *STOCK).error
+    assert "input[One]:2: supplier: '=T(B9)' has no value" in refused
+    assert "input[One]:3: sku: '#N/A' has no value" in refused
+    with zipfile.ZipFile(io.BytesIO(workbook(One=rows))) as unsaved:
+        parts = {name: unsaved.read(name) for name in unsaved.namelist()}
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():  # This is how Excel saves a result that is empty.
+            archive.writestr(name, part.replace(b'<c r="C2"', b'<c r="C2" t="str"'))
+    assert (import_bytes(saved.getvalue(), *STOCK).error, counts()) == ("", {"A": 1})
