@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "sweeps",
     "sweepconsole",  # After django_q, whose admin pages it removes.
     "sweepconsole.accounts",
+    "sweepconsole.uploads",
     "django.contrib.admin",  # Last, so that our templates come before its own.
 ]
 MIDDLEWARE = [
@@ -50,6 +51,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "sweepconsole.uploads.limits.refuse_large_uploads",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -74,6 +76,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "sweepconsole.setup.checklist.context_processor",
+                "sweepconsole.uploads.limits.context_processor",
             ]
         },
     }

@@ -9,6 +9,7 @@ urlpatterns = [
     path("admin/password_change/", RedirectView.as_view(pattern_name="change_password")),
     path("admin/", admin.site.urls),
     path("api/v1/", include("sweepconsole.api")),
+    path("uploads/", include("sweepconsole.uploads.urls")),
     path("", include("sweepconsole.setup.urls")),
     path("", include("sweeps.urls")),
     path("", include("commerce.urls")),

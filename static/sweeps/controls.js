@@ -26,6 +26,13 @@
     else submitted = { by, at: event.timeStamp };
   });
 
+  // Refuse a file that is too large before it is sent.
+  document.addEventListener("change", ({ target }) => {
+    if (!target.dataset.largest) return;
+    target.setCustomValidity(target.files[0]?.size > target.dataset.largest ? target.dataset.tooLarge : "");
+    if (target.files.length) target.reportValidity();
+  });
+
   // Submitting one form reloads the page, so save and restore the notes typed in other forms.
   const TYPED = `typed ${location.pathname}`;
   document.addEventListener("submit", ({ target }) => {

@@ -56,8 +56,8 @@ class Checklist:
             ),
             Step(
                 "Bring in your records",
-                "Through the API, or with manage.py import_records, from JSON Lines or CSV.",
-                reverse("api:docs"),
+                "Upload Shopify's exports or your own files, or send records through the API.",
+                reverse("uploads:import", args=[first.slug]) if first else "",
                 _with_records().exists(),
             ),
             Step(

@@ -41,6 +41,7 @@ class Import:
     by: str = ""
     most_listed: int = MOST_LISTED
     progress: Progress = lambda step, done, total: None
+    before_commit: Callable[[Outcome], None] = lambda outcome: None
 
     def run(self, sources: Sequence[Source]) -> Outcome:
         """All or nothing: if the outcome has errors, nothing was kept.
@@ -54,7 +55,9 @@ class Import:
         if errors.count:
             return Outcome(errors=errors, remarks=remarks)
         progress = partial(self._imported, total=len(checked))
-        importer = Importer(self.update, self.observe, self.dry_run, self.by, progress)
+        importer = Importer(
+            self.update, self.observe, self.dry_run, self.by, progress, self.before_commit
+        )
         return importer.run(checked, remarks)
 
     def _imported(self, done: int, total: int) -> None:

@@ -78,6 +78,7 @@ class Importer:
     dry_run: bool = False
     by: str = ""  # The operating system's user.
     progress: Callable[[int], None] = lambda loaded: None
+    before_commit: Callable[[Outcome], None] = lambda outcome: None  # Only if it is to be kept.
 
     def run(self, source: Input, remarks: Notes | None = None) -> Outcome:
         """`remarks` are those made while the input was read. The outcome's begin with them."""
@@ -120,6 +121,8 @@ class Importer:
             opened = SweepException.objects.open().filter(opened_at=context.now)
             outcome.opened.update(dict(opened.values_list("kind").annotate(n=Count("*"))))
         transaction.set_rollback(self.dry_run or outcome.errors.count > 0)
+        if not transaction.get_rollback():
+            self.before_commit(outcome)
         return outcome
 
     def _context_for(self, context: Context, file: str) -> Context:

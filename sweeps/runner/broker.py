@@ -21,8 +21,9 @@ RECONNECT_SECONDS = 1
 sentinel_checked = Signal()  # Sent each time django-q2's sentinel has checked its processes.
 
 
-def enqueue(task: str, sweep: str) -> None:
-    async_task(TASKS + task, sweep, broker=SweepBroker(CLUSTER), sync=False, cached=False)
+def enqueue(task: str, name: str, **options: Any) -> None:
+    broker = SweepBroker(CLUSTER)
+    async_task(TASKS + task, name, broker=broker, sync=False, cached=False, **options)
 
 
 def waiting() -> dict[str, datetime]:

@@ -19,7 +19,7 @@ from sweeps.db.retries import DatabaseUnavailable
 from sweeps.declare.passes import catalog
 from sweeps.engine.run import requests
 from sweeps.models import Runner
-from sweeps.runner import broker, schedules
+from sweeps.runner import broker, jobs, schedules
 from sweeps.runner.processes import Child, Every
 from sweeps.scheduling.settings import CurrentSettings, seed
 
@@ -57,6 +57,8 @@ class Supervisor:
                 requested = requests.requested_sweeps() | bulk.requested_sweeps()
                 for name in requested.intersection(sweep.name for sweep in catalog):
                     broker.enqueue("serve_requests", name)
+                for name in jobs.waiting():
+                    broker.enqueue("run_job", name, timeout=jobs.TIMEOUT_SECONDS)
         except (Error, DatabaseUnavailable) as error:
             if not self.database_is_down:
                 logger.error("Waiting for the database: %s", str(error).partition("\n")[0])
@@ -76,7 +78,8 @@ class Supervisor:
         current = CurrentSettings()
         for sweep in filter(current.enabled, catalog):
             broker.enqueue("run_sweep", sweep.name)
-        workers = len(catalog) + 1  # One per sweep, and one that is always free for the pings.
+        # One per sweep and job, and one that is always free for the pings.
+        workers = len(catalog) + len(jobs.registered) + 1
         arguments = ("-m", "sweeps.runner.launch", str(self.pulse_source), str(workers))
         self.cluster = Child(*arguments, fds=[self.pulse_source])
         self.heard_at = time.monotonic()

@@ -7,19 +7,21 @@ from multiprocessing.sharedctypes import RawValue
 
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from sweeps.actions.bulk import running as bulk
 from sweeps.db import scope
 from sweeps.db.retries import DatabaseUnavailable
 from sweeps.declare.context import Context
 from sweeps.declare.passes import find_sweep
-from sweeps.engine import preflight
+from sweeps.engine import locks, preflight
 from sweeps.engine.locks import Busy
 from sweeps.engine.run import requests, runs
 from sweeps.engine.run.plan import Plan
 from sweeps.models import Run
 from sweeps.monitoring import upkeep
 from sweeps.problems import Problem
+from sweeps.runner import jobs
 from sweeps.scheduling import run_requests
 
 logger = logging.getLogger(__name__)
@@ -53,6 +55,14 @@ def serve_requests(name: str) -> None:
             if run := requests.serve(sweep, _is_stopping):
                 upkeep.after(run)
             bulk.serve(sweep, _is_stopping)
+
+
+def run_job(name: str) -> None:
+    if (job := jobs.registered.get(name)) and not _is_stopping():
+        with _logging_errors():
+            preflight.require_migrated()
+            with locks.hold(job.lock):
+                import_string(job.work)(_is_stopping)
 
 
 def ping() -> None:

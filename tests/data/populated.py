@@ -14,6 +14,7 @@ from sweepconsole.accounts.models import ResetMail
 from sweeps import Context
 from sweeps.models import Runner, Token, Workspace
 from sweeps.runner import CLUSTER, broker, schedules
+from tests.support import uploads
 from tests.support.api import Api, endpoint
 from tests.support.books import compare, row
 from tests.support.product import ApplicationClient, load, run, run_all, serve, told, tune
@@ -35,6 +36,7 @@ def populate(sandbox):
     load(r.grant("late"))
     run("checkout")
     _clicks(admin)
+    uploads.previewed(Workspace.objects.get(slug="acme"), admin.user, "stock.jsonl")
     _runner()
 
 

@@ -98,3 +98,21 @@ def test_an_open_form_follows_its_record_and_a_typed_note_outlasts_another_click
         expect(page.get_by_text("The buyer has moved")).to_be_visible()
         expect(page.get_by_label("New note")).to_have_value("")
         assert page.complaints == []
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_an_admin_uploads_a_file_and_the_runner_previews_and_imports_it(installation, tmp_path):
+    load(stock())
+    (file := tmp_path / "inventory.csv").write_text("SKU,On hand\nCUP,7\nPOT,-1\n")
+    with signed_in(installation.up()) as page:
+        page.goto("/settings/workspaces/acme/")
+        page.get_by_role("link", name="Import").click()
+        page.get_by_label("File", exact=True).set_input_files(file)
+        page.get_by_label("What it is").select_option("shopify-inventory")
+        button(page, "Preview").click()
+        expect(page.get_by_text("inventory.csv:3: a negative count")).to_be_visible()
+        button(page, "Import").dblclick()
+        expect(page.get_by_text("The file is imported.")).to_be_visible()
+        assert page.complaints == []
+    assert Stock.objects.get(sku="CUP").on_hand == 7

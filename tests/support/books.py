@@ -1,7 +1,5 @@
 """A provider's export, and its comparison with acme's payments. Times are days ago."""
 
-import csv
-import io
 from datetime import timedelta
 
 from django.utils import timezone
@@ -11,10 +9,6 @@ from commerce.facts.exports import ProviderPayment
 from sweeps import Context
 from tests.support.product import as_application
 from tests.support.records.tickets import WorkspaceFactory
-
-_STATUSES = {"Paid": "succeeded", "Refunded": "succeeded", "Uncaptured": "authorized"}
-_STATUSES |= {"Canceled": "cancelled"}
-_DISPUTES = {"needs_response": "open", "warning_needs_response": "inquiry", "": None}
 
 
 def ago(days):
@@ -34,27 +28,3 @@ def compare(*rows, workspace="acme", **options):
 
 def counted(report):
     return {outcome: each["count"] for outcome, each in report.totals.items() if each["count"]}
-
-
-def read_stripe_csv(text):
-    for cells in csv.DictReader(io.StringIO(text)):
-        times = {
-            name: f"{cells[header]}Z" if cells[header] else None
-            for name, header in (
-                ("created_at", "Created date (UTC)"),
-                ("refunded_at", "Refunded date (UTC)"),
-                ("dispute_at", "Dispute Date (UTC)"),
-            )
-        }
-        yield ProviderPayment(
-            id=cells["id"],
-            payment_id=cells["PaymentIntent ID"],
-            ref=cells["sweepconsole_ref (metadata)"],
-            status=_STATUSES.get(cells["Status"], cells["Status"]),
-            captured=cells["Captured"],
-            currency=cells["Currency"],
-            amount=cells["Amount"],
-            refunded=cells["Amount Refunded"],
-            dispute=_DISPUTES.get(cells["Dispute Status"], cells["Dispute Status"]),
-            **times,
-        )

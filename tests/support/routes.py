@@ -33,7 +33,7 @@ from sweeps.models import (
 )
 from sweeps.scheduling import settings
 from sweeps.webhooks import endpoints
-from tests.support import console
+from tests.support import console, uploads
 from tests.support.api import Api
 from tests.support.product import load
 from tests.support.records import attention
@@ -122,6 +122,7 @@ def populate():
     found = [
         *_console(),
         *_settings(),
+        *_uploads(acme, author),
         *_accounts(author, invitation),
         *_django_admin(acme, author),
         *_programs(),
@@ -203,6 +204,14 @@ def _settings():
     yield Route(addresses["destinations"], theirs, theirs, SETTINGS_FORM)
     for name in ("test_destination", "remove_destination"):
         yield Route(addresses[name], post=theirs)
+
+
+def _uploads(acme, user):
+    yield Route("/uploads/import/acme/", "acme_settings", "acme_settings")
+    yield Route("/uploads/compare/acme/", "acme_click", "acme_click")
+    url = uploads.previewed(acme, user, "secret.jsonl").get_absolute_url()
+    yield Route(url, "acme_settings")
+    yield from (Route(f"{url}{verb}/", post="acme_settings") for verb in ("confirm", "discard"))
 
 
 def _accounts(user, invitation):

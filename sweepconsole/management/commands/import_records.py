@@ -1,16 +1,11 @@
-import getpass
-import os
-import shutil
 import sys
-import tempfile
 from argparse import ArgumentParser
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from pathlib import Path
-from typing import IO, Any, NoReturn
+from contextlib import ExitStack
+from typing import Any, NoReturn
 
 from django.core.management import CommandError
 
+from sweepconsole.management.shell import label, listed, opened, system_user
 from sweepconsole.transfer import TYPES, WORKSPACE
 from sweepconsole.transfer.files import Import, Source
 from sweepconsole.transfer.mappings import Mapping
@@ -19,8 +14,6 @@ from sweepconsole.transfer.workspaces import probable_typo_of
 from sweeps.engine import preflight
 from sweeps.formats.base import MOST_LISTED, Notes, Outcome
 from sweeps.management import base
-from sweeps.problems import Problem
-from sweeps.text.escaping import one_line, storable
 from sweeps.text.wording import counted, few
 
 
@@ -54,7 +47,7 @@ class Command(base.Command):
             )
         with ExitStack() as stack, base.progress_bar() as bar:
             sources = [
-                Source(stack.enter_context(_opened(name)), _label(name), mapping)
+                Source(stack.enter_context(opened(name)), label(name), mapping)
                 for name, mapping in zip(files, mappings, strict=True)
             ]
             task = bar.add_task("Reading", total=None)
@@ -64,7 +57,7 @@ class Command(base.Command):
                 observe=options["observe"] or is_mapped,
                 dry_run=options["dry_run"],
                 time_zone=options["time_zone"],
-                by=_system_user(),
+                by=system_user(),
                 most_listed=sys.maxsize if options["verbosity"] > 1 else MOST_LISTED,
                 progress=lambda step, done, total: bar.update(
                     task, description=step, completed=done, total=total
@@ -87,22 +80,6 @@ class Command(base.Command):
         self.stdout.write("\n".join(lines))
 
 
-@contextmanager
-def _opened(name: str) -> Iterator[IO[bytes]]:
-    """A file that can be read several times. A pipe is copied to one."""
-    try:
-        given = nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise Problem(f"Cannot read {name}: {error.strerror}.") from error
-    with given as file:
-        if file.seekable():
-            yield file
-        else:
-            with tempfile.TemporaryFile() as copy:
-                shutil.copyfileobj(file, copy)
-                yield copy
-
-
 def _names_no_workspace(mapping: Mapping) -> bool:
     return not mapping.by_name and WORKSPACE not in (
         mapping.type,
@@ -111,20 +88,8 @@ def _names_no_workspace(mapping: Mapping) -> bool:
     )
 
 
-def _label(name: str) -> str:
-    return "standard input" if name == "-" else name
-
-
-def _system_user() -> str:
-    """The operating system's user. Under sudo, the person who ran sudo."""
-    try:
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user that has no name.
-        return f"user {os.getuid()}"
-
-
 def _refuse(errors: Notes) -> NoReturn:
-    raise CommandError(f"Nothing was imported: {counted(errors.count, 'error')}.\n{_list(errors)}")
+    raise CommandError(f"Nothing was imported: {counted(errors.count, 'error')}.\n{listed(errors)}")
 
 
 def _summary(outcome: Outcome) -> list[str]:
@@ -138,16 +103,10 @@ def _summary(outcome: Outcome) -> list[str]:
     for kind, count in outcome.opened.items():
         lines.append(f"Opened {counted(count, f'{kind} exception')}. See the console.")
     if outcome.remarks.count:
-        lines += ["Imported, but worth a look:", _list(outcome.remarks)]
+        lines += ["Imported, but worth a look:", listed(outcome.remarks)]
     if not outcome.counts:
         lines.append("The input has no records.")
     if outcome.ignored.count:
         lines.append(f"Ignored {counted(outcome.ignored.count, 'difference')} from what is stored:")
-        lines.append(_list(outcome.ignored))
+        lines.append(listed(outcome.ignored))
     return lines
-
-
-def _list(notes: Notes) -> str:
-    rest = notes.count - len(notes.first)
-    lines = [*notes.first, f"... and {rest:,} more"] if rest else notes.first
-    return "\n".join(f"  {one_line(storable(line))}" for line in lines)

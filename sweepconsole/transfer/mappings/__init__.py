@@ -21,6 +21,7 @@ from sweeps.text.wording import unknown
 
 FOLDER = Path(__file__).parent
 LARGEST = 100_000  # Bytes.
+PROVIDER_PAYMENT = "provider_payment"  # The type of a mapping for `reconcile`.
 
 
 def _as_text(value: Any) -> Any:
@@ -100,6 +101,9 @@ class Mapping(Section):
     formats: Formats = Formats()
     rows: Rows = Rows()
     rules: list[Rule] = []
+
+    def with_formats(self, formats: dict[str, str]) -> "Mapping":
+        return self.model_copy(update={"formats": self.formats.model_copy(update=formats)})
 
     def check(self, fields: Collection[str]) -> None:
         """Raise a `Problem` if the mapping names a field that its type does not have."""

@@ -1,7 +1,7 @@
 """The flags that say how to read a sheet. They adjust a mapping, or stand in for one."""
 
 from argparse import ArgumentParser
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,15 +19,20 @@ from sweeps.text.wording import unknown
 def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("CSV and .xlsx")
     add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    importable = [name for name, each in mappings.built_in().items() if each.type in TYPES]
     either("--type", action="append", help=f"For all files, or for each: {', '.join(TYPES)}.")
     either(
         "--mapping",
         action="append",
         metavar="NAME",
-        help=f"For all files, or for each: {', '.join(mappings.built_in())}, or a TOML file.",
+        help=f"For all files, or for each: {', '.join(importable)}, or a TOML file.",
     )
     add("--column", action="append", metavar="FIELD=HEADER", help="The column that has a field.")
     add("--ignore", action="append", metavar="HEADER", help="A column to leave out.")
+    add_formats(add)
+
+
+def add_formats(add: Callable[..., object]) -> None:
     add("--dates", choices=dates.ORDERS, help="How to read 03/04/2026.")
     add("--decimal", choices=numbers.MARKS, help="The decimal mark, which decides what 1,234 is.")
     add("--encoding", help="If it is not UTF-8, UTF-16 or Windows-1252.")
@@ -35,16 +40,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def mappings_for(count: int, given: dict[str, Any]) -> Sequence[Mapping | None]:
     """How to read each of `count` files: None for JSON Lines."""
-    formats = _formats(given)
+    formats = formats_in(given)
     types = [name.strip().lower() for each in given["type"] or () for name in each.split(",")]
     chosen = [Mapping(type=name, by_name=True) for name in types]
-    if not (chosen := chosen or list(map(_loaded, given["mapping"] or ()))):
+    if not (chosen := chosen or list(map(loaded, given["mapping"] or ()))):
         for flag in ("column", "ignore", "dates", "decimal", "encoding"):
             if given[flag]:
                 raise bad_usage(f"--{flag} is for CSV, which needs --type or --mapping.")
         return [None] * count
     flag = "type" if types else "mapping"
     for each in chosen:
+        if each.type == mappings.PROVIDER_PAYMENT:
+            raise bad_usage("A provider's payments have no orders to import. Use reconcile.")
         if each.type not in TYPES:
             raise bad_usage(f"--{flag}: {unknown('type to import', each.type, TYPES)}")
     if len(chosen) not in (1, count):
@@ -65,14 +72,14 @@ def mappings_for(count: int, given: dict[str, Any]) -> Sequence[Mapping | None]:
     return list(map(adjusted, chosen)) * (count // len(chosen))
 
 
-def _loaded(name: str) -> Mapping:
+def loaded(name: str) -> Mapping:
     try:
         return mappings.load(name)
     except Problem as problem:
         raise bad_usage(f"--mapping: {problem}") from None
 
 
-def _formats(given: dict[str, Any]) -> dict[str, str]:
+def formats_in(given: dict[str, Any]) -> dict[str, str]:
     formats = {name: given[name] for name in Formats.model_fields if given.get(name)}
     try:
         Formats.model_validate(formats)

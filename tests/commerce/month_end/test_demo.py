@@ -4,12 +4,12 @@ import httpx
 import pytest
 from django.utils import timezone
 
-from commerce.models import Payment
+from commerce.models import Payment, Reconciliation
 from sweepconsole.demo import month
 from sweepconsole.demo.traffic import Traffic
 from sweepconsole.sandbox.server import Sandbox
-from tests.support.books import compare, counted, read_stripe_csv
-from tests.support.product import run_all
+from tests.support.books import counted
+from tests.support.product import manage, run_all
 from tests.support.records.tickets import open_exceptions
 
 
@@ -25,16 +25,20 @@ def demo(configure, monkeypatch):
     sandbox.stop()
 
 
-def test_a_month_of_the_demo_has_exactly_the_differences_that_were_planted(demo, travel):
-    def reconciled():
+def test_a_month_of_the_demo_has_exactly_the_differences_that_were_planted(demo, travel, tmp_path):
+    def reconciled(code=1):
         url = f"{demo.url}/payments.csv?workspace={month.SHOP.slug}"
-        export = httpx.get(url, trust_env=False).text
-        return compare(*read_stripe_csv(export), workspace=month.SHOP.slug)
+        export = tmp_path / "payments.csv"
+        export.write_bytes(httpx.get(url, trust_env=False).content)
+        flags = ("--workspace", month.SHOP.slug, "--mapping", "stripe-payments")
+        ended = manage("reconcile", export, *flags)
+        assert ended.code == code, ended.error
+        return Reconciliation.objects.latest("pk")
 
     run_all()
     travel(hours=2)
     run_all()
-    clean = reconciled()
+    clean = reconciled(code=0)
     assert counted(clean) == {"matched": Payment.objects.count()}
     assert (clean.until - clean.since).days >= 30
 
