@@ -4,12 +4,14 @@ A thread publishes the figures through its own connection. SQLite has only one w
 one machine, so there they go to a file beside the database.
 """
 
+import io
 import json
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from django.db import Error, connection
 
@@ -17,10 +19,27 @@ from sweepconsole.uploads.models import Upload
 from sweeps.db import scope
 
 EVERY_SECONDS = 0.5
+SCANNING = "Scanning"  # Counted in bytes: a table is read through before its first record is known.
+
+Report = Callable[[str, int, int | None], None]
+
+
+class Scanned(io.FileIO):
+    """A second handle on a file. It reports how far it has been read, until `reporting` is off."""
+
+    def __init__(self, file: IO[bytes], report: Report) -> None:
+        file.flush()
+        super().__init__(file.fileno(), closefd=False)
+        self.report, self.size, self.reporting = report, os.fstat(self.fileno()).st_size, True
+
+    def readinto(self, buffer: Any) -> int:
+        if self.reporting:
+            self.report(SCANNING, self.tell(), self.size)
+        return super().readinto(buffer)
 
 
 @contextmanager
-def published(upload: Upload) -> Iterator[Callable[[str, int, int | None], None]]:
+def published(upload: Upload) -> Iterator[Report]:
     latest: dict[str, Any] = {}
     ended = threading.Event()
 

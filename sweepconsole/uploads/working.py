@@ -4,6 +4,7 @@ An import commits together with its upload's `done`, so it happens once or not a
 process died is begun again, up to `MOST_TRIES` times in all.
 """
 
+import io
 import logging
 import tempfile
 from collections.abc import Callable
@@ -84,11 +85,13 @@ def _carry_out(upload: Upload, is_stopping: Callable[[], bool]) -> None:
         def report(step: str, done: int, total: int | None) -> None:
             if is_stopping():
                 raise Stopping
+            scanned.reporting = step == progress.SCANNING
             publish(step, done, total)
 
         with scope.within(upload.workspace_id):
             actions.copy(upload, file)
-        step = _Step(upload, user, file, report)
+        scanned = progress.Scanned(file, report)
+        step = _Step(upload, user, io.BufferedReader(scanned), report)
         if upload.purpose == Purpose.COMPARE:
             step.compare()
         else:

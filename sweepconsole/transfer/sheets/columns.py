@@ -85,7 +85,7 @@ def columns_of(shape: type[Shape]) -> tuple[Column, ...]:
 def _holds(kind: Any) -> Holds:
     if get_origin(kind) is list:
         return Holds.NAMES if _bare(get_args(kind)[0]) is str else Holds.JSON
-    if get_origin(kind) is dict or issubclass(kind, Shape):
+    if get_origin(kind) is dict or (isinstance(kind, type) and issubclass(kind, Shape)):
         return Holds.JSON
     plain = {
         str: Holds.TEXT,

@@ -1,6 +1,8 @@
 import io
 import json
 import sys
+from contextlib import nullcontext
+from itertools import groupby
 
 import openpyxl
 import pytest
@@ -216,6 +218,14 @@ def test_the_page_shows_progress_from_inside_the_imports_transaction(admin, monk
     with as_application():
         tasks.run_job("uploads")
     assert (seen, Upload.objects.get().status) == ([True] * 3, "done")
+
+
+def test_progress_begins_before_the_first_record_and_never_returns_to_scanning(admin, monkeypatch):
+    steps = []
+    publish = nullcontext(lambda step, done, total: steps.append(step))
+    monkeypatch.setattr(progress, "published", lambda upload: publish)
+    preview(admin, STOCK)
+    assert [step for step, _ in groupby(steps)] == ["Scanning", "Reading", "Importing"]
 
 
 def test_an_operator_compares_an_export_from_the_money_page(sign_in):
