@@ -46,6 +46,7 @@ def logging() -> dict[str, Any]:
             "apprise": {"level": "CRITICAL"},  # Its warnings can quote a URL's credentials.
             "django.request": {"level": "ERROR"},
             "sweeps.runner": {"level": "INFO"},
+            "sweepconsole.uploads": {"level": "INFO"},
             # INFO logs a line per pass and workspace, which is too much for a person to read.
             "sweeps.engine": {"level": "INFO" if chosen == "json" else "WARNING"},
         },
