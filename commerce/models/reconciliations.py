@@ -62,6 +62,10 @@ class Reconciliation(Owned):
     def unexplained(self) -> int:
         return self.differences - self.resolved
 
+    @property
+    def unjudged(self) -> int:
+        return self.count(Outcome.TOO_RECENT)
+
 
 class Difference(Owned):
     """A payment on which the books disagree, or once did. It outlasts reports and exceptions.

@@ -1,6 +1,6 @@
 """Compare a provider's export file with a workspace's payments, for the command or an upload."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import IO
@@ -29,13 +29,12 @@ class _BadRows(Exception):
 
 @dataclass(kw_only=True)
 class Comparison:
-    """One run. `reconcile` describes the period and `neighbors`."""
+    """One run. `reconcile` describes the period."""
 
     workspace: Workspace
     since: datetime | None = None
     until: datetime | None = None
     as_of: datetime | None = None
-    neighbors: Collection[int] = ()
     progress: Progress = lambda step, done, total: None
     errors: Notes = field(default_factory=Notes)
     remarks: Notes = field(default_factory=Notes)
@@ -54,7 +53,6 @@ class Comparison:
                 since=self.since,
                 until=self.until,
                 as_of=self.as_of,
-                neighbors=self.neighbors,
                 progress=lambda done: self.progress(COMPARING, done, self.rows),
             )
         except _BadRows:

@@ -27,7 +27,6 @@ from sweeps import Context
 from sweeps.db import retries, scope
 from sweeps.formats.base import Notes, Outcome
 from sweeps.journal import events
-from sweeps.models import Workspace
 from sweeps.problems import Problem
 from sweeps.text.escaping import storable
 
@@ -133,17 +132,10 @@ class _Step:
 
     def compare(self) -> None:
         upload, user = self.upload, self.user
-        everything = Workspace.objects.all()
-        visible = everything if user.is_superuser else everything.filter(memberships__user=user)
         period: dict[str, Any] = {
             name: datetime.fromisoformat(text) for name, text in upload.options.items() if text
         }
-        comparison = Comparison(
-            workspace=upload.workspace,
-            neighbors=list(visible.values_list("pk", flat=True)),
-            progress=self.report,
-            **period,
-        )
+        comparison = Comparison(workspace=upload.workspace, progress=self.report, **period)
         mapping = Mapping.model_validate_json(upload.mapping)
         context = Context(timezone.now(), user.username, reason=f"From {upload.name}")
         if report := comparison.run(self.file, upload.name, mapping, context):

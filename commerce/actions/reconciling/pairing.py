@@ -1,7 +1,7 @@
 """Pair a batch of a provider's rows with our payments, by any id that both know."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -54,17 +54,20 @@ def pair_up(
     return pairs
 
 
-def ids_in(workspace_ids: Collection[int], rows: Iterable[ProviderPayment]) -> set[str]:
-    """The ids that payments in these workspaces have, of the ids of these rows."""
-    if not (ids := {each for row in rows for each in row.ids} if workspace_ids else None):
+def ids_elsewhere(rows: Iterable[ProviderPayment], workspace_id: int) -> set[str]:
+    """Those of the rows' own ids that another workspace's payment has. Nothing else of it is read.
+
+    Workspaces can share an account at the provider, whose export then has the payments of all.
+    """
+    if not (ids := {each for row in rows for each in row.ids}):
         return set()
-    with scope.for_request(workspace_ids):
+    with scope.all_workspaces():
         found = [
             row
             for payments in our_side.with_ids(ids)
             for row in payments.values_list("workspace", *our_side.ID_COLUMNS)
         ]
-        return {name for home, *names in found if home in workspace_ids for name in names}
+    return ids & {name for home, *names in found if home != workspace_id for name in names}
 
 
 def _may_be(payment: Ours, row: ProviderPayment) -> bool:

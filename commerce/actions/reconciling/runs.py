@@ -5,12 +5,12 @@ batch is a short transaction. A run that is cut short leaves an unfinished repor
 repeat. Memory does not depend on the size of the export.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from commerce.actions.reconciling import differences
 from commerce.actions.reconciling.cases import Case, judge_absent, judge_pairs
-from commerce.actions.reconciling.pairing import ids_in, pair_up
+from commerce.actions.reconciling.pairing import ids_elsewhere, pair_up
 from commerce.actions.reconciling.spool import Spool
 from commerce.facts import our_side
 from commerce.facts.comparisons import Verdict
@@ -39,7 +39,6 @@ def reconcile(
     since: datetime | None = None,
     until: datetime | None = None,
     as_of: datetime | None = None,
-    neighbors: Collection[int] = (),
     progress: Callable[[int], object] = lambda done: None,
 ) -> Reconciliation:
     """Return the finished report. Raises `Problem` if the export cannot be compared.
@@ -47,8 +46,6 @@ def reconcile(
     since, until: the export has every payment made from `since` to just before `until`. By
         default, these are the times of its first and last rows.
     as_of: when the export was taken. By default, the latest time that it mentions or covers.
-    neighbors: ids of other workspaces that the caller may see. A row that is a payment of one of
-        these is no difference, since workspaces can share an account at the provider.
     progress: called after each batch, with the number of rows compared so far.
     """
     with Spool() as spool:
@@ -67,7 +64,7 @@ def reconcile(
             report.save()
         run = _Run(report, covered, spool, context)
         for batch in spool.batches(BATCH):
-            run.compare_rows(batch, set(neighbors) - {workspace.pk})
+            run.compare_rows(batch)
             progress(done := done + len(batch))
         run.compare_the_rest_of_ours()
         run.compare_earlier_differences()
@@ -103,11 +100,11 @@ class _Run:
         self.report, self.covered, self.spool, self.context = report, covered, spool, context
         self.workspace_id = report.workspace_id
 
-    def compare_rows(self, rows: Sequence[ProviderPayment], neighbors: Collection[int]) -> None:
+    def compare_rows(self, rows: Sequence[ProviderPayment]) -> None:
         with scope.within(self.workspace_id):
             pairs = pair_up(rows, self.workspace_id, self.spool.claim)
             unknown = (pair.theirs for pair in pairs if pair.theirs and not pair.ours)
-            foreign = ids_in(neighbors, unknown)
+            foreign = ids_elsewhere(unknown, self.workspace_id)
             cases = judge_pairs(pairs, self.workspace_id, self.covered, self.context.now)
             self._record([_unless_among(foreign, case) for case in cases])
 

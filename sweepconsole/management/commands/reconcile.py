@@ -2,6 +2,7 @@ import json
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,6 @@ from sweeps import Context
 from sweeps.engine import preflight
 from sweeps.formats.base import MOST_LISTED, Notes
 from sweeps.management import base
-from sweeps.models import Workspace
 from sweeps.monitoring import config
 from sweeps.text import money
 from sweeps.text.escaping import one_line, storable
@@ -55,7 +55,6 @@ class Command(base.Command):
             task = bar.add_task("Reading", total=None)
             comparison = Comparison(
                 workspace=workspace,
-                neighbors=list(Workspace.objects.values_list("pk", flat=True)),
                 progress=lambda step, done, total: bar.update(
                     task, description=step, completed=done, total=total
                 ),
@@ -73,8 +72,22 @@ class Command(base.Command):
         remarks = comparison.remarks
         for line in _json(report, remarks) if options["json"] else _text(report, remarks):
             self.stdout.write(line)
+        if report.unjudged:
+            (self.stderr if options["json"] else self.stdout).write(_how_to_judge(report))
         if report.differences:
             raise CommandError(f"Found {counted(report.differences, 'difference')}.")
+
+
+def _how_to_judge(report: Reconciliation) -> str:
+    return (
+        f"{counted(report.unjudged, 'payment')} could not be judged. If the export was taken after "
+        f"{_local(report.as_of, report)}, say when with --as-of. Otherwise, compare a newer or "
+        "longer export."
+    )
+
+
+def _local(moment: datetime, report: Reconciliation) -> str:
+    return f"{moment.astimezone(report.workspace.zone):%Y-%m-%d %H:%M %Z}"
 
 
 def _json(report: Reconciliation, remarks: Notes) -> Iterator[str]:
@@ -87,10 +100,7 @@ def _json(report: Reconciliation, remarks: Notes) -> Iterator[str]:
 
 
 def _text(report: Reconciliation, remarks: Notes) -> Iterator[str]:
-    since, until, as_of = (
-        f"{moment.astimezone(report.workspace.zone):%Y-%m-%d %H:%M %Z}"
-        for moment in (report.since, report.until, report.as_of)
-    )
+    since, until, as_of = (_local(at, report) for at in (report.since, report.until, report.as_of))
     yield f"Compared the payments made from {since} to {until}, as they stood at {as_of}."
     for outcome in Outcome:
         total = report.totals[outcome]

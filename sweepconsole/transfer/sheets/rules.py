@@ -77,9 +77,9 @@ class Rules:
 
     def _translate(self, row: Row, errors: Notes) -> bool:
         for name, table in self.values.items():
-            if text := row.text(name):
+            if (text := row.text(name)) or ("" in table and name in self.layout.found):
                 if (meant := table.get(_word(text), table.get("*"))) is None:
-                    known = self.mapping.values[name]
+                    known = filter(None, self.mapping.values[name])
                     what = f"{row.cells[name].header or name}: {unknown('value', text, known)}"
                     errors.add(row.place, what + row.subject)
                     return False

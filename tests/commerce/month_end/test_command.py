@@ -17,9 +17,8 @@ STRANGER = 'ch_2,2024-06-08 10:00:00,"1,200.00",0.00,usd,true,pi_2,Paid,,,\n'
 
 
 def paid(provider_ref="pi_1", **more):
-    made = "2024-06-07T02:38:54Z"
-    paying = payment(provider_ref=provider_ref, at=made)
-    load(order(lines=[], created_at="2024-06-07T02:00:00Z", payments=[paying], **more))
+    paying = payment(provider_ref=provider_ref, at="2024-06-07T02:38:54Z", **more)
+    load(order(lines=[], created_at="2024-06-07T02:00:00Z", payments=[paying]))
 
 
 @pytest.fixture
@@ -51,6 +50,27 @@ def test_a_difference_exits_1_and_opens_one_exception_however_often_it_is_found(
     assert len(open_exceptions(kind="books_differ")) == 1
     event = Event.objects.filter(kind="reconciliation.finished").first()
     assert event.reason.startswith("From export.csv, compared by ")
+
+
+def test_a_blank_dispute_means_none_only_if_the_export_has_that_column(reconcile):
+    paid(dispute="lost")
+    without = STRIPE_HEADER.replace("Dispute Status", "Description")
+    assert reconcile(PAID, header=without).code == 0
+    assert reconcile(PAID.replace("Paid,", "Paid,prevented")).code == 0
+    ended = reconcile(PAID)
+    assert (ended.code, "not disputed at the provider, and lost" in ended.out) == (1, True)
+
+
+def test_rows_that_were_not_judged_are_counted_with_the_flag_that_judges_them(reconcile, api):
+    paid()
+    api.pay("o1", ref="p1", refunded="10.00", at="2024-06-20T00:00:00Z")
+    text, data = reconcile(PAID), reconcile(PAID, "--json")
+    for told in (text.out, data.error):
+        assert "1 payment could not be judged" in told
+        assert "--as-of" in told
+    assert (text.code, data.code, json.loads(data.out)["too_recent"]["count"]) == (0, 0, 1)
+    judged = reconcile(PAID, "--as-of=2024-07-01")
+    assert (judged.code, "--as-of" in judged.out) == (1, False)
 
 
 def test_bad_rows_are_named_and_nothing_changes(reconcile):

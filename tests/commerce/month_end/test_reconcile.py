@@ -254,13 +254,14 @@ def test_an_export_with_no_rows_and_no_period_is_refused():
         compare()
 
 
-def test_another_workspaces_payment_counts_only_for_a_caller_who_may_see_it():
-    load(paid("1"), paid("2", workspace="bolt"))
+def test_a_row_that_is_another_workspaces_payment_is_no_difference():
+    load(paid("1"))
     assert counted(month(row("ch_1"), row("ch_2"))) == {"matched": 1, "only_theirs": 1}
+    load(paid("2", workspace="bolt"))
     assert follow_up() == {}
-    everyone = list(Workspace.objects.values_list("pk", flat=True))
-    report = month(row("ch_1"), row("ch_2"), neighbors=everyone)
+    report = month(row("ch_1"), row("ch_2", amount="7"))
     assert (counted(report), differences()) == ({"matched": 1, "elsewhere": 1}, {})
+    assert report.totals["elsewhere"]["amounts"] == {"USD": 700}  # The row's, not the payment's.
 
 
 def test_a_second_run_opens_nothing_and_a_newer_export_that_agrees_closes_all():
