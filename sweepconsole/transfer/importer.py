@@ -7,7 +7,7 @@ through its domain's actions, and any other difference is reported as ignored.
 import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -18,7 +18,7 @@ from django.db.models import Count, Sum
 from django.utils import timezone
 
 from sweepconsole.actors import IMPORTER
-from sweepconsole.transfer import IMPORTABLE
+from sweepconsole.transfer import IMPORTABLE, scratch
 from sweepconsole.transfer.differences import differences
 from sweepconsole.transfer.spool import Spool
 from sweepconsole.transfer.validation import Input
@@ -82,8 +82,10 @@ class Importer:
 
     def run(self, source: Input, remarks: Notes | None = None) -> Outcome:
         """`remarks` are those made while the input was read. The outcome's begin with them."""
-        # A deadlock with a running sweep just starts the import again.
-        return retry_transient(lambda: self._transact(source, deepcopy(remarks or Notes())))
+        is_long = len(source) > CHUNK  # A short run ends sooner than a large database is copied.
+        with scratch.database() if self.dry_run and is_long else nullcontext():
+            # A deadlock with a running sweep just starts the import again.
+            return retry_transient(lambda: self._transact(source, deepcopy(remarks or Notes())))
 
     @transaction.atomic
     def _transact(self, source: Input, remarks: Notes) -> Outcome:

@@ -31,7 +31,7 @@ class Spool(Generic[T]):
             self._file.close()
 
     def append(self, item: T) -> None:
-        with _explaining_disk_errors():
+        with explaining_disk_errors():
             pickle.dump(item, self._file)
         self._length += 1
 
@@ -39,7 +39,7 @@ class Spool(Generic[T]):
         """Each item, with its size in bytes."""
         end = 0
         for _ in range(self._length):
-            with _explaining_disk_errors():
+            with explaining_disk_errors():
                 start = self._file.seek(end)
             item, end = pickle.load(self._file), self._file.tell()
             yield item, end - start
@@ -55,7 +55,7 @@ class Groups(Generic[T]):
 
     def __iter__(self) -> Iterator[Iterator[T]]:
         """The lists, in the order of their first items. Only ids are sorted: items may be large."""
-        with _explaining_disk_errors():
+        with explaining_disk_errors():
             ordered = self._scratch.execute(
                 "SELECT min(rowid) OVER (PARTITION BY key), rowid FROM items ORDER BY 1, 2"
             )
@@ -66,7 +66,7 @@ class Groups(Generic[T]):
         self._scratch.close()
 
     def add(self, key: object, item: T) -> None:
-        with _explaining_disk_errors():
+        with explaining_disk_errors():
             self._scratch.execute(
                 "INSERT INTO items VALUES (?, ?)", (ascii(key), pickle.dumps(item))
             )
@@ -76,13 +76,13 @@ class Groups(Generic[T]):
 
     def _first(self, column: str, value: object) -> T | None:
         query = f"SELECT item FROM items WHERE {column} = ? ORDER BY rowid LIMIT 1"
-        with _explaining_disk_errors():
+        with explaining_disk_errors():
             found = self._scratch.execute(query, [value]).fetchone()
         return cast(T, pickle.loads(found[0])) if found else None
 
 
 @contextmanager
-def _explaining_disk_errors() -> Iterator[None]:
+def explaining_disk_errors() -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:

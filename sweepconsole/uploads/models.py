@@ -80,6 +80,10 @@ class Upload(Owned):
         return self.status in _FOR_THE_RUNNER
 
     @property
+    def is_importing(self) -> bool:
+        return self.purpose == Purpose.IMPORT and self.status == Status.WORKING and self.tries > 0
+
+    @property
     def unchanged(self) -> models.QuerySet[Self]:
         """This row, unless it has since moved on to another step."""
         return self.row.filter(status=self.status)

@@ -67,7 +67,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         progress=progress.read(upload) if upload.tries else {},
         report=reports.filter(pk=upload.result.get("report")).first(),
         names_flags=any(" --" in each for each in upload.result.get("errors", {}).get("first", ())),
-        blocks_writers=connection.vendor == "sqlite",
+        blocks_writers=connection.vendor == "sqlite" and upload.is_importing,
     )
 
 
