@@ -61,11 +61,13 @@ def test_a_blank_dispute_means_none_only_if_the_export_has_that_column(reconcile
     assert (ended.code, "not disputed at the provider, and lost" in ended.out) == (1, True)
 
 
-def test_rows_that_were_not_judged_are_counted_with_the_flag_that_judges_them(reconcile, api):
+def test_rows_that_were_not_judged_are_counted_with_the_flag_that_judges_them(
+    reconcile, api, capsys
+):
     paid()
     api.pay("o1", ref="p1", refunded="10.00", at="2024-06-20T00:00:00Z")
     text, data = reconcile(PAID), reconcile(PAID, "--json")
-    for told in (text.out, data.error):
+    for told in (text.out, capsys.readouterr().err):
         assert "1 payment could not be judged" in told
         assert "--as-of" in told
     assert (text.code, data.code, json.loads(data.out)["too_recent"]["count"]) == (0, 0, 1)
