@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sweeps.db import retries
 from sweeps.models import RunLock
 
-TIMEOUT_SECONDS = 6 * 3600  # Only a backstop against a hang.
+TIMEOUT_SECONDS = 3600  # Ends a hang, for which the job's other work would wait.
 
 
 @dataclass(frozen=True)

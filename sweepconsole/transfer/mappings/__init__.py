@@ -21,6 +21,8 @@ from sweeps.text.wording import unknown
 
 FOLDER = Path(__file__).parent
 LARGEST = 100_000  # Bytes.
+# Every row pays for each rule, and may be given a copy of each text.
+MOST_RULES, LONGEST_TEXT = 100, 500
 PROVIDER_PAYMENT = "provider_payment"  # The type of a mapping for `reconcile`.
 
 
@@ -44,7 +46,7 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-Text = Annotated[str, BeforeValidator(_as_text)]
+Text = Annotated[str, Field(max_length=LONGEST_TEXT), BeforeValidator(_as_text)]
 OneOrMore = Annotated[list[Text], BeforeValidator(_as_list)]
 
 
@@ -100,7 +102,7 @@ class Mapping(Section):
     values: dict[str, dict[str, Text]] = {}
     formats: Formats = Formats()
     rows: Rows = Rows()
-    rules: list[Rule] = []
+    rules: Annotated[list[Rule], Field(max_length=MOST_RULES)] = []
 
     def with_formats(self, formats: dict[str, str]) -> "Mapping":
         return self.model_copy(update={"formats": self.formats.model_copy(update=formats)})

@@ -95,4 +95,4 @@ def _renaming(text: str, known: Collection[str]) -> tuple[str, Origin]:
         raise bad_usage(f"--column: write {text!r} as FIELD=HEADER, such as 'ref=Order number'.")
     if name not in known:
         raise bad_usage(f"--column: {unknown('field', name, known)}")
-    return name, Origin(column=[header])
+    return name, Origin.model_construct(column=[header])  # A flag has no limit on its length.
