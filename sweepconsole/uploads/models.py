@@ -42,6 +42,12 @@ class UploadQuerySet(models.QuerySet["Upload"]):
     def expired(self, now: datetime) -> Self:
         return self.filter(changed_at__lt=now - KEPT_FOR)
 
+    def in_turn(self) -> Self:
+        """Each step sends its workspace to the back, so one with many files delays others once."""
+        siblings = self.model.objects.filter(workspace=models.OuterRef("workspace"))
+        latest = models.Subquery(siblings.order_by("-changed_at").values("changed_at")[:1])
+        return self.order_by(latest, "changed_at", "pk")
+
 
 class Upload(Owned):
     purpose = models.CharField(max_length=16, choices=Purpose)

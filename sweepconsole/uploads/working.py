@@ -1,4 +1,4 @@
-"""The runner's side: delete old uploads, and carry out the step that has waited longest.
+"""The runner's side: delete old uploads, and carry out the step whose turn it is.
 
 An import commits together with its upload's `done`, so it happens once or not at all. A step whose
 process died is begun again, up to `MOST_TRIES` times in all.
@@ -42,11 +42,12 @@ class Stopping(BaseException):
 
 def work(is_stopping: Callable[[], bool]) -> None:
     # Not a pass of housekeeping, which leaves observing workspaces alone, and so most new ones.
-    expired = Upload.objects.expired(timezone.now())
-    for upload in retries.read_all_workspaces(lambda: list(expired)):
-        with scope.within(upload.workspace_id):
-            expired.filter(pk=upload.pk).delete()
-    waiting = Upload.objects.waiting().select_related("workspace").order_by("changed_at", "pk")
+    now = timezone.now()
+    untidy = Upload.objects.expired(now).values_list("workspace", flat=True)
+    for workspace_id in retries.read_all_workspaces(lambda: set(untidy.all())):
+        with scope.within(workspace_id):
+            actions.expire(Upload.objects.filter(workspace=workspace_id), now)
+    waiting = Upload.objects.waiting().select_related("workspace").in_turn()
     if next_up := retries.read_all_workspaces(waiting.first):
         _try(next_up, is_stopping)
 
@@ -73,7 +74,7 @@ def _carry_out(upload: Upload, is_stopping: Callable[[], bool]) -> None:
     if upload.tries >= MOST_TRIES:
         raise Problem(
             f"The runner was interrupted {MOST_TRIES} times while working on this file. "
-            "Its log may say why. Try again, or try a smaller file."
+            "It stops after an hour, and its log may say more. Try again, or try a smaller file."
         )
     user = User.objects.filter(pk=upload.user_id).first()
     if user is None or not may_upload(user, upload.workspace, upload.purpose):
@@ -124,8 +125,11 @@ class _Step:
     def _record_import(self, outcome: Outcome) -> None:
         upload, context = self.upload, Context(timezone.now(), self.user.username)
         counts = {how: sum(outcome.counts[name, how] for name in TYPES) for how in RESULTS}
+        result, previewed = _summary(outcome), upload.result["previewed"]
+        if any(result[name] != previewed[name] for name in actions.FORETOLD):
+            result["previewed"] = previewed
         with scope.within(upload.workspace_id):
-            if not actions.end_step(upload, Status.DONE, _summary(outcome), context.now):
+            if not actions.end_step(upload, Status.DONE, result, context.now):
                 raise Problem("Another runner has imported this file.")
             payload = {"file": upload.name, **counts}
             events.record_one(upload.workspace, "file.imported", context, payload)
@@ -148,7 +152,7 @@ def _summary(outcome: Outcome) -> dict[str, Any]:
     counts = ([name, *(outcome.counts[name, how] for how in RESULTS)] for name in TYPES)
     return {
         "counts": [row for row in counts if any(row[1:])],
-        "opened": sorted(outcome.opened.items()),
+        "opened": sorted(map(list, outcome.opened.items())),
         "remarks": _listed(outcome.remarks),
         "ignored": _listed(outcome.ignored),
     }
@@ -160,9 +164,8 @@ def _listed(notes: Notes) -> dict[str, Any]:
 
 
 def _fail(upload: Upload, why: str) -> None:
-    errors = Notes()
-    errors.add("", why)
-    _end(upload, Status.FAILED, {"errors": _listed(errors)})
+    with scope.within(upload.workspace_id):
+        actions.fail(upload, why, timezone.now())
 
 
 def _end(upload: Upload, status: Status, result: dict[str, Any]) -> None:

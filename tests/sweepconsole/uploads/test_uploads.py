@@ -2,18 +2,20 @@ import io
 import json
 import sys
 from contextlib import nullcontext
+from functools import partial
 from itertools import groupby
 
 import openpyxl
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from commerce.models import Reconciliation, Stock
 from sweepconsole.transfer import importer, mappings
 from sweepconsole.transfer.mappings import Mapping
 from sweepconsole.uploads import actions, limits, progress, working
 from sweepconsole.uploads.models import Piece, Upload
-from sweeps.models import Event, Membership, Workspace
+from sweeps.models import Event, Membership, Runner, Workspace
 from sweeps.runner import tasks
 from tests.support.product import as_application, eventually, in_thread, load, told
 from tests.support.records.commerce import order, payment, stock
@@ -114,6 +116,8 @@ def test_errors_are_shown_with_their_places_and_the_file_cannot_be_imported(admi
     [
         ("own", "", "Choose your mapping file."),
         ("own", "type = ", "m.toml is not valid TOML"),
+        pytest.param("own", 'type = "stock"\n' + "[[rules]]\n" * 101, "rules: ", id="many rules"),
+        pytest.param("own", f'type = "stock"\nconstants.sku = "{"x" * 501}"', "500", id="long"),
         ("stock", 'type = "stock"', "choose a mapping of your own"),
         ("sweepconsole/transfer/mappings/shopify-orders.toml", "", "Select a valid choice"),
         ("stripe-payments", "", "Select a valid choice"),
@@ -161,6 +165,48 @@ def test_a_file_is_deleted_when_discarded_or_abandoned_even_while_observing(admi
     travel(hours=2)
     work()
     assert (Upload.objects.count(), Piece.objects.count()) == (0, 0)
+
+
+def test_an_upload_that_no_runner_takes_says_so_and_fails_after_a_day(admin, travel):
+    url = confirmed(admin, STOCK)
+    pages = (url, "/uploads/import/acme/", "/uploads/compare/acme/")
+    assert all('id="no-runner"' in admin.get(each).text for each in pages)
+    Runner("up", seen_at=timezone.now()).save()
+    assert not any('id="no-runner"' in admin.get(each).text for each in pages)
+
+    travel(hours=25)
+    work()
+    assert "No runner finished" in Upload.objects.get().result["errors"]["first"][0]
+    assert (counts(), Piece.objects.count()) == ({}, 0)
+
+
+def test_an_import_says_when_it_differs_from_its_preview(admin):
+    first, second = preview(admin, STOCK), preview(admin, STOCK)
+    for url in (first, second):
+        admin.post(f"{url}confirm/")
+        work()
+    assert 'id="previewed"' not in admin.get(first).text
+    assert "stock: 2 created, 0 updated, 0 unchanged" in admin.get(second).text.lower()
+
+
+def test_workspaces_take_turns_however_many_files_one_has_waiting(admin):
+    load(stock("POT", 1, workspace="bolt"))
+    Workspace.objects.get(slug="bolt").memberships.create(user=admin.user, role="admin")
+    send(admin, STOCK), send(admin, STOCK)
+    admin.post("/uploads/import/bolt/", {"file": attached("b.csv", STOCK), "mapping": "stock"})
+    with as_application():
+        tasks.run_job("uploads"), tasks.run_job("uploads")
+    assert Upload.objects.waiting().get().workspace.slug == "acme"
+
+
+def test_a_long_preview_sees_what_is_stored_and_keeps_no_writer_waiting(admin, monkeypatch):
+    load(stock("MUG", 5))
+    monkeypatch.setattr(importer, "CHUNK", 1)
+    rename = partial(Workspace.objects.update, name="Renamed")
+    after_each_chunk(monkeypatch, lambda: in_thread(rename)())
+    preview(admin, STOCK)
+    assert Upload.objects.get().result.get("counts") == [["stock", 1, 0, 1]]
+    assert (counts(), Workspace.objects.get().name) == ({"MUG": 5}, "Renamed")
 
 
 @pytest.mark.parametrize(("deaths", "status", "kept"), [(2, "done", COUNTS), (3, "failed", {})])
@@ -247,5 +293,22 @@ def test_an_operator_compares_an_export_from_the_money_page(sign_in):
     report = Reconciliation.objects.get()
     assert report.get_absolute_url() in operator.get(url).text
     assert (report.name, report.actor, report.until.day) == ("june.csv", operator.user.username, 30)
-    assert (report.count("elsewhere"), report.count("only_theirs")) == (1, 1)
+    assert (report.count("elsewhere"), report.count("only_theirs")) == (2, 0)
+    assert "unseen" not in operator.get(report.get_absolute_url()).text
     assert not Piece.objects.exists()
+
+
+def test_the_pages_say_how_many_payments_were_not_judged_and_what_to_give(admin):
+    disputed = payment(at="2024-06-07T02:38:54Z", dispute="open", dispute_at="2024-06-20T00:00:00Z")
+    load(order(lines=[], payments=[disputed | {"provider_ref": "ch_1"}]))
+    export = STRIPE_HEADER + "ch_1,2024-06-07 02:38:54,40.00,0.00,usd,true,,Paid,,,\n"
+    url = preview(admin, export, "stripe-payments", to="compare")
+    for page in map(admin.get, (url, Reconciliation.objects.get().get_absolute_url())):
+        assert "1 payment could not be judged" in page.text
+        assert "When it was taken" in page.text
+        assert "notice good" not in page.text
+    assert "1 not judged" in admin.get("/money/?workspace=acme").text
+
+    url = preview(admin, export, "stripe-payments", to="compare", as_of="2024-07-01T00:00")
+    page = admin.get(url).text
+    assert ("with 1 difference" in page, "could not be judged" in page) == (True, False)
