@@ -56,7 +56,7 @@ class Checklist:
             ),
             Step(
                 "Bring in your records",
-                "Upload Shopify's exports or your own files, or send records through the API.",
+                "Upload Shopify's exports or your own files, or use the API or import_records.",
                 reverse("uploads:import", args=[first.slug]) if first else "",
                 _with_records().exists(),
             ),
