@@ -15,6 +15,7 @@ from django.db.models import Q
 from sweeps import Call, Due, Service
 from sweeps.engine import crashes
 from sweeps.engine.job import Pick
+from sweeps.engine.run import tidying
 from sweeps.models import Backoff, Run, RunLock, Workspace
 from tests.lab.models import Ticket
 from tests.support.product import counts, run
@@ -192,3 +193,14 @@ def test_a_killer_among_calls_under_way_is_parked_alone_and_nobody_is_charged_tw
     assert [survives(lab) for _ in range(4)] == [False, False, False, True]
     assert (refs("open"), [each.record_ref for each in open_exceptions()]) == ({"t9"}, ["t9"])
     assert len(gateway.charges) == len(set(gateway.charges)) == 12
+
+
+def test_kills_just_after_a_watch_has_reported_a_record_never_add_up_against_it(lab, monkeypatch):
+    tickets(1)
+    lab.watch(OPEN, kind="ticket_waiting")(lambda ticket, context: "It waits.")
+    with monkeypatch.context() as patch:
+        patch.setattr(tidying, "_no_longer_due", lambda *_: kill())
+        assert [survives(lab) for _ in range(4)] == [False] * 4
+    assert survives(lab)
+    assert [each.kind for each in open_exceptions()] == ["ticket_waiting"]
+    assert not Backoff.objects.exists()

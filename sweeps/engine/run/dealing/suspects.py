@@ -42,6 +42,6 @@ def _try(tries: Tries, line: Line, key: str) -> None:
         with tries.trying(lane.id, [key]) as isolation, tries.watchdog:
             # A crash beyond the limit happened while parking the record, so skip `on_parked`.
             isolation.blame(key, KillsItsProcess(), react=count == CRASHES_TO_PARK)
-    if any(each and (each.waiting or each.failed) for each in tallies):
+    if any(each and not each.done for each in tallies):
         reset = partial(row.update, crashes=0 if count < CRASHES_TO_PARK else CRASHES_TO_PARK - 1)
         job.write(lane.id.workspace_id, lambda context: reset())
