@@ -15,7 +15,7 @@ from django.db.models import Q
 from sweeps import Call, Due, Service
 from sweeps.engine import crashes
 from sweeps.engine.job import Pick
-from sweeps.engine.run import tidying
+from sweeps.engine.run.work import Work
 from sweeps.models import Backoff, Run, RunLock, Workspace
 from tests.lab.models import Ticket
 from tests.support.product import counts, run
@@ -199,7 +199,7 @@ def test_kills_just_after_a_watch_has_reported_a_record_never_add_up_against_it(
     tickets(1)
     lab.watch(OPEN, kind="ticket_waiting")(lambda ticket, context: "It waits.")
     with monkeypatch.context() as patch:
-        patch.setattr(tidying, "_no_longer_due", lambda *_: kill())
+        patch.setattr(Work, "finish", lambda *_: kill())
         assert [survives(lab) for _ in range(4)] == [False] * 4
     assert survives(lab)
     assert [each.kind for each in open_exceptions()] == ["ticket_waiting"]
