@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
-from django.db.models import Case, DateTimeField, F, QuerySet, Value, When
+from django.db.models import Case, F, QuerySet, Value, When
 
 from sweeps.db.sql import keys_flagged, overlaps
 from sweeps.declare.due import AT
@@ -73,4 +73,4 @@ def _flagged(backoffs: QuerySet[Backoff], now: datetime) -> QuerySet[Any]:
         When(next_try_at__lte=now, then=_READY),
         default=_WAITING,
     )
-    return backoffs.values_list("workspace", "record_id", state, Value(None, DateTimeField()))
+    return backoffs.values_list("workspace", "record_id", state)
