@@ -33,6 +33,7 @@ class Service:
     at_least_once: bool = False
     concurrency: int = 1
     rate: int | None = None
+    is_shared: bool = True  # Private. If False, an outage is always one workspace's exception.
 
 
 @dataclass(frozen=True)

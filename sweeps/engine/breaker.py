@@ -102,7 +102,8 @@ class Breakers:
         is_certain = bool(error.outage or (is_new and isinstance(error, CredentialRejected)))
         self._strike(state, lane, is_new, is_certain)
         # If the service answered a later call while this one hung, the service is not to blame.
-        if not (state.fails_alone or lane.parent or asked_at < self.served_at):
+        is_shared = job.pass_.service.is_shared and not lane.parent
+        if is_shared and not (state.fails_alone or asked_at < self.served_at):
             self._strike(self.whole, None, is_new, is_certain)
         if is_certain or not is_new or state.strikes >= CERTAIN_AFTER:
             self.exhausted.add((job.pass_.full_name, lane))
