@@ -210,7 +210,7 @@ register(
 register(Reconciliation, ref="name")
 register(OrderLine, ref=Concat("order__ref", Value(" / "), "stock__sku"), part_of=["order"])
 register(Notice, ref="provider_ref")
-register(NoticeCursor, ref="provider")
+register(NoticeCursor, ref="provider", workspace="connection__workspace")
 register(RequestKey, ref="key")
 
 offer("cart", "opened", "changed", "extended", "ordered", "abandoned")

@@ -20,4 +20,7 @@ urlpatterns = [
     path("money/<slug:name>/", money.rows, name="money_rows"),
     path("money/<slug:name>.csv", money.export, name="money_export"),
     path("webhooks/stripe/", webhooks.stripe, name="stripe_webhook"),
+    path(
+        "webhooks/stripe/<uuid:public_id>/", webhooks.stripe_connection, name="connection_webhook"
+    ),
 ]

@@ -84,6 +84,13 @@ def _stripe() -> dict[str, Any]:
         "class": "commerce.services.stripe.accounting.StripeAccounting",
         "api_key": credential("STRIPE_API_KEY"),
         "timeout": timeout(),
+        **stripe_options(),
+    }
+
+
+def stripe_options() -> dict[str, Any]:
+    """They apply to the workspaces' own Stripe accounts too."""
+    return {
         **({"url": address("STRIPE_API_URL")} if os.environ.get("STRIPE_API_URL") else {}),
         **({"rate": _stripe_rate()} if os.environ.get("STRIPE_RATE") else {}),
     }

@@ -18,6 +18,8 @@ DATABASE_OWNER = environment.postgresql("DATABASE_OWNER_URL")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 COMMERCE_SERVICES = service_settings.services()
+COMMERCE_STRIPE = service_settings.stripe_options()
+COMMERCE_TIMEOUT = service_settings.timeout()
 COMMERCE_SECRETS = service_settings.secrets()
 STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
 SWEEPS_WEBHOOK_ALLOWED_NETWORKS = service_settings.webhook_networks()

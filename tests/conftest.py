@@ -149,6 +149,8 @@ def configure(settings, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
         settings.COMMERCE_SERVICES = service_settings.services()
+        settings.COMMERCE_STRIPE = service_settings.stripe_options()
+        settings.COMMERCE_TIMEOUT = service_settings.timeout()
         settings.STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
         settings.SWEEPS_WEBHOOK_ALLOWED_NETWORKS = service_settings.webhook_networks()
         secrets.conceal(*service_settings.secrets())

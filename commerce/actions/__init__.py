@@ -12,6 +12,7 @@ from commerce.actions import (
     approvals,
     carts,
     checkout,
+    connecting,
     deliveries,
     flags,
     fulfillment,

@@ -20,8 +20,9 @@ from commerce.actions.money.debts import flag_debts
 from commerce.facts import keys
 from commerce.facts.orders import FULFILLABLE
 from commerce.models import Hold, Order, OrderLine
+from commerce.services import SUPPLIER
 from sweeps import Context
-from sweeps.toolkit.actions import coordination, events
+from sweeps.toolkit.actions import coordination, events, routing
 from sweeps.toolkit.db import (
     assign,
     changed,
@@ -67,11 +68,17 @@ def prepare_deliveries(orders: Sequence[Order], context: Context) -> list[Order]
     evaluate_obligations(line_ids(rows), context)
     sent = [copy(order) for order in orders]
     load_all(sent, "workspace")
+    connection_id = context.connection.pk if context.connection else None
     for order in sent:
+        is_moved = order.fulfillment_connection_id != connection_id
+        if is_moved and order.fulfillment_key and not order.fulfillment_sent_at:
+            # The old account turned the key away. The new one gets a key of its own.
+            order.fulfillment_key, order.unsent_tries = "", order.unsent_tries + 1
         key = order.fulfillment_key or keys.derive(order, "deliver", order.unsent_tries)
-        order.fulfillment_key = key
+        order.fulfillment_key, order.fulfillment_connection_id = key, connection_id
         order.fulfillment_sent_at = order.fulfillment_sent_at or context.now
-    update_all(sent, ["fulfillment_key", "fulfillment_sent_at"])
+    sending = ["fulfillment_key", "fulfillment_sent_at", "fulfillment_connection", "unsent_tries"]
+    update_all(sent, sending)
     return sent
 
 
@@ -181,7 +188,11 @@ def resume_order(order: QuerySet[Order], context: Context) -> None:
     reserve_lines(line_ids(order), "order resumed", context)
     for refused in leases.filter(lease=Hold.Lease.REFUSED):
         key = refused.lease_key and keys.after(refused.lease_key)
-        leases.filter(pk=refused.pk).update(lease=Hold.Lease.PENDING, lease_key=key)
+        leases.filter(pk=refused.pk).update(
+            lease=Hold.Lease.PENDING,
+            lease_key=key,
+            lease_connection=routing.current(SUPPLIER, refused.workspace_id),
+        )
     mark_stale(order, context)
     flag_debts(order, context)
     pending = leases.filter(lease=Hold.Lease.PENDING)

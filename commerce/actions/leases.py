@@ -30,16 +30,20 @@ from sweeps.toolkit.db import (
 from sweeps.toolkit.errors import Problem
 
 
-def prepare_leases(leases: QuerySet[Hold]) -> None:
-    """Give a key to each lease that has none."""
+def prepare_leases(leases: QuerySet[Hold], context: Context) -> None:
+    """Give a key, and so a connection, to each lease that has none."""
     keyless = _keyless(pks=pks_of(leases))
     orders = {each.pk: each for each in fetch_all(Order, (row[1] for row in keyless))}
     load_all(list(orders.values()), "workspace")
     keyed = [
-        Hold(pk=pk, lease_key=keys.derive(orders[order_id], "lease", sku, earlier or 0))
+        Hold(
+            pk=pk,
+            lease_key=keys.derive(orders[order_id], "lease", sku, earlier or 0),
+            lease_connection=context.connection,
+        )
         for pk, order_id, sku, earlier in keyless
     ]
-    update_all(keyed, ["lease_key"])
+    update_all(keyed, ["lease_key", "lease_connection"])
 
 
 @compiled

@@ -3,9 +3,10 @@
 A reported payment is always recorded, however late. Stock is never oversold to honor it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from datetime import datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -20,8 +21,9 @@ from commerce.facts import disputes, ledger, statuses
 from commerce.facts.history import LONG_AGO
 from commerce.facts.reports import Age, PaymentReport
 from commerce.models import Adjustment, Order, Payment
+from commerce.services import ACCOUNTING
 from sweeps import Context
-from sweeps.toolkit.actions import events
+from sweeps.toolkit.actions import events, routing
 from sweeps.toolkit.db import id_list, locked
 
 # A report that changes none of these fields writes no event.
@@ -62,6 +64,19 @@ def find_stored(order: Order, ref: str, provider_ref: str) -> Payment | None:
     return KnownPayments(order.workspace_id, [ref], [provider_ref]).find(order, ref, provider_ref)
 
 
+def claim_listed(order: Order, provider_refs: Collection[str], context: Context) -> set[str]:
+    """The account that bills the order lists these payments. Return the names of all the others'.
+
+    The shop may report an old invoice's payment after the workspace has changed its account. So a
+    listed payment moves here, unless its own account has answered for it.
+    """
+    others = order.payments.exclude(connection=context.connection)
+    others.filter(provider_ref__in=provider_refs, read_at=None).update(
+        connection=context.connection
+    )
+    return {name for names in others.values_list("ref", "provider_ref") for name in names if name}
+
+
 def mark_cancelling(payment: Payment) -> None:
     """From now on the authorization does not count as received, so it cannot revive its order."""
     payment.row.update(cancelling=True)
@@ -82,7 +97,7 @@ class _Batch:
     def __init__(self, reports: Mapping[Order, Sequence[PaymentReport]], context: Context) -> None:
         [workspace_id] = {order.workspace_id for order in reports}
         every = [report for of_order in reports.values() for report in of_order]
-        self.context = context
+        self.context, self.workspace_id = context, workspace_id
         self.known = KnownPayments(
             workspace_id, {each.ref for each in every}, {each.provider_ref for each in every}
         )
@@ -90,6 +105,10 @@ class _Batch:
         self.changes: list[tuple[Payment, Payment]] = []  # Each payment, before and after.
         self.without_event: list[Payment] = []
         self.grown: set[int] = set()  # The orders given a payment by anyone but the provider.
+
+    @cached_property
+    def _current_connection_id(self) -> int | None:
+        return routing.current(ACCOUNTING, self.workspace_id)
 
     def save(self) -> None:
         self.known.save()
@@ -130,7 +149,12 @@ class _Batch:
         if stored is None:
             if not report.read_at:
                 self.grown.add(order.pk)
-            return _new(order, report, self.context.now)
+            payment = _new(order, report, self.context.now)
+            if report.read_at:  # It is at the account that has just told us of it.
+                payment.connection = self.context.connection
+            else:
+                payment.connection_id = self._current_connection_id
+            return payment
         if self.known.is_unsaved(stored):
             self.save()
         if stored.status != Payment.Status.DUPLICATE:

@@ -10,7 +10,6 @@ from datetime import datetime, timedelta
 from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest
 
-from commerce import services
 from commerce.actions import books, limits
 from commerce.actions.fulfillment import start_fulfillment
 from commerce.actions.money import corrections, debts, refund_totals
@@ -18,6 +17,7 @@ from commerce.actions.money.adjustments import amount_payload, start_adjustment
 from commerce.actions.money.lookups import doubt_payments, request_lookup
 from commerce.actions.payments import record_changes
 from commerce.facts import ledger
+from commerce.facts.connections import has_accounting
 from commerce.facts.reports import Age, Report
 from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
@@ -117,7 +117,7 @@ def _ask_about_new(refund: Adjustment, is_counted: bool, context: Context) -> No
         why = f"It is {payment.status} here, and yet a refund of it was reported."
         doubt_payments(payment.row, why, context)
         request_lookup(payment.row, context)
-    elif is_counted and services.configured("accounting"):
+    elif is_counted and has_accounting(payment.row):
         request_lookup(payment.row, context)
     elif is_counted and refund.created_at - (payment.refunds_at or payment.at) > ALIKE_WITHIN:
         message = (

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, cast
 from django.db.models import F, QuerySet
 from pydantic import Field
 
-from commerce import actions, models, services
+from commerce import actions, models
 from commerce.api import holdings
 from commerce.api.holdings import HoldingRoutes, NewLine
 from commerce.api.order_bodies import (
@@ -18,6 +18,7 @@ from commerce.api.order_bodies import (
     in_minor_units,
     payment_reports,
 )
+from commerce.facts.connections import has_accounting
 from commerce.facts.orders import NET, REFUND_DUE
 from commerce.facts.reports import Report
 from commerce.models import Adjustment, Hold
@@ -128,7 +129,7 @@ def report_refund(request: Request, ref: str, body: RefundReport) -> Json:
         refund = actions.refunds.report_refund(refund, report, context)
     elif known := actions.refunds.find_stored(refund):
         refund = known
-    elif not services.configured("accounting"):
+    elif not has_accounting(refund.payment.row):
         raise Problem("No Accounting is configured. Make the refund, then report it.")
     elif body.outside:
         raise Invalid("outside", "is for a refund that you have made yourself")

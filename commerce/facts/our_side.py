@@ -51,6 +51,7 @@ ID_COLUMNS = ("provider_ref", "provider_id")
 class Ours(NamedTuple):
     pk: int
     workspace_id: int
+    connection_id: int | None
     ref: str
     provider_ref: str
     provider_id: str

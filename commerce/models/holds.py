@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce, Concat
 from commerce.models.carts import Cart, CartItem
 from commerce.models.orders import Order, OrderLine
 from commerce.models.stock import Stock
-from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of
+from sweeps.toolkit.models import NAME_LENGTH, Owned, connection_link, one_of
 
 
 class HoldStatus(models.TextChoices):
@@ -51,6 +51,7 @@ class Hold(Owned):
     # A placed hold on a supplier's stock is a lease. The supplier identifies it by `lease_key`.
     lease = models.CharField(max_length=16, choices=Lease, blank=True)
     lease_key = models.CharField(max_length=NAME_LENGTH, blank=True)
+    lease_connection = connection_link()
 
     objects = HoldQuerySet.as_manager()
 

@@ -1,14 +1,20 @@
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
+
+from sweeps.toolkit.models import Scoped, connection_link
+
+_CONNECTION_OR_ZERO = Coalesce("connection", 0, output_field=models.BigIntegerField())
 
 
-class Notice(models.Model):
+class Notice(Scoped):
     """A provider's event, such as a Stripe webhook. We store only the id of the object to look up.
 
-    A notice has no workspace, since none is known until it is matched to a payment or an invoice.
+    A notice from the default connection has no workspace, since it may be about any of them.
     """
 
-    event_id = models.CharField(max_length=255, unique=True)
+    connection = connection_link()
+    event_id = models.CharField(max_length=255)
     provider_ref = models.CharField(max_length=255, db_index=True)
     aliases = models.JSONField(null=True, blank=True)  # The object's other ids, once looked up.
     received_at = models.DateTimeField(db_index=True)
@@ -17,6 +23,9 @@ class Notice(models.Model):
 
     class Meta:
         verbose_name = "provider notice"
+        constraints = [
+            models.UniqueConstraint("event_id", _CONNECTION_OR_ZERO, name="commerce_one_notice")
+        ]
         indexes = [
             # Read by `match_provider_notices`.
             models.Index(
@@ -31,12 +40,13 @@ class Notice(models.Model):
 
 
 class NoticeCursor(models.Model):
-    """How far a provider's list of events has been read. There is one row per provider.
+    """How far a provider's list of events has been read. There is one row per account.
 
     The list is newest first, so each round of reading starts at the top and pages to `read_until`.
     """
 
-    provider = models.CharField(max_length=50, unique=True)
+    provider = models.CharField(max_length=50)
+    connection = connection_link()
     finished_at = models.DateTimeField()  # When the last round ended.
     read_until = models.DateTimeField()  # When that round started.
     round_started_at = models.DateTimeField(null=True, blank=True)  # None between rounds.
@@ -44,6 +54,9 @@ class NoticeCursor(models.Model):
 
     class Meta:
         verbose_name = "provider event list"
+        constraints = [
+            models.UniqueConstraint("provider", _CONNECTION_OR_ZERO, name="commerce_one_cursor")
+        ]
 
     def __str__(self) -> str:
         return self.provider

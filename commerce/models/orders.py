@@ -3,7 +3,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from commerce.models.stock import Stock
-from sweeps.toolkit.models import NAME_LENGTH, Owned, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, Owned, connection_link, one_of, unique_ref
 
 
 class OrderStatus(models.TextChoices):
@@ -61,9 +61,11 @@ class Order(Owned):
     unsent_tries = models.PositiveIntegerField(default=0)  # Attempts known to have sent nothing.
     # Set from the first call to the fulfillment service until its outcome is known.
     fulfillment_sent_at = models.DateTimeField(null=True, blank=True)
+    fulfillment_connection = connection_link()
     fulfilled_at = models.DateTimeField(null=True, blank=True)
 
     billed = models.BooleanField(default=False)  # The order is billed through Accounting.
+    billing_connection = connection_link()
     billing_account = models.CharField(max_length=NAME_LENGTH, blank=True)
     # The "mirror": the balance that Accounting last reported, when, and when to look it up again.
     balance = models.PositiveBigIntegerField(null=True, blank=True)

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from commerce.models.orders import Order, OrderPart
-from sweeps.toolkit.models import NAME_LENGTH, one_of, unique_ref
+from sweeps.toolkit.models import NAME_LENGTH, connection_link, one_of, unique_ref
 
 
 class PaymentStatus(models.TextChoices):
@@ -49,6 +49,7 @@ class Payment(OrderPart):
 
     order = models.ForeignKey(Order, models.PROTECT, related_name="payments")
     ref = models.CharField(max_length=NAME_LENGTH)
+    connection = connection_link()
     provider_ref = models.CharField(max_length=255, blank=True)
     # The provider's own id, if not `provider_ref`: for example, a checkout session's payment.
     provider_id = models.CharField(max_length=255, blank=True)

@@ -1,15 +1,18 @@
 """The buttons on payments, refunds and bills. Each docstring is its button's help text."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from django.db.models import QuerySet
 
-from commerce import actions, services
+from commerce import actions
+from commerce.facts import connections
 from commerce.facts.reports import PaymentReport, Report
 from commerce.models import Adjustment, Bill, Difference, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.db import locked, locked_parents
 from sweeps.toolkit.errors import Problem
+from sweeps.toolkit.passes import Binding
 from sweeps.toolkit.text import money
 
 
@@ -35,6 +38,7 @@ def refund(
         created_at=context.now,
     )
     if how in Adjustment.Kind.values:
+        _require_accounting(payment.row, connections.PAYMENT)
         adjustment.send_at = context.now
         actions.adjustments.start_adjustment(adjustment, context)
         actions.restocking.restock(adjustment, restock, context)
@@ -58,7 +62,7 @@ def write_off(order: QuerySet[Order], context: Context, *, amount: int) -> str:
 
 def look_up_payment(payment: QuerySet[Payment], context: Context) -> str:
     """Asks Accounting for the payment's current state, and records the answer."""
-    _require_accounting()
+    _require_accounting(payment, connections.PAYMENT)
     actions.lookups.request_lookup(payment, context)
     return "The runner will ask Accounting about it."
 
@@ -119,30 +123,33 @@ def record_adjustment(adjustment: QuerySet[Adjustment], context: Context, *, sta
 
 def approve_refund(adjustment: QuerySet[Adjustment], context: Context) -> str:
     """Sends it to Accounting now. Check first that the buyer has not had this money."""
-    _require_accounting()
+    _require_accounting(adjustment, connections.ADJUSTMENT)
     actions.approvals.approve_refunds(adjustment, context)
     return "The runner will send it to Accounting."
 
 
 def approve_bill(bill: QuerySet[Bill], context: Context) -> str:
     """Sends it to Accounting now. Check first that the buyer has not been billed for it."""
-    _require_accounting()
+    _require_accounting(bill, connections.BILL)
     actions.approvals.approve_bills(bill, context)
     return "The runner will send it to Accounting."
 
 
 def mark_billed(bill: QuerySet[Bill], context: Context) -> None:
     """For a bill that was sent another way, or should not be sent. Accounting is not called."""
-    actions.billing.accept_bills(bill, "", context)
+    actions.billing.mark_billed(bill, context)
 
 
 def bill_again(order: QuerySet[Order], context: Context) -> str:
     """Sends the refused invoice or installment to Accounting now, as a new attempt."""
-    _require_accounting()
+    _require_accounting(order, connections.BILLING)
     actions.billing.bill_again(order, context)
     return "The runner will send it to Accounting."
 
 
-def _require_accounting() -> None:
-    if not services.configured("accounting"):
-        raise Problem("No Accounting is configured. Set ACCOUNTING_URL or STRIPE_API_KEY.")
+def _require_accounting(records: QuerySet[Any], binding: Binding) -> None:
+    if not connections.has_accounting(records, binding):
+        raise Problem(
+            "No Accounting is configured for it. Connect one in Settings, "
+            "or set ACCOUNTING_URL or STRIPE_API_KEY."
+        )

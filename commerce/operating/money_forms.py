@@ -4,9 +4,9 @@ from typing import Any, cast
 
 from django import forms
 
-from commerce import services
 from commerce.actions.goods.restocking import restockable
 from commerce.facts import keys
+from commerce.facts.connections import has_accounting
 from commerce.facts.orders import REFUND_DUE
 from commerce.models import Adjustment, Order, Payment
 from commerce.operating.forms import AmountField, OrderForm, RecordForm, quantity_field
@@ -48,7 +48,7 @@ class RefundForm(OrderForm):
         number = record.adjustments.count()
         self.fields["ref"].initial = f"refund-{keys.derive(record, 'ref', number)[-12:]}"
         self.fields["amount"] = AmountField(record.currency, owed or None)
-        ways = self.THROUGH_ACCOUNTING if services.configured("accounting") else {}
+        ways = self.THROUGH_ACCOUNTING if has_accounting(payments) else {}
         ways = ways | self.ONLY_RECORDED
         self.fields["how"] = forms.ChoiceField(
             choices=ways.items(), label="How", initial=retried and retried.kind

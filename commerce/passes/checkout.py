@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from commerce import actions
-from commerce.facts import history
+from commerce.facts import connections, history
 from commerce.facts import orders as facts
 from commerce.models import (
     Bill,
@@ -21,8 +21,6 @@ from commerce.models import (
     RequestKey,
 )
 from commerce.remote import (
-    ACCOUNTING,
-    SUPPLIER,
     authorizations,
     billing,
     catch_up,
@@ -31,6 +29,7 @@ from commerce.remote import (
     notices,
     payments,
 )
+from commerce.services import ACCOUNTING, SUPPLIER
 from sweeps import Context, Due, Sweep
 from sweeps.toolkit.models import Workspace
 from sweeps.toolkit.passes import AsOf, Condition, prune
@@ -82,6 +81,7 @@ def expire_unplaced_holds(holds: QuerySet[Hold], context: Context) -> None:
         lock="line__order",
     ),
     service=SUPPLIER,
+    binding=connections.LEASE,
 )
 class confirm_placed_leases(leases.Confirm):
     """Ask suppliers to confirm the leases that orders have placed."""
@@ -114,6 +114,7 @@ def evaluate_stale_obligations(lines: QuerySet[OrderLine], context: Context) -> 
         lock="order",
     ),
     service=ACCOUNTING,
+    binding=connections.PAYMENT,
 )
 class settle_overdue_authorizations(authorizations.Settle):
     """Capture what fulfilled orders owe, and cancel the authorizations that are not needed."""
@@ -137,6 +138,7 @@ class settle_overdue_authorizations(authorizations.Settle):
         lock="order",
     ),
     service=ACCOUNTING,
+    binding=connections.BILL,
 )
 class recover_billing(billing.Send):
     """Send the invoices and charge the due installments that Accounting has not accepted."""
@@ -145,12 +147,13 @@ class recover_billing(billing.Send):
 @checkout.bulk(Due(Workspace, when=catch_up.TO_START), audit=False)
 def start_provider_catch_up(workspaces: QuerySet[Workspace], context: Context) -> None:
     """Once Stripe is set up as Accounting, record where to start reading its list of events."""
-    catch_up.start(context)
+    actions.cursors.create_cursor(None, context)
 
 
 @checkout.remote(
-    Due(NoticeCursor, at="finished_at", after=catch_up.EVERY, when=catch_up.WITH_STRIPE),
+    Due(NoticeCursor, at="finished_at", after=actions.cursors.EVERY, when=catch_up.WITH_STRIPE),
     service=ACCOUNTING,
+    binding=connections.NOTICE,
     attempts=catch_up.ATTEMPTS,
     audit=False,
 )
@@ -158,7 +161,9 @@ class catch_up_on_provider_events(catch_up.CatchUp):
     """Read Stripe's list of events, to find any that no webhook delivered."""
 
 
-@checkout.remote(Due(Notice, at="match_at"), service=ACCOUNTING, audit=False)
+@checkout.remote(
+    Due(Notice, at="match_at"), service=ACCOUNTING, binding=connections.NOTICE, audit=False
+)
 class match_provider_notices(notices.Match):
     """Find the payment that each of Stripe's events is about, and request a lookup of it."""
 
@@ -176,6 +181,7 @@ class match_provider_notices(notices.Match):
         lock="order",
     ),
     service=ACCOUNTING,
+    binding=connections.PAYMENT,
     on_parked=payments.give_up_lookup,
     audit=False,
 )
@@ -186,6 +192,7 @@ class recover_uncertain_payments(payments.Recover):
 @checkout.remote(
     Due(Order, at="balance_due_at", when={"The order is billed": Q(billed=True)}),
     service=ACCOUNTING,
+    binding=connections.BILLING,
     audit=False,
 )
 class refresh_stale_mirrors(mirrors.Mirror):
@@ -233,6 +240,7 @@ prune(
         lock="line__order",
     ),
     service=SUPPLIER,
+    binding=connections.LEASE,
 )
 class return_ended_leases(leases.Return):
     """Tell suppliers about the leases that void and released orders no longer need."""

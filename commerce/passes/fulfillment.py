@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from django.db.models import Q
 
-from commerce.facts import history
+from commerce.facts import connections, history
 from commerce.facts import orders as facts
 from commerce.models import Order
-from commerce.remote import FULFILLMENT
 from commerce.remote.deliveries import Deliver, give_up_delivery
+from commerce.services import FULFILLMENT
 from sweeps import Context, Due, Sweep
 from sweeps.toolkit.passes import AsOf, Condition, Options
 
@@ -30,6 +30,7 @@ def _is_old_and_unsent(context: Context) -> Q:
 
 _DELIVERING = Options(
     service=FULFILLMENT,
+    binding=connections.DELIVERY,
     attempts=1,
     on_parked=give_up_delivery,
     brake_floor=100,

@@ -1,5 +1,6 @@
 """The reconciler sweep: watch for stuck records, repeat payment lookups, and finish refunds."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.db.models import Case, F, Q, QuerySet, When
@@ -7,16 +8,17 @@ from django.db.models.functions import Coalesce, Least
 
 from commerce import actions
 from commerce.actions.approvals import APPROVAL_NEEDED
-from commerce.facts import history, our_side
+from commerce.facts import connections, history, our_side
 from commerce.facts import orders as facts
 from commerce.facts import stock as stock_facts
 from commerce.models import Adjustment, Bill, Difference, Hold, Order, Payment, Stock
 from commerce.passes.checkout import BILLABLE
 from commerce.passes.stalls import stalls
-from commerce.remote import ACCOUNTING, adjustments, reading
+from commerce.remote import adjustments, reading
+from commerce.services import ACCOUNTING
 from sweeps import Context, Due, Sweep
 from sweeps.toolkit.models import Severity
-from sweeps.toolkit.passes import AsOf
+from sweeps.toolkit.passes import AsOf, Binding
 
 DAY = timedelta(days=1)
 AUTHORIZATION_LASTS = timedelta(days=7)  # Assumed if the provider gave no `capture_before`.
@@ -25,11 +27,10 @@ LOOKUP_TAKES = timedelta(hours=1)
 reconciler = Sweep("reconciler", every=timedelta(minutes=1))
 
 _IN_PROGRESS = {"It is in progress": Q(status=Adjustment.Status.IN_PROGRESS)}
-_NOTHING = Q(pk__in=[])
 
 
-def _with_accounting(context: Context) -> Q:
-    return Q() if ACCOUNTING.configured() else _NOTHING
+def _with_accounting(binding: Binding) -> Callable[[Context], Q]:
+    return lambda context: connections.with_accounting(binding)
 
 
 @reconciler.watch(
@@ -160,7 +161,7 @@ def watch_old_orders(order: Order, context: Context) -> str:
         when={
             **_IN_PROGRESS,
             "It waits for approval": AsOf(history.refund_needs_approval),
-            "Accounting is configured": _with_accounting,
+            "Accounting is configured": _with_accounting(connections.ADJUSTMENT),
         },
     ),
     kind=APPROVAL_NEEDED,
@@ -182,7 +183,7 @@ def watch_old_refunds(adjustment: Adjustment, context: Context) -> str:
         when={
             **BILLABLE,
             "It waits for approval": AsOf(history.bill_needs_approval),
-            "Accounting is configured": _with_accounting,
+            "Accounting is configured": _with_accounting(connections.BILL),
         },
     ),
     kind=APPROVAL_NEEDED,
@@ -212,7 +213,7 @@ def watch_old_bills(bill: Bill, context: Context) -> str:
                 order__status__in=Order.UNDER_WAY
             ),
             "No Accounting is configured": lambda context: (
-                _NOTHING if ACCOUNTING.configured() else Q()
+                ~connections.with_accounting(connections.ADJUSTMENT)
             ),
         },
     ),
@@ -230,11 +231,12 @@ def watch_unresolved_refunds(adjustment: Adjustment, context: Context) -> str:
         at="recheck_at",
         when={
             "No other lookup of it is under way": Q(check_at=None),
-            "Accounting is configured": _with_accounting,
+            "Accounting is configured": _with_accounting(connections.PAYMENT),
         },
         lock="order",
     ),
     service=ACCOUNTING,
+    binding=connections.PAYMENT,
     limit=100,
     stranded_after=DAY,
     audit=False,
@@ -258,6 +260,7 @@ class reread_settled_payments(reading.Reread):
         lock="order",
     ),
     service=ACCOUNTING,
+    binding=connections.ADJUSTMENT,
 )
 class resume_stale_adjustments(adjustments.Finish):
     """Send refunds and credits to Accounting, and follow each until it succeeds or fails."""

@@ -2,15 +2,15 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, Q
+from django.db.models import Exists, OuterRef, Q
 
-from commerce import services
 from commerce.actions.flags import ATTENTION, exceptions_about
 from commerce.actions.money.billing import BILLING_FAILED
 from commerce.actions.reversals import PAYMENT_DISPUTED
+from commerce.facts import connections
 from commerce.facts import orders as facts
 from commerce.facts.history import LONG_AGO
-from commerce.models import Bill, Hold, Order, Payment
+from commerce.models import Adjustment, Bill, Hold, Order, Payment
 from sweeps.toolkit.db import probed
 
 CONFIRMATION_TAKES = timedelta(minutes=30)
@@ -28,7 +28,14 @@ def stalls(now: datetime) -> dict[str, Q]:
     unmet = ~facts.SHORT & (~facts.MEETS_TERMS | facts.PAID)
     long_ago = now - LONG_AGO
     never_lapses = Q(pay_by=None) | Q(Q(pay_by__lte=long_ago), ~facts.SHORT)
-    stalls = {
+    unsendable = Adjustment.objects.filter(
+        ~connections.with_accounting(connections.ADJUSTMENT),
+        order=OuterRef("pk"),
+        status=Adjustment.Status.IN_PROGRESS,
+    )
+    is_unasked = Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
+    is_unasked |= ~connections.with_accounting(connections.BILLING)
+    return {
         "The order still needs attention, though its exception was closed.": Q(
             ~probed(explained), status=Order.Status.NEEDS_ATTENTION
         ),
@@ -67,11 +74,10 @@ def stalls(now: datetime) -> dict[str, Q]:
         "The supplier refused one of the order's leases.": Q(
             facts.UNDER_WAY, Exists(facts.ACTIVE_HOLDS.filter(lease=Hold.Lease.REFUSED))
         ),
+        "The order waits for a refund, and no Accounting is configured to make it.": Q(
+            facts.UNDER_WAY, Exists(unsendable)
+        ),
+        "The order is overdue, and nothing will ask Accounting whether its bill was paid.": Q(
+            Q(pay_by__lte=now), bill_unknown, is_unasked
+        ),
     }
-    if services.configured("accounting"):
-        bill_unknown &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
-    else:
-        why = "The order waits for a refund, and no Accounting is configured to make it."
-        stalls[why] = facts.UNDER_WAY & facts.REFUNDING
-    why = "The order is overdue, and nothing will ask Accounting whether its bill was paid."
-    return stalls | {why: Q(pay_by__lte=now) & bill_unknown}

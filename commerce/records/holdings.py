@@ -13,6 +13,8 @@ from commerce.actions.goods.holds import lock_stock
 from commerce.models import CartItem, Hold, OrderLine, Stock, Voucher
 from commerce.models.holds import HoldStatus
 from commerce.records.stock import NOTE, stock_named
+from commerce.services import SUPPLIER
+from sweeps.toolkit.actions import routing
 from sweeps.toolkit.db import among, insert_all
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.formats import Load, Shape, fields
@@ -93,6 +95,10 @@ def create(holdings: Sequence[Holding], load: Load) -> None:
         return
     insert_all([each.row for each in holdings])
     holds = [each.new_hold() for each in holdings]
+    if leased := [hold for hold in holds if hold.lease_key]:
+        connection_id = routing.current(SUPPLIER, load.workspace.pk)
+        for hold in leased:
+            hold.lease_connection_id = connection_id
     insert_all(holds)
     for each, hold in zip(holdings, holds, strict=True):
         if each.record.codes:

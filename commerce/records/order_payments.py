@@ -15,6 +15,8 @@ from commerce.facts.reports import PaymentReport, Report
 from commerce.facts.statuses import next_lookup
 from commerce.models import Adjustment, Order, Payment
 from commerce.records.order_shapes import AdjustmentRecord, OrderRecord, PaymentRecord
+from commerce.services import ACCOUNTING
+from sweeps.toolkit.actions import routing
 from sweeps.toolkit.db import among, insert_all
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.formats import Load
@@ -57,6 +59,9 @@ def report(part: PaymentRecord, record: OrderRecord, now: datetime) -> PaymentRe
 def create(parts: Sequence[tuple[str, PaymentRecord, OrderRecord, Order]], load: Load) -> None:
     now = load.context.now
     rows = [(place, _payment(part, record, order, now)) for place, part, record, order in parts]
+    connection_id = routing.current(ACCOUNTING, load.workspace.pk) if rows else None
+    for _, row in rows:
+        row.connection_id = connection_id
     provider_refs = {row.provider_ref for _, row in rows} - {""}
     payments = Payment.objects.filter(workspace=load.workspace)
     declined = payments.filter(actions.duplicates.DECLINED, among("provider_ref", provider_refs))

@@ -14,7 +14,8 @@ from commerce.records import external, holdings, order_parts, order_payments
 from commerce.records.holdings import Holding
 from commerce.records.order_shapes import LineRecord, OrderRecord, metadata_excess
 from commerce.records.stock import NOTE, stock_named
-from sweeps.toolkit.actions import events
+from commerce.services import ACCOUNTING, FULFILLMENT
+from sweeps.toolkit.actions import events, routing
 from sweeps.toolkit.db import among, locked, matching
 from sweeps.toolkit.errors import Problem
 from sweeps.toolkit.formats import Entry, Importable, Load, fields
@@ -74,7 +75,12 @@ class Orders(Importable[Order, OrderRecord]):
         return record.status == OrderStatus.VOID
 
     def create(self, entries: Sequence[Entry[OrderRecord]], load: Load) -> None:
-        orders = Order.objects.bulk_create(_order(entry.record, load) for entry in entries)
+        # Whatever the file says was billed or sent is at the workspace's current accounts.
+        accounts = {
+            "billing_connection_id": routing.current(ACCOUNTING, load.workspace.pk),
+            "fulfillment_connection_id": routing.current(FULFILLMENT, load.workspace.pk),
+        }
+        orders = Order.objects.bulk_create(_order(each.record, load, accounts) for each in entries)
         pairs = list(zip(entries, orders, strict=True))
         created = Order.objects.filter(among("pk", (order.pk for order in orders)))
         events.record(created.order_by("pk"), "order.imported", load.context)
@@ -243,9 +249,9 @@ def _unstocked(record: OrderRecord) -> list[dict[str, Any]]:
     ]
 
 
-def _order(record: OrderRecord, load: Load) -> Order:
+def _order(record: OrderRecord, load: Load, accounts: Mapping[str, int | None]) -> Order:
     values = record.stored(record, *_PARTS) | {"refunds_owed": record.minor(record.refunds_owed)}
-    return Order(workspace=load.workspace, unstocked_lines=_unstocked(record), **values)
+    return Order(workspace=load.workspace, unstocked_lines=_unstocked(record), **values, **accounts)
 
 
 def _holdings(entry: Entry[OrderRecord], order: Order) -> Iterator[Holding]:

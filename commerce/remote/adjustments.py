@@ -35,7 +35,7 @@ class Finish:
     def call(self, call: Call) -> Any:
         asked = RefundRequest.model_validate(call.request)
         if not call.lookup:
-            refund = services.accounting().refund
+            refund = services.accounting(call.connection).refund
             return answers.or_refusal(
                 lambda: answers.checked_refund(refund(asked, call.key), asked)
             )
@@ -45,7 +45,7 @@ class Finish:
 
     def look_up(self, call: Call) -> Any:
         asked = RefundRequest.model_validate(call.request)
-        found = services.accounting().find_refund(asked)
+        found = services.accounting(call.connection).find_refund(asked)
         return None if found is None else answers.checked_refund(found, asked)
 
     def settle(

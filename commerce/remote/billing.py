@@ -34,11 +34,11 @@ class Send:
             if found := self.look_up(call):
                 return found
             raise BadAnswer(f"Accounting does not know the payment {call.request['provider_ref']}.")
-        send = getattr(services.accounting(), call.step)
+        send = getattr(services.accounting(call.connection), call.step)
         return answers.or_refusal(lambda: _checked(send(_asked(call), call.key), call))
 
     def look_up(self, call: Call) -> Any:
-        accounting, asked = services.accounting(), _asked(call)
+        accounting, asked = services.accounting(call.connection), _asked(call)
         if isinstance(asked, InvoiceRequest):
             found: Any = accounting.find_invoice(asked)
         else:

@@ -11,29 +11,33 @@ from django.db.models import Exists, Q
 
 from commerce import actions, services
 from commerce.models import NoticeCursor
+from commerce.services import own
 from commerce.services.messages import NoticePage
 from sweeps import Call, Context, Later
 
-EVERY = timedelta(minutes=15)
-FIRST_LOOK_BACK = timedelta(hours=1)  # The whole list would trigger a month's worth of lookups.
 OVERLAP = timedelta(minutes=5)  # Allows for clocks that differ, and events that are listed late.
 ATTEMPTS = 30 * 24  # Hourly, for as long as Stripe keeps an event.
 PAGES_PER_RUN = 10  # The sweep's other passes wait meanwhile.
 
 
-def _has_event_list(context: Context) -> Q:
-    offered = services.configured("accounting") and hasattr(services.accounting(), "list_notices")
+def _default_is_stripe(context: Context) -> Q:
+    offered = services.has_default("accounting") and hasattr(
+        services.accounting(None), "list_notices"
+    )
     return Q(pk__isnull=False) if offered else Q(pk__in=[])
 
 
-WITH_STRIPE: dict[str, Any] = {"Accounting is Stripe": _has_event_list}
-TO_START = WITH_STRIPE | {"Reading has not started yet": ~Exists(NoticeCursor.objects.all())}
+def _is_stripe(context: Context) -> Q:
+    """A retired account is not read. Its payments are still looked up at growing intervals."""
+    is_current = Q(connection__kind=own.STRIPE, connection__retired_at=None)
+    return is_current | Q(_default_is_stripe(context), connection=None)
 
 
-def start(context: Context) -> None:
-    actions.cursors.create_cursor(
-        "Stripe", read_until=context.now - FIRST_LOOK_BACK, finished_at=context.now - EVERY
-    )
+WITH_STRIPE: dict[str, Any] = {"Accounting is Stripe": _is_stripe}
+TO_START: dict[str, Any] = {
+    "The default Accounting is Stripe": _default_is_stripe,
+    "Reading has not started yet": ~Exists(NoticeCursor.objects.filter(connection=None)),
+}
 
 
 class CatchUp:
@@ -43,7 +47,7 @@ class CatchUp:
 
     def call(self, call: Call) -> Any:
         since, after = datetime.fromisoformat(call.request["since"]), call.request["after"]
-        page = services.adapter("accounting").list_notices(since, after)
+        page = services.adapter("accounting", call.connection).list_notices(since, after)
         return NoticePage.read(page).model_dump()
 
     def settle(

@@ -17,7 +17,7 @@ class Deliver:
         unsent = id_list(Order, (each.pk for each in orders if each.fulfillment_sent_at is None))
         held_back = actions.lookups.put_expired_authorizations_in_doubt(unsent, context)
         going = [order for order in orders if order.pk not in held_back]
-        if not services.configured("fulfillment"):
+        if not (context.connection or services.has_default("fulfillment")):
             actions.fulfillment.fulfill_orders(id_list(Order, (each.pk for each in going)), context)
             return [None] * len(orders)
         sent = actions.fulfillment.prepare_deliveries(going, context)
@@ -31,7 +31,7 @@ class Deliver:
 
     def call(self, call: Call) -> None:
         try:
-            services.fulfillment().deliver(call.request, call.key)
+            services.fulfillment(call.connection).deliver(call.request, call.key)
         except NoSuchRoute as error:
             if call.repeat:
                 raise Unavailable(str(error)) from None

@@ -26,7 +26,7 @@ class _LeaseCall:
 
     def prepare_all(self, holds: Sequence[Hold], context: Context) -> list[Call]:
         pks = [hold.pk for hold in holds]
-        actions.leases.prepare_leases(id_list(Hold, pks))
+        actions.leases.prepare_leases(id_list(Hold, pks), context)
         calls = {}
         for pk, key, *terms in _terms(pks=pks):
             asked = LeaseRequest.model_validate(dict(zip(_TERMS, terms, strict=True)))
@@ -41,7 +41,8 @@ class Confirm(_LeaseCall):
     step = "confirm"
 
     def call(self, call: Call) -> Any:
-        asked, confirm = LeaseRequest.model_validate(call.request), services.supplier().confirm
+        asked = LeaseRequest.model_validate(call.request)
+        confirm = services.supplier(call.connection).confirm
         return answers.or_refusal(lambda: LeaseState.read(confirm(asked, call.key)).model_dump())
 
     def settle_all(self, batch: Sequence[Answered[Hold]], context: Context) -> list[Later | None]:
@@ -70,7 +71,9 @@ class Return(_LeaseCall):
     step = "release"
 
     def call(self, call: Call) -> None:
-        services.supplier().release(LeaseRequest.model_validate(call.request), call.key)
+        services.supplier(call.connection).release(
+            LeaseRequest.model_validate(call.request), call.key
+        )
 
     def settle_all(self, batch: Sequence[Answered[Hold]], context: Context) -> list[None]:
         actions.leases.return_leases(id_list(Hold, (each.record.pk for each in batch)), context)

@@ -8,7 +8,7 @@ from django.db.models import Q
 from commerce import actions, services
 from commerce.facts import keys
 from commerce.facts import orders as facts
-from commerce.models import Bill, Order
+from commerce.models import Bill, Order, Payment
 from commerce.remote import answers
 from commerce.remote.billing import invoice_request
 from commerce.services.messages import (
@@ -32,7 +32,7 @@ class Mirror:
     def call(self, call: Call) -> Any:
         if call.step == VOID:
             asked = InvoiceRequest.model_validate(call.request)
-            void = services.adapter("accounting").void_invoice
+            void = services.adapter("accounting", call.connection).void_invoice
             return answers.or_refusal(lambda: void(asked, call.key) or {})
         return _read(call)
 
@@ -45,12 +45,16 @@ class Mirror:
             if "refused" in answer:
                 return None  # The order's exception stays open, for a person to void the invoice.
             return _statement("statement" if "unknown" in answer else AFTER_VOID, order)
+        statement = Statement.read(answer)
+        listed = {state.id for state in statement.payments}
+        foreign = actions.payments.claim_listed(order, listed, context)
         if (again := _statement(call.step, order)).request != call.request:
             return again  # A payment changed during the call, so the statement is outdated.
-        statement = Statement.read(answer)
         known = StatementRequest.model_validate(call.request["order"]).payments
         reports = [
-            answers.as_report(state, _ref_of(state, known), call) for state in statement.payments
+            answers.as_report(state, _ref_of(state, known), call)
+            for state in statement.payments
+            if foreign.isdisjoint({state.id, state.ref})
         ]
         actions.payments.report_payments({order: reports}, context)
         if statement.installments is not None:
@@ -62,17 +66,20 @@ class Mirror:
         balance = answers.minor(statement.balance, order.currency)
         actions.billing.refresh_mirror(order.row, balance, context)
         actions.fulfillment.start_fulfillment(order.row, context)
-        return _void(order) if balance and call.step != AFTER_VOID else None
+        return _void(order, context) if balance and call.step != AFTER_VOID else None
 
 
 def _statement(step: str, order: Order) -> Call:
+    """An account hears nothing of the order's payments at another, except that less is owed."""
     invoice = order.bills.filter(kind=Bill.Kind.INVOICE).first()
-    counted = order.payments.exclude(status="duplicate").order_by("pk")
+    counted = list(order.payments.exclude(status="duplicate").order_by("pk"))
+    here = [each for each in counted if each.connection_id == order.billing_connection_id]
+    paid = (each.amount for each in counted if each not in here and each.status in Payment.RECEIVED)
     asked = StatementRequest(
-        total=money.to_major(order.total, order.currency),
+        total=money.to_major(max(order.total - sum(paid), 0), order.currency),
         currency=order.currency,
         invoice=invoice.provider_ref if invoice else "",
-        payments=[answers.payment_request(each) for each in counted],
+        payments=[answers.payment_request(each) for each in here],
         **answers.about(order),
     )
     billed = sum(order.bills.values_list("amount", flat=True))  # Can exceed an amended total.
@@ -82,7 +89,7 @@ def _statement(step: str, order: Order) -> Call:
 
 def _read(call: Call) -> dict[str, Any]:
     asked = StatementRequest.model_validate(call.request["order"])
-    statement = Statement.read(services.accounting().statement(asked))
+    statement = Statement.read(services.accounting(call.connection).statement(asked))
     for currency in {statement.currency, *(each.currency for each in statement.payments)}:
         if currency != asked.currency:
             raise BadAnswer(
@@ -93,9 +100,9 @@ def _read(call: Call) -> dict[str, Any]:
     return statement.model_dump(mode="json")
 
 
-def _void(order: Order) -> Call | None:
+def _void(order: Order, context: Context) -> Call | None:
     unwanted = Q(status=Order.Status.VOID) | (facts.COLLECTED & ~facts.IN_DOUBT)
-    if not hasattr(services.adapter("accounting"), VOID):
+    if not hasattr(services.accounting(context.connection), VOID):
         return None
     if not order.row.filter(facts.INVOICED, unwanted).exists():
         return None

@@ -15,13 +15,15 @@ class Match:
         # Look up again before opening an exception: the money may have been refunded meanwhile.
         needs_trace = notice.aliases is None or actions.notices.is_to_be_reported(notice, context)
         # Only Stripe's adapter has `trace`, and the adapter may have changed since the notice.
-        if needs_trace and hasattr(services.adapter("accounting"), "trace"):
+        if needs_trace and hasattr(services.accounting(context.connection), "trace"):
             return Call("trace", notice.provider_ref, lookup=True)
         actions.notices.leave_unmatched(notice, context)
         return None
 
     def call(self, call: Call) -> Any:
-        return Trace.read(services.adapter("accounting").trace(call.request)).model_dump()
+        return Trace.read(
+            services.adapter("accounting", call.connection).trace(call.request)
+        ).model_dump()
 
     def settle(self, notice: Notice, call: Call, answer: Any, context: Context) -> None:
         actions.notices.save_aliases(notice, answer["aliases"])

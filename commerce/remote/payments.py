@@ -36,7 +36,7 @@ def prepare_instruction(step: str, payment: Payment, pass_name: str, **more: Any
 def send(call: Call) -> dict[str, Any]:
     """Each step is named after the method of Accounting that it calls."""
     asked = PaymentRequest.model_validate(call.request["payment"])
-    answer = getattr(services.accounting(), call.step)(asked, call.key)
+    answer = getattr(services.accounting(call.connection), call.step)(asked, call.key)
     return answers.checked_payment(answer, asked)
 
 

@@ -45,7 +45,7 @@ def _lookup(payment: Payment, context: Context) -> Call:
 
 def look_up(call: Call) -> dict[str, Any] | None:
     """A refund that the shop made is looked up only if the provider's total is less than ours."""
-    accounting = services.accounting()
+    accounting = services.accounting(call.connection)
     asked = PaymentRequest.model_validate(call.request["payment"])
     if (found := accounting.find_payment(asked)) is None:
         return None

@@ -1,38 +1,64 @@
 """The outside services, each behind a small interface.
 
-`settings.COMMERCE_SERVICES` gives each service's adapter class and its arguments. Adapters never
-use the database. They raise `Unavailable` when the outcome is unknown, `Refused` when the service
-certainly did not act, and `BadAnswer` when its answer cannot be trusted.
+`settings.COMMERCE_SERVICES` gives the class and arguments of each service's default adapter, and
+`own` builds the adapter of a workspace's own connection. Adapters never use the database. They
+raise `Unavailable` when the outcome is unknown, `Refused` when the service certainly did not act,
+and `BadAnswer` when its answer cannot be trusted.
 """
 
 import json
 import os
+from datetime import timedelta
 from functools import cache
 from typing import Any, cast
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from commerce.services import own
 from commerce.services.interfaces import Accounting, Fulfillment, Supplier
+from sweeps import Service
+from sweeps.toolkit.models import Connection
+
+CALLS_AT_ONCE = 8
+
+ACCOUNTING = Service(
+    "Accounting",
+    configured=lambda: has_default("accounting"),
+    concurrency=CALLS_AT_ONCE,
+    has_connections=True,
+)
+# With no service, fulfillment still confirms holds and issues vouchers and grants.
+FULFILLMENT = Service("Fulfillment", concurrency=CALLS_AT_ONCE, has_connections=True)
+SUPPLIER = Service(
+    "Supplier",
+    configured=lambda: has_default("supplier"),
+    remembers_keys_for=timedelta.max,
+    concurrency=CALLS_AT_ONCE,
+    has_connections=True,
+)
+BY_NAME = {each.name.lower(): each for each in (ACCOUNTING, FULFILLMENT, SUPPLIER)}
 
 
-def configured(name: str) -> bool:
+def has_default(name: str) -> bool:
     return name in settings.COMMERCE_SERVICES
 
 
-def accounting() -> Accounting:
-    return cast(Accounting, adapter("accounting"))
+def accounting(connection: Connection | None) -> Accounting:
+    return cast(Accounting, adapter("accounting", connection))
 
 
-def fulfillment() -> Fulfillment:
-    return cast(Fulfillment, adapter("fulfillment"))
+def fulfillment(connection: Connection | None) -> Fulfillment:
+    return cast(Fulfillment, adapter("fulfillment", connection))
 
 
-def supplier() -> Supplier:
-    return cast(Supplier, adapter("supplier"))
+def supplier(connection: Connection | None) -> Supplier:
+    return cast(Supplier, adapter("supplier", connection))
 
 
-def adapter(name: str) -> Any:
+def adapter(name: str, connection: Connection | None) -> Any:
+    if connection:
+        return own.adapter_of(connection)
     return _build(json.dumps(settings.COMMERCE_SERVICES[name]), os.getpid())
 
 

@@ -25,7 +25,7 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
 
 def _errors(name: str) -> Iterator[str]:
     try:
-        adapter = services.adapter(name)
+        adapter = services.adapter(name, None)
     except Exception as error:  # noqa: BLE001  A user's class can raise anything.
         yield f"cannot be used: {describe(error)}"
         return

@@ -36,15 +36,18 @@ _TEST_ORDER = {"workspace": "test", "order": "test"}
 
 
 class Client:
-    name: ClassVar[str]
+    name: str
     unavailable: ClassVar[Collection[int]] = (*TRY_LATER, *NO_ROUTE)
 
-    def __init__(self, url: str, token: str = "", timeout: float = 10) -> None:
+    def __init__(
+        self, url: str, token: str = "", timeout: float = 10, name: str = "", guarded: bool = False
+    ) -> None:
+        self.name, self.token = name or self.name, token
         self.url = urlsplit(url)
         self.headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if token:
             self.headers["Authorization"] = f"Bearer {token}"
-        self.transport = Transport(self.name, url, timeout)
+        self.transport = Transport(self.name, url, timeout, guarded=guarded)
 
     def post(
         self, path: str, body: str, key: str = "", *, has_body: bool = True, optional: bool = False
@@ -55,10 +58,12 @@ class Client:
         if optional and reply.status in (*NO_ROUTE, 501):
             raise NoSuchRoute(f"{self.name} does not offer {path}.")
         if reply.status in self.unavailable or reply.status >= 500:
-            raise reply.unavailable(_detail(reply))
+            raise reply.unavailable(_detail(reply, self.token))
         if reply.status >= 400:
             refusal = NoSuchRoute if reply.status in NO_ROUTE else Refused
-            raise refusal(f"{self.name} answered {reply.status}. {_detail(reply)}".strip())
+            raise refusal(
+                f"{self.name} answered {reply.status}. {_detail(reply, self.token)}".strip()
+            )
         if reply.status >= 300:
             raise BadAnswer(f"{self.name} answered {reply.status}. Redirects are not followed.")
         return reply
@@ -125,7 +130,7 @@ class HttpFulfillment(Client):
         """The contract has no harmless request, so this shows only that a server answers."""
         reply = self.transport.send("OPTIONS", self.url.geturl(), self.headers, None)
         if reply.status in (401, 403, 500, 502, 503, 504):
-            raise reply.unavailable(_detail(reply))
+            raise reply.unavailable(_detail(reply, self.token))
         return "It is reachable. Only an order can show that its path and token are right."
 
     def deliver(self, order: dict[str, Any], key: str) -> None:
@@ -159,12 +164,13 @@ def _json(reply: Reply) -> Any:
     raise BadAnswer(f"{reply.service} answered with something that is not JSON: {_excerpt(text)!r}")
 
 
-def _detail(reply: Reply) -> str:
+def _detail(reply: Reply, token: str) -> str:
     """The error message in a reply, or nothing if the reply is HTML."""
     text = reply.start[:10_000].decode(errors="replace")
     with suppress(ValueError, RecursionError, AttributeError):
         data = json.loads(text)
         text = str(data.get("error") or data.get("detail") or data.get("message") or text)
+    text = text.replace(token, "[secret]") if token else text
     return "" if text.lstrip().startswith("<") else _excerpt(text)
 
 

@@ -11,14 +11,16 @@ from commerce import actions
 from commerce.actions.checkout import Wanted
 from commerce.models import Cart, Order, Payment, Stock
 from sweepconsole import environment
-from sweepconsole.demo.shops import SHOPS, Shop
-from sweepconsole.demo.staging import run_soon, tell_sandbox
+from sweepconsole.demo.connections import tell_warehouse
+from sweepconsole.demo.shops import SHOPS, Shop, Storefront
+from sweepconsole.demo.staging import load, run_soon, tell_sandbox
 from sweeps import Context
 from sweeps.models import Workspace
 from sweeps.text import money
 
 MISDATED = "IMPORT-"
 
+_WITH_OWN_WAREHOUSE = SHOPS[2]
 _VOIDING = "checkout.void_elapsed_orders"
 
 
@@ -29,7 +31,7 @@ def runner_switch() -> Path:
 
 def gateway_goes_down(count: int, context: Context) -> None:
     """Create orders whose buyers have paid, but whose payment callbacks never arrived."""
-    shops = [each for each in SHOPS if not each.observing]
+    shops = [each for each in SHOPS if not (each.observing or "accounting" in each.own_services)]
     paid = []
     tell_sandbox("/faults", {"fault": "down", "path": "/accounting"})
     with transaction.atomic():
@@ -57,6 +59,22 @@ def gateway_goes_down(count: int, context: Context) -> None:
 
 def gateway_comes_back() -> None:
     tell_sandbox("/recover", {})
+
+
+def warehouse_goes_down(context: Context) -> Shop:
+    """Take down one shop's own warehouse, and give every live shop some paid orders to send."""
+    tell_warehouse(_WITH_OWN_WAREHOUSE, "/faults", {"fault": "down", "path": "/fulfillment"})
+    for shop in (each for each in SHOPS if not each.observing):
+        storefront = Storefront(shop, random.Random(), lambda paid: tell_sandbox("/pay", paid))
+        basket = [{"sku": list(shop.prices)[1], "quantity": 1}]
+        paid_at = context.now - timedelta(minutes=10)
+        load([storefront.order(paid_at, paid=1, basket=basket) for _ in range(5)])
+    run_soon(actions.fulfillment.FULFILL_STUCK, context)
+    return _WITH_OWN_WAREHOUSE
+
+
+def warehouse_comes_back() -> None:
+    tell_warehouse(_WITH_OWN_WAREHOUSE, "/recover", {})
 
 
 @transaction.atomic

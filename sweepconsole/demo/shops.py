@@ -25,6 +25,7 @@ class Shop:
     rare: tuple[str, ...] = ()  # SKUs that visitors never buy. The demo corrupts their counters.
     observing: bool = False
     extras: Mapping[str, Record] = field(default_factory=dict)  # Extra stock fields, by SKU.
+    own_services: tuple[str, ...] = ()  # For the others, it uses the default.
 
     def record(self, type_: str, **fields: Any) -> Record:
         return {"type": type_, "workspace": self.slug, **fields}
@@ -52,6 +53,7 @@ SHOPS = (
         {"TENT-2P": 32900, "STOVE": 7490, "HEADLAMP": 3990, "SOCKS-WOOL": 1890},
         rare=("PACKRAFT",),
         extras={"TENT-2P": {"supplier": "Fjellvik Wholesale"}},
+        own_services=("accounting", "fulfillment", "supplier"),
     ),
     Shop(
         "kumo-stationery",
@@ -60,6 +62,7 @@ SHOPS = (
         "JPY",
         {"NOTEBOOK-A5": 980, "FOUNTAIN-PEN": 12100, "INK-INDIGO": 1650, "LETTERING-CLASS": 6600},
         extras={"LETTERING-CLASS": {"grant_days": 30}},
+        own_services=("fulfillment",),
     ),
     Shop(
         "fernhill-books",

@@ -31,8 +31,8 @@ def sandbox_url() -> str:
     return os.environ.get("ACCOUNTING_URL", "").removesuffix("/accounting")
 
 
-def tell_sandbox(path: str, body: Record) -> Any:
-    answer = httpx.post(sandbox_url() + path, json=body, trust_env=False, timeout=60)
+def tell_sandbox(path: str, body: Record, url: str = "") -> Any:
+    answer = httpx.post((url or sandbox_url()) + path, json=body, trust_env=False, timeout=60)
     if answer.is_error:
         raise Problem(f"That could not be staged. {answer.json()['error']}")
     return answer.json()

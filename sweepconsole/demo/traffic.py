@@ -82,9 +82,9 @@ class Traffic:
         basket = [{"sku": list(storefront.shop.prices)[1], "quantity": 1}]
         undeliverable = storefront.order(at - timedelta(hours=3), paid=1, basket=basket)
         refusal = "The carrier does not deliver to this address."
-        self.sandbox.tell(
-            fault="refuse", path="/fulfillment", order=undeliverable["ref"], times=1, body=refusal
-        )
+        if "fulfillment" not in storefront.shop.own_services:
+            refusing = {"order": undeliverable["ref"], "times": 1, "body": refusal}
+            self.sandbox.tell(fault="refuse", path="/fulfillment", **refusing)
         load(
             [
                 undeliverable,

@@ -53,7 +53,18 @@ def stage(console: Console, name: str) -> str:
         case "correction":
             incidents.correct_the_deadlines(context)
             return "The deadlines are corrected. The brake lifts in the next run."
-    return _stage_money(name, context)
+    return _stage_warehouse(name, context) or _stage_money(name, context)
+
+
+def _stage_warehouse(name: str, context: Context) -> str:
+    match name:
+        case "warehouse-outage":
+            shop = incidents.warehouse_goes_down(context)
+            return f"The warehouse of {shop.name} is down. The other shops keep delivering."
+        case "warehouse-recovery":
+            incidents.warehouse_comes_back()
+            return "The warehouse is back. The next run sends the orders that waited."
+    return ""
 
 
 def _stage_money(name: str, context: Context) -> str:

@@ -9,8 +9,10 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from attention.models import Policy
+from commerce.services import ACCOUNTING
 from sweeps.models import Endpoint, Event, Invitation, Membership, Token, Workspace
 from sweeps.monitoring import config
+from sweeps.scheduling.settings import CurrentSettings
 from sweeps.tenancy.access import Access
 
 
@@ -64,7 +66,7 @@ class Checklist:
                 "Configure Accounting and alerts",
                 "Without them, no payment is looked up and nobody is told. Test each in Settings.",
                 f"{index}#services",
-                "accounting" in settings.COMMERCE_SERVICES and bool(config.alert_urls()),
+                CurrentSettings().is_configured(ACCOUNTING) and bool(config.alert_urls()),
                 optional=True,
             ),
             Step(

@@ -8,10 +8,10 @@ from django.contrib.auth.models import User
 from sweepconsole.accounts.forms import ADDRESS_USE, PASSWORD_RULE
 from sweepconsole.actors import refuse_reserved
 from sweeps.edits import EditForm
+from sweeps.http import targets
 from sweeps.journal import outbox
 from sweeps.models import Membership, Workspace
 from sweeps.problems import Problem
-from sweeps.webhooks import targets
 
 
 class OneLine(forms.CharField):

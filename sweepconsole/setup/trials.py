@@ -39,7 +39,7 @@ def attempt(trial: Trial, user: User) -> str:
 
 
 def _ping(name: str, user: User) -> str:
-    if (ping := getattr(services.adapter(name), "ping", None)) is None:
+    if (ping := getattr(services.adapter(name, None), "ping", None)) is None:
         raise Problem("Its class has no ping() method, so it cannot be tested from here.")
     return str(ping() or "It answered.")
 
@@ -73,7 +73,7 @@ def _heartbeat(user: User) -> str:
 
 def _service(label: str, variables: str, without: str) -> Trial:
     name = label.lower()
-    is_configured = partial(services.configured, name)
+    is_configured = partial(services.has_default, name)
     return Trial(label, variables, without, is_configured, partial(_ping, name))
 
 

@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from sweepconsole.setup.views import (
+    connections,
     destinations,
     endpoints,
     installation,
@@ -20,6 +21,14 @@ _endpoint: list[URLPattern] = [
     path("new-secret/", endpoints.replace_secret, name="replace_secret"),
     path("delete/", endpoints.delete, name="delete_endpoint"),
 ]
+_connection: list[URLPattern] = [
+    path("", connections.detail, name="connection"),
+    path("test/", connections.test, name="test_connection"),
+    path("remove/", connections.remove, name="remove_connection"),
+    path("erase/", connections.erase, name="erase_connection"),
+    path("take-over/", connections.take_over, name="take_over"),
+]
+_stripe = {"service": "accounting", "kind": "stripe"}
 _workspace: list[URLPattern | URLResolver] = [
     path("", workspace.general, name="workspace"),
     path("go-live/", workspace.go_live, name="go_live"),
@@ -32,6 +41,10 @@ _workspace: list[URLPattern | URLResolver] = [
     path("invitations/<int:pk>/withdraw/", members.withdraw, name="withdraw"),
     path("tokens/", tokens.token_list, name="tokens"),
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke"),
+    path("connections/", connections.connection_list, name="connections"),
+    path("connections/new/stripe/", connections.add, _stripe, name="connect_stripe"),
+    path("connections/new/<slug:service>/", connections.add, name="connect"),
+    path("connections/<int:pk>/", include(_connection)),
     path("endpoints/", endpoints.endpoint_list, name="endpoints"),
     path("endpoints/<int:pk>/", include(_endpoint)),
     path("alerts/", destinations.destination_list, name="destinations"),

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sweeps.models import Run, SweepException
+    from sweeps.models import Connection, Run, SweepException
 
 SYSTEM = "system"
 
@@ -56,6 +56,7 @@ class Context:
     reason: str = ""  # The reason that a person gave. It is stored on every event.
     retrying: "SweepException | None" = None  # Set while a person's Retry runs an action.
     in_bulk: bool = False  # Set while a bulk action works on one of its items.
+    connection: "Connection | None" = None  # The one that a remote pass calls, if not the default.
     allowance: Allowance = field(default_factory=Allowance)
     # The kinds of event written so far, which tell the engine whether a pass audited its own work.
     events: list[str] = field(default_factory=list, init=False, repr=False, compare=False)

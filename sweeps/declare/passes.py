@@ -16,7 +16,7 @@ from sweeps.declare.context import Context, Settings
 from sweeps.declare.due import Due
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import record_type
-from sweeps.declare.services import BatchSteps, Service, Steps
+from sweeps.declare.services import BatchSteps, Binding, Service, Steps
 from sweeps.outcomes import Later
 
 Kind: TypeAlias = Literal["bulk", "each", "remote", "watch"]
@@ -44,6 +44,7 @@ class Options(TypedDict, total=False):
     phase: str
     metered: bool
     remark: Remark
+    binding: Binding
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class Pass:
     metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
     remark: Remark | None = None  # Given workspaces, says why the pass may find nothing in them.
+    binding: Binding | None = None  # Without it, each call goes to the current connection.
     exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
@@ -154,6 +156,7 @@ class Sweep:
         metered: bool = False,
         brake_when: Callable[[Context], Q] | None = None,
         remark: Remark | None = None,
+        binding: Binding | None = None,
         **settings: Any,
     ) -> Callable[[Any], Any]:
         defaults = Settings(**settings)
@@ -163,7 +166,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service gets a breaker of its own.
             called = service or Service(f"{self.name}.{body.__name__}")
-            options = (on_parked, audit, phase, metered, brake_when, remark)
+            options = (on_parked, audit, phase, metered, brake_when, remark, binding)
             pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
             self.passes.append(pass_)
             return body

@@ -1,15 +1,18 @@
 """How a remote pass describes an outside service and its calls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from django.db.models import Model
+from django.db.models import Model, Q
 
 from sweeps.db.sql import M
 from sweeps.declare.context import Context
 from sweeps.outcomes import Later
+
+if TYPE_CHECKING:
+    from sweeps.models import Connection
 
 M_contra = TypeVar("M_contra", bound=Model, contravariant=True)
 
@@ -33,7 +36,17 @@ class Service:
     at_least_once: bool = False
     concurrency: int = 1
     rate: int | None = None
+    # Private. A workspace may have its own `Connection`, and `configured` is about the default.
+    has_connections: bool = False
     is_shared: bool = True  # Private. If False, an outage is always one workspace's exception.
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """Private: where a record stores its connection, and `once` which condition it stays there."""
+
+    path: str
+    once: Q | None = None  # By default, always.
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,8 @@ class Call:
     repeat: bool = False  # Set by the engine: an earlier try may have arrived.
     # Set by the engine. Anything reported to us after this time may be newer than the answer.
     asked_at: datetime | None = None
+    # Private, and set by the engine as it sends the call, so that no credential is stored with it.
+    connection: "Connection | None" = field(default=None, repr=False, compare=False)
 
 
 Outcome: TypeAlias = Call | Later | None

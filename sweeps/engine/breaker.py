@@ -1,8 +1,9 @@
 """Blame `Unavailable` on the smallest thing that explains it: a record, a lane or the service.
 
-A lane is one workspace's calls to one service. Each lane has a breaker, and so has the service. A
-record's first failure is a "strike" against its lane, and also against the service unless that lane
-is already known to fail alone. Three strikes with no answer between them open a breaker.
+A lane is one workspace's calls to one connection. Each lane has a breaker, and so has the service's
+default connection, which workspaces share. A record's first failure is a "strike" against its lane,
+and also against that default unless the lane is already known to fail alone. Three strikes with no
+answer between them open a breaker.
 
 Behind an open breaker, records wait, and each run tries a few of them as probes. A record that
 keeps failing while its breakers are closed is blamed itself: see `backoff.wait_for_service`.
@@ -10,27 +11,33 @@ keeps failing while its breakers are closed is blamed itself: see `backoff.wait_
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
 
 from sweeps.db.retries import read_all_workspaces
+from sweeps.declare.services import Service
 from sweeps.engine.job import Job, LaneId
 from sweeps.models import Breaker, LaneBreaker, Run
 from sweeps.outcomes import CredentialRejected, Unavailable
 from sweeps.text.errors import describe
 
 STRIKES = 3
-PROBES = 12  # Per run, shared by the service's lanes and passes.
+PROBES = 12  # Per run, shared by a connection's lanes and passes.
 CERTAIN_AFTER = 50  # With this many strikes, a lane is down for certain, and gets a single probe.
 # Changes can request several runs a second. Those runs let a lane that is down rest this long.
 REST = timedelta(seconds=30)
 
 
 class Breakers:
-    """A service's breakers, as the passes of one run see them. `outages.save` stores them."""
+    """One connection's breakers, as the passes of one run see them. `outages.save` stores them."""
 
-    def __init__(self, service: str) -> None:
-        self.service = service
+    def __init__(self, service: Service, connection_id: int | None) -> None:
+        self.service = service.name
+        self.connection_id = connection_id
+        self.is_shared = service.is_shared and connection_id is None
+        self.lanes: dict[LaneId, LaneBreaker] = {}
+        self.latest_call: tuple[LaneId, datetime, str] | None = None  # With its error, until saved.
         self.probes: Counter[LaneId] = Counter()  # Those that have not been answered.
         self.has_probed: set[str] = set()  # Names of passes.
         self.exhausted: set[tuple[str, LaneId]] = set()  # A pass learns no more by probing a lane.
@@ -43,14 +50,10 @@ class Breakers:
 
     @cached_property
     def whole(self) -> Breaker:
+        """It stays closed, unless workspaces share the connection."""
         stored = Breaker.objects.filter(pk=self.service)
-        return read_all_workspaces(stored.first) or Breaker(service=self.service)
-
-    @cached_property
-    def lanes(self) -> dict[LaneId, LaneBreaker]:
-        stored = LaneBreaker.objects.filter(service=self.service)
-        rows = read_all_workspaces(lambda: list(stored))
-        return {LaneId(each.workspace_id, each.parent): each for each in rows}
+        found = read_all_workspaces(stored.first) if self.is_shared else None
+        return found or Breaker(service=self.service)
 
     def is_down(self, lane: LaneId) -> bool:
         return self.whole.is_open or (lane in self.lanes and self.lanes[lane].is_open)
@@ -83,6 +86,7 @@ class Breakers:
     def note_answer(self, job: Job, lane: LaneId, asked_at: float) -> None:
         """`asked_at` is monotonic. A call made before a breaker opened does not close it."""
         self.served.add(lane)
+        self.latest_call = lane, job.now(), ""
         self.served_at = max(self.served_at, asked_at)
         self.probes.pop(lane, None)
         self.exhausted.discard((job.pass_.full_name, lane))
@@ -98,12 +102,11 @@ class Breakers:
         state = self.lanes.setdefault(lane, LaneBreaker.of(self.service, *lane))
         state.failed_at, state.why = job.now(), describe(error)
         state.quiet_until = state.failed_at + error.retry_after if error.retry_after else None
-        self.errors[lane] = error
+        self.errors[lane], self.latest_call = error, (lane, state.failed_at, state.why)
         is_certain = bool(error.outage or (is_new and isinstance(error, CredentialRejected)))
         self._strike(state, lane, is_new, is_certain)
         # If the service answered a later call while this one hung, the service is not to blame.
-        is_shared = job.pass_.service.is_shared and not lane.parent
-        if is_shared and not (state.fails_alone or asked_at < self.served_at):
+        if self.is_shared and not (state.fails_alone or lane.parent or asked_at < self.served_at):
             self._strike(self.whole, None, is_new, is_certain)
         if is_certain or not is_new or state.strikes >= CERTAIN_AFTER:
             self.exhausted.add((job.pass_.full_name, lane))
@@ -139,6 +142,30 @@ class Breakers:
         if len(blamed) == 1 and self.served - failing:
             self._close(job, self.whole, None, time.monotonic())
             self._single_out_failing_lanes()
+
+
+class ServiceBreakers:
+    """The `Breakers` of each of a service's connections that has failed, or that the run calls."""
+
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._by_connection: dict[int | None, Breakers] = {None: Breakers(service, None)}
+        stored = LaneBreaker.objects.filter(service=service.name)
+        for each in read_all_workspaces(lambda: list(stored)):
+            lane = LaneId(each.workspace_id, each.parent, each.connection_id)
+            self.of(lane).lanes[lane] = each
+
+    def __iter__(self) -> Iterator[Breakers]:
+        return iter(self._by_connection.values())
+
+    @property
+    def default(self) -> Breakers:
+        return self._by_connection[None]
+
+    def of(self, lane: LaneId) -> Breakers:
+        if (pk := lane.connection_id) not in self._by_connection:
+            self._by_connection[pk] = Breakers(self.service, pk)
+        return self._by_connection[pk]
 
 
 def _is_resting(state: LaneBreaker, job: Job) -> bool:

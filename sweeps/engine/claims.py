@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from sweeps.db import sql
 from sweeps.db.sql import Statement, among, any_row, compiled, in_id_order, select
@@ -12,6 +12,7 @@ from sweeps.declare.context import Context
 from sweeps.declare.passes import Pass
 from sweeps.declare.record_types import follow
 from sweeps.engine import selection
+from sweeps.scheduling import routing
 
 
 def lock(
@@ -21,6 +22,13 @@ def lock(
     wanted = {"workspace_id": workspace_id, "pks": pass_.record_type.pks(keys)}
     parents = _lock_parents(pass_, skip_locked, **wanted) if pass_.due.lock else None
     return _lock_records(pass_, skip_locked, parents=parents, **wanted)
+
+
+def connections(pass_: Pass, pks: list[Any]) -> dict[Any, int | None]:
+    """Map the records' ids to their connections' ids."""
+    return (
+        dict(_connections(pass_, pks=pks)) if pass_.service.has_connections else dict.fromkeys(pks)
+    )
 
 
 def still_due(pass_: Pass, pks: list[Any], context: Context) -> dict[str, str]:
@@ -120,3 +128,9 @@ def _refs(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
 def _parents(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
     records = pass_.due.model._default_manager.filter(among("pk", pks))
     return select(records.values_list(pass_.record_type.key_sql, str(pass_.due.lock)))
+
+
+@compiled
+def _connections(pass_: Pass, *, pks: list[Any]) -> Statement[list[Any]]:
+    records = routing.routed(pass_, pass_.due.model._default_manager.filter(among("pk", pks)))
+    return select(records.values_list("pk", F("sweeps_connection")))

@@ -19,10 +19,11 @@ T = TypeVar("T")
 
 
 class LaneId(NamedTuple):
-    """A lane is one workspace's records, or in a pass with a lane per parent, one parent's."""
+    """A lane is one workspace's records of one connection. A pass may also have one per parent."""
 
     workspace_id: int | None
     parent: str = ""
+    connection_id: int | None = None  # None for the default.
 
 
 @dataclass(frozen=True)

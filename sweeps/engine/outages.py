@@ -1,6 +1,7 @@
 """Store the breakers, and keep an exception open for a service or a lane that is down.
 
-While a whole service is down, its lanes get no exceptions of their own.
+While a service's default connection is down as a whole, its lanes get no exceptions of their own.
+A workspace has one exception per service, however many of its lanes are down.
 """
 
 from collections.abc import Callable
@@ -9,44 +10,71 @@ from functools import partial
 from sweeps.db.retries import read_all_workspaces
 from sweeps.declare.context import Context
 from sweeps.declare.passes import all_passes
-from sweeps.engine.breaker import Breakers
+from sweeps.declare.services import Service
+from sweeps.engine.breaker import Breakers, ServiceBreakers
 from sweeps.engine.job import Job, LaneId
 from sweeps.journal import exceptions
-from sweeps.models import Backoff, Breaker, LaneBreaker, SweepException
+from sweeps.models import Backoff, Breaker, Connection, LaneBreaker, SweepException
 from sweeps.outcomes import Unavailable
+from sweeps.scheduling import routing
 
 ANSWERED = "The service answered again."
 NOTHING_WAITS = "No record is waiting for the service any more."
 
 
-def save(job: Job, breakers: Breakers, may_write: Callable[[int | None], bool]) -> None:
-    breakers.conclude(job)
-    if breakers.lanes or breakers.whole.strikes or breakers.whole.is_open:
-        _forget_where_nothing_waits(job, breakers, may_write)
-    for lane in breakers.lanes:
-        if lane in breakers.changed and may_write(lane.workspace_id):
-            job.write(lane.workspace_id, partial(_save_lane, breakers, lane))
-    if None in breakers.changed:
-        job.write(None, partial(_save_whole, breakers))
-    breakers.changed.clear()
-    breakers.errors.clear()
+def save(job: Job, every: ServiceBreakers, may_write: Callable[[int | None], bool]) -> None:
+    is_failing = any(each.lanes or each.whole.strikes or each.whole.is_open for each in every)
+    waiting = read_all_workspaces(partial(_waiting, every.service)) if is_failing else {}
+    for breakers in every:
+        breakers.conclude(job)
+        _save_latest_call(job, breakers, may_write)
+        if breakers.lanes or breakers.whole.strikes or breakers.whole.is_open:
+            wanted = waiting.get(breakers.connection_id, set())
+            _forget_where_nothing_waits(job, breakers, wanted, may_write)
+        for lane in breakers.lanes:
+            if lane in breakers.changed and may_write(lane.workspace_id):
+                job.write(lane.workspace_id, partial(_save_lane, breakers, lane))
+        if None in breakers.changed:
+            job.write(None, partial(_save_whole, breakers))
+        breakers.changed.clear()
+        breakers.errors.clear()
+
+
+def _waiting(service: Service) -> dict[int | None, set[int | None]]:
+    """For each connection, the workspaces in which a record waits for it."""
+    found: dict[int | None, set[int | None]] = {}
+    for pass_ in all_passes():
+        if pass_.service.name == service.name:
+            rows = Backoff.objects.unserved().filter(pass_name=pass_.full_name)
+            lanes = rows.values_list("workspace", routing.of_backoff(pass_)).distinct()
+            for workspace_id, connection_id in lanes:
+                found.setdefault(connection_id, set()).add(workspace_id)
+    return found
+
+
+def _save_latest_call(
+    job: Job, breakers: Breakers, may_write: Callable[[int | None], bool]
+) -> None:
+    if breakers.connection_id and breakers.latest_call:
+        (lane, at, error), breakers.latest_call = breakers.latest_call, None
+        row = Connection.objects.filter(pk=breakers.connection_id)
+        if may_write(lane.workspace_id):
+            job.write(lane.workspace_id, lambda context: row.update(called_at=at, error=error))
 
 
 def _forget_where_nothing_waits(
-    job: Job, breakers: Breakers, may_write: Callable[[int | None], bool]
+    job: Job,
+    breakers: Breakers,
+    wanted: set[int | None],
+    may_write: Callable[[int | None], bool],
 ) -> None:
     service = breakers.service
-    passes = [each.full_name for each in all_passes() if each.service.name == service]
-    waiting = Backoff.objects.unserved().filter(pass_name__in=passes)
-    wanted = read_all_workspaces(
-        lambda: set(waiting.values_list("workspace", flat=True).distinct())
-    )
     for lane in [*breakers.lanes]:
         if lane.workspace_id not in wanted and may_write(lane.workspace_id):
             why = ANSWERED if lane in breakers.served else NOTHING_WAITS
-            job.write(lane.workspace_id, partial(_forget_lane, service, lane, why))
+            job.write(lane.workspace_id, partial(forget_lane, service, lane, why))
             del breakers.lanes[lane]
-    if not wanted:
+    if not wanted and breakers.connection_id is None:
         job.write(
             None, partial(reset, service, None, ANSWERED if breakers.served else NOTHING_WAITS)
         )
@@ -84,7 +112,7 @@ def reset(service: str, workspace_id: int | None, resolution: str, context: Cont
     _close_exception(service, workspace_id, resolution, context)
 
 
-def _forget_lane(service: str, lane: LaneId, resolution: str, context: Context) -> None:
+def forget_lane(service: str, lane: LaneId, resolution: str, context: Context) -> None:
     LaneBreaker.objects.filter(key=LaneBreaker.of(service, *lane).key).delete()
     _close_exception(service, lane.workspace_id, resolution, context)
 
@@ -94,11 +122,12 @@ def _report(service: str, workspace_id: int | None, error: Unavailable, context:
 
 
 def _close_exception(service: str, workspace_id: int | None, why: str, context: Context) -> None:
+    """Close it, unless another of the breakers behind it is still open."""
+    down = {"service": service, "is_open": True}
+    if LaneBreaker.objects.filter(**down, workspace=workspace_id, parent="").exists():
+        return
     # Records in no workspace have a lane too, which shares its exception with the whole service.
-    if workspace_id is None and (
-        Breaker.objects.filter(pk=service, is_open=True).exists()
-        or LaneBreaker.objects.filter(service=service, workspace=None, is_open=True).exists()
-    ):
+    if workspace_id is None and Breaker.objects.filter(**down).exists():
         return
     exceptions.close(_subject(service, workspace_id).open_exceptions(), why, context)
 

@@ -14,7 +14,7 @@ from sweeps.declare.passes import Pass, find_pass
 from sweeps.engine import selection
 from sweeps.journal import exceptions
 from sweeps.models import Backoff, RunLock, SweepException
-from sweeps.scheduling import standstill
+from sweeps.scheduling import routing, standstill
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.wording import counted
 
@@ -38,13 +38,13 @@ def focus(watch: Pass, context: Context, settings: CurrentSettings, *, sliced: b
     summarized, reasons = Q(pk__in=[]), []
     for pass_ in filter(None, map(find_pass, watch.responsible)):
         pass_context = settings.context(pass_, context.now)
+        due = _to_be_tried(pass_, pass_.due.records(pass_context), settings)
         if reason := standstill.reason(pass_, settings) or _delay(pass_, pass_context, settings):
-            summarized |= Q(pk__in=pass_.due.records(pass_context).values("pk"))
+            summarized |= Q(pk__in=due.values("pk"))
             reasons.append(f"{_in_words(pass_)} {reason}")
             continue
-        if cut_off := standstill.outage(pass_.service.name).workspace_ids:
-            waiting = pass_.record_type.within(pass_.due.records(pass_context), *cut_off)
-            summarized |= Q(pk__in=waiting.values("pk"))
+        if not settings.halt(pass_) and (outage := standstill.outage(pass_.service.name)):
+            summarized |= Q(pk__in=outage.among(pass_, due).values("pk"))
             reasons.append(
                 f"{_in_words(pass_)} cannot reach {pass_.service.name} in some workspaces"
             )
@@ -80,8 +80,9 @@ def _delay(pass_: Pass, context: Context, settings: CurrentSettings) -> str:
     """A phrase for why the pass is late, to follow its name. Empty if it is not."""
     if settings.halt(pass_):
         return ""  # Its service is not configured, so each record needs a person.
-    if standstill.outage(pass_.service.name).is_everywhere:
-        return f"cannot reach {pass_.service.name}"
+    service = pass_.service
+    if standstill.outage(service.name).is_everywhere and not settings.has_connections(service):
+        return f"cannot reach {service.name}"
     behind = (
         standstill.latest_result(pass_).behind
         or _untried(pass_, context, settings)[MOST_UNTRIED:].exists()
@@ -94,7 +95,13 @@ def _untried(pass_: Pass, context: Context, settings: CurrentSettings) -> QueryS
     untried: QuerySet[Any] = due.alias(sweeps_workspace=pass_.record_type.workspace_sql)
     if observing := settings.observing:
         untried = untried.exclude(sweeps_workspace__in=observing)
-    return untried
+    return _to_be_tried(pass_, untried, settings)
+
+
+def _to_be_tried(pass_: Pass, due: QuerySet[Any], settings: CurrentSettings) -> QuerySet[Any]:
+    """Leave out the records whose connection is not configured, as each of those needs a person."""
+    is_partial = settings.is_partly_configured(pass_.service)
+    return routing.configured_only(pass_, due) if is_partial else due
 
 
 def _slice(watch: Pass) -> tuple[Q, str]:

@@ -13,6 +13,9 @@ from typing import Any
 
 import httpcore
 
+from sweeps.http import targets
+from sweeps.problems import Problem
+
 # httpcore restarts its timeout after a partial write. A writable socket takes this much at once.
 WRITE_SIZE = 4096
 
@@ -21,6 +24,9 @@ class DeadlineBackend(httpcore.NetworkBackend):
     """Serves one request at a time. Set `deadline`, in `time.monotonic()`, before each."""
 
     deadline = 0.0
+
+    def __init__(self, *, guarded: bool) -> None:
+        self.resolve = _allowed_addresses if guarded else _addresses
 
     def seconds_left(self, error: type[Exception], at_most: float | None) -> float:
         if (left := self.deadline - time.monotonic()) <= 0:
@@ -44,7 +50,7 @@ class DeadlineBackend(httpcore.NetworkBackend):
             )
             return _Stream(stream, self)
 
-        *others, last = _addresses(host, port)
+        *others, last = self.resolve(host, port)
         for address in others:
             with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
                 return connect(address, share=0.5)
@@ -58,6 +64,13 @@ def _addresses(host: str, port: int) -> list[str]:
     except OSError as error:
         raise httpcore.ConnectError(error) from None
     return [str(address[0]) for *_, address in found]
+
+
+def _allowed_addresses(host: str, port: int) -> list[str]:
+    try:
+        return targets.addresses(host)
+    except Problem as problem:
+        raise httpcore.ConnectError(str(problem).rstrip(".")) from None
 
 
 class _Stream(httpcore.NetworkStream):

@@ -82,18 +82,15 @@ class _Connection:
 class Transport:
     """Requests to the host of `url`, from any number of threads. Each ends within `timeout`.
 
-    With `pinned`, `send` takes a URL with an IP address, and TLS verifies `url`'s host name.
+    A `guarded` one connects only to addresses that `targets` allows, and never through a proxy.
     """
 
-    def __init__(self, service: str, url: str, timeout: float, *, pinned: bool = False) -> None:
+    def __init__(self, service: str, url: str, timeout: float, *, guarded: bool = False) -> None:
         self.service = service
         self.url = httpx.URL(url)
         self.timeout = timeout
-        self.connect_timeout = timeout / 3 if pinned else timeout  # Leave time to try other IPs.
-        self.may_proxy = not pinned and self.url.host not in LOOPBACK
-        self.extensions: dict[str, object] = {"timeout": {"connect": self.connect_timeout}}
-        if pinned:
-            self.extensions["sni_hostname"] = self.url.raw_host.decode()
+        self.guarded = guarded
+        self.may_proxy = not guarded and self.url.host not in LOOPBACK
         self.idle: list[_Connection] = []
 
     def send(
@@ -140,9 +137,7 @@ class Transport:
             name.lower(): (name.encode("ascii"), value.encode("ascii"))
             for name, value in (*defaults.items(), *headers.items(), *required.items())
         }
-        return httpcore.Request(
-            method, target, headers=[*by_name.values()], content=body, extensions=self.extensions
-        )
+        return httpcore.Request(method, target, headers=[*by_name.values()], content=body)
 
     def _connection(self) -> _Connection:
         with suppress(IndexError):
@@ -151,7 +146,7 @@ class Transport:
             proxy = proxies.proxy_for(self.url) if self.may_proxy else None
         except proxies.UnreadableVariable as error:
             raise Unreachable(f"{self.service} cannot be reached: {error}") from None
-        backend = DeadlineBackend()
+        backend = DeadlineBackend(guarded=self.guarded)
         pool = httpcore.ConnectionPool(
             _certificates() if self.url.scheme == "https" or proxy else None,
             proxy=proxy,
@@ -162,14 +157,13 @@ class Transport:
         return _Connection(pool, backend)
 
     def _unavailable(self, error: Exception) -> Unavailable:
+        waited = f"{self.timeout:g} seconds"
         match error:
             case httpcore.ConnectTimeout():
-                waited = f"{self.connect_timeout:g} seconds"
                 return Unreachable(f"{self.service} did not answer within {waited}.")
             case httpcore.ConnectError():
                 return Unreachable(f"{self.service} cannot be reached: {error}.")
             case httpcore.TimeoutException():
-                waited = f"{self.timeout:g} seconds"
                 return Unavailable(f"{self.service} did not answer within {waited}.")
         return Unavailable(f"{self.service} dropped the connection without a whole answer.")
 

@@ -3,6 +3,7 @@
 from sweeps.models.alerts import Alert, Destination, Incident
 from sweeps.models.breakers import Breaker, LaneBreaker
 from sweeps.models.bulk import BulkAction, BulkItem
+from sweeps.models.connections import Connection
 from sweeps.models.credentials import Invitation, Token
 from sweeps.models.events import Event
 from sweeps.models.exceptions import Attempt, Cause, Severity, SweepException

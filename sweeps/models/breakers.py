@@ -5,6 +5,7 @@ from typing import Self
 
 from django.db import models
 
+from sweeps.models.connections import connection_link
 from sweeps.models.workspaces import Scoped
 
 
@@ -44,6 +45,7 @@ class LaneBreaker(BreakerState, Scoped):
     key = models.TextField(primary_key=True)
     service = models.CharField(max_length=200, db_index=True)
     parent = models.TextField(blank=True)  # Its id, in a pass that has a lane per parent.
+    connection = connection_link()
     fails_alone = models.BooleanField(default=False)  # Other lanes were served while it failed.
     failed_at = models.DateTimeField()
     why = models.TextField()
@@ -53,9 +55,12 @@ class LaneBreaker(BreakerState, Scoped):
         return self.key
 
     @classmethod
-    def of(cls, service: str, workspace_id: int | None, parent: str) -> Self:
-        key = f"{workspace_id or 0}/{parent}/{service}"
-        return cls(key=key, service=service, workspace_id=workspace_id, parent=parent)
+    def of(
+        cls, service: str, workspace_id: int | None, parent: str, connection_id: int | None = None
+    ) -> Self:
+        lane = {"workspace_id": workspace_id, "parent": parent, "connection_id": connection_id}
+        key = f"{workspace_id or 0}/{parent or connection_id or ''}/{service}"
+        return cls(key=key, service=service, **lane)
 
     def close(self, now: datetime) -> None:
         super().close(now)

@@ -9,6 +9,7 @@ from django.db.models import Q
 
 from sweeps.db.sql import among
 from sweeps.declare.services import Call
+from sweeps.models.connections import connection_link
 from sweeps.models.workspaces import Scoped
 
 
@@ -105,6 +106,7 @@ class OperationQuerySet(models.QuerySet["Operation"]):
 class Operation(Progress):
     """A call that changes something at a service: committed first, then sent, then settled."""
 
+    connection = connection_link()
     step = models.TextField()
     key = models.TextField()
     request = models.JSONField(null=True)

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Sum
+from django.db.models import Exists, OuterRef, Sum
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from sweeps.db import scope
 from sweeps.declare.passes import Pass, all_passes
-from sweeps.models import Cause, PassTotal, Runner
+from sweeps.models import Cause, Connection, LaneBreaker, PassTotal, Runner
 from sweeps.monitoring import backlogs
 from sweeps.monitoring.alerts import sending as alerts
 from sweeps.status import health
@@ -29,6 +29,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         with scope.all_workspaces():
             families = [*self._health(), *_totals(), *_exceptions(), *self._backlogs()]
+            families.append(_connections())
         return iter(families)
 
     def _health(self) -> Iterator[Metric]:
@@ -59,6 +60,19 @@ class Metrics(Collector):
                 age.add_metric(_labels(pass_), waited.total_seconds())
                 late.add_metric(_labels(pass_), backlog.stranded)
         yield from (due, age, late)
+
+
+def _connections() -> Metric:
+    meaning = "Workspaces' own connections, by whether their breaker is open."
+    family = _gauge("connections", meaning, ["service", "state"])
+    is_down = Exists(LaneBreaker.objects.filter(connection=OuterRef("pk"), is_open=True))
+    counts = Counter(Connection.objects.usable().values_list("service", is_down))
+    for name in sorted(
+        {each.service.name for each in all_passes() if each.service.has_connections}
+    ):
+        family.add_metric([name, "up"], counts[name, False])
+        family.add_metric([name, "down"], counts[name, True])
+    return family
 
 
 def _totals() -> Iterator[Metric]:

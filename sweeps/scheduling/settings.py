@@ -6,12 +6,15 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
+from sweeps.db.retries import read_all_workspaces
 from sweeps.db.sql import Statement, compiled, select
 from sweeps.declare.context import Context, Settings
 from sweeps.declare.passes import Pass, Sweep, all_passes, catalog
-from sweeps.models import PassResult, PassSetting, Schedule, Workspace
+from sweeps.declare.services import Service
+from sweeps.models import Connection, PassResult, PassSetting, Schedule, Workspace
 
 SHORTEST_STRANDED_AFTER = timedelta(minutes=10)
 FRESH_SECONDS = 0.5
@@ -37,6 +40,26 @@ class CurrentSettings:
     def all_observing(self) -> bool:
         return set(Workspace.objects.order_by().values_list("observing").distinct()) == {(True,)}
 
+    @cached_property
+    def _connected(self) -> set[tuple[str, bool]]:
+        return set(read_all_workspaces(_connected))
+
+    def has_connections(self, service: Service) -> bool:
+        """Whether some workspace has, or had, a connection of its own."""
+        return service.has_connections and any(name == service.name for name, _ in self._connected)
+
+    def is_configured(self, service: Service) -> bool:
+        """Whether at least one of its connections can be called."""
+        return service.configured() or (
+            service.has_connections and (service.name, True) in self._connected
+        )
+
+    def is_partly_configured(self, service: Service) -> bool:
+        """Whether some of its connections can be called, and others cannot."""
+        if not (self.has_connections(service) and self.is_configured(service)):
+            return False
+        return not service.configured() or (service.name, False) in self._connected
+
     def pause(self, sweep: Sweep) -> Schedule | None:
         schedule = self._schedules.get(sweep.name)
         return schedule if schedule and schedule.is_paused(self._now) else None
@@ -58,7 +81,7 @@ class CurrentSettings:
         mode = self._settings.get(pass_.full_name, PassSetting()).mode
         if mode == PassSetting.Mode.PAUSED or not self.enabled(pass_.sweep):
             return PassResult.Status.PAUSED
-        if not pass_.service.configured():
+        if not self.is_configured(pass_.service):
             return PassResult.Status.UNCONFIGURED
         if mode == PassSetting.Mode.OBSERVING:
             return PassResult.Status.OBSERVING
@@ -82,6 +105,13 @@ def _every(model: type[Schedule | PassSetting]) -> Statement[list[Any]]:
 @compiled
 def _observing() -> Statement[list[int]]:
     return select(Workspace.objects.filter(observing=True).order_by().values_list("pk", flat=True))
+
+
+@compiled
+def _connected() -> Statement[list[tuple[str, bool]]]:
+    """The services that have connections, and whether those can be called."""
+    rows = Connection.objects.values_list("service", Q(credentials__isnull=False))
+    return select(rows.distinct())
 
 
 def seed() -> None:

@@ -107,8 +107,7 @@ def waiting_for(service: str, access: Access, now: datetime) -> list[tuple[Pass,
     for pass_ in all_passes():
         if pass_.service.name == service and not settings.halt(pass_):
             due = access.visible(selection.pending(pass_, settings.context(pass_, now)))
-            if outage.workspace_ids and not outage.is_everywhere:
-                due = pass_.record_type.within(due, *outage.workspace_ids)
+            due = outage.among(pass_, due) if outage else due
             due = due.alias(sweeps_workspace_id=pass_.record_type.workspace_sql)
             observing = Q(sweeps_workspace_id__in=settings.observing)
             live = ~observing | Q(sweeps_workspace_id__isnull=True)

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from sweeps.db import scope
 from sweeps.declare.passes import Pass, Sweep, catalog
 from sweeps.models import (
     Breaker,
     Cause,
+    Connection,
     LaneBreaker,
     PassResult,
     Run,
@@ -23,6 +24,7 @@ from sweeps.models import (
     Runner,
     Schedule,
     SweepException,
+    Workspace,
 )
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.tenancy.access import Access
@@ -113,7 +115,7 @@ def check(now: datetime, access: Access | None = None) -> list[SweepHealth]:
     settings = CurrentSettings()
     running = set(RunLock.objects.held().values_list("sweep", flat=True))
     has_runner = Runner.objects.alive(now).exists()
-    down = services_down() | _down_in_part(access)
+    down = _down_as_a_whole(access) | _down_in_part(access)
     failing = _failing(access) if access else None
     # A run dated in the future was made under a wrong clock, and says nothing about the present.
     runs = Run.objects.filter(whole=True, started_at__lte=now + LEEWAY).order_by("-id")
@@ -158,6 +160,15 @@ def check(now: datetime, access: Access | None = None) -> list[SweepHealth]:
 
 def services_down() -> set[str]:
     return set(Breaker.objects.filter(is_open=True).values_list("service", flat=True))
+
+
+def _down_as_a_whole(access: Access | None) -> set[str]:
+    """An outage of the default is no news to a reader whose workspaces all have their own."""
+    if not (down := services_down()) or access is None or access.sees_installation:
+        return down
+    own = Connection.objects.current().filter(workspace=OuterRef("pk"))
+    workspaces = access.visible(Workspace.objects.all())
+    return {name for name in down if workspaces.exclude(Exists(own.filter(service=name))).exists()}
 
 
 def _down_in_part(access: Access | None) -> set[str]:
@@ -213,7 +224,7 @@ def _pass(
         State.FAILING: last.pass_failed,
         State.BRAKED: last.status == PassResult.Status.BRAKED and is_visible,
         State.OUTAGE: is_service_down and not is_idle,
-        State.HELD_UP: last.status == PassResult.Status.SKIPPED,
+        State.HELD_UP: last.status == PassResult.Status.SKIPPED and pass_.sweep.chained,
         State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_visible,
         State.BEHIND: last.behind,
         State.OBSERVING if is_idle else State.HEALTHY: True,

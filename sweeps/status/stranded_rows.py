@@ -12,7 +12,7 @@ from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass
 from sweeps.engine import selection
 from sweeps.models import Backoff, SweepException, Workspace
-from sweeps.scheduling import standstill
+from sweeps.scheduling import routing, standstill
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.status import links
 
@@ -33,7 +33,14 @@ def explain(
     pass_: Pass, context: Context, records: QuerySet[Any], most: int
 ) -> list[StrandedRecord]:
     """The oldest of `records`, each with the reason why it is still waiting."""
-    page = list(oldest(pass_, context, records, most).annotate(sweeps_time=F(AT)))
+    routed = routing.routed(pass_, oldest(pass_, context, records, most))
+    page = list(
+        routed.annotate(
+            sweeps_time=F(AT),
+            sweeps_connection_id=F("sweeps_connection"),
+            sweeps_is_callable=routing.is_callable(pass_),
+        )
+    )
     about = {"pass_name": pass_.full_name, "record_id__in": [each.sweeps_key for each in page]}
     backoffs = {each.record_id: each for each in Backoff.objects.filter(**about)}
     exceptions = {each.record_id: each for each in SweepException.objects.open().filter(**about)}
@@ -43,12 +50,15 @@ def explain(
     halt = CurrentSettings().halt(pass_)
     outage = standstill.outage(pass_.service.name)
 
-    def why(workspace: Workspace | None, backoff: Backoff | None, held: bool) -> str:
+    def why(record: Any, workspace: Workspace | None, backoff: Backoff | None) -> str:
         if halt:
             return f"The pass is {halt}."
         if workspace and workspace.observing:
             return "Its workspace is observing."
-        is_cut_off = (workspace.pk if workspace else None) in outage
+        if not record.sweeps_is_callable:
+            return f"{pass_.service.name} is not configured for it."
+        held = record.sweeps_workspace_id in braked
+        is_cut_off = outage.stops(record.sweeps_workspace_id, record.sweeps_connection_id)
         if is_cut_off and not held and not (backoff and backoff.next_try_at is None):
             return f"It waits for {pass_.service.name}, which is unavailable."
         if backoff:
@@ -64,7 +74,7 @@ def explain(
             worth=values.worth(each),
             workspace=(workspace := workspaces.get(each.sweeps_workspace_id)),
             due_since=pass_.due.since(each.sweeps_time, context),
-            why=why(workspace, backoffs.get(each.sweeps_key), each.sweeps_workspace_id in braked),
+            why=why(each, workspace, backoffs.get(each.sweeps_key)),
             exception=exceptions.get(each.sweeps_key) or braked.get(each.sweeps_workspace_id),
         )
         for each in page

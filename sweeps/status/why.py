@@ -13,7 +13,7 @@ from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass, all_passes
 from sweeps.engine import brake
 from sweeps.models import Backoff, PassResult, SweepException
-from sweeps.scheduling import standstill
+from sweeps.scheduling import routing, standstill
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.errors import describe
 from sweeps.text.wording import counted, duration
@@ -107,7 +107,7 @@ def _read(
     of_pass = {"pass_name": pass_.full_name}
     brakes = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD, **of_pass)
     rows = (
-        pass_.due.timed(context)
+        routing.routed(pass_, pass_.due.timed(context))
         .filter(pk__in=records.values("pk"))
         .alias(sweeps_own_key=type_.key_sql)
         .order_by("pk")
@@ -115,6 +115,8 @@ def _read(
             type_.key_sql,
             type_.ref_sql,
             type_.workspace_sql,
+            F("sweeps_connection"),
+            routing.is_callable(pass_),
             F(AT),
             ExpressionWrapper(brake.lets_through(pass_, context), BooleanField()),
             *map(type_.holds_for, named.values()),
@@ -126,14 +128,14 @@ def _read(
     outage = standstill.outage(pass_.service.name)
 
     found = []
-    for key, ref, workspace_id, at, is_released, *truths in rows:
+    for key, ref, workspace_id, connection_id, is_configured, at, is_released, *truths in rows:
         conditions = dict(zip(named, map(bool, truths), strict=True))
         reading = Reading(pass_, context, key, ref, conditions, at)
         reading.backoff = backoffs.get(key) if reading.will_be_due else None
         is_held = reading.is_due and workspace_id in braked and not is_released
-        is_service_down = workspace_id in outage
+        is_service_down = outage.stops(workspace_id, connection_id)
         reading.obstacles = [
-            *_obstacles(pass_, workspace_id, settings, is_held, is_service_down),
+            *_obstacles(pass_, workspace_id, settings, is_configured, is_held, is_service_down),
             *_backoff_obstacles(reading.backoff, is_service_down),
         ]
         found.append(reading)
@@ -144,6 +146,7 @@ def _obstacles(
     pass_: Pass,
     workspace_id: int | None,
     settings: CurrentSettings,
+    is_configured: bool,
     is_held: bool,
     is_service_down: bool,
 ) -> Iterator[Obstacle]:
@@ -152,9 +155,9 @@ def _obstacles(
         why = f" (“{pause.pause_reason}”)" if pause.pause_reason else ""
         words = f"the {pass_.sweep.name} sweep is paused{by}{why}"
         yield Obstacle("paused", words, pause.paused_until is None, pause.paused_until)
-    elif (halt := settings.halt(pass_)) == PassResult.Status.UNCONFIGURED:
+    elif not is_configured and settings.halt(pass_) != PassResult.Status.PAUSED:
         yield Obstacle("needs_person", f"{pass_.service.name} is not configured")
-    elif halt:
+    elif halt := settings.halt(pass_):
         yield Obstacle("paused", f"the pass is {halt}")
     if workspace_id in settings.observing:
         yield Obstacle("paused", "its workspace is observing")

@@ -65,6 +65,7 @@ _TONES = {
         "returned",
         "stopped",
         "outage",
+        "key lost",
     ),
     "busy": (
         "running",

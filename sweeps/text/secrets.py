@@ -24,6 +24,11 @@ def conceal(*secrets: str) -> None:
         _known.update((secret, quoted, json.dumps(secret)[1:-1], repr(secret)[1:-1]))
 
 
+def conceal_stored(*secrets: str) -> None:
+    """For secrets that a workspace chose. Hiding a short one would garble everybody's messages."""
+    conceal(*(each for each in secrets if len(each) >= SHORTEST))
+
+
 def concealed(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)

@@ -1,5 +1,6 @@
 """For saying what went wrong. It imports no models."""
 
-from sweeps.outcomes import BadAnswer
+from sweeps.db.encryption import KeyLost
+from sweeps.outcomes import BadAnswer, CredentialRejected
 from sweeps.problems import Invalid, Problem, Taken
 from sweeps.text.errors import describe

@@ -4,7 +4,7 @@ from sweeps.checks import CHECKS_TAG
 from sweeps.declare.due import AsOf, Condition
 from sweeps.declare.passes import Options
 from sweeps.declare.pruning import prune
-from sweeps.declare.services import Answered, Outcome
+from sweeps.declare.services import Answered, Binding, Outcome
 from sweeps.monitoring import reach
 from sweeps.passes.deliveries import deliveries
 from sweeps.passes.housekeeping import housekeeping

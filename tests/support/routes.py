@@ -15,6 +15,7 @@ from django.utils.http import urlsafe_base64_encode
 
 from attention.models import Policy, Responsibility
 from commerce.models import Order
+from commerce.services.own import Credentials
 from sweepconsole.accounts import members
 from sweepconsole.api import api
 from sweepconsole.setup import urls
@@ -22,6 +23,7 @@ from sweeps import Context
 from sweeps.actions import tokens
 from sweeps.journal import exceptions
 from sweeps.models import (
+    Connection,
     Destination,
     Endpoint,
     Event,
@@ -80,6 +82,7 @@ ANSWERS = {rule: dict(zip(CALLERS, answers, strict=True)) for rule, *answers in 
 PATHS = api.get_openapi_schema(path_prefix="")["paths"]
 OPERATIONS = [(method, path) for path, methods in PATHS.items() for method in methods]
 FOREIGN = "zebra"  # In every name of a third tenant.
+CONNECTION_CLICKS = ("test_connection", "remove_connection", "erase_connection", "take_over")
 SETTINGS_FORM = {"name": "x", "slug": "x", "time_zone": "UTC", "role": "admin", "access": "write"}
 
 
@@ -119,6 +122,7 @@ def populate():
     acme.memberships.create(user=author, role="admin")
     invitation = members.invite(acme, "secret", "viewer", Context(timezone.now(), author.username))
     _destination(acme, "secret")
+    connection(acme, "secret")
     found = [
         *_console(),
         *_settings(),
@@ -151,6 +155,19 @@ def _neighbor():
     endpoints.add(home, f"https://{FOREIGN}.test/", [], context)
     exceptions.open_for(Order.objects.filter(workspace=home), FOREIGN, FOREIGN, context)
     _destination(home, FOREIGN)
+    connection(home, FOREIGN)
+
+
+def connection(workspace, name):
+    """Stripe, with no key, so a test of it sends nothing."""
+    return Connection.objects.create(
+        workspace=workspace,
+        service="Accounting",
+        kind="stripe",
+        label=name,
+        credentials=Credentials(webhook_secret="whsec_forTheWalk").encrypted(),
+        created_at=timezone.now(),
+    )
 
 
 def _destination(workspace, name):
@@ -181,10 +198,17 @@ def settings_addresses(slug="acme"):
     models = {"revoke": Token, "withdraw": Invitation}
     models |= {"set_role": Membership, "remove_member": Membership}
     models |= {"test_destination": Destination, "remove_destination": Destination}
+    models |= dict.fromkeys(("connection", *CONNECTION_CLICKS), Connection)
     found = {}
     for name, _, arguments in flattened(urls.urlpatterns):
         pk = models.get(name, Endpoint).objects.earliest("pk").pk
-        known = {"slug": slug, "name": "email", "pk": pk, "secret": "unknown"}
+        known = {
+            "service": "supplier",
+            "slug": slug,
+            "name": "email",
+            "pk": pk,
+            "secret": "unknown",
+        }
         found[name] = reverse(f"setup:{name}", kwargs={each: known[each] for each in arguments})
     return found
 
@@ -202,7 +226,10 @@ def _settings():
     ):
         yield Route(addresses[name], post=theirs, body=SETTINGS_FORM)
     yield Route(addresses["destinations"], theirs, theirs, SETTINGS_FORM)
-    for name in ("test_destination", "remove_destination"):
+    yield Route(addresses["connections"], theirs)
+    for name in ("connect", "connect_stripe", "connection"):
+        yield Route(addresses[name], theirs, theirs, {"rate": "none"})
+    for name in ("test_destination", "remove_destination", *CONNECTION_CLICKS):
         yield Route(addresses[name], post=theirs)
 
 
@@ -278,3 +305,6 @@ def _programs():
     yield from (Route(path, "public") for path in ("/healthz", "/healthz/sweeps"))
     yield Route("/metrics", "own_token")
     yield Route("/webhooks/stripe/", post="signature")
+    yield Route(
+        f"/webhooks/stripe/{Connection.objects.earliest('pk').public_id}/", post="signature"
+    )

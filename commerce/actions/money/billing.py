@@ -7,11 +7,13 @@ from itertools import count
 from django.db.models import Exists, F, Q, QuerySet
 
 from commerce.facts import keys
+from commerce.facts.connections import BILLING_HAS_BEGUN
 from commerce.facts.history import UNSENT
 from commerce.facts.orders import BILLS, INVOICED, RECEIVED
 from commerce.models import Bill, Order, Payment
+from commerce.services import ACCOUNTING
 from sweeps import Context
-from sweeps.toolkit.actions import coordination, events, exceptions
+from sweeps.toolkit.actions import coordination, events, exceptions, routing
 from sweeps.toolkit.db import (
     assign,
     locked,
@@ -61,6 +63,7 @@ def prepare_bill(bill: Bill, context: Context) -> int:
     known = bill.order.payments.exclude(provider_ref="").filter(provider_ref=bill.provider_ref)
     bill.key = known.values_list("ref", flat=True).first() or bill.key
     bill.save()
+    bill.order_row.update(billing_connection=context.connection)
     if bill.kind == Bill.Kind.INVOICE:
         return bill.amount
     unknown = {
@@ -68,6 +71,7 @@ def prepare_bill(bill: Bill, context: Context) -> int:
         "amount": min(bill.amount, owed),
         "at": context.now,
         "undated": True,
+        "connection": context.connection,
         "provider_ref": bill.provider_ref,
     }
     payment, _ = bill.order.payments.get_or_create(
@@ -92,6 +96,13 @@ def accept_bills(bills: QuerySet[Bill], provider_ref: str, context: Context) -> 
     flag_mirrors(orders, context)
     stop_billing(matching(orders, status=Order.Status.VOID), context)
     exceptions.close_for(orders, BILLING_FAILED, "It was billed.", context, when=~_STILL_FAILING)
+
+
+def mark_billed(bills: QuerySet[Bill], context: Context) -> None:
+    """Accept bills that were never sent. Their balance is looked up at the current account."""
+    unbilled = locked_parents(Order, bills, "order").exclude(BILLING_HAS_BEGUN)
+    unbilled.update(billing_connection=routing.connection_sql(ACCOUNTING))
+    accept_bills(bills, "", context)
 
 
 def refuse_bill(bill: Bill, why: str, context: Context, *, final: bool = False) -> None:

@@ -1,14 +1,18 @@
-"""Remember how far the provider's list of events has been read."""
+"""Remember how far each Stripe account's list of events has been read."""
 
-from datetime import datetime
+from datetime import timedelta
 
 from commerce.models import NoticeCursor
 from sweeps import Context
+from sweeps.toolkit.models import Connection
+
+EVERY = timedelta(minutes=15)
+FIRST_LOOK_BACK = timedelta(hours=1)  # The whole list would trigger a month's worth of lookups.
 
 
-def create_cursor(provider: str, *, read_until: datetime, finished_at: datetime) -> None:
-    times = {"read_until": read_until, "finished_at": finished_at}
-    NoticeCursor.objects.get_or_create(provider=provider, defaults=times)
+def create_cursor(connection: Connection | None, context: Context) -> None:
+    times = {"read_until": context.now - FIRST_LOOK_BACK, "finished_at": context.now - EVERY}
+    NoticeCursor.objects.get_or_create(provider="Stripe", connection=connection, defaults=times)
 
 
 def start_round(cursor: NoticeCursor, context: Context) -> None:

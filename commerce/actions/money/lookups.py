@@ -5,8 +5,8 @@ from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
 
-from commerce import services
 from commerce.actions.goods.obligations import mark_stale
+from commerce.facts.connections import PAYMENT, with_accounting
 from commerce.facts.statuses import next_lookup
 from commerce.models import Order, Payment
 from sweeps import Context
@@ -32,8 +32,9 @@ _BEING_LOOKED_UP = Q(check_at__isnull=False)
 
 
 def request_lookup(payments: QuerySet[Payment], context: Context) -> None:
-    """Ask the runner to look up these payments now, if Accounting is configured."""
-    if not services.configured("accounting"):
+    """Ask the runner to look up these payments now, those whose Accounting is configured."""
+    payments = id_list(Payment, pks_of(payments.filter(with_accounting(PAYMENT))))
+    if not pks_of(payments):
         return
     locked_parents(Order, payments, "order")
     payments = locked(payments, ~Q(status=Payment.Status.DUPLICATE))
@@ -43,7 +44,7 @@ def request_lookup(payments: QuerySet[Payment], context: Context) -> None:
 
 def request_lookup_of_payable(orders: QuerySet[Order], context: Context) -> None:
     """Look up the payments that buyers could still complete. Some providers reopen declines."""
-    if services.configured("accounting") and (payable := _payable(order_ids=pks_of(orders))):
+    if payable := _payable(order_ids=pks_of(orders)):
         request_lookup(id_list(Payment, payable), context)
 
 

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from commerce.actions.money.billing import flag_mirrors
 from commerce.actions.money.lookups import request_lookup
+from commerce.facts.connections import BILL, at_same_account
 from commerce.models import Bill, Notice, Order, Payment
 from sweeps import Context
 from sweeps.toolkit.actions import coordination, exceptions
@@ -19,9 +20,17 @@ GIVE_UP_AFTER = timedelta(days=30)
 
 
 def receive_notice(event_id: str, provider_ref: str, context: Context) -> None:
-    """Store an event, unless it is already stored."""
-    new = {"provider_ref": provider_ref, "received_at": context.now, "match_at": context.now}
-    notice, created = Notice.objects.get_or_create(event_id=event_id, defaults=new)
+    """Store an event of the context's connection, unless it is already stored."""
+    notice, created = Notice.objects.get_or_create(
+        event_id=event_id,
+        connection=context.connection,
+        workspace_id=context.connection and context.connection.workspace_id,
+        defaults={
+            "provider_ref": provider_ref,
+            "received_at": context.now,
+            "match_at": context.now,
+        },
+    )
     if created:
         coordination.prompt("checkout.match_provider_notices", _row(notice), context)
 
@@ -32,14 +41,23 @@ def save_aliases(notice: Notice, aliases: list[str]) -> None:
 
 
 def match_notice(notice: Notice, context: Context) -> bool:
-    """Request a lookup of the notice's payments and invoices, in any workspace. False if none."""
-    refs = [notice.provider_ref, *(notice.aliases or ())]
-    payments = Payment.objects.filter(provider_ref__in=refs)
-    invoices = Bill.objects.filter(provider_ref__in=refs, kind=Bill.Kind.INVOICE)
+    """Request a lookup of the notice's payments and invoices. False if its account has none.
+
+    Another connection to the same account gets the event too, so its records are left to that one.
+    """
+    refs, connection = [notice.provider_ref, *(notice.aliases or ())], context.connection
+    payments = Payment.objects.filter(at_same_account(connection), provider_ref__in=refs)
+    invoices = Bill.objects.filter(
+        at_same_account(connection, BILL.path), provider_ref__in=refs, kind=Bill.Kind.INVOICE
+    )
     with scope.all_workspaces():
-        workspace_ids = {
-            pk for rows in (payments, invoices) for (pk,) in rows.values_list("workspace")
+        found = {
+            *payments.values_list("workspace", "connection"),
+            *invoices.values_list("workspace", BILL.path),
         }
+    payments = Payment.objects.filter(connection=connection, provider_ref__in=refs)
+    invoices = invoices.filter(order__billing_connection=connection)
+    workspace_ids = [pk for pk, connection_id in found if connection_id == notice.connection_id]
     for workspace_id in workspace_ids:
         with scope.within(workspace_id):
             request_lookup(payments.filter(workspace=workspace_id), context)
@@ -47,12 +65,12 @@ def match_notice(notice: Notice, context: Context) -> bool:
             invoiced = Order.objects.filter(pk__in=order_ids)
             flag_mirrors(locked(invoiced), context)
             coordination.prompt("checkout.refresh_stale_mirrors", invoiced, context)
-    if workspace_ids:
+    if found:
         exceptions.close_for(
             _same_object(notice), PAYMENT_UNMATCHED, "Its payment was reported.", context
         )
         dismiss_notice(notice)
-    return bool(workspace_ids)
+    return bool(found)
 
 
 def dismiss_notice(notice: Notice) -> None:
@@ -90,4 +108,4 @@ def _row(notice: Notice) -> QuerySet[Notice]:
 
 def _same_object(notice: Notice) -> QuerySet[Notice]:
     """All the notices about the same object."""
-    return Notice.objects.filter(provider_ref=notice.provider_ref)
+    return Notice.objects.filter(provider_ref=notice.provider_ref, connection=notice.connection_id)

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from commerce.facts import our_side
+from commerce.facts.connections import at_accounts_of
 from commerce.facts.exports import IDS, ProviderPayment
 from commerce.facts.our_side import COUNTED, Ours
 from sweeps.toolkit.db import among, scope
@@ -62,10 +63,11 @@ def ids_elsewhere(rows: Iterable[ProviderPayment], workspace_id: int) -> set[str
     if not (ids := {each for row in rows for each in row.ids}):
         return set()
     with scope.all_workspaces():
+        shared = at_accounts_of(workspace_id)
         found = [
             row
             for payments in our_side.with_ids(ids)
-            for row in payments.values_list("workspace", *our_side.ID_COLUMNS)
+            for row in payments.filter(shared).values_list("workspace", *our_side.ID_COLUMNS)
         ]
     return ids & {name for home, *names in found if home != workspace_id for name in names}
 

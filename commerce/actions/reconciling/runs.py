@@ -8,6 +8,8 @@ repeat. Memory does not depend on the size of the export.
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
+from django.db.models import Q
+
 from commerce.actions.reconciling import differences
 from commerce.actions.reconciling.cases import Case, judge_absent, judge_pairs
 from commerce.actions.reconciling.pairing import ids_elsewhere, pair_up
@@ -99,20 +101,27 @@ class _Run:
     ) -> None:
         self.report, self.covered, self.spool, self.context = report, covered, spool, context
         self.workspace_id = report.workspace_id
+        self.connection_ids: set[int | None] = set()  # Those whose payments the export has.
 
     def compare_rows(self, rows: Sequence[ProviderPayment]) -> None:
         with scope.within(self.workspace_id):
             pairs = pair_up(rows, self.workspace_id, self.spool.claim)
+            self.connection_ids |= {pair.ours.connection_id for pair in pairs if pair.ours}
             unknown = (pair.theirs for pair in pairs if pair.theirs and not pair.ours)
             foreign = ids_elsewhere(unknown, self.workspace_id)
             cases = judge_pairs(pairs, self.workspace_id, self.covered, self.context.now)
             self._record([_unless_among(foreign, case) for case in cases])
 
     def compare_the_rest_of_ours(self) -> None:
-        """Go through our payments of the export's period, for those that no row has matched."""
+        """Go through our payments of the export's period, for those that no row has matched.
+
+        An export is of one account, so the payments at the workspace's others are not missing.
+        """
         in_period = Payment.objects.filter(
             workspace=self.workspace_id, status=Payment.Status.SUCCEEDED, at__lte=self.covered.until
         ).order_by("at", "pk")
+        at_same = (Q(connection=pk) for pk in self.connection_ids)
+        in_period = in_period.filter(Q(*at_same, _connector=Q.OR))
         last = (self.covered.since, 0)
         while True:
             with scope.within(self.workspace_id):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from commerce.services.stripe import events, lookup
+from commerce.services.stripe import events, identity, lookup
 from commerce.services.stripe.client import API, call, connect
 from commerce.services.stripe.invoices import Invoices
 from commerce.services.stripe.pacing import RATE
@@ -11,8 +11,17 @@ from commerce.services.stripe.refunds import Refunds
 
 
 class StripeAccounting:
-    def __init__(self, api_key: str, url: str = API, timeout: float = 10, rate: int = RATE) -> None:
-        self.api = api = connect(api_key, url, timeout, rate)
+    def __init__(
+        self,
+        api_key: str,
+        url: str = API,
+        timeout: float = 10,
+        rate: int = RATE,
+        account: str = "",
+        name: str = "",
+    ) -> None:
+        """`account` is a Connect account to act as. `name` is that of a workspace's connection."""
+        self.api = api = connect(api_key, url, timeout, rate, account, name)
         payments, refunds, invoices = Payments(api), Refunds(api), Invoices(api)
         self.find_payment = payments.find
         self.capture, self.cancel = payments.capture, payments.cancel
@@ -21,6 +30,8 @@ class StripeAccounting:
         self.send_invoice, self.find_invoice = invoices.send, invoices.find
         self.void_invoice, self.statement = invoices.void, invoices.statement
         self.trace, self.list_notices = partial(lookup.trace, api), partial(events.read_page, api)
+        self.account_id = partial(identity.account_id, api, account)
+        self.has_intent = partial(identity.has_intent, api)
 
     def ping(self) -> str:
         call(self.api.payment_intents.list, limit=1)

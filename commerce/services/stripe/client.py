@@ -84,9 +84,9 @@ def find_marked(objects: Iterable[Data], request: Priced) -> Data | None:
 class _HttpClient(stripe.HTTPClient):
     name = "sweepconsole"
 
-    def __init__(self, transport: Transport, pace: Pace) -> None:
+    def __init__(self, transport: Transport, pace: Pace, key_name: str) -> None:
         super().__init__()
-        self.transport, self.pace = transport, pace
+        self.transport, self.pace, self.key_name = transport, pace, key_name
 
     def request(
         self,
@@ -100,7 +100,7 @@ class _HttpClient(stripe.HTTPClient):
         reply = self.transport.send(method.upper(), url, headers or {}, post_data)
         if reply.status in (401, 403):
             # Stripe's own message repeats part of the key.
-            error = reply.unavailable("STRIPE_API_KEY is wrong, or lacks a permission")
+            error = reply.unavailable(f"{self.key_name} is wrong, or lacks a permission")
             raise Forbidden(str(error)) if reply.status == 403 else error
         # The outcome is unknown. Stripe repeats a 500 for the same key, so it needs a lookup.
         if reply.status in (409, 424, 429) or reply.status >= 500:
@@ -108,12 +108,14 @@ class _HttpClient(stripe.HTTPClient):
         return reply.text, reply.status, reply.headers
 
 
-def connect(api_key: str, url: str, timeout: float, rate: int) -> Any:
+def connect(api_key: str, url: str, timeout: float, rate: int, account: str, name: str) -> Any:
     """The SDK's `v1` services, with retries turned off because the engine retries."""
-    http_client = _HttpClient(Transport("Stripe", url, timeout), Pace(rate))
+    transport = Transport(name or "Stripe", url, timeout)
+    http_client = _HttpClient(transport, Pace(rate), "The key" if name else "STRIPE_API_KEY")
     addresses: Any = {"api": url}
     return stripe.StripeClient(
         api_key,
+        stripe_account=account or None,
         stripe_version=VERSION,
         base_addresses=addresses,
         http_client=http_client,

@@ -52,7 +52,7 @@ def read_page(api: Any, since: datetime, after: str) -> NoticePage:
         found = _page(api, since, after)
     except Forbidden:
         # `Forbidden` counts as an outage, which would also stop payments that the key can read.
-        raise Refused("STRIPE_API_KEY may not read Events. Give it that permission.") from None
+        raise Refused("The Stripe key may not read Events. Give it that permission.") from None
     subjects = {each["id"]: subject_of(each) for each in found["data"]}
     notices = {event_id: ref for event_id, ref in subjects.items() if ref}
     last = found["data"][-1]["id"] if found.get("has_more") else ""

@@ -40,6 +40,7 @@ class Command(base.Command):
             home = shlex.quote(str(environment.home()))
             greeting = welcome(web, manage=f"SWEEPCONSOLE_HOME={home} ./manage.py")
             traffic.open_shops()
+            services.connect_shops()
             mail = environment.home() / "mail"
             os.environ["EMAIL_URL"] = mail.as_uri()
             self.say(f"This is a demo, with data of its own in {home}.")

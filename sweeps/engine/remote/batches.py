@@ -52,6 +52,9 @@ class Batch:
         if pass_.service.at_least_once:
             Operation.objects.unanswered(pass_.full_name, keys).delete()
         locked = claims.lock(pass_, self.lane.workspace_id, keys)
+        # The workspace may have changed its connection since the run sorted records into lanes.
+        routes = claims.connections(pass_, locked)
+        locked = [pk for pk in locked if routes[pk] == self.lane.connection_id]
         due = claims.still_due(pass_, locked, self.context)
         self.ended = dict.fromkeys(keys, _SKIPPED)
         if unfinished := operations.unfinished(pass_name=pass_.full_name, keys=keys):
@@ -174,6 +177,7 @@ class Batch:
     def _go_on(self, exchange: Exchange) -> None:
         is_kept = exchange.operation is not None and not self.job.pass_.service.at_least_once
         exchange.can_resume = is_kept or (exchange.operation is None and exchange.number == 1)
+        exchange.connection = self.context.connection
         self.going_on.append(exchange)
         del self.ended[exchange.key]
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from sweeps.declare.services import Call, Service
 from sweeps.engine.job import LaneId
-from sweeps.models import Operation
+from sweeps.models import Connection, Operation
 from sweeps.outcomes import GiveUp, Refused
 from sweeps.text.errors import describe
 
@@ -26,6 +26,7 @@ class Exchange:
     steps: Any  # An instance of the pass's class.
     call: Call
     operation: Operation | None = None  # None for a lookup.
+    connection: Connection | None = None  # None for the default.
     number: int = 1  # How many calls the record has had in this run, with this one.
     can_resume: bool = True  # Whether nothing is lost if it is withdrawn unsent.
     is_resumed: bool = False  # It was stored earlier, so the pass may look it up first.
@@ -54,7 +55,7 @@ class Exchange:
         def ask(function: Callable[[Call], Any], call: Call) -> Any:
             wait_for_turn()
             self.started_at = min(self.started_at, time.monotonic())
-            return as_json(function(call))
+            return as_json(function(replace(call, connection=self.connection)))
 
         if self.operation is None:
             self.answer = ask(self.steps.call, self.call)

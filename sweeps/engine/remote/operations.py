@@ -52,6 +52,7 @@ def store(
             workspace_id=workspace_id,
             pass_name=pass_.full_name,
             record_id=key,
+            connection=context.connection,
             step=call.step,
             key=call.key,
             request=call.request,

@@ -8,10 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from sweeps.db.retries import LockTimeout
+from sweeps.db.sql import fetch_all
 from sweeps.declare.context import Context
 from sweeps.engine.crashes import Watchdog
 from sweeps.engine.isolation import Isolation
@@ -20,6 +22,7 @@ from sweeps.engine.remote import operations
 from sweeps.engine.remote.batches import Batch
 from sweeps.engine.remote.exchange import Exchange
 from sweeps.engine.remote.pool import Pool
+from sweeps.models import Connection
 from sweeps.outcomes import Refused, Unavailable
 
 SETTLE_WITHIN_SECONDS = 3.0  # While its lane has more to do.
@@ -105,7 +108,9 @@ class Pipeline:
 
     def _commit(self, isolation: Isolation, step: Callable[..., None], records: list[str]) -> None:
         def change(context: Context) -> Batch:
-            step(batch := Batch(self.job, isolation.lane, context), records)
+            if pk := lane.connection_id:  # Read each time, to use a new credential at once.
+                context = replace(context, connection=fetch_all(Connection, [pk])[0])
+            step(batch := Batch(self.job, lane, context), records)
             return batch
 
         # A batch may lock rows out of order, so it gives way before that can become a deadlock.

@@ -1,109 +1,100 @@
-"""Make a pass's calls in threads, within its concurrency and its rate.
+"""Make a pass's calls in threads, within each connection's concurrency and rate.
 
 A free thread goes to the lane with the fewest calls out. A lane has one call out until it is
-answered, so a lane that is down holds one thread. While other lanes may need threads, no lane takes
-the last one, and a slow lane takes at most half. With a concurrency of one there are no threads.
+answered, so a lane that is down holds one thread. Of a connection that lanes share, no lane takes
+the last thread, and a slow lane takes at most half. A pass whose only connection has a concurrency
+of one uses no threads.
 """
 
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
 from django.db import connection
 
-from sweeps.engine.breaker import STRIKES
 from sweeps.engine.job import Job, LaneId
 from sweeps.engine.remote.exchange import Exchange
+from sweeps.engine.remote.shares import Channel, Share
 from sweeps.outcomes import Unavailable
 
-SLOW_SECONDS = 1.0
+MOST_THREADS = 256  # Over all connections. Each holds a socket, and a process may open about 1,000.
 LINGER_SECONDS = 0.01  # After one answer, wait this long for others to store with it.
 LOOKUP_SECONDS, MOST_ROUNDS = 0.8, 16  # Prepare as many lookups as take this long.
 
-
-@dataclass(eq=False)
-class Share:
-    """One lane's part of the pool."""
-
-    most: int
-    queue: deque[Exchange] = field(default_factory=deque)
-    out: list[Exchange] = field(default_factory=list)
-    seconds: float = 0  # How long its latest call took.
-    was_lookup: bool = False  # Likewise, its latest call.
-    is_answering: bool = False
-    is_probing: bool = False
-    is_paused: bool = False  # A call has failed, and the run has yet to say whether to go on.
-
-    @property
-    def is_slow(self) -> bool:
-        return max(self.seconds, self._seconds_out(0)) > SLOW_SECONDS
-
-    @property
-    def most_now(self) -> int:
-        if self.is_paused or self.is_answering:
-            return 0 if self.is_paused else self.most
-        # The call may hang because of its record, so try another once it has taken too long.
-        tries_another = self._seconds_out(-1) > SLOW_SECONDS and not self.is_probing
-        return min(len(self.out) + 1, STRIKES, self.most) if tries_another else 1
-
-    def _seconds_out(self, place: int) -> float:
-        return time.monotonic() - self.out[place].started_at if self.out else 0
-
-    @property
-    def may_hang(self) -> bool:
-        return self.is_slow or (self.is_probing and not self.is_answering)
+Limits = Mapping[int | None, tuple[int | None, int | None]]  # Concurrency and rate, by connection.
 
 
 class Pool:
-    def __init__(self, job: Job, *, is_contested: bool) -> None:
-        """`is_contested` says that the pass may have more than one lane."""
-        settings = job.context.settings
-        self.service = job.pass_.service
-        most = settings.concurrency if job.pass_.kind == "remote" else 1
-        self.width = min(most, settings.rate or most)
-        self.reserve = max(self.width // 8, 1) if is_contested and self.width > 1 else 0
-        self.spacing = 1 / settings.rate if settings.rate else 0
-        # Only a set-based pass gains from larger batches. A queued call may have to be withdrawn.
-        self.prepares_ahead = job.pass_.is_set_based and self.width > 1 and not settings.rate
-        self.next_at = float("-inf")
+    def __init__(self, job: Job, limits: Limits, *, is_contested: bool) -> None:
+        """`is_contested` says that the default connection may have more than one lane."""
+        self.job = job
+        self.limits = limits
+        self.is_contested = is_contested
+        self.channels: dict[int | None, Channel] = {}
+        self.width = self._channel(None).width
+        self.is_inline = self.width == 1 and not limits
         self.shares: dict[LaneId, Share] = {}
         self.active: list[Share] = []  # Those with a call queued or out.
         self.out = self.threads = 0
         self.held = 0  # Submitted, and neither collected nor withdrawn.
-        self.mutex, self.pacing = threading.Lock(), threading.Lock()
+        self.mutex = threading.Lock()
         self.to_send: SimpleQueue[Exchange | None] = SimpleQueue()
         self.returned: SimpleQueue[Exchange] = SimpleQueue()
 
+    def _channel(self, connection_id: int | None) -> Channel:
+        """A connection that sets no limit of its own has the pass's."""
+        if connection_id not in self.channels:
+            pass_, settings = self.job.pass_, self.job.context.settings
+            concurrency, rate = self.limits.get(connection_id, (None, None))
+            self.channels[connection_id] = Channel(
+                concurrency or (settings.concurrency if pass_.kind == "remote" else 1),
+                rate or settings.rate,
+                is_contested=self.is_contested and connection_id is None,
+                is_set_based=pass_.is_set_based,
+            )
+        return self.channels[connection_id]
+
     def share(self, lane: LaneId) -> Share:
         if lane not in self.shares:
-            self.shares[lane] = Share(1 if lane.parent else self.width - bool(self.reserve))
+            channel = self._channel(lane.connection_id)
+            most = 1 if lane.parent else channel.width - bool(channel.reserve)
+            self.shares[lane] = Share(channel, most)
         return self.shares[lane]
 
-    @property
-    def is_full(self) -> bool:
-        """Whether enough calls wait for a thread. After a crash, each looks as if it was sent."""
+    def full_connections(self) -> set[int | None] | None:
+        """Those with enough calls waiting for a thread, or None if that is true of all.
+
+        After a crash, each waiting call looks as if it was sent.
+        """
+        waiting = Counter[Channel]()
         with self.mutex:
-            waiting = sum(len(each.queue) for each in self.active if self._allowance(each) > 0)
-        return waiting >= self.width or (self.out == self.width and not self.prepares_ahead)
+            for each in self.active:
+                waiting[each.channel] += len(each.queue) if self._allowance(each) > 0 else 0
+        full = {
+            pk
+            for pk, each in self.channels.items()
+            if waiting[each] >= each.width or (each.out == each.width and not each.prepares_ahead)
+        }
+        return None if self.out >= MOST_THREADS or (full and not self.limits) else full
 
     def room(self, lane: LaneId) -> int:
-        """How many calls to prepare for the lane now: at most one for each of the threads.
+        """How many calls to prepare for the lane now: at most one for each of its threads.
 
         Lookups are not stored, so several rounds of them may be prepared at once.
         """
         share = self.share(lane)
+        channel = share.channel
         with self.mutex:
             if share.queue or share.is_paused:
                 return 0
-            if share.is_slow or not (share.is_answering and self.prepares_ahead):
-                return max(min(self._allowance(share), max(self.width - self.out, 1)), 0)
+            if share.is_slow or not (share.is_answering and channel.prepares_ahead):
+                return max(min(self._allowance(share), max(channel.width - channel.out, 1)), 0)
         rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
-        at_once = 1 if share.most == 1 else self.width
+        at_once = 1 if share.most == 1 else channel.width
         return at_once * (max(rounds, 1) if share.was_lookup else 1)
 
     @property
@@ -144,7 +135,7 @@ class Pool:
 
     def collect(self, wait: float) -> list[Exchange]:
         """The calls that have ended. If none has, wait up to this many seconds for one."""
-        if self.width == 1 and self.out and (only := self.to_send.get()):
+        if self.is_inline and self.out and (only := self.to_send.get()):
             with connection.execute_wrapper(_forbid_queries):
                 self._send(only)
         ended = []
@@ -164,23 +155,27 @@ class Pool:
 
     def _allowance(self, share: Share) -> int:
         """How many more calls the lane may have out, if threads are free."""
-        most = share.most_now
-        if not (self.reserve and share.may_hang):
+        most, channel = share.most_now, share.channel
+        if not (channel.reserve and share.may_hang):
             return most - len(share.out)
-        hanging = sum(len(each.out) for each in self.active if each.may_hang)
-        return min(min(most, self.width // 2) - len(share.out), self.width - self.reserve - hanging)
+        neighbors = (each for each in self.active if each.channel is channel)
+        hanging = sum(len(each.out) for each in neighbors if each.may_hang)
+        own = min(most, channel.width // 2) - len(share.out)
+        return min(own, channel.width - channel.reserve - hanging)
+
+    def _is_ready(self, share: Share) -> bool:
+        is_free = share.channel.out < share.channel.width and bool(share.queue)
+        return is_free and not share.queue[0].is_stale and self._allowance(share) > 0
 
     def _deal(self) -> None:
         self.active = [each for each in self.active if each.queue or each.out]
-        while self.out < self.width:
-            waiting = (each for each in self.active if each.queue and not each.queue[0].is_stale)
-            if not (ready := [each for each in waiting if self._allowance(each) > 0]):
-                return
+        while self.out < MOST_THREADS and (ready := [*filter(self._is_ready, self.active)]):
             share = min(ready, key=lambda each: (len(each.out), each.queue[0].queued_at))
             share.out.append(share.queue.popleft())
             self.to_send.put(share.out[-1])
             self.out += 1
-            if self.out > self.threads and self.width > 1:
+            share.channel.out += 1
+            if self.out > self.threads and not self.is_inline:
                 self.threads += 1
                 # Not an executor's thread, which would keep the process alive while a call hangs.
                 threading.Thread(target=self._work, daemon=True).start()
@@ -192,12 +187,12 @@ class Pool:
         connection.close()  # In case a forbidden query opened a connection.
 
     def _send(self, exchange: Exchange) -> None:
+        share = self.share(exchange.lane)
         try:
-            exchange.send(self.service, self._wait_for_turn)
+            exchange.send(self.job.pass_.service, share.channel.wait_for_turn)
         except BaseException as error:  # noqa: BLE001  The run's own thread deals with it.
             exchange.error = error
         with self.mutex:
-            share = self.share(exchange.lane)
             share.out.remove(exchange)
             if exchange.has_asked:
                 share.seconds = time.monotonic() - exchange.started_at
@@ -205,15 +200,9 @@ class Pool:
                 share.is_answering = not isinstance(exchange.error, Unavailable)
                 share.is_paused |= not share.is_answering
             self.out -= 1
+            share.channel.out -= 1
             self.returned.put(exchange)
             self._deal()
-
-    def _wait_for_turn(self) -> None:
-        if self.spacing:
-            with self.pacing:
-                time.sleep(max(self.next_at - time.monotonic(), 0))
-                # Counted from now, so that calls which were held up do not all start together.
-                self.next_at = time.monotonic() + self.spacing
 
 
 def _forbid_queries(*_: Any) -> NoReturn:

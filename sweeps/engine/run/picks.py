@@ -13,6 +13,7 @@ from sweeps.engine.run.dealing import lines
 from sweeps.engine.run.dealing.dealer import Progress
 from sweeps.engine.run.work import Work
 from sweeps.models import Backoff, PassResult
+from sweeps.scheduling import routing
 
 
 def steps(work: Work, picks: Iterable[Pick]) -> Iterator[Progress]:
@@ -29,7 +30,8 @@ def steps(work: Work, picks: Iterable[Pick]) -> Iterator[Progress]:
                 pick.on_outcome(status)
                 yield Progress.BUSY
                 continue
-            tries.add_pick(_lane(work.job.pass_, pick), pick.key, pick.on_outcome)
+            lane = _lane(work.job.pass_, pick, bool(tries.pool.limits))
+            tries.add_pick(lane, pick.key, pick.on_outcome)
             if len(tries.listeners) > 3 * (tries.pool.width - 1):
                 for progress in work.dealer.steps():
                     yield progress
@@ -38,11 +40,15 @@ def steps(work: Work, picks: Iterable[Pick]) -> Iterator[Progress]:
         yield from work.dealer.steps()
 
 
-def _lane(pass_: Pass, pick: Pick) -> LaneId:
-    if not pass_.has_lane_per_parent:
+def _lane(pass_: Pass, pick: Pick, is_routed: bool) -> LaneId:
+    if pass_.has_lane_per_parent:
+        parents = retries.read_all_workspaces(lambda: claims.parents(pass_, [pick.key]))
+        return LaneId(pick.workspace_id, str(parents.get(pick.key)))
+    if not is_routed:
         return LaneId(pick.workspace_id)
-    parents = retries.read_all_workspaces(lambda: claims.parents(pass_, [pick.key]))
-    return LaneId(pick.workspace_id, str(parents.get(pick.key)))
+    [pk] = pass_.record_type.pks([pick.key])
+    routes = retries.read_all_workspaces(lambda: claims.connections(pass_, [pk]))
+    return LaneId(pick.workspace_id, connection_id=routes.get(pk))
 
 
 def _obstacle(work: Work, pick: Pick) -> PassResult.Status | None:
@@ -51,6 +57,10 @@ def _obstacle(work: Work, pick: Pick) -> PassResult.Status | None:
             return PassResult.Status(work.result.status)
         observing = pick.workspace_id in work.survey.observing
         return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
+    if work.settings.is_partly_configured((pass_ := work.job.pass_).service):
+        record = routing.configured_only(pass_, pass_.record_type.records([pick.key]))
+        if not retries.read_all_workspaces(record.exists):
+            return PassResult.Status.UNCONFIGURED
     if pick.workspace_id in work.survey.braking.held:
         backoff = Backoff.objects.filter(pass_name=work.result.pass_name, record_id=pick.key)
         if not retries.read_all_workspaces(lines.past_the_brake(backoff).exists):

@@ -4,7 +4,7 @@ A real run and `sweep --dry-run` start from this same survey, so they cannot dis
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db.models import QuerySet
@@ -23,6 +23,7 @@ from sweeps.models import (
     SweepException,
     Workspace,
 )
+from sweeps.scheduling import routing
 from sweeps.scheduling.settings import CurrentSettings
 from sweeps.text.wording import counted
 
@@ -40,6 +41,8 @@ class Survey:
     focus: watching.Focus = field(default_factory=watching.Focus)
     has_leftovers: bool = False  # See `has_leftovers`. If False, every due record is untried.
     idle: bool = True  # Nothing is due, and earlier runs left nothing to do.
+    is_routed: bool = False  # Workspaces have connections of their own, and so more lanes.
+    is_partly_configured: bool = False  # Records whose connection cannot be called are left out.
     # Whether an earlier failure makes the pass skip a workspace.
     is_skipped: Callable[[int | None], bool] = lambda workspace_id: False
 
@@ -60,8 +63,13 @@ class Survey:
         if pass_.scan is None and not (leftovers or pass_.due.may_match(context)):
             return cls(pass_, context, only, halt, observing)
         focus = watching.focus(pass_, context, settings, sliced=limited and not only)
-        pending = selection.pending(pass_, context).filter(focus.records)
-        counts = Census.take(pass_, pending, context.now, has_leftovers=leftovers)
+        survey = cls(pass_, context, None, halt, observing, focus=focus, has_leftovers=leftovers)
+        survey = replace(
+            survey,
+            is_routed=settings.has_connections(pass_.service),
+            is_partly_configured=settings.is_partly_configured(pass_.service),
+        )
+        counts = Census.take(pass_, survey.records(), context.now, has_leftovers=leftovers)
         backlogs = counts.due
         idle = not (backlogs or focus.counts or leftovers)
         # The brake sees every workspace, so that running them one by one does not get around it.
@@ -69,8 +77,8 @@ class Survey:
         braking = brake.Decision() if halt or idle else brake.decide(pass_, context, live)
         if only:
             backlogs = {pk: backlog for pk, backlog in backlogs.items() if pk == only.pk}
-        return cls(
-            pass_, context, only, halt, observing, backlogs, counts, braking, focus, leftovers, idle
+        return replace(
+            survey, only=only, backlogs=backlogs, census=counts, braking=braking, idle=idle
         )
 
     def covers(self, workspace_id: int | None) -> bool:
@@ -91,6 +99,8 @@ class Survey:
 
     def records(self) -> QuerySet[Any]:
         pending = selection.pending(self.pass_, self.context).filter(self.focus.records)
+        if self.is_partly_configured:
+            pending = routing.configured_only(self.pass_, pending)
         return self.pass_.record_type.within(pending, self.only.pk) if self.only else pending
 
     def result(self) -> PassResult:

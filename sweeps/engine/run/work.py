@@ -109,7 +109,8 @@ class Work:
         """During a long run too, though not at once: the next probe may yet close a breaker."""
         if (now := time.monotonic()) >= self.report_at:
             self.report_at = now + REPORT_SECONDS
-            if (breakers := self.dealer.tries.breakers).changed:
+            breakers = self.dealer.tries.breakers
+            if any(each.changed for each in breakers):
                 outages.save(self.job, breakers, self.survey.covers)
 
     def suspect_steps(self) -> Iterator[None]:
@@ -231,12 +232,12 @@ class Work:
 
     def _note_outage(self, tries: Tries) -> None:
         breakers, result = tries.breakers, self.result
-        if not breakers.whole.is_open:
-            down = (lane for lane in tries.lanes.values() if breakers.is_down(lane.id))
+        if not breakers.default.whole.is_open:
+            down = (lane for lane in tries.lanes.values() if breakers.of(lane.id).is_down(lane.id))
             result.waiting += sum(lane.waiting for lane in down)
         elif result.status == PassResult.Status.OK:
             result.status = PassResult.Status.SKIPPED
-            result.note = f"{breakers.service} is unavailable. Each run tries a few records."
+            result.note = f"{breakers.service.name} is unavailable. Each run tries a few records."
 
     def _is_skipped(self, workspace_id: int | None) -> bool:
         return workspace_id in self.left_out or any(

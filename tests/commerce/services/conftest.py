@@ -27,4 +27,4 @@ def customer(stripe):
 
 @pytest.fixture
 def adapter(stripe):
-    return services.accounting()
+    return services.accounting(None)

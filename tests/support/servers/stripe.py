@@ -39,13 +39,14 @@ def localstripe():
             process.kill(), process.wait()
 
 
-def notify(about, event="evt_1", secret=SECRET, age=0):
+def notify(about, event="evt_1", secret=SECRET, age=0, to="/webhooks/stripe/", **more):
     """Post a signed event about an object, as Stripe does."""
-    body = about if isinstance(about, str) else json.dumps({"id": event, "data": {"object": about}})
+    whole = {"id": event, "data": {"object": about}, **more}
+    body = about if isinstance(about, str) else json.dumps(whole)
     at = int(time.time()) - age
     signature = hmac.new(secret.encode(), f"{at}.{body}".encode(), "sha256").hexdigest()
     return ApplicationClient(enforce_csrf_checks=True).post(
-        "/webhooks/stripe/",
+        to,
         body,
         "application/json",
         headers={"Stripe-Signature": f"t={at},v1={signature}"},
@@ -64,8 +65,19 @@ class FakeStripe(Account, ThreadingHTTPServer):
         self.canned = None  # A status and a body, for every request.
         self.forbidden = set()  # The kinds of object that the key has no permission for.
         self.lock = threading.Lock()
+        self.id = "acct_default"
+        self.others = {}  # More accounts at this address, by key or by Connect id.
+
+    def add_account(self, id_, *keys):
+        account = FakeStripe()
+        account.server_close()
+        account.id = id_
+        self.others |= dict.fromkeys((id_, *keys), account)
+        return account
 
     def get(self, kind, id_, verb, params):
+        if kind == "account":
+            return {"object": "account", "id": self.id}
         if id_:
             return self.objects[id_]
         limit, after = int(params.pop("limit", 10)), params.pop("starting_after", None)
@@ -93,12 +105,17 @@ class Handler(BaseHTTPRequestHandler):
         r"/v1/(?:customers/(cus_\w+)/(?=bal))?(checkout/sessions|\w+)(?:/(\w+))?(?:/(\w+))?"
     )
 
+    @property
+    def account(self):
+        name = self.headers["Stripe-Account"] or self.headers["Authorization"].split()[-1]
+        return self.server.others.get(name, self.server)
+
     def do_GET(self):
-        self.server.gets.append(urlsplit(self.path).path)
-        self.reply(*self.act(self.server.get, urlsplit(self.path).query))
+        self.account.gets.append(urlsplit(self.path).path)
+        self.reply(*self.act(self.account.get, urlsplit(self.path).query))
 
     def do_POST(self):
-        fake, key = self.server, self.headers["Idempotency-Key"]
+        fake, key = self.account, self.headers["Idempotency-Key"]
         form = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         fake.posts.append(self.path)
         if key not in fake.answers:
@@ -112,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(*answer)
 
     def act(self, method, form):
-        fake = self.server
+        fake = self.account
         fake.versions.add(self.headers["Stripe-Version"])
         customer, kind, *rest = self.ROUTE.fullmatch(urlsplit(self.path).path).groups()
         if fake.canned or kind in fake.forbidden:

@@ -8,10 +8,9 @@ import pytest
 import trustme
 from django.core.exceptions import ImproperlyConfigured
 
-from sweeps.http import transport
+from sweeps.http import targets, transport
 from sweeps.models import Webhook
 from sweeps.problems import Problem
-from sweeps.webhooks import targets
 from tests.support.api import endpoint
 from tests.support.servers.receiver import Receiver
 from tests.support.webhooks import expire, heard, send, states
@@ -156,15 +155,7 @@ def test_a_names_next_address_is_tried_when_the_first_takes_no_connection(
     names, receiver, configure
 ):
     configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.0/8")
-    names["shop.test"] = ["127.0.0.1", "127.0.0.1"]
+    names["shop.test"] = ["127.0.0.2", "127.0.0.1"]
     endpoint(f"http://shop.test:{receiver.server_port}/")
-    expire()
-
-    def refuse_once(*arguments, **options):
-        patch.undo()
-        raise transport.Unreachable
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(transport.Transport, "send", refuse_once)
-        send()
+    expire(), send()
     assert heard(receiver) == ["g1"]

@@ -39,8 +39,8 @@ class Dealer:
         for line in lines:
             lanes[lane := self.tries.lane(line.lane)] = None
             lane.lines.append(line)
-        last_failure = self.tries.breakers.last_failure
-        self.rotation = deque(sorted(lanes, key=lambda lane: last_failure(lane.id)))
+        of = self.tries.breakers.of
+        self.rotation = deque(sorted(lanes, key=lambda lane: of(lane.id).last_failure(lane.id)))
 
     def steps(self) -> Iterator[Progress]:
         """Yields after each transaction, and while it waits. Ends when it can start no more."""
@@ -78,8 +78,12 @@ class Dealer:
         ]
         tries.refilled.clear()
         self.blocked.clear()
-        for _ in range(0 if tries.pool.is_full else len(self.rotation)):
-            if not (lane := self.rotation.popleft()).left:
+        if (full := tries.pool.full_connections()) is None:
+            return None
+        # The lanes of a full connection keep their places.
+        for lane in [each for each in self.rotation if each.id.connection_id not in full]:
+            self.rotation.remove(lane)
+            if not lane.left:
                 continue
             self.rotation.append(lane)
             with tries.trying(lane.id, []):
@@ -88,7 +92,7 @@ class Dealer:
         return None
 
     def _take(self, lane: Lane) -> list[str]:
-        breakers, is_probe = self.tries.breakers, self.tries.needs_probe(lane.id)
+        breakers, is_probe = self.tries.breakers.of(lane.id), self.tries.needs_probe(lane.id)
         if is_probe and (lane.started or not breakers.may_probe(self.job, lane.id)):
             return []
         self.tries.pool.share(lane.id).is_probing = is_probe

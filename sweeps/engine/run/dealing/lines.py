@@ -32,6 +32,7 @@ from sweeps.engine import brake, selection
 from sweeps.engine.job import Job, LaneId
 from sweeps.engine.run.survey import Survey
 from sweeps.models import Backoff, Operation, PassResult, Release
+from sweeps.scheduling import routing
 
 
 @dataclass
@@ -46,7 +47,8 @@ class Line:
 
     @classmethod
     def of_retries(cls, job: Job, lane: LaneId, count: int) -> Self:
-        return cls(lane, _ready(job.pass_, job.context.now).filter(crashes=0), count, is_retry=True)
+        ready = _ready(job.pass_, job.context.now, is_routed=False)
+        return cls(lane, ready.filter(crashes=0), count, is_retry=True)
 
     def take(self, count: int) -> list[str]:
         wanted = min(count, self.left)
@@ -65,8 +67,8 @@ class Line:
 
     @property
     def _position(self) -> dict[str, Any]:
-        (workspace_id, parent), (place, pk) = self.lane, self.last_taken
-        return {"workspace_id": workspace_id, "parent": parent or None, "place": place, "pk": pk}
+        place, pk = self.last_taken
+        return self.lane._asdict() | {"parent": self.lane.parent or None, "place": place, "pk": pk}
 
 
 @compiled
@@ -77,9 +79,15 @@ def _next(rows: QuerySet[Any], count: int, **position: Any) -> Statement[list[An
 
 
 def _rest(
-    rows: QuerySet[Any], workspace_id: int | None, parent: str | None, place: str | None, pk: Any
+    rows: QuerySet[Any],
+    workspace_id: int | None,
+    parent: str | None,
+    connection_id: int | None,
+    place: str | None,
+    pk: Any,
 ) -> QuerySet[Any]:
-    rows = rows.filter(sweeps_workspace=workspace_id).order_by("sweeps_place", "pk")
+    rows = rows.filter(sweeps_workspace=workspace_id, sweeps_connection=connection_id)
+    rows = rows.order_by("sweeps_place", "pk")
     if parent is not None:
         rows = rows.filter(sweeps_parent=parent)
     if place is not None:
@@ -98,6 +106,10 @@ def untried(survey: Survey) -> list[Line]:
     # `any_tried` is evaluated once, and usually saves a back-off search for each record.
     any_tried = Q(Exists(Backoff.objects.filter(pass_name=pass_.full_name)))
     records = survey.records().filter(~(any_tried & selection.has(pass_, Backoff.objects.all())))
+    if survey.is_routed:
+        records = routing.routed(pass_, records)
+    else:
+        records = records.alias(sweeps_connection=routing.DEFAULT)
     everything = records.annotate(sweeps_key=type_.key_sql).alias(
         sweeps_place=F("pk") if pass_.due.at is None else F(AT),
         sweeps_workspace=type_.workspace_sql,
@@ -110,12 +122,14 @@ def untried(survey: Survey) -> list[Line]:
     in_order = sorted(backlogs, key=lambda pk: (_oldest_first(backlogs[pk]), pk or 0))
     counts = [(LaneId(pk), backlogs[pk].count) for pk in in_order]
     lines = []
-    for lane, count in _count_by_lane(everything) if pass_.has_lane_per_parent else counts:
+    if pass_.has_lane_per_parent or survey.is_routed:
+        counts = _count_by_lane(everything)
+    for lane, count in counts:
         if backlog := backlogs.get(lane.workspace_id):
             rows = released if lane.workspace_id in survey.braking.held else everything
             # Starting at the oldest of them passes over the parked records before it.
             start = backlog.first if survey.census.waiting[lane.workspace_id] else None
-            lines.append(Line(lane, rows, count, last_taken=(start, None)))
+            lines.append(Line(lane, rows, min(count, backlog.count), last_taken=(start, None)))
     if len(lines) > 1:
         turns = {pk: place for place, pk in enumerate(_previous_turns(pass_.full_name))}
         lines.sort(key=lambda line: turns.get(line.lane.workspace_id, len(turns)))
@@ -126,7 +140,9 @@ def to_retry(
     survey: Survey, *, suspects: bool = False, after: datetime | None = None
 ) -> list[Line]:
     """The records whose back-off has ended, those that have waited longest first."""
-    ready = _ready(survey.pass_, survey.context.now)
+    ready = _ready(survey.pass_, survey.context.now, is_routed=survey.is_routed)
+    if survey.is_routed:
+        ready = ready.filter(routing.can_call(survey.pass_.service, F("sweeps_connection")))
     ready = ready.filter(next_try_at__gt=after) if after else ready
     everything = ready.exclude(crashes=0) if suspects else ready.filter(crashes=0)
     released, held = past_the_brake(everything), survey.braking.held
@@ -137,7 +153,7 @@ def to_retry(
     ]
 
 
-def _ready(pass_: Pass, now: datetime) -> QuerySet[Any]:
+def _ready(pass_: Pass, now: datetime, *, is_routed: bool) -> QuerySet[Any]:
     parent: Any = _parent(pass_)
     if pass_.has_lane_per_parent:
         model = pass_.due.model
@@ -145,7 +161,10 @@ def _ready(pass_: Pass, now: datetime) -> QuerySet[Any]:
         parent = Coalesce(Subquery(record.values_list(parent)), Value(""), output_field=TextField())
     ready = Backoff.objects.ready(now).filter(pass_name=pass_.full_name)
     return ready.annotate(sweeps_key=F("record_id")).alias(
-        sweeps_place=F("next_try_at"), sweeps_workspace=F("workspace"), sweeps_parent=parent
+        sweeps_place=F("next_try_at"),
+        sweeps_workspace=F("workspace"),
+        sweeps_parent=parent,
+        sweeps_connection=routing.of_backoff(pass_) if is_routed else routing.DEFAULT,
     )
 
 
@@ -154,14 +173,18 @@ def _parent(pass_: Pass) -> Cast:
 
 
 def _count_by_lane(rows: QuerySet[Any]) -> list[tuple[LaneId, int]]:
-    lanes = rows.values(lane_workspace=F("sweeps_workspace"), lane_parent=F("sweeps_parent"))
+    lanes = rows.values(
+        lane_workspace=F("sweeps_workspace"),
+        lane_parent=F("sweeps_parent"),
+        lane_connection=F("sweeps_connection"),
+    )
     counts = lanes.annotate(
         lane_count=Count("*"), lane_first=Cast(Min(F("sweeps_place")), TextField())
     )
     in_order = counts.order_by("lane_first").values_list(
-        "lane_workspace", "lane_parent", "lane_count"
+        "lane_count", "lane_workspace", "lane_parent", "lane_connection"
     )
-    return [(LaneId(pk, parent), count) for pk, parent, count in in_order]
+    return [(LaneId(*lane), count) for count, *lane in in_order]
 
 
 def past_the_brake(backoffs: QuerySet[Any]) -> QuerySet[Any]:

@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
-from sweeps.db.retries import retry_transient
+from sweeps.db.retries import read_all_workspaces, retry_transient
 from sweeps.engine import crashes, local
-from sweeps.engine.breaker import Breakers
+from sweeps.engine.breaker import ServiceBreakers
 from sweeps.engine.isolation import Isolation
 from sweeps.engine.job import Job, LaneId, Tally
 from sweeps.engine.remote.pipeline import Pipeline
-from sweeps.engine.remote.pool import SLOW_SECONDS, Pool
+from sweeps.engine.remote.pool import Limits, Pool
+from sweeps.engine.remote.shares import SLOW_SECONDS
 from sweeps.engine.run.dealing.lanes import Families, Lane
 from sweeps.engine.run.dealing.lines import Line
 from sweeps.engine.run.dealing.occupancy import Occupancy
 from sweeps.engine.run.pass_failures import Failures
-from sweeps.models import Workspace
+from sweeps.models import Connection, Workspace
 
 Listener: TypeAlias = Callable[[Tally | None], object]  # Told how one record ended.
 
@@ -28,7 +29,7 @@ class Shared:
     """What the passes of one run share."""
 
     in_progress: crashes.InProgress
-    breakers: dict[str, Breakers] = field(default_factory=dict)  # By service.
+    breakers: dict[str, ServiceBreakers] = field(default_factory=dict)  # By name.
     occupancy: Occupancy = field(default_factory=Occupancy)
     # What counts toward each workspace's limit so far, by phase or else by pass.
     used: dict[str, Counter[int | None]] = field(default_factory=lambda: defaultdict(Counter))
@@ -36,21 +37,24 @@ class Shared:
 
 class Tries:
     def __init__(self, job: Job, shared: Shared, failures: Failures) -> None:
-        service = job.pass_.service.name
+        service = job.pass_.service
+        if service.name not in shared.breakers:
+            shared.breakers[service.name] = ServiceBreakers(service)
         self.job = job
         self.failures = failures
         self.in_progress = shared.in_progress
-        self.breakers = shared.breakers.setdefault(service, Breakers(service))
+        self.breakers = shared.breakers[service.name]
         self.families = Families(job.pass_)
         self.occupancy = shared.occupancy
         self.lanes: dict[LaneId, Lane] = {}
+        self.by_workspace: dict[int | None, list[Lane]] = defaultdict(list)
         self.refilled: list[Lane] = []  # Lanes that got records since the dealer last looked.
         self.listeners: dict[str, Listener] = {}  # By key.
         self.tallies: dict[int | None, Tally] = defaultdict(Tally)
         self.tried = 0
         self.is_remote = job.pass_.kind == "remote"
         self.watchdog = crashes.Watchdog(job.pass_, job.has_watchdog)
-        self.pool = Pool(job, is_contested=self.is_remote and _has_several_lanes(job))
+        self.pool = Pool(job, _limits(job), is_contested=self.is_remote and _has_several_lanes(job))
         self.pipeline = Pipeline(job, self.pool, self, self.watchdog)
         self.in_progress.calls[job.pass_.full_name] = self._calls
 
@@ -62,6 +66,7 @@ class Tries:
     def lane(self, lane_id: LaneId) -> Lane:
         if lane_id not in self.lanes:
             self.lanes[lane_id] = Lane(lane_id, self.families)
+            self.by_workspace[lane_id.workspace_id].append(self.lanes[lane_id])
         return self.lanes[lane_id]
 
     def add_pick(self, lane_id: LaneId, key: str, listener: Listener) -> None:
@@ -75,7 +80,7 @@ class Tries:
         with self.watchdog:
             if self.is_remote:
                 self.pipeline.prepare(lane.id, keys)
-                if self.pool.width == 1:
+                if self.pool.is_inline:
                     self.pipeline.finish()
                 return
             with self.trying(lane.id, turn) as isolation:
@@ -96,19 +101,20 @@ class Tries:
 
     def may_enter(self, lane: Lane) -> bool:
         """False while another pass has the lane's workspace. A webhook changes no other record."""
+        lanes = self.by_workspace[lane.id.workspace_id] if self.is_remote else []
         return self.job.pass_.has_lane_per_parent or self.occupancy.enter(
-            self.job, lane.id.workspace_id, lambda: self.is_remote and bool(lane.started)
+            self.job, lane.id.workspace_id, lambda: any(each.started for each in lanes)
         )
 
     def has_more(self, lane: LaneId) -> bool:
         return self.lane(lane).left > 0
 
     def needs_probe(self, lane: LaneId) -> bool:
-        return not self.job.has_picks and self.breakers.is_down(lane)
+        return not self.job.has_picks and self.breakers.of(lane).is_down(lane)
 
     def has_time_for(self, lane: LaneId) -> bool:
         """Whether a call that takes as long as the lane's last would end within the run's time."""
-        probe_seconds = self.breakers.failure_seconds if self.needs_probe(lane) else 0
+        probe_seconds = self.breakers.of(lane).failure_seconds if self.needs_probe(lane) else 0
         seconds = max(self.pool.share(lane).seconds, probe_seconds)
         return seconds <= SLOW_SECONDS or self.job.has_picks or seconds <= self.job.seconds_left()
 
@@ -116,8 +122,9 @@ class Tries:
         """Whether the lane may have one more try. If that is a probe, it is counted."""
         if not self.needs_probe(lane):
             return True
-        if may_probe := self.breakers.may_probe(self.job, lane) and self.has_time_for(lane):
-            self.breakers.note_probe(self.job, lane)
+        breakers = self.breakers.of(lane)
+        if may_probe := breakers.may_probe(self.job, lane) and self.has_time_for(lane):
+            breakers.note_probe(self.job, lane)
         return may_probe
 
     @contextmanager
@@ -129,7 +136,8 @@ class Tries:
             self._drop(lane)
             raise
         with self.failures.contained(lane_id.workspace_id, then=partial(self._drop, lane)):
-            yield Isolation(self.job, self.breakers, lane_id, partial(self._count, lane))
+            breakers = self.breakers.of(lane_id)
+            yield Isolation(self.job, breakers, lane_id, partial(self._count, lane))
 
     def put_back(self, lane_id: LaneId, keys: list[str]) -> None:
         lane = self.lane(lane_id)
@@ -155,6 +163,13 @@ class Tries:
 
     def _calls(self) -> list[tuple[int | None, str]]:
         return [(each.lane.workspace_id, each.key) for each in self.pool.under_way]
+
+
+def _limits(job: Job) -> Limits:
+    if not (service := job.pass_.service).has_connections:
+        return {}
+    rows = Connection.objects.filter(service=service.name).values_list("pk", "concurrency", "rate")
+    return read_all_workspaces(lambda: {pk: (most, rate) for pk, most, rate in rows})
 
 
 def _has_several_lanes(job: Job) -> bool:

@@ -11,10 +11,10 @@ from typing import Any
 import httpx
 from apprise import Apprise
 
+from sweeps.http import targets
 from sweeps.monitoring.alerts.channels import hooks, pagers, plugins
 from sweeps.monitoring.alerts.channels.base import Channel
 from sweeps.problems import Problem
-from sweeps.webhooks import targets
 
 _PAGERS: dict[str, type[Channel]] = {
     "pagerduty": pagers.PagerDuty,

@@ -7,8 +7,6 @@ from typing import Any
 
 from sweeps.http.transport import Transport
 from sweeps.outcomes import Unavailable
-from sweeps.problems import Problem
-from sweeps.webhooks.posting import post_guarded
 
 TIMEOUT = 10
 REFUSES_THE_MESSAGE = (400, 413, 422)  # The destination may well accept others.
@@ -18,12 +16,9 @@ def post(url: str, payload: Any, headers: Mapping[str, str], *, is_guarded: bool
     """Raise `Unavailable` unless the answer is a success. Redirects are not followed."""
     headers, body = {"Content-Type": "application/json", **headers}, json.dumps(payload)
     try:
-        if is_guarded:
-            reply = post_guarded("It", url, headers, body, TIMEOUT)
-        else:
-            with closing(Transport("It", url, TIMEOUT)) as transport:
-                reply = transport.send("POST", url, headers, body, success_has_body=False)
-    except (Problem, Unavailable) as error:
+        with closing(Transport("It", url, TIMEOUT, guarded=is_guarded)) as transport:
+            reply = transport.send("POST", url, headers, body, success_has_body=False)
+    except Unavailable as error:
         raise Unavailable(str(error), outage=True) from None
     if not 200 <= reply.status < 300:
         is_down = None if reply.status in REFUSES_THE_MESSAGE else True

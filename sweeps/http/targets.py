@@ -1,7 +1,7 @@
-"""Decide which addresses a webhook may be sent to.
+"""Decide which addresses may be called, when a workspace's administrator has chosen the URL.
 
-A workspace's administrator chooses the URL, and must not be able to reach the installation's own
-network. The host is resolved for each try, and we connect to the same IP address that was checked.
+That person must not be able to reach the installation's own network. The host is resolved for each
+new connection, which is made to the same IP address that was checked.
 """
 
 import re
@@ -22,16 +22,16 @@ _ALSO_PRIVATE = [ip_network(each) for each in ("192.0.0.0/24", "2001::/23", "168
 
 
 def check(url: str) -> None:
-    """Raise `Problem` unless a webhook could be sent to this URL now."""
+    """Raise `Problem` unless this URL could be called now."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.username is not None:
-            raise Problem("Leave the user and password out. The signature shows who is calling.")
+            raise Problem("Leave the user and password out of the address.")
         is_plain = len(url) <= LONGEST_URL and re.fullmatch(r"[!-~]+", url) and "\\" not in url
         if is_plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             addresses(parts.hostname)
             return
-    raise Problem("Write an address like https://shop.example/webhooks, in ASCII with no spaces.")
+    raise Problem("Write an address like https://shop.example/path, in ASCII with no spaces.")
 
 
 def addresses(host: str) -> list[str]:
