@@ -1,4 +1,18 @@
-"""The sandbox's HTTP server: authentication, idempotency keys, faults and control routes."""
+"""The sandbox's HTTP server: authentication, idempotency keys, faults and control routes.
+
+`GET /payments.csv?workspace=SLUG` gives the payments in the columns of Stripe's export. POST to:
+
+/pay          `workspace`, `order`, `ref`, `amount`, `currency`, and optionally `status` and
+              `created`. Repeat it to change a field. /pay-many takes a list of `payments`.
+/refund       The same, plus the `payment`'s ref. /bounce fails the refund with a given `ref`.
+/faults       A `Fault`: `down` (503), `slow` (acts, then waits), `refuse` (422), `lose_reply`
+              (acts, then disconnects) or `answer`.
+/recover      Clears all faults, or with `workspace` only those that name it.
+/forget-keys  Forgets the idempotency keys.
+/webhooks     Answers 200.
+
+The billing account `declines` fails every charge, and `two-step` needs each one confirmed.
+"""
 
 import json
 import threading

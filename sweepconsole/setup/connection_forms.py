@@ -9,6 +9,7 @@ from commerce.actions.connecting import Limits
 from commerce.services.own import Credentials
 from sweeps.http import targets
 from sweeps.models import Connection
+from sweeps.models.settings import MOST_CALLS
 
 _PLAIN = RegexValidator(r"\A[!-~]+\Z", "It must be ASCII, with no spaces or line breaks.")
 
@@ -18,15 +19,23 @@ class SecretInput(forms.CharField):
 
     def __init__(self, **options: Any) -> None:
         widget = forms.PasswordInput({"autocomplete": "new-password"})
-        defaults = {"required": False, "max_length": 4000, "validators": [_PLAIN]}
-        super().__init__(widget=widget, **defaults | options)
+        super().__init__(
+            widget=widget, required=False, max_length=4000, validators=[_PLAIN], **options
+        )
 
 
 class ConnectionForm(forms.Form):
     """With `known`, it changes that connection, and a blank secret keeps the stored one."""
 
-    concurrency = cast(forms.Field, Connection._meta.get_field("concurrency").formfield())
-    rate = cast(forms.Field, Connection._meta.get_field("rate").formfield())
+    concurrency = forms.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=MOST_CALLS,
+        help_text="Calls that a pass may have under way at once. Blank is the pass's own setting.",
+    )
+    rate = forms.IntegerField(
+        required=False, min_value=1, max_value=100_000, help_text="Calls per second, at most."
+    )
     is_new_account = forms.BooleanField(
         label="It is another account than any that this workspace has used",
         required=False,
@@ -39,8 +48,6 @@ class ConnectionForm(forms.Form):
         self.known = known
         if known:
             del self.fields["is_new_account"]
-        for name in ("concurrency", "rate"):
-            self.fields[name].validators += Connection._meta.get_field(name).validators
 
     @property
     def credentials(self) -> Credentials:

@@ -32,27 +32,11 @@ class Migration(migrations.Migration):
                 ("credentials", sweeps.db.encryption.SecretField(blank=True, null=True)),
                 (
                     "concurrency",
-                    models.PositiveSmallIntegerField(
-                        blank=True,
-                        help_text="Calls that a pass may have under way at once.",
-                        null=True,
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(100),
-                        ],
-                    ),
+                    models.PositiveSmallIntegerField(blank=True, null=True),
                 ),
                 (
                     "rate",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        help_text="Calls that a pass may start per second.",
-                        null=True,
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(100000),
-                        ],
-                    ),
+                    models.PositiveIntegerField(blank=True, null=True),
                 ),
                 ("created_at", models.DateTimeField()),
                 ("retired_at", models.DateTimeField(blank=True, null=True)),

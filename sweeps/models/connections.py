@@ -3,14 +3,12 @@
 from typing import Any, Self
 from uuid import uuid4
 
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 
 from sweeps.db.encryption import SecretField
 from sweeps.models.events import weak_link
 from sweeps.models.owned import Owned
-from sweeps.models.settings import MOST_CALLS
 
 
 def connection_link() -> "models.ForeignKey[Any, Any]":
@@ -39,18 +37,9 @@ class Connection(Owned):
     is_default_too = models.BooleanField(default=False)  # The default has the same account.
     public_id = models.UUIDField(default=uuid4, unique=True)  # For the address of its webhooks.
     credentials = SecretField(null=True, blank=True)  # JSON for its adapter. None once erased.
-    concurrency = models.PositiveSmallIntegerField(
-        null=True,
-        blank=True,
-        validators=[MinValueValidator(1), MaxValueValidator(MOST_CALLS)],
-        help_text="Calls that a pass may have under way at once.",
-    )
-    rate = models.PositiveIntegerField(
-        null=True,
-        blank=True,
-        validators=[MinValueValidator(1), MaxValueValidator(100_000)],
-        help_text="Calls that a pass may start per second.",
-    )
+    # Its limits, for each pass in each run. Without them, the pass's own apply.
+    concurrency = models.PositiveSmallIntegerField(null=True, blank=True)
+    rate = models.PositiveIntegerField(null=True, blank=True)
     created_at = models.DateTimeField()
     retired_at = models.DateTimeField(null=True, blank=True)
     called_at = models.DateTimeField(null=True, blank=True)

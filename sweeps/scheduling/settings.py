@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.utils import timezone
 
 from sweeps.db.retries import read_all_workspaces
@@ -110,8 +110,8 @@ def _observing() -> Statement[list[int]]:
 @compiled
 def _connected() -> Statement[list[tuple[str, bool]]]:
     """The services that have connections, and whether those can be called."""
-    rows = Connection.objects.values_list("service", Q(credentials__isnull=False))
-    return select(rows.distinct())
+    is_usable = ExpressionWrapper(Q(credentials__isnull=False), BooleanField())
+    return select(Connection.objects.values_list("service", is_usable).distinct())
 
 
 def seed() -> None:

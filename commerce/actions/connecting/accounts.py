@@ -76,7 +76,7 @@ class Account:
         payments = Payment.objects.filter(workspace=workspace_id, connection=connection)
         intents = payments.annotate(intent=intent).filter(intent__startswith="pi_")
         latest = intents.order_by(F("read_at").desc(nulls_last=True)).first()
-        found: bool | None = latest and _stripe(self.credentials).has_intent(latest.intent)
+        found: bool | None = _stripe(self.credentials).has_intent(latest.intent) if latest else None
         return found
 
 

@@ -14,9 +14,10 @@ from commerce.models import Hold, Order, Payment
 from sweeps import Context, Service
 from sweeps.toolkit.actions import connections
 from sweeps.toolkit.db import scope
-from sweeps.toolkit.models import Connection
+from sweeps.toolkit.models import Connection, Owned
+from sweeps.toolkit.passes import Binding
 
-_BOUND = {
+_BOUND: dict[str, list[tuple[type[Owned], Binding]]] = {
     services.ACCOUNTING.name: [(Payment, bindings.PAYMENT), (Order, bindings.BILLING)],
     services.FULFILLMENT.name: [(Order, bindings.DELIVERY)],
     services.SUPPLIER.name: [(Hold, bindings.LEASE)],

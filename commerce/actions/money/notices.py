@@ -24,7 +24,7 @@ def receive_notice(event_id: str, provider_ref: str, context: Context) -> None:
     notice, created = Notice.objects.get_or_create(
         event_id=event_id,
         connection=context.connection,
-        workspace_id=context.connection and context.connection.workspace_id,
+        workspace=context.connection.workspace if context.connection else None,
         defaults={
             "provider_ref": provider_ref,
             "received_at": context.now,
