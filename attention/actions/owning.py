@@ -2,6 +2,9 @@
 
 The owner of a cause's item is the cause's owner. Every change goes to the cause, and `follow`
 copies it to the item in the same transaction, so that the inbox and mail read only items.
+
+An owner who took the item themselves is not told. A superuser with no role in the workspace can
+only take an item themselves, and gets no mail.
 """
 
 from django.db.models import QuerySet

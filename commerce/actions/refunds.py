@@ -1,6 +1,10 @@
 """Record every report of a refund or credit, from the API, a person, an import or the provider.
 
 A refund that fails, however late, is owed to the buyer. One reported under two refs counts once.
+
+A new refund that `refunded` already covers is not added again, and the provider is asked. Without
+Accounting, a person is asked if the two reports are over a day apart. Two refunds with the same
+amount and day, and no ids to tell them apart, both count, and open `refund_mismatch`.
 """
 
 from contextlib import AbstractContextManager

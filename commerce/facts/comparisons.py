@@ -2,6 +2,9 @@
 
 A mismatch is a difference only if time cannot explain it: neither a change here since the export
 was taken, nor a change at the provider so recent that its report may be on its way.
+
+A payment from the period's first week may be missing if its order is older than the period, since
+it may have been authorized earlier.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,10 @@
-"""The figures of the Money page. docs/month-end.md says what each counts.
+"""The figures of the Money page. Each one's `about` says what it counts.
 
 Over all time, taken, less refunded and disputed, is what the orders keep.
+
+A flow is dated by when its money moved: a payment by its success, a refund by its end or by the
+change in its payment's total, and a dispute by the report that changed its amount. An imported
+write-off is dated by its order's void or creation.
 """
 
 from typing import Any

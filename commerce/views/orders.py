@@ -1,4 +1,7 @@
-"""The list of orders, and one order's page."""
+"""The list of orders, and one order's page.
+
+An order's Paid leaves out refunds and disputed money.
+"""
 
 from django.http import HttpResponse
 

@@ -1,4 +1,7 @@
-"""What a person can do about an exception. Each action writes an event or raises `Problem`."""
+"""What a person can do about an exception. Each action writes an event or raises `Problem`.
+
+A note is an event, so it cannot be edited.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,8 @@
-"""A supervised django-q2 cluster that runs the sweeps. Nothing else imports django-q2."""
+"""A supervised django-q2 cluster that runs the sweeps. Nothing else imports django-q2.
+
+The cluster looks for due sweeps twice a minute. A task that dies with its worker is not repeated,
+so its sweep waits for the next interval.
+"""
 
 CLUSTER = "sweeps"
 

@@ -1,6 +1,11 @@
 """Checkouts, payments, refunds, disputes, faults, time and sweeps, in any order.
 
 Each database has its own fixed seed. To search further, set MACHINE_SEED and MACHINE_EXAMPLES.
+
+One machine runs many checkouts. The other has a few orders whose money keeps changing, while its
+reports come late, twice or never. Each delivery, charge and refund is judged by what the product
+knew by then. At the end, each difference from the sandbox's books must have an open exception or a
+write-off.
 """
 
 import os

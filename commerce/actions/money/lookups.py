@@ -1,4 +1,8 @@
-"""Request and finish payment lookups. No irreversible step relies on a payment during one."""
+"""Request and finish payment lookups. No irreversible step relies on a payment during one.
+
+After a void, `failed` payments with a `provider_ref` are looked up too, and cancelled if they could
+still be paid.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -3,6 +3,9 @@
 This is the only package that relies on Django's query compiler; tests pin what it needs. All of
 it works on SQLite and PostgreSQL alike. An "id list" is a queryset whose only condition is a list
 of primary keys. These functions read its ids without a query.
+
+Relying on the compiler pays. Without `@compiled`, the benchmark's `recovery` takes 1.4 times as
+long, and `carts` 1.5 times. With the ORM's bulk methods for `writes`, `recovery` takes 1.5 times.
 """
 
 from sweeps.db.sql.caseless import containing, equal_to, in_any_case
