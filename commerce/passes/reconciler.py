@@ -1,6 +1,6 @@
 """The reconciler sweep: watch for stuck records, repeat payment lookups, and finish refunds."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Least
@@ -98,13 +98,17 @@ def watch_doubted_payments(payment: Payment, context: Context) -> str:
     return f"{payment.doubt} Look at the provider, then record its outcome."
 
 
+def _stalled(now: datetime, has_accounting: bool) -> Q:
+    return Q(*stalls(now, has_accounting).values(), _connector=Q.OR)
+
+
 @reconciler.watch(
     Due(
         Order,
         when={
             "The order is unfinished": facts.UNDER_WAY | Q(status=Order.Status.NEEDS_ATTENTION),
-            "It is not waiting for a pass, a buyer or a date": lambda context: Q(
-                *stalls(context.now).values(), _connector=Q.OR
+            "It is not waiting for a pass, a buyer or a date": AsOf(
+                _stalled, given=(ACCOUNTING.configured,)
             ),
         },
     ),
@@ -113,7 +117,7 @@ def watch_doubted_payments(payment: Payment, context: Context) -> str:
 )
 def watch_stalled_orders(order: Order, context: Context) -> str:
     """Report unfinished orders that no pass will process, and that await no buyer or date."""
-    reasons = stalls(context.now).items()
+    reasons = stalls(context.now, ACCOUNTING.configured()).items()
     return " ".join(why for why, stall in reasons if order.row.filter(stall).exists())
 
 

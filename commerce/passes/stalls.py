@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, Q
 
-from commerce import services
 from commerce.actions.flags import ATTENTION, exceptions_about
 from commerce.actions.money.billing import BILLING_FAILED
 from commerce.actions.reversals import PAYMENT_DISPUTED
@@ -16,7 +15,7 @@ from sweeps.toolkit.db import probed
 CONFIRMATION_TAKES = timedelta(minutes=30)
 
 
-def stalls(now: datetime) -> dict[str, Q]:
+def stalls(now: datetime, has_accounting: bool) -> dict[str, Q]:
     """Map each explanation to its condition. Cheap tests come first, so sums are rarely needed."""
     flagged = exceptions_about().open()
     explained = flagged.filter(kind__in=ATTENTION)
@@ -68,7 +67,7 @@ def stalls(now: datetime) -> dict[str, Q]:
             facts.UNDER_WAY, Exists(facts.ACTIVE_HOLDS.filter(lease=Hold.Lease.REFUSED))
         ),
     }
-    if services.configured("accounting"):
+    if has_accounting:
         bill_unknown &= Q(billed=False) | Q(facts.INVOICED, balance_due_at=None)
     else:
         why = "The order waits for a refund, and no Accounting is configured to make it."

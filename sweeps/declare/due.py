@@ -1,10 +1,10 @@
 """A pass's rule, which gives its due records, their order, their lateness and its preview."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime, time, timedelta
 from functools import cached_property, reduce
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 from django.db.models import DateTimeField, F, Q, QuerySet, Value
 from django.db.models.expressions import BaseExpression
@@ -21,12 +21,27 @@ AT = "sweeps_at"  # The queryset alias for the rule's time, `at`.
 
 @dataclass(frozen=True)
 class AsOf:
-    """A condition that passes the time to the ORM without inspecting it, so its SQL is cached."""
+    """A condition that passes the time to the ORM without inspecting it, so its SQL is cached.
 
-    at: Callable[[datetime], Condition]
+    Whatever else it depends on, such as a setting, comes from the functions in `given`. Their
+    results are passed to `at` after the time, and the SQL is cached for each combination.
+    """
+
+    at: Callable[..., Condition]
+    given: tuple[Callable[[], Hashable], ...] = ()
 
     def __call__(self, context: Context) -> Condition:
-        return self.at(context.now)
+        return self.at(context.now, *self.facts())
+
+    def facts(self) -> tuple[Hashable, ...]:
+        return tuple(read() for read in self.given)
+
+
+class Variant(NamedTuple):
+    """What a rule's cached SQL depends on."""
+
+    grace: timedelta
+    facts: tuple[tuple[Hashable, ...], ...]  # Those of each `AsOf`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +71,7 @@ class Due(Generic[M]):
         """False only if no record is due. Far quicker than building the query."""
         if not self._can_cache:
             return True
-        return _any_may_match(self, self.grace(context), **self.times(context))
+        return _any_may_match(self, self.variant(context), **self.times(context))
 
     @cached_property
     def is_fully_cacheable(self) -> bool:
@@ -64,14 +79,26 @@ class Due(Generic[M]):
         changing = filter(callable, self.when.values())
         return self._can_cache and all(isinstance(each, AsOf) for each in changing)
 
-    def cacheable(self, grace: timedelta, now: datetime, cutoff: datetime) -> QuerySet[M]:
+    def cacheable(self, variant: Variant, now: datetime, cutoff: datetime) -> QuerySet[M]:
         """The rule without its callable conditions, except `AsOf`. Its SQL can be cached."""
-        as_of = (each.at(now) for each in self.when.values() if isinstance(each, AsOf))
-        return self._past(reduce(QuerySet.filter, as_of, self._built_once.all()), grace, cutoff)
+        as_of = self.conditions_as_of(variant, now).values()
+        records = reduce(QuerySet.filter, as_of, self._built_once.all())
+        return self._past(records, variant.grace, cutoff)
+
+    def conditions_as_of(self, variant: Variant, now: datetime) -> dict[str, Condition]:
+        named = zip(self._as_of.items(), variant.facts, strict=True)
+        return {name: each.at(now, *facts) for (name, each), facts in named}
+
+    def variant(self, context: Context) -> Variant:
+        return Variant(self.grace(context), tuple(each.facts() for each in self._as_of.values()))
 
     def times(self, context: Context) -> dict[str, datetime]:
         """The keyword arguments for `cacheable`."""
         return {"now": context.now, "cutoff": context.now - self.grace(context)}
+
+    @cached_property
+    def _as_of(self) -> dict[str, AsOf]:
+        return {name: each for name, each in self.when.items() if isinstance(each, AsOf)}
 
     @cached_property
     def _can_cache(self) -> bool:
@@ -89,8 +116,11 @@ class Due(Generic[M]):
 
     def timed(self, context: Context) -> QuerySet[M]:
         """Every record, due or not, with the rule's time as the alias `AT`."""
+        return self.timed_with(self.grace(context))
+
+    def timed_with(self, grace: timedelta) -> QuerySet[M]:
         records = self._with_time(self.model._default_manager.all())
-        return self._with_sooner(records, self.grace(context))
+        return self._with_sooner(records, grace)
 
     def _with_time(self, records: QuerySet[M]) -> QuerySet[M]:
         at = F(self.at) if isinstance(self.at, str) else self.at
@@ -135,5 +165,5 @@ class Due(Generic[M]):
 
 
 @compiled
-def _any_may_match(due: Due[Any], grace: timedelta, **times: datetime) -> Statement[bool]:
-    return any_row(due.cacheable(grace, **times))
+def _any_may_match(due: Due[Any], variant: Variant, **times: datetime) -> Statement[bool]:
+    return any_row(due.cacheable(variant, **times))

@@ -1,7 +1,7 @@
 """Lock a pass's records, and test its rule again once they are locked."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from sweeps.db import sql
 from sweeps.db.sql import Statement, among, any_row, compiled, in_id_order, select
 from sweeps.declare.context import Context
+from sweeps.declare.due import Variant
 from sweeps.declare.passes import Pass
 from sweeps.declare.record_types import follow
 from sweeps.engine import selection
@@ -31,14 +32,14 @@ def still_due(pass_: Pass, pks: list[Any], context: Context) -> dict[str, str]:
     """
     due = pass_.due
     if due.is_fully_cacheable:
-        return dict(_still_due(pass_, due.grace(context), pks=pks, **due.times(context)))
+        return dict(_still_due(pass_, due.variant(context), pks=pks, **due.times(context)))
     return dict(_pending_refs(pass_, due.records(context), pks))
 
 
 def any_due(pass_: Pass, pks: list[Any], context: Context) -> bool:
     """Quicker than `still_due`, for a caller that needs no refs."""
     if pass_.due.is_fully_cacheable:
-        return _any_due(pass_, pass_.due.grace(context), pks=pks, **pass_.due.times(context))
+        return _any_due(pass_, pass_.due.variant(context), pks=pks, **pass_.due.times(context))
     return _pending(pass_, pass_.due.records(context), pks).exists()
 
 
@@ -98,16 +99,16 @@ def _pending_refs(pass_: Pass, due: QuerySet[Any], pks: list[Any]) -> QuerySet[A
 
 @compiled
 def _any_due(
-    pass_: Pass, grace: timedelta, *, pks: list[Any], **times: datetime
+    pass_: Pass, variant: Variant, *, pks: list[Any], **times: datetime
 ) -> Statement[bool]:
-    return any_row(_pending(pass_, pass_.due.cacheable(grace, **times), pks))
+    return any_row(_pending(pass_, pass_.due.cacheable(variant, **times), pks))
 
 
 @compiled
 def _still_due(
-    pass_: Pass, grace: timedelta, *, pks: list[Any], **times: datetime
+    pass_: Pass, variant: Variant, *, pks: list[Any], **times: datetime
 ) -> Statement[list[Any]]:
-    return select(_pending_refs(pass_, pass_.due.cacheable(grace, **times), pks))
+    return select(_pending_refs(pass_, pass_.due.cacheable(variant, **times), pks))
 
 
 @compiled
