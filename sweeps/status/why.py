@@ -1,15 +1,17 @@
 """Explain why a pass will or will not process a record, using the same rule that selects it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
-from django.db.models import BooleanField, ExpressionWrapper, F, QuerySet
+from django.db.models import F, QuerySet
 
 from sweeps.db import scope
+from sweeps.db.sql import Statement, among, compiled, select
 from sweeps.declare.context import Context
-from sweeps.declare.due import AT
+from sweeps.declare.due import AT, Variant
 from sweeps.declare.passes import Pass, all_passes
 from sweeps.engine import brake
 from sweeps.models import Backoff, PassResult, SweepException
@@ -88,56 +90,93 @@ def readings(
 
     This takes a few queries per pass, however many records. `only` limits it to the named passes.
     """
-    settings, found = CurrentSettings(), []
+    chosen = records.model._default_manager.filter(pk__in=records.values("pk")).order_by("pk")
+    if not (pks := list(chosen.values_list("pk", flat=True)[:MOST_RECORDS])):
+        return []
+    settings, outage, found = CurrentSettings(), cache(standstill.outage), []
     for pass_ in all_passes():
         if pass_.due.model is records.model and (only is None or pass_.full_name in only):
             context = settings.context(pass_, now)
             try:
                 with scope.savepoint():
-                    found += _read(pass_, context, records, settings)
+                    found += _read(pass_, context, pks, settings, outage(pass_.service.name))
             except Exception as error:  # noqa: BLE001  One broken rule must not hide the others.
                 found.append(Reading(pass_, context, error=describe(error)))
     return found
 
 
 def _read(
-    pass_: Pass, context: Context, records: QuerySet[Any], settings: CurrentSettings
+    pass_: Pass,
+    context: Context,
+    pks: list[Any],
+    settings: CurrentSettings,
+    outage: standstill.Outage,
 ) -> list[Reading]:
-    type_, named = pass_.record_type, pass_.due.conditions(context)
-    of_pass = {"pass_name": pass_.full_name}
-    brakes = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD, **of_pass)
-    rows = (
-        pass_.due.timed(context)
-        .filter(pk__in=records.values("pk"))
-        .alias(sweeps_own_key=type_.key_sql)
-        .order_by("pk")
-        .values_list(
-            type_.key_sql,
-            type_.ref_sql,
-            type_.workspace_sql,
-            F(AT),
-            ExpressionWrapper(brake.lets_through(pass_, context), BooleanField()),
-            *map(type_.holds_for, named.values()),
-        )[:MOST_RECORDS]
-    )
-    stored = Backoff.objects.filter(record_id__in=[row[0] for row in rows], **of_pass)
-    backoffs = {each.record_id: each for each in stored}
-    braked = set(brakes.values_list("workspace", flat=True))
-    outage = standstill.outage(pass_.service.name)
+    due = pass_.due
+    if due.is_fully_cacheable:
+        rows = _cached_rows(pass_, due.variant(context), pks=pks, now=context.now)
+    else:
+        rows = list(_rows(pass_, due.grace(context), due.conditions(context), pks))
+    found, workspace_ids = [], {row[0]: row[2] for row in rows}
+    for key, ref, _, at, *truths in rows:
+        conditions = dict(zip(due.when, map(bool, truths), strict=True))
+        found.append(Reading(pass_, context, key, ref, conditions, at))
 
-    found = []
-    for key, ref, workspace_id, at, is_released, *truths in rows:
-        conditions = dict(zip(named, map(bool, truths), strict=True))
-        reading = Reading(pass_, context, key, ref, conditions, at)
-        reading.backoff = backoffs.get(key) if reading.will_be_due else None
-        is_held = reading.is_due and workspace_id in braked and not is_released
+    backoffs = _backoffs(pass_, [each.key for each in found if each.will_be_due])
+    held = _held(
+        pass_, context, {each.key: workspace_ids[each.key] for each in found if each.is_due}
+    )
+    for reading in found:
+        workspace_id = workspace_ids[reading.key]
         is_service_down = workspace_id in outage
+        reading.backoff = backoffs.get(reading.key)
         reading.obstacles = [
-            *_obstacles(pass_, workspace_id, settings, is_held, is_service_down),
+            *_obstacles(pass_, workspace_id, settings, reading.key in held, is_service_down),
             *_backoff_obstacles(reading.backoff, is_service_down),
         ]
-        found.append(reading)
     return found
+
+
+def _rows(
+    pass_: Pass, grace: timedelta, conditions: Mapping[str, Any], pks: list[Any]
+) -> QuerySet[Any, Any]:
+    type_ = pass_.record_type
+    truths = map(type_.holds_for, conditions.values())
+    records = pass_.due.timed_with(grace).filter(among("pk", pks)).order_by("pk")
+    return records.values_list(type_.key_sql, type_.ref_sql, type_.workspace_sql, F(AT), *truths)
+
+
+@compiled
+def _cached_rows(
+    pass_: Pass, variant: Variant, *, pks: list[Any], now: datetime
+) -> Statement[list[Any]]:
+    conditions = {**pass_.due.when, **pass_.due.conditions_as_of(variant, now)}
+    return select(_rows(pass_, variant.grace, conditions, pks))
+
+
+def _backoffs(pass_: Pass, keys: list[str]) -> dict[str, Backoff]:
+    if not keys:
+        return {}
+    stored = Backoff.objects.filter(pass_name=pass_.full_name, record_id__in=keys)
+    return {each.record_id: each for each in stored}
+
+
+def _held(pass_: Pass, context: Context, due: Mapping[str, int | None]) -> set[str]:
+    """The keys that the brake holds. `due` maps the keys of due records to their workspaces."""
+    if not due:
+        return set()
+    brakes = SweepException.objects.open().filter(
+        kind=SweepException.BRAKE_HELD, pass_name=pass_.full_name
+    )
+    braked = set(brakes.values_list("workspace", flat=True))
+    if not (keys := {key for key, workspace_id in due.items() if workspace_id in braked}):
+        return set()
+    type_ = pass_.record_type
+    records = pass_.due.timed(context).filter(type_.by_keys(keys))
+    released = records.alias(sweeps_own_key=type_.key_sql).filter(
+        brake.lets_through(pass_, context)
+    )
+    return keys.difference(released.values_list(type_.key_sql, flat=True))
 
 
 def _obstacles(

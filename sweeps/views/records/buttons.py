@@ -13,7 +13,8 @@ from django.urls import reverse
 from django.utils.text import slugify
 
 from sweeps.actions import record_actions
-from sweeps.db.sql import among
+from sweeps.db.sql import Statement, among, compiled, select
+from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import find_record_type, record_type
 from sweeps.problems import Problem
 from sweeps.views.kit.console import Console, cleaned, require_operator
@@ -46,14 +47,18 @@ def with_buttons(console: Console, records: Iterable[Model]) -> list[tuple[Any, 
     if not (records := list(records)):
         return []
     type_ = record_type(type(records[0]))
-    applies = (type_.holds_for(action.when) for action in type_.actions.values())
-    rows = type_.model._default_manager.filter(among("pk", (each.pk for each in records)))
     found = {}
-    columns = ("pk", type_.key_sql, type_.workspace_sql, *applies)
-    for pk, key, workspace_id, *truths in rows.values_list(*columns):
+    for pk, key, workspace_id, *truths in _applicable(type_, pks=[each.pk for each in records]):
         if console.access.can_operate(workspace_id):
             found[pk] = key, list(compress(type_.actions, truths))
     return [(each, _buttons(console, each, *found.get(each.pk, ("", [])))) for each in records]
+
+
+@compiled
+def _applicable(type_: RecordType, *, pks: list[Any]) -> Statement[list[Any]]:
+    applies = (type_.holds_for(action.when) for action in type_.actions.values())
+    rows = type_.model._default_manager.filter(among("pk", pks))
+    return select(rows.values_list("pk", type_.key_sql, type_.workspace_sql, *applies))
 
 
 def _buttons(console: Console, record: Model, key: str, labels: Sequence[str]) -> list[Button]:
