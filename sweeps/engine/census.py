@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
-from django.db.models import Case, F, QuerySet, Value, When
+from django.db.models import Case, F, Q, QuerySet, Value, When
 
 from sweeps.db.sql import keys_flagged, overlaps
+from sweeps.declare.context import Context
 from sweeps.declare.due import AT
 from sweeps.declare.passes import Pass
 from sweeps.engine import selection
@@ -32,13 +33,15 @@ class Census:
     has_stale: bool = False  # Some parked records are no longer due.
 
     @classmethod
-    def take(
-        cls, pass_: Pass, records: QuerySet[Any], now: datetime, *, has_leftovers: bool
-    ) -> Self:
+    def take(cls, pass_: Pass, context: Context, only: Q, *, has_leftovers: bool) -> Self:
+        if not (has_leftovers or only):
+            backlogs = selection.whole_backlogs(pass_, context)
+            return cls(backlogs, backlogs)
+        records = selection.pending(pass_, context).filter(only)
         if not has_leftovers:
             backlogs = selection.backlogs(pass_, records)
             return cls(backlogs, backlogs)
-        rows = overlaps(_flagged_due(pass_, records), _flagged(_backoffs(pass_), now))
+        rows = overlaps(_flagged_due(pass_, records), _flagged(_backoffs(pass_), context.now))
         census = cls(has_stale=any(flags == _PARKED for _, flags, _, _ in rows))
         for pk, flags, count, first in rows:
             if flags & _DUE:

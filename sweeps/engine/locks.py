@@ -64,8 +64,7 @@ class Lock:
 def hold(sweep: str) -> Iterator[Lock]:
     lock = Lock(sweep)
     RunLock.objects.bulk_create([RunLock(sweep=sweep)], ignore_conflicts=True)
-    free = RunLock.objects.filter(sweep=sweep).free()
-    if not free.update(token=lock.token, expires_at=Now() + LOCK_LIFETIME):
+    if not _take(sweep=sweep, token=lock.token):
         raise Busy(f"Another run of {sweep} holds its lock. Try again when it has finished.")
     released = threading.Event()
     heartbeat = threading.Thread(target=_keep_renewing, args=(lock, released), daemon=True)
@@ -77,9 +76,8 @@ def hold(sweep: str) -> Iterator[Lock]:
     finally:
         released.set()
         heartbeat.join(RENEW_SECONDS)
-        held = RunLock.objects.filter(sweep=sweep, token=lock.token)
         try:
-            retry_transient(lambda: held.update(token=None, expires_at=None))
+            retry_transient(lambda: _release(sweep=sweep, token=lock.token))
         except DatabaseUnavailable as error:
             logger.warning("The lock of %s is left to expire: %s", sweep, error)
 
@@ -93,6 +91,17 @@ def _keep_renewing(lock: Lock, released: threading.Event) -> None:
             logger.warning("Could not renew the lock of %s: %s", lock.sweep, error)
             connection.close()
     connection.close()
+
+
+@compiled
+def _take(*, sweep: str, token: UUID) -> Statement[int]:
+    free = RunLock.objects.filter(sweep=sweep).free()
+    return update(free, token=token, expires_at=Now() + LOCK_LIFETIME)
+
+
+@compiled
+def _release(*, sweep: str, token: UUID) -> Statement[int]:
+    return update(RunLock.objects.filter(sweep=sweep, token=token), token=None, expires_at=None)
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Read which records a pass should take. Nothing here writes or locks."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -11,9 +12,9 @@ from django.db import connection
 from django.db.models import Count, F, Min, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from sweeps.db.sql import probed
+from sweeps.db.sql import Statement, compiled, probed, select
 from sweeps.declare.context import Context
-from sweeps.declare.due import AT
+from sweeps.declare.due import AT, Variant
 from sweeps.declare.passes import Pass
 from sweeps.models import SweepException
 
@@ -52,15 +53,31 @@ def has(pass_: Pass, rows: QuerySet[Any]) -> Q:
 
 def backlogs(pass_: Pass, records: QuerySet[Any]) -> dict[int | None, Backlog]:
     """Count due records per workspace, in one query."""
+    return _as_backlogs(_counted(pass_, records))
+
+
+def whole_backlogs(pass_: Pass, context: Context) -> dict[int | None, Backlog]:
+    """The `backlogs` of all `pending` records, by a cached statement if the rule allows it."""
+    if not (due := pass_.due).is_fully_cacheable:
+        return backlogs(pass_, pending(pass_, context))
+    return _as_backlogs(_count_pending(pass_, due.variant(context), **due.times(context)))
+
+
+@compiled
+def _count_pending(pass_: Pass, variant: Variant, **times: datetime) -> Statement[list[Any]]:
+    return select(_counted(pass_, unreported(pass_, pass_.due.cacheable(variant, **times))))
+
+
+def _counted(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any, Any]:
     workspace_ids = records.values(sweeps_workspace_id=pass_.record_type.workspace_sql)
-    rows = workspace_ids.annotate(
+    rows: QuerySet[Any, Any] = workspace_ids.annotate(
         sweeps_count=Count("*"), sweeps_oldest=Cast(Min(F(AT)), TextField())
     )
-    return {
-        row["sweeps_workspace_id"]: Backlog(row["sweeps_count"], row["sweeps_oldest"])
-        for row in rows
-        if row["sweeps_count"]
-    }
+    return rows.values_list("sweeps_workspace_id", "sweeps_count", "sweeps_oldest")
+
+
+def _as_backlogs(rows: Iterable[Any]) -> dict[int | None, Backlog]:
+    return {pk: Backlog(count, oldest) for pk, count, oldest in rows if count}
 
 
 def _parse_time(text: str | None) -> date | None:

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db.models import F
 
+from sweeps.db.sql import Statement, among, compiled, select, update
 from sweeps.engine.job import Job, Tally
 from sweeps.models import PassResult, PassTotal, Run, Workspace
 
@@ -15,17 +17,34 @@ _RAN = (PassResult.Status.OK, PassResult.Status.FAILED)
 
 
 def add_up(run: Run, results: Sequence[PassResult]) -> None:
-    totals = PassTotal.objects
-    totals.bulk_create([PassTotal(each.pass_name) for each in results], ignore_conflicts=True)
+    known = _known_passes()
+    new = [PassTotal(each.pass_name) for each in results if each.pass_name not in known]
+    PassTotal.objects.bulk_create(new, ignore_conflicts=True)
     for result in results:
         counts = {name: getattr(result, name) for name in PassTotal.OUTCOMES}
-        if increments := {name: F(name) + count for name, count in counts.items() if count}:
-            totals.filter(pk=result.pass_name).update(**increments)
+        if any(counts.values()):
+            _increment(pass_name=result.pass_name, **counts)
     if run.whole:
         succeeded = [
             each.pass_name for each in results if each.status in _RAN and not each.pass_failed
         ]
-        totals.filter(pk__in=succeeded).update(succeeded_at=run.finished_at)
+        _note_success(pass_names=succeeded, at=run.finished_at)
+
+
+@compiled
+def _known_passes() -> Statement[list[str]]:
+    return select(PassTotal.objects.values_list("pk", flat=True))
+
+
+@compiled
+def _increment(*, pass_name: str, **counts: int) -> Statement[int]:
+    increments = {name: F(name) + count for name, count in counts.items()}
+    return update(PassTotal.objects.filter(pk=pass_name), **increments)
+
+
+@compiled
+def _note_success(*, pass_names: list[str], at: datetime | None) -> Statement[int]:
+    return update(PassTotal.objects.filter(among("pk", pass_names)), succeeded_at=at)
 
 
 def log_tallies(job: Job, tallies: Mapping[int | None, Tally]) -> None:

@@ -16,6 +16,8 @@ from sweeps.models import PassResult, PassSetting, Schedule, Workspace
 SHORTEST_STRANDED_AFTER = timedelta(minutes=10)
 FRESH_SECONDS = 0.5
 
+_UNSCHEDULED, _UNTUNED = Schedule(), PassSetting()  # What a missing row stands for.
+
 
 class CurrentSettings:
     """The overrides as they stood when this object was made. Pauses are judged as of `at`."""
@@ -45,17 +47,17 @@ class CurrentSettings:
         return self.pause(sweep) is None
 
     def interval(self, sweep: Sweep) -> timedelta:
-        minutes = self._schedules.get(sweep.name, Schedule()).minutes
+        minutes = self._schedules.get(sweep.name, _UNSCHEDULED).minutes
         return timedelta(minutes=minutes) if minutes else sweep.every
 
     def restarted_at(self, sweep: Sweep) -> datetime | None:
         """When a pause last ended, or the interval changed."""
-        schedule: Schedule = self._schedules.get(sweep.name, Schedule())
+        schedule: Schedule = self._schedules.get(sweep.name, _UNSCHEDULED)
         return schedule.restarted_at if schedule.enabled else schedule.paused_until
 
     def halt(self, pass_: Pass) -> PassResult.Status | None:
         """The status that stops the pass from changing anything, or None if it may act."""
-        mode = self._settings.get(pass_.full_name, PassSetting()).mode
+        mode = self._settings.get(pass_.full_name, _UNTUNED).mode
         if mode == PassSetting.Mode.PAUSED or not self.enabled(pass_.sweep):
             return PassResult.Status.PAUSED
         if not pass_.service.configured():
@@ -65,7 +67,7 @@ class CurrentSettings:
         return None
 
     def context(self, pass_: Pass, now: datetime, **details: Any) -> Context:
-        setting = self._settings.get(pass_.full_name, PassSetting())
+        setting = self._settings.get(pass_.full_name, _UNTUNED)
         stored = {field.name: getattr(setting, field.name) for field in fields(Settings)}
         effective = replace(pass_.defaults, **{k: v for k, v in stored.items() if v is not None})
         if effective.stranded_after is None:

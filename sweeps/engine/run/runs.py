@@ -8,6 +8,7 @@ from contextlib import suppress
 from django.utils import timezone
 
 from sweeps.db.retries import DatabaseUnavailable
+from sweeps.db.sql import insert_all
 from sweeps.engine import crashes, locks, preflight, totals
 from sweeps.engine.run.plan import Plan
 from sweeps.engine.run.turns import Turns
@@ -114,5 +115,5 @@ def _end(record: Run, results: list[PassResult]) -> None:
     record.save()
     for result in results:
         result.pk, result.run = None, record
-    PassResult.objects.bulk_create(results)
+    insert_all(results)
     totals.add_up(record, results)

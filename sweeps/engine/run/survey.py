@@ -60,8 +60,7 @@ class Survey:
         if pass_.scan is None and not (leftovers or pass_.due.may_match(context)):
             return cls(pass_, context, only, halt, observing)
         focus = watching.focus(pass_, context, settings, sliced=limited and not only)
-        pending = selection.pending(pass_, context).filter(focus.records)
-        counts = Census.take(pass_, pending, context.now, has_leftovers=leftovers)
+        counts = Census.take(pass_, context, focus.records, has_leftovers=leftovers)
         backlogs = counts.due
         idle = not (backlogs or focus.counts or leftovers)
         # The brake sees every workspace, so that running them one by one does not get around it.
