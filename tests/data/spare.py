@@ -1,5 +1,6 @@
-"""A second, empty database beside the test's own."""
+"""A second database beside the test's own."""
 
+import shutil
 from contextlib import contextmanager
 from uuid import uuid4
 
@@ -8,21 +9,34 @@ from django.db import connection
 
 
 @contextmanager
-def spare_database(file):
-    """Everything in this process uses it until the block ends. On SQLite it is `file`."""
+def spare_database(file, copy_of=None):
+    """A new database, which everything in this process uses until the block ends."""
+    with new_database(file, copy_of) as name, switched_to(name):
+        yield
+
+
+@contextmanager
+def new_database(file, copy_of=None):
+    """Yields its name, which on SQLite is `file`. It is empty, or a copy of one not in use."""
+    if connection.vendor == "sqlite":
+        yield shutil.copy(copy_of, file) if copy_of else file
+        return
+    name = f"spare_{uuid4().hex}"
+    connection.cursor().execute(f"CREATE DATABASE {name} TEMPLATE {copy_of or 'template1'}")
+    try:
+        yield name
+    finally:
+        connection.cursor().execute(f"DROP DATABASE {name}")
+
+
+@contextmanager
+def switched_to(name):
     usual = connection.settings_dict["NAME"]
-    if connection.vendor == "postgresql":
-        name = f"spare_{uuid4().hex}"
-        connection.cursor().execute(f"CREATE DATABASE {name}")
-    else:
-        name = file
     _switch(name)
     try:
         yield
     finally:
         _switch(usual)
-        if connection.vendor == "postgresql":
-            connection.cursor().execute(f"DROP DATABASE {name}")
 
 
 def _switch(name):
