@@ -21,7 +21,7 @@ from sweeps.engine import preflight
 from sweeps.engine.run.dealing import lines
 from sweeps.models import Membership
 from sweeps.text import secrets
-from tests.support import tables
+from tests.support import shortcuts, tables
 from tests.support.api import Api
 from tests.support.installation import Installation, shared_database
 from tests.support.product import (
@@ -60,6 +60,7 @@ def pytest_collection_finish():
     # By default, collecting garbage takes a sixth of the suite's time.
     gc.freeze()
     gc.set_threshold(10_000)
+    shortcuts.install()
 
 
 def pytest_runtest_protocol(item, nextitem):
@@ -92,6 +93,8 @@ def migrated(django_db_blocker):
         made = setup_databases(verbosity=0, interactive=False, serialized_aliases=())
         if connection.vendor == "postgresql":
             grant_to(APPLICATION)
+        gc.collect()
+        gc.freeze()  # Or each full collection, as in an import, would scan what migrating left.
         yield
         teardown_databases(made, verbosity=0)
 
