@@ -80,8 +80,7 @@ def expire_unplaced_holds(holds: QuerySet[Hold], context: Context) -> None:
         when={**_ACTIVE, "Its lease is pending": Q(lease=Hold.Lease.PENDING)},
         lock="line__order",
     ),
-    service=SUPPLIER,
-    binding=connections.LEASE,
+    service=SUPPLIER.via(connections.LEASE),
 )
 class confirm_placed_leases(leases.Confirm):
     """Ask suppliers to confirm the leases that orders have placed."""
@@ -113,8 +112,7 @@ def evaluate_stale_obligations(lines: QuerySet[OrderLine], context: Context) -> 
         },
         lock="order",
     ),
-    service=ACCOUNTING,
-    binding=connections.PAYMENT,
+    service=ACCOUNTING.via(connections.PAYMENT),
 )
 class settle_overdue_authorizations(authorizations.Settle):
     """Capture what fulfilled orders owe, and cancel the authorizations that are not needed."""
@@ -137,8 +135,7 @@ class settle_overdue_authorizations(authorizations.Settle):
         },
         lock="order",
     ),
-    service=ACCOUNTING,
-    binding=connections.BILL,
+    service=ACCOUNTING.via(connections.BILL),
 )
 class recover_billing(billing.Send):
     """Send the invoices and charge the due installments that Accounting has not accepted."""
@@ -152,8 +149,7 @@ def start_provider_catch_up(workspaces: QuerySet[Workspace], context: Context) -
 
 @checkout.remote(
     Due(NoticeCursor, at="finished_at", after=actions.cursors.EVERY, when=catch_up.WITH_STRIPE),
-    service=ACCOUNTING,
-    binding=connections.NOTICE,
+    service=ACCOUNTING.via(connections.NOTICE),
     attempts=catch_up.ATTEMPTS,
     audit=False,
 )
@@ -162,7 +158,7 @@ class catch_up_on_provider_events(catch_up.CatchUp):
 
 
 @checkout.remote(
-    Due(Notice, at="match_at"), service=ACCOUNTING, binding=connections.NOTICE, audit=False
+    Due(Notice, at="match_at"), service=ACCOUNTING.via(connections.NOTICE), audit=False
 )
 class match_provider_notices(notices.Match):
     """Find the payment that each of Stripe's events is about, and request a lookup of it."""
@@ -180,8 +176,7 @@ class match_provider_notices(notices.Match):
         },
         lock="order",
     ),
-    service=ACCOUNTING,
-    binding=connections.PAYMENT,
+    service=ACCOUNTING.via(connections.PAYMENT),
     on_parked=payments.give_up_lookup,
     audit=False,
 )
@@ -191,8 +186,7 @@ class recover_uncertain_payments(payments.Recover):
 
 @checkout.remote(
     Due(Order, at="balance_due_at", when={"The order is billed": Q(billed=True)}),
-    service=ACCOUNTING,
-    binding=connections.BILLING,
+    service=ACCOUNTING.via(connections.BILLING),
     audit=False,
 )
 class refresh_stale_mirrors(mirrors.Mirror):
@@ -239,8 +233,7 @@ prune(
         },
         lock="line__order",
     ),
-    service=SUPPLIER,
-    binding=connections.LEASE,
+    service=SUPPLIER.via(connections.LEASE),
 )
 class return_ended_leases(leases.Return):
     """Tell suppliers about the leases that void and released orders no longer need."""

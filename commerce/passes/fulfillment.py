@@ -29,8 +29,7 @@ def _is_old_and_unsent(context: Context) -> Q:
 
 
 _DELIVERING = Options(
-    service=FULFILLMENT,
-    binding=connections.DELIVERY,
+    service=FULFILLMENT.via(connections.DELIVERY),
     attempts=1,
     on_parked=give_up_delivery,
     brake_floor=100,

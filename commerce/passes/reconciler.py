@@ -1,6 +1,5 @@
 """The reconciler sweep: watch for stuck records, repeat payment lookups, and finish refunds."""
 
-from collections.abc import Callable
 from datetime import timedelta
 
 from django.db.models import Case, F, Q, QuerySet, When
@@ -29,8 +28,8 @@ reconciler = Sweep("reconciler", every=timedelta(minutes=1))
 _IN_PROGRESS = {"It is in progress": Q(status=Adjustment.Status.IN_PROGRESS)}
 
 
-def _with_accounting(binding: Binding) -> Callable[[Context], Q]:
-    return lambda context: connections.with_accounting(binding)
+def _with_accounting(binding: Binding) -> AsOf:
+    return AsOf(lambda now: connections.with_accounting(binding), ACCOUNTING.configured)
 
 
 @reconciler.watch(
@@ -104,8 +103,8 @@ def watch_doubted_payments(payment: Payment, context: Context) -> str:
         Order,
         when={
             "The order is unfinished": facts.UNDER_WAY | Q(status=Order.Status.NEEDS_ATTENTION),
-            "It is not waiting for a pass, a buyer or a date": lambda context: Q(
-                *stalls(context.now).values(), _connector=Q.OR
+            "It is not waiting for a pass, a buyer or a date": AsOf(
+                lambda now: Q(*stalls(now).values(), _connector=Q.OR), ACCOUNTING.configured
             ),
         },
     ),
@@ -212,8 +211,9 @@ def watch_old_bills(bill: Bill, context: Context) -> str:
             "Its order is fulfilled, void or needs attention": ~Q(
                 order__status__in=Order.UNDER_WAY
             ),
-            "No Accounting is configured": lambda context: (
-                ~connections.with_accounting(connections.ADJUSTMENT)
+            "No Accounting is configured": AsOf(
+                lambda now: ~connections.with_accounting(connections.ADJUSTMENT),
+                ACCOUNTING.configured,
             ),
         },
     ),
@@ -235,8 +235,7 @@ def watch_unresolved_refunds(adjustment: Adjustment, context: Context) -> str:
         },
         lock="order",
     ),
-    service=ACCOUNTING,
-    binding=connections.PAYMENT,
+    service=ACCOUNTING.via(connections.PAYMENT),
     limit=100,
     stranded_after=DAY,
     audit=False,
@@ -259,8 +258,7 @@ class reread_settled_payments(reading.Reread):
         },
         lock="order",
     ),
-    service=ACCOUNTING,
-    binding=connections.ADJUSTMENT,
+    service=ACCOUNTING.via(connections.ADJUSTMENT),
 )
 class resume_stale_adjustments(adjustments.Finish):
     """Send refunds and credits to Accounting, and follow each until it succeeds or fails."""

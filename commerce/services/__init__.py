@@ -17,25 +17,21 @@ from django.utils.module_loading import import_string
 
 from commerce.services import own
 from commerce.services.interfaces import Accounting, Fulfillment, Supplier
-from sweeps import Service
 from sweeps.toolkit.models import Connection
+from sweeps.toolkit.passes import ConnectedService
 
 CALLS_AT_ONCE = 8
 
-ACCOUNTING = Service(
-    "Accounting",
-    configured=lambda: has_default("accounting"),
-    concurrency=CALLS_AT_ONCE,
-    has_connections=True,
+ACCOUNTING = ConnectedService(
+    "Accounting", configured=lambda: has_default("accounting"), concurrency=CALLS_AT_ONCE
 )
 # With no service, fulfillment still confirms holds and issues vouchers and grants.
-FULFILLMENT = Service("Fulfillment", concurrency=CALLS_AT_ONCE, has_connections=True)
-SUPPLIER = Service(
+FULFILLMENT = ConnectedService("Fulfillment", concurrency=CALLS_AT_ONCE)
+SUPPLIER = ConnectedService(
     "Supplier",
     configured=lambda: has_default("supplier"),
     remembers_keys_for=timedelta.max,
     concurrency=CALLS_AT_ONCE,
-    has_connections=True,
 )
 BY_NAME = {each.name.lower(): each for each in (ACCOUNTING, FULFILLMENT, SUPPLIER)}
 

@@ -16,7 +16,7 @@ from sweeps.declare.context import Context, Settings
 from sweeps.declare.due import Due
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import record_type
-from sweeps.declare.services import BatchSteps, Binding, Service, Steps
+from sweeps.declare.services import BatchSteps, Binding, ConnectedService, Service, Steps
 from sweeps.outcomes import Later
 
 Kind: TypeAlias = Literal["bulk", "each", "remote", "watch"]
@@ -44,7 +44,6 @@ class Options(TypedDict, total=False):
     phase: str
     metered: bool
     remark: Remark
-    binding: Binding
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,6 @@ class Pass:
     metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
     remark: Remark | None = None  # Given workspaces, says why the pass may find nothing in them.
-    binding: Binding | None = None  # Without it, each call goes to the current connection.
     exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
@@ -88,6 +86,10 @@ class Pass:
     def has_lane_per_parent(self) -> bool:
         """Whether each parent (`Due.lock`) is a service of its own. See `Steps`."""
         return hasattr(self.body, "note_unavailable")
+
+    @property
+    def binding(self) -> Binding | None:
+        return self.service.binding if isinstance(self.service, ConnectedService) else None
 
     @cached_property
     def record_type(self) -> RecordType:
@@ -156,7 +158,6 @@ class Sweep:
         metered: bool = False,
         brake_when: Callable[[Context], Q] | None = None,
         remark: Remark | None = None,
-        binding: Binding | None = None,
         **settings: Any,
     ) -> Callable[[Any], Any]:
         defaults = Settings(**settings)
@@ -166,7 +167,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service gets a breaker of its own.
             called = service or Service(f"{self.name}.{body.__name__}")
-            options = (on_parked, audit, phase, metered, brake_when, remark, binding)
+            options = (on_parked, audit, phase, metered, brake_when, remark)
             pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
             self.passes.append(pass_)
             return body

@@ -1,9 +1,19 @@
 """How a remote pass describes an outside service and its calls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypeVar,
+)
 
 from django.db.models import Model, Q
 
@@ -36,9 +46,9 @@ class Service:
     at_least_once: bool = False
     concurrency: int = 1
     rate: int | None = None
-    # Private. A workspace may have its own `Connection`, and `configured` is about the default.
-    has_connections: bool = False
-    is_shared: bool = True  # Private. If False, an outage is always one workspace's exception.
+
+    has_connections: ClassVar[bool] = False
+    is_shared: ClassVar[bool] = True  # If False, an outage is always one workspace's exception.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +57,19 @@ class Binding:
 
     path: str
     once: Q | None = None  # By default, always.
+
+
+@dataclass(frozen=True)
+class ConnectedService(Service):
+    """Private: a workspace may have its own `Connection`. `configured` is about the default."""
+
+    has_connections: ClassVar[bool] = True
+
+    binding: Binding | None = None  # Without one, each call goes to the current connection.
+
+    def via(self, binding: Binding) -> Self:
+        """The same service, for a pass whose records stay with their connection."""
+        return replace(self, binding=binding)
 
 
 @dataclass(frozen=True)
@@ -67,8 +90,13 @@ class Call:
     repeat: bool = False  # Set by the engine: an earlier try may have arrived.
     # Set by the engine. Anything reported to us after this time may be newer than the answer.
     asked_at: datetime | None = None
-    # Private, and set by the engine as it sends the call, so that no credential is stored with it.
-    connection: "Connection | None" = field(default=None, repr=False, compare=False)
+    # Private, and set only as the call is sent, so that no credential is stored with it.
+    connection: "Connection | None" = field(default=None, init=False, repr=False, compare=False)
+
+    def through(self, connection: "Connection | None") -> Self:
+        sending = replace(self)
+        object.__setattr__(sending, "connection", connection)
+        return sending
 
 
 Outcome: TypeAlias = Call | Later | None

@@ -101,7 +101,7 @@ def _untried(pass_: Pass, context: Context, settings: CurrentSettings) -> QueryS
 def _to_be_tried(pass_: Pass, due: QuerySet[Any], settings: CurrentSettings) -> QuerySet[Any]:
     """Leave out the records whose connection is not configured, as each of those needs a person."""
     is_partial = settings.is_partly_configured(pass_.service)
-    return routing.configured_only(pass_, due) if is_partial else due
+    return due.filter(routing.is_configured(pass_.service, pass_.binding)) if is_partial else due
 
 
 def _slice(watch: Pass) -> tuple[Q, str]:

@@ -8,10 +8,8 @@ from typing import Any
 
 from django.db.models import (
     BigIntegerField,
-    BooleanField,
     Case,
     Exists,
-    ExpressionWrapper,
     F,
     OuterRef,
     Q,
@@ -82,17 +80,6 @@ def routed(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any]:
         )
     aliased: QuerySet[Any] = records.alias(sweeps_connection=connection)
     return aliased
-
-
-def configured_only(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any]:
-    return routed(pass_, records).filter(can_call(pass_.service, F("sweeps_connection")))
-
-
-def is_callable(pass_: Pass) -> Sql:
-    """A column for `routed` records: whether the record's connection can be called."""
-    if not pass_.service.has_connections:
-        return Value(bool(pass_.service.configured()))
-    return ExpressionWrapper(can_call(pass_.service, F("sweeps_connection")), BooleanField())
 
 
 def of_backoff(pass_: Pass) -> Sql:

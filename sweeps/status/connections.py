@@ -66,7 +66,7 @@ def _state(connection: Connection, outage: standstill.Outage) -> str:
 def _waiting(service: Service, workspace_id: int, now: datetime) -> dict[int | None, Counter[Pass]]:
     settings, found = CurrentSettings(), defaultdict[int | None, Counter[Pass]](Counter)
     for pass_ in all_passes():
-        if pass_.service is service:
+        if pass_.service.name == service.name:
             due = selection.pending(pass_, settings.context(pass_, now))
             due = due.filter(~selection.has(pass_, Backoff.objects.parked()))
             routed = routing.routed(pass_, pass_.record_type.within(due, workspace_id))

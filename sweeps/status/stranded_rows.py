@@ -34,20 +34,15 @@ def explain(
 ) -> list[StrandedRecord]:
     """The oldest of `records`, each with the reason why it is still waiting."""
     routed = routing.routed(pass_, oldest(pass_, context, records, most))
-    page = list(
-        routed.annotate(
-            sweeps_time=F(AT),
-            sweeps_connection_id=F("sweeps_connection"),
-            sweeps_is_callable=routing.is_callable(pass_),
-        )
-    )
+    page = list(routed.annotate(sweeps_time=F(AT), sweeps_connection_id=F("sweeps_connection")))
     about = {"pass_name": pass_.full_name, "record_id__in": [each.sweeps_key for each in page]}
     backoffs = {each.record_id: each for each in Backoff.objects.filter(**about)}
     exceptions = {each.record_id: each for each in SweepException.objects.open().filter(**about)}
     workspaces = Workspace.objects.in_bulk({each.sweeps_workspace_id for each in page} - {None})
     brakes = SweepException.objects.open().filter(kind=SweepException.BRAKE_HELD)
     braked = {brake.workspace_id: brake for brake in brakes.filter(pass_name=pass_.full_name)}
-    halt = CurrentSettings().halt(pass_)
+    settings = CurrentSettings()
+    halt = settings.halt(pass_)
     outage = standstill.outage(pass_.service.name)
 
     def why(record: Any, workspace: Workspace | None, backoff: Backoff | None) -> str:
@@ -55,7 +50,7 @@ def explain(
             return f"The pass is {halt}."
         if workspace and workspace.observing:
             return "Its workspace is observing."
-        if not record.sweeps_is_callable:
+        if not settings.can_call(pass_.service, record.sweeps_connection_id):
             return f"{pass_.service.name} is not configured for it."
         held = record.sweeps_workspace_id in braked
         is_cut_off = outage.stops(record.sweeps_workspace_id, record.sweeps_connection_id)

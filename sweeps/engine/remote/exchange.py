@@ -55,7 +55,7 @@ class Exchange:
         def ask(function: Callable[[Call], Any], call: Call) -> Any:
             wait_for_turn()
             self.started_at = min(self.started_at, time.monotonic())
-            return as_json(function(replace(call, connection=self.connection)))
+            return as_json(function(call.through(self.connection)))
 
         if self.operation is None:
             self.answer = ask(self.steps.call, self.call)

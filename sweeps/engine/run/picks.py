@@ -13,7 +13,6 @@ from sweeps.engine.run.dealing import lines
 from sweeps.engine.run.dealing.dealer import Progress
 from sweeps.engine.run.work import Work
 from sweeps.models import Backoff, PassResult
-from sweeps.scheduling import routing
 
 
 def steps(work: Work, picks: Iterable[Pick]) -> Iterator[Progress]:
@@ -26,11 +25,11 @@ def steps(work: Work, picks: Iterable[Pick]) -> Iterator[Progress]:
         tries = work.dealer.tries
         for pick in picks:
             work.result.due += 1
-            if status := _obstacle(work, pick):
+            lane = _lane(work.job.pass_, pick, bool(tries.pool.limits))
+            if status := _obstacle(work, pick, lane):
                 pick.on_outcome(status)
                 yield Progress.BUSY
                 continue
-            lane = _lane(work.job.pass_, pick, bool(tries.pool.limits))
             tries.add_pick(lane, pick.key, pick.on_outcome)
             if len(tries.listeners) > 3 * (tries.pool.width - 1):
                 for progress in work.dealer.steps():
@@ -51,16 +50,14 @@ def _lane(pass_: Pass, pick: Pick, is_routed: bool) -> LaneId:
     return LaneId(pick.workspace_id, connection_id=routes.get(pk))
 
 
-def _obstacle(work: Work, pick: Pick) -> PassResult.Status | None:
+def _obstacle(work: Work, pick: Pick, lane: LaneId) -> PassResult.Status | None:
     if not work.covers(pick.workspace_id):
         if not work.ready:
             return PassResult.Status(work.result.status)
         observing = pick.workspace_id in work.survey.observing
         return PassResult.Status.OBSERVING if observing else PassResult.Status.FAILED
-    if work.settings.is_partly_configured((pass_ := work.job.pass_).service):
-        record = routing.configured_only(pass_, pass_.record_type.records([pick.key]))
-        if not retries.read_all_workspaces(record.exists):
-            return PassResult.Status.UNCONFIGURED
+    if not work.settings.can_call(work.job.pass_.service, lane.connection_id):
+        return PassResult.Status.UNCONFIGURED
     if pick.workspace_id in work.survey.braking.held:
         backoff = Backoff.objects.filter(pass_name=work.result.pass_name, record_id=pick.key)
         if not retries.read_all_workspaces(lines.past_the_brake(backoff).exists):
