@@ -1,5 +1,6 @@
 """Mount the domains' operations as one token-authenticated API, with its schema and docs."""
 
+from datetime import datetime
 from functools import cache
 from typing import Any, Literal, NoReturn
 
@@ -28,7 +29,8 @@ DESCRIPTION = """
 A token from Settings is for one workspace. Amounts are decimal strings in major units. A time
 without an offset is in the workspace's zone. In a body, null means left out, and an unknown field
 is an error. In a reply, an empty field may be left out, and new fields may appear. The manual's
-page on records says what each field means. [Back to the console](/)
+page on records says what each field means. Past a token's rate limit, the answer is 429.
+[Back to the console](/)
 """
 
 api = Api(
@@ -48,6 +50,7 @@ class Caller(BaseModel):
     )
     token: str
     access: Literal["read", "write"]
+    expires_at: datetime | None = Field(description="Null if the token never expires.")
 
 
 @api.get(
@@ -60,6 +63,7 @@ def check_token(request: Request) -> dict[str, Any]:
         "observing": request.workspace.observing,
         "token": request.token.name,
         "access": request.token.access,
+        "expires_at": request.token.expires_at,
     }
 
 

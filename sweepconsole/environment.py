@@ -1,5 +1,6 @@
 """Turn environment variables into settings, or say which one is wrong."""
 
+import csv
 import os
 import secrets
 import tempfile
@@ -12,15 +13,21 @@ from urllib.parse import SplitResult, urlsplit
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
+from sweeps.http.rates import Rate
+
 
 def home() -> Path:
     """The data folder, which is created if it is missing."""
-    folder = Path(os.environ.get("SWEEPCONSOLE_HOME") or ".data").expanduser().absolute()
+    folder = _home()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise ImproperlyConfigured(f"SWEEPCONSOLE_HOME: cannot use {folder}: {error}") from None
     return folder
+
+
+def _home() -> Path:
+    return Path(os.environ.get("SWEEPCONSOLE_HOME") or ".data").expanduser().absolute()
 
 
 def secret_key() -> str:
@@ -37,6 +44,31 @@ def secret_key() -> str:
         return path.read_text().strip()
     except OSError as error:
         raise ImproperlyConfigured(f"Cannot keep the secret key in {path}: {error}") from None
+
+
+def secret_key_fallbacks() -> list[str]:
+    """Earlier keys: those in the variable, and each `secret_key.old*` in the data folder."""
+    rows = csv.reader(
+        os.environ.get("SECRET_KEY_FALLBACKS", "").splitlines(), skipinitialspace=True
+    )
+    keys = [key for row in rows for key in row]
+    has_folder = os.access(_home(), os.R_OK)  # With SECRET_KEY and DATABASE_URL, none is needed.
+    for path in sorted(_home().glob("secret_key.old*")) if has_folder else ():
+        try:
+            keys.append(path.read_text())
+        except (OSError, UnicodeError) as error:
+            raise ImproperlyConfigured(f"Cannot read the earlier key in {path}: {error}") from None
+    return [key.strip() for key in keys if key.strip()]
+
+
+def api_rate_limit() -> Rate | None:
+    text = os.environ.get("API_RATE_LIMIT") or "6000/min"
+    try:
+        return None if text.strip().lower() == "off" else Rate.parse(text)
+    except ValueError as error:
+        raise ImproperlyConfigured(
+            f"API_RATE_LIMIT must be off, or {error}, not {text!r}."
+        ) from None
 
 
 def database() -> dict[str, Any]:

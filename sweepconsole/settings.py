@@ -11,6 +11,8 @@ from sweeps import runner
 
 DEBUG = False
 SECRET_KEY = environment.secret_key()
+SECRET_KEY_FALLBACKS = environment.secret_key_fallbacks()
+API_RATE_LIMIT = environment.api_rate_limit()
 DEMO = os.environ.get("SWEEPCONSOLE_DEMO") == "1"  # Set by `up --demo` for its own processes.
 
 DATABASES = {"default": environment.database()}

@@ -13,6 +13,8 @@ for name in (
     "SWEEPCONSOLE_URL",
     "TRUSTED_PROXIES",
     "SECRET_KEY",
+    "SECRET_KEY_FALLBACKS",
+    "API_RATE_LIMIT",
     "METRICS_TOKEN",
     "LOG_FORMAT",
 ):

@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 from attention.models import Audience, Item, Key, Kind, Mailbox, Policy, Reminder
 from benchmarks.estate.loading import LARGE, Estate, numbered
 from queries.models import Generation
+from sweeps.db.encryption import Secret
 from sweeps.models import Endpoint, Membership, Workspace
 
 SUPERUSER, MEMBER = "root", f"admin-{LARGE}"
@@ -44,7 +45,8 @@ def _people(estate: Estate) -> None:
         some,
         id="home",
         workspace="home",
-        url="'https://shop.example/hooks'",
+        url=f"'{Secret.of('https://shop.example/hooks').ciphertext}'",
+        secret=f"'{Secret.of('whsec_').ciphertext}'",
         host="'shop.example'",
         kinds="' order.voided '",
         created_at="@now - interval '91 days'",

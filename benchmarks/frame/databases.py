@@ -12,6 +12,7 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import psycopg
+from django.conf import settings
 from django.db import connection, connections, transaction
 from django.db.utils import load_backend
 
@@ -28,7 +29,11 @@ class Database(ABC):
 
     def env(self, role: str = APPLICATION) -> dict[str, str]:
         """What gives a process this database."""
-        return {"SWEEPCONSOLE_HOME": str(self.home)}
+        return {
+            "SWEEPCONSOLE_HOME": str(self.home),
+            "SECRET_KEY": settings.SECRET_KEY,  # The seeded credentials are encrypted with it.
+            "API_RATE_LIMIT": "1000000/min",  # Counted, but out of reach on any machine.
+        }
 
     def migrate(self) -> None:
         processes.manage(self.env(), "migrate")

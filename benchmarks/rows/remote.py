@@ -14,6 +14,7 @@ from benchmarks.workloads import orders, recovery
 from benchmarks.workloads.contest import PRODUCT, drain
 from benchmarks.workloads.slow_service import SECONDS, SlowService, use_services
 from commerce.models import Hold, Payment, Stock
+from sweeps.db.encryption import Secret
 from sweeps.journal import outbox
 from sweeps.models import Endpoint, Event, PassSetting, Webhook
 from tests.support.servers.postgres import OWNER
@@ -46,8 +47,8 @@ def _seed_leases(count: int) -> None:
 def _seed_webhooks(count: int) -> None:
     """An endpoint for each workspace, since one endpoint's webhooks go singly."""
     shops = min(count, ENDPOINTS)
-    home, secret = fill_workspaces(shops), f"whsec_{'A' * 44}"
-    fill(Endpoint, shops, workspace=home, secret=secret, created_at=YESTERDAY)
+    home, secret = fill_workspaces(shops), Secret.of(f"whsec_{'A' * 44}")
+    fill(Endpoint, shops, workspace=home, url=Secret.of(""), secret=secret, created_at=YESTERDAY)
     about = {"record_type": "commerce.cart", "record_id": Sql("i"), "record_ref": Sql("i")}
     fill(Event, count, workspace=home, kind="cart.abandoned", at=YESTERDAY, **about)
     fill(Webhook, count, workspace=home, endpoint=home, event=Sql("i + 1"), send_at=YESTERDAY)
@@ -62,7 +63,7 @@ def _drain_against(services: dict[str, str], database: Database, pass_name: str)
 def _trial(asking: Asking, database: Database, **tuning: int) -> Figures:
     PassSetting.objects.update_or_create(name=asking.pass_name, defaults=tuning)
     with database.connected(OWNER), SlowService() as service, processes.forked() as runner:
-        Endpoint.objects.update(url=f"{service.url}/webhooks")
+        Endpoint.objects.update(url=Secret.of(f"{service.url}/webhooks"))
         draining = runner.submit(_drain_against, service.environment, database, asking.pass_name)
         with service.serving():
             seconds = draining.result()

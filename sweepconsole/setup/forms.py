@@ -1,3 +1,4 @@
+from datetime import datetime
 from secrets import token_urlsafe
 from typing import Any
 
@@ -11,6 +12,7 @@ from sweeps.edits import EditForm
 from sweeps.journal import outbox
 from sweeps.models import Membership, Workspace
 from sweeps.problems import Problem
+from sweeps.text.times import LATEST, parse_period, parse_time
 from sweeps.webhooks import targets
 
 
@@ -89,6 +91,29 @@ class AccountForm(UserCreationForm):  # type: ignore[type-arg]
 class TokenForm(OnceForm):
     name = OneLine(max_length=100, help_text="Such as storefront. The audit log shows this name.")
     access = forms.ChoiceField(choices={"read": "Read only", "write": "Read and write"})
+    expires = forms.CharField(
+        required=False,
+        max_length=100,
+        help_text="Optional. A period such as 90 days, or its last day, such as 2030-12-31.",
+    )
+
+    def __init__(self, data: Any = None, *, workspace: Workspace, now: datetime) -> None:
+        super().__init__(data)
+        self.zone, self.now = workspace.zone, now
+
+    def clean_expires(self) -> datetime | None:
+        if not (text := self.cleaned_data["expires"]):
+            return None
+        try:
+            if text[-1].isalpha() and ":" not in text:
+                end = self.now + min(parse_period(text), LATEST - self.now)
+            else:
+                end = parse_time(text, self.zone, is_deadline=True)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        if end <= self.now:
+            raise forms.ValidationError("That time has passed. Give a later one.")
+        return end
 
 
 class EndpointForm(forms.Form):

@@ -1,4 +1,4 @@
-"""API tokens: each for one workspace, to read or to write, until it is revoked."""
+"""API tokens: each for one workspace, to read or to write, until it expires or is revoked."""
 
 from datetime import datetime, timedelta
 
@@ -10,16 +10,28 @@ from sweeps.models import Token, Workspace
 from sweeps.models.owned import save_new
 
 LAST_USED_PRECISION = timedelta(minutes=10)  # So that most API reads cause no write.
+LONGEST_WARNING = timedelta(days=14)  # A short-lived token gets the last quarter of its life.
 
 
-def issue(workspace: Workspace, name: str, context: Context, *, can_write: bool) -> str:
+def issue(
+    workspace: Workspace,
+    name: str,
+    context: Context,
+    *,
+    can_write: bool,
+    expires_at: datetime | None = None,
+) -> str:
     """Return the new token's secret. Only its digest is stored, so it cannot be shown again."""
     token = Token(workspace=workspace, name=name, can_write=can_write)
     token.created_at, token.created_by = context.now, context.actor
+    payload = {"access": token.access}
+    if expires_at:
+        token.expires_at, payload["expires_at"] = expires_at, expires_at.isoformat()
+        token.warn_at = expires_at - min((expires_at - context.now) / 4, LONGEST_WARNING)
     secret = token.new_secret()
     token.ending = secret[-4:]
     save_new(token)
-    events.record_one(token, "token.issued", context, {"access": token.access})
+    events.record_one(token, "token.issued", context, payload)
     return secret
 
 
@@ -30,6 +42,7 @@ def revoke(token: Token, context: Context) -> None:
 
 
 def find(secret: str, now: datetime) -> Token | None:
+    """An expired token is found too, so that its caller and its owners can be told."""
     live = Token.objects.filter(digest=Token.digest_of(secret), revoked_at=None)
     with scope.all_workspaces():
         token = live.select_related("workspace").first()

@@ -18,6 +18,7 @@ STATUSES = {
     "malformed": 400,
     "idempotency_key_missing": 400,
     "unauthenticated": 401,
+    "token_expired": 401,
     "read_only": 403,
     "not_found": 404,
     "method_not_allowed": 405,
@@ -25,6 +26,7 @@ STATUSES = {
     "too_large": 413,
     "invalid": 422,
     "idempotency_key_reused": 422,
+    "rate_limited": 429,
     "server_error": 500,
     "unavailable": 503,
 }

@@ -1,4 +1,4 @@
-"""Authenticate each API request, limit its size, and turn every error into problem details.
+"""Authenticate each API request, limit its rate and size, and turn errors into problem details.
 
 This runs before django-ninja, so a wrong path or method reveals nothing without a token, and is
 answered like any other error.
@@ -19,7 +19,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from sweeps import Context
 from sweeps.actions import tokens
-from sweeps.api import errors
+from sweeps.api import errors, throttle
 from sweeps.api.errors import Rejected
 from sweeps.db import retries
 from sweeps.engine import preflight
@@ -74,13 +74,17 @@ def has_hung_up(request: HttpRequest) -> bool:
 
 
 def _authenticate(plain: HttpRequest) -> Request:
-    token = None
+    token, now = None, timezone.now()
     if (secret := bearer_token(plain)) is not None:
-        token = retries.retry_transient(lambda: tokens.find(secret, timezone.now()))
+        token = retries.retry_transient(lambda: tokens.find(secret, now))
     if token is None:
         hint = "" if secret is None else "The token is unknown, or was revoked. "
         message = f"{hint}Send a token from Settings, as `Authorization: Bearer swc_...`."
         raise Rejected("unauthenticated", message, WWW_Authenticate="Bearer")
+    if token.has_expired(now):
+        message = f"The token {token.name!r} expired at {token.expiry}. Issue another in Settings."
+        raise Rejected("token_expired", message, WWW_Authenticate='Bearer error="invalid_token"')
+    throttle.admit(token, timezone.now())
     request = cast(Request, plain)
     request.token, request.workspace = token, token.workspace
     return request

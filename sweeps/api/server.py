@@ -14,7 +14,15 @@ from sweeps.api.errors import MEDIA_TYPE, InvalidFields, ProblemDetails, Rejecte
 from sweeps.api.routes import Routes
 from sweeps.formats.parsing import field_errors, parse_json
 
-_ERRORS = {"get": (400, 401, 404, 422, 503), "post": (400, 401, 403, 404, 409, 411, 413, 422, 503)}
+_ERRORS = {
+    "get": (400, 401, 404, 422, 429, 503),
+    "post": (400, 401, 403, 404, 409, 411, 413, 422, 429, 503),
+}
+_RETRY_AFTER = {
+    "description": "The seconds until the token's rate limit starts afresh.",
+    "required": True,
+    "schema": {"type": "integer", "minimum": 1},
+}
 _FROM_THE_WEB_SERVER = {status: {"description": HTTPStatus(status).phrase} for status in (414, 431)}
 
 
@@ -63,6 +71,7 @@ class Api(NinjaAPI):
                     status: {"description": HTTPStatus(status).phrase, "content": content}
                     for status in _ERRORS[method]
                 }
+                operation["responses"][429]["headers"] = {"Retry-After": _RETRY_AFTER}
                 operation["responses"] |= _FROM_THE_WEB_SERVER
         return schema
 

@@ -1,1 +1,1 @@
-"""HTTP that is not a page or an API operation: outgoing requests, and bearer tokens."""
+"""HTTP that is not a page or an API operation: outgoing requests, bearer tokens and rates."""

@@ -6,6 +6,7 @@ from uuid import uuid4
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 
+from sweeps.db.encryption import KeyLost, SecretField, lost
 from sweeps.models.exceptions import Cause, Severity
 from sweeps.models.workspaces import WORKSPACE_OR_ZERO, Scoped
 
@@ -22,7 +23,7 @@ class DestinationQuerySet(models.QuerySet["Destination"]):
         return self.filter(_is_failing())
 
     def working(self) -> Self:
-        return self.filter(~_is_failing())
+        return self.filter(~_is_failing(), ~lost("url"))
 
 
 def _is_failing() -> Exists:
@@ -33,7 +34,7 @@ class Destination(Scoped):
     """Where alerts are sent. Those in no workspace are the installation's, and hear everything."""
 
     name = models.CharField(max_length=100)
-    url = models.TextField(blank=True)  # A secret. The installation's stay in its settings.
+    url = SecretField("address", null=True, blank=True)  # The installation's stay in its settings.
     digest = models.CharField(max_length=64)  # Of the URL.
     # These two describe a workspace's URL.
     service = models.TextField(blank=True)
@@ -64,7 +65,9 @@ class Destination(Scoped):
 
     @property
     def last_error(self) -> str:
-        """Why an alert is failing, if any is."""
+        """Why an alert is failing, if any is, or why none can be sent."""
+        if self.url and self.url.is_lost:
+            return KeyLost.MESSAGE
         failing = self.alerts.filter(failing_since__isnull=False).order_by("failing_since")
         return failing.values_list("error", flat=True).last() or ""
 

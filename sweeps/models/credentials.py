@@ -1,7 +1,7 @@
 """API tokens and invitations. Only a digest of the secret is stored, so it is shown just once."""
 
 import secrets
-from datetime import datetime
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import ClassVar, Self
 
@@ -43,8 +43,13 @@ class Token(Credential):
 
     can_write = models.BooleanField(default=False)
     ending = models.CharField(max_length=4)  # The secret's end, to identify the token.
-    last_used_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)  # Even if it had expired.
     revoked_at = models.DateTimeField(null=True, blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    warn_at = models.DateTimeField(null=True, blank=True)  # From then on, its expiry is near.
+    # For the rate limit: the requests counted in the period that ends at this Unix time.
+    period_end = models.BigIntegerField(default=0)
+    requests = models.BigIntegerField(default=0)
 
     class Meta:
         constraints = [
@@ -59,6 +64,21 @@ class Token(Credential):
     @property
     def access(self) -> str:
         return "write" if self.can_write else "read"
+
+    @property
+    def expiry(self) -> str:
+        return f"{self.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if self.expires_at else ""
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    def state(self, now: datetime) -> str:
+        """Empty while nothing is to be said of it."""
+        if self.revoked_at:
+            return "revoked"
+        if self.has_expired(now):
+            return "expired"
+        return "expiring" if self.warn_at and self.warn_at <= now else ""
 
 
 class InvitationQuerySet(models.QuerySet["Invitation"]):

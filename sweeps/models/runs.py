@@ -205,6 +205,7 @@ class Runner(models.Model):
 
     name = models.TextField(primary_key=True)
     seen_at = models.DateTimeField()
+    key_id = models.TextField(blank=True)  # Of the key that it encrypts credentials with.
 
     objects = RunnerQuerySet.as_manager()
 

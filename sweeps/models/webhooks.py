@@ -1,5 +1,6 @@
 """Webhook endpoints, and the webhooks that are queued for them."""
 
+import json
 from datetime import datetime
 from hashlib import sha256
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
+from sweeps.db.encryption import Secret, SecretField
 from sweeps.models.events import Event
 from sweeps.models.owned import Owned, one_of
 from sweeps.models.workspaces import Workspace
@@ -16,11 +18,13 @@ from sweeps.models.workspaces import Workspace
 class Endpoint(models.Model):
     """Where a workspace's events are sent."""
 
+    SECRETS = ("url", "secret", "old_secrets")
+
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="endpoints")
-    url = models.TextField()
+    url = SecretField("address")
     host = models.TextField()  # Shown to non-administrators, as the URL's path can be secret.
-    secret = models.CharField(max_length=100)
-    old_secrets = models.JSONField(default=dict, blank=True)  # Each with the time that it ends.
+    secret = SecretField("signing secret")
+    old_secrets = SecretField(null=True, blank=True)  # As JSON, each with the time that it ends.
     kinds = models.TextField(blank=True)  # Event kinds, each between spaces. Empty for all.
     enabled = models.BooleanField(default=True)
     created_at = models.DateTimeField()
@@ -39,15 +43,32 @@ class Endpoint(models.Model):
 
     @property
     def state(self) -> str:
-        return "off" if not self.enabled else "failing" if self.failing_since else "on"
+        if not self.enabled:
+            return "off"
+        return "failing" if self.failing_since or self.is_key_lost else "on"
+
+    @property
+    def is_key_lost(self) -> bool:
+        return any(each and each.is_lost for each in (self.url, self.secret, self.old_secrets))
 
     def overlapping_secrets(self, now: datetime) -> dict[str, datetime]:
         """The replaced secrets that still sign webhooks, and when each stops."""
-        ends = {secret: datetime.fromisoformat(end) for secret, end in self.old_secrets.items()}
+        old = json.loads(self.old_secrets.reveal()) if self.old_secrets else {}
+        ends = {secret: datetime.fromisoformat(end) for secret, end in old.items()}
         return {secret: end for secret, end in ends.items() if end > now}
 
-    def set_target(self, url: str, kinds: list[str]) -> None:
-        self.url, self.host = url, urlsplit(url).netloc
+    def set_secrets(self, secret: str, old: dict[str, datetime]) -> None:
+        ends = {each: end.isoformat() for each, end in old.items()}
+        self.secret = Secret.of(secret)
+        self.old_secrets = Secret.of(json.dumps(ends)) if ends else None
+
+    def has_url(self, url: str) -> bool:
+        return not self.url.is_lost and self.url.reveal() == url
+
+    def set_url(self, url: str) -> None:
+        self.url, self.host = Secret.of(url), urlsplit(url).netloc
+
+    def set_kinds(self, kinds: list[str]) -> None:
         self.kinds = f" {' '.join(sorted(kinds))} " if kinds else ""
 
 

@@ -7,6 +7,7 @@ from operator import or_
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sweeps.db import scope
+from sweeps.db.encryption import lost
 from sweeps.models import Cause, Destination, Endpoint, Severity
 from sweeps.monitoring.alerts import destinations, sending
 from sweeps.scheduling import coordination
@@ -30,7 +31,7 @@ def webhook_of(kind: str) -> Q:
         return NOBODY
     endpoints = Endpoint.objects.filter(
         Q(kinds="") | Q(kinds__contains=f" {kind} "), enabled=True, failing_since=None
-    )
+    ).exclude(lost(*Endpoint.SECRETS))
     return Q(Exists(endpoints.filter(workspace=OuterRef("workspace"))))
 
 

@@ -1,13 +1,16 @@
 """django-q2's ORM broker, changed to drop duplicate tasks, send pings and survive outages."""
 
 import time
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from django.core.signing import BadSignature, TimestampSigner
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection
 from django.dispatch import Signal
 from django.utils import timezone
 from django_q.brokers.orm import ORM
+from django_q.conf import Conf
 from django_q.models import OrmQ
 from django_q.signing import SignedPackage
 from django_q.tasks import async_task
@@ -71,10 +74,19 @@ class SweepBroker(ORM):  # type: ignore[misc]
 
     def _taken(self, pk: int, payload: str) -> tuple[int | None, str]:
         """Acknowledge our tasks at once. If a worker crashes, its task is queued again when due."""
+        payload = _signed_afresh(payload)
         if _identity(payload) is None:
             return pk, payload
         self.acknowledge(pk)
         return None, payload
+
+
+def _signed_afresh(payload: str) -> str:
+    """django-q2 ignores `SECRET_KEY_FALLBACKS`, and would drop a task queued before a new key."""
+    signer = TimestampSigner(key=Conf.SECRET_KEY, salt=Conf.PREFIX)
+    with suppress(BadSignature):
+        return signer.sign(signer.unsign(payload))
+    return payload
 
 
 def _identity(payload: str) -> tuple[str, Any] | None:

@@ -14,7 +14,9 @@ from datetime import timedelta
 from django.db import Error, connection
 from django.utils import timezone
 
+from sweeps.actions import keys
 from sweeps.actions.bulk import running as bulk
+from sweeps.db.encryption import current_key
 from sweeps.db.retries import DatabaseUnavailable
 from sweeps.declare.passes import catalog
 from sweeps.engine.run import requests
@@ -49,7 +51,7 @@ class Supervisor:
             if self.cluster is None and self.starting.due():
                 self._start()
             if is_working and self.saving_heartbeat.due():
-                Runner(self.name, seen_at=timezone.now()).save()
+                Runner(self.name, seen_at=timezone.now(), key_id=current_key().id).save()
                 if self.database_is_down:  # Only a write proves it: a full disk still reads.
                     logger.info("The database is back.")
                 self.database_is_down = False
@@ -73,6 +75,7 @@ class Supervisor:
 
     def _start(self) -> None:
         seed()
+        keys.check_at_start()
         Runner.objects.filter(seen_at__lt=timezone.now() - timedelta(hours=1)).delete()
         # Queue the first runs here, as django-q2's scheduler waits half a minute after it starts.
         current = CurrentSettings()

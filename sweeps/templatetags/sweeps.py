@@ -50,6 +50,7 @@ _TONES = {
         "missing",
         "waiting",
         "recurrence",
+        "expiring",
     ),
     "bad": (
         "error",

@@ -2,11 +2,13 @@
 
 import secrets
 from base64 import b64encode
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
 from sweeps import Context, Service
+from sweeps.db.encryption import KeyLost
 from sweeps.db.sql import among, locked
 from sweeps.journal import events, exceptions, outbox
 from sweeps.models import Backoff, Endpoint, LaneBreaker, Severity, Webhook, Workspace
@@ -31,8 +33,10 @@ def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> E
     if workspace.endpoints.count() >= MOST_PER_WORKSPACE:
         raise Problem(f"A workspace can have {MOST_PER_WORKSPACE} endpoints. Delete one first.")
     _require_unused(url, workspace.endpoints.all())
-    endpoint = Endpoint(workspace=workspace, secret=_secret(), created_at=context.now)
-    endpoint.set_target(url, kinds)
+    endpoint = Endpoint(workspace=workspace, created_at=context.now)
+    endpoint.set_url(url)
+    endpoint.set_kinds(kinds)
+    endpoint.set_secrets(_secret(), {})
     endpoint.save()
     events.record_one(endpoint, "endpoint.created", context)
     return endpoint
@@ -41,14 +45,15 @@ def add(workspace: Workspace, url: str, kinds: list[str], context: Context) -> E
 def change(endpoint: Endpoint, url: str | None, kinds: list[str] | None, context: Context) -> None:
     """None keeps the stored value. Waiting webhooks go to the new URL."""
     endpoint.refresh_from_db(from_queryset=locked(_row(endpoint)))
-    url = endpoint.url if url is None else url
+    new_url = None if url is None or endpoint.has_url(url) else url
     kinds = endpoint.kinds.split() if kinds is None else kinds
-    if (url, sorted(kinds)) == (endpoint.url, endpoint.kinds.split()):
+    if not new_url and sorted(kinds) == endpoint.kinds.split():
         return
-    _require_unused(url, endpoint.workspace.endpoints.exclude(pk=endpoint.pk))
-    if url != endpoint.url:
+    if new_url:
+        _require_unused(new_url, endpoint.workspace.endpoints.exclude(pk=endpoint.pk))
         _clear_failing(endpoint, "The endpoint has a new address.", context)
-    endpoint.set_target(url, kinds)
+        endpoint.set_url(new_url)
+    endpoint.set_kinds(kinds)
     endpoint.save(update_fields=["url", "host", "kinds"])
     events.record_one(endpoint, "endpoint.changed", context)
     _send_now(_row(endpoint), context)
@@ -58,16 +63,19 @@ def replace_secret(endpoint: Endpoint, context: Context, *, overlap: bool = True
     """With `overlap`, the old secret signs too for a day. Without, every old secret ends now.
 
     Replacing it again keeps the earlier overlap, since the receiver may still have that secret.
+    A secret whose key is lost cannot sign, and so has no overlap.
     """
     endpoint.refresh_from_db(from_queryset=locked(_row(endpoint)))
-    until = context.now + SECRET_OVERLAP
-    old = endpoint.overlapping_secrets(context.now) | {endpoint.secret: until} if overlap else {}
+    until, old = context.now + SECRET_OVERLAP, {}
+    if overlap:
+        with suppress(KeyLost):
+            old = {endpoint.secret.reveal(): until}
+            old = endpoint.overlapping_secrets(context.now) | old
     if len(old) > MOST_OLD_SECRETS:
         raise Problem(f"{MOST_OLD_SECRETS} old secrets are still in use. End them now, or wait.")
-    endpoint.secret = _secret()
-    endpoint.old_secrets = {secret: end.isoformat() for secret, end in old.items()}
+    endpoint.set_secrets(_secret(), old)
     endpoint.save(update_fields=["secret", "old_secrets"])
-    payload = {"until": until.isoformat()} if overlap else None
+    payload = {"until": until.isoformat()} if old else None
     events.record_one(endpoint, "endpoint.secret_replaced", context, payload)
 
 
@@ -145,7 +153,7 @@ def _clear_failing(endpoint: Endpoint, resolution: str, context: Context) -> Non
 
 
 def _require_unused(url: str, others: QuerySet[Endpoint]) -> None:
-    if others.filter(url=url).exists():
+    if any(each.has_url(url) for each in others):
         raise Problem("This address is an endpoint already.")
 
 

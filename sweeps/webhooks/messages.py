@@ -27,8 +27,10 @@ def body(webhook: Webhook) -> dict[str, Any]:
 
 
 def to(endpoint: Endpoint, message_id: str, content: dict[str, Any], now: datetime) -> Message:
-    secrets = [endpoint.secret, *endpoint.overlapping_secrets(now)]
-    return Message(url=endpoint.url, secrets=secrets, id=message_id, body=json.dumps(content))
+    """Raises `KeyLost` if the endpoint's credentials cannot be read."""
+    url = endpoint.url.reveal()
+    secrets = [endpoint.secret.reveal(), *endpoint.overlapping_secrets(now)]
+    return Message(url=url, secrets=secrets, id=message_id, body=json.dumps(content))
 
 
 def was_accepted(answer: Answer) -> bool:

@@ -11,13 +11,14 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q
 
 from sweeps import Call, Context, Due, Later, Unavailable
+from sweeps.db.encryption import KeyLost
 from sweeps.db.sql import load_all, update_all
 from sweeps.declare.services import Answered
 from sweeps.journal import exceptions
 from sweeps.models import Endpoint, Severity, Webhook
 from sweeps.text.wording import duration
 from sweeps.webhooks import endpoints, messages
-from sweeps.webhooks.messages import Answer, Message
+from sweeps.webhooks.messages import Answer
 
 REPORT_AFTER = timedelta(minutes=5)
 GIVE_UP_AFTER, FEWEST_TRIES = timedelta(days=3), 10  # A webhook is given up after both.
@@ -52,14 +53,10 @@ class NotAccepted(Unavailable):
 class send_webhooks:
     """Send each event to the endpoints that asked for it, and retry for three days."""
 
-    def prepare_all(self, webhooks: Sequence[Webhook], context: Context) -> list[Call]:
+    def prepare_all(self, webhooks: Sequence[Webhook], context: Context) -> list[Call | Later]:
         for name in ("endpoint", "event", "workspace"):
             load_all(webhooks, name)
-        # `lookup` keeps a call, with its secret, from being stored. The id makes repeats safe.
-        return [
-            Call("post", {**_message(each, context.now), "tries": each.tries}, lookup=True)
-            for each in webhooks
-        ]
+        return [_prepare(each, context.now) for each in webhooks]
 
     def call(self, call: Call) -> Answer:
         if not messages.was_accepted(answer := endpoints.post(call.request)):
@@ -97,14 +94,22 @@ class send_webhooks:
         _note_failure(webhook.endpoint, error.answer, context)
 
 
-def _message(webhook: Webhook, now: datetime) -> Message:
-    return messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook), now)
+def _prepare(webhook: Webhook, now: datetime) -> Call | Later:
+    try:
+        message = messages.to(webhook.endpoint, webhook.message_id, messages.body(webhook), now)
+    except KeyLost as lost:
+        return lost.later(now)
+    # `lookup` keeps a call, with its secret, from being stored. The id makes repeats safe.
+    return Call("post", {**message, "version": _version(webhook)}, lookup=True)
+
+
+def _version(webhook: Webhook) -> list[object]:
+    return [webhook.endpoint.url.ciphertext, webhook.endpoint.secret.ciphertext, webhook.tries]
 
 
 def _count_try(webhook: Webhook, request: Any, answer: Answer, context: Context) -> bool:
     """False if the endpoint has changed, or an unacknowledged commit has counted the try."""
-    now = (webhook.endpoint.url, webhook.endpoint.secret, webhook.tries)
-    if now != (request["url"], request["secrets"][0], request["tries"]):
+    if _version(webhook) != request["version"]:
         return False
     webhook.tries, webhook.tried_at, webhook.answer = (
         webhook.tries + 1,

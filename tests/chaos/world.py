@@ -129,6 +129,7 @@ class World:
             "SUPPLIER_URL": f"{sandbox}/supplier",
             "SERVICE_TIMEOUT": str(SERVICE_TIMEOUT),
             "WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1",
+            "API_RATE_LIMIT": "1000000/min",  # Out of reach on any machine.
             "PYTHONDONTWRITEBYTECODE": "",  # Processes start by the hundred.
             **(tampering if plan.hurried or plan.without else {}),
         }

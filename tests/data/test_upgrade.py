@@ -16,6 +16,7 @@ from commerce.facts.orders import KEPT, REFUND_DUE
 from commerce.models import Grant, Order, Payment
 from sweepconsole.management.commands.migrate import grant_to
 from sweeps import Context
+from sweeps.db.encryption import Secret
 from sweeps.journal import exceptions
 from sweeps.models import Backoff, Cause, Endpoint, Event, SweepException, Workspace
 from tests.data.dumps import Dump, contents
@@ -44,6 +45,7 @@ def missing(dump):
         payment["disputed"] = payment["dispute"] == "open"
     for endpoint in tables["sweeps_endpoint"]:
         endpoint["resting_until"] = None  # The engine decides when to try again.
+        endpoint |= {name: Secret(endpoint[name]).reveal() for name in ("url", "secret")}
     alerted = {each["cause_id"] for each in tables.get("sweeps_incident", ())}
     for cause in tables["sweeps_cause"]:
         cause["alerted"] = cause["id"] in alerted

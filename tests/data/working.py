@@ -4,6 +4,7 @@ import pytest
 from django.db import IntegrityError, connection
 
 from commerce.models import Movement, Order
+from sweeps.db.encryption import Secret
 from sweeps.declare.passes import catalog
 from sweeps.models import Endpoint, Event, Operation, SweepException, Webhook
 from tests.data.populated import ADMIN, PASSWORD, TOKEN
@@ -36,7 +37,7 @@ def _the_token_places_an_order():
 
 
 def _the_sweeps_finish_what_was_under_way(sandbox):
-    Endpoint.objects.update(url=f"{sandbox.url}/webhooks")
+    Endpoint.objects.update(url=Secret.of(f"{sandbox.url}/webhooks"))
     waiting = [*Webhook.objects.filter(status="pending").values_list("pk", flat=True)]
     key = Operation.objects.get(pass_name__startswith="fulfillment.", finished_at=None).key
     sandbox.requests.clear()

@@ -47,7 +47,7 @@ def test_the_how_to_goes_from_cart_to_fulfilled_order(installation, sandbox, api
 def test_an_abandoned_cart_brings_its_signed_webhook(installation, receiver, api, monkeypatch):
     installation.env["WEBHOOK_ALLOWED_NETWORKS"] = "127.0.0.1"
     Schedule.objects.create(sweep="deliveries", minutes=600)  # So only the change can send it.
-    secret = endpoint(f"http://{receiver.address}/", "cart.abandoned").secret
+    secret = endpoint(f"http://{receiver.address}/", "cart.abandoned").secret.reveal()
     monkeypatch.setenv("SWEEPCONSOLE_WEBHOOK_SECRET", secret)
     shop, _ = storefront(installation.up(), api, monkeypatch)
     shop["send"]("/stock", "count", sku="MUG", on_hand=10)

@@ -1,24 +1,100 @@
-"""An error that repeats every secret there is gives none away, and only operators see its trace."""
+"""No credential is stored, exported, logged or shown, even by an error that repeats it."""
 
 import json
 import logging
+import re
 from urllib.parse import quote
 
 import pytest
-from django.apps import apps
+from django.contrib.sessions.models import Session
 
-from sweeps.models import Attempt
-from sweeps.text.secrets import in_url
+from sweeps.db.encryption import Secret
+from sweeps.models import Attempt, Endpoint, SweepException, Webhook
+from sweeps.text.secrets import conceal, concealed, in_url
+from tests.support.alerts import deliver, trouble
 from tests.support.api import endpoint
 from tests.support.logs import logged
-from tests.support.product import export, load
+from tests.support.product import export, load, told
 from tests.support.records.commerce import paid_order, stock
+from tests.support.tables import database_text
+from tests.support.webhooks import expire
 
-PLAIN = ["SECRET_KEY", "METRICS_TOKEN", "STRIPE_API_KEY", "STRIPE_WEBHOOK_SECRET", "SUPPLIER_TOKEN"]
+PLAIN = [
+    "SECRET_KEY",
+    "SECRET_KEY_FALLBACKS",
+    "METRICS_TOKEN",
+    "STRIPE_API_KEY",
+    "STRIPE_WEBHOOK_SECRET",
+    "SUPPLIER_TOKEN",
+]
+
+SETTINGS = "/settings/workspaces/acme/"
+
+
+def enter_credentials(admin, receiver):
+    """Enter one of each kind in Settings. Returns them by name, and the pages that they add."""
+    path, query, password = "Path0123456789abcdef", "query-0123456789", "pass-0123456789"
+    form = {"url": f"http://{receiver.address}/{path}?key={query}"}
+    page = admin.post(f"{SETTINGS}endpoints/", form).url
+    old = Endpoint.objects.get().secret.reveal()
+    told(admin, f"{page}new-secret/", {})
+    form = {"name": "On call", "url": f"http://user:{password}@{receiver.address}/"}
+    assert admin.post(f"{SETTINGS}alerts/", form).status_code == 302
+    token = admin.post(f"{SETTINGS}tokens/", {"name": "shop", "access": "read", "form_key": "a"})
+    link = admin.post(f"{SETTINGS}members/", {"name": "Bo", "role": "viewer", "form_key": "b"})
+    credentials = {
+        "endpoint's path": path,
+        "endpoint's query": query,
+        "signing secret": Endpoint.objects.get().secret.reveal()[6:-1],
+        "old signing secret": old[6:-1],
+        "destination's password": password,
+        "token": re.search(r"swc_([\w-]{30,})", token.text)[1],
+        "invitation": re.search(r"/join/([\w-]+)/", link.text)[1],
+    }
+    return credentials, [page, *(f"{SETTINGS}{tab}/" for tab in ("alerts", "tokens", "members"))]
+
+
+def test_a_search_of_the_database_an_export_the_logs_and_the_pages_finds_no_credential(
+    sign_in, receiver, configure, travel, monkeypatch
+):
+    configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
+    admin = sign_in("admin")
+    with logged("plain", monkeypatch) as log:
+        credentials, pages = enter_credentials(admin, receiver)
+        # The receiver fails, and repeats what it could know.
+        known = " ".join(list(credentials.values())[:2])
+        receiver.answer, receiver.reply = lambda body: (500, {}), f"Refused {known}".encode()
+        expire(), trouble(), deliver(), travel(minutes=6), deliver()
+        logging.error("Refused %s %s", known, credentials["destination's password"])
+    failing = SweepException.objects.filter(kind__in=["endpoint_failing", "alert_channel_failed"])
+    assert (failing.count(), "Refused" in log.getvalue()) == (2, True)
+
+    pages += ["/", "/audit/", "/exceptions/", "/webhooks/", SETTINGS, f"{SETTINGS}endpoints/"]
+    pages += [each.get_absolute_url() for each in (*failing, Webhook.objects.earliest("pk"))]
+    responses = {page: admin.get(page, follow=True) for page in pages}
+    assert {each.status_code for each in responses.values()} == {200}
+    places = {
+        "database": database_text(),
+        "sessions": str([each.get_decoded() for each in Session.objects.all()]),
+        "export": json.dumps([export(), export("--type", "event", "--type", "exception")]),
+        "log": log.getvalue(),
+        **{page: each.text for page, each in responses.items()},
+    }
+    found = {
+        (name, place)
+        for name, credential in credentials.items()
+        for place, text in places.items()
+        if credential in text
+    }
+    # An admin edits the address on the endpoint's page, and copies the secret from there.
+    shown = ("endpoint's path", "endpoint's query", "signing secret")
+    assert found == {(name, pages[0]) for name in shown}
 
 
 @pytest.mark.postgresql
-def test_a_traceback_holds_no_secret_and_is_for_operators(installation, receiver, api, sign_in):
+def test_a_traceback_holds_no_secret_and_is_for_operators(
+    installation, receiver, api, sign_in, settings
+):
     here = receiver.address
     addresses = {
         "DATABASE_URL": installation.env["DATABASE_URL"].replace("@", ":{}@"),
@@ -32,7 +108,8 @@ def test_a_traceback_holds_no_secret_and_is_for_operators(installation, receiver
     secrets |= {name: f"hunter2-{name}-'\\/" for name in PLAIN}
     secrets["DATABASE_URL"] += "/@"
     env = secrets | {n: url.format(quote(secrets[n], safe="")) for n, url in addresses.items()}
-    issued = [api.secret, endpoint(f"http://{here}/hook").secret]
+    settings.SECRET_KEY = env["SECRET_KEY"]
+    issued = [api.secret, endpoint(f"http://{here}/hook").secret.reveal()]
     load(stock(), paid_order())
     ended = installation.manage(
         *("sweep", "fulfillment", "deliveries"),
@@ -47,8 +124,7 @@ def test_a_traceback_holds_no_secret_and_is_for_operators(installation, receiver
 
     sent = "".join(body.decode() for body, _ in receiver.requests)
     assert ("Tried" in ended.error, "Tried" in sent) == (True, True)
-    tables = (each for each in apps.get_models() if each._meta.model_name != "endpoint")
-    stored = str([list(each._base_manager.values()) for each in tables])
+    stored = database_text()
     for secret in ("hunter2", *(each[-20:] for each in issued)):
         assert secret not in ended.out + ended.error + sent + stored
 
@@ -73,3 +149,16 @@ def test_a_logged_crash_gives_away_no_secret_and_no_link(log_format, monkeypatch
 def test_the_words_of_an_address_stay_readable():
     url = "https://accounting-1.example.com/accounting-service/T0k3nT0k3nT0k3nT0k3n?v=2"
     assert in_url(url) == ["T0k3nT0k3nT0k3nT0k3n"]
+
+
+@pytest.mark.sqlite
+def test_revealed_credentials_are_hidden_among_thousands_and_plain_words_are_not():
+    keys = [f"rk_test_{number:020}" for number in range(3000)]
+    conceal(*keys, "overlap-1234", "1234-and-more", "p4$$")
+    text = "tok-5678-abcd at production, T0k3nT0k3nT0k3n99"
+    assert concealed(text) == text
+    for stored in ("tok-5678-abcd", "https://x.example/T0k3nT0k3nT0k3n99?env=production", "at"):
+        Secret.of(stored).reveal()
+    assert concealed(text) == "[secret] at production, [secret]"
+    text = f"{keys[7]}{keys[-1]} rk_test_1 overlap-1234-and-more p4$$"
+    assert concealed(text) == "[secret][secret] rk_test_1 [secret] [secret]"

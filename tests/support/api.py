@@ -13,10 +13,10 @@ from tests.support.records.commerce import item, minutes
 from tests.support.records.tickets import WorkspaceFactory
 
 
-def token(workspace="acme", *, can_write=True):
+def token(workspace="acme", *, can_write=True, **expiry):
     home = WorkspaceFactory(slug=workspace)
     name = f"shop{home.tokens.count() or ''}"
-    return tokens.issue(home, name, Context(timezone.now()), can_write=can_write)
+    return tokens.issue(home, name, Context(timezone.now()), can_write=can_write, **expiry)
 
 
 def endpoint(url, *kinds, workspace="acme"):

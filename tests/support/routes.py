@@ -20,6 +20,7 @@ from sweepconsole.api import api
 from sweepconsole.setup import urls
 from sweeps import Context
 from sweeps.actions import tokens
+from sweeps.db.encryption import Secret
 from sweeps.journal import exceptions
 from sweeps.models import (
     Destination,
@@ -155,7 +156,7 @@ def _neighbor():
 
 def _destination(workspace, name):
     """It has no host, so a test of it sends nothing."""
-    Destination.objects.create(workspace=workspace, name=name, url="https://")
+    Destination.objects.create(workspace=workspace, name=name, url=Secret.of("https://"))
 
 
 def _console():

@@ -40,3 +40,10 @@ def analyze(*names):
     """After filling tables in bulk. On a real server, autovacuum does this within a minute."""
     for name in names:
         connection.cursor().execute(f"ANALYZE {name}")
+
+
+def database_text():
+    """Every row of every table as it is stored, without the models' conversions."""
+    with connection.cursor() as cursor:
+        names = connection.introspection.table_names()
+        return str([(cursor.execute(f"SELECT * FROM {n}"), cursor.fetchall())[1] for n in names])

@@ -21,18 +21,26 @@ class Command(base.Command):
         parser.add_argument("slug", metavar="workspace", help="The slug of the token's workspace.")
         parser.add_argument("--name", help="The program that uses it. The audit log shows this.")
         parser.add_argument("--write", action="store_true", help="Without this, it can only read.")
+        parser.add_argument(
+            "--expires", metavar="WHEN", help="Such as '90 days', or its last day. Default: never."
+        )
 
-    def handle(self, slug: str, name: str | None, write: bool, **options: Any) -> None:
+    def handle(
+        self, slug: str, name: str | None, write: bool, expires: str | None, **options: Any
+    ) -> None:
         preflight.require_migrated()
         workspace = base.workspace_named(slug)
+        context = Context(timezone.now(), SHELL)
         with scope.within(workspace.pk):
             name = _unused_name(workspace) if name is None else name
-            form = TokenForm({"name": name, "access": "write" if write else "read"})
-            name = str(base.valid(form).cleaned_data["name"])
-            secret = tokens.issue(workspace, name, Context(timezone.now(), SHELL), can_write=write)
+            given = {"name": name, "access": "write" if write else "read", "expires": expires}
+            form = base.valid(TokenForm(given, workspace=workspace, now=context.now))
+            name, end = str(form.cleaned_data["name"]), form.cleaned_data["expires"]
+            secret = tokens.issue(workspace, name, context, can_write=write, expires_at=end)
         self.stdout.write(secret)
         can = "read and write" if write else "only read, as --write was not given"
-        self.stderr.write(f"The token {name!r} of {workspace.slug} can {can}.", lambda text: text)
+        until = f" It expires at {end:%Y-%m-%d %H:%M %Z}." if end else ""
+        self.stderr.write(f"The token {name!r} of {workspace.slug} can {can}.{until}", str)
 
 
 def _unused_name(workspace: Workspace) -> str:

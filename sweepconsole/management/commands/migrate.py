@@ -10,13 +10,15 @@ from django.core.management.commands import migrate
 from django.db import DatabaseError, connection
 from django.db.migrations.exceptions import MigrationSchemaMissing
 
+from sweeps.db import sqlite
 from sweeps.engine import preflight
 
 
 class Command(migrate.Command):
-    def execute(self, *args: Any, **options: Any) -> Any:
+    def execute(self, *args: Any, **options: Any) -> None:
         try:
-            return self._migrate(*args, **options)
+            self._migrate(*args, **options)
+            sqlite.empty_log()  # It may hold credentials that a migration has encrypted.
         except DatabaseError as error:
             denied = "permission denied" in str(error) or "must be owner" in str(error)
             hint = " Set DATABASE_OWNER_URL to the role that owns the tables." if denied else ""

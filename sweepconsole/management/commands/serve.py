@@ -3,6 +3,7 @@ from typing import Any
 
 from sweepconsole.web import Web, add_address_arguments
 from sweepconsole.welcome import welcome
+from sweeps.actions import keys
 from sweeps.engine import preflight
 from sweeps.management import base
 from sweeps.runner.processes import supervise
@@ -20,5 +21,6 @@ class Command(base.Command):
         web = Web(host, port)
         preflight.require_migrated()
         sealing.warn()
+        keys.check_at_start()
         self.say(welcome(web))
         supervise(web)

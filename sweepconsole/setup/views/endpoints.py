@@ -1,5 +1,7 @@
 """The Settings pages for a workspace's webhook endpoints."""
 
+from contextlib import suppress
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -7,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from sweepconsole.setup.forms import ChangeEndpointForm, EndpointForm
 from sweepconsole.setup.views.common import administered, form_of, saving
 from sweeps.db import scope
+from sweeps.db.encryption import KeyLost
 from sweeps.models import Endpoint
 from sweeps.problems import Problem
 from sweeps.views.kit.console import Caution, Console
@@ -33,7 +36,8 @@ def endpoint_list(console: Console, slug: str) -> HttpResponse:
 @form_page
 def detail(console: Console, slug: str, pk: int) -> HttpResponse:
     endpoint = _endpoint(console, slug, pk)
-    initial = {"url": endpoint.url, "kinds": endpoint.kinds.split()}
+    address = "" if endpoint.url.is_lost else endpoint.url.reveal()
+    initial = {"url": address, "kinds": endpoint.kinds.split()}
     form = form_of(console, ChangeEndpointForm, initial=initial)
     if form.is_valid():
         with saving(form, endpoint.workspace_id):
@@ -41,12 +45,17 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
             endpoints.change(endpoint, url, kinds, console.context())
             messages.success(console.request, "Saved.")
             return redirect("setup:endpoint", slug, pk)
+    secret, overlap_ends = "", None
+    with suppress(KeyLost):
+        overlap_ends = max(endpoint.overlapping_secrets(console.now).values(), default=None)
+        secret = endpoint.secret.reveal()
     return console.render(
         "sweepconsole/endpoint.html",
         workspace=endpoint.workspace,
         form=form,
         endpoint=endpoint,
-        overlap_ends=max(endpoint.overlapping_secrets(console.now).values(), default=None),
+        secret=secret,
+        overlap_ends=overlap_ends,
     )
 
 
@@ -78,7 +87,7 @@ def replace_secret(console: Console, slug: str, pk: int) -> str:
     endpoint, overlap = _endpoint(console, slug, pk), "at_once" not in console.request.POST
     with scope.within(endpoint.workspace_id):
         endpoints.replace_secret(endpoint, console.context(), overlap=overlap)
-    if overlap:
+    if endpoint.old_secrets:
         return "It has a new secret. The old one signs too for a day, while the receiver changes."
     return "It has a new secret. Webhooks that the receiver refuses meanwhile are retried."
 

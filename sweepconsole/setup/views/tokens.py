@@ -17,24 +17,30 @@ REPEATED = "That token was issued already, and is shown only once. If you have l
 @form_page
 def token_list(console: Console, slug: str) -> HttpResponse:
     workspace = administered(console, slug)
-    form, secret = form_of(console, TokenForm), ""
+    form, secret = form_of(console, TokenForm, workspace=workspace, now=console.now), ""
     if once.is_repeat(console.request):
         messages.warning(console.request, REPEATED)
         return redirect("setup:tokens", slug)
     if form.is_valid():
         name, can_write = form.cleaned_data["name"], form.cleaned_data["access"] == "write"
         with saving(form, workspace.pk):
-            secret = tokens.issue(workspace, name, console.context(), can_write=can_write)
+            secret = tokens.issue(
+                workspace,
+                name,
+                console.context(),
+                can_write=can_write,
+                expires_at=form.cleaned_data["expires"],
+            )
             once.remember(console.request, form.cleaned_data["form_key"])
     live = workspace.tokens.filter(revoked_at=None).order_by("name")
     revoked = workspace.tokens.exclude(revoked_at=None).order_by("-revoked_at")[:10]
     return console.render(
         "sweepconsole/tokens.html",
         workspace=workspace,
-        form=TokenForm() if secret else form,
+        form=TokenForm(workspace=workspace, now=console.now) if secret else form,
         secret=secret,
         api=absolute_url(console, reverse("api:check_token")),
-        tokens=[*live, *revoked],
+        tokens=[(each, each.state(console.now)) for each in (*live, *revoked)],
     )
 
 

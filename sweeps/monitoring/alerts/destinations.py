@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sweeps import Context, Due, Unavailable
+from sweeps.db.encryption import Secret, lost
 from sweeps.db.sql import locked
 from sweeps.journal import events, exceptions
 from sweeps.models import Alert, Destination, Incident, Severity, Workspace
@@ -46,7 +47,7 @@ def listed() -> dict[str, str]:
 
 
 def url_of(destination: Destination) -> str:
-    return destination.url or listed()[destination.digest]
+    return destination.url.reveal() if destination.url else listed()[destination.digest]
 
 
 def of_installation() -> list[Destination]:
@@ -61,10 +62,18 @@ def of_installation() -> list[Destination]:
 
 
 def add(workspace: Workspace, name: str, url: str, severity: str, context: Context) -> Destination:
-    """The new destination is also told of the incidents that are open now."""
+    """The new destination is also told of the incidents that are open now.
+
+    If it exists, and its key is lost, it gets its address back and keeps its waiting alerts.
+    """
     from sweeps.monitoring.alerts import channels  # noqa: PLC0415  As in `channel`.
 
     sender, others = channels.checked(url), Destination.objects.of(workspace.pk)
+    for same in others.filter(lost("url"), digest=digest(url)):
+        others.filter(pk=same.pk).update(url=Secret.of(url), name=name, severity=severity)
+        Incident.objects.filter(workspace=workspace).update(audience="")
+        events.record_one(same, "destination.restored", context)
+        return same
     if others.count() >= MOST_PER_WORKSPACE:
         raise Problem(f"A workspace can have {MOST_PER_WORKSPACE} destinations. Remove one first.")
     destination, is_new = others.get_or_create(
@@ -72,7 +81,7 @@ def add(workspace: Workspace, name: str, url: str, severity: str, context: Conte
         digest=digest(url),
         defaults={
             "name": name,
-            "url": url,
+            "url": Secret.of(url),
             "severity": severity,
             "service": sender.service,
             "is_pager": sender.is_pager,

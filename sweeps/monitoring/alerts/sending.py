@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from sweeps import Call, Context, Due, Later, Service, Unavailable
 from sweeps.db import scope
+from sweeps.db.encryption import KeyLost
 from sweeps.journal import exceptions
 from sweeps.models import Alert, Destination, Incident, Severity
 from sweeps.monitoring.alerts import destinations
@@ -52,11 +53,15 @@ class Receipt(TypedDict):
 class send_alerts:
     """Send each destination the latest alert of each incident, until it is accepted."""
 
-    def prepare(self, alert: Alert, context: Context) -> Call:
+    def prepare(self, alert: Alert, context: Context) -> Call | Later:
         destination = alert.destination
+        try:
+            url = destinations.url_of(destination)
+        except KeyLost as lost:
+            return lost.later(context.now)
         others = destination.alerts.exclude(former_title="").exclude(message__status="cleared")
         request = {
-            "url": destinations.url_of(destination),
+            "url": url,
             "is_guarded": destination.is_guarded,
             "message": alert.message,
             "former_title": alert.former_title,

@@ -15,9 +15,10 @@ from commerce.remote.deliveries import Deliver
 from commerce.remote.leases import Confirm
 from commerce.remote.payments import Recover
 from sweeps import Call, Context, Later
-from sweeps.models import Endpoint, Event, RunRequest, SweepException, Webhook
+from sweeps.models import Event, RunRequest, SweepException, Webhook
 from sweeps.toolkit.errors import Problem
 from tests.commerce.batches.steps import Batch, found
+from tests.support.api import endpoint
 from tests.support.product import export, load
 from tests.support.records.commerce import (
     adjustment,
@@ -217,7 +218,7 @@ def test_a_delivery_request_is_the_order_as_an_export_gives_it():
 
 def test_the_trial_fulfillment_leaves_nothing_behind():
     load(stock("CLUB", grant_days=30), paid_order("a", lines=[item("CLUB")]))
-    Endpoint.objects.create(workspace=Order.objects.get().workspace, created_at=timezone.now())
+    endpoint("http://127.0.0.1/")
     before, context = everything(), Context(timezone.now())
     with transaction.atomic():
         actions.fulfillment.prepare_deliveries(list(Order.objects.all()), context)

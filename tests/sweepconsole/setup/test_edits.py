@@ -35,7 +35,10 @@ def test_an_endpoint_keeps_the_other_persons_edit_and_audits_only_changes(admin,
     form.save(url="http://127.0.0.1/new")
     form.save()
     stored = Endpoint.objects.get()
-    assert (stored.url, stored.kinds.split()) == ("http://127.0.0.1/new", ["cart.abandoned"])
+    assert (stored.url.reveal(), stored.kinds.split()) == (
+        "http://127.0.0.1/new",
+        ["cart.abandoned"],
+    )
     assert Event.objects.filter(kind="endpoint.changed").count() == 2
     assert "Somebody changed this to “cart.abandoned”" in form.save(kinds=["grant.expired"]).text
 

@@ -85,7 +85,7 @@ def test_an_endpoint_is_added_tested_changed_given_a_new_secret_and_deleted(
     assert "is a private address" in admin.post(f"{ACME}endpoints/", form).text
     configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
     page = admin.post(f"{ACME}endpoints/", form).url
-    first = Endpoint.objects.get().secret
+    first = Endpoint.objects.get().secret.reveal()
     told(admin, f"{page}new-secret/", {})
     secret = re.search(r"whsec_[\w+/=]+", admin.get(page).text)[0]
     assert (

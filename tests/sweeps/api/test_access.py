@@ -80,6 +80,7 @@ def test_the_commands_make_a_workspace_and_a_token_of_which_only_a_hash_is_kept(
         True,
         "token-1",
         "write",
+        None,
     )
     token = Token.objects.get(name="token-1")
     assert (secret[4:-4] in str(model_to_dict(token)), bool(token.last_used_at)) == (False, True)

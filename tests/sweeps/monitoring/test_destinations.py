@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from django.apps import apps
 
 from sweeps.models import Alert, Destination, SweepException, Workspace
 from tests.support.alerts import accepted, clear, deliver, titles, trouble
 from tests.support.product import export, told
 from tests.support.records.tickets import kinds
+from tests.support.tables import database_text
 
 PAGE = "/settings/workspaces/acme/alerts/"
 
@@ -121,9 +121,8 @@ def test_a_failing_one_is_reported_in_its_workspace_without_its_secret(
     pages += ["/stranded/?name=deliveries.send_alerts", "/sweeps/deliveries/"]
     responses = [admin.get(each, follow=True) for each in pages]
     assert {each.status_code for each in responses} == {200}
-    tables = (each for each in apps.get_models() if each is not Destination)
     shown = "".join(each.text for each in responses) + press(admin, "test") + caplog.text
-    shown += json.dumps(export()) + str([list(each._base_manager.values()) for each in tables])
+    shown += json.dumps(export()) + database_text()
     assert ("It answered 500." in shown, "hunter2" in shown) == (True, False)
     press(admin, "remove")
     assert (kinds(), Destination.objects.count()) == (["refund_due"], 0)

@@ -19,7 +19,7 @@ def test_an_event_is_sent_once_signed_and_without_waiting_for_the_schedule(hook,
     send()
     [(body, headers)] = receiver.requests
     [event] = api.read("/events", kind="grant.expired")["data"]
-    message = standardwebhooks.Webhook(hook.secret).verify(body, headers)
+    message = standardwebhooks.Webhook(hook.secret.reveal()).verify(body, headers)
     assert message == {"type": "grant.expired", "timestamp": event["at"], "data": event}
     assert (states(), Operation.objects.count()) == ([("delivered", 1)], 0)
 

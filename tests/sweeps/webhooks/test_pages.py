@@ -10,7 +10,9 @@ def test_an_operator_finds_a_webhook_and_replays_it_under_its_id(hook, receiver,
     shown = operator.get(webhook.get_absolute_url()).text
     assert ("&lt;b&gt;g1" in listed, ">other<" in listed) == (True, False)
     assert receiver.requests[0][1]["webhook-id"] in shown
-    assert not any(each in listed + shown for each in ("<b>g1", "secret-path", hook.secret))
+    assert not any(
+        each in listed + shown for each in ("<b>g1", "secret-path", hook.secret.reveal())
+    )
 
     assert "a replay of grant.expired" in told(operator, f"/webhooks/{webhook.pk}/replay/", {})
     serve("deliveries")

@@ -16,7 +16,7 @@ def replace(hook, sign_in):
         said = told(
             sign_in("admin"), f"/settings/workspaces/acme/endpoints/{hook.pk}/new-secret/", form
         )
-        return Endpoint.objects.get().secret if "has a new secret" in said else said
+        return Endpoint.objects.get().secret.reveal() if "has a new secret" in said else said
 
     return click
 
@@ -42,7 +42,7 @@ def accepted_with(receiver):
 def test_the_old_secret_signs_too_for_a_day_even_if_replaced_again(
     hook, replace, accepted_with, travel, sign_in
 ):
-    first, second = hook.secret, replace()
+    first, second = hook.secret.reveal(), replace()
     travel(hours=23)
     third = replace()
     assert accepted_with(first, second, third) == [first, second, third]
@@ -55,7 +55,7 @@ def test_the_old_secret_signs_too_for_a_day_even_if_replaced_again(
 
 
 def test_old_secrets_are_bounded_and_can_be_ended_at_once(hook, replace, accepted_with):
-    old = [hook.secret, *(replace() for _ in range(5))]
+    old = [hook.secret.reveal(), *(replace() for _ in range(5))]
     assert "5 old secrets are still in use" in replace()
     new = replace(at_once="on")
     assert accepted_with(*old, new) == [new]

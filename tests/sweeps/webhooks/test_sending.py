@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from sweeps.db.encryption import Secret
 from sweeps.engine.locks import Lock
 from sweeps.models import Backoff, Breaker, Endpoint, Webhook
 from sweeps.webhooks import posting
@@ -163,7 +164,7 @@ def test_an_endpoint_that_hangs_is_given_up_on_for_this_run(hook, receiver, monk
 
 def test_an_answer_from_the_old_address_does_not_count_for_the_new_one(hook, receiver):
     def move_then_go(body):
-        in_thread(lambda: Endpoint.objects.update(url=f"{hook.url}/new"))()
+        in_thread(lambda: Endpoint.objects.update(url=Secret.of(f"{hook.url.reveal()}/new")))()
         return 410, {}
 
     receiver.answer = move_then_go
