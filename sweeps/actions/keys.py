@@ -78,7 +78,7 @@ def _in_fields() -> Iterator[Stored]:
                     yield _in_field(rows, pk, field, secret)
 
 
-def _in_field(rows: QuerySet[Any], pk: Any, field: SecretField, secret: Secret) -> Stored:
+def _in_field(rows: QuerySet[Any], pk: Any, field: SecretField[Any, Any], secret: Secret) -> Stored:
     def describe() -> str:
         row = rows.filter(pk=pk).first()
         where = f" in {row.workspace.slug}" if row and getattr(row, "workspace", None) else ""

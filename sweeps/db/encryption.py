@@ -114,7 +114,7 @@ class SecretField(_Field[_Set, _Get]):
         return None if value is None else value.ciphertext
 
     def value_to_string(self, obj: models.Model) -> Any:
-        return self.get_prep_value(self.value_from_object(obj))
+        return self.get_prep_value(getattr(obj, self.attname))
 
 
 def lost(*fields: str) -> Q:

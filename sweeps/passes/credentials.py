@@ -46,7 +46,7 @@ EXPIRED_TOKENS = Due(
 
 
 def watch_endpoint_keys(endpoint: Endpoint, context: Context) -> str:
-    """Report each webhook endpoint whose address or secret cannot be decrypted."""
+    """Report each webhook endpoint whose credentials cannot be decrypted."""
     return f"Its webhooks are kept, but cannot be sent. {KeyLost.MESSAGE}"
 
 

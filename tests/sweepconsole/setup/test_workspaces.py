@@ -109,7 +109,7 @@ def test_an_address_is_one_endpoint_and_a_workspace_has_twenty(sign_in, configur
     admin, made = sign_in("admin"), [endpoint(f"http://127.0.0.1/{n}") for n in range(20)]
     assert (
         "an endpoint already"
-        in admin.post(f"{ACME}endpoints/{made[1].pk}/", {"url": made[0].url}).text
+        in admin.post(f"{ACME}endpoints/{made[1].pk}/", {"url": made[0].url.reveal()}).text
     )
     assert "can have 20" in admin.post(f"{ACME}endpoints/", {"url": "http://127.0.0.1/more"}).text
 
