@@ -8,7 +8,7 @@ from sweeps.tenancy.operations import SealWorkspaces
 class Migration(migrations.Migration):
     dependencies = [
         ("commerce", "0007_external_orders"),
-        ("sweeps", "0015_own_connections"),
+        ("sweeps", "0016_own_connections"),
     ]
 
     operations = [

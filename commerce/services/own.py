@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 
 from sweeps.toolkit.errors import CredentialRejected, KeyLost
 from sweeps.toolkit.models import Connection, Secret
-from sweeps.toolkit.text import conceal_stored, in_url
+from sweeps.toolkit.text import conceal_stored
 
 HTTP, STRIPE = "http", "stripe"
 STRIPE_CLASS = "commerce.services.stripe.accounting.StripeAccounting"
@@ -26,7 +26,8 @@ class Credentials:
     webhook_secret: str = ""
 
     def __post_init__(self) -> None:
-        conceal_stored(self.token, self.webhook_secret, *in_url(self.url))
+        for each in (self.url, self.token, self.webhook_secret):
+            conceal_stored(each)
 
     @classmethod
     def of(cls, connection: Connection) -> Self:

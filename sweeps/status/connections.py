@@ -6,7 +6,6 @@ from datetime import datetime
 
 from django.db.models import Count, F
 
-from sweeps.db.encryption import KeyLost
 from sweeps.declare.passes import Pass, all_passes
 from sweeps.declare.services import Service
 from sweeps.engine import selection
@@ -52,9 +51,7 @@ def standings(service: Service, workspace_id: int, now: datetime) -> list[Standi
 def _state(connection: Connection, outage: standstill.Outage) -> str:
     if connection.credentials is None:
         return "erased"
-    try:
-        connection.credentials.reveal()
-    except KeyLost:
+    if connection.credentials.is_lost:
         return "key lost"
     if outage.stops(connection.workspace_id, connection.pk):
         return "outage"

@@ -10,7 +10,7 @@ from sweeps.tenancy.operations import SealWorkspaces
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("sweeps", "0014_owners_and_old_secrets"),
+        ("sweeps", "0015_encrypted_credentials"),
     ]
 
     operations = [
