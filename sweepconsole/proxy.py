@@ -24,6 +24,13 @@ def client_address(request: HttpRequest) -> Address | None:
     return address
 
 
+def origin(request: HttpRequest) -> str:
+    """The scheme and host that the browser shows. A proxy may have replaced the Host header."""
+    if settings.SWEEPS_PUBLIC_URL.startswith("https:"):
+        return settings.SWEEPS_PUBLIC_URL
+    return f"{request.scheme}://{request.get_host()}"
+
+
 def _parse(text: str) -> Address | None:
     text = text.strip()
     if text.startswith("[") or text.count(":") == 1:  # Some proxies add the port.

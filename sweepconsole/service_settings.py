@@ -22,6 +22,7 @@ PREFIXES = (
     "ALERT_URLS",
     "HEARTBEAT_URL",
     "WEBHOOK_",
+    "OIDC_",
 )
 
 LONGEST_TIMEOUT = 120

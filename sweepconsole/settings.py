@@ -6,7 +6,13 @@ from pathlib import Path
 
 from csp.constants import NONE, SELF
 
-from sweepconsole import environment, mail_settings, monitoring_settings, service_settings
+from sweepconsole import (
+    environment,
+    mail_settings,
+    monitoring_settings,
+    service_settings,
+    sso_settings,
+)
 from sweeps import runner
 
 DEBUG = False
@@ -31,6 +37,9 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "axes",
     "django_htmx",
     "django_q",
@@ -56,11 +65,23 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "sweeps.tenancy.middleware.workspace_scope",
+    "sweepconsole.accounts.guard.second_factor",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "sweepconsole.urls"
-Q_CLUSTER = {"name": "sweepconsole", **runner.OPTIONS}
+Q_CLUSTER = {"name": "sweepconsole", "cache": "process", **runner.OPTIONS}
+CACHES = {
+    # allauth keeps wrong and spent codes here, so all web processes must share it.
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "accounts_cacheentry",
+        "OPTIONS": {"MAX_ENTRIES": 10_000},  # Past this, expired entries are deleted.
+    },
+    # django-q2 writes its statistics twice a second, and no other process reads them.
+    "process": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+}
 
 # A source checkout has top-level templates/ and static/. The wheel has them inside each app.
 _ROOT = Path(__file__).resolve().parent.parent
@@ -75,6 +96,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "sweepconsole.accounts.views.context_processor",
                 "sweepconsole.setup.checklist.context_processor",
                 "sweepconsole.uploads.limits.context_processor",
             ]
@@ -89,9 +111,9 @@ TIME_ZONE = "UTC"
 USE_TZ = True
 USE_I18N = False
 
-LOGIN_URL = "login"
+LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "sweeps:overview"
-LOGOUT_REDIRECT_URL = "login"
+LOGOUT_REDIRECT_URL = "account_login"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
@@ -101,6 +123,20 @@ AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
 ]
 PASSWORD_RESET_TIMEOUT = 2 * 3600
+SESSION_SERIALIZER = "sweepconsole.accounts.sessions.Serializer"
+
+ACCOUNT_ADAPTER = "sweepconsole.accounts.adapters.Accounts"
+ACCOUNT_SIGNUP_ENABLED = False
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+# Wrong codes per account. django-axes counts wrong passwords.
+ACCOUNT_RATE_LIMITS = {"login_failed": "5/15m/key,20/d/key", "reauthenticate": None}
+MFA_ADAPTER = "sweepconsole.accounts.adapters.Factors"
+MFA_SUPPORTED_TYPES = ["totp", "webauthn", "recovery_codes"]
+MFA_TOTP_TOLERANCE = 1  # A phone's clock may be half a minute off.
+MFA_RECOVERY_CODES_SHOW_ONCE = True
+SOCIALACCOUNT_ADAPTER = "sweepconsole.accounts.sso.Identities"
+SOCIALACCOUNT_PROVIDERS = sso_settings.providers()
 
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)

@@ -3,10 +3,13 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from sweepconsole.accounts.views import SignIn
+
 urlpatterns = [
     path("accounts/", include("sweepconsole.accounts.urls")),
     # Django admin's own page would allow unlimited guesses at the current password.
     path("admin/password_change/", RedirectView.as_view(pattern_name="change_password")),
+    path("admin/login/", SignIn.as_view()),  # Its own would not ask for the second factor.
     path("admin/", admin.site.urls),
     path("api/v1/", include("sweepconsole.api")),
     path("uploads/", include("sweepconsole.uploads.urls")),

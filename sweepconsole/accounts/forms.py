@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth import authenticate
 from django.contrib.auth.forms import SetPasswordForm
+from django.contrib.auth.models import User
 from django.http import HttpRequest
 
 from sweeps.edits import EditForm
@@ -63,3 +64,5 @@ class AddressForm(CurrentPasswordForm, EditForm):
         initial = {"email": getattr(request.user, "email", "")}
         super().__init__(request.POST if request.method == "POST" else None, initial=initial)
         self.request = request
+        if isinstance(request.user, User) and not request.user.has_usable_password():
+            del self.fields["password"]  # Such an account is never sent a reset link.

@@ -16,3 +16,17 @@ class ResetMail(models.Model):
 
     def __str__(self) -> str:
         return f"Reset mail for {self.user}"
+
+
+class CacheEntry(models.Model):
+    """The table of Django's database cache. As a model, it is migrated and granted like others."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.cache_key

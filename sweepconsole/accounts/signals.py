@@ -1,14 +1,24 @@
-"""React to account changes. These are signals, since Django's admin and commands also make them."""
+"""React to account changes. These are signals, since Django and allauth also make them."""
 
+import logging
+import time
 from typing import Any
 
 import axes.utils
+from allauth.mfa import signals as mfa
 from django.contrib.auth.models import User
+from django.contrib.auth.signals import user_logged_in
 from django.db.models.signals import post_save, pre_delete, pre_save
 from django.dispatch import receiver
+from django.http import HttpRequest
 from django.utils import timezone
 
-from sweepconsole.accounts import usernames
+from sweepconsole import proxy
+from sweepconsole.accounts import guard, usernames
+
+logger = logging.getLogger(__name__)
+
+SIGNED_IN_AT = "signed_in_at"  # A session key.
 
 
 @receiver(pre_save, sender=User)
@@ -32,3 +42,18 @@ def saved(instance: User, **_: Any) -> None:
 @receiver(pre_delete, sender=User)
 def deleting(instance: User, **_: Any) -> None:
     usernames.forget(instance, timezone.now())
+
+
+@receiver(user_logged_in)
+def signed_in(request: HttpRequest, **_: Any) -> None:
+    request.session[SIGNED_IN_AT] = time.time()
+
+
+@receiver([mfa.authenticator_used, mfa.authenticator_added, mfa.authenticator_removed])
+def factor_proved(request: HttpRequest, user: User, **_: Any) -> None:
+    guard.note_proof(request, user)
+
+
+@receiver(mfa.authentication_failed)
+def wrong_code(request: HttpRequest, user: User, **_: Any) -> None:
+    logger.warning("A wrong code for %s came from %s.", user, proxy.client_address(request))

@@ -1,12 +1,15 @@
-"""Pages to change your own password or email address, or to reset a forgotten password."""
+"""Pages to sign in, to change your own password or email address, or to reset a password."""
 
 from typing import Any
 
+from allauth.account.utils import perform_login
+from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth import logout, update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import PasswordResetForm
-from django.contrib.auth.views import PasswordResetConfirmView
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView, PasswordResetConfirmView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
@@ -21,13 +24,32 @@ from sweepconsole.accounts.models import ResetMail
 from sweeps.problems import Problem
 from sweeps.views.kit.pages import View
 
-PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
-
 
 def account_page(view: View) -> View:
     """Decorate a form page that needs no workspace role, and whose POST may contain a password."""
     allow_methods = require_http_methods(["GET", "HEAD", "POST"])
     return never_cache(sensitive_post_parameters()(allow_methods(view)))
+
+
+def context_processor(request: HttpRequest) -> dict[str, str]:
+    """`sso` is the name of the OpenID Connect provider, if there is one."""
+    provider = settings.SOCIALACCOUNT_PROVIDERS.get("openid_connect")
+    return {"sso": provider["APP"]["name"] if provider else ""}
+
+
+def sign_in(request: HttpRequest, user: User, next_url: str | None = None) -> HttpResponse:
+    """Ask for the person's second factor, if they have one, and only then begin their session."""
+    if request.user.is_authenticated:
+        logout(request)
+    response: HttpResponse = perform_login(request, user, redirect_url=next_url)
+    return response
+
+
+class SignIn(LoginView):
+    template_name = "sweepconsole/login.html"
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        return sign_in(self.request, form.get_user(), self.get_success_url())
 
 
 @account_page
@@ -72,14 +94,12 @@ class SetPassword(PasswordResetConfirmView):
 
     template_name = "sweepconsole/accounts/set_password.html"
     form_class = NewPasswordForm
-    post_reset_login = True
-    post_reset_login_backend = PASSWORD_BACKEND
     success_url = reverse_lazy("sweeps:overview")
 
     def form_valid(self, form: Any) -> HttpResponse:
-        response = super().form_valid(form)
+        super().form_valid(form)
         messages.success(self.request, "Your password is changed.")
-        return response
+        return sign_in(self.request, form.user)
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -38,6 +38,8 @@ class Workspace(models.Model):
     observing = models.BooleanField(
         default=False, help_text="Sweeps count what is due here, but change and send nothing."
     )
+    # The product's sign-in enforces this. A host project has its own, so no form offers it.
+    requires_second_factor = models.BooleanField(default=False, db_default=False, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:

@@ -17,6 +17,7 @@ from sweeps.runner import CLUSTER, broker, schedules
 from tests.support import uploads
 from tests.support.api import Api, endpoint
 from tests.support.books import compare, row
+from tests.support.factors import add_app
 from tests.support.product import ApplicationClient, load, run, run_all, serve, told, tune
 from tests.support.records import attention
 from tests.support.records import commerce as r
@@ -60,6 +61,8 @@ def _people():
     ApplicationClient().post("/accounts/login/", {"username": ADMIN, "password": "mistyped"})
     now = timezone.now()
     ResetMail.objects.create(user=ops.user, sent_at=now, again_at=now + timedelta(minutes=5))
+    add_app(ops)
+    ops.user.socialaccount_set.create(provider="https://id.example.com", uid="ops-1")
     return admin
 
 

@@ -19,6 +19,8 @@ from tests.data.dumps import Dump, contents
 from tests.data.populated import populate
 
 UNUSED = {"axes_accessattemptexpiration", "axes_accessfailurelog", "axes_accesslog"}
+UNUSED |= {"account_emailaddress", "account_emailconfirmation"}
+UNUSED |= {"socialaccount_socialapp", "socialaccount_socialtoken"}
 
 
 def test_this_versions_dump_is_written(sandbox, monkeypatch):

@@ -38,6 +38,7 @@ def test_axe_finds_nothing_serious_in_either_theme_and_the_csp_blocks_nothing(in
         "/settings/workspaces/acme/alerts/",
         *(f"/settings/workspaces/acme/{tab}" for tab in tabs),
         "/accounts/login/",
+        *(f"/accounts/second-factor/{path}" for path in ("", "app/add/")),
     ]
     faults = {}
     with signed_in(installation.up(command="serve")) as page:

@@ -13,10 +13,13 @@ from django.db import connection, transaction
 from django.test import Client
 from django.urls import get_resolver, resolve
 
+from sweepconsole import sso_settings
 from sweeps.api.routes import Routes
+from sweeps.models import Workspace
 from sweeps.tenancy.access import Access
 from tests.support import routes
 from tests.support.api import Api
+from tests.support.factors import FACTORS
 from tests.support.product import ApplicationClient
 
 FOR_OPERATORS = ("Traceback", ">Retry<", ">Retry…<", ">Run now<", ">Latest runs<", ">Release all<")
@@ -30,7 +33,7 @@ POLICY = {
 }
 REFUSED_BY_THE_POLICY = re.compile(
     r"""<(?:style|object|embed|base)\b
-    | <script(?![^>]*\ssrc=)
+    | <script(?![^>]*\s(?:src=|type=.application/json))
     | <\w[^>]*\s(?:style|on\w+|hx-on[\w:-]*)=
     | <\w[^>]*\s(?:src=.(?:\w+:|//)|href=.javascript:)
     | <link[^>]*\shref=.(?:\w+:|//)""",
@@ -39,9 +42,11 @@ REFUSED_BY_THE_POLICY = re.compile(
 
 
 @pytest.fixture
-def site(settings, configure):
-    """With every optional route switched on."""
-    configure(METRICS_TOKEN="a-token-for-the-metrics")
+def site(settings, configure, receiver):
+    """With every optional route switched on. Single sign-on has no provider behind it."""
+    configure(METRICS_TOKEN="a-token-for-the-metrics", OIDC_ISSUER=f"http://{receiver.address}")
+    configure(OIDC_CLIENT_ID="console", OIDC_CLIENT_SECRET=routes.FOREIGN)
+    settings.SOCIALACCOUNT_PROVIDERS = sso_settings.providers()
     settings.STRIPE_WEBHOOK_SECRET, settings.DEMO = "whsec_test", True
     settings.ROOT_URLCONF = urlconf = ModuleType("urls")
     vars(urlconf).update(runpy.run_path("sweepconsole/urls.py"))
@@ -56,7 +61,10 @@ def caller(sign_in):
         role, workspace = {"root": ("superuser", ""), "outsider": ("admin", "bolt")}.get(
             name.rstrip("+"), (name.rstrip("+"), "acme")
         )
-        return sign_in(role, workspace, staff=name.endswith("+"))
+        browser = sign_in(role, workspace, staff=name.endswith("+"))
+        browser.user.set_password("known"), browser.user.save()
+        browser.force_login(browser.user)
+        return browser
 
     return client
 
@@ -167,6 +175,23 @@ def test_each_caller_gets_what_is_theirs_under_a_strict_policy_and_no_more(site,
         assert "secret-a0" in shown or name not in ("viewer", "operator", "admin", "token")
         assert routes.FOREIGN in shown or name != "root"
     assert not found, "\n".join(found)
+
+
+@pytest.mark.sqlite
+def test_without_a_required_second_factor_no_route_shows_or_changes_anything(site, caller):
+    Workspace.objects.filter(slug="acme").update(requires_second_factor=True)
+    for name in ("viewer", "admin+", "root"):
+        client = caller(name)
+        for rule, method, route in requests(site):
+            if route.url.startswith(("/accounts/", "/api/", "/healthz")) or rule == "wrong_method":
+                if name != "root" or method == "post" or "/join/" in route.url:
+                    continue
+                shown = send(client, method, route).shown
+                assert not re.search("secret-|acme", shown.replace(route.url, "")), route.url
+            elif rule not in ("own_token", "signature"):
+                response = send(client, method, route)
+                assert (response.get("Location") or response.redirect_chain[0][0]) == FACTORS
+                assert response.wrote == []
 
 
 def test_no_route_is_unknown_to_these_tests_and_none_changes_without_a_csrf_token(site, caller):

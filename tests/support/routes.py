@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from allauth.mfa.models import Authenticator
 from django.apps import apps
 from django.contrib.admin.utils import quote
 from django.contrib.auth.models import Group, User
@@ -46,6 +47,7 @@ _ANSWERS = """
                    anonymous token nobody viewer operator admin outsider staff admin+ outsider+ root
     public         ok        ok    ok     ok     ok       ok    ok       ok    ok     ok        ok
     signed_in      in        in    ok     ok     ok       ok    ok       ok    ok     ok        ok
+    own_absent     in        in    404    404    404      404   404      404   404    404       404
     any_page       in        in    403    ok     ok       ok    ok       ok    ok     ok        ok
     acme_page      in        in    403    ok     ok       ok    404      404   ok     404       ok
     run_page       in        in    403    ok     ok       ok    404      ok    ok     ok        ok
@@ -198,6 +200,7 @@ def _settings():
     for name in (
         *("observe", "set_role", "remove_member", "withdraw", "revoke"),
         *("reminders_on", "reminders_off"),
+        *("factor_on", "factor_off"),
         *("test_endpoint", "turn_on", "turn_off", "replace_secret", "delete_endpoint"),
     ):
         yield Route(addresses[name], post=theirs, body=SETTINGS_FORM)
@@ -221,6 +224,20 @@ def _accounts(user, invitation):
     for path in ("password", "email"):
         yield Route(f"/accounts/{path}/", "signed_in", "signed_in")
     yield Route("/accounts/logout/", post="public")
+    yield Route("/accounts/login/second-factor/", "public", "public")
+    for path in ("confirm", "confirm/code", "confirm/passkey", "sso"):
+        yield Route(f"/accounts/{path}/", "signed_in", "signed_in")
+    yield Route("/accounts/sso/start/", post="public")
+    yield Route("/accounts/sso/callback/", "public")
+    factors = "/accounts/second-factor/"
+    yield Route(factors, "signed_in")
+    for path in ("app/add", "passkeys/add", "codes/replace"):
+        yield Route(f"{factors}{path}/", "signed_in", "signed_in")
+    # The author has one of each kind, and the callers have none.
+    *_, passkey = (user.authenticator_set.create(type=t, data={}) for t in Authenticator.Type)
+    for path in ("app/remove", f"passkeys/{passkey.pk}/remove"):
+        yield Route(f"{factors}{path}/", "own_absent", "own_absent")
+    yield Route(f"{factors}codes/", "own_absent", None)
 
 
 def _django_admin(acme, user):

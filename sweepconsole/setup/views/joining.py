@@ -3,13 +3,12 @@
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from sweepconsole.accounts import members
-from sweepconsole.accounts.views import PASSWORD_BACKEND, account_page
+from sweepconsole.accounts.views import account_page, sign_in
 from sweepconsole.setup.forms import AccountForm
 from sweeps.problems import Problem
 
@@ -29,8 +28,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         except Problem as problem:
             refusal = str(problem)
         else:
-            login(request, user, PASSWORD_BACKEND)
             messages.success(request, f"You have joined {invitation.workspace}.")
-            return redirect("sweeps:overview")
+            return sign_in(request, user) if is_new else redirect("sweeps:overview")
     values = {"invitation": invitation, "form": form if is_new else None, "refusal": refusal}
     return render(request, "sweepconsole/join.html", values)

@@ -1,9 +1,11 @@
 from django.contrib import messages
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
-from sweepconsole.accounts import members
+from sweepconsole.accounts import factors, members
+from sweepconsole.setup import workspaces
 from sweepconsole.setup.forms import ChangeRoleForm, InvitationForm
 from sweepconsole.setup.views import once
 from sweepconsole.setup.views.common import absolute_url, administered, form_of
@@ -27,12 +29,15 @@ def member_list(console: Console, slug: str) -> HttpResponse:
         once.remember(console.request, form.cleaned_data["form_key"])
         form, link = InvitationForm(), absolute_url(console, reverse("setup:join", args=[secret]))
     memberships = workspace.memberships.select_related("user").order_by("user__username")
+    has_factor = Exists(factors.FACTORS.filter(user=OuterRef("user")))
     return console.render(
         "sweepconsole/members.html",
         workspace=workspace,
         form=form,
         link=link,
-        memberships=[(each, ChangeRoleForm(each)) for each in memberships],
+        memberships=[
+            (each, ChangeRoleForm(each)) for each in memberships.annotate(has_factor=has_factor)
+        ],
         invitations=members.usable_invitations(console.now).filter(workspace=workspace),
     )
 
@@ -55,6 +60,17 @@ def remove(console: Console, slug: str, pk: int) -> str:
     tokens = workspace.tokens.filter(created_by=membership.user.username, revoked_at=None)
     warning = " Tokens that they issued still work until you revoke them." if tokens else ""
     return f"Removed {membership.user}.{warning}"
+
+
+@click
+def require_factor(console: Console, slug: str, required: bool) -> str:
+    workspace = administered(console, slug)
+    if required and not factors.ids(console.request.user):
+        raise Problem("Add a second factor of your own first, under Account.")
+    workspaces.change(workspace, console.context(), requires_second_factor=required)
+    if required:
+        return f"{workspace} requires a second factor. Whoever has none must now add one."
+    return f"{workspace} no longer requires a second factor."
 
 
 @click
