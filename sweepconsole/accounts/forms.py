@@ -65,4 +65,4 @@ class AddressForm(CurrentPasswordForm, EditForm):
         super().__init__(request.POST if request.method == "POST" else None, initial=initial)
         self.request = request
         if isinstance(request.user, User) and not request.user.has_usable_password():
-            del self.fields["password"]  # Such an account is never sent a reset link.
+            del self.fields["password"]

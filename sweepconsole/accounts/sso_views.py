@@ -24,7 +24,7 @@ from sweepconsole.accounts.views import account_page
 
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
-    invitation = request.POST.get("invitation", "")
+    invitation = request.POST.get("invitation", "")[:200]
     return _leave(request, AuthProcess.LOGIN, get_next_redirect_url(request), invitation)
 
 

@@ -7,6 +7,7 @@ from allauth.mfa.base import views as base
 from allauth.mfa.recovery_codes.views import ViewRecoveryCodesView
 from allauth.mfa.totp.views import DeactivateTOTPView
 from allauth.mfa.webauthn import views as webauthn
+from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path, reverse_lazy
 
@@ -14,9 +15,13 @@ from sweepconsole.accounts import factor_views, sso_views, views
 from sweeps.views.kit.pages import View
 
 
-def _page(view: Any, template: str, **options: Any) -> View:
+def _open_page(view: Any, template: str, **options: Any) -> View:
     name = f"sweepconsole/accounts/{template}.html"
     return views.account_page(view.as_view(template_name=name, **options))
+
+
+def _page(view: Any, template: str, **options: Any) -> View:
+    return login_required(_open_page(view, template, **options))
 
 
 _confirm = [
@@ -47,7 +52,9 @@ _factors = [
 ]
 urlpatterns = [
     path("login/", views.SignIn.as_view(), name="account_login"),
-    path("login/second-factor/", _page(base.AuthenticateView, "prove"), name="mfa_authenticate"),
+    path(
+        "login/second-factor/", _open_page(base.AuthenticateView, "prove"), name="mfa_authenticate"
+    ),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("password/", views.change_password, name="change_password"),
     path("email/", views.change_address, name="change_address"),

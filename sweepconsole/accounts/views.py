@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from allauth.account.decorators import reauthentication_required
 from allauth.account.utils import perform_login
 from django.conf import settings
 from django.contrib import messages
@@ -64,6 +65,9 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
 @account_page
 @login_required
+@reauthentication_required(  # type: ignore[untyped-decorator]
+    enabled=lambda request: not request.user.has_usable_password()  # Or the form asks for it.
+)
 def change_address(request: HttpRequest) -> HttpResponse:
     if (form := AddressForm(request)).is_valid():
         user: Any = request.user

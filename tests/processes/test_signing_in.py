@@ -47,10 +47,11 @@ def sign_out(page):
 @pytest.mark.skipif(not browser.chromium(), reason="Needs Chromium.")
 def test_an_admin_requires_a_factor_and_a_colleague_joins_by_sso_and_adds_a_passkey(site):
     with signed_in(site) as page:
+        # The provider's page links to a style sheet on the internet.
         page.route(lambda url: not url.startswith("http://localhost:"), lambda route: route.abort())
         link(page, "Account").click(), link(page, "Second factor").click()
         link(page, "Add an app").click()
-        app = pyotp.TOTP(page.locator("#secret").inner_text())
+        app = pyotp.TOTP(page.locator("#key").inner_text())
         page.get_by_label("Authenticator code").fill(app.now())
         button(page, "Add app").click()
         codes = page.locator("#codes").inner_text().split()

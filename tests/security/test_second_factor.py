@@ -140,7 +140,7 @@ def test_no_secret_or_code_is_stored_logged_exported_or_shown_again(sign_in, cap
     caplog.set_level("DEBUG")
     person()
     ada = with_password()
-    pending = re.search(r'id="secret"[^>]*>(\w+)', ada.get(f"{FACTORS}app/add/").text)[1]
+    pending = re.search(r'id="key"[^>]*>(\w+)', ada.get(f"{FACTORS}app/add/").text)[1]
     assert pending not in stored()
     app = add_app(ada)
     with_code(app.recovery[0]), with_code(app.recovery[0])

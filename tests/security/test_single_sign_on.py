@@ -119,7 +119,7 @@ def test_it_is_no_way_around_a_second_factor_and_leaves_no_token(provider, caplo
     [
         ({"email": "bo@example.com", "email_verified": True}, "bo", "bo@example.com"),
         pytest.param({"email": "ada@example.com"}, r"ada\d+", "", marks=pytest.mark.sqlite),
-        pytest.param({"preferred_username": "System"}, r"system\d+", "", marks=pytest.mark.sqlite),
+        pytest.param({"preferred_username": "System"}, "user", "", marks=pytest.mark.sqlite),
         pytest.param({"name": "雲 <b>"}, "user", "", marks=pytest.mark.sqlite),
     ],
 )
@@ -157,6 +157,7 @@ def test_a_person_without_a_password_can_add_a_required_factor(provider, travel)
     client.post("/accounts/email/", {"email": "cy@example.com"})
     assert SocialAccount.objects.get().user.email == "cy@example.com"
     travel(minutes=6)
+    assert client.post("/accounts/email/", {"email": ""}).url.startswith("/accounts/login/?next=")
     again = client.get(f"{FACTORS}app/add/", follow=True)
     assert "Continue with Acme ID" in again.text
     through(provider, "cy", client, next=again.context["next"])

@@ -37,7 +37,7 @@ def is_in(client):
 def add_app(client):
     """Returns the app, with its `recovery` codes. Its present code is spent."""
     page = client.get(f"{FACTORS}app/add/").text
-    app = pyotp.TOTP(re.search(r'id="secret"[^>]*>(\w+)', page)[1])
+    app = pyotp.TOTP(re.search(r'id="key"[^>]*>(\w+)', page)[1])
     app.first = app.now()
     done = client.post(f"{FACTORS}app/add/", {"code": app.first}, follow=True)
     app.recovery = recovery_codes(done)

@@ -234,7 +234,8 @@ def _accounts(user, invitation):
     for path in ("app/add", "passkeys/add", "codes/replace"):
         yield Route(f"{factors}{path}/", "signed_in", "signed_in")
     # The author has one of each kind, and the callers have none.
-    *_, passkey = (user.authenticator_set.create(type=t, data={}) for t in Authenticator.Type)
+    data = {"name": "secret-passkey"}
+    *_, passkey = (user.authenticator_set.create(type=t, data=data) for t in Authenticator.Type)
     for path in ("app/remove", f"passkeys/{passkey.pk}/remove"):
         yield Route(f"{factors}{path}/", "own_absent", "own_absent")
     yield Route(f"{factors}codes/", "own_absent", None)
