@@ -15,9 +15,11 @@ from sweeps.startup import exempt_from_gc
 
 if __name__ == "__main__":
     pulse, workers = map(int, sys.argv[1:])
-    # The project's name signs the tasks, so it has to match the supervisor's.
-    name = getattr(settings, "Q_CLUSTER", {}).get("name", "default")
-    settings.Q_CLUSTER = OPTIONS | {"name": name, "workers": workers}
+    # The project's name signs the tasks, so it has to match the supervisor's. Its cache takes the
+    # cluster's statistics, which are written too often for a default cache in the database.
+    project = getattr(settings, "Q_CLUSTER", {})
+    kept = {option: project.get(option, "default") for option in ("name", "cache")}
+    settings.Q_CLUSTER = OPTIONS | kept | {"workers": workers}
     os.environ.pop("Q_CLUSTER_NAME", None)  # It would make this one of the host's clusters.
     with exempt_from_gc():
         django.setup()

@@ -12,6 +12,7 @@ from django.utils import timezone
 from django_q.models import Schedule as Tick
 
 from commerce.models import Cart, Grant, Order
+from sweepconsole.accounts.models import CacheEntry
 from sweeps.models import Run, RunLock, Runner
 from sweeps.runner import broker
 from tests.lab.models import Ticket
@@ -38,6 +39,7 @@ def test_it_sweeps_at_once_and_then_a_schedule_fires(installation):
     assert (Cart.objects.get().status, Order.objects.get().status) == ("abandoned", "void")
     assert (counters(), set(Run.objects.values_list("trigger"))) == ((10, 0), {("schedule",)})
     assert Tick.objects.get(name="checkout").task  # django-q2's own note that it fired.
+    assert not CacheEntry.objects.exists()  # Its statistics stay out of the database.
 
 
 def cluster_of(runner):
