@@ -1,6 +1,8 @@
 """Second factors: who has one, who needs one, and what an administrator can do to them."""
 
 import logging
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from allauth.core import ratelimit
@@ -10,8 +12,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from sweeps import Context
+from sweeps.actions import keys
 from sweeps.db import scope
-from sweeps.db.encryption import KeyLost, Secret
+from sweeps.db.encryption import Secret
 from sweeps.journal import events
 from sweeps.models import Workspace
 from sweeps.tenancy.access import Access
@@ -47,22 +50,22 @@ def reset(user: User, context: Context) -> bool:
     return True
 
 
-@transaction.atomic
-def reencrypt() -> int:
-    """Encrypt TOTP secrets and recovery seeds with the current key, and return how many.
+@keys.source
+def _secrets() -> Iterator[keys.Stored]:
+    """TOTP secrets and recovery seeds, which allauth keeps inside JSON."""
+    for each in Authenticator.objects.filter(type__in=_ENCRYPTED_KEY).order_by("pk"):
+        secret = Secret(each.data[_ENCRYPTED_KEY[each.type]])
+        yield keys.Stored(secret, partial(_describe, each), partial(_replace, each, secret))
 
-    One that no key decrypts is logged and left as it is, in case its key is found.
-    """
-    count, stored = 0, Authenticator.objects.filter(type__in=_ENCRYPTED_KEY)
-    for each in stored.select_for_update().order_by("pk"):
-        key = _ENCRYPTED_KEY[each.type]
-        try:
-            each.data[key] = Secret.of(Secret(each.data[key]).reveal()).ciphertext
-        except KeyLost:
-            logger.warning(
-                "No key decrypts the %s of %s. See reset_second_factor.", each, each.user
-            )
-        else:
-            each.save(update_fields=["data"])
-            count += 1
-    return count
+
+def _describe(factor: Authenticator) -> str:
+    return f"the {factor.get_type_display()} of {factor.user}, which reset_second_factor removes"
+
+
+@transaction.atomic
+def _replace(factor: Authenticator, old: Secret, new: Secret) -> bool:
+    """The row is read again under a lock, since it also lists the codes that are spent."""
+    key, row = _ENCRYPTED_KEY[factor.type], Authenticator.objects.filter(pk=factor.pk)
+    latest = row.select_for_update().first()
+    is_unchanged = latest is not None and latest.data[key] == old.ciphertext
+    return is_unchanged and bool(row.update(data=latest.data | {key: new.ciphertext}))

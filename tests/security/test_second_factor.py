@@ -24,7 +24,7 @@ from tests.support.factors import (
     with_code,
     with_password,
 )
-from tests.support.product import ApplicationClient, as_application, export, in_thread, manage, told
+from tests.support.product import ApplicationClient, export, in_thread, manage, told
 
 ACME = "/settings/workspaces/acme/"
 NEW_KEY = "another key, which is long enough to be a real one 0123456789"
@@ -212,19 +212,19 @@ def test_a_reset_signs_the_person_out_and_lets_them_start_again(ada, sign_in, wh
 def test_after_a_rotation_the_old_key_can_go(ada, settings):
     settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = NEW_KEY, [settings.SECRET_KEY]
     assert is_in(ada)
-    with as_application():
-        assert factors.reencrypt() == 2
+    assert "2 credentials" in manage("rotate_key").out
     settings.SECRET_KEY_FALLBACKS = []
     assert all(is_in(with_code(code)) for code in (next_code(ada.app), ada.app.recovery[0]))
 
 
 @pytest.mark.sqlite
-def test_a_lost_key_is_a_clear_error_that_lets_nobody_in_and_loses_nothing(ada, settings, caplog):
+def test_a_lost_key_is_a_clear_error_that_lets_nobody_in_and_loses_nothing(ada, settings):
     old, settings.SECRET_KEY = settings.SECRET_KEY, NEW_KEY
     client = with_code(next_code(ada.app))
     assert (client.answer.status_code, is_in(client)) == (503, False)
     assert re.search("SECRET_KEY_FALLBACKS.*reset_second_factor", client.answer.text)
-    assert (factors.reencrypt(), caplog.text.count("of ada. See reset_second_factor")) == (0, 2)
+    ended = manage("rotate_key")
+    assert (ended.code, (ended.out + ended.error).count("of ada, which reset_second")) == (1, 2)
     settings.SECRET_KEY_FALLBACKS = [old]
     assert is_in(with_code(next_code(ada.app)))
 

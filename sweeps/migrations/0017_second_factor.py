@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("sweeps", "0014_owners_and_old_secrets"),
+        ("sweeps", "0016_own_connections"),
     ]
 
     operations = [
