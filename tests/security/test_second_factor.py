@@ -2,6 +2,7 @@
 
 import re
 
+import pyotp
 import pytest
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.models import Permission, User
@@ -259,3 +260,17 @@ def test_behind_a_proxy_a_passkey_belongs_to_the_public_host(ada, settings):
     settings.SWEEPS_PUBLIC_URL = "https://sweeps.example.com:8443"
     assert "Add a passkey" in ada.get(FACTORS).text
     assert '"id": "sweeps.example.com"' in ada.get(f"{FACTORS}passkeys/add/").text
+
+
+@pytest.mark.sqlite
+def test_a_code_that_expires_while_confirming_can_be_typed_again_for_the_same_key(travel):
+    person()
+    client, add = with_password(), f"{FACTORS}app/add/"
+    app = pyotp.TOTP(re.search(r'id="key"[^>]*>(\w+)', client.get(add).text)[1])
+    travel(minutes=6)
+    confirm = client.post(add, {"code": app.now()}).url
+    travel(minutes=2)
+    page = client.post(confirm, {"password": PASSWORD}).text  # At the address of the confirmation.
+    assert "That is not right" in page
+    action = re.search(r'<form[^>]* action="([^"]+)"', page)[1]
+    assert len(recovery_codes(client.post(action, {"code": app.now()}, follow=True))) == 10
