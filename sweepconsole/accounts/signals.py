@@ -6,6 +6,7 @@ from typing import Any
 
 import axes.utils
 from allauth.mfa import signals as mfa
+from allauth.mfa.models import Authenticator
 from django.contrib.auth.models import User
 from django.contrib.auth.signals import user_logged_in
 from django.db.models.signals import post_save, pre_delete, pre_save
@@ -14,7 +15,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from sweepconsole import proxy
-from sweepconsole.accounts import guard, usernames
+from sweepconsole.accounts import guard, sessions, usernames
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,13 @@ def signed_in(request: HttpRequest, **_: Any) -> None:
 @receiver([mfa.authenticator_used, mfa.authenticator_added, mfa.authenticator_removed])
 def factor_proved(request: HttpRequest, user: User, **_: Any) -> None:
     guard.note_proof(request, user)
+
+
+@receiver(mfa.authenticator_added)
+def factor_added(request: HttpRequest, authenticator: Authenticator, **_: Any) -> None:
+    """The guard ends only sessions in use. An idle one would work again once the factor is gone."""
+    if authenticator.type != Authenticator.Type.RECOVERY_CODES:
+        sessions.end_others(request)
 
 
 @receiver(mfa.authentication_failed)

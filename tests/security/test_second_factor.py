@@ -274,3 +274,11 @@ def test_a_code_that_expires_while_confirming_can_be_typed_again_for_the_same_ke
     assert "That is not right" in page
     action = re.search(r'<form[^>]* action="([^"]+)"', page)[1]
     assert len(recovery_codes(client.post(action, {"code": app.now()}, follow=True))) == 10
+
+
+def test_a_session_that_a_new_factor_ended_stays_ended_after_a_reset():
+    person(), person("bo")
+    idle, colleague = with_password(), with_password("bo")
+    add_app(with_password())
+    manage("reset_second_factor", "ada")
+    assert (is_in(idle), is_in(colleague)) == (False, True)
