@@ -9,7 +9,7 @@ from allauth.mfa.recovery_codes.views import GenerateRecoveryCodesView
 from allauth.mfa.totp.views import ActivateTOTPView
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from sweepconsole import proxy
@@ -37,6 +37,12 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 class AddApp(ActivateTOTPView):  # type: ignore[misc]
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """allauth would answer the Back button or a second click with the page that removes it."""
+        if factors.FACTORS.filter(user=request.user, type=Authenticator.Type.TOTP).exists():
+            return redirect("mfa_index")
+        return super().dispatch(request, *args, **kwargs)
+
     def form_valid(self, form: Any) -> Any:
         """Spend the first code too, so that an onlooker cannot sign in with it."""
         response = super().form_valid(form)

@@ -55,6 +55,9 @@ def test_an_admin_requires_a_factor_and_a_colleague_joins_by_sso_and_adds_a_pass
         page.get_by_label("Authenticator code").fill(app.now())
         button(page, "Add app").click()
         codes = page.locator("#codes").inner_text().split()
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        button(page, "Copy").click(), sees(page, "Copied")
+        assert page.evaluate("navigator.clipboard.readText()").split() == codes
         sign_out(page), page.goto("/admin/"), sign_in(page, "admin", site.password)
         page.get_by_label("Code").fill(next_code(app))
         button(page, "Sign in").click()

@@ -282,3 +282,14 @@ def test_a_session_that_a_new_factor_ended_stays_ended_after_a_reset():
     add_app(with_password())
     manage("reset_second_factor", "ada")
     assert (is_in(idle), is_in(colleague)) == (False, True)
+
+
+@pytest.mark.sqlite
+def test_a_second_click_on_add_leads_to_the_unseen_codes_and_not_to_removal():
+    person()
+    client, add = with_password(), f"{FACTORS}app/add/"
+    app = pyotp.TOTP(re.search(r'id="key"[^>]*>(\w+)', client.get(add).text)[1])
+    client.post(add, {"code": app.now()})
+    assert "Show the codes" in client.post(add, {"code": app.now()}, follow=True).text
+    assert len(recovery_codes(client.get(f"{FACTORS}codes/"))) == 10
+    assert "10 left" in client.get(add, follow=True).text
