@@ -3,7 +3,6 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from allauth.mfa import app_settings
 from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.views import GenerateRecoveryCodesView
 from allauth.mfa.totp.views import ActivateTOTPView
@@ -28,7 +27,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "app": own.filter(type=Authenticator.Type.TOTP).first(),
         "passkeys": own.filter(type=Authenticator.Type.WEBAUTHN),
         "codes": codes,
-        "unused": codes and app_settings.RECOVERY_CODE_COUNT - codes.data["used_mask"].bit_count(),
+        "unused": codes and factors.unused(codes),
         "must_add": not factors.ids(request.user)
         and factors.required_by(Access.of(request)).exists(),
         "can_use_passkeys": site.scheme == "https" or site.hostname == "localhost",

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from allauth.core import ratelimit
+from allauth.mfa import app_settings
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -29,6 +30,11 @@ _ENCRYPTED_KEY = {Authenticator.Type.TOTP: "secret", Authenticator.Type.RECOVERY
 
 def ids(user: Any) -> list[int]:
     return list(FACTORS.filter(user=user).order_by("pk").values_list("pk", flat=True))
+
+
+def unused(codes: Authenticator) -> int:
+    """How many recovery codes are left. Unlike allauth's count, this needs no key."""
+    return int(app_settings.RECOVERY_CODE_COUNT - codes.data["used_mask"].bit_count())
 
 
 def required_by(access: Access) -> QuerySet[Workspace]:

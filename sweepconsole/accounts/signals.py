@@ -7,6 +7,7 @@ from typing import Any
 import axes.utils
 from allauth.mfa import signals as mfa
 from allauth.mfa.models import Authenticator
+from django.contrib import messages
 from django.contrib.auth.models import User
 from django.contrib.auth.signals import user_logged_in
 from django.db.models.signals import post_save, pre_delete, pre_save
@@ -15,7 +16,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from sweepconsole import proxy
-from sweepconsole.accounts import guard, sessions, usernames
+from sweepconsole.accounts import factors, guard, sessions, usernames
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +61,17 @@ def factor_added(request: HttpRequest, authenticator: Authenticator, **_: Any) -
     """The guard ends only sessions in use. An idle one would work again once the factor is gone."""
     if authenticator.type != Authenticator.Type.RECOVERY_CODES:
         sessions.end_others(request)
+
+
+@receiver(mfa.authenticator_used)
+def factor_used(request: HttpRequest, authenticator: Authenticator, **_: Any) -> None:
+    if authenticator.type == Authenticator.Type.RECOVERY_CODES:
+        authenticator.refresh_from_db()  # allauth spent the code on a copy.
+        messages.warning(
+            request,
+            f"You used a recovery code, and have {factors.unused(authenticator)} left. "
+            "Replace a lost device, or the codes, under Account → Second factor.",
+        )
 
 
 @receiver(mfa.authentication_failed)

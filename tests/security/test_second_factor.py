@@ -293,3 +293,9 @@ def test_a_second_click_on_add_leads_to_the_unseen_codes_and_not_to_removal():
     assert "Show the codes" in client.post(add, {"code": app.now()}, follow=True).text
     assert len(recovery_codes(client.get(f"{FACTORS}codes/"))) == 10
     assert "10 left" in client.get(add, follow=True).text
+
+
+@pytest.mark.sqlite
+def test_a_recovery_code_says_how_many_are_left(ada):
+    assert "recovery code" not in with_code(next_code(ada.app)).get("/").text
+    assert "recovery code, and have 9 left" in with_code(ada.app.recovery[3]).get("/").text
