@@ -299,3 +299,9 @@ def test_a_second_click_on_add_leads_to_the_unseen_codes_and_not_to_removal():
 def test_a_recovery_code_says_how_many_are_left(ada):
     assert "recovery code" not in with_code(next_code(ada.app)).get("/").text
     assert "recovery code, and have 9 left" in with_code(ada.app.recovery[3]).get("/").text
+
+
+@pytest.mark.sqlite
+def test_a_member_who_opens_admin_is_told_why_it_asks_for_a_password(sign_in):
+    assert "Only staff can open Admin" in sign_in("viewer").get("/admin/", follow=True).text
+    assert "You are signed in" not in ApplicationClient().get("/admin/", follow=True).text

@@ -159,7 +159,7 @@ def test_a_person_without_a_password_can_add_a_required_factor(provider, travel)
     travel(minutes=6)
     assert client.post("/accounts/email/", {"email": ""}).url.startswith("/accounts/login/?next=")
     again = client.get(f"{FACTORS}app/add/", follow=True)
-    assert "Continue with Acme ID" in again.text
+    assert re.search("(?s)confirm that it is you.*Continue with Acme ID", again.text)
     through(provider, "cy", client, next=again.context["next"])
     assert "Scan this" in client.page.text
     add_app(client)
