@@ -94,6 +94,7 @@ def test_an_admin_requires_a_factor_and_a_colleague_joins_by_sso_and_adds_a_pass
         assert page.complaints == []
 
         sign_out(page), button(page, "Continue with Acme ID").click(), at_the_provider()
+        expect(page.locator("button.primary")).to_have_text("Use a passkey")
         [key] = devices.send("WebAuthn.getCredentials", device)["credentials"]
         devices.send("WebAuthn.clearCredentials", device)
         button(page, "Use a passkey").click()
