@@ -34,12 +34,21 @@ UNKNOWN = (
     "No account here is connected to that identity. Open your invitation link, or sign in with "
     "your password and connect it under Account."
 )
+REFUSED = "Single sign-on was cancelled, or the provider refused it."
 FAILED = "Single sign-on did not work. Try again, or ask an administrator to look at the log."
 
 
 class Client(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, request: HttpRequest, app: object) -> str:
         return proxy.origin(request) + reverse("sso_callback")
+
+    @property
+    def openid_config(self) -> Any:
+        try:
+            return super().openid_config
+        except (OSError, AttributeError) as error:  # The second is for JSON that is no object.
+            url = self.get_provider().server_url
+            raise OSError(f"No OpenID configuration came from {url}. Check OIDC_ISSUER.") from error
 
 
 class Provider(OpenIDConnectProvider):  # type: ignore[misc]
@@ -75,14 +84,14 @@ class Identities(DefaultSocialAccountAdapter):  # type: ignore[misc]
         exception: Exception | None = None,
         extra_context: object = None,
     ) -> NoReturn:
-        if error == AuthError.CANCELLED:
-            _turn_back(request, "Single sign-on was cancelled, or the provider refused it.")
         if exception:
-            why = f"{exception!r} {exception.__cause__ or ''}"
+            why = f"{type(exception).__name__}: {exception} {exception.__cause__ or ''}"
+        elif "error" in request.GET:
+            why = f"{request.GET['error']} {request.GET.get('error_description', '')}"[:500]
         else:
-            why = request.GET.get("error", "It took too long, or began in another browser.")[:200]
+            why = "It took too long, or began in another browser."
         logger.warning("Single sign-on failed: %s", why)
-        _turn_back(request, FAILED)
+        _turn_back(request, REFUSED if error == AuthError.CANCELLED else FAILED)
 
 
 def _join(request: HttpRequest, sociallogin: SocialLogin, secret: str) -> None:

@@ -3,6 +3,7 @@
 import re
 import socket
 from unittest.mock import patch
+from wsgiref.simple_server import make_server
 
 import pytest
 from allauth.socialaccount.models import SocialAccount
@@ -23,7 +24,7 @@ from tests.support.factors import (
     with_password,
 )
 from tests.support.forms import opened
-from tests.support.product import ApplicationClient, told
+from tests.support.product import ApplicationClient, in_thread, told
 from tests.support.servers import oidc
 
 START, CONNECTION = "/accounts/sso/start/", "/accounts/sso/"
@@ -191,7 +192,9 @@ def test_a_failure_is_explained_and_logged_and_passwords_still_work(provider, us
     assert "code_challenge_method=S256" in leaving["Refresh"]
     state = re.search(r"state=\w+", leaving["Refresh"])[0]  # This provider's refusal omits it.
     refused = provider.answer(leaving, action="deny")
+    state += "&error_description=Not+assigned"
     assert "was cancelled" in client.get(f"{refused}&{state}", follow=True).text
+    assert "access_denied Not assigned" in caplog.text
     back = provider.answer(client.post(START), sub="a4")
     assert ("did not work" in other.get(back, follow=True).text, is_in(other)) == (True, False)
 
@@ -204,6 +207,22 @@ def test_a_failure_is_explained_and_logged_and_passwords_still_work(provider, us
     reasons = re.findall("another browser|invalid_client|Connection refused", caplog.text)
     assert set(reasons) == {"another browser", "invalid_client", "Connection refused"}
     assert ("mistyped" in caplog.text, is_in(with_password())) == (False, True)
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("body", [b"<html>Welcome</html>", b"[]"])
+def test_an_issuer_that_is_some_other_site_is_named_in_the_log(use, caplog, body):
+    def site(environ, start_response):
+        start_response("200 OK", [])
+        return [body]
+
+    with make_server("127.0.0.1", 0, site) as other:
+        issuer = f"http://127.0.0.1:{other.server_port}"
+        use(OIDC_ISSUER=issuer, OIDC_CLIENT_ID="console", OIDC_CLIENT_SECRET="a-secret")
+        answered = in_thread(other.handle_request)
+        assert "did not work" in ApplicationClient().post(START, follow=True).text
+        answered()
+    assert re.search(f"came from {issuer}/.well-known.* Check OIDC_ISSUER", caplog.text)
 
 
 @pytest.mark.sqlite
