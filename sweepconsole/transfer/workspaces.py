@@ -33,6 +33,7 @@ class WorkspaceRecord(Shape):
     name: Label = ""
     time_zone: Annotated[Name, checked_by(validate_time_zone)] | None = None
     observing: StrictBool = False
+    requires_second_factor: StrictBool = False
 
 
 def probable_typo_of(slug: str) -> str | None:
@@ -87,6 +88,7 @@ class Workspaces:
             record = declared or WorkspaceRecord(slug=slug)
             new = Workspace(slug=slug, name=record.name, time_zone=record.time_zone or "UTC")
             new.observing = record.observing or observe
+            new.requires_second_factor = record.requires_second_factor
             rows[slug] = self.stored.get(slug) or _create(new, context_at(self.places[slug]))
             if created := rows[slug] is new:
                 outcome.new_workspaces.append(slug)

@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from commerce.models import Payment, Stock
 from commerce.records import IMPORTABLE
 from sweepconsole.transfer import TYPES, exporter
+from sweeps.models import Workspace
 from tests.support import tables
 from tests.support.product import as_application, export, in_thread, load, manage, run, run_all
 from tests.support.records.commerce import (
@@ -148,3 +149,13 @@ def test_calls_in_flight_move_to_another_database_and_are_not_repeated(sandbox, 
     books = sandbox.books
     assert list(map(len, (books.charges, books.invoices, books.refunds, books.leases))) == [1] * 4
     assert (sorted(sandbox.delivered), kinds()) == (["charged", "sent"], [])
+
+
+def test_a_workspace_that_requires_a_second_factor_still_does_after_a_move():
+    load({"type": "workspace", "slug": "acme"})
+    Workspace.objects.update(requires_second_factor=True)
+    before = export()
+    tables.empty()
+    load(*before)
+    load({"type": "workspace", "slug": "acme", "requires_second_factor": False})
+    assert Workspace.objects.get().requires_second_factor
