@@ -21,6 +21,7 @@ COMMERCE_SERVICES = service_settings.services()
 COMMERCE_SECRETS = service_settings.secrets()
 STRIPE_WEBHOOK_SECRET = service_settings.stripe_webhook_secret()
 SWEEPS_WEBHOOK_ALLOWED_NETWORKS = service_settings.webhook_networks()
+SWEEPCONSOLE_RULES = os.environ.get("SWEEPCONSOLE_RULES", "")
 
 EMAIL_IS_CONFIGURED = False
 globals().update(mail_settings.email(), **monitoring_settings.monitoring())
@@ -42,6 +43,7 @@ INSTALLED_APPS = [
     "sweepconsole",  # After django_q, whose admin pages it removes.
     "sweepconsole.accounts",
     "sweepconsole.uploads",
+    "sweepconsole.sources",
     "django.contrib.admin",  # Last, so that our templates come before its own.
 ]
 MIDDLEWARE = [

@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("commerce.urls")),
     path("", include("attention.urls")),
     path("", include("queries.urls")),
+    path("", include("sweepconsole.sources.urls")),
 ]
 if settings.DEMO:
     urlpatterns.append(path("demo/", include("sweepconsole.demo.urls")))

@@ -58,7 +58,7 @@ def offers_retry(exception: SweepException) -> bool:
 
 def retried_by(exception: SweepException) -> list[Pass]:
     if exception.kind == SweepException.SERVICE_UNAVAILABLE:
-        return [pass_ for pass_ in all_passes() if pass_.service.name == exception.record_id]
+        return [pass_ for pass_ in all_passes() if exception.record_id in pass_.service_names]
     failure = exception.kind in (SweepException.RECORD_FAILED, SweepException.PASS_FAILED)
     pass_ = find_pass(exception.pass_name)
     return [pass_] if failure and pass_ else []

@@ -15,6 +15,7 @@ from sweeps.db.sql import M
 from sweeps.declare.context import Context, Settings
 from sweeps.declare.due import Due
 from sweeps.declare.record_types import RecordType
+from sweeps.declare.refreshes import Refresh
 from sweeps.declare.registry import record_type
 from sweeps.declare.services import BatchSteps, Service, Steps
 from sweeps.outcomes import Later
@@ -44,6 +45,7 @@ class Options(TypedDict, total=False):
     phase: str
     metered: bool
     remark: Remark
+    refresh: Refresh
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,7 @@ class Pass:
     metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
     remark: Remark | None = None  # Given workspaces, says why the pass may find nothing in them.
+    refresh: Refresh | None = None
     exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
@@ -87,6 +90,12 @@ class Pass:
         """Whether each parent (`Due.lock`) is a service of its own. See `Steps`."""
         return hasattr(self.body, "note_unavailable")
 
+    @property
+    def service_names(self) -> set[str]:
+        """The services whose outage stops the pass."""
+        services = (self.service, self.refresh and self.refresh.service)
+        return {each.name for each in services if each}
+
     @cached_property
     def record_type(self) -> RecordType:
         return record_type(self.due.model)
@@ -102,6 +111,7 @@ class Sweep:
         self.name = name
         self.every = every
         self.chained = chained
+        self.workspace = ""  # Private. The slug of the only workspace that it is for, if any.
         self.passes: list[Pass] = []
         catalog.append(self)
 
@@ -154,6 +164,7 @@ class Sweep:
         metered: bool = False,
         brake_when: Callable[[Context], Q] | None = None,
         remark: Remark | None = None,
+        refresh: Refresh | None = None,
         **settings: Any,
     ) -> Callable[[Any], Any]:
         defaults = Settings(**settings)
@@ -163,7 +174,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service gets a breaker of its own.
             called = service or Service(f"{self.name}.{body.__name__}")
-            options = (on_parked, audit, phase, metered, brake_when, remark)
+            options = (on_parked, audit, phase, metered, brake_when, remark, refresh)
             pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
             self.passes.append(pass_)
             return body

@@ -34,13 +34,20 @@ class Metrics(Collector):
     def _health(self) -> Iterator[Metric]:
         alarming = _gauge("sweep_alarming", "1 if not running, or a pass keeps failing.", ["sweep"])
         state = _gauge("pass_state", "1 for the pass's current state.", [*_BY_PASS, "state"])
-        for sweep in health.check(self.now):
+        for sweep in (sweeps := health.check(self.now)):
             alarming.add_metric([sweep.sweep.name], sweep.alarming)
             for each in sweep.passes:
                 state.add_metric([*_labels(each.pass_), each.state.value], 1)
         up = _gauge("service_up", "0 while the service's breaker is open.", ["service"])
         down = health.services_down() | ({alerts.SERVICE.name} if alerts.is_down() else set())
-        calling = (each.service for each in all_passes() if each.kind == "remote")
+        calling = {each.service for each in all_passes() if each.kind == "remote"}
+        calling |= {
+            each.refresh.service for each in all_passes() if each.refresh and each.refresh.service
+        }
+        unshared = {each.name for each in calling if not each.is_shared}
+        down |= unshared & {
+            name for sweep in sweeps if sweep.sweep.workspace for name in sweep.outages
+        }
         for name in sorted({service.name for service in calling if service.configured()}):
             up.add_metric([name], name not in down)
         runners = _gauge("runners", "Runners whose cluster is completing tasks.", [])

@@ -57,7 +57,11 @@ class PassHealth:
     pass_: Pass
     state: State
     results: list[PassResult]  # From the latest whole runs, newest first.
-    is_service_down: bool  # True even if `state` shows something worse.
+    services_down: set[str]  # Even if `state` shows something worse.
+
+    @property
+    def is_service_down(self) -> bool:
+        return bool(self.services_down)
 
     @property
     def keeps_failing(self) -> bool:
@@ -97,7 +101,7 @@ class SweepHealth:
 
     @property
     def outages(self) -> list[str]:
-        return sorted({each.pass_.service.name for each in self.passes if each.is_service_down})
+        return sorted({name for each in self.passes for name in each.services_down})
 
     @property
     def alarming(self) -> bool:
@@ -203,23 +207,23 @@ def _pass(
     failing: Container[str] | None,
 ) -> PassHealth:
     if halt := settings.halt(pass_):
-        return PassHealth(pass_, State(halt.value), results, is_service_down=False)
+        return PassHealth(pass_, State(halt.value), results, services_down=set())
     is_idle = pass_.record_type.needs_workspace and settings.all_observing
-    is_service_down = pass_.service.name in down
+    services_down = pass_.service_names & down
     last = next(iter(results), PassResult())
     is_visible = failing is None or pass_.full_name in failing
     found = {
         timing or State.STARTING: timing or not results,
         State.FAILING: last.pass_failed,
         State.BRAKED: last.status == PassResult.Status.BRAKED and is_visible,
-        State.OUTAGE: is_service_down and not is_idle,
+        State.OUTAGE: services_down and not is_idle,
         State.HELD_UP: last.status == PassResult.Status.SKIPPED,
         State.LAST_RUN_FAILED: last.status == PassResult.Status.FAILED and is_visible,
         State.BEHIND: last.behind,
         State.OBSERVING if is_idle else State.HEALTHY: True,
     }
     state = _worst({state for state, applies in found.items() if applies})
-    return PassHealth(pass_, state, results, is_service_down)
+    return PassHealth(pass_, state, results, services_down)
 
 
 def _worst(states: set[State]) -> State:

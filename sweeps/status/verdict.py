@@ -19,6 +19,8 @@ class Verdict:
 
 
 def of_outage(service: str, waiting: Figures) -> Verdict:
+    if not waiting.count:
+        return Verdict("bad", f"{service} is unavailable.", service)
     records = f"{'at least ' * waiting.is_partial}{counted(waiting.count, 'record')}"
     verb = "is" if waiting.count == 1 else "are"
     sentence = f"{service} is unavailable, and {records}{_worth(waiting.stakes)} {verb} waiting"

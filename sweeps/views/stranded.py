@@ -8,7 +8,6 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 
 from sweeps.declare.due import AT
-from sweeps.declare.passes import all_passes
 from sweeps.declare.search import matching
 from sweeps.status import stranded, stranded_rows
 from sweeps.views.kit.console import Console
@@ -22,7 +21,7 @@ PER_PASS = 10  # Rows per section, unless the page shows only one pass.
 def stranded_list(console: Console) -> HttpResponse:
     chosen = console.filters
     size, sections = PAGE if "name" in chosen else PER_PASS, []
-    passes = [each for each in all_passes() if chosen.get("name") in (None, each.full_name)]
+    passes = [each for each in console.passes if chosen.get("name") in (None, each.full_name)]
     healths = (each for sweep in console.health for each in sweep.passes)
     known_good = {
         each.pass_ for each in healths if each.results and not each.results[0].pass_failed

@@ -63,7 +63,7 @@ def sweep_list(console: Console) -> HttpResponse:
 
 @list_page
 def detail(console: Console, name: str) -> HttpResponse:
-    sweep = _find(name)
+    sweep = _find(console, name)
     healths = [each for each in console.health if each.sweep is sweep]
     [card] = _cards(console, healths, stranded.counts(sweep.passes, console.focus, console.now))
     runs = Run.objects.filter(sweep=name)
@@ -79,7 +79,7 @@ def detail(console: Console, name: str) -> HttpResponse:
 
 @list_page
 def preview(console: Console, name: str) -> HttpResponse:
-    sweep, form = _find(name), PreviewForm(console.request.GET)
+    sweep, form = _find(console, name), PreviewForm(console.request.GET)
     at = (form.cleaned_data["at"] or console.now) if form.is_valid() else None
     found = previews.preview_passes(sweep.passes, console.focus, at) if at else []
     return console.render(
@@ -97,7 +97,7 @@ def preview(console: Console, name: str) -> HttpResponse:
 
 @click
 def run_now(console: Console, name: str) -> str:
-    access, sweep = console.access, _find(name)
+    access, sweep = console.access, _find(console, name)
     everywhere = access.operates_installation
     if not (everywhere or access.operated_ids):
         raise PermissionDenied("Viewers cannot start a run.")
@@ -144,10 +144,10 @@ def _pausable(console: Console, name: str) -> Sweep:
         raise PermissionDenied(
             "A pause affects every workspace: it is for staff who may change schedules."
         )
-    return _find(name)
+    return _find(console, name)
 
 
-def _find(name: str) -> Sweep:
-    if (sweep := find_sweep(name)) is None:
+def _find(console: Console, name: str) -> Sweep:
+    if (sweep := find_sweep(name)) is None or sweep not in console.sweeps:
         raise Http404
     return sweep

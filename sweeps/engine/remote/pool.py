@@ -104,7 +104,9 @@ class Pool:
                 return max(min(self._allowance(share), max(self.width - self.out, 1)), 0)
         rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
         at_once = 1 if share.most == 1 else self.width
-        return at_once * (max(rounds, 1) if share.was_lookup else 1)
+        return at_once * (
+            max(rounds, 1) if share.was_lookup or self.service.is_easily_looked_up else 1
+        )
 
     @property
     def is_stalled(self) -> bool:

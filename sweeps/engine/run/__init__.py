@@ -2,6 +2,7 @@
 
 runs           the entry point: takes the lock, runs a `Plan`, stores the results
 turns          shares the run's `budget` of time among the passes
+refreshing     before a pass, updates the records that it keeps as copies of another system's
 work           drives one pass: takes its survey, deals its records, and sums up
 picks          the same for the records that a person has picked
 dealing/       which records are tried next

@@ -18,6 +18,7 @@ from sweeps.engine.run.budget import Budget
 from sweeps.engine.run.dealing.dealer import Progress
 from sweeps.engine.run.dealing.tries import Shared
 from sweeps.engine.run.plan import Plan
+from sweeps.engine.run.refreshing import Refreshes
 from sweeps.engine.run.work import Work
 from sweeps.models import Run, RunRequest
 from sweeps.scheduling.settings import CurrentSettings
@@ -33,6 +34,7 @@ class Turns:
         gives_way = plan.picks is None and plan.trigger != Run.Trigger.COMMAND
         self.budget = Budget(plan.sweep, interval, gives_way=gives_way)
         self.shared = Shared(crashes.InProgress(record))
+        self.refreshes = Refreshes(plan)
         self.started: dict[Pass, tuple[Work, Iterator[Progress]]] = {}
 
     @property
@@ -100,4 +102,7 @@ class Turns:
             seconds_left=self.budget.left,
         )
         work = Work(job, self.shared, settings, plan.only_workspace, self.works)
+        if stopped := self.refreshes.before(job, settings):
+            work.result = stopped
+            return work, iter(())
         return work, work.steps() if plan.picks is None else picks.steps(work, plan.picks)

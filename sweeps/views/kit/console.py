@@ -18,7 +18,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from sweeps.declare.context import Context
-from sweeps.declare.passes import all_passes
+from sweeps.declare.passes import Pass, Sweep, catalog
 from sweeps.declare.record_types import RecordType
 from sweeps.declare.registry import find_record_type, registered
 from sweeps.models import Endpoint, Run, Runner, SweepException, Workspace
@@ -84,12 +84,29 @@ class Console:
         return len(self.choices) == MOST_CHOICES
 
     @cached_property
+    def sweeps(self) -> list[Sweep]:
+        """One workspace's own sweep is hidden from the members of the others."""
+        if self.access.sees_installation or not any(each.workspace for each in catalog):
+            return list(catalog)
+        slugs = {"", *self.access.workspaces().values_list("slug", flat=True)}
+        return [each for each in catalog if each.workspace in slugs]
+
+    @property
+    def passes(self) -> list[Pass]:
+        return [pass_ for sweep in self.sweeps for pass_ in sweep.passes]
+
+    @property
+    def has_sources(self) -> bool:
+        return any(each.workspace for each in self.sweeps)
+
+    @cached_property
     def health(self) -> list[health.SweepHealth]:
-        return health.check(self.now, None if self.access.sees_installation else self.access)
+        found = health.check(self.now, None if self.access.sees_installation else self.access)
+        return [each for each in found if each.sweep in self.sweeps]
 
     @cached_property
     def pass_counts(self) -> list[stranded.PassCounts]:
-        return stranded.counts(all_passes(), self.focus, self.now)
+        return stranded.counts(self.passes, self.focus, self.now)
 
     @cached_property
     def has_runner(self) -> bool:

@@ -1,5 +1,6 @@
 """Explain which passes apply to a record and its parts, with the next step first."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -34,7 +35,12 @@ class Explanation:
         return next((each for each in self.coming if each.reading.pass_.kind != "watch"), None)
 
 
-def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> Explanation:
+def explain(
+    console: Console,
+    record: QuerySet[Any],
+    *parts: QuerySet[Any],
+    only: Container[str] | None = None,
+) -> Explanation:
     next_run, settings = cache(partial(coordination.next_run, now=console.now)), CurrentSettings()
     served = {each.sweep for each in console.health if each.is_served}
 
@@ -44,7 +50,7 @@ def explain(console: Console, record: QuerySet[Any], *parts: QuerySet[Any]) -> E
             at = _first_run_from(at, run, settings.interval(pass_.sweep))
         return Outlook(reading, subject, at, pass_.sweep in served)
 
-    own = [outlook(each, "it") for each in why.readings(record, console.now)]
+    own = [outlook(each, "it") for each in why.readings(record, console.now, only)]
     of_parts = [
         outlook(each, f"{each.pass_.record_type.noun} {each.ref}")
         for rows in parts

@@ -1,6 +1,6 @@
 """Context for any app's record list and record page, and a generic page for other records."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from django.db.models import Model, Q, QuerySet, TextChoices
@@ -59,7 +59,9 @@ def listing(
     }
 
 
-def page_context(console: Console, record: Model) -> dict[str, Any]:
+def page_context(
+    console: Console, record: Model, *, passes: Container[str] | None = None
+) -> dict[str, Any]:
     """For `sweeps/record.html`: a record's buttons, outlook, exceptions and events."""
     type_ = record_type(type(record))
     this = type_.model._default_manager.filter(pk=record.pk)
@@ -72,7 +74,7 @@ def page_context(console: Console, record: Model) -> dict[str, Any]:
     timeline = {"record": f"{type_.label}:{key}", "workspace": slug or ""}
     return {
         "buttons": buttons(console, record) if type_.actions else [],
-        "why": explaining.explain(console, this, *own_parts),
+        "why": explaining.explain(console, this, *own_parts, only=passes),
         "audit_url": reverse("sweeps:audit", query=timeline),
         "events": newest_first(events, console.before),
         "open_exceptions": exceptions.open()[:MOST_EXCEPTIONS],

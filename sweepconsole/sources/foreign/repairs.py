@@ -1,0 +1,195 @@
+"""Repair one row, by SQL or through the application. Either way, the rule is tested first and last.
+
+Each function returns an answer for `actions.record_repairs`. It raises `Refused` only if it
+certainly changed nothing.
+"""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from django.utils import timezone
+from standardwebhooks import Webhook as Signer
+
+from sweepconsole.sources import names
+from sweepconsole.sources.foreign.errors import NotConnected, SourceError
+from sweepconsole.sources.foreign.sessions import Session, transaction
+from sweepconsole.sources.foreign.tables import Key, Row, Table, identity, key_of
+from sweepconsole.sources.rules import values
+from sweepconsole.sources.rules.requests import HttpRepair
+from sweepconsole.sources.rules.sql import Sql, Statement
+from sweeps import Call, Refused, Unavailable
+from sweeps.http.transport import Reply, Transport, Unreachable
+from sweeps.text.wording import counted
+
+Answer = dict[str, Any]
+
+INFERRED: Answer = {"outcome": "repaired", "inferred": True}
+TRY_LATER = (401, 403, 408, 429)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One statement of a SQL repair, ready to run."""
+
+    statement: Statement
+    sql: str
+    # For an update, the query that locks what it will change and reads the old values.
+    reading: str = ""
+    reads_with: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+
+
+class Repairer:
+    def __init__(self, table: Table, session: Session) -> None:
+        self.table = table
+        self.rule = rule = table.rule
+        self.most = rule.repair.max_rows if rule.repair else 1
+        self.locking = f"SELECT 1 FROM {table.name} WHERE {table.is_key} LIMIT 2"
+        self.locking += "" if session.is_sqlite else " FOR UPDATE"
+        self.steps = [self._step(each, session) for each in rule.statements]
+
+    def _step(self, statement: Statement, session: Session) -> Step:
+        if not statement.assigned:
+            return Step(statement, session.write(statement.sql))
+        target, rest = statement.sql.rest.split("SET")
+        joined, ending = rest.split("FROM", "WHERE", "ORDER", "LIMIT")[1].split(
+            "WHERE", "ORDER", "LIMIT"
+        )
+        alias = session.write(Sql(tuple(w for w in target.words if w.kind == "name")[-1:]))
+        is_postgresql = session.source.dialect == "postgresql"
+        selected = [f"{alias}." * bool(joined) + session.write(each) for each in statement.assigned]
+        query = [
+            "SELECT",
+            ", ".join(f"CAST({each} AS text)" if is_postgresql else each for each in selected),
+            f"FROM {session.write(target)}",
+            f", {session.write(joined.rest)}" if joined else "",
+            session.write(ending),
+            "" if ending.split("LIMIT")[1] else f"LIMIT {self.most}",
+            "" if session.is_sqlite else "FOR UPDATE" + f" OF {alias}" * is_postgresql,
+        ]
+        parts = (*statement.assigned, target, joined, ending)
+        return Step(
+            statement,
+            session.write(statement.sql),
+            " ".join(query),
+            tuple(name for part in parts for name in part.placeholders),
+            tuple(
+                ".".join(each.names if each.names[1:] else [statement.table, *each.names])
+                for each in statement.assigned
+            ),
+        )
+
+    def by_sql(self, call: Call) -> Answer:
+        """One transaction, which commits only if it leaves the row no longer matching."""
+        key = key_of(self.rule, call.request["values"])
+        with transaction(self.rule.source, writes=True) as session:
+            # The test is a statement of its own, so that it sees what the lock's holder committed.
+            if len(session.rows(self.locking, key)) > 1:
+                raise Refused("More than one row has this key.")
+            row = self._matching(session, call, key)
+            if row and self._is_same(call, row):
+                old = self._run_steps(session, row)
+                if self._matching(session, call, key):
+                    raise Refused("The row would still match the rule, so nothing was changed.")
+                session.commit()
+                return {"outcome": "repaired", "old": old}
+        return self._unwanted(call, key, row)
+
+    def _run_steps(self, session: Session, row: Row) -> dict[str, Any]:
+        old = defaultdict(list)
+        for number, step in enumerate(self.steps, 1):
+            if step.reading:
+                for found in session.rows(step.reading, [row.values[n] for n in step.reads_with]):
+                    for label, value in zip(step.labels, found, strict=True):
+                        old[label].append(values.readable(value))
+            changed = session.run(
+                step.sql, [row.values[n] for n in step.statement.sql.placeholders]
+            )
+            if changed > self.most:
+                raise Refused(
+                    f"Statement {number} would change {counted(changed, 'row')}, and "
+                    f"`repair.max_rows` allows {self.most}, so nothing was changed."
+                )
+        return {label: found[0] if len(found) == 1 else found for label, found in old.items()}
+
+    def by_http(self, http: HttpRepair, call: Call, row: Row | None) -> Answer:
+        """`row` is what `fresh` has just read."""
+        key = key_of(self.rule, call.request["values"])
+        if not (row and self._is_same(call, row)):
+            return self._unwanted(call, key, row)
+        reply = self._send(http, call, row)
+        # The reply's body is never kept, as it may hold any of the application's data.
+        if (
+            reply.status in TRY_LATER
+            or reply.status >= 500
+            or (reply.status == 409 and call.repeat)
+        ):
+            raise reply.unavailable()
+        is_accepted = reply.status < 300
+        with suppress(SourceError, Unavailable), transaction(self.rule.source) as session:
+            if not self._matching(session, call, key):
+                now = self.table.read(session, key)
+                old = {name: was for name, was in row.values.items() if now.get(name) != was}
+                repaired = {"outcome": "repaired", "old": values.all_readable(old)}
+                return (
+                    repaired if is_accepted else INFERRED if call.repeat else {"outcome": "cleared"}
+                )
+        if not is_accepted:
+            raise Refused(f"{reply.service} answered {reply.status}.")
+        return {"outcome": "accepted"}
+
+    def _send(self, http: HttpRepair, call: Call, row: Row) -> Reply:
+        source = self.rule.source
+        address, body = http.address(row.values), http.content(self.rule.full_name, row.values)
+        headers = {"Content-Type": "application/json", **http.headers, "Idempotency-Key": call.key}
+        if secret := http.secret:
+            signer, now = (
+                Signer(secret if secret.startswith("whsec_") else secret.encode()),
+                timezone.now(),
+            )
+            headers |= {"webhook-id": call.key, "webhook-timestamp": str(int(now.timestamp()))}
+            headers["webhook-signature"] = signer.sign(call.key, now, body)
+        transport = _transport(names.of_api(source.name), http.url, source.timeout.total_seconds())
+        try:
+            return transport.send(http.method, address, headers, body, success_has_body=False)
+        except Unreachable as error:
+            raise NotConnected(str(error)) from None
+
+    def fresh(self, call: Call) -> Row | None:
+        """The call's row, if it still matches the rule."""
+        with transaction(self.rule.source) as session:
+            return self._matching(session, call, key_of(self.rule, call.request["values"]))
+
+    def _matching(self, session: Session, call: Call, key: Key) -> Row | None:
+        rows = self.table.matching(session, _time_of(call), [key])
+        if len(rows) > 1:
+            raise SourceError("More than one row has this key.")
+        return rows[0] if rows else None
+
+    def _is_same(self, call: Call, row: Row) -> bool:
+        was, now = call.request["values"], values.pack(row.values)
+        return self.rule.is_same(was, now, exactly=call.request["approved"])
+
+    def _unwanted(self, call: Call, key: Key, row: Row | None) -> Answer:
+        if row:
+            return {"outcome": "replaced"}
+        if call.repeat:
+            return INFERRED
+        with suppress(Unavailable):
+            if explained := self.table.explain(_time_of(call), [key]):
+                return {"outcome": "cleared", "conditions": explained.get(identity(key))}
+        return {"outcome": "cleared"}
+
+
+def _time_of(call: Call) -> datetime:
+    return call.asked_at or timezone.now()
+
+
+@cache
+def _transport(name: str, url: str, timeout: float) -> Transport:
+    """Only a worker sends, so no connection is inherited through a fork."""
+    return Transport(name, url, timeout)

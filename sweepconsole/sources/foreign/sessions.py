@@ -1,0 +1,177 @@
+"""One transaction at a source: under a time-out, and read-only at the database unless it repairs.
+
+On PostgreSQL every setting ends with the transaction, so that none leaks through a pooler.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cache, partial
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, create_engine, make_url
+
+from sweepconsole.sources.foreign import errors
+from sweepconsole.sources.rules.schema import Source
+from sweepconsole.sources.rules.sql import Sql
+from sweeps import Unavailable
+
+CONNECT_SECONDS = 5
+# Shorter than PostgreSQL takes to look for a deadlock, so that it is never the application's
+# transaction that is ended.
+LOCK_WAIT_MS = 500
+SQLITE_WAIT_SECONDS = 2  # Its lock covers the whole file, so waiting is usual.
+
+
+class Session:
+    def __init__(self, source: Source, connection: Connection) -> None:
+        self.source = source
+        self.connection = connection
+        self.driver: Any = connection.connection.driver_connection
+        # The driver's own cursor: a repair is many small statements, and Core would double each.
+        self.cursor = self.driver.cursor()
+        self.is_sqlite = source.dialect == "sqlite"
+        self.mark = "?" if self.is_sqlite else "%s"
+
+    def quote(self, *names: str | None) -> str:
+        quote = self.connection.dialect.identifier_preparer.quote_identifier
+        return ".".join(quote(name) for name in names if name)
+
+    def write(self, sql: Sql) -> str:
+        """A rule's SQL, as the driver wants it."""
+        percent = "%" if self.is_sqlite else "%%"
+        return sql.write(lambda name: self.mark, lambda text: text.replace("%", percent))
+
+    def run(self, statement: str, values: Sequence[Any] = ()) -> int:
+        """Returns the number of rows that it changed."""
+        if self.is_sqlite:
+            deadline = time.monotonic() + self.source.timeout.total_seconds()
+            self.driver.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+        self.cursor.execute(statement, tuple(values))
+        return int(self.cursor.rowcount)
+
+    def rows(self, query: str, values: Sequence[Any] = ()) -> Sequence[Sequence[Any]]:
+        self.run(query, values)
+        found: Sequence[Sequence[Any]] = self.cursor.fetchall()
+        return found
+
+    def commit(self) -> None:
+        self.driver.commit()
+        self.is_open = False
+
+    def begin(self, *, writes: bool) -> None:
+        source, self.is_open = self.source, True
+        if self.is_sqlite:
+            self.run("BEGIN IMMEDIATE" if writes else "BEGIN")
+        elif source.dialect == "mysql":
+            if self.connection.info.get("settings") != (settings := self._mysql_settings()):
+                self.run(settings)
+                self.connection.info["settings"] = settings
+            self.run("START TRANSACTION" if writes else "START TRANSACTION READ ONLY")
+        else:
+            limit = int(source.timeout.total_seconds() * 1000)
+            self.cursor.execute(
+                f"BEGIN ISOLATION LEVEL READ COMMITTED{'' if writes else ' READ ONLY'};"
+                f" SET LOCAL statement_timeout = {limit}; SET LOCAL DateStyle = ISO;"
+                " SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL jit = off;"
+                + (f" SET LOCAL lock_timeout = {LOCK_WAIT_MS};" if writes else "")
+                + (f" SET LOCAL TIME ZONE '{source.time_zone}'" if source.time_zone else "")
+            )
+
+    def _mysql_settings(self) -> str:
+        seconds = int(self.source.timeout.total_seconds())
+        is_mariadb = getattr(self.connection.dialect, "is_mariadb", False)
+        limit = (
+            f"max_statement_time = {seconds}"
+            if is_mariadb
+            else f"max_execution_time = {seconds}000"
+        )
+        settings = f"SET SESSION {limit}, innodb_lock_wait_timeout = 1, lock_wait_timeout = 2"
+        if zone := self.source.time_zone:  # By its offset, since few servers have the names.
+            settings += f", time_zone = '{datetime.now(zone).isoformat()[-6:]}'"
+        return settings
+
+    def close(self) -> None:
+        try:
+            if self.is_open:
+                self.driver.rollback()
+        except errors.DRIVER_ERRORS:
+            self.connection.invalidate()
+        with suppress(*errors.DRIVER_ERRORS):
+            self.connection.close()
+
+
+@contextmanager
+def transaction(source: Source, *, writes: bool = False) -> Iterator[Session]:
+    """Rolls back unless the block commits. Raises only `SourceError` and `Unavailable`."""
+    session = _begin(source, writes)
+    try:
+        yield session
+    except errors.DRIVER_ERRORS as error:
+        raise errors.of_statement(error, source) from None
+    finally:
+        session.close()
+
+
+def _begin(source: Source, writes: bool, *, may_retry: bool = True) -> Session:
+    engine = _engine(source, writes, os.getpid())
+    try:
+        session = Session(source, engine.connect())
+    except (*errors.DRIVER_ERRORS, TypeError, ValueError) as error:  # The last two: a bad option.
+        if isinstance(busy := errors.of_statement(error, source), errors.Busy):
+            raise busy from None
+        raise errors.of_connecting(error, source, engine.url.password) from None
+    try:
+        session.begin(writes=writes)
+    except errors.DRIVER_ERRORS as error:
+        session.close()
+        if not isinstance(failure := errors.of_statement(error, source), Unavailable):
+            raise failure from None
+        if not may_retry:
+            raise errors.of_connecting(error, source, engine.url.password) from None
+        engine.dispose()  # The server has closed the connections that were idle.
+        return _begin(source, writes, may_retry=False)
+    return session
+
+
+@cache
+def _engine(source: Source, writes: bool, pid: int) -> Engine:
+    """Cached by process id, because a forked worker must not share its parent's connections."""
+    url = make_url(str(source.write_url) if writes else source.url)
+    seconds = source.timeout.total_seconds()
+    make = partial(create_engine, hide_parameters=True, pool_reset_on_return=None)
+    if source.dialect == "sqlite":
+        opening = partial(_open_sqlite, source, url, writes)
+        if not writes:
+            return make("sqlite://", creator=opening, poolclass=NullPool)
+        # One writer at a time, which soon notices if the file is replaced.
+        alone = {"pool_size": 1, "max_overflow": 0, "pool_recycle": 1}
+        return make("sqlite://", creator=opening, poolclass=QueuePool, **alone)
+    options: dict[str, Any] = {"autocommit": True, "connect_timeout": CONNECT_SECONDS}
+    if source.dialect == "mysql":
+        driver = "mysql+pymysql"
+        options |= {"read_timeout": seconds + 5, "write_timeout": seconds, "charset": "utf8mb4"}
+    else:
+        driver = "postgresql+psycopg"
+        options |= {"prepare_threshold": None, "application_name": "sweepconsole"}
+        options |= {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+        options |= {"client_encoding": "utf8"}
+    return make(url.set(drivername=driver), connect_args=options, pool_size=4, max_overflow=-1)
+
+
+def _open_sqlite(source: Source, url: URL, writes: bool) -> sqlite3.Connection:
+    """Neither mode creates a file that is missing."""
+    path = (source.folder / str(url.database)).absolute()
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode={'rw' if writes else 'ro'}",
+        uri=True,
+        timeout=SQLITE_WAIT_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    connection.text_factory = partial(bytes.decode, errors="replace")
+    connection.execute("PRAGMA foreign_keys = ON")
+    return connection

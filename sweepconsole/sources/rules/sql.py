@@ -1,0 +1,152 @@
+"""Read just enough of a rule's SQL to bind its values, and to know what a statement changes.
+
+The SQL is the source's own, so it is split into words and never rewritten. Quoted text is one word,
+which keeps a `%`, `:` or `;` inside it from meaning anything.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+Dialect: TypeAlias = Literal["postgresql", "mysql", "sqlite"]
+
+_TEXT, _ESCAPED_TEXT = r"'(?:[^']|'')*'", r"'(?:[^'\\]|''|\\.)*'"
+_QUOTED, _BACKTICKED = r'"(?:[^"]|"")*"', r"`(?:[^`]|``)*`"
+# Each dialect's line comments, texts and quoted names.
+_SYNTAX = {
+    "postgresql": ("--", rf"[Ee]{_ESCAPED_TEXT}|{_TEXT}|(?P<tag>\$\w*\$).*?(?P=tag)", _QUOTED),
+    "mysql": (r"--(?=\s)|#", rf'{_ESCAPED_TEXT}|"(?:[^"\\]|""|\\.)*"', _BACKTICKED),
+    "sqlite": ("--", _TEXT, rf"{_QUOTED}|{_BACKTICKED}|\[[^\]]*\]"),
+}
+_VERBS = ("UPDATE", "INSERT", "DELETE")
+
+
+class Word(NamedTuple):
+    kind: str  # space, text, name, placeholder or sign
+    text: str
+    depth: int = 0  # In parentheses.
+
+    @property
+    def name(self) -> str:
+        return self.text.strip('"`[]:')
+
+
+@dataclass(frozen=True)
+class Sql:
+    words: tuple[Word, ...]
+
+    @classmethod
+    def read(cls, text: str, dialect: Dialect) -> Self:
+        """Raises `ValueError` unless the text could be one statement, or one part of one."""
+        words, depth = [], 0
+        for match in _pattern(dialect).finditer(text):
+            kind, word = str(match.lastgroup), match[0]
+            depth -= word == ")"
+            if depth < 0 or word in ("'", '"', "`"):
+                raise ValueError(f"A {word} has no partner")
+            words.append(Word(kind, " " if kind == "comment" else word, depth))
+            depth += word == "("
+        while words and words[-1].text.strip() in ("", ";"):
+            words.pop()
+        if depth:
+            raise ValueError("A ( has no partner")
+        if not words or any(word.text == ";" for word in words):
+            raise ValueError("Write exactly one statement here")
+        return cls(tuple(words))
+
+    @cached_property
+    def placeholders(self) -> list[str]:
+        return [word.name for word in self.words if word.kind == "placeholder"]
+
+    @property
+    def names(self) -> list[str]:
+        return [word.name for word in self.words if word.kind == "name"]
+
+    def write(self, placeholder: Callable[[str], str], text: Callable[[str], str] = str) -> str:
+        return "".join(
+            placeholder(word.name) if word.kind == "placeholder" else text(word.text)
+            for word in self.words
+        ).strip()
+
+    def split(self, *keywords: str) -> tuple["Sql", "Sql"]:
+        """Before the first of these outside parentheses, and from it on."""
+        before = ""
+        for place, word in enumerate(self.words):
+            if not word.depth and word.text.upper() in keywords and before != "DISTINCT":
+                return Sql(self.words[:place]), Sql(self.words[place:])
+            before = word.text.upper().strip() or before
+        return self, Sql(())
+
+    @property
+    def rest(self) -> "Sql":
+        """All but the first word."""
+        starts = (place for place, word in enumerate(self.words, 1) if word.text.strip())
+        return Sql(self.words[next(starts, 0) :])
+
+    def __bool__(self) -> bool:
+        return bool(self.words)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One statement of a repair. Only these three verbs can be counted and rolled back."""
+
+    sql: Sql
+
+    def check(self, columns: Collection[str]) -> None:
+        if self.verb not in _VERBS:
+            raise ValueError(f"A statement must start with one of {', '.join(_VERBS)}")
+        if self.sql.split("RETURNING")[1]:
+            raise ValueError("Leave out RETURNING")
+        if self.verb == "UPDATE" and not (self.target.names and self.assigned):
+            raise ValueError("Write an update as UPDATE table SET column = value WHERE ...")
+        if self.verb == "UPDATE" and self.target.names[0].upper() in ("OR", "IGNORE"):
+            raise ValueError("An update must not ignore or replace rows that it conflicts with")
+        require_listed((f":{name}" for name in self.sql.placeholders), columns)
+
+    @property
+    def verb(self) -> str:
+        return next(iter(self.sql.names), "").upper()
+
+    @property
+    def target(self) -> Sql:
+        """The part that names the tables to change."""
+        return self.sql.rest.split("SET", "WHERE", "VALUES", "VALUE", "SELECT", "(")[0]
+
+    @property
+    def table(self) -> str:
+        names = [each for each in self.target.names if each.upper() not in ("INTO", "FROM", "ONLY")]
+        is_qualified = any(word.text == "." for word in self.target.split("JOIN")[0].words)
+        return ".".join(names[: 1 + is_qualified])
+
+    @property
+    def assigned(self) -> list[Sql]:
+        """The columns that an update sets."""
+        found: list[Sql] = []
+        rest = self.sql.split("SET")[1].split("FROM", "WHERE", "ORDER", "LIMIT")[0]
+        while rest and self.verb == "UPDATE":
+            assignment, rest = rest.rest.split(",")
+            left = assignment.split("=")[0]
+            is_list = left.write(str).startswith("(")
+            found += (
+                [Sql((each,)) for each in left.words if each.kind == "name"] if is_list else [left]
+            )
+        return [each for each in found if each.names]
+
+
+def require_listed(placeholders: Iterable[str], columns: Collection[str]) -> None:
+    for placeholder in placeholders:
+        if placeholder.strip(":{}") not in columns:
+            raise ValueError(f"{placeholder} is not a column that the rule names. Add it to `show`")
+
+
+@cache
+def _pattern(dialect: Dialect) -> re.Pattern[str]:
+    comment, text, quoted = _SYNTAX[dialect]
+    return re.compile(
+        rf"(?P<comment>(?:{comment})[^\n]*|/\*.*?\*/)|(?P<text>{text})|(?P<name>{quoted}|\w+)"
+        r"|(?P<placeholder>(?<![\w:']):[^\W\d]\w*)|(?P<space>\s+)|(?P<sign>.)",
+        re.DOTALL,
+    )
