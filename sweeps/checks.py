@@ -11,18 +11,18 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.core import checks
-from django.db import DEFAULT_DB_ALIAS, Error, router
+from django.db import DEFAULT_DB_ALIAS, Error, connection, router
 from django.db.models import CompositePrimaryKey, DateField
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 
 from sweeps.declare.context import Context
 from sweeps.declare.due import AT
-from sweeps.declare.passes import Pass, Sweep, catalog, find_pass
+from sweeps.declare.passes import Pass, Sweep, all_passes, catalog, find_pass
 from sweeps.declare.record_types import RecordType, follow
 from sweeps.declare.registry import registered
 from sweeps.declare.search import matching
-from sweeps.engine import preflight
+from sweeps.engine import preflight, zones
 from sweeps.models import Severity
 from sweeps.models.settings import LONGEST_INTERVAL
 from sweeps.monitoring import config
@@ -59,6 +59,31 @@ def check_settings(**_: Any) -> list[checks.CheckMessage]:
     elif settings.DATABASES["default"].get("OPTIONS", {}).get("transaction_mode") != "IMMEDIATE":
         advice.append(("W003", "Set SQLite's transaction_mode to IMMEDIATE, or writes will clash."))
     return [checks.Warning(text, id=f"sweeps.{code}") for code, text in advice]
+
+
+@checks.register(CHECKS_TAG)
+def check_time_columns(databases: Any = None, **_: Any) -> list[checks.CheckMessage]:
+    """Only a warning for `migrate`, which gives `databases`, since a migration may be the fix."""
+    was_connected = connection.connection is not None
+    try:
+        found = zones.without_zone(all_passes())
+    except Error:
+        return []  # Whatever needs the database will say what is wrong with it.
+    finally:
+        if not was_connected and connection.vendor == "postgresql":
+            connection.close()  # The process may be about to fork.
+    return [
+        checks.CheckMessage(
+            checks.WARNING if databases else checks.ERROR,
+            f"The column {field.model._meta.db_table}.{field.column} has no time zone, so its "
+            "times would be read as UTC, and records could fall due hours early.",
+            hint=f"Make it a timestamptz, or name its zone: at=Func(Value('Europe/Berlin'), "
+            f"F({field.name!r}), function='timezone', output_field=DateTimeField()).",
+            obj=pass_.full_name,
+            id="sweeps.E007",
+        )
+        for pass_, field in found
+    ]
 
 
 @checks.register(checks.Tags.urls)

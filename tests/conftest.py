@@ -15,6 +15,8 @@ from django.utils import timezone
 from commerce.models import Stock
 from sweepconsole import mail_settings, monitoring_settings, service_settings
 from sweepconsole.management.commands.migrate import grant_to
+from sweepconsole.sources import passes as source_passes
+from sweepconsole.sources.rules import loading
 from sweeps import Sweep
 from sweeps.declare.passes import catalog
 from sweeps.engine import preflight
@@ -101,6 +103,8 @@ def database(migrated):
     """The engine commits for real, so no test is wrapped in a transaction."""
     yield
     tables.empty()
+    if loading.current().path:
+        source_passes.install("")
 
 
 @pytest.fixture

@@ -121,10 +121,12 @@ class _Scanner:
             if self.is_new:  # Only now, so that a rule that does not work closes nothing.
                 yield Change(self.workspace_id, self._start_afresh)
                 self.is_new = False
-            yield Change(self.workspace_id, partial(self._store, position, *self._sort(page.rows)))
+            storing = partial(self._store, position, *self._sort(page.rows))
+            yield Change(self.workspace_id, storing, is_progress=page.last is not None)
         while self.unseen and (findings := self._following(position)):
             position = replace(position, after_finding=findings[-1][0])
-            yield Change(self.workspace_id, partial(self._clear, position, self._cleared(findings)))
+            clearing = partial(self._clear, position, self._cleared(findings))
+            yield Change(self.workspace_id, clearing, is_progress=len(findings) == MOST_KEYS)
         with transaction(self.rule.source) as session:
             unkeyed = self.table.count_unkeyed(session, self.now)
         yield Change(self.workspace_id, partial(self._finish, position.unreadable, unkeyed))

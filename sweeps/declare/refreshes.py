@@ -13,14 +13,15 @@ class Change(NamedTuple):
 
     workspace_id: int | None
     apply: Callable[[Context], object]
+    is_progress: bool = False  # A later run can go on from here, so this one may stop.
 
 
 @dataclass(frozen=True, eq=False)
 class Refresh:
     """A step that runs once in a run, before the first pass that names it.
 
-    `changes` only reads, and yields what to store. The engine may stop after any change, and in a
-    dry run it stores none. If `changes` raises, its passes do not run. `Unavailable` is an outage
+    `changes` only reads, and yields what to store. A dry run stores none of it.
+    If `changes` raises, its passes do not run. `Unavailable` is an outage
     of `service`, in the sweep's workspace.
     """
 

@@ -16,5 +16,6 @@ totals     running totals and log lines
 job        what the steps of one pass in one run share
 selection  queries for the due records
 locks      one run of a sweep at a time
+zones      finds the rules whose time column has no zone
 preflight  checks migrations and the clock before a run
 """

@@ -1,6 +1,7 @@
 """Every route of the project: an address for it, and how it answers each kind of caller."""
 
 import re
+import tempfile
 from dataclasses import dataclass, field
 
 from django.apps import apps
@@ -18,6 +19,9 @@ from commerce.models import Order
 from sweepconsole.accounts import members
 from sweepconsole.api import api
 from sweepconsole.setup import urls
+from sweepconsole.sources import passes as source_passes
+from sweepconsole.sources.models import Finding, Scan
+from sweepconsole.sources.rules import loading
 from sweeps import Context
 from sweeps.actions import tokens
 from sweeps.journal import exceptions
@@ -33,7 +37,7 @@ from sweeps.models import (
 )
 from sweeps.scheduling import settings
 from sweeps.webhooks import endpoints
-from tests.support import console, uploads
+from tests.support import console, shops, uploads
 from tests.support.api import Api
 from tests.support.product import load
 from tests.support.records import attention
@@ -123,6 +127,7 @@ def populate():
         *_console(),
         *_settings(),
         *_uploads(acme, author),
+        *_sources(acme),
         *_accounts(author, invitation),
         *_django_admin(acme, author),
         *_programs(),
@@ -212,6 +217,25 @@ def _uploads(acme, user):
     url = uploads.previewed(acme, user, "secret.jsonl").get_absolute_url()
     yield Route(url, "acme_settings")
     yield from (Route(f"{url}{verb}/", post="acme_settings") for verb in ("confirm", "discard"))
+
+
+def _sources(acme):
+    """Its database is missing, so a test of it reaches nothing."""
+    with tempfile.NamedTemporaryFile("w") as file:
+        source = {"workspace": "acme", "url": "sqlite:///missing/secret.db"}
+        rules = {"secret": shops.HOLDS | {"about": "secret"}}
+        print("sources.shop =", shops.toml(source | {"rules": rules}), file=file, flush=True)
+        source_passes.install(file.name)
+    digest, now = loading.current().rules["shop.secret"].digest, timezone.now()
+    own = {"workspace": acme, "rule": "shop.secret", "digest": digest}
+    Scan.objects.create(**own, next_at=now)
+    row = {"key": "1", "ref": "secret", "packed": '{"id": "secret"}'}
+    yield Route(
+        Finding.objects.create(**own, **row, found_at=now, due_at=now).get_absolute_url(),
+        "acme_page",
+    )
+    yield from (Route(path, "any_page") for path in ("/sources/", "/findings/"))
+    yield Route("/sources/shop/test/", post="acme_click")
 
 
 def _accounts(user, invitation):

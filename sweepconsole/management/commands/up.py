@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from sweepconsole import environment, service_settings
+from sweepconsole.demo import foreign_shop
 from sweepconsole.demo.runner import SwitchedRunner
 from sweepconsole.demo.services import Services
 from sweepconsole.demo.traffic import Traffic
@@ -40,6 +41,8 @@ class Command(base.Command):
             home = shlex.quote(str(environment.home()))
             greeting = welcome(web, manage=f"SWEEPCONSOLE_HOME={home} ./manage.py")
             traffic.open_shops()
+            tea_shop = foreign_shop.ForeignShop(environment.home(), services.sandbox)
+            tea_shop.open()
             mail = environment.home() / "mail"
             os.environ["EMAIL_URL"] = mail.as_uri()
             self.say(f"This is a demo, with data of its own in {home}.")
@@ -47,7 +50,7 @@ class Command(base.Command):
             self.say(f"Its email is written to files in {shlex.quote(str(mail))}.")
             self.say(f"To break things in it, see {web.url}/demo/")
             self.say(greeting)
-            supervise(web, SwitchedRunner(), traffic, services)
+            supervise(web, SwitchedRunner(), traffic, tea_shop, services)
         else:
             self.say(welcome(web))
             supervise(web, Supervisor())
@@ -59,4 +62,5 @@ def _restart_in_demo_folder() -> NoReturn:
     env = {name: value for name, value in os.environ.items() if not name.startswith(real)}
     env |= {"SWEEPCONSOLE_HOME": str(environment.home() / "demo"), "SWEEPCONSOLE_DEMO": "1"}
     env["WEBHOOK_ALLOWED_NETWORKS"] = "127.0.0.1,::1"
+    env["SWEEPCONSOLE_RULES"] = str(foreign_shop.write_rules(environment.home() / "demo"))
     os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], env)

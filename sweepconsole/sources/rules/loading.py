@@ -69,7 +69,7 @@ class RulesFile:
             return self
 
 
-class _Invalid(Exception):
+class Invalid(Exception):
     """Its arguments are the causes."""
 
 
@@ -92,14 +92,6 @@ def load(path: Path, taken: Container[str] = ()) -> RulesFile:
     return file
 
 
-def lone_source(url: str) -> Source:
-    """A source that no file names yet. Raises `ValueError`."""
-    try:
-        return _source("source", {"workspace": "none", "url": url}, Path.cwd())
-    except _Invalid as error:
-        raise ValueError(error.args[0]) from None
-
-
 def _add_sources(
     file: RulesFile, path: Path, document: dict[str, Any], taken: Container[str]
 ) -> None:
@@ -109,18 +101,18 @@ def _add_sources(
     for name, given in sources.items() if isinstance(sources, dict) else ():
         try:
             if name in taken:
-                raise _Invalid("Another sweep has this name.")
+                raise Invalid("Another sweep has this name.")
             settings = dict(_table(given))
             rules = _table(settings.pop("rules", {}))
-            file.sources[name] = source = _source(name, settings, path.parent)
-        except _Invalid as error:
+            file.sources[name] = source = read_source(name, settings, path.parent)
+        except Invalid as error:
             file.faults += [Fault(path, name, "", cause) for cause in error.args]
             continue
         for rule, text in rules.items():
             _add_rule(file, path, source, rule, text)
 
 
-def _source(name: str, given: Mapping[str, Any], folder: Path) -> Source:
+def read_source(name: str, given: Mapping[str, Any], folder: Path) -> Source:
     source = _validate(Source, name, given, folder=folder)
     if source.dialect != "sqlite":
         secrets.conceal(*secrets.in_url(source.url), *secrets.in_url(source.write_url or ""))
@@ -130,7 +122,7 @@ def _source(name: str, given: Mapping[str, Any], folder: Path) -> Source:
 def _add_rule(file: RulesFile, path: Path, source: Source, name: str, given: Any) -> None:
     try:
         rule = _validate(Rule, name, _table(given), source=source)
-    except _Invalid as error:
+    except Invalid as error:
         faults = [Fault(path, source.name, name, cause) for cause in error.args]
         if _NAME.fullmatch(name):
             file.broken[f"{source.name}.{name}"] = faults
@@ -147,19 +139,19 @@ def _add_rule(file: RulesFile, path: Path, source: Source, name: str, given: Any
 
 def _table(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
-        raise _Invalid("It must be a table, such as [sources.shop] or [sources.shop.rules.NAME].")
+        raise Invalid("It must be a table, such as [sources.shop] or [sources.shop.rules.NAME].")
     return given
 
 
 def _validate(model: type[M], name: str, given: Mapping[str, Any], **ours: Any) -> M:
     if not _NAME.fullmatch(name):
-        raise _Invalid(_BAD_NAME)
+        raise Invalid(_BAD_NAME)
     if stray := _GIVEN_BY_US.intersection(given):
-        raise _Invalid(*(f"Unknown setting {each!r}." for each in sorted(stray)))
+        raise Invalid(*(f"Unknown setting {each!r}." for each in sorted(stray)))
     try:
         return model.model_validate({**_resolved(given), "name": name, **ours})
     except ValidationError as error:
-        raise _Invalid(*(_cause(model, each) for each in error.errors())) from None
+        raise Invalid(*(_cause(model, each) for each in error.errors())) from None
 
 
 def _resolved(value: Any, *, is_sent: bool = False) -> Any:
@@ -171,7 +163,7 @@ def _resolved(value: Any, *, is_sent: bool = False) -> Any:
     if not (isinstance(value, str) and re.fullmatch(r"env:\w+", value)):
         return value
     if not (found := os.environ.get(value[4:], "").strip()):
-        raise _Invalid(f"The environment variable {value[4:]} is not set.")
+        raise Invalid(f"The environment variable {value[4:]} is not set.")
     _conceal(found if is_sent else "")
     return found
 

@@ -30,7 +30,6 @@ from sweeps.text.errors import describe
 
 logger = logging.getLogger(__name__)
 
-LEAST_SECONDS = 5  # So that a refresh gets somewhere, even when the run's time is spent.
 MOST_REHEARSED = 50  # A dry run keeps its changes in memory.
 
 
@@ -82,11 +81,10 @@ class Refreshes:
     def _store(self, job: Job, refresh: Refresh) -> None:
         """The refreshes share half of the run's time, which leaves the rest for their passes."""
         waiting = {each.refresh for each in self.plan.passes} - {None, *self.obstacles}
-        share = job.seconds_left() / 2 / max(len(waiting), 1)
-        until = time.monotonic() + max(share, LEAST_SECONDS)
+        until = time.monotonic() + job.seconds_left() / 2 / max(len(waiting), 1)
         for change in refresh.changes(job.context):
-            job.write(*change)
-            if time.monotonic() >= until or self.plan.stopping():
+            job.write(change.workspace_id, change.apply)
+            if change.is_progress and (time.monotonic() >= until or self.plan.stopping()):
                 return
 
 

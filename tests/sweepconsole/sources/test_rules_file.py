@@ -1,0 +1,194 @@
+"""Reading the file, `check_rules` and `draft_rule`."""
+
+import subprocess
+import sys
+
+import pytest
+
+from sweepconsole.demo import foreign_shop
+from sweepconsole.sources import passes
+from sweepconsole.sources.models import Finding
+from sweepconsole.sources.rules import loading
+from tests.support.product import manage, run
+from tests.support.records.tickets import open_exceptions
+from tests.support.shops import HOLDS, ORDERS, PASSWORD, RELEASE, RELEASING
+
+pytestmark = pytest.mark.sqlite  # None of this depends on our own database.
+
+
+def sql(*statements):
+    return {"repair": {"sql": list(statements)}}
+
+
+def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
+    faults = {
+        "Did you mean 'after'?": {"aftr": "1 hour"},
+        "Did you mean 'sql'?": {"repair": {"sq": "x"}},
+        "`key` is missing": {"key": None},
+        "after: Write a number of seconds": {"after": 30},
+        "`after` needs `at`": {"at": None},
+        "every row would match": {"at": None, "after": None, "when": {}},
+        "mode: Input should be 'report', 'approve' or 'automatic'": {"mode": "auto"},
+        "needs a `repair`": {"mode": "approve"},
+        "`payment` needs `value`": {"payment": {"column": "sku", "is": "paid"}},
+        "NOT_SET_ANYWHERE is not set": {"table": "env:NOT_SET_ANYWHERE"},
+        "when.'It': A ) has no partner": {"when": {"It": "1 = 0) OR (1 = 1"}},
+        "when.'It': Write exactly one statement": {"when": {"It": "1 = 1; DELETE FROM holds"}},
+        "when.'It': A ' has no partner": {"when": {"It": "status = 'held"}},
+        "with no colon": {"when": {"It": "id = :id"}},
+        "repair.sql: Write exactly one statement": sql(f"{RELEASE[0]}; COMMIT"),
+        "must start with one of": sql("DROP TABLE holds"),
+        "A statement must start": sql("WITH gone AS (DELETE FROM holds) SELECT 1"),
+        "must not ignore or replace": sql("UPDATE OR REPLACE holds SET id = 1"),
+        ":email is not a column that the rule names": sql("DELETE FROM holds WHERE email = :email"),
+        "{email} is not a column": {"repair": {"http": {"url": "https://shop.test/{email}"}}},
+        "with a fixed host": {"repair": {"http": {"url": "https://{sku}.test/"}}},
+        "either `sql` or `http`": {"repair": {}},
+        "needs the source's `write_url`": RELEASING,
+    }
+    rules = {f"r{number}": HOLDS | each for number, each in enumerate(faults.values())}
+    shop.use({"write_url": None}, good=HOLDS, **rules)
+    ended = manage("check_rules")
+    assert (ended.code, ended.out.splitlines()[0]) == (1, "shop.good: 0 rows match.")
+    for number, (cause, line) in enumerate(zip(faults, ended.error.splitlines()[1:], strict=True)):
+        assert line.startswith(f"{shop.path}: shop.r{number}: ")
+        assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ({"url": f"postgres://shop:a@{PASSWORD}@127.0.0.1/shop"}, "percent-encoded"),
+        ({"url": f"mysql://shop:{PASSWORD}/a@127.0.0.1/shop"}, "percent-encoded"),
+        ({"url": f"oracle://shop:{PASSWORD}@127.0.0.1/shop"}, "Write it like"),
+        ({"time_zone": "Mars/Olympus"}, "time_zone: "),
+        ({"every": "90 seconds"}, "whole minutes"),
+        ({"workspace": "acne"}, "Did you mean 'acme'?"),
+        ({"url": "sqlite:///missing.db"}, "url: shop cannot be reached"),
+    ],
+)
+def test_a_fault_of_a_source_is_named_without_its_password(shop, source, cause):
+    shop.use(source | {"write_url": None}, holds=HOLDS)
+    ended = manage("check_rules")
+    assert (ended.code, cause in ended.error, PASSWORD in ended.error) == (1, True, False)
+    assert not (shop.folder / "missing.db").exists()
+
+
+def test_a_file_as_people_save_it_is_read_or_refused_by_name(shop):
+    shop.write(holds=HOLDS)
+    text = shop.path.read_text()
+    cases = {
+        b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(): "",
+        text.encode("utf-16"): "Save it as UTF-8.",
+        text.replace("sources.shop", "source.shop").encode(): "must start with [sources.NAME]",
+        text.replace("sources.shop", "sources.checkout").encode(): "Another sweep has this name.",
+        text.replace("sources.shop", 'sources."My shop"').encode(): "lowercase letters",
+        b"[sources.shop\n": "line 1",
+        b"": "It has no rules.",
+    }
+    for content, cause in cases.items():
+        shop.path.write_bytes(content)
+        passes.install(shop.path)
+        ended = manage("check_rules")
+        assert (ended.code, cause in ended.error) == (bool(cause), True)
+    passes.install(shop.folder / "absent.toml")
+    assert "absent.toml: It cannot be read" in manage("check_rules").error
+
+
+def test_a_new_credential_is_no_change_to_a_rule(shop):
+    def digest(password, host="127.0.0.1"):
+        http = {"url": "https://shop.test/{id}", "secret": password, "headers": {"Key": password}}
+        source = {"url": f"postgres://shop:{password}@{host}/shop", "write_url": None}
+        shop.write(source, holds=HOLDS | {"repair": {"http": http}})
+        return loading.load(shop.path).rules["shop.holds"].digest
+
+    assert (
+        digest("first-password")
+        == digest("second-password")
+        != digest("first-password", "localhost")
+    )
+
+
+def test_check_rules_asks_the_source_and_changes_nothing(any_shop):
+    shop = any_shop
+    shop.hold(1, 2), shop.order(1)
+    shop.sql("CREATE INDEX pending ON orders (status)")
+    shop.use(holds=RELEASING, orders=ORDERS)
+    assert manage("check_rules").out.splitlines() == [
+        "shop.holds: 2 rows match.",
+        "shop.holds: Warning: No index narrows it down, so each scan reads a whole table.",
+        "shop.orders: 1 row matches. The first is worth $40.00.",
+        "2 rules checked, with no fault. Nothing was changed.",
+    ]
+    faults = {
+        "There is no table 'hold'": {"table": "hold"},
+        "Unknown column 'Quantity'. Did you mean 'quantity'?": {"show": ["Quantity"]},
+        "key: It is not unique": {"key": "sku"},
+        "when.'It': shop answered: ": {"when": {"It": "staus = 'held'"}},
+        "repair.sql, statement 2: shop answered": sql(RELEASE[0], "DELETE FROM nowhere"),
+        "Accounting is not configured": {
+            "value": ["id", "USD"],
+            "payment": {"column": "sku", "is": "paid"},
+        },
+    }
+    shop.use(**{f"r{number}": HOLDS | each for number, each in enumerate(faults.values())})
+    lines = manage("check_rules").error.splitlines()[1:]
+    for number, (cause, line) in enumerate(zip(faults, lines, strict=True)):
+        assert f"shop.r{number}: " in line
+        assert cause in line
+    assert (shop.ids("held"), shop.released, Finding.objects.count()) == ([1, 2], 0, 0)
+
+
+def test_check_rules_finds_a_missing_grant_and_needs_none_on_unlisted_columns(server_shop):
+    shop = server_shop
+    reader = shop.user("SELECT (id, sku, quantity, status, created_at) ON holds")
+    writer = shop.user("SELECT, UPDATE ON holds", "SELECT ON stock")
+    shop.use({"url": reader, "write_url": writer}, holds=RELEASING, orders=ORDERS)
+    _, repair, reading = manage("check_rules").error.splitlines()
+    assert all(
+        word in repair for word in ("shop.holds: repair.sql, statement 2", "denied", "stock")
+    )
+    assert "shop.orders: " in reading
+    assert "denied" in reading or "no grant" in reading
+
+
+def test_a_draft_works_once_its_zone_is_given(any_shop, monkeypatch):
+    shop = any_shop
+    shop.order(1), shop.order(2), shop.order(3)
+    shop.sql("UPDATE orders SET status = 'paid' WHERE id > 1")
+    monkeypatch.setenv("SHOP_URL", shop.url)
+    draft = manage(
+        "draft_rule", "shop", "orders", "--url", "env:SHOP_URL", "--workspace", "acme"
+    ).out
+    assert shop.url not in draft
+    shop.path.write_text(draft)
+    passes.install(shop.path)
+    assert "`time_zone`" in manage("check_rules").error
+
+    second = manage("draft_rule", "shop", "holds").out
+    shop.path.write_text(draft.replace("# time_zone", "time_zone") + second)
+    passes.install(shop.path)
+    assert manage("check_rules").code == 0
+    shop.sweep()
+    assert [(each.record_ref, each.stake) for each in open_exceptions()] == [("A-1", 4000)]
+    assert "no table 'nothing'" in manage("draft_rule", "shop", "nothing").error
+    assert (
+        manage("draft_rule", "other", "orders", "--url", shop.url, "--workspace", "acme").code == 2
+    )
+
+
+def test_the_demos_shop_has_a_repair_an_approval_and_a_report(shop, sandbox):
+    foreign_shop.ForeignShop(shop.folder, sandbox).open()
+    passes.install(foreign_shop.write_rules(shop.folder))
+    assert manage("check_rules").out.count("Warning") == 0
+    assert run("tea_shop")["repair_expired_reservations"].done == 10
+    kinds = sorted(each.kind for each in open_exceptions())
+    assert kinds == ["approval_needed"] * 3 + ["stuck_row"]
+
+
+@pytest.mark.slow
+def test_an_installation_with_no_rules_never_imports_sqlalchemy(fresh):
+    code = "import django, sys; django.setup(); import sweepconsole.urls"
+    code += "; print('sqlalchemy' in sys.modules)"
+    env = fresh.env | {"DJANGO_SETTINGS_MODULE": "sweepconsole.settings"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
