@@ -60,7 +60,9 @@ def _declare_rule(sweep: Sweep, rule: Rule) -> None:
             return " ".join(filter(None, (about, finding.payment_note, again)))
 
         message.__name__, message.__doc__ = f"{verb}_{rule.name}", summary
-        sweep.watch(Due(Finding, at="due_at", when=when), kind=kind, refresh=refresh)(message)
+        sweep.watch(Due(Finding, at="due_at", when=when), kind=kind, in_bulk=True, refresh=refresh)(
+            message
+        )
 
     if rule.payment:
         asking = Due(Finding, at="ask_at", when=found)

@@ -82,7 +82,7 @@ class Check:
     def settle_all(self, batch: Sequence[Answered[Finding]], context: Context) -> list[None]:
         for finding, call, _ in batch:
             finding.asked_at = call.asked_at
-        _store([(finding, *answer) for finding, _, answer in batch], context)
+        _store([(finding, verdict, note) for finding, _, (verdict, note) in batch], context)
         return [None] * len(batch)
 
 

@@ -67,6 +67,9 @@ class Pass:
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
     scan: int | None = None  # How many records a watch looks at per run, if not all.
+    in_bulk: bool = (
+        False  # Private. A watch whose records mostly share a text reports them at once.
+    )
 
     @property
     def name(self) -> str:
@@ -79,6 +82,11 @@ class Pass:
     @property
     def summary(self) -> str:
         return " ".join(inspect.cleandoc(self.body.__doc__ or "").partition("\n\n")[0].split())
+
+    @property
+    def is_bulk(self) -> bool:
+        """Whether one transaction takes many records, with no call."""
+        return self.kind == "bulk" or self.in_bulk
 
     @property
     def is_set_based(self) -> bool:
@@ -140,6 +148,7 @@ class Sweep:
         severity: str = "warning",
         responsible: Sequence[str] = (),
         scan: int | None = None,
+        in_bulk: bool = False,
         **options: Unpack[Options],
     ) -> Callable[[WatchBody[M]], WatchBody[M]]:
         """Keep an exception of `kind` open while a record matches. The function gives its text."""
@@ -148,6 +157,7 @@ class Sweep:
             "severity": severity,
             "responsible": responsible,
             "scan": scan,
+            "in_bulk": in_bulk,
         }
         return self._declare("watch", due, watching, **options)
 

@@ -33,7 +33,7 @@ class Service:
     at_least_once: bool = False
     concurrency: int = 1
     rate: int | None = None
-    # Private. A call that may have arrived is cheap to look up, so many are prepared at once.
+    # Private. A call that may have arrived is cheap to look up, so calls go in large batches.
     is_easily_looked_up: bool = False
     is_shared: bool = True  # Private. If False, an outage is always one workspace's exception.
 

@@ -40,7 +40,7 @@ class Isolation:
 
     @property
     def is_bulk(self) -> bool:
-        return self.job.pass_.kind == "bulk"
+        return self.job.pass_.is_bulk
 
     def attempt(self, keys: list[str], step: Step) -> None:
         try:

@@ -1,10 +1,12 @@
 """Bulk, each and watch passes: lock, test again, apply and store the outcome in one transaction."""
 
 import time
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from sweeps.declare.context import Allowance, Context
+from sweeps.declare.passes import Pass
 from sweeps.engine import backoff, claims
 from sweeps.engine.isolation import Isolation
 from sweeps.engine.job import Job, Tally
@@ -44,6 +46,8 @@ def _apply(job: Job, workspace_id: int | None, refs: dict[str, str], context: Co
     pass_ = job.pass_
     if pass_.kind == "bulk":
         return pass_.body(pass_.record_type.records(refs), context)
+    if pass_.in_bulk:
+        return _report_all(pass_, refs, context)
     outcome = pass_.body(claims.fetch(pass_, *refs), context)
     if pass_.kind == "each":
         return outcome
@@ -52,3 +56,14 @@ def _apply(job: Job, workspace_id: int | None, refs: dict[str, str], context: Co
     message = str(outcome or pass_.summary or pass_.exception_kind)
     exceptions.report(subject, message, context, ref=ref, severity=pass_.severity)
     return None
+
+
+def _report_all(watch: Pass, refs: dict[str, str], context: Context) -> None:
+    keys_by_text = defaultdict(list)
+    for key, record in zip(refs, claims.fetch_all(watch, refs), strict=True):
+        keys_by_text[str(watch.body(record, context))].append(key)
+    for text, keys in keys_by_text.items():
+        records, kind = watch.record_type.records(keys), watch.exception_kind
+        exceptions.open_for(
+            records, kind, text, context, severity=watch.severity, pass_name=watch.full_name
+        )

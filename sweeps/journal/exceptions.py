@@ -55,6 +55,7 @@ def open_for(
     severity: str = Severity.WARNING,
     payload: Any = None,
     stake: Any = None,
+    pass_name: str = "",
 ) -> None:
     """Open an exception for each record that has none of this kind, without loading the records.
 
@@ -78,7 +79,7 @@ def open_for(
         stake_fields = {"stake": amount if stake is None else stake, "currency": currency}
     workspace_ids = records.order_by().annotate(sweeps_workspace_id=type_.workspace_sql)
     for workspace_id in workspace_ids.values_list("sweeps_workspace_id", flat=True).distinct():
-        cause = _cause(Subject(kind, workspace_id), severity, "", message, context)
+        cause = _cause(Subject(kind, workspace_id, pass_name), severity, "", message, context)
         opened = insert_from(
             SweepException,
             type_.within(records, workspace_id),
@@ -86,6 +87,7 @@ def open_for(
             workspace=workspace_id,
             kind=kind,
             severity=severity,
+            pass_name=pass_name,
             record_type=type_.label,
             record_id=type_.key_sql,
             record_ref=type_.ref_sql,

@@ -32,7 +32,7 @@ class Session:
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
         # The driver's own cursor: a repair is many small statements, and Core would double each.
-        self.cursor = self.driver.cursor()
+        self.cursor: Any = connection.connection.cursor()
         self.is_sqlite = source.dialect == "sqlite"
         self.mark = "?" if self.is_sqlite else "%s"
 

@@ -23,6 +23,7 @@ from sweeps.outcomes import Unavailable
 
 SLOW_SECONDS = 1.0
 LINGER_SECONDS = 0.01  # After one answer, wait this long for others to store with it.
+BATCH_SECONDS = 0.25  # Calls that are easily looked up get this long to end, to be stored together.
 LOOKUP_SECONDS, MOST_ROUNDS = 0.8, 16  # Prepare as many lookups as take this long.
 
 
@@ -149,6 +150,9 @@ class Pool:
         if self.width == 1 and self.out and (only := self.to_send.get()):
             with connection.execute_wrapper(_forbid_queries):
                 self._send(only)
+        until = time.monotonic() + BATCH_SECONDS * self.service.is_easily_looked_up
+        while self.out and time.monotonic() < until:
+            time.sleep(LINGER_SECONDS / 4)
         ended = []
         with suppress(Empty):
             if wait and self.returned.empty():

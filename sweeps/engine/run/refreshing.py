@@ -30,7 +30,7 @@ from sweeps.text.errors import describe
 
 logger = logging.getLogger(__name__)
 
-MOST_REHEARSED = 50  # A dry run keeps its changes in memory.
+MOST_REHEARSED = 30  # A dry run keeps its changes in memory.
 
 
 @dataclass

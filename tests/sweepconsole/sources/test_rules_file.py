@@ -1,7 +1,9 @@
 """Reading the file, `check_rules` and `draft_rule`."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -192,3 +194,13 @@ def test_an_installation_with_no_rules_never_imports_sqlalchemy(fresh):
     code += "; print('sqlalchemy' in sys.modules)"
     env = fresh.env | {"DJANGO_SETTINGS_MODULE": "sweepconsole.settings"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
+
+
+def test_the_manuals_rules_are_valid(shop, monkeypatch):
+    whole, request = re.findall(r"```toml\n(.*?)```", Path("docs/sources.md").read_text(), re.S)
+    for name in ("SHOP_URL", "SHOP_WRITE_URL", "SHOP_SECRET"):
+        monkeypatch.setenv(name, shop.url if "URL" in name else "the-shops-own-secret")
+    for text in (whole, re.sub(r"repair\.sql.*\]\n", request, whole, flags=re.S)):
+        shop.path.write_text(text)
+        file = loading.load(shop.path)
+        assert (file.all_faults, file.names) == ([], ["shop.expired_reservations"])

@@ -121,7 +121,7 @@ class Dealer:
         return max(min(sizes), 0)
 
     def _is_one_batch(self, are_retries: bool) -> bool:
-        is_bulk = self.job.pass_.kind == "bulk" and not (are_retries or self.job.has_picks)
+        is_bulk = self.job.pass_.is_bulk and not (are_retries or self.job.has_picks)
         return is_bulk or self.tries.is_remote
 
     def _start(self, lane: Lane, turn: list[str]) -> Iterator[Progress]:
