@@ -29,7 +29,6 @@ def approve(findings: QuerySet[Finding], context: Context) -> str:
         raise Problem("It no longer waits for approval.")
     findings.update(approved_at=context.now, approved_by=context.actor, due_at=context.now)
     findings.exclude(ask_at=None).update(ask_at=context.now)
-    events.record(findings, "finding.approved", context)
     request_run(findings[0], context)
     return "Approved. The repair runs in a moment, if the row still matches."
 

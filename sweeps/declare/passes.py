@@ -46,6 +46,7 @@ class Options(TypedDict, total=False):
     metered: bool
     remark: Remark
     refresh: Refresh
+    in_bulk: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +64,11 @@ class Pass:
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
     remark: Remark | None = None  # Given workspaces, says why the pass may find nothing in them.
     refresh: Refresh | None = None
+    in_bulk: bool = False  # For a watch whose records mostly share a text: report many at once.
     exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
     scan: int | None = None  # How many records a watch looks at per run, if not all.
-    in_bulk: bool = (
-        False  # Private. A watch whose records mostly share a text reports them at once.
-    )
 
     @property
     def name(self) -> str:
@@ -148,7 +147,6 @@ class Sweep:
         severity: str = "warning",
         responsible: Sequence[str] = (),
         scan: int | None = None,
-        in_bulk: bool = False,
         **options: Unpack[Options],
     ) -> Callable[[WatchBody[M]], WatchBody[M]]:
         """Keep an exception of `kind` open while a record matches. The function gives its text."""
@@ -157,7 +155,6 @@ class Sweep:
             "severity": severity,
             "responsible": responsible,
             "scan": scan,
-            "in_bulk": in_bulk,
         }
         return self._declare("watch", due, watching, **options)
 
@@ -175,6 +172,7 @@ class Sweep:
         brake_when: Callable[[Context], Q] | None = None,
         remark: Remark | None = None,
         refresh: Refresh | None = None,
+        in_bulk: bool = False,
         **settings: Any,
     ) -> Callable[[Any], Any]:
         defaults = Settings(**settings)
@@ -184,7 +182,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service gets a breaker of its own.
             called = service or Service(f"{self.name}.{body.__name__}")
-            options = (on_parked, audit, phase, metered, brake_when, remark, refresh)
+            options = (on_parked, audit, phase, metered, brake_when, remark, refresh, in_bulk)
             pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
             self.passes.append(pass_)
             return body
