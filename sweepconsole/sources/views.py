@@ -12,6 +12,7 @@ from sweepconsole.sources.models import OPEN, TO_APPROVE, Finding, Scan, Status
 from sweepconsole.sources.rules import loading, values
 from sweepconsole.sources.rules.schema import Rule, Source
 from sweeps import Refused
+from sweeps.declare.passes import find_sweep
 from sweeps.declare.values import worth
 from sweeps.models import SweepException, Workspace
 from sweeps.problems import Problem
@@ -101,11 +102,9 @@ def _card(console: Console, source: Source, health: SweepHealth, home: int | Non
 @click
 def test(console: Console, name: str) -> str:
     file = loading.current()
-    if (source := file.sources.get(name)) is None:
+    if (source := file.sources.get(name)) is None or find_sweep(name) not in console.sweeps:
         raise Http404
     home = Workspace.objects.filter(slug=source.workspace).values_list("pk", flat=True).first()
-    if not console.access.can_see(home):
-        raise Http404
     require_operator(console.access.can_operate(home), "test a source")
     rules = file.rules_of(name)
     # Imported late, so that an installation with no sources never loads SQLAlchemy.

@@ -112,11 +112,12 @@ def test_the_installed_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(
         return fresh.manage("export_records", *flags, **demo).records
 
     records = export()
-    assert sum(each["type"] == "workspace" for each in records) == 4
+    assert sum(each["type"] == "workspace" for each in records) == 5
     assert {"abandoned", "void", "expired", "fulfilled"} <= {each.get("status") for each in records}
     kinds = {each["kind"] for each in export("--type", "exception")}
     planted = {"record_failed", "stock_drift", "billing_failed", "fulfillment_failed", "refund_due"}
     planted |= {"escalation_blocked", "payment_disputed", "refund_failed"}
+    planted |= {"approval_needed", "stuck_row"}  # In the foreign shop.
     assert kinds - {"hold_stranded", "payment_unresolved"} == planted | {"window_expired"}
     assert any(each.get("abandoned") for each in records if each["type"] == "generation")
     assert any(each.get("escalated_at") for each in records if each["type"] == "attention_item")

@@ -85,8 +85,8 @@ class Console:
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
-        """One workspace's own sweep is hidden from the members of the others."""
-        if self.access.sees_installation or not any(each.workspace for each in catalog):
+        """One workspace's own sweep is shown only to those who may see that workspace."""
+        if self.access.is_superuser or not any(each.workspace for each in catalog):
             return list(catalog)
         slugs = {"", *self.access.workspaces().values_list("slug", flat=True)}
         return [each for each in catalog if each.workspace in slugs]

@@ -59,7 +59,7 @@ def test_a_scan_that_is_cut_short_closes_nothing_and_goes_on_in_the_next_run(sho
     shop.sql("DELETE FROM holds WHERE id = 1")
     shop.hold(8)
     monkeypatch.setattr(scanning, "PAGE", 3)
-    shop.sweep(stopping=lambda: Scan.objects.exclude(position=None).exists())
+    shop.sweep(stopping=lambda: True)
     assert found() == list("1234567")
     assert Scan.objects.get().position["after_key"] == "[4]"
     shop.sweep()
