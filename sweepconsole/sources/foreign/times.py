@@ -5,7 +5,7 @@ The database only narrows the rows down, in a way that can use an index. `Clock.
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -102,14 +102,15 @@ class Clock:
         raise Unreadable
 
     def _with_zone(self, moment: datetime) -> datetime:
-        if moment.tzinfo is None:
-            if self.zone is None:
-                raise no_zone(self.name)
-            # When the clocks change, one local time can mean two moments. Take the later.
-            moment = moment.replace(tzinfo=self.zone)
-            other = moment.replace(fold=1)
-            moment = other if other.utcoffset() < moment.utcoffset() else moment  # type: ignore[operator]
-        return min(max(moment, EARLIEST), LATEST).astimezone(UTC)
+        if not EARLIEST.year < moment.year < LATEST.year:  # Written for "always" or "never".
+            return EARLIEST if moment.year <= EARLIEST.year else LATEST
+        if moment.tzinfo:
+            return moment.astimezone(UTC)
+        if self.zone is None:
+            raise no_zone(self.name)
+        # When the clocks change, one local time can mean two moments. Take the later.
+        first, second = self.zone.utcoffset(moment), self.zone.utcoffset(moment.replace(fold=1))
+        return (moment - min(first or timedelta(0), second or timedelta(0))).replace(tzinfo=UTC)
 
 
 def _from_number(number: float) -> datetime | None:

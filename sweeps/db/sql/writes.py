@@ -5,7 +5,7 @@ build their SQL, and on SQLite they split it into many statements.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -110,8 +110,9 @@ def _item(field: Any, place: int) -> str:
 
 
 def _as_json(model: type[Model], names: Sequence[str], rows: Rows) -> str:
-    converters = {
-        place: json.dumps if isinstance(field, JSONField) else _time_as_text
+    adapt = connection.ops.adapt_datetimefield_value  # Once: `connection` is slow to look up.
+    converters: dict[int, Callable[[Any], str]] = {
+        place: json.dumps if isinstance(field, JSONField) else lambda time: str(adapt(time))
         for place, field in enumerate(map(model._meta.get_field, names))
         if isinstance(field, JSONField | DateTimeField)
     }
@@ -120,7 +121,3 @@ def _as_json(model: type[Model], names: Sequence[str], rows: Rows) -> str:
         for row in lists:
             row[place] = None if row[place] is None else convert(row[place])
     return json.dumps(lists)
-
-
-def _time_as_text(value: Any) -> str:
-    return str(connection.ops.adapt_datetimefield_value(value))
