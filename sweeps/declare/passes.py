@@ -15,6 +15,7 @@ from sweeps.db.sql import M
 from sweeps.declare.context import Context, Settings
 from sweeps.declare.due import Due
 from sweeps.declare.record_types import RecordType
+from sweeps.declare.refreshes import Refresh
 from sweeps.declare.registry import record_type
 from sweeps.declare.services import BatchSteps, Binding, ConnectedService, Service, Steps
 from sweeps.outcomes import Later
@@ -44,6 +45,8 @@ class Options(TypedDict, total=False):
     phase: str
     metered: bool
     remark: Remark
+    refresh: Refresh
+    in_bulk: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,8 @@ class Pass:
     metered: bool = False  # The workspace's limit counts calls to `context.allowance.take`.
     brake_when: Callable[[Context], Q] | None = None  # The records that the brake applies to.
     remark: Remark | None = None  # Given workspaces, says why the pass may find nothing in them.
+    refresh: Refresh | None = None
+    in_bulk: bool = False  # For a watch whose records mostly share a text: report many at once.
     exception_kind: str = ""  # The kind and severity of the exceptions that a watch opens.
     severity: str = ""
     responsible: Sequence[str] = ()  # The passes that should repair a watch's records.
@@ -78,6 +83,11 @@ class Pass:
         return " ".join(inspect.cleandoc(self.body.__doc__ or "").partition("\n\n")[0].split())
 
     @property
+    def is_bulk(self) -> bool:
+        """Whether one transaction takes many records, with no call."""
+        return self.kind == "bulk" or self.in_bulk
+
+    @property
     def is_set_based(self) -> bool:
         """Whether a remote pass has `BatchSteps`."""
         return hasattr(self.body, "prepare_all") and not hasattr(self.body, "prepare")
@@ -90,6 +100,12 @@ class Pass:
     @property
     def binding(self) -> Binding | None:
         return self.service.binding if isinstance(self.service, ConnectedService) else None
+
+    @property
+    def service_names(self) -> set[str]:
+        """The services whose outage stops the pass."""
+        services = (self.service, self.refresh and self.refresh.service)
+        return {each.name for each in services if each}
 
     @cached_property
     def record_type(self) -> RecordType:
@@ -106,6 +122,7 @@ class Sweep:
         self.name = name
         self.every = every
         self.chained = chained
+        self.workspace = ""  # Private. The slug of the only workspace that it is for, if any.
         self.passes: list[Pass] = []
         catalog.append(self)
 
@@ -158,6 +175,8 @@ class Sweep:
         metered: bool = False,
         brake_when: Callable[[Context], Q] | None = None,
         remark: Remark | None = None,
+        refresh: Refresh | None = None,
+        in_bulk: bool = False,
         **settings: Any,
     ) -> Callable[[Any], Any]:
         defaults = Settings(**settings)
@@ -167,7 +186,7 @@ class Sweep:
         def decorator(body: Any) -> Any:
             # A pass that names no service gets a breaker of its own.
             called = service or Service(f"{self.name}.{body.__name__}")
-            options = (on_parked, audit, phase, metered, brake_when, remark)
+            options = (on_parked, audit, phase, metered, brake_when, remark, refresh, in_bulk)
             pass_ = Pass(self, kind, due, body, defaults, called, *options, **watching or {})
             self.passes.append(pass_)
             return body

@@ -49,6 +49,8 @@ class Service:
 
     has_connections: ClassVar[bool] = False
     is_shared: ClassVar[bool] = True  # If False, an outage is always one workspace's exception.
+    # Whether a call that may have arrived is cheap to look up, so that calls go in large batches.
+    is_easily_looked_up: ClassVar[bool] = False
 
 
 @dataclass(frozen=True, eq=False)

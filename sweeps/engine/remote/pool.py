@@ -23,6 +23,7 @@ from sweeps.outcomes import Unavailable
 
 MOST_THREADS = 256  # Over all connections. Each holds a socket, and a process may open about 1,000.
 LINGER_SECONDS = 0.01  # After one answer, wait this long for others to store with it.
+BATCH_SECONDS = 0.25  # Calls that are easily looked up get this long to end, to be stored together.
 LOOKUP_SECONDS, MOST_ROUNDS = 0.8, 16  # Prepare as many lookups as take this long.
 
 Limits = Mapping[int | None, tuple[int | None, int | None]]  # Concurrency and rate, by connection.
@@ -95,7 +96,8 @@ class Pool:
                 return max(min(self._allowance(share), max(channel.width - channel.out, 1)), 0)
         rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
         at_once = 1 if share.most == 1 else channel.width
-        return at_once * (max(rounds, 1) if share.was_lookup else 1)
+        is_cheap_to_lose = share.was_lookup or self.job.pass_.service.is_easily_looked_up
+        return at_once * (max(rounds, 1) if is_cheap_to_lose else 1)
 
     @property
     def is_stalled(self) -> bool:
@@ -138,6 +140,9 @@ class Pool:
         if self.is_inline and self.out and (only := self.to_send.get()):
             with connection.execute_wrapper(_forbid_queries):
                 self._send(only)
+        until = time.monotonic() + BATCH_SECONDS * self.job.pass_.service.is_easily_looked_up
+        while self.out and time.monotonic() < until:
+            time.sleep(LINGER_SECONDS / 4)
         ended = []
         with suppress(Empty):
             if wait and self.returned.empty():
