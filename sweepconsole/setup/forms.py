@@ -117,7 +117,11 @@ class TokenForm(OnceForm):
 
 
 class EndpointForm(forms.Form):
-    url = forms.CharField(label="Address", max_length=targets.LONGEST_URL)
+    url = forms.CharField(
+        label="Address",
+        max_length=targets.LONGEST_URL,
+        help_text="Only its host is shown again, since the rest may hold a secret.",
+    )
     kinds = forms.MultipleChoiceField(
         choices=lambda: [(kind, kind) for kind in sorted(outbox.offered)],
         required=False,
@@ -126,11 +130,17 @@ class EndpointForm(forms.Form):
 
     def clean_url(self) -> str:
         try:
-            targets.check(self.cleaned_data["url"])
+            if url := self.cleaned_data["url"]:
+                targets.check(url)
         except Problem as problem:
             raise forms.ValidationError(str(problem)) from None
-        return str(self.cleaned_data["url"])
+        return str(url)
 
 
 class ChangeEndpointForm(EndpointForm, EditForm):
-    pass
+    url = forms.CharField(
+        label="Address",
+        required=False,
+        max_length=targets.LONGEST_URL,
+        help_text="Leave it blank to keep it.",
+    )

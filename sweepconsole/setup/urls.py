@@ -18,6 +18,7 @@ _endpoint: list[URLPattern] = [
     path("test/", endpoints.test, name="test_endpoint"),
     path("turn-on/", endpoints.set_enabled, {"enabled": True}, name="turn_on"),
     path("turn-off/", endpoints.set_enabled, {"enabled": False}, name="turn_off"),
+    path("secret/", endpoints.show_secret, name="show_secret"),
     path("new-secret/", endpoints.replace_secret, name="replace_secret"),
     path("delete/", endpoints.delete, name="delete_endpoint"),
 ]

@@ -79,6 +79,10 @@ def replace_secret(endpoint: Endpoint, context: Context, *, overlap: bool = True
     events.record_one(endpoint, "endpoint.secret_replaced", context, payload)
 
 
+def note_secret_shown(endpoint: Endpoint, context: Context) -> None:
+    events.record_one(endpoint, "endpoint.secret_shown", context)
+
+
 def delete(endpoint: Endpoint, context: Context) -> None:
     this = locked(_row(endpoint))
     _close(this, "The endpoint was deleted.", context, FAILING, TURNED_OFF, MISSED)

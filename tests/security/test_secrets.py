@@ -9,12 +9,12 @@ import pytest
 from django.contrib.sessions.models import Session
 
 from sweeps.db.encryption import Secret
-from sweeps.models import Attempt, Endpoint, SweepException, Webhook
+from sweeps.models import Attempt, Endpoint, Event, SweepException, Webhook
 from sweeps.text.secrets import conceal, concealed, in_url
 from tests.support.alerts import deliver, trouble
 from tests.support.api import endpoint
 from tests.support.logs import logged
-from tests.support.product import export, load, run, told
+from tests.support.product import export, load, run
 from tests.support.records.commerce import paid_order, stock
 from tests.support.tables import database_text
 from tests.support.webhooks import expire
@@ -37,7 +37,7 @@ def enter_credentials(admin, receiver):
     form = {"url": f"http://{receiver.address}/{path}?key={query}"}
     page = admin.post(f"{SETTINGS}endpoints/", form).url
     old = Endpoint.objects.get().secret.reveal()
-    told(admin, f"{page}new-secret/", {})
+    admin.post(f"{page}new-secret/", {"next": page}, follow=True)
     form = {"name": "On call", "url": f"http://user:{password}@{receiver.address}/"}
     assert admin.post(f"{SETTINGS}alerts/", form).status_code == 302
     url = f"http://{receiver.address}/Books0123456789abcdef?key=books-0123456789"
@@ -100,9 +100,21 @@ def test_a_search_of_the_database_an_export_the_logs_and_the_pages_finds_no_cred
         for place, text in places.items()
         if credential in text
     }
-    # An admin edits the address on the endpoint's page, and copies the secret from there.
-    shown = ("endpoint's path", "endpoint's query", "signing secret")
-    assert found == {(name, pages[0]) for name in shown}
+    assert found == set()
+
+
+def test_a_signing_secret_is_shown_once_after_each_audited_click(sign_in, configure):
+    configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
+    admin, page = sign_in("admin"), f"{SETTINGS}endpoints/"
+    for click in ("", "secret/", "new-secret/"):
+        form = {"url": "http://127.0.0.1/", "next": page}
+        shown = admin.post(page + click, form, follow=True)
+        page, secret = shown.request["PATH_INFO"], Endpoint.objects.get().secret.reveal()
+        assert (secret in shown.text, secret in admin.get(page).text) == (True, False)
+    logged = Event.objects.filter(actor=admin.user.username).order_by("pk")
+    assert [each.kind for each in logged] == [
+        f"endpoint.{each}" for each in ("created", "secret_shown", "secret_replaced")
+    ]
 
 
 @pytest.mark.postgresql

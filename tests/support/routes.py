@@ -222,7 +222,7 @@ def _settings():
         yield Route(addresses[name], theirs, theirs, SETTINGS_FORM)
     for name in (
         *("observe", "set_role", "remove_member", "withdraw", "revoke"),
-        *("reminders_on", "reminders_off"),
+        *("reminders_on", "reminders_off", "show_secret"),
         *("test_endpoint", "turn_on", "turn_off", "replace_secret", "delete_endpoint"),
     ):
         yield Route(addresses[name], post=theirs, body=SETTINGS_FORM)

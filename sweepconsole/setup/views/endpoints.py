@@ -1,10 +1,15 @@
-"""The Settings pages for a workspace's webhook endpoints."""
+"""The Settings pages for a workspace's webhook endpoints.
+
+An address is never shown again. A signing secret is shown once after each audited POST that makes,
+replaces or asks for it.
+"""
 
 from contextlib import suppress
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.debug import sensitive_post_parameters
 
 from sweepconsole.setup.forms import ChangeEndpointForm, EndpointForm
 from sweepconsole.setup.views.common import administered, form_of, saving
@@ -17,7 +22,10 @@ from sweeps.views.kit.pages import click, form_page
 from sweeps.webhooks import endpoints
 from sweeps.webhooks.messages import was_accepted
 
+TO_SHOW = "endpoint_secret_to_show"  # The session holds the endpoint's id, never its secret.
 
+
+@sensitive_post_parameters("url")
 @form_page
 def endpoint_list(console: Console, slug: str) -> HttpResponse:
     workspace = administered(console, slug)
@@ -25,6 +33,7 @@ def endpoint_list(console: Console, slug: str) -> HttpResponse:
     if form.is_valid():
         with saving(form, workspace.pk):
             endpoint = endpoints.add(workspace, context=console.context(), **form.cleaned_data)
+            console.request.session[TO_SHOW] = endpoint.pk
             messages.success(console.request, "Added. Give the receiver its secret, then test it.")
             return redirect("setup:endpoint", slug, endpoint.pk)
     listed = workspace.endpoints.order_by("pk")
@@ -33,12 +42,11 @@ def endpoint_list(console: Console, slug: str) -> HttpResponse:
     )
 
 
+@sensitive_post_parameters("url")
 @form_page
 def detail(console: Console, slug: str, pk: int) -> HttpResponse:
     endpoint = _endpoint(console, slug, pk)
-    address = "" if endpoint.url.is_lost else endpoint.url.reveal()
-    initial = {"url": address, "kinds": endpoint.kinds.split()}
-    form = form_of(console, ChangeEndpointForm, initial=initial)
+    form = form_of(console, ChangeEndpointForm, initial={"kinds": endpoint.kinds.split()})
     if form.is_valid():
         with saving(form, endpoint.workspace_id):
             url, kinds = form.edits.get("url"), form.edits.get("kinds")
@@ -47,8 +55,9 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
             return redirect("setup:endpoint", slug, pk)
     secret, overlap_ends = "", None
     with suppress(KeyLost):
+        if console.request.session.pop(TO_SHOW, None) == pk:
+            secret = endpoint.secret.reveal()
         overlap_ends = max(endpoint.overlapping_secrets(console.now).values(), default=None)
-        secret = endpoint.secret.reveal()
     return console.render(
         "sweepconsole/endpoint.html",
         workspace=endpoint.workspace,
@@ -83,10 +92,20 @@ def set_enabled(console: Console, slug: str, pk: int, enabled: bool) -> str:
 
 
 @click
+def show_secret(console: Console, slug: str, pk: int) -> HttpResponse:
+    endpoint = _endpoint(console, slug, pk)
+    with scope.within(endpoint.workspace_id):
+        endpoints.note_secret_shown(endpoint, console.context())
+    console.request.session[TO_SHOW] = pk
+    return redirect("setup:endpoint", slug, pk)
+
+
+@click
 def replace_secret(console: Console, slug: str, pk: int) -> str:
     endpoint, overlap = _endpoint(console, slug, pk), "at_once" not in console.request.POST
     with scope.within(endpoint.workspace_id):
         endpoints.replace_secret(endpoint, console.context(), overlap=overlap)
+    console.request.session[TO_SHOW] = pk
     if endpoint.old_secrets:
         return "It has a new secret. The old one signs too for a day, while the receiver changes."
     return "It has a new secret. Webhooks that the receiver refuses meanwhile are retried."
