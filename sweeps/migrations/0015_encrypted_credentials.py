@@ -47,8 +47,10 @@ def encrypt(apps: Any, schema_editor: Any) -> None:
             plain_secrets={},  # PostgreSQL keeps a dropped column's values in its rows.
         )
     for each in destinations.all():
+        # The unkeyed digest of a workspace's address would confirm a guess at it.
         url = each.url.ciphertext
-        destinations.filter(pk=each.pk).update(url=stored(url) if url else None)
+        values = {"url": stored(url), "digest": str(each.pk)} if url else {"url": None}
+        destinations.filter(pk=each.pk).update(**values)
 
 
 class Migration(migrations.Migration):

@@ -35,7 +35,7 @@ class Destination(Scoped):
 
     name = models.CharField(max_length=100)
     url = SecretField("address", null=True, blank=True)  # The installation's stay in its settings.
-    digest = models.CharField(max_length=64)  # Of the URL.
+    digest = models.CharField(max_length=64)  # Of the URL. A workspace's is keyed.
     # These two describe a workspace's URL.
     service = models.TextField(blank=True)
     is_pager = models.BooleanField(default=False)
@@ -67,7 +67,7 @@ class Destination(Scoped):
     def last_error(self) -> str:
         """Why an alert is failing, if any is, or why none can be sent."""
         if self.url and self.url.is_lost:
-            return KeyLost.MESSAGE
+            return f"{KeyLost.MESSAGE} Give it the same name, to keep its waiting alerts."
         failing = self.alerts.filter(failing_since__isnull=False).order_by("failing_since")
         return failing.values_list("error", flat=True).last() or ""
 

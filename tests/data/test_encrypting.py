@@ -38,7 +38,7 @@ def store_plainly(ends_at):
         rows("Endpoint").create(workspace=home, url=URL, secret=SECRET, created_at=ends_at)
     rows = migrate(BEFORE)
     rows("Endpoint").filter(workspace=home.pk).update(old_secrets={OLD_SECRET: ends_at.isoformat()})
-    rows("Destination").create(workspace_id=home.pk, url=PAGER)
+    rows("Destination").create(workspace_id=home.pk, url=PAGER, digest="digest-of-hunter2")
     rows("Destination").create(name="the installation's")
 
 

@@ -184,6 +184,18 @@ def test_with_a_lost_key_the_credentials_can_be_entered_again(hook, use, receive
     assert manage("rotate_key").code == 0
 
 
+def test_a_destinations_digest_needs_the_key_and_a_rotation_lets_no_duplicate_in(
+    hook, use, receiver, sign_in
+):
+    first = Destination.objects.get()
+    use("the-second-key", "the-first-key")
+    admin, form = sign_in("admin"), {"name": "Again", "url": first.url.reveal()}
+    assert "already, named On call" in admin.post(f"{SETTINGS}alerts/", form).text
+    told(admin, f"{SETTINGS}alerts/{first.pk}/remove/", {})
+    add_destination(admin, receiver)
+    assert Destination.objects.get().digest != first.digest
+
+
 @pytest.mark.sqlite
 def test_plain_text_cannot_be_stored_and_a_secret_does_not_print(hook):
     with pytest.raises(TypeError, match=r"Endpoint\.url takes Secret\.of"):

@@ -1,7 +1,8 @@
 """The actions on destinations: add, test, remove and forget.
 
 The installation's destinations are its `ALERT_URLS`. Each has a row, which holds a digest of its
-URL and never the URL itself.
+URL and never the URL itself. A workspace's row holds its URL encrypted, and a keyed digest, so that
+the database alone cannot confirm a guess at a password in it.
 """
 
 from datetime import timedelta
@@ -9,6 +10,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.crypto import salted_hmac
 
 from sweeps import Context, Due, Unavailable
 from sweeps.db.encryption import Secret, lost
@@ -64,13 +66,19 @@ def of_installation() -> list[Destination]:
 def add(workspace: Workspace, name: str, url: str, severity: str, context: Context) -> Destination:
     """The new destination is also told of the incidents that are open now.
 
-    If it exists, and its key is lost, it gets its address back and keeps its waiting alerts.
+    One with this name and service whose key is lost gets the address, and keeps its waiting alerts.
     """
     from sweeps.monitoring.alerts import channels  # noqa: PLC0415  As in `channel`.
 
     sender, others = channels.checked(url), Destination.objects.of(workspace.pk)
-    for same in others.filter(lost("url"), digest=digest(url)):
-        others.filter(pk=same.pk).update(url=Secret.of(url), name=name, severity=severity)
+    keyed = salted_hmac(__name__, url.encode(errors="replace"), algorithm="sha256").hexdigest()
+    address = {"url": Secret.of(url), "digest": keyed}
+    # A digest changes with the key, so it only stops two requests that add one address at once.
+    for same in others.exclude(lost("url")):
+        if url_of(same) == url:
+            raise _taken(same)
+    for same in others.filter(lost("url"), name=name, service=sender.service):
+        others.filter(pk=same.pk).update(**address, severity=severity)
         Incident.objects.filter(workspace=workspace).update(audience="")
         events.record_one(same, "destination.restored", context)
         return same
@@ -78,20 +86,24 @@ def add(workspace: Workspace, name: str, url: str, severity: str, context: Conte
         raise Problem(f"A workspace can have {MOST_PER_WORKSPACE} destinations. Remove one first.")
     destination, is_new = others.get_or_create(
         workspace=workspace,
-        digest=digest(url),
+        digest=keyed,
         defaults={
+            **address,
             "name": name,
-            "url": Secret.of(url),
             "severity": severity,
             "service": sender.service,
             "is_pager": sender.is_pager,
         },
     )
     if not is_new:
-        raise Problem(f"This address is a destination already, named {destination}.")
+        raise _taken(destination)
     Incident.objects.filter(workspace=workspace).update(audience="")
     events.record_one(destination, "destination.created", context)
     return destination
+
+
+def _taken(destination: Destination) -> Problem:
+    return Problem(f"This address is a destination already, named {destination}.")
 
 
 def send_test(destination: Destination, context: Context) -> None:
