@@ -22,11 +22,16 @@ from sweeps.toolkit.passes import ConnectedService
 
 CALLS_AT_ONCE = 8
 
+
+class _Warehouse(ConnectedService):
+    skips_erased = False  # Its order then needs attention, and a person says whether it went out.
+
+
 ACCOUNTING = ConnectedService(
     "Accounting", configured=lambda: has_default("accounting"), concurrency=CALLS_AT_ONCE
 )
 # With no service, fulfillment still confirms holds and issues vouchers and grants.
-FULFILLMENT = ConnectedService("Fulfillment", concurrency=CALLS_AT_ONCE)
+FULFILLMENT = _Warehouse("Fulfillment", concurrency=CALLS_AT_ONCE)
 SUPPLIER = ConnectedService(
     "Supplier",
     configured=lambda: has_default("supplier"),

@@ -48,6 +48,8 @@ class Service:
     rate: int | None = None
 
     has_connections: ClassVar[bool] = False
+    # If False, its passes take the records of an erased connection too, and give them up.
+    skips_erased: ClassVar[bool] = True
     is_shared: ClassVar[bool] = True  # If False, an outage is always one workspace's exception.
 
 

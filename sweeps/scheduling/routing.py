@@ -58,6 +58,8 @@ def is_configured(service: Service, binding: Binding | None = None) -> Q:
 
 
 def can_call(service: Service, connection: Sql) -> Q:
+    if service.configured() and not service.skips_erased:
+        return Q()
     own = Connection.objects.filter(service=service.name).values("pk")
     never_null = Coalesce(connection, 0, output_field=BigIntegerField())
     if service.configured():

@@ -62,13 +62,16 @@ class CurrentSettings:
         return read_all_workspaces(lambda: set(erased))
 
     def can_call(self, service: Service, connection_id: int | None) -> bool:
-        return connection_id not in self._erased if connection_id else service.configured()
+        if connection_id is None:
+            return service.configured()
+        return not (service.skips_erased and connection_id in self._erased)
 
     def is_partly_configured(self, service: Service) -> bool:
         """Whether some of its connections can be called, and others cannot."""
         if not (self.has_connections(service) and self.is_configured(service)):
             return False
-        return not service.configured() or (service.name, False) in self._connected
+        has_erased = (service.name, False) in self._connected
+        return not service.configured() or (service.skips_erased and has_erased)
 
     def pause(self, sweep: Sweep) -> Schedule | None:
         schedule = self._schedules.get(sweep.name)

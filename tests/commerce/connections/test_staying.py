@@ -201,6 +201,36 @@ def test_an_erased_connection_is_not_called_and_its_refund_goes_to_a_person(
     assert open_exceptions() == []
 
 
+def test_an_unanswered_delivery_at_an_erased_warehouse_goes_to_a_person(account, sign_in):
+    closed, admin = connect("fulfillment", old := account()), sign_in("admin")
+    load(paid_order(lines=[]))
+    old.tell(fault="lose_reply")
+    run("fulfillment")
+    connect("fulfillment", new := account())
+    told(admin, f"/settings/workspaces/acme/connections/{closed.pk}/erase/", {})
+    run("fulfillment")
+    [failed] = open_exceptions()
+    assert "are erased. The order may have been delivered" in failed.message
+    act(admin, Order.objects.get(), "Mark as not delivered")
+    act(admin, Order.objects.get(), "Retry fulfillment"), run("fulfillment")
+    assert (len(old.requests), new.delivered, kinds()) == (1, ["o1"], [])
+
+
+def test_a_delivery_whose_default_is_gone_waits_for_a_takeover(sandbox, account, settings, sign_in):
+    load(paid_order(lines=[]))
+    sandbox.tell(fault="lose_reply")
+    run("fulfillment")
+    settings.COMMERCE_SERVICES, admin = {}, sign_in("admin")
+    connect("fulfillment", same := account())
+    for _ in range(2):
+        run("fulfillment")
+        [failed] = open_exceptions()
+        assert ("take over its records" in failed.message, [*same.requests]) == (True, [])
+        act(admin, Order.objects.get(), "Retry fulfillment")
+    try_connect("fulfillment", "--take-over"), run("fulfillment")
+    assert (status("o1"), same.keys("/fulfillment")) == ("fulfilled", sandbox.keys("/fulfillment"))
+
+
 def test_an_export_is_compared_with_the_payments_of_its_own_account_only(account):
     def paid(name, workspace="acme"):
         made = payment(ref=name, provider_ref=f"ch_{name}", at=ago(10).isoformat())
