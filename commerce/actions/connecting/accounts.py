@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db.models import Case, F, When
 
 from commerce import services
-from commerce.models import Order, Payment
+from commerce.models import Payment
 from commerce.services import own
 from commerce.services.own import Credentials
 from sweeps import Service
@@ -92,13 +92,6 @@ def readable(connection: Connection) -> Credentials:
         return Credentials.of(connection)
     except KeyLost:
         return Credentials()
-
-
-def has_money(connection: Connection) -> bool:
-    """Whether any payment or bill stays with the connection."""
-    home = {"workspace": connection.workspace_id}
-    billed = Order.objects.filter(**home, billing_connection=connection)
-    return Payment.objects.filter(**home, connection=connection).exists() or billed.exists()
 
 
 def _stripe(credentials: Credentials) -> Any:

@@ -21,6 +21,8 @@ from sweeps.toolkit.db import scope
 from sweeps.toolkit.errors import BadAnswer, Problem, describe
 from sweeps.toolkit.models import Connection, Workspace
 
+_CONNECT_INSTEAD = "Connect it as another account."
+
 
 class Limits(TypedDict, total=False):
     concurrency: int | None
@@ -56,14 +58,21 @@ def connect(
 
 
 def change(connection: Connection, given: Credentials, limits: Limits, context: Context) -> None:
-    """Give a connection a new address or key, which a person says is for the same account."""
+    """Give a connection a new address or key, which a person says is for the same account.
+
+    A blank Connect account is kept.
+    """
+    known = accounts.readable(connection)
+    if known.stripe_key and given.stripe_account not in ("", known.stripe_account):
+        raise Problem(f"{given.stripe_account} is not {connection.label}. {_CONNECT_INSTEAD}")
+    given = replace(given, stripe_account=given.stripe_account or known.stripe_account)
     if given.kind != connection.kind:
         needed = "a Stripe key" if connection.kind == own.STRIPE else "an address"
         raise Problem(f"{connection} needs {needed}.")
     service = services.BY_NAME[connection.service.lower()]
     account = Account.of(service, _with_kept_key(given, connection))
     if given.kind == own.STRIPE and account.name and connection.account not in ("", account.name):
-        raise Problem(f"That key is for {account.label}. Connect it as another account.")
+        raise Problem(f"That key is for {account.label}. {_CONNECT_INSTEAD}")
     with scope.within(connection.workspace_id):
         _save(connection, account, limits, context, makes_current=False)
 
@@ -87,12 +96,10 @@ def _is_same(account: Account, connection: Connection) -> bool:
     answer = account.is_that_of(connection)
     if answer is not None or connection.retired_at:
         return bool(answer)
-    if accounts.has_money(connection):
-        raise Problem(
-            f"Stripe does not say whether this key is for the account of {connection}. If it is, "
-            "change that connection (--same-account). If not, say so (--new-account)."
-        )
-    return True
+    raise Problem(
+        f"Stripe does not say whether this key is for the account of {connection}. If it is, "
+        "change that connection (--same-account). If not, say so (--new-account)."
+    )
 
 
 def _with_kept_key(given: Credentials, connection: Connection) -> Credentials:

@@ -80,12 +80,7 @@ def detail(console: Console, slug: str, pk: int) -> HttpResponse:
     elif connection.kind == own.STRIPE:
         form.fields["token"].required = not console.access.is_superuser
     if form.is_valid():
-        given = form.credentials
-        given = replace(
-            given,
-            url=given.url or known.url,
-            stripe_account=given.stripe_account or known.stripe_account,
-        )
+        given = replace(form.credentials, url=form.credentials.url or known.url)
         try:
             connecting.change(connection, given, form.limits, console.context())
         except Problem as problem:

@@ -3,6 +3,7 @@
 import pytest
 
 from commerce.models import Notice, Payment
+from commerce.services.own import Credentials
 from sweeps.models import Connection
 from tests.support.connections import connect_stripe, try_connect
 from tests.support.product import load, run
@@ -97,13 +98,23 @@ def test_a_new_key_is_the_same_connection_only_for_the_same_account(
     assert states() == {"acme": "succeeded"}
 
 
-def test_when_stripe_will_not_say_whose_key_it_is_a_person_must(stripe, theirs):
+@pytest.mark.parametrize("has_payment", [True, False])
+def test_when_stripe_will_not_say_whose_key_it_is_a_person_must(stripe, theirs, has_payment):
     first = connect_stripe(KEYS[0])
-    paying_by(theirs.intent("succeeded"))
+    if has_payment:
+        paying_by(theirs.intent("succeeded"))
     theirs.canned = 503, ""
     refused = try_connect("accounting", "--stripe", typed=KEYS[1])
     assert (refused.code, "--same-account" in refused.error) == (1, True)
     assert connect_stripe(KEYS[1], "", "--same-account") == first
+
+
+def test_a_new_key_for_the_same_connect_account_still_acts_as_that_account(stripe, theirs):
+    connect_stripe("", OURS, "--stripe-account", "acct_acme")
+    stripe.canned = theirs.canned = 503, ""
+    flags = "--stripe", "--same-account", "--stripe-account", "acct_other"
+    assert "as another account" in try_connect("accounting", *flags, typed=KEY).error
+    assert Credentials.of(connect_stripe(KEY, "", "--same-account")).stripe_account == "acct_acme"
 
 
 def test_a_wrong_key_or_another_accounts_changes_nothing(stripe, theirs):
