@@ -43,7 +43,8 @@ def save_aliases(notice: Notice, aliases: list[str]) -> None:
 def match_notice(notice: Notice, context: Context) -> bool:
     """Request a lookup of the notice's payments and invoices. False if its account has none.
 
-    Another connection to the same account gets the event too, so its records are left to that one.
+    The default's events also reach the connections that took over from it. Any other connection to
+    the same account gets the event too, so its records are left to that one.
     """
     refs, connection = [notice.provider_ref, *(notice.aliases or ())], context.connection
     payments = Payment.objects.filter(at_same_account(connection), provider_ref__in=refs)
@@ -55,9 +56,10 @@ def match_notice(notice: Notice, context: Context) -> bool:
             *payments.values_list("workspace", "connection"),
             *invoices.values_list("workspace", BILL.path),
         }
-    payments = Payment.objects.filter(connection=connection, provider_ref__in=refs)
-    invoices = invoices.filter(order__billing_connection=connection)
-    workspace_ids = [pk for pk, connection_id in found if connection_id == notice.connection_id]
+    if connection:
+        payments = payments.filter(connection=connection)
+        invoices = invoices.filter(order__billing_connection=connection)
+    workspace_ids = {pk for pk, at in found if notice.connection_id in (None, at)}
     for workspace_id in workspace_ids:
         with scope.within(workspace_id):
             request_lookup(payments.filter(workspace=workspace_id), context)

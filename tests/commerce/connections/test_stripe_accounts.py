@@ -82,6 +82,12 @@ def test_two_connections_to_one_account_raise_no_alarm_about_each_others_money(s
     assert (kinds(), Notice.objects.filter(match_at=None).count()) == ([], 2)
 
 
+def test_the_defaults_address_still_serves_a_connection_to_the_same_account(stripe):
+    paying_by(intent := stripe.intent("succeeded")), paying_by(stripe.intent("succeeded"), "bolt")
+    connect_stripe(KEY), notify(intent), run()
+    assert states() == {"acme": "succeeded", "bolt": "pending"}
+
+
 @pytest.mark.parametrize("may_read_account", [True, False])
 def test_a_new_key_is_the_same_connection_only_for_the_same_account(
     stripe, theirs, may_read_account
