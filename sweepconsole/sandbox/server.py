@@ -29,6 +29,7 @@ from sweepconsole.sandbox.export import payments_csv
 from sweepconsole.sandbox.faults import Fault
 
 SERVICES = ("ACCOUNTING", "FULFILLMENT", "SUPPLIER")
+WRONG_TOKEN, DOWN = "The token is missing or wrong.", "The sandbox was told to be down."
 
 
 class Sandbox(ThreadingHTTPServer):
@@ -109,6 +110,20 @@ class Handler(BaseHTTPRequestHandler):
             }
         return self.reply(200, json.dumps(books, indent=1))
 
+    def do_OPTIONS(self) -> None:
+        """A test of the fulfillment service. It uses up no fault."""
+        down = (each for each in self.server.faults if each.fault == "down" and each.times != 0)
+        if not self.is_authorized:
+            return self.fail(401, WRONG_TOKEN)
+        if any(self.path.startswith(each.path) for each in down):
+            return self.fail(503, DOWN)
+        return self.reply(200, "{}")
+
+    @property
+    def is_authorized(self) -> bool:
+        token = self.server.token
+        return not token or self.headers["Authorization"] == f"Bearer {token}"
+
     def do_POST(self) -> None:
         try:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
@@ -154,14 +169,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve(self, path: str, body: Json) -> None:
         sandbox, key = self.server, self.headers.get("Idempotency-Key", "")
-        if sandbox.token and self.headers["Authorization"] != f"Bearer {sandbox.token}":
-            return self.fail(401, "The token is missing or wrong.")
+        if not self.is_authorized:
+            return self.fail(401, WRONG_TOKEN)
         with sandbox.lock:
             sandbox.requests.append({"path": path, "key": key})
             fault = next((f for f in sandbox.faults if f.take_if_matching(path, body)), None)
         match fault:
             case Fault(fault="down"):
-                return self.fail(503, "The sandbox was told to be down.", fault.retry_after)
+                return self.fail(503, DOWN, fault.retry_after)
             case Fault(fault="refuse"):
                 return self.fail(422, fault.body or "The sandbox was told to refuse.")
             case Fault(fault="answer", change=None):

@@ -16,6 +16,14 @@ def test_each_service_is_tried_without_an_effect(sign_in, sandbox):
     assert (sandbox.books.payments, sandbox.delivered) == ([], [])
 
 
+def test_a_warehouse_that_is_down_or_has_another_token_fails_its_test(sign_in, sandbox):
+    staff = sign_in("staff")
+    sandbox.tell(fault="down", path="/fulfillment")
+    assert "answered 503" in press(staff, "fulfillment")
+    sandbox.token = "another"
+    assert "answered 401" in press(staff, "fulfillment")
+
+
 def test_a_failed_test_says_why_and_shows_no_credential(sign_in, sandbox):
     staff, sandbox.token = sign_in("staff"), "another"
     said = press(staff, "accounting")
