@@ -5,10 +5,11 @@ from axe_playwright_python.base import AXE_SCRIPT
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from sweeps.models import Endpoint
+from sweeps.models import Endpoint, Workspace
 from tests.support import browser, console
 from tests.support.browser import PATIENCE, sees, signed_in
 from tests.support.product import in_thread
+from tests.support.routes import connection
 
 pytestmark = [
     pytest.mark.sqlite,
@@ -33,6 +34,10 @@ def test_axe_finds_nothing_serious_in_either_theme_and_the_csp_blocks_nothing(in
         if name not in ("sweeps:export", "sweeps:record")
     ]
     tabs = ("", "members/", "tokens/", "endpoints/", f"endpoints/{Endpoint.objects.get().pk}/")
+    own = connection(Workspace.objects.get(slug="acme"), "Stripe acct_1NvXk2LkdIwHu7ix (test mode)")
+    tabs += tuple(
+        f"connections/{each}" for each in ("", "new/stripe/", "new/supplier/", f"{own.pk}/")
+    )
     paths += [
         "/settings/",
         "/settings/workspaces/acme/alerts/",
