@@ -29,6 +29,12 @@ def with_accounting(binding: Binding) -> Q:
     return routing.is_configured(ACCOUNTING, binding)
 
 
+def is_erased(binding: Binding) -> Q:
+    """Matches the records that stay with a connection whose credentials are erased."""
+    erased = Connection.objects.filter(credentials__isnull=True)
+    return Q(binding.once or Q(), **{f"{binding.path}__in": erased})
+
+
 def has_accounting(records: QuerySet[Any], binding: Binding = PAYMENT) -> bool:
     return records.filter(with_accounting(binding)).exists()
 

@@ -1,6 +1,6 @@
 """The reconciler sweep: watch for stuck records, repeat payment lookups, and finish refunds."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Least
@@ -176,13 +176,19 @@ def watch_old_refunds(adjustment: Adjustment, context: Context) -> str:
     return f"{why} Approve it to send it now, or record its outcome."
 
 
+def _bill_needs_a_person(now: datetime) -> Q:
+    to_approve = history.bill_needs_approval(now) & connections.with_accounting(connections.BILL)
+    return to_approve | Q(connections.is_erased(connections.BILL), due_at__lte=now)
+
+
 @reconciler.watch(
     Due(
         Bill,
         when={
             **BILLABLE,
-            "It waits for approval": AsOf(history.bill_needs_approval),
-            "Accounting is configured": _with_accounting(connections.BILL),
+            "It waits for approval, or is due at an account whose credentials are erased": AsOf(
+                _bill_needs_a_person, ACCOUNTING.configured
+            ),
         },
     ),
     kind=APPROVAL_NEEDED,
@@ -190,6 +196,11 @@ def watch_old_refunds(adjustment: Adjustment, context: Context) -> str:
 )
 def watch_old_bills(bill: Bill, context: Context) -> str:
     """Ask a person about unsent bills that are over 7 days due, or follow a refund or dispute."""
+    if Bill.objects.filter(connections.is_erased(connections.BILL), pk=bill.pk).exists():
+        return (
+            f"This {bill.kind} is due at an account whose credentials are erased. Enter them again "
+            "in Settings, or collect it another way and mark it as billed."
+        )
     if bill.sent_at:
         why = (
             f"The shop has sent this {bill.kind} before, with no key for Accounting to know it by."

@@ -2,7 +2,7 @@
 
 import pytest
 
-from commerce.models import Adjustment, Order, Payment
+from commerce.models import Adjustment, Bill, Order, Payment
 from sweeps.models import Connection
 from tests.support.books import ago, compare, counted, row
 from tests.support.connections import connect, try_connect
@@ -214,6 +214,22 @@ def test_an_unanswered_delivery_at_an_erased_warehouse_goes_to_a_person(account,
     act(admin, Order.objects.get(), "Mark as not delivered")
     act(admin, Order.objects.get(), "Retry fulfillment"), run("fulfillment")
     assert (len(old.requests), new.delivered, kinds()) == (1, ["o1"], [])
+
+
+def test_an_installment_that_falls_due_at_an_erased_account_goes_to_a_person(
+    account, sign_in, travel
+):
+    closed, admin = connect("accounting", account()), sign_in("admin")
+    load(billed_order("o1", (-1, "20.00"), (30, "20.00"), lines=[])), run()
+    connect("accounting", account())
+    told(admin, f"/settings/workspaces/acme/connections/{closed.pk}/erase/", {})
+    run("reconciler")
+    assert kinds() == []
+    travel(hours=1), run("reconciler")
+    [stuck] = open_exceptions()
+    assert "credentials are erased" in stuck.message
+    act(admin, Bill.objects.get(status="scheduled"), "Mark as billed"), run("reconciler")
+    assert kinds() == []
 
 
 def test_a_delivery_whose_default_is_gone_waits_for_a_takeover(sandbox, account, settings, sign_in):
