@@ -25,7 +25,7 @@ from tests.data.spare import new_database, spare_database, switched_to
 from tests.data.working import assert_the_product_works
 from tests.support import console
 from tests.support.alerts import titles
-from tests.support.product import run
+from tests.support.product import manage, run
 from tests.support.servers.postgres import APPLICATION
 
 MEMBERS = "/settings/workspaces/acme/members/"
@@ -91,6 +91,9 @@ def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path
         upgrade(dump)
         assert missing(dump) == []
         assert Counter(dict(Order.objects.values_list("pk", KEPT))) == paid_by_order(dump)
+        # What was under way stays with the default, so this warehouse never has to answer.
+        another = ("--url", f"{sandbox.url}/no-such-route")
+        assert manage("connect", "acme", "fulfillment", *another).code == 0
         assert_the_product_works(sandbox, [*console.pages().values(), MEMBERS])
 
 
