@@ -45,6 +45,9 @@ class Options(TypedDict, total=False):
     phase: str
     metered: bool
     remark: Remark
+
+
+class _WithPrivate(Options, total=False):
     refresh: Refresh
     in_bulk: bool
 
@@ -129,16 +132,20 @@ class Sweep:
     def __repr__(self) -> str:
         return f"<Sweep {self.name}>"
 
-    def bulk(self, due: Due[M], **options: Unpack[Options]) -> Callable[[BulkBody[M]], BulkBody[M]]:
+    def bulk(
+        self, due: Due[M], **options: Unpack[_WithPrivate]
+    ) -> Callable[[BulkBody[M]], BulkBody[M]]:
         """The function gets a queryset of one workspace's locked, still-due records."""
         return self._declare("bulk", due, **options)
 
-    def each(self, due: Due[M], **options: Unpack[Options]) -> Callable[[EachBody[M]], EachBody[M]]:
+    def each(
+        self, due: Due[M], **options: Unpack[_WithPrivate]
+    ) -> Callable[[EachBody[M]], EachBody[M]]:
         """The function gets one locked, still-due record."""
         return self._declare("each", due, **options)
 
     def remote(
-        self, due: Due[M], **options: Unpack[Options]
+        self, due: Due[M], **options: Unpack[_WithPrivate]
     ) -> Callable[[RemoteBody[M]], RemoteBody[M]]:
         """The class has the three steps `prepare`, `call` and `settle`."""
         return self._declare("remote", due, **options)
@@ -151,7 +158,7 @@ class Sweep:
         severity: str = "warning",
         responsible: Sequence[str] = (),
         scan: int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[_WithPrivate],
     ) -> Callable[[WatchBody[M]], WatchBody[M]]:
         """Keep an exception of `kind` open while a record matches. The function gives its text."""
         watching = {
