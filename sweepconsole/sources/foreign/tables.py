@@ -12,7 +12,7 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
-from sweepconsole.sources.foreign import columns, times
+from sweepconsole.sources.foreign import columns, requirements, times
 from sweepconsole.sources.foreign.columns import Kind
 from sweepconsole.sources.foreign.errors import SourceError
 from sweepconsole.sources.foreign.sessions import Session, transaction
@@ -49,6 +49,7 @@ class Table:
     def __init__(self, rule: Rule, session: Session) -> None:
         """Raises `SourceError` if the rule does not fit the table as it is now."""
         self.rule = rule
+        requirements.check(rule, session)
         self.columns = columns.of(session, *rule.place)
         if missing := [name for name in rule.columns if name not in self.columns]:
             raise SourceError(" ".join(unknown("column", name, self.columns) for name in missing))

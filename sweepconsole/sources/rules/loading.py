@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from sweepconsole.sources.rules import packs
 from sweepconsole.sources.rules.requests import HttpRepair
 from sweepconsole.sources.rules.schema import Payment, Repair, Rule, Source
 from sweeps.text import secrets
@@ -112,8 +113,10 @@ def _add_sources(
                 raise _Invalid("Another sweep has this name.")
             settings = dict(_table(given))
             rules = _table(settings.pop("rules", {}))
-            file.sources[name] = source = _source(name, settings, path.parent)
-        except _Invalid as error:
+            source = _source(name, settings, path.parent)
+            rules = packs.with_pack(source, rules)
+            file.sources[name] = source
+        except (_Invalid, packs.Unfit) as error:
             file.faults += [Fault(path, name, "", cause) for cause in error.args]
             continue
         for rule, text in rules.items():
@@ -129,8 +132,10 @@ def _source(name: str, given: Mapping[str, Any], folder: Path) -> Source:
 
 def _add_rule(file: RulesFile, path: Path, source: Source, name: str, given: Any) -> None:
     try:
-        rule = _validate(Rule, name, _table(given), source=source)
-    except _Invalid as error:
+        if (given := packs.completed(source, name, _table(given))) is None:
+            return
+        rule = _validate(Rule, name, given, source=source)
+    except (_Invalid, packs.Unfit) as error:
         faults = [Fault(path, source.name, name, cause) for cause in error.args]
         if _NAME.fullmatch(name):
             file.broken[f"{source.name}.{name}"] = faults

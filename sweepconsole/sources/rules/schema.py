@@ -85,6 +85,12 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
 
+class Parameters(Part):
+    """A pack's. Unlike a dictionary, this leaves a source hashable."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 class Source(Part):
     name: str
     folder: Path  # The rules file's, where a relative SQLite path starts.
@@ -94,6 +100,8 @@ class Source(Part):
     every: Annotated[Period, AfterValidator(_interval)] = timedelta(minutes=1)
     timeout: Annotated[Period, AfterValidator(_timeout)] = timedelta(seconds=30)
     time_zone: ZoneInfo | None = None
+    pack: Name | None = None
+    parameters: Parameters = Field(Parameters(), repr=False)
 
     @model_validator(mode="after")
     def _one_kind_of_database(self) -> Self:
@@ -144,6 +152,7 @@ class Rule(Part):
     at: Name | None = None
     after: Period = timedelta(0)
     when: dict[Name, str] = {}
+    requires: dict[Name, str] = {}  # Conditions on the whole database. If one fails, so do scans.
     show: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()
     value: tuple[Name, Name] | None = None
     payment: Payment | None = None
@@ -169,8 +178,9 @@ class Rule(Part):
     def _has_usable_templates(self) -> Self:
         place = ""
         try:
-            for name, text in self.when.items():
-                place = f"when.{name!r}"
+            named = [(f"when.{name!r}", text) for name, text in self.when.items()]
+            named += [(f"requires.{name!r}", text) for name, text in self.requires.items()]
+            for place, text in named:  # noqa: B007
                 if Sql.read(text, self.source.dialect).placeholders:
                     raise ValueError("A condition names its columns with no colon")
             place = "repair.sql"
