@@ -3,7 +3,7 @@ HOST ?= 127.0.0.1
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo run install test chaos bench lint lock
+.PHONY: demo run install test chaos medusa bench lint lock
 
 demo: .venv/requirements.installed
 	@exec $(BIN)/python manage.py up --demo --host $(HOST) --port $(PORT)
@@ -18,6 +18,9 @@ test: install
 
 chaos: install
 	@$(BIN)/python -m tests.chaos $(ARGS)
+
+medusa: install
+	@$(BIN)/pytest tests/medusa/proof.py $(ARGS)
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ARGS)
