@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from unittest.mock import patch
 from uuid import uuid4
 
@@ -89,7 +89,7 @@ class PostgreSQL(Database):
         processes.manage(self.env() | owner, "migrate")
 
     @contextmanager
-    def copy(self) -> Iterator[Database]:
+    def copy(self) -> Iterator[Self]:
         name = f"copy_{uuid4().hex}"
         with psycopg.connect(self.server.url(SUPERUSER, "postgres"), autocommit=True) as admin:
             # This way ends with a checkpoint, so no trial pays for writing its copy.

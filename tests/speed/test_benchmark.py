@@ -23,6 +23,7 @@ pytestmark = pytest.mark.sqlite  # The benchmark brings its own PostgreSQL.
 BY_COMMAND = ["carts", "poison", "backlog", "checkout"]
 BY_COMMAND += ["remote-webhooks", "remote-payments", "remote-leases"]
 BY_COMMAND += ["recovery", "recovery-backlog", "parked"]
+BY_COMMAND += ["source-scan", "source-memory", "source-repair"]
 
 
 @pytest.fixture
