@@ -28,7 +28,7 @@ from sweeps.models import Backoff, Workspace
 from sweeps.problems import Problem
 from sweeps.text.wording import counted, unknown
 
-PAGE = 5000
+PAGE = 20_000  # Large, because with no index each page may read the whole table.
 LONGEST_REF = 200
 # A row that is stuck again sooner than this after a repair needs a person, whatever its time says.
 REPAIR_AGAIN_AFTER = timedelta(days=1)
@@ -121,10 +121,12 @@ class _Scanner:
             if self.is_new:  # Only now, so that a rule that does not work closes nothing.
                 yield Change(self.workspace_id, self._start_afresh)
                 self.is_new = False
-            yield Change(self.workspace_id, partial(self._store, position, *self._sort(page.rows)))
+            storing = partial(self._store, position, *self._sort(page.rows))
+            yield Change(self.workspace_id, storing, is_progress=page.last is not None)
         while self.unseen and (findings := self._following(position)):
             position = replace(position, after_finding=findings[-1][0])
-            yield Change(self.workspace_id, partial(self._clear, position, self._cleared(findings)))
+            clearing = partial(self._clear, position, self._cleared(findings))
+            yield Change(self.workspace_id, clearing, is_progress=len(findings) == MOST_KEYS)
         with transaction(self.rule.source) as session:
             unkeyed = self.table.count_unkeyed(session, self.now)
         yield Change(self.workspace_id, partial(self._finish, position.unreadable, unkeyed))

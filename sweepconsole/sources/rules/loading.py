@@ -70,7 +70,7 @@ class RulesFile:
             return self
 
 
-class _Invalid(Exception):
+class Invalid(Exception):
     """Its arguments are the causes."""
 
 
@@ -93,14 +93,6 @@ def load(path: Path, taken: Container[str] = ()) -> RulesFile:
     return file
 
 
-def lone_source(url: str) -> Source:
-    """A source that no file names yet. Raises `ValueError`."""
-    try:
-        return _source("source", {"workspace": "none", "url": url}, Path.cwd())
-    except _Invalid as error:
-        raise ValueError(error.args[0]) from None
-
-
 def _add_sources(
     file: RulesFile, path: Path, document: dict[str, Any], taken: Container[str]
 ) -> None:
@@ -110,20 +102,20 @@ def _add_sources(
     for name, given in sources.items() if isinstance(sources, dict) else ():
         try:
             if name in taken:
-                raise _Invalid("Another sweep has this name.")
+                raise Invalid("Another sweep has this name.")
             settings = dict(_table(given))
             rules = _table(settings.pop("rules", {}))
-            source = _source(name, settings, path.parent)
+            source = read_source(name, settings, path.parent)
             rules = packs.with_pack(source, rules)
             file.sources[name] = source
-        except (_Invalid, packs.Unfit) as error:
+        except (Invalid, packs.Unfit) as error:
             file.faults += [Fault(path, name, "", cause) for cause in error.args]
             continue
         for rule, text in rules.items():
             _add_rule(file, path, source, rule, text)
 
 
-def _source(name: str, given: Mapping[str, Any], folder: Path) -> Source:
+def read_source(name: str, given: Mapping[str, Any], folder: Path) -> Source:
     source = _validate(Source, name, given, folder=folder)
     if source.dialect != "sqlite":
         secrets.conceal(*secrets.in_url(source.url), *secrets.in_url(source.write_url or ""))
@@ -135,7 +127,7 @@ def _add_rule(file: RulesFile, path: Path, source: Source, name: str, given: Any
         if (given := packs.completed(source, name, _table(given))) is None:
             return
         rule = _validate(Rule, name, given, source=source)
-    except (_Invalid, packs.Unfit) as error:
+    except (Invalid, packs.Unfit) as error:
         faults = [Fault(path, source.name, name, cause) for cause in error.args]
         if _NAME.fullmatch(name):
             file.broken[f"{source.name}.{name}"] = faults
@@ -152,19 +144,19 @@ def _add_rule(file: RulesFile, path: Path, source: Source, name: str, given: Any
 
 def _table(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
-        raise _Invalid("It must be a table, such as [sources.shop] or [sources.shop.rules.NAME].")
+        raise Invalid("It must be a table, such as [sources.shop] or [sources.shop.rules.NAME].")
     return given
 
 
 def _validate(model: type[M], name: str, given: Mapping[str, Any], **ours: Any) -> M:
     if not _NAME.fullmatch(name):
-        raise _Invalid(_BAD_NAME)
+        raise Invalid(_BAD_NAME)
     if stray := _GIVEN_BY_US.intersection(given):
-        raise _Invalid(*(f"Unknown setting {each!r}." for each in sorted(stray)))
+        raise Invalid(*(f"Unknown setting {each!r}." for each in sorted(stray)))
     try:
         return model.model_validate({**_resolved(given), "name": name, **ours})
     except ValidationError as error:
-        raise _Invalid(*(_cause(model, each) for each in error.errors())) from None
+        raise Invalid(*(_cause(model, each) for each in error.errors())) from None
 
 
 def _resolved(value: Any, *, is_sent: bool = False) -> Any:
@@ -176,7 +168,7 @@ def _resolved(value: Any, *, is_sent: bool = False) -> Any:
     if not (isinstance(value, str) and re.fullmatch(r"env:\w+", value)):
         return value
     if not (found := os.environ.get(value[4:], "").strip()):
-        raise _Invalid(f"The environment variable {value[4:]} is not set.")
+        raise Invalid(f"The environment variable {value[4:]} is not set.")
     _conceal(found if is_sent else "")
     return found
 
