@@ -170,9 +170,8 @@ class Shop:
         return self.get(f"/admin/orders/{order['id']}")["status"]
 
     def orders_of(self, cart):
-        return [
-            pk for [pk] in self.read("SELECT order_id FROM order_cart WHERE cart_id = %s", cart)
-        ]
+        links = "SELECT order_id FROM order_cart WHERE cart_id = %s AND deleted_at IS NULL"
+        return self.read(links, cart)
 
     def payment(self, session):
         found = self.request("GET", f"/admin/payments?payment_session_id={session['id']}")

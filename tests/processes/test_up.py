@@ -99,6 +99,11 @@ def test_the_wheel_has_every_template_and_static_file_inside_its_app(site):
         assert {each for each in ours if not (site / app[each] / kind / each).exists()} == set()
 
 
+def test_the_wheel_has_the_packs(site):
+    packs = {each.name for each in (site / "sweepconsole/sources/packs").iterdir()}
+    assert packs == {"medusa-v2.toml", "woocommerce.toml"}
+
+
 def test_the_installed_demo_keeps_to_its_own_folder_and_really_sweeps_and_fails(fresh, site):
     fresh.command, fresh.env["PYTHONPATH"] = [site / "bin" / "sweepconsole"], str(site)
     fresh.env["DATABASE_URL"] = f"postgres://nobody@127.0.0.1:{free_port()}/real"
