@@ -121,7 +121,7 @@ def test_a_source_that_does_not_fit_its_pack_has_one_fault(source, cause, load):
 def test_a_bad_override_takes_out_only_its_rule(name, given, cause, load):
     file = load(MEDUSA, **{name: given})
     [(rule, told)] = causes(file)
-    assert (rule, cause in told, "shop.paid_carts" in file.rules) == (name, True, True)
+    assert (rule, cause in told, "shop.leaked_reservations" in file.rules) == (name, True, True)
 
 
 def test_an_unmet_requirement_fails_only_its_rule_and_closes_no_finding(shop):
