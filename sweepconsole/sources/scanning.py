@@ -28,7 +28,7 @@ from sweeps.models import Backoff, Workspace
 from sweeps.problems import Problem
 from sweeps.text.wording import counted, unknown
 
-PAGE = 20_000  # Large, because with no index each page may read the whole table.
+PAGE = 5000  # Large, because with no index each page may read the whole table.
 LONGEST_REF = 200
 # A row that is stuck again sooner than this after a repair needs a person, whatever its time says.
 REPAIR_AGAIN_AFTER = timedelta(days=1)

@@ -168,7 +168,8 @@ class SweepException(Scoped):
             models.Index(fields=["record_id", "record_type"], name="sweeps_exception_of_record"),
             _open_index("snoozed", ["snoozed_until"], Q(snoozed_until__isnull=False)),
             # Read by each run, to close the exceptions of records that are no longer due.
-            _open_index("of_pass", ["pass_name", "kind"]),
+            # With `record_id`, a watch finds a record's exception even on stale statistics.
+            _open_index("of_pass", ["pass_name", "kind", "record_id"]),
             # Read for a cause's money at stake, and to tell whether it needs a person.
             _open_index("of_cause", ["cause", "currency", "stake", "workspace"]),
             # Read for the count of `pressing` exceptions, on every page.

@@ -1,4 +1,3 @@
 """For calls to outside services. It imports no models, but httpx, which is slow to load."""
 
-from sweeps.http import targets
 from sweeps.http.transport import Reply, Transport

@@ -18,8 +18,8 @@ from commerce.models import Payment
 from commerce.services import own
 from commerce.services.own import Credentials
 from sweeps import Service
+from sweeps.toolkit.actions import targets
 from sweeps.toolkit.errors import CredentialRejected, KeyLost, Problem
-from sweeps.toolkit.http import targets
 from sweeps.toolkit.models import Connection
 
 

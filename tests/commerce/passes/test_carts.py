@@ -109,7 +109,12 @@ def test_the_statements_per_batch_do_not_depend_on_its_size():
         with CaptureQueriesContext(connection) as queries:
             assert run()[ABANDON].done == size
         # A checkpoint comes once a second, whatever the work.
-        checkpoints = ("sweeps_schedule", "sweeps_passsetting", "sweeps_workspace")
+        checkpoints = (
+            "sweeps_schedule",
+            "sweeps_passsetting",
+            "sweeps_workspace",
+            "sweeps_connection",
+        )
         return sum(not any(name in each["sql"] for name in checkpoints) for each in queries)
 
     assert statements(1) == statements(20) == statements(499)

@@ -46,7 +46,11 @@ def test_the_old_secret_signs_too_for_a_day_even_if_replaced_again(
     travel(hours=23)
     third = replace()
     assert accepted_with(first, second, third) == [first, second, third]
-    page = sign_in("admin").get(f"/settings/workspaces/acme/endpoints/{hook.pk}/").text
+    page = (
+        sign_in("admin")
+        .post(f"/settings/workspaces/acme/endpoints/{hook.pk}/secret/", follow=True)
+        .text
+    )
     assert ("old signature" in page, first in page, third in page) == (True, False, True)
     travel(hours=1)
     assert accepted_with(first, second, third) == [second, third]

@@ -11,7 +11,7 @@ from django.utils import timezone
 from sweeps import Context, Due, Service, Unavailable
 from sweeps.db import scope
 from sweeps.engine.job import Pick
-from sweeps.engine.remote import pool
+from sweeps.engine.remote import shares
 from sweeps.engine.run import budget
 from sweeps.models import Backoff, Run
 from sweeps.scheduling import coordination
@@ -126,7 +126,7 @@ def test_calls_that_time_out_after_a_later_one_was_answered_blame_their_workspac
 
 
 def test_a_slow_workspace_keeps_to_half_of_the_calls(lab, gateway, monkeypatch):
-    monkeypatch.setattr(pool, "SLOW_SECONDS", 0.05)
+    monkeypatch.setattr(shares, "SLOW_SECONDS", 0.05)
     out, crowds = [], []
 
     class charge(charging(gateway.url)):
@@ -196,7 +196,7 @@ def test_a_later_pass_waits_in_the_slow_workspace_and_goes_on_in_the_others(lab,
 
 
 def test_a_slow_backlog_leaves_the_later_passes_their_share_of_the_workspace(lab, monkeypatch):
-    monkeypatch.setattr(pool, "SLOW_SECONDS", 0.02)
+    monkeypatch.setattr(shares, "SLOW_SECONDS", 0.02)
     monkeypatch.setattr(budget, "LONGEST", timedelta(seconds=3))
     for state in ("open", "owed"):
         body = type(state, (charging(""),), {"call": lambda self, call: time.sleep(0.2)})
