@@ -1,3 +1,3 @@
 """The Sweep Console project: settings, URLs, import and export, the demo, and `up`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

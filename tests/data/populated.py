@@ -7,31 +7,41 @@ from django.db import transaction
 from django.utils import timezone
 from django_q.models import Task
 
+from commerce.actions.money.cursors import create_cursor
 from commerce.actions.money.notices import dismiss_notice, receive_notice
 from commerce.models import Notice, Stock
 from sweepconsole.accounts import members
 from sweepconsole.accounts.models import ResetMail
 from sweeps import Context
+from sweeps.actions import connections
 from sweeps.models import Runner, Token, Workspace
+from sweeps.monitoring import backlogs
+from sweeps.monitoring.alerts import destinations
 from sweeps.runner import CLUSTER, broker, schedules
-from tests.support import uploads
+from tests.support import routes, uploads
+from tests.support.alerts import trouble
 from tests.support.api import Api, endpoint
 from tests.support.books import compare, row
+from tests.support.connections import connect
 from tests.support.factors import add_app
 from tests.support.product import ApplicationClient, load, run, run_all, serve, told, tune
 from tests.support.records import attention
 from tests.support.records import commerce as r
 from tests.support.records.tickets import open_exceptions
+from tests.support.shops import APPROVING, Shop
 
 ADMIN, PASSWORD, TOKEN = "zoë", "pass phrase", "swc_for-tests"
+SECRET_KEY = "the-key-that-every-dump-is-encrypted-with-and-that-guards-nothing"
 TEXT = 'Grüße, 雲 \N{TEACUP WITHOUT HANDLE} "quoted" \\ <b>'
 
 
-def populate(sandbox):
+def populate(sandbox, folder):
     """Leaves the delivery of the order `unheard` sent but unanswered, and webhooks waiting."""
     admin = _people()
     endpoint(f"{sandbox.url}/webhooks", "grant.expired", "order.voided")
     _records()
+    _own_services(sandbox)
+    _foreign_shop(folder)
     _mishaps(sandbox)
     run("attention"), run("queries"), run("deliveries")
     load(r.grant("late"))
@@ -39,6 +49,7 @@ def populate(sandbox):
     _clicks(admin)
     uploads.previewed(Workspace.objects.get(slug="acme"), admin.user, "stock.jsonl")
     _runner()
+    backlogs.store(timezone.now())
 
 
 def _people():
@@ -98,6 +109,29 @@ def _records():
     api.order("by-api")
     api.pay("returned", ref="debit", status="failed", at=r.minutes(-1))
     Token.objects.update(digest=Token.digest_of(TOKEN))
+
+
+def _own_services(sandbox):
+    """A third shop. It has left a Stripe account, which is no longer called."""
+    connect("supplier", sandbox, "--rate", 5, workspace="bolt")
+    bolt, context = Workspace.objects.get(slug="bolt"), Context(timezone.now(), ADMIN)
+    bounced = r.adjustment(status="failed", payment="bolts")
+    paid = {"status": "fulfilled", "lines": [], "payments": [r.payment(ref="bolts")]}
+    load(r.order("owed", workspace="bolt", **paid, adjustments=[bounced], refunds_owed="4.00"))
+    with transaction.atomic():
+        stripe = routes.connection(bolt, "Stripe acct_1")
+        create_cursor(stripe, context)
+        connections.retire(stripe, context)
+        destinations.add(bolt, "On call", f"{sandbox.url}/webhooks", "", context)
+    trouble("alarming", workspace="bolt")
+
+
+def _foreign_shop(folder):
+    shop = Shop(folder)
+    shop.hold(1, 2)
+    shop.use(holds=APPROVING)
+    shop.sweep()
+    shop.close()
 
 
 def _mishaps(sandbox):

@@ -64,9 +64,9 @@ def everything():
 
 @pytest.mark.usefixtures("opens_the_sqlite_file")
 def test_a_backup_taken_during_writes_restores_one_moment_whole_and_working(
-    tmp_path, sandbox, travel
+    tmp_path, tmp_path_factory, sandbox, travel
 ):
-    populate(sandbox)
+    populate(sandbox, tmp_path_factory.mktemp("shop"))
     moments = [everything()]
     backup = start("Back up", tmp_path)
     while backup.poll() is None:

@@ -21,6 +21,7 @@ from sweeps.db.encryption import Secret
 from sweeps.journal import exceptions
 from sweeps.models import Backoff, Cause, Endpoint, Event, SweepException, Workspace
 from tests.data.dumps import Dump, contents
+from tests.data.populated import SECRET_KEY
 from tests.data.spare import new_database, spare_database, switched_to
 from tests.data.working import assert_the_product_works
 from tests.support import console
@@ -42,7 +43,17 @@ LATER = timedelta(minutes=2)  # From a dump to its upgrade.
 
 def missing(dump):
     """A migration that moves or rewrites a value on purpose has to say so here."""
-    lost, tables = [], contents(apps)
+    lost, dumped, tables = [], dump.tables, contents(apps)
+    if "sweeps_connection" not in dumped:
+        dumped = in_the_first_releases_terms(dump, tables)
+    for table, rows in dumped.items():
+        found = [{name: row.get(name, ...) for name in rows[0]} for row in tables.get(table, ())]
+        lost += [(table, row) for row in rows if row not in found]
+    return lost
+
+
+def in_the_first_releases_terms(dump, tables):
+    """Give today's `tables` the columns that it had, and return its tables to compare them with."""
     for payment in tables["commerce_payment"]:
         payment["disputed"] = payment["dispute"] == "open"
     for endpoint in tables["sweeps_endpoint"]:
@@ -60,10 +71,7 @@ def missing(dump):
         | {"strikes": len(each["strikes"])}
         for each in dump.tables["sweeps_breaker"]
     ]
-    for table, rows in (dump.tables | {"sweeps_breaker": breakers}).items():
-        found = [{name: row.get(name, ...) for name in rows[0]} for row in tables.get(table, ())]
-        lost += [(table, row) for row in rows if row not in found]
-    return lost
+    return dump.tables | {"sweeps_breaker": breakers}
 
 
 def upgrade(dump):
@@ -84,7 +92,10 @@ def paid_by_order(dump):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("file", DUMPS, ids=lambda file: file.stem)
-def test_a_releases_database_migrates_with_every_record_and_works(file, tmp_path, sandbox, travel):
+def test_a_releases_database_migrates_with_every_record_and_works(
+    file, tmp_path, sandbox, travel, settings
+):
+    settings.SECRET_KEY = SECRET_KEY
     dump = Dump.parse(file.read_text(encoding="utf-8"))
     travel(seconds=(dump.taken_at + LATER - timezone.now()).total_seconds())
     with spare_database(tmp_path / "db.sqlite3"):

@@ -6,10 +6,10 @@ from django.db import IntegrityError, connection
 from commerce.models import Movement, Order
 from sweeps.db.encryption import Secret
 from sweeps.declare.passes import catalog
-from sweeps.models import Endpoint, Event, Operation, SweepException, Webhook
+from sweeps.models import Destination, Endpoint, Event, Operation, SweepException, Webhook
 from tests.data.populated import ADMIN, PASSWORD, TOKEN
 from tests.support.api import new_order
-from tests.support.product import ApplicationClient, as_application, run
+from tests.support.product import ApplicationClient, as_application, manage, run
 
 
 def assert_the_product_works(sandbox, pages):
@@ -37,7 +37,9 @@ def _the_token_places_an_order():
 
 
 def _the_sweeps_finish_what_was_under_way(sandbox):
-    Endpoint.objects.update(url=Secret.of(f"{sandbox.url}/webhooks"))
+    assert manage("rotate_key").code == 0  # It can read every credential.
+    for model in (Endpoint, Destination):
+        model.objects.update(url=Secret.of(f"{sandbox.url}/webhooks"))
     waiting = [*Webhook.objects.filter(status="pending").values_list("pk", flat=True)]
     key = Operation.objects.get(pass_name__startswith="fulfillment.", finished_at=None).key
     sandbox.requests.clear()

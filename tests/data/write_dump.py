@@ -16,18 +16,20 @@ from django.utils import timezone
 
 from sweepconsole import __version__
 from tests.data.dumps import Dump, contents
-from tests.data.populated import populate
+from tests.data.populated import SECRET_KEY, populate
 
 UNUSED = {"axes_accessattemptexpiration", "axes_accessfailurelog", "axes_accesslog"}
 UNUSED |= {"account_emailaddress", "account_emailconfirmation"}
 UNUSED |= {"socialaccount_socialapp", "socialaccount_socialtoken"}
 
 
-def test_this_versions_dump_is_written(sandbox, monkeypatch):
+def test_this_versions_dump_is_written(sandbox, monkeypatch, settings, tmp_path):
+    settings.SECRET_KEY = SECRET_KEY
     monkeypatch.setattr(socket, "gethostname", lambda: "example")
-    populate(sandbox)
+    populate(sandbox, tmp_path)
     tables = {table: rows for table, rows in contents(apps).items() if rows or table not in UNUSED}
-    assert [table for table, rows in tables.items() if not rows] == [], "Fill them in `populate`."
+    empty = [table for table, rows in tables.items() if not rows]
+    assert not empty, f"Fill these in `populate`: {empty}"
 
     latest = [node for node in MigrationLoader(None).graph.leaf_nodes() if node[0] != "lab"]
     text = str(Dump(timezone.now(), latest, tables))
