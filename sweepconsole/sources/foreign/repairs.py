@@ -51,6 +51,7 @@ class Repairer:
         self.locking = f"SELECT 1 FROM {table.name} WHERE {table.is_key} LIMIT 2"
         self.locking += "" if session.is_sqlite else " FOR UPDATE"
         self.steps = [self._step(each, session) for each in rule.statements]
+        self.can_roll_back = False  # Until the user of `write_url` has seen that it can.
 
     def _step(self, statement: Statement, session: Session) -> Step:
         if not statement.assigned:
@@ -86,6 +87,10 @@ class Repairer:
     def by_sql(self, call: Call) -> Answer:
         """One transaction, which commits only if it leaves the row no longer matching."""
         key = key_of(self.rule, call.request["values"])
+        if not self.can_roll_back:  # A scan's user may not see every table that a repair changes.
+            with transaction(self.rule.source, writes=True) as session:
+                self.table.require_repairable(session)
+            self.can_roll_back = True
         with transaction(self.rule.source, writes=True) as session:
             # The test is a statement of its own, so that it sees what the lock's holder committed.
             if len(session.rows(self.locking, key)) > 1:

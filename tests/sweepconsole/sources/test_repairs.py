@@ -116,6 +116,12 @@ def test_a_table_that_cannot_roll_back_is_never_written(shop):
     assert "could not be rolled back in stock" in shop.sweep()["repair_holds"].note
     assert (shop.ids("held"), shop.released) == ([1], 0)
 
+    # MySQL tells a user nothing about a table on which that user has no grant.
+    shop.use({"url": shop.user("SELECT ON holds")}, holds=repairing(RELEASE[1]))
+    shop.sweep()
+    assert shop.released == 0
+    assert "could not be rolled back in stock" in open_exceptions(kind="record_failed")[0].message
+
 
 def test_a_row_that_the_application_holds_waits_and_then_its_change_wins(server_shop):
     shop = server_shop
