@@ -69,8 +69,11 @@ def scan(rule: Rule, context: Context) -> Iterator[Change]:
     workspace_id, file = workspace_of(rule.source), loading.current()
     on_disk = file.on_disk()
     newer = on_disk.rules.get(rule.full_name)
-    if (newer.digest != rule.digest) if newer else not on_disk.faults:
-        raise Problem(f"The rule has changed in {file.path}. Restart the runner and the console.")
+    if newer is None or newer.digest != rule.digest:
+        raise Problem(
+            f"{file.path} no longer has the rule as this process read it. "
+            "Run `manage.py check_rules`, then restart the runner and the console."
+        )
     of_source = Scan.objects.filter(rule__startswith=f"{rule.source.name}.")
     stored = Scan()
     for each in read_all_workspaces(lambda: list(of_source)):

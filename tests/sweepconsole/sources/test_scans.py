@@ -268,8 +268,18 @@ def test_a_process_stops_using_a_rule_as_soon_as_the_file_changes_it(shop):
     shop.use(holds=RELEASING, same=HOLDS)
     shop.write(holds=RELEASING | {"mode": "report"}, same=HOLDS)
     results = shop.sweep()
-    assert "Restart the runner" in results["repair_holds"].note
+    assert "restart the runner" in results["repair_holds"].note
     assert (shop.ids("held"), results["report_same"].done) == ([1], 1)
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("edited", ["mode = report", "[sources.other]"])
+def test_a_rule_is_stopped_by_an_edit_that_has_a_fault_too(shop, edited):
+    shop.hold(1)
+    shop.use(holds=RELEASING)
+    shop.path.write_text(edited)
+    assert "check_rules" in shop.sweep()["repair_holds"].note
+    assert shop.ids("held") == [1]
 
 
 def test_a_source_whose_workspace_does_not_exist_says_so(shop):
