@@ -24,6 +24,10 @@ M = TypeVar("M", bound=BaseModel)
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _BAD_NAME = "A name is up to 64 lowercase letters, digits and underscores."
 _PARTS: dict[object, type[BaseModel]] = {"repair": Repair, "http": HttpRepair, "payment": Payment}
+_HEADINGS: dict[type[BaseModel], str] = {
+    Source: "[sources.NAME]",
+    Rule: "[sources.NAME.rules.NAME]",
+}
 _GIVEN_BY_US = {"name", "folder", "source"}
 
 
@@ -177,13 +181,20 @@ def _cause(model: type[BaseModel], error: Any) -> str:
     place = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         *parents, name = error["loc"]
-        fields = (_PARTS[parents[-1]] if parents else model).model_fields
-        known = {each.alias or key for key, each in fields.items()} - _GIVEN_BY_US
-        return unknown("setting", name, known)
+        part = _PARTS[parents[-1]] if parents else model
+        for home, heading in _HEADINGS.items() if part in (Source, Rule, Repair) else ():
+            if name in _settings(home):  # TOML gives a line to the last heading above it.
+                return f"`{name}` belongs under {heading}, before the next heading."
+        return unknown("setting", name, _settings(part))
     if error["type"] == "missing":
         return f"`{place}` is missing."
     text = error["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{place}: {text}." if place else f"{text}."
+
+
+def _settings(model: type[BaseModel]) -> set[str]:
+    fields = {each.alias or key for key, each in model.model_fields.items()} - _GIVEN_BY_US
+    return fields | {"rules"} if model is Source else fields
 
 
 _current = RulesFile()

@@ -26,6 +26,8 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
     faults = {
         "Did you mean 'after'?": {"aftr": "1 hour"},
         "Did you mean 'sql'?": {"repair": {"sq": "x"}},
+        "`write_url` belongs under [sources.NAME],": {"write_url": "env:HOME"},
+        "`mode` belongs under [sources.NAME.rules.NAME],": {"repair": {"sql": "", "mode": ""}},
         "`key` is missing": {"key": None},
         "after: Write a number of seconds": {"after": 30},
         "`after` needs `at`": {"at": None},
@@ -64,6 +66,7 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         ({"url": f"mysql://shop:{PASSWORD}/a@127.0.0.1/shop"}, "percent-encoded"),
         ({"url": f"oracle://shop:{PASSWORD}@127.0.0.1/shop"}, "Write it like"),
         ({"time_zone": "Mars/Olympus"}, "time_zone: "),
+        ({"rule": {"holds": {}}}, "Did you mean 'rules'?"),
         ({"every": "90 seconds"}, "whole minutes"),
         ({"workspace": "acne"}, "Did you mean 'acme'?"),
         ({"url": "sqlite:///missing.db"}, "url: shop cannot be reached"),
