@@ -31,6 +31,8 @@ def test_a_findings_page_shows_the_row_its_conditions_the_repair_and_its_history
         assert shown in page
     assert (PRIVATE in page, "Report other" in page) == (False, False)
     assert "Approve</button>" not in sign_in("viewer").get(first.get_absolute_url()).text
+    many = re.search('"approve-many".*?href="(.*?)"', client.get("/findings/?show=to_approve").text)
+    assert 'id="bulk-approve"' in client.get(many[1]).text
 
     act(client, first, "Approve", note="Checked")
     shop.sql("UPDATE holds SET status = 'paid' WHERE id = 2")
