@@ -72,8 +72,7 @@ def of_statement(error: Exception, source: Source) -> Exception:
         )
     if _WRITES.fullmatch(code):
         return SourceError("A statement tried to write, where it may only read.")
-    is_syntax = code == "SQLITE_ERROR" and _SQLITE_SYNTAX.match(str(original))
-    if is_syntax or _QUOTES_NO_ROW.fullmatch(code):
+    if _is_about_the_sql(original, code) or _QUOTES_NO_ROW.fullmatch(code):
         return SourceError(f"{source.name} answered: {_message(original)}.")
     kind = _MYSQL_KINDS.get(code) or type(original).__name__
     if isinstance(original, psycopg.Error):
@@ -83,6 +82,13 @@ def of_statement(error: Exception, source: Source) -> Exception:
         f"{source.name} answered: {kind} ({code.removeprefix('M') or 'no code'}). "
         "Its message is not kept, as it may quote a row."
     )
+
+
+def _is_about_the_sql(error: Any, code: str) -> bool:
+    """Whether it arose before any row was read, as for a value that an enum does not have."""
+    if isinstance(error, psycopg.Error):
+        return bool(error.diag.statement_position)
+    return code == "SQLITE_ERROR" and bool(_SQLITE_SYNTAX.match(str(error)))
 
 
 def _original(error: Exception) -> Any:

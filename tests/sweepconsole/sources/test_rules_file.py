@@ -157,6 +157,13 @@ def test_check_rules_finds_a_missing_grant_and_needs_none_on_unlisted_columns(se
     assert "denied" in reading or "no grant" in reading
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_check_rules_names_a_value_of_the_rule_that_a_column_cannot_hold(shop):
+    shop.use(holds=HOLDS | {"when": {"It": "quantity = 'many'"}})
+    assert 'type integer: "many"' in manage("check_rules").error
+
+
 def test_a_draft_works_once_its_zone_is_given(any_shop, monkeypatch):
     shop = any_shop
     shop.order(1), shop.order(2), shop.order(3)
