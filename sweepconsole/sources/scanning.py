@@ -19,7 +19,7 @@ from sweepconsole.sources.foreign.tables import MOST_KEYS, Row, Table, key_of
 from sweepconsole.sources.models import OPEN, Finding, Scan, Status
 from sweepconsole.sources.rules import loading, values
 from sweepconsole.sources.rules.schema import Rule, Source
-from sweeps import Context
+from sweeps import Context, Unavailable
 from sweeps.db.retries import read_all_workspaces
 from sweeps.db.sql import among, id_list, insert_rows, update_all
 from sweeps.declare.refreshes import Change
@@ -83,6 +83,15 @@ def scan(rule: Rule, context: Context) -> Iterator[Change]:
             stored = each
     yield Change(workspace_id, partial(_note_start, rule.source, rule.full_name, workspace_id))
 
+    scanner = _Scanner(_table(rule), workspace_id, context.now, is_new=stored.digest != rule.digest)
+    try:
+        yield from scanner.changes(Position(**{} if scanner.is_new else stored.position or {}))
+    except Unavailable as error:
+        _table(rule)  # Only if this fails too is it an outage, which stops the other rules.
+        raise Problem(f"{error} It still answers other queries, so check this rule's.") from None
+
+
+def _table(rule: Rule) -> Table:
     with transaction(rule.source) as session:
         table = Table(rule, session)
         if rule.writes:

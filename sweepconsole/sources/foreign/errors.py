@@ -61,8 +61,8 @@ def of_connecting(error: Exception, source: Source, password: str | None) -> Not
 def of_statement(error: Exception, source: Source) -> Exception:
     original = _original(error)
     code = _code(original)
-    if _LOST.fullmatch(code):
-        return Unavailable(f"{source.name} dropped the connection, or cannot be read.", outage=True)
+    if _LOST.fullmatch(code):  # Not certainly an outage: one row's statement may be the cause.
+        return Unavailable(f"{source.name} dropped the connection, or cannot be read.")
     if _BUSY.fullmatch(code):
         return Busy("The application holds a lock that is needed.")
     if _TIMED_OUT.fullmatch(code):

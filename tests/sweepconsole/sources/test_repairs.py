@@ -10,7 +10,7 @@ from sweepconsole.sources.foreign import sessions
 from sweepconsole.sources.foreign.repairs import Repairer
 from sweepconsole.sources.models import Finding
 from sweeps import Unavailable
-from sweeps.models import Backoff, Event, Operation, RunLock
+from sweeps.models import Backoff, Event, Operation, RunLock, SweepException
 from tests.support.product import act, in_thread, serve, tune
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import APPROVING, PASSWORD, PRIVATE, RELEASE, RELEASING, ago, found
@@ -182,6 +182,18 @@ def test_the_application_and_the_repairs_race_and_each_hold_ends_once(server_sho
     assert paid
     assert (shop.ids("paid"), shop.ids("held"), shop.released) == (paid, [], 60 - len(paid))
     assert sorted(map(int, repaired())) == shop.ids("released")
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_a_row_whose_repair_loses_its_connection_is_no_outage(shop):
+    shop.hold(1, 2, 3)
+    ending = "CASE WHEN id = 1 THEN pg_terminate_backend(pg_backend_pid()) ELSE true END"
+    shop.use(holds=repairing(f"{RELEASE[0]} AND {ending}", RELEASE[1]))
+    shop.sweep(), shop.sweep()
+    assert (shop.ids("held"), shop.released) == ([1], 2)
+    assert not SweepException.objects.filter(kind="service_unavailable").exists()
 
 
 def test_a_kill_between_their_commit_and_ours_loses_and_doubles_nothing(server_shop, installation):

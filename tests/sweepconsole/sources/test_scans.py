@@ -181,6 +181,21 @@ def test_a_connection_that_the_server_dropped_while_idle_is_no_outage(server_sho
     assert kinds() == ["stuck_row"]
 
 
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_a_rule_whose_query_loses_its_connection_is_no_outage_and_stops_no_other(shop):
+    """As when a proxy or a watchdog ends long queries."""
+    shop.hold(1)
+    ended = HOLDS | {"when": {"It": "pg_terminate_backend(pg_backend_pid())"}}
+    shop.use(before=HOLDS, ended=ended, after=HOLDS)
+    shop.sweep(), shop.sweep()
+    assert found(rule="shop.before") == found(rule="shop.after") == ["1"]
+    failure = SweepException.objects.exclude(kind="stuck_row").get()
+    assert (failure.kind, failure.record_id) == ("pass_failed", "shop.ended")
+    assert "dropped the connection" in failure.message
+
+
 def test_a_condition_cannot_write_or_run_for_ever(server_shop):
     shop = server_shop
     shop.hold(1)
