@@ -193,12 +193,8 @@ class _Scanner:
         with transaction(self.rule.source) as session:
             for row in self.table.matching(session, self.now, [*keys.values()]):
                 keys.pop(row.identity, None)
-        explained = self.table.explain(self.now, [*keys.values()]) if keys else None
-        return {
-            pk: None if explained is None else explained.get(key, {"The row exists": False})
-            for pk, key, _ in findings
-            if key in keys
-        }
+        explained = self.table.explain(self.now, [*keys.values()]) if keys else {}
+        return {pk: explained.get(key) for pk, key, _ in findings if key in keys}
 
     def _start_afresh(self, context: Context) -> None:
         if self.scan.exclude(digest="").exists():

@@ -28,6 +28,7 @@ from sweeps.text.wording import counted
 Answer = dict[str, Any]
 
 INFERRED: Answer = {"outcome": "repaired", "inferred": True}
+CLEARED: Answer = {"outcome": "cleared"}
 TRY_LATER = (401, 403, 408, 429)
 
 
@@ -140,9 +141,9 @@ class Repairer:
                 now = self.table.read(session, key)
                 old = {name: was for name, was in row.values.items() if now.get(name) != was}
                 repaired = {"outcome": "repaired", "old": values.all_readable(old)}
-                return (
-                    repaired if is_accepted else INFERRED if call.repeat else {"outcome": "cleared"}
-                )
+                # A route that was written for browsers answers with a redirect once it has acted.
+                unaccepted = INFERRED if call.repeat or reply.status < 400 else CLEARED
+                return repaired if is_accepted else unaccepted
         if not is_accepted:
             raise Refused(f"{reply.service} answered {reply.status}.")
         return {"outcome": "accepted"}
@@ -184,10 +185,16 @@ class Repairer:
             return {"outcome": "replaced"}
         if call.repeat:
             return INFERRED
+        conditions = None
         with suppress(Unavailable):
-            if explained := self.table.explain(_time_of(call), [key]):
-                return {"outcome": "cleared", "conditions": explained.get(identity(key))}
-        return {"outcome": "cleared"}
+            conditions = self.table.explain(_time_of(call), [key]).get(identity(key))
+        # If this finding closed, each scan would open another, and nobody would be told.
+        if self.rule.writes and conditions and all(conditions.values()):
+            raise Refused(
+                "The row matches through `url`, but not through `write_url`. Check that both "
+                "lead to the same data, and that their users may see the same rows."
+            )
+        return CLEARED | {"conditions": conditions}
 
 
 def _time_of(call: Call) -> datetime:

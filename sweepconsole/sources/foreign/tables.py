@@ -110,10 +110,11 @@ class Table:
         found = session.rows(f"{self._select} FROM {self.name} WHERE {self.is_key}", key)
         return dict(zip(self.rule.columns, found[0], strict=False)) if found else {}
 
-    def explain(self, now: datetime, keys: Sequence[Key]) -> dict[str, dict[str, bool]] | None:
-        """Each row's conditions by its identity, or None if one of them fails when tried alone."""
+    def explain(self, now: datetime, keys: Sequence[Key]) -> dict[str, dict[str, bool]]:
+        """Each row's conditions by its identity. Empty if one of them fails when tried alone."""
         tests = [f"CASE WHEN {each} THEN 1 ELSE 0 END" for each in self.conditions]
-        width, explained = len(self.key), {}
+        width = len(self.key)
+        explained = {identity(key): {"The row exists": False} for key in keys}
         selected = ", ".join([*self.selected[:width], self.at, *tests])
         query = f"SELECT {selected} FROM {self.name} WHERE {self._among(keys)}"
         with suppress(SourceError), transaction(self.rule.source) as session:
@@ -123,7 +124,7 @@ class Table:
                     holds[OLD_ENOUGH] = bool(self._due([row[: width + 1]], now)[0])
                 explained[identity(row[:width])] = holds
             return explained
-        return None
+        return {}
 
     def count_unkeyed(self, session: Session, now: datetime) -> int:
         """The rows that match, but that no query can pick out, because their key is NULL."""

@@ -310,3 +310,24 @@ def test_an_automatic_repair_uses_the_values_that_it_locked(shop, meanwhile):
     meanwhile(lambda: shop.sql("UPDATE holds SET quantity = 5"))
     shop.sweep()
     assert shop.released == 5
+
+
+@pytest.mark.sqlite
+def test_a_row_that_only_the_reader_sees_goes_to_a_person(shop):
+    """As with row-level security on the writer, or a `write_url` of another database."""
+    shop.sql("VACUUM INTO ?", str(shop.folder / "staging.db"))
+    shop.hold(1)
+    shop.use({"write_url": "sqlite:///staging.db"}, holds=RELEASING)
+    shop.sweep(), shop.sweep()
+    [failure] = open_exceptions(kind="record_failed")
+    assert "not through `write_url`" in failure.message
+    assert Finding.objects.get().status == "open"
+
+
+@pytest.mark.sqlite
+def test_a_row_that_is_deleted_before_its_repair_says_so(shop, meanwhile):
+    shop.hold(1)
+    shop.use(holds=RELEASING)
+    meanwhile(lambda: shop.sql("DELETE FROM holds"))
+    shop.sweep()
+    assert (Finding.objects.get().conditions, shop.released) == ({"The row exists": False}, 0)

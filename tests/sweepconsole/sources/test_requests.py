@@ -86,6 +86,16 @@ def test_nothing_is_sent_for_a_row_that_changed_after_the_scan(shop, receiver, c
     assert (receiver.requests, Finding.objects.get().status) == ([], "cleared")
 
 
+@pytest.mark.sqlite
+def test_a_route_that_acts_and_then_redirects_has_repaired_the_row(shop, receiver, calling):
+    shop.order(1)
+    calling()
+    complete = receiver.answer
+    receiver.answer = lambda body: (complete(body), (303, {"Location": "/orders"}))[1]
+    shop.sweep()
+    assert (Finding.objects.get().status, len(receiver.requests)) == ("repaired", 1)
+
+
 def test_only_a_refusal_gives_the_next_request_a_new_key(shop, receiver, calling, travel):
     shop.order(1)
     calling()
