@@ -53,8 +53,8 @@ def check(source: Source, rules: list[Rule], now: datetime, *, thorough: bool) -
 
 def _check(rule: Rule, now: datetime, thorough: bool, can_write: bool) -> Verdict:
     verdict = Verdict(rule.name)
-    if rule.payment and not payments.SERVICE.configured():
-        verdict.faults.append("payment: Accounting is not configured.")
+    if obstacle := payments.obstacle(rule):
+        verdict.faults.append(f"payment: {obstacle}")
     with verdict.noting():
         with transaction(rule.source) as session:
             table = Table(rule, session)

@@ -11,15 +11,29 @@ from sweepconsole.sources.models import Finding
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.schema import Rule
 from sweeps import Call, Context
+from sweeps.db.retries import read_all_workspaces
 from sweeps.db.sql import update_all
 from sweeps.declare.services import Answered, Outcome
 from sweeps.journal import events
+from sweeps.models import Connection
 from sweeps.text import money
 
 SERVICE = services.ACCOUNTING
 FRESH_FOR = timedelta(minutes=1)  # No repair starts on an older answer.
 
 _STATUSES = {"succeeded": "paid", "failed": "unpaid", "cancelled": "unpaid"}
+
+
+def obstacle(rule: Rule) -> str:
+    """Why nobody can be asked about the rule's payments, if that is so."""
+    workspace = rule.source.workspace
+    own = Connection.objects.current().filter(service=SERVICE.name, workspace__slug=workspace)
+    if not rule.payment or SERVICE.configured() or read_all_workspaces(own.exists):
+        return ""
+    return (
+        "Accounting is not configured, so no payment can be checked. "
+        f"Set it up with `manage.py connect {workspace} accounting`."
+    )
 
 
 def is_fresh(finding: Finding, context: Context) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Max, Q
 
-from sweepconsole.sources import actions, names
+from sweepconsole.sources import actions, names, payments
 from sweepconsole.sources.foreign.sessions import transaction
 from sweepconsole.sources.foreign.tables import MOST_KEYS, Row, Table, key_of
 from sweepconsole.sources.models import OPEN, Finding, Scan, Status
@@ -39,6 +39,7 @@ class Position:
     after_key: str | None = None  # Packed.
     after_finding: int | None = None  # Set once every row has been copied.
     unreadable: int = 0
+    repeated: int = 0  # Rows with the key of an earlier row.
 
 
 class _New(NamedTuple):
@@ -96,8 +97,7 @@ def _table(rule: Rule) -> Table:
         table = Table(rule, session)
         if rule.writes:
             table.require_repairable(session)
-    scanner = _Scanner(table, workspace_id, context.now, is_new=stored.digest != rule.digest)
-    yield from scanner.changes(Position(**{} if scanner.is_new else stored.position or {}))
+    return table
 
 
 def _note_start(source: Source, rule: str, workspace_id: int, context: Context) -> None:
@@ -129,6 +129,7 @@ class _Scanner:
                 values.pack(page.last) if page.last else None,
                 None if page.last else 0,
                 position.unreadable + page.unreadable,
+                position.repeated + len(page.rows) - len({row.identity for row in page.rows}),
             )
             if self.is_new:  # Only now, so that a rule that does not work closes nothing.
                 yield Change(self.workspace_id, self._start_afresh)
@@ -141,7 +142,9 @@ class _Scanner:
             yield Change(self.workspace_id, clearing, is_progress=len(findings) == MOST_KEYS)
         with transaction(self.rule.source) as session:
             unkeyed = self.table.count_unkeyed(session, self.now)
-        yield Change(self.workspace_id, partial(self._finish, position.unreadable, unkeyed))
+        skipped = describe_skipped(self.rule, position.unreadable, unkeyed, position.repeated)
+        unasked = payments.obstacle(self.rule)
+        yield Change(self.workspace_id, partial(self._finish, f"{skipped} {unasked}".strip()))
 
     def _sort(self, rows: list[Row]) -> tuple[list[_New], list[Finding], list[int]]:
         """The findings to add, to update, and to replace."""
@@ -227,21 +230,25 @@ class _Scanner:
         actions.clear(cleared, context)
         self.scan.update(position=asdict(position))
 
-    def _finish(self, unreadable: int, unkeyed: int, context: Context) -> None:
+    def _finish(self, left_out: str, context: Context) -> None:
         self.scan.update(position=None, finished_at=context.now)
         if self.rule.payment:  # A repair that is about to be tried again needs a fresh answer.
             repairing = names.of_pass("repair", self.rule.full_name)
             retries = Backoff.objects.ready(self.now).filter(pass_name=repairing)
             waiting = id_list(Finding, map(int, retries.values_list("record_id", flat=True)))
             waiting.filter(OPEN, ask_at__gt=self.now).update(ask_at=self.now)
-        if message := describe_skipped(self.rule, unreadable, unkeyed):
-            counts = {"unreadable": unreadable, "unkeyed": unkeyed}
-            exceptions.open_for(self.scan, names.ROWS_SKIPPED, message, context, payload=counts)
+        if left_out:
+            news = {"why": left_out}  # With a payload, an open exception gets the new message.
+            exceptions.open_for(self.scan, names.ROWS_SKIPPED, left_out, context, payload=news)
         else:
             exceptions.close_for(self.scan, names.ROWS_SKIPPED, "Every row was read.", context)
 
 
-def describe_skipped(rule: Rule, unreadable: int, unkeyed: int) -> str:
-    causes = {f"whose {rule.at!r} is not a time": unreadable, "whose key is NULL": unkeyed}
+def describe_skipped(rule: Rule, unreadable: int, unkeyed: int, repeated: int = 0) -> str:
+    causes = {
+        f"whose {rule.at!r} is not a time": unreadable,
+        "whose key is NULL": unkeyed,
+        "whose key is not unique": repeated,
+    }
     skipped = [f"{counted(count, 'row')} {cause}" for cause, count in causes.items() if count]
     return f"The scan has to leave out {' and '.join(skipped)}." if skipped else ""

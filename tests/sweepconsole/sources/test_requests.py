@@ -7,7 +7,8 @@ from standardwebhooks import Webhook as Signer
 
 from sweepconsole.sources.models import Finding
 from sweeps.models import Attempt, Event, Operation, SweepException
-from tests.support.product import act, serve, told, tune
+from tests.support.connections import connect
+from tests.support.product import act, manage, serve, told, tune
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import ORDERS, PRIVATE, found
 
@@ -181,6 +182,25 @@ def test_a_payment_is_asked_about_again_after_the_approval(shop, sandbox, sign_i
     serve("shop")
     assert shop.ids("paid", "orders") == [2]
     assert ["refunded" in each.message for each in open_exceptions()] == [True]
+
+
+def test_a_payment_is_asked_about_at_the_workspaces_own_accounting_only(
+    shop, sandbox, configure, settings
+):
+    configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
+    del settings.COMMERCE_SERVICES["accounting"]
+    shop.order(1), sandbox.pay(ref="p1")
+    shop.use(orders=paying())
+    connect("accounting", sandbox, workspace="bolt")
+    assert "Accounting is not configured" in manage("check_rules").error
+    shop.sweep()
+    [failure] = open_exceptions(kind="rows_skipped")
+    assert ("manage.py connect acme" in failure.message, shop.ids("paid", "orders")) == (True, [])
+
+    connect("accounting", sandbox)
+    assert manage("check_rules").code == 0
+    shop.sweep()
+    assert (shop.ids("paid", "orders"), open_exceptions()) == ([1], [])
 
 
 def test_no_repair_rests_on_an_old_answer(shop, sandbox, travel):

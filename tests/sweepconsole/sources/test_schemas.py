@@ -186,6 +186,14 @@ def test_odd_rows_stop_no_others(shop):
     assert "1 row whose key is NULL" in open_exceptions(kind="rows_skipped")[0].message
 
 
+@pytest.mark.sqlite
+def test_rows_that_share_a_key_are_not_hidden_behind_one_finding(shop):
+    shop.hold(1, 2), shop.hold(3, sku="DRIFTED"), shop.hold(4, sku="DRIFTED")
+    shop.use(holds=HOLDS | {"key": "sku"})
+    shop.sweep()
+    assert "2 rows whose key is not unique" in open_exceptions(kind="rows_skipped")[0].message
+
+
 def test_a_view_can_be_reported_but_not_repaired_by_sql(any_shop):
     shop = any_shop
     shop.hold(1)
