@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from sweepconsole.sources import names
 from sweepconsole.sources.models import OPEN, TO_APPROVE, Finding, Scan, Status
 from sweepconsole.sources.rules import values
 from sweeps import Context
-from sweeps.db.sql import assign, changed, id_list, locked, matching, pks_of, update_all
+from sweeps.db.sql import among, assign, changed, id_list, locked, pks_of, update_all
 from sweeps.declare.passes import find_sweep
 from sweeps.engine import outages
 from sweeps.journal import events, exceptions
@@ -38,8 +38,15 @@ def request_run(finding: Finding, context: Context) -> None:
         run_requests.file(sweep, Run.Trigger.CHANGE, Context(context.now), finding.workspace_id)
 
 
-def replace(findings: QuerySet[Finding], why: str, context: Context) -> None:
-    ended = changed(locked(findings), OPEN, status=Status.REPLACED, closed_at=context.now)
+def replace(rule: str, findings: QuerySet[Finding], why: str, context: Context) -> None:
+    """If a repair may have arrived, `sent_at` makes the row's next finding wait for a person."""
+    findings = locked(findings, OPEN)
+    own = among("record_id", [str(pk) for pk in pks_of(findings)])
+    calls = Operation.objects.filter(own, pass_name=names.of_pass("repair", rule))
+    arrived = calls.filter(Q(answered_at=None, is_unsent=False) | Q(answer__outcome="accepted"))
+    sent = id_list(Finding, map(int, arrived.values_list("record_id", flat=True)))
+    assign(sent, sent_at=context.now)
+    ended = changed(findings, OPEN, status=Status.REPLACED, closed_at=context.now)
     events.record(ended, "finding.replaced", context, {"why": why})
 
 
@@ -69,8 +76,8 @@ def record_repairs(answers: Sequence[tuple[Finding, Mapping[str, Any]]], context
     if by_outcome["accepted"]:
         assign(having("accepted"), sent_at=context.now)
         events.record(having("accepted"), "finding.repair_accepted", context)
-    if by_outcome["replaced"]:
-        replace(having("replaced"), ROW_CHANGED, context)
+    if replaced := by_outcome["replaced"]:
+        replace(replaced[0][0].rule, having("replaced"), ROW_CHANGED, context)
     if cleared := by_outcome["cleared"]:
         clear({finding.pk: answer.get("conditions") for finding, answer in cleared}, context)
 
@@ -95,11 +102,10 @@ def retire(rule: str, workspace_id: int, why: str, context: Context) -> None:
         if call.answered_at:
             record_repairs([(each, call.answer) for each in called], context)
         else:
-            called.update(sent_at=call.prepared_at)  # So the row is not repaired again unasked.
             message = f"A repair was sent, and its outcome is unknown. {why} Check the row."
             exceptions.open_for(called, names.REPAIR_UNKNOWN, message, context)
     calls.update(finished_at=context.now)
-    replace(matching(findings, OPEN), why, context)
+    replace(rule, findings, why, context)
     for model in (Backoff, Release, Held):
         model.objects.filter(**own).delete()
     exceptions.close(SweepException.objects.open().filter(**own), why, context)

@@ -212,7 +212,11 @@ class _Scanner:
         replaced: list[int],
         context: Context,
     ) -> None:
-        actions.replace(id_list(Finding, replaced), actions.ROW_CHANGED, context)
+        if replaced:
+            changed = id_list(Finding, replaced)
+            actions.replace(self.rule.full_name, changed, actions.ROW_CHANGED, context)
+            sent = set(changed.exclude(sent_at=None).values_list("key", flat=True))
+            new = [each._replace(needs_approval=True) if each.key in sent else each for each in new]
         update_all(updated, ["packed", "due_at"])
         insert_rows(
             Finding,

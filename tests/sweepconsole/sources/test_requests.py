@@ -132,6 +132,21 @@ def test_a_yes_is_not_a_repair_and_only_a_person_sends_it_again(
     assert len(set(keys(receiver))) == 2
 
 
+@pytest.mark.parametrize("status", [200, 504])
+def test_a_request_that_may_have_arrived_is_not_sent_anew_when_the_row_changes(
+    shop, receiver, calling, status
+):
+    shop.order(1)
+    calling()
+    receiver.answer = lambda body: (status, {})
+    tune("shop.repair_orders", attempts=1)
+    shop.sweep()
+    shop.sql("UPDATE orders SET number = 'B-1'")
+    shop.sweep()
+    assert len(set(keys(receiver))) == 1
+    assert [each.record_ref for each in open_exceptions(kind="approval_needed")] == ["B-1"]
+
+
 def test_a_repair_that_the_application_does_later_counts_once_it_is_seen(shop, receiver, calling):
     shop.order(1)
     calling()
