@@ -1,12 +1,12 @@
 from django.urls import path
 
-from sweepconsole.sources import views
+from sweepconsole.sources.views import findings, sources
 
 app_name = "sources"
 
 urlpatterns = [
-    path("sources/", views.source_list, name="sources"),
-    path("sources/<str:name>/test/", views.test, name="test"),
-    path("findings/", views.finding_list, name="findings"),
-    path("findings/<int:pk>/", views.detail, name="finding"),
+    path("sources/", sources.source_list, name="sources"),
+    path("sources/<str:name>/test/", sources.test, name="test"),
+    path("findings/", findings.finding_list, name="findings"),
+    path("findings/<int:pk>/", findings.detail, name="finding"),
 ]

@@ -4,44 +4,25 @@ Each function returns an answer for `actions.record_repairs`. It raises `Refused
 certainly changed nothing.
 """
 
-from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from django.utils import timezone
-from standardwebhooks import Webhook as Signer
 
-from sweepconsole.sources import names
-from sweepconsole.sources.foreign.errors import NotConnected, SourceError
+from sweepconsole.sources.foreign import sending, steps
+from sweepconsole.sources.foreign.errors import SourceError
 from sweepconsole.sources.foreign.sessions import Session, transaction
 from sweepconsole.sources.foreign.tables import Key, Row, Table, identity, key_of
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.requests import HttpRepair
-from sweepconsole.sources.rules.sql import Sql, Statement
 from sweeps import Call, Refused, Unavailable
-from sweeps.http.transport import Reply, Transport, Unreachable
-from sweeps.text.wording import counted
 
 Answer = dict[str, Any]
 
 INFERRED: Answer = {"outcome": "repaired", "inferred": True}
 CLEARED: Answer = {"outcome": "cleared"}
 TRY_LATER = (401, 403, 408, 429)
-
-
-@dataclass(frozen=True)
-class Step:
-    """One statement of a SQL repair, ready to run."""
-
-    statement: Statement
-    sql: str
-    # For an update, the query that locks what it will change and reads the old values.
-    reading: str = ""
-    reads_with: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
 
 
 class Repairer:
@@ -51,39 +32,8 @@ class Repairer:
         self.most = rule.repair.max_rows if rule.repair else 1
         self.locking = f"SELECT 1 FROM {table.name} WHERE {table.is_key} LIMIT 2"
         self.locking += "" if session.is_sqlite else " FOR UPDATE"
-        self.steps = [self._step(each, session) for each in rule.statements]
+        self.steps = [steps.prepare(each, session, self.most) for each in rule.statements]
         self.can_roll_back = False  # Until the user of `write_url` has seen that it can.
-
-    def _step(self, statement: Statement, session: Session) -> Step:
-        if not statement.assigned:
-            return Step(statement, session.write(statement.sql))
-        target, rest = statement.sql.rest.split("SET")
-        joined, ending = rest.split("FROM", "WHERE", "ORDER", "LIMIT")[1].split(
-            "WHERE", "ORDER", "LIMIT"
-        )
-        alias = session.write(Sql(tuple(w for w in target.words if w.kind == "name")[-1:]))
-        is_postgresql = session.source.dialect == "postgresql"
-        selected = [f"{alias}." * bool(joined) + session.write(each) for each in statement.assigned]
-        query = [
-            "SELECT",
-            ", ".join(f"CAST({each} AS text)" if is_postgresql else each for each in selected),
-            f"FROM {session.write(target)}",
-            f", {session.write(joined.rest)}" if joined else "",
-            session.write(ending),
-            "" if ending.split("LIMIT")[1] else f"LIMIT {self.most}",
-            "" if session.is_sqlite else "FOR UPDATE" + f" OF {alias}" * is_postgresql,
-        ]
-        parts = (*statement.assigned, target, joined, ending)
-        return Step(
-            statement,
-            session.write(statement.sql),
-            " ".join(query),
-            tuple(name for part in parts for name in part.placeholders),
-            tuple(
-                ".".join(each.names if each.names[1:] else [statement.table, *each.names])
-                for each in statement.assigned
-            ),
-        )
 
     def by_sql(self, call: Call) -> Answer:
         """One transaction, which commits only if it leaves the row no longer matching."""
@@ -98,36 +48,19 @@ class Repairer:
                 raise Refused("More than one row has this key.")
             row = self._matching(session, call, key)
             if row and self._is_same(call, row):
-                old = self._run_steps(session, row)
+                old = steps.run(self.steps, session, row, self.most)
                 if self._matching(session, call, key):
                     raise Refused("The row would still match the rule, so nothing was changed.")
                 session.commit()
                 return {"outcome": "repaired", "old": old}
         return self._unwanted(call, key, row)
 
-    def _run_steps(self, session: Session, row: Row) -> dict[str, Any]:
-        old = defaultdict(list)
-        for number, step in enumerate(self.steps, 1):
-            if step.reading:
-                for found in session.rows(step.reading, [row.values[n] for n in step.reads_with]):
-                    for label, value in zip(step.labels, found, strict=True):
-                        old[label].append(values.readable(value))
-            changed = session.run(
-                step.sql, [row.values[n] for n in step.statement.sql.placeholders]
-            )
-            if changed > self.most:
-                raise Refused(
-                    f"Statement {number} would change {counted(changed, 'row')}, and "
-                    f"`repair.max_rows` allows {self.most}, so nothing was changed."
-                )
-        return {label: found[0] if len(found) == 1 else found for label, found in old.items()}
-
     def by_http(self, http: HttpRepair, call: Call, row: Row | None) -> Answer:
         """`row` is what `fresh` has just read."""
         key = key_of(self.rule, call.request["values"])
         if not (row and self._is_same(call, row)):
             return self._unwanted(call, key, row)
-        reply = self._send(http, call, row)
+        reply = sending.send(self.rule, http, call, row)
         # The reply's body is never kept, as it may hold any of the application's data.
         if (
             reply.status in TRY_LATER
@@ -147,23 +80,6 @@ class Repairer:
         if not is_accepted:
             raise Refused(f"{reply.service} answered {reply.status}.")
         return {"outcome": "accepted"}
-
-    def _send(self, http: HttpRepair, call: Call, row: Row) -> Reply:
-        source = self.rule.source
-        address, body = http.address(row.values), http.content(self.rule.full_name, row.values)
-        headers = {"Content-Type": "application/json", **http.headers, "Idempotency-Key": call.key}
-        if secret := http.secret:
-            signer, now = (
-                Signer(secret if secret.startswith("whsec_") else secret.encode()),
-                timezone.now(),
-            )
-            headers |= {"webhook-id": call.key, "webhook-timestamp": str(int(now.timestamp()))}
-            headers["webhook-signature"] = signer.sign(call.key, now, body)
-        transport = _transport(names.of_api(source.name), http.url, source.timeout.total_seconds())
-        try:
-            return transport.send(http.method, address, headers, body, success_has_body=False)
-        except Unreachable as error:
-            raise NotConnected(str(error)) from None
 
     def fresh(self, call: Call) -> Row | None:
         """The call's row, if it still matches the rule."""
@@ -199,9 +115,3 @@ class Repairer:
 
 def _time_of(call: Call) -> datetime:
     return call.asked_at or timezone.now()
-
-
-@cache
-def _transport(name: str, url: str, timeout: float) -> Transport:
-    """Only a worker sends, so no connection is inherited through a fork."""
-    return Transport(name, url, timeout)

@@ -1,0 +1,1 @@
+"""The pages show what was stored: only Test asks a source."""
