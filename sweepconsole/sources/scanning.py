@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 from django.db.models import Max, Q
 
-from sweepconsole.sources import actions, names
+from sweepconsole.sources import actions, names, payments
 from sweepconsole.sources.foreign.sessions import transaction
 from sweepconsole.sources.foreign.tables import MOST_KEYS, Row, Table, key_of
 from sweepconsole.sources.models import OPEN, Finding, Scan, Status
 from sweepconsole.sources.rules import loading, values
 from sweepconsole.sources.rules.schema import Rule, Source
-from sweeps import Context
+from sweeps import Context, Unavailable
 from sweeps.db.retries import read_all_workspaces
 from sweeps.db.sql import among, id_list, insert_rows, update_all
 from sweeps.declare.refreshes import Change
@@ -39,6 +39,7 @@ class Position:
     after_key: str | None = None  # Packed.
     after_finding: int | None = None  # Set once every row has been copied.
     unreadable: int = 0
+    repeated: int = 0  # Rows with the key of an earlier row.
 
 
 class _New(NamedTuple):
@@ -69,8 +70,11 @@ def scan(rule: Rule, context: Context) -> Iterator[Change]:
     workspace_id, file = workspace_of(rule.source), loading.current()
     on_disk = file.on_disk()
     newer = on_disk.rules.get(rule.full_name)
-    if (newer.digest != rule.digest) if newer else not on_disk.faults:
-        raise Problem(f"The rule has changed in {file.path}. Restart the runner and the console.")
+    if newer is None or newer.digest != rule.digest:
+        raise Problem(
+            f"{file.path} no longer has the rule as this process read it. "
+            "Run `manage.py check_rules`, then restart the runner and the console."
+        )
     of_source = Scan.objects.filter(rule__startswith=f"{rule.source.name}.")
     stored = Scan()
     for each in read_all_workspaces(lambda: list(of_source)):
@@ -80,12 +84,20 @@ def scan(rule: Rule, context: Context) -> Iterator[Change]:
             stored = each
     yield Change(workspace_id, partial(_note_start, rule.source, rule.full_name, workspace_id))
 
+    scanner = _Scanner(_table(rule), workspace_id, context.now, is_new=stored.digest != rule.digest)
+    try:
+        yield from scanner.changes(Position(**{} if scanner.is_new else stored.position or {}))
+    except Unavailable as error:
+        _table(rule)  # Only if this fails too is it an outage, which stops the other rules.
+        raise Problem(f"{error} It still answers other queries, so check this rule's.") from None
+
+
+def _table(rule: Rule) -> Table:
     with transaction(rule.source) as session:
         table = Table(rule, session)
         if rule.writes:
             table.require_repairable(session)
-    scanner = _Scanner(table, workspace_id, context.now, is_new=stored.digest != rule.digest)
-    yield from scanner.changes(Position(**{} if scanner.is_new else stored.position or {}))
+    return table
 
 
 def _note_start(source: Source, rule: str, workspace_id: int, context: Context) -> None:
@@ -117,6 +129,7 @@ class _Scanner:
                 values.pack(page.last) if page.last else None,
                 None if page.last else 0,
                 position.unreadable + page.unreadable,
+                position.repeated + len(page.rows) - len({row.identity for row in page.rows}),
             )
             if self.is_new:  # Only now, so that a rule that does not work closes nothing.
                 yield Change(self.workspace_id, self._start_afresh)
@@ -129,7 +142,9 @@ class _Scanner:
             yield Change(self.workspace_id, clearing, is_progress=len(findings) == MOST_KEYS)
         with transaction(self.rule.source) as session:
             unkeyed = self.table.count_unkeyed(session, self.now)
-        yield Change(self.workspace_id, partial(self._finish, position.unreadable, unkeyed))
+        skipped = describe_skipped(self.rule, position.unreadable, unkeyed, position.repeated)
+        unasked = payments.obstacle(self.rule)
+        yield Change(self.workspace_id, partial(self._finish, f"{skipped} {unasked}".strip()))
 
     def _sort(self, rows: list[Row]) -> tuple[list[_New], list[Finding], list[int]]:
         """The findings to add, to update, and to replace."""
@@ -181,12 +196,8 @@ class _Scanner:
         with transaction(self.rule.source) as session:
             for row in self.table.matching(session, self.now, [*keys.values()]):
                 keys.pop(row.identity, None)
-        explained = self.table.explain(self.now, [*keys.values()]) if keys else None
-        return {
-            pk: None if explained is None else explained.get(key, {"The row exists": False})
-            for pk, key, _ in findings
-            if key in keys
-        }
+        explained = self.table.explain(self.now, [*keys.values()]) if keys else {}
+        return {pk: explained.get(key) for pk, key, _ in findings if key in keys}
 
     def _start_afresh(self, context: Context) -> None:
         if self.scan.exclude(digest="").exists():
@@ -201,7 +212,11 @@ class _Scanner:
         replaced: list[int],
         context: Context,
     ) -> None:
-        actions.replace(id_list(Finding, replaced), actions.ROW_CHANGED, context)
+        if replaced:
+            changed = id_list(Finding, replaced)
+            actions.replace(self.rule.full_name, changed, actions.ROW_CHANGED, context)
+            sent = set(changed.exclude(sent_at=None).values_list("key", flat=True))
+            new = [each._replace(needs_approval=True) if each.key in sent else each for each in new]
         update_all(updated, ["packed", "due_at"])
         insert_rows(
             Finding,
@@ -219,21 +234,25 @@ class _Scanner:
         actions.clear(cleared, context)
         self.scan.update(position=asdict(position))
 
-    def _finish(self, unreadable: int, unkeyed: int, context: Context) -> None:
+    def _finish(self, left_out: str, context: Context) -> None:
         self.scan.update(position=None, finished_at=context.now)
         if self.rule.payment:  # A repair that is about to be tried again needs a fresh answer.
             repairing = names.of_pass("repair", self.rule.full_name)
             retries = Backoff.objects.ready(self.now).filter(pass_name=repairing)
             waiting = id_list(Finding, map(int, retries.values_list("record_id", flat=True)))
             waiting.filter(OPEN, ask_at__gt=self.now).update(ask_at=self.now)
-        if message := describe_skipped(self.rule, unreadable, unkeyed):
-            counts = {"unreadable": unreadable, "unkeyed": unkeyed}
-            exceptions.open_for(self.scan, names.ROWS_SKIPPED, message, context, payload=counts)
+        if left_out:
+            news = {"why": left_out}  # With a payload, an open exception gets the new message.
+            exceptions.open_for(self.scan, names.ROWS_SKIPPED, left_out, context, payload=news)
         else:
             exceptions.close_for(self.scan, names.ROWS_SKIPPED, "Every row was read.", context)
 
 
-def describe_skipped(rule: Rule, unreadable: int, unkeyed: int) -> str:
-    causes = {f"whose {rule.at!r} is not a time": unreadable, "whose key is NULL": unkeyed}
+def describe_skipped(rule: Rule, unreadable: int, unkeyed: int, repeated: int = 0) -> str:
+    causes = {
+        f"whose {rule.at!r} is not a time": unreadable,
+        "whose key is NULL": unkeyed,
+        "whose key is not unique": repeated,
+    }
     skipped = [f"{counted(count, 'row')} {cause}" for cause, count in causes.items() if count]
     return f"The scan has to leave out {' and '.join(skipped)}." if skipped else ""

@@ -10,7 +10,7 @@ from sweepconsole.sources.foreign import sessions
 from sweepconsole.sources.foreign.repairs import Repairer
 from sweepconsole.sources.models import Finding
 from sweeps import Unavailable
-from sweeps.models import Backoff, Event, Operation, RunLock
+from sweeps.models import Backoff, Event, Operation, RunLock, SweepException
 from tests.support.product import act, in_thread, serve, tune
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import APPROVING, PASSWORD, PRIVATE, RELEASE, RELEASING, ago, found
@@ -116,6 +116,12 @@ def test_a_table_that_cannot_roll_back_is_never_written(shop):
     assert "could not be rolled back in stock" in shop.sweep()["repair_holds"].note
     assert (shop.ids("held"), shop.released) == ([1], 0)
 
+    # MySQL tells a user nothing about a table on which that user has no grant.
+    shop.use({"url": shop.user("SELECT ON holds")}, holds=repairing(RELEASE[1]))
+    shop.sweep()
+    assert shop.released == 0
+    assert "could not be rolled back in stock" in open_exceptions(kind="record_failed")[0].message
+
 
 def test_a_row_that_the_application_holds_waits_and_then_its_change_wins(server_shop):
     shop = server_shop
@@ -176,6 +182,18 @@ def test_the_application_and_the_repairs_race_and_each_hold_ends_once(server_sho
     assert paid
     assert (shop.ids("paid"), shop.ids("held"), shop.released) == (paid, [], 60 - len(paid))
     assert sorted(map(int, repaired())) == shop.ids("released")
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_a_row_whose_repair_loses_its_connection_is_no_outage(shop):
+    shop.hold(1, 2, 3)
+    ending = "CASE WHEN id = 1 THEN pg_terminate_backend(pg_backend_pid()) ELSE true END"
+    shop.use(holds=repairing(f"{RELEASE[0]} AND {ending}", RELEASE[1]))
+    shop.sweep(), shop.sweep()
+    assert (shop.ids("held"), shop.released) == ([1], 2)
+    assert not SweepException.objects.filter(kind="service_unavailable").exists()
 
 
 def test_a_kill_between_their_commit_and_ours_loses_and_doubles_nothing(server_shop, installation):
@@ -292,3 +310,24 @@ def test_an_automatic_repair_uses_the_values_that_it_locked(shop, meanwhile):
     meanwhile(lambda: shop.sql("UPDATE holds SET quantity = 5"))
     shop.sweep()
     assert shop.released == 5
+
+
+@pytest.mark.sqlite
+def test_a_row_that_only_the_reader_sees_goes_to_a_person(shop):
+    """As with row-level security on the writer, or a `write_url` of another database."""
+    shop.sql("VACUUM INTO ?", str(shop.folder / "staging.db"))
+    shop.hold(1)
+    shop.use({"write_url": "sqlite:///staging.db"}, holds=RELEASING)
+    shop.sweep(), shop.sweep()
+    [failure] = open_exceptions(kind="record_failed")
+    assert "not through `write_url`" in failure.message
+    assert Finding.objects.get().status == "open"
+
+
+@pytest.mark.sqlite
+def test_a_row_that_is_deleted_before_its_repair_says_so(shop, meanwhile):
+    shop.hold(1)
+    shop.use(holds=RELEASING)
+    meanwhile(lambda: shop.sql("DELETE FROM holds"))
+    shop.sweep()
+    assert (Finding.objects.get().conditions, shop.released) == ({"The row exists": False}, 0)

@@ -7,7 +7,8 @@ from standardwebhooks import Webhook as Signer
 
 from sweepconsole.sources.models import Finding
 from sweeps.models import Attempt, Event, Operation, SweepException
-from tests.support.product import act, serve, told, tune
+from tests.support.connections import connect
+from tests.support.product import act, manage, serve, told, tune
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import ORDERS, PRIVATE, found
 
@@ -86,6 +87,16 @@ def test_nothing_is_sent_for_a_row_that_changed_after_the_scan(shop, receiver, c
     assert (receiver.requests, Finding.objects.get().status) == ([], "cleared")
 
 
+@pytest.mark.sqlite
+def test_a_route_that_acts_and_then_redirects_has_repaired_the_row(shop, receiver, calling):
+    shop.order(1)
+    calling()
+    complete = receiver.answer
+    receiver.answer = lambda body: (complete(body), (303, {"Location": "/orders"}))[1]
+    shop.sweep()
+    assert (Finding.objects.get().status, len(receiver.requests)) == ("repaired", 1)
+
+
 def test_only_a_refusal_gives_the_next_request_a_new_key(shop, receiver, calling, travel):
     shop.order(1)
     calling()
@@ -119,6 +130,21 @@ def test_a_yes_is_not_a_repair_and_only_a_person_sends_it_again(
     told(sign_in("operator"), f"/exceptions/{parked.pk}/retry/", {})
     serve("shop")
     assert len(set(keys(receiver))) == 2
+
+
+@pytest.mark.parametrize("status", [200, 504])
+def test_a_request_that_may_have_arrived_is_not_sent_anew_when_the_row_changes(
+    shop, receiver, calling, status
+):
+    shop.order(1)
+    calling()
+    receiver.answer = lambda body: (status, {})
+    tune("shop.repair_orders", attempts=1)
+    shop.sweep()
+    shop.sql("UPDATE orders SET number = 'B-1'")
+    shop.sweep()
+    assert len(set(keys(receiver))) == 1
+    assert [each.record_ref for each in open_exceptions(kind="approval_needed")] == ["B-1"]
 
 
 def test_a_repair_that_the_application_does_later_counts_once_it_is_seen(shop, receiver, calling):
@@ -171,6 +197,25 @@ def test_a_payment_is_asked_about_again_after_the_approval(shop, sandbox, sign_i
     serve("shop")
     assert shop.ids("paid", "orders") == [2]
     assert ["refunded" in each.message for each in open_exceptions()] == [True]
+
+
+def test_a_payment_is_asked_about_at_the_workspaces_own_accounting_only(
+    shop, sandbox, configure, settings
+):
+    configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
+    del settings.COMMERCE_SERVICES["accounting"]
+    shop.order(1), sandbox.pay(ref="p1")
+    shop.use(orders=paying())
+    connect("accounting", sandbox, workspace="bolt")
+    assert "Accounting is not configured" in manage("check_rules").error
+    shop.sweep()
+    [failure] = open_exceptions(kind="rows_skipped")
+    assert ("manage.py connect acme" in failure.message, shop.ids("paid", "orders")) == (True, [])
+
+    connect("accounting", sandbox)
+    assert manage("check_rules").code == 0
+    shop.sweep()
+    assert (shop.ids("paid", "orders"), open_exceptions()) == ([1], [])
 
 
 def test_no_repair_rests_on_an_old_answer(shop, sandbox, travel):

@@ -26,6 +26,8 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
     faults = {
         "Did you mean 'after'?": {"aftr": "1 hour"},
         "Did you mean 'sql'?": {"repair": {"sq": "x"}},
+        "`write_url` belongs under [sources.NAME],": {"write_url": "env:HOME"},
+        "`mode` belongs under [sources.NAME.rules.NAME],": {"repair": {"sql": "", "mode": ""}},
         "`key` is missing": {"key": None},
         "after: Write a number of seconds": {"after": 30},
         "`after` needs `at`": {"at": None},
@@ -64,6 +66,7 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         ({"url": f"mysql://shop:{PASSWORD}/a@127.0.0.1/shop"}, "percent-encoded"),
         ({"url": f"oracle://shop:{PASSWORD}@127.0.0.1/shop"}, "Write it like"),
         ({"time_zone": "Mars/Olympus"}, "time_zone: "),
+        ({"rule": {"holds": {}}}, "Did you mean 'rules'?"),
         ({"every": "90 seconds"}, "whole minutes"),
         ({"workspace": "acne"}, "Did you mean 'acme'?"),
         ({"url": "sqlite:///missing.db"}, "url: shop cannot be reached"),
@@ -152,6 +155,13 @@ def test_check_rules_finds_a_missing_grant_and_needs_none_on_unlisted_columns(se
     )
     assert "shop.orders: " in reading
     assert "denied" in reading or "no grant" in reading
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_check_rules_names_a_value_of_the_rule_that_a_column_cannot_hold(shop):
+    shop.use(holds=HOLDS | {"when": {"It": "quantity = 'many'"}})
+    assert 'type integer: "many"' in manage("check_rules").error
 
 
 def test_a_draft_works_once_its_zone_is_given(any_shop, monkeypatch):

@@ -181,6 +181,21 @@ def test_a_connection_that_the_server_dropped_while_idle_is_no_outage(server_sho
     assert kinds() == ["stuck_row"]
 
 
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_a_rule_whose_query_loses_its_connection_is_no_outage_and_stops_no_other(shop):
+    """As when a proxy or a watchdog ends long queries."""
+    shop.hold(1)
+    ended = HOLDS | {"when": {"It": "pg_terminate_backend(pg_backend_pid())"}}
+    shop.use(before=HOLDS, ended=ended, after=HOLDS)
+    shop.sweep(), shop.sweep()
+    assert found(rule="shop.before") == found(rule="shop.after") == ["1"]
+    failure = SweepException.objects.exclude(kind="stuck_row").get()
+    assert (failure.kind, failure.record_id) == ("pass_failed", "shop.ended")
+    assert "dropped the connection" in failure.message
+
+
 def test_a_condition_cannot_write_or_run_for_ever(server_shop):
     shop = server_shop
     shop.hold(1)
@@ -268,8 +283,18 @@ def test_a_process_stops_using_a_rule_as_soon_as_the_file_changes_it(shop):
     shop.use(holds=RELEASING, same=HOLDS)
     shop.write(holds=RELEASING | {"mode": "report"}, same=HOLDS)
     results = shop.sweep()
-    assert "Restart the runner" in results["repair_holds"].note
+    assert "restart the runner" in results["repair_holds"].note
     assert (shop.ids("held"), results["report_same"].done) == ([1], 1)
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("edited", ["mode = report", "[sources.other]"])
+def test_a_rule_is_stopped_by_an_edit_that_has_a_fault_too(shop, edited):
+    shop.hold(1)
+    shop.use(holds=RELEASING)
+    shop.path.write_text(edited)
+    assert "check_rules" in shop.sweep()["repair_holds"].note
+    assert shop.ids("held") == [1]
 
 
 def test_a_source_whose_workspace_does_not_exist_says_so(shop):
