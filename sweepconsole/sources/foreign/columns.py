@@ -42,6 +42,7 @@ _KINDS: list[tuple[Any, Kind]] = [
 class Column:
     kind: Kind
     is_nullable: bool
+    sorts_by_number: bool = False  # MySQL sorts an ENUM or a SET that way, but compares it as text.
 
 
 def of(session: Session, schema: str | None, table: str) -> dict[str, Column]:
@@ -105,7 +106,9 @@ def _from_mysql(session: Session, schema: str | None, table: str) -> dict[str, C
         [schema, table],
     )
     return {
-        name: Column(_MYSQL_KINDS.get(type_, Kind.OTHER), nullable == "YES")
+        name: Column(
+            _MYSQL_KINDS.get(type_, Kind.OTHER), nullable == "YES", type_ in ("enum", "set")
+        )
         for name, type_, nullable in rows
     }
 

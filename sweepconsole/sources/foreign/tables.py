@@ -73,6 +73,9 @@ class Table:
         is_cast = is_exotic and self.rule.source.dialect == "postgresql"
         return f"CAST({sql} AS text)" if is_cast else sql
 
+    def _sorted(self, name: str, sql: str) -> str:
+        return f"CONCAT({sql})" if self.columns[name].sorts_by_number else sql
+
     def _require_zone_for_conditions(self) -> None:
         local = {
             name.lower() for name, each in self.columns.items() if each.kind == Kind.LOCAL_TIME
@@ -96,7 +99,7 @@ class Table:
                 beyond = f"{column} >= {self.mark} AND ({column} > {self.mark} OR {beyond})"
             onward.append(beyond)
             bound = [value for value in after for _ in range(2)][:-1]
-        order = f"ORDER BY {', '.join(self.key)} LIMIT {size}"
+        order = f"ORDER BY {', '.join(map(self._sorted, self.rule.key, self.key))} LIMIT {size}"
         found = session.rows(f"{self._select} {self.where(now, *onward)} {order}", bound)
         last = found[-1][: len(self.key)] if len(found) == size else None
         return Page(*self._due(found, now), last)

@@ -65,6 +65,19 @@ def test_reserved_names_a_composite_key_and_odd_conditions_are_paged_and_repaire
     assert old == {f"{schema}.Order.50%": "100% at 10:30; :x"}
 
 
+def test_a_key_that_is_an_enum_is_paged_without_losing_rows(server_shop):
+    shop, kinds = server_shop, "ENUM ('zinc', 'mica', 'alum')"
+    if shop.kind == "postgresql":
+        shop.sql(f"CREATE TYPE ore AS {kinds}")
+    type_ = "ore" if shop.kind == "postgresql" else kinds
+    shop.sql(f"CREATE TABLE bins (ore {type_}, n int, PRIMARY KEY (ore, n))")
+    for ore in ("zinc", "mica", "alum"):
+        shop.sql(f"INSERT INTO bins VALUES ('{ore}', 1), ('{ore}', 2)")
+    shop.use(bins={"table": "bins", "key": ["ore", "n"], "when": {"Any": "n > 0"}})
+    shop.sweep()
+    assert len(found()) == 6
+
+
 def test_uuid_and_binary_keys_survive_being_stored(any_shop):
     shop = any_shop
     is_uuid = shop.kind == "postgresql"
