@@ -45,12 +45,24 @@ from tests.support.servers.smtp import MailServer
 
 SLOW_FOLDERS = [Path(__file__).with_name(name) for name in ("chaos", "processes", "speed")]
 
+# They test pages, mail and outside services, and not what the two databases do differently.
+PORTABLE_FOLDERS = [
+    Path(__file__).parent / name
+    for name in (
+        *("attention", "commerce/connections", "commerce/services", "sweepconsole/setup"),
+        *("sweeps/monitoring", "sweeps/views", "sweeps/webhooks"),
+    )
+]
+
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects by marker.
 def pytest_collection_modifyitems(items):
     for test in items:
         if test.path.parent in SLOW_FOLDERS:
             test.add_marker(pytest.mark.slow)
+        is_portable = any(map(test.path.is_relative_to, PORTABLE_FOLDERS))
+        if is_portable and not test.get_closest_marker("sqlite"):
+            test.add_marker(pytest.mark.portable)
         for vendor in ("postgresql", "sqlite"):
             if test.get_closest_marker(vendor) and connection.vendor != vendor:
                 test.add_marker(pytest.mark.skip(f"Needs {vendor}. `FULL=1 make test` runs both."))

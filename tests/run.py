@@ -1,7 +1,8 @@
 """`make test`: the quick tests, on SQLite. Arguments go to pytest.
 
 Slow tests are left out, unless an argument names a file or a folder. With FULL=1, every test runs,
-on SQLite and on a throw-away PostgreSQL, and a test that cannot run is a failure.
+on SQLite and on a throw-away PostgreSQL, and a test that cannot run is a failure. To save time,
+those marked `portable` then run on PostgreSQL alone, unless an argument names them.
 """
 
 import os
@@ -36,7 +37,8 @@ def run_on_both():
         pytest("not sqlite", kept, TEST_DATABASE_URL=server.url()) as second,
     ):
         print("Testing on SQLite", flush=True)
-        codes = {"SQLite": pytest("not postgresql").wait()}
+        once = "" if any(map(names_tests, sys.argv[1:])) else " and not portable"
+        codes = {"SQLite": pytest(f"not postgresql{once}").wait()}
         print("\nTesting on PostgreSQL", flush=True)
         codes["PostgreSQL"] = second.wait()
         kept.seek(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Model, QuerySet
 from django.urls import URLResolver, get_resolver, reverse
@@ -34,7 +35,7 @@ def routes(
 def addresses() -> dict[str, str]:
     """By a name that is the same at any size. All are about the large workspace."""
     samples, variants = _samples(), _variants()
-    anything = {"pk": LARGE, "slug": f"shop-{LARGE}", "name": "checkout"}
+    anything = {"pk": LARGE, "slug": f"shop-{LARGE}", "name": "checkout", "public_id": UUID(int=0)}
     found = {}
     for route, parameters in sorted(routes()):
         known = anything | samples.get(route, {})

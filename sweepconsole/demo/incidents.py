@@ -10,12 +10,13 @@ from django.db import transaction
 from commerce import actions
 from commerce.actions.checkout import Wanted
 from commerce.models import Cart, Order, Payment, Stock
+from commerce.services import ACCOUNTING
 from sweepconsole import environment
 from sweepconsole.demo.connections import tell_warehouse
 from sweepconsole.demo.shops import SHOPS, Shop, Storefront
 from sweepconsole.demo.staging import load, run_soon, tell_sandbox
 from sweeps import Context
-from sweeps.models import Workspace
+from sweeps.models import Connection, Workspace
 from sweeps.text import money
 
 MISDATED = "IMPORT-"
@@ -31,7 +32,9 @@ def runner_switch() -> Path:
 
 def gateway_goes_down(count: int, context: Context) -> None:
     """Create orders whose buyers have paid, but whose payment callbacks never arrived."""
-    shops = [each for each in SHOPS if not (each.observing or "accounting" in each.own_services)]
+    own = Connection.objects.current().filter(service=ACCOUNTING.name)
+    spared = set(own.values_list("workspace__slug", flat=True))
+    shops = [each for each in SHOPS if not (each.observing or each.slug in spared)]
     paid = []
     tell_sandbox("/faults", {"fault": "down", "path": "/accounting"})
     with transaction.atomic():

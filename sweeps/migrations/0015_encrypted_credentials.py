@@ -22,7 +22,7 @@ def has_the_servers_key(connection: Any) -> bool:
         cursor.execute("SELECT session_data FROM django_session ORDER BY expire_date DESC LIMIT 1")
         [signed] = cursor.fetchone() or [""]
     try:
-        signing.loads(signed, salt="django.contrib.sessions.SessionStore", fallback_keys=[])
+        signing.Signer(salt="django.contrib.sessions.SessionStore", fallback_keys=[]).unsign(signed)
     except signing.BadSignature:
         return False
     return True

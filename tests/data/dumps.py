@@ -11,6 +11,7 @@ from datetime import datetime
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 
 
 @dataclass
@@ -36,8 +37,14 @@ class Dump:
             lines += [{"table": table, "columns": [*rows[0]]}, *([*row.values()] for row in rows)]
         return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
 
+    @property
+    def is_current(self):
+        """Whether no migration has been added since."""
+        latest = MigrationLoader(None).graph.leaf_nodes()
+        return {node for node in latest if node[0] != "lab"} == set(self.migrations)
+
     def load(self):
-        """Into an empty database."""
+        """Into an empty database, or one that is migrated just as far as the dump."""
         models = models_of(MigrationExecutor(connection).migrate(self.migrations).apps)
         with transaction.atomic(), connection.cursor() as cursor:
             for table, rows in self.tables.items():

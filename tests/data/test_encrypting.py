@@ -23,10 +23,11 @@ OLD_SECRET, PAGER = "whsec_hunter2-old", "opsgenie://hunter2"
 
 
 def migrate(name=None):
-    """Only `sweeps` and the sessions, which is several times quicker. Returns the models' rows."""
+    """Only the apps that hold secrets, which is several times quicker. Returns the models' rows."""
     executor = MigrationExecutor(connection)
     latest = executor.loader.graph.leaf_nodes("sweeps")
-    state = executor.migrate([("sessions", "0001_initial"), ("sweeps", name or latest[0][1])])
+    others = [("sessions", "0001_initial"), *executor.loader.graph.leaf_nodes("mfa")]
+    state = executor.migrate([*others, ("sweeps", name or latest[0][1])])
     return lambda model: state.apps.get_model("sweeps", model).objects
 
 

@@ -98,7 +98,11 @@ def test_a_releases_database_migrates_with_every_record_and_works(
     settings.SECRET_KEY = SECRET_KEY
     dump = Dump.parse(file.read_text(encoding="utf-8"))
     travel(seconds=(dump.taken_at + LATER - timezone.now()).total_seconds())
-    with spare_database(tmp_path / "db.sqlite3"):
+    # Today's schema need not be built again. PostgreSQL cannot copy a database that is in use.
+    connection.close()
+    is_at_hand = dump.is_current and connection.vendor == "sqlite"
+    start = connection.settings_dict["NAME"] if is_at_hand else None
+    with spare_database(tmp_path / "db.sqlite3", copy_of=start):
         upgrade(dump)
         assert missing(dump) == []
         assert Counter(dict(Order.objects.values_list("pk", KEPT))) == paid_by_order(dump)

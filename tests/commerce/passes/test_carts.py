@@ -117,6 +117,7 @@ def test_the_statements_per_batch_do_not_depend_on_its_size():
         )
         return sum(not any(name in each["sql"] for name in checkpoints) for each in queries)
 
+    run()  # The first run of all also creates the rows of its totals.
     assert statements(1) == statements(20) == statements(499)
 
 

@@ -1,5 +1,6 @@
 """Every way in has the same limits, and what is stored past them still exports and imports."""
 
+import gc
 import io
 import json
 import tracemalloc
@@ -112,6 +113,10 @@ def test_an_export_has_a_limit_too_and_an_upload_has_the_usual_ones():
 
 
 def peak_megabytes(work):
+    (
+        gc.collect(),
+        gc.freeze(),
+    )  # Or each collection in the work would visit all that tests have kept.
     tracemalloc.start()
     try:
         work()
