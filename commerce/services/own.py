@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 
 from django.conf import settings
 from django.utils.module_loading import import_string
@@ -30,10 +30,10 @@ class Credentials:
             conceal_stored(each)
 
     @classmethod
-    def of(cls, connection: Connection) -> Self:
+    def of(cls, connection: Connection) -> "Credentials":
         """Raises `KeyLost`. An erased connection has blank credentials."""
-        stored = connection.credentials
-        return cls(**json.loads(stored.reveal())) if stored else cls()
+        keys = settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS
+        return _revealed(connection.credentials, keys) if connection.credentials else cls()
 
     def encrypted(self) -> Secret:
         return Secret.of(json.dumps(asdict(self)))
@@ -49,6 +49,12 @@ class Credentials:
 
     def stripe_name(self, account_id: str) -> str:
         return stripe_name(account_id, is_live="_test_" not in self.stripe_key)
+
+
+@lru_cache(maxsize=MOST_KEPT)
+def _revealed(stored: Secret, keys: object) -> Credentials:
+    """Cached for as long as the keys stay the same, since every call needs them."""
+    return Credentials(**json.loads(stored.reveal()))
 
 
 def stripe_name(account_id: str, *, is_live: bool) -> str:

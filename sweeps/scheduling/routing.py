@@ -9,7 +9,6 @@ from typing import Any
 from django.db.models import (
     BigIntegerField,
     Case,
-    Exists,
     F,
     OuterRef,
     Q,
@@ -21,7 +20,7 @@ from django.db.models import (
 from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import In
 
-from sweeps.db.sql import Sql, Statement, compiled, select
+from sweeps.db.sql import Sql, Statement, compiled, probed, select
 from sweeps.declare.passes import Pass
 from sweeps.declare.services import Binding, Service
 from sweeps.models import Connection, Operation
@@ -76,7 +75,7 @@ def routed(pass_: Pass, records: QuerySet[Any]) -> QuerySet[Any]:
             pass_name=pass_.full_name, record_id=OuterRef("sweeps_own_key")
         )
         connection = Case(
-            When(Exists(call), then=Subquery(call.values("connection"))),
+            When(probed(call), then=Subquery(call.values("connection"))),
             default=connection_sql(pass_.service, pass_.binding),
             output_field=BigIntegerField(),
         )

@@ -25,6 +25,7 @@ MOST_THREADS = 256  # Over all connections. Each holds a socket, and a process m
 LINGER_SECONDS = 0.01  # After one answer, wait this long for others to store with it.
 BATCH_SECONDS = 0.25  # Calls that are easily looked up get this long to end, to be stored together.
 LOOKUP_SECONDS, MOST_ROUNDS = 0.8, 16  # Prepare as many lookups as take this long.
+MOST_STORED_ROUNDS = 8  # Of calls that are stored, if as many other connections are in use.
 
 Limits = Mapping[int | None, tuple[int | None, int | None]]  # Concurrency and rate, by connection.
 
@@ -96,8 +97,15 @@ class Pool:
                 return max(min(self._allowance(share), max(channel.width - channel.out, 1)), 0)
         rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
         at_once = 1 if share.most == 1 else channel.width
-        is_cheap_to_lose = share.was_lookup or self.job.pass_.service.is_easily_looked_up
-        return at_once * (max(rounds, 1) if is_cheap_to_lose else 1)
+        if not (share.was_lookup or self.job.pass_.service.is_easily_looked_up):
+            # A batch is one lane's, so many narrow connections would otherwise make tiny ones.
+            rounds = min(rounds, self.total_width // channel.width - 1, MOST_STORED_ROUNDS)
+        return at_once * max(rounds, 1)
+
+    @property
+    def total_width(self) -> int:
+        """How many calls the connections in use may have out together."""
+        return sum(each.width for each in self.channels.values())
 
     @property
     def is_stalled(self) -> bool:

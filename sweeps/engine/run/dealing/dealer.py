@@ -52,7 +52,7 @@ class Dealer:
             if turn := self._next_turn():
                 yield from self._start(*turn)
             if pipeline.answered:
-                at_least = None if turn else 1 if pool.is_stalled else pool.width
+                at_least = None if turn else 1 if pool.is_stalled else pool.total_width
                 with tries.watchdog:
                     has_settled = pipeline.settle(self.blocked, at_least=at_least)
                 if has_settled:
