@@ -55,6 +55,11 @@ class Breakers:
         found = read_all_workspaces(stored.first) if self.is_shared else None
         return found or Breaker(service=self.service)
 
+    @property
+    def has_failures(self) -> bool:
+        """Whether any of its breakers remembers a failure."""
+        return bool(self.lanes or self.whole.strikes or self.whole.is_open)
+
     def is_down(self, lane: LaneId) -> bool:
         return self.whole.is_open or (lane in self.lanes and self.lanes[lane].is_open)
 

@@ -23,12 +23,12 @@ NOTHING_WAITS = "No record is waiting for the service any more."
 
 
 def save(job: Job, every: ServiceBreakers, may_write: Callable[[int | None], bool]) -> None:
-    is_failing = any(each.lanes or each.whole.strikes or each.whole.is_open for each in every)
+    is_failing = any(each.has_failures for each in every)
     waiting = read_all_workspaces(partial(_waiting, every.service)) if is_failing else {}
     for breakers in every:
         breakers.conclude(job)
         _save_latest_call(job, breakers, may_write)
-        if breakers.lanes or breakers.whole.strikes or breakers.whole.is_open:
+        if breakers.has_failures:
             wanted = waiting.get(breakers.connection_id, set())
             _forget_where_nothing_waits(job, breakers, wanted, may_write)
         for lane in breakers.lanes:

@@ -84,9 +84,10 @@ class Pool:
         return None if self.out >= MOST_THREADS or (full and not self.limits) else full
 
     def room(self, lane: LaneId) -> int:
-        """How many calls to prepare for the lane now: at most one for each of its threads.
+        """How many calls to prepare for the lane now: usually one for each of its threads.
 
-        Lookups are not stored, so several rounds of them may be prepared at once.
+        Lookups are not stored, so several rounds of them may be prepared at once. So may stored
+        calls, while several connections are in use.
         """
         share = self.share(lane)
         channel = share.channel
