@@ -23,10 +23,15 @@ WHERE o.ref IN (SELECT "order" FROM reports) AND NOT EXISTS (
 -- losses_shown: Every payment that the bank has returned, or that is disputed, has an open exception.
 WITH losses (kind, ref) AS (
   SELECT 'payment_disputed', ref FROM seen.payments WHERE dispute IN ('inquiry', 'open', 'lost')
-  UNION ALL
-  SELECT DISTINCT 'payment_lost', p."order"
+  UNION
+  SELECT 'payment_lost', p."order"
   FROM seen.payments p JOIN seen.writes w ON w.body ->> 'ref' = p.ref
   WHERE p.status = 'failed' AND w.body ->> 'status' = 'succeeded'
+  UNION
+  -- An order that a person marks as delivered is also shown as unpaid, if its dispute is lost.
+  SELECT 'payment_lost', p."order"
+  FROM seen.payments p JOIN sweeps_event e ON e.record_ref = p."order"
+  WHERE p.dispute = 'lost' AND e.kind = 'order.fulfilled' AND e.reason = 'Checked at the warehouse.'
 ), shown (kind, ref) AS (
   SELECT kind, record_ref FROM sweeps_sweepexception
   WHERE kind IN ('payment_disputed', 'payment_lost') AND closed_at IS NULL
