@@ -35,7 +35,7 @@ RECOUNT = "Recount reserved stock"
 _UNFINISHED = Q(status__in=Order.UNFINISHED)
 _REFUSED = facts.BILLS.filter(~Q(status=Bill.Status.ACCEPTED), refusals__gt=0, sent_at=None)
 _ASKS_APPROVAL = {
-    model: probed(flags.exceptions_about(model).open().filter(kind=APPROVAL_NEEDED))
+    model: probed(flags.exceptions_about(model).open_by_record().filter(kind=APPROVAL_NEEDED))
     for model in (Order, Adjustment, Bill)
 }
 

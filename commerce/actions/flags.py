@@ -56,7 +56,7 @@ def any_open(orders: QuerySet[Order], *kinds: str) -> bool:
 
 @compiled
 def _any_open(kinds: tuple[str, ...], *, pks: list[int]) -> Statement[bool]:
-    still_open = probed(exceptions_about().open().filter(kind__in=kinds))
+    still_open = probed(exceptions_about().open_by_record().filter(kind__in=kinds))
     return any_row(Order.objects.filter(among("pk", pks), still_open))
 
 

@@ -9,7 +9,7 @@ from sweeps.toolkit.db import probed
 from sweeps.toolkit.passes import housekeeping, prune
 
 # Keep a notice while its exception is open: a late refund finds the exception through the notice.
-_OPEN_EXCEPTIONS = actions.flags.exceptions_about(Notice).open()
+_OPEN_EXCEPTIONS = actions.flags.exceptions_about(Notice).open_by_record()
 
 
 prune(

@@ -18,10 +18,10 @@ CONFIRMATION_TAKES = timedelta(minutes=30)
 
 def stalls(now: datetime) -> dict[str, Q]:
     """Map each explanation to its condition. Cheap tests come first, so sums are rarely needed."""
-    flagged = exceptions_about().open()
+    flagged = exceptions_about().open_by_record()
     explained = flagged.filter(kind__in=ATTENTION)
     bill_unknown = Q(*facts.LAPSING.values(), ~facts.KNOWN_UNPAID)
-    reported = exceptions_about(Payment).open().filter(kind=PAYMENT_DISPUTED)
+    reported = exceptions_about(Payment).open_by_record().filter(kind=PAYMENT_DISPUTED)
     unreported = facts.PAYMENTS.filter(~probed(reported), dispute__in=Payment.UNDECIDED)
     idle = Q(~facts.PAYABLE, ~facts.PAYING, ~facts.REFUNDING, ~facts.IN_DISPUTE)
     gone_back = facts.UNDER_WAY & (facts.REFUND_FAILED | facts.HAS_REVERSAL)

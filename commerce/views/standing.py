@@ -12,7 +12,7 @@ from commerce.models import Bill, Order, Payment
 from commerce.views.wording import Standing, Wording
 from sweeps.toolkit.text import money
 
-_FLAGS = flags.exceptions_about().open()
+_FLAGS = flags.exceptions_about().open_by_record()
 _CONDITIONS: dict[str, Q | Exists] = {
     "payable": facts.PAYABLE,
     "paid": facts.PAID,

@@ -89,7 +89,9 @@ class Finding(Owned):
         ]
         indexes = [
             # Read by a rule's passes.
-            models.Index(fields=["rule", "due_at"], condition=OPEN, name="sources_finding_due"),
+            models.Index(
+                fields=["rule", "due_at", "id"], condition=OPEN, name="sources_finding_due"
+            ),
             # Read to tell whether a row was repaired before, and by a finding's page.
             models.Index(fields=["rule", "key"], condition=~OPEN, name="sources_finding_earlier"),
             # Read by `prune_findings`.

@@ -43,7 +43,8 @@ def unreported(pass_: Pass, due: QuerySet[Any]) -> QuerySet[Any]:
     due = due.alias(sweeps_own_key=pass_.record_type.key_sql)
     if pass_.kind != "watch":
         return due
-    return due.filter(~has(pass_, SweepException.objects.open().filter(kind=pass_.exception_kind)))
+    reported = SweepException.objects.open_by_record().filter(kind=pass_.exception_kind)
+    return due.filter(~has(pass_, reported))
 
 
 def has(pass_: Pass, rows: QuerySet[Any]) -> Q:

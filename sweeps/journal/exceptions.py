@@ -43,7 +43,8 @@ class Subject:
     record_id: str = ""
 
     def open_exceptions(self) -> SweepExceptionQuerySet:
-        return SweepException.objects.open().filter(**asdict(self))
+        about = SweepException.objects.filter(**asdict(self))
+        return about.open_by_record() if self.record_type else about.open()
 
 
 def open_for(
@@ -116,7 +117,7 @@ def close_for(
 @compiled
 def _have_open(type_: RecordType, *, pks: list[Any], kind: str) -> Statement[bool]:
     records = type_.model._base_manager.filter(among("pk", pks)).alias(sweeps_key=type_.key_sql)
-    still_open = SweepException.objects.open().filter(
+    still_open = SweepException.objects.open_by_record().filter(
         record_id=OuterRef("sweeps_key"), record_type=type_.label, kind=kind
     )
     return any_row(records.filter(probed(still_open)))

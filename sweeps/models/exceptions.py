@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Self
 
 from django.db import models
-from django.db.models import OuterRef, Q, Subquery, Value
+from django.db.models import Case, OuterRef, Q, Subquery, Value, When
 from django.db.models.functions import Cast, Coalesce, Concat, NullIf
 from django.urls import reverse
 from django.utils.text import capfirst
@@ -79,6 +79,14 @@ class Cause(Scoped):
 class SweepExceptionQuerySet(models.QuerySet["SweepException"]):
     def open(self) -> Self:
         return self.filter(closed_at__isnull=True)
+
+    def open_by_record(self) -> Self:
+        """Like `open`, for a search by `record_id` that is made once for each of many records.
+
+        This wording rules out the partial indexes. If few exceptions were open when PostgreSQL took
+        its statistics, they all look empty to it, and it would read a whole one for each record.
+        """
+        return self.filter(Case(When(closed_at=None, then=True), default=False))
 
     def pressing(self, now: datetime) -> Self:
         """Open, more than informational, and not snoozed."""
@@ -164,12 +172,11 @@ class SweepException(Scoped):
         ]
         indexes = [
             models.Index(fields=["workspace", "-id"], name="sweeps_exception_list"),
-            # Read by a record's page, and by `with_recurrence`.
+            # Read by a record's page, `open_by_record` and `with_recurrence`.
             models.Index(fields=["record_id", "record_type"], name="sweeps_exception_of_record"),
             _open_index("snoozed", ["snoozed_until"], Q(snoozed_until__isnull=False)),
             # Read by each run, to close the exceptions of records that are no longer due.
-            # With `record_id`, a watch finds a record's exception even on stale statistics.
-            _open_index("of_pass", ["pass_name", "kind", "record_id"]),
+            _open_index("of_pass", ["pass_name", "kind"]),
             # Read for a cause's money at stake, and to tell whether it needs a person.
             _open_index("of_cause", ["cause", "currency", "stake", "workspace"]),
             # Read for the count of `pressing` exceptions, on every page.

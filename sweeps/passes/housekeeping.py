@@ -56,7 +56,7 @@ def clear_ended_pauses(schedules: QuerySet[Schedule], context: Context) -> None:
 
 _LATER_ATTEMPT = Attempt.objects.filter(exception=OuterRef("exception"), pk__gt=OuterRef("pk"))
 _ENDPOINT_IS_ON = Exists(Endpoint.objects.filter(pk=OuterRef("endpoint"), enabled=True))
-_ENDPOINT_EXCEPTIONS = SweepException.objects.open().filter(
+_ENDPOINT_EXCEPTIONS = SweepException.objects.open_by_record().filter(
     record_type=Endpoint._meta.label_lower, record_id=Cast(OuterRef("endpoint"), TextField())
 )
 _HAS_EXCEPTIONS = Exists(SweepException.objects.filter(cause=OuterRef("pk")))

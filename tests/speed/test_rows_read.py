@@ -29,6 +29,17 @@ def rows_read():
         return cursor.fetchone()[0]
 
 
+def read_for_18_more_records(lab):
+    def cost(count):
+        tickets(count, f"of-{count}-")
+        before = rows_read()
+        assert run(lab)[lab.passes[0].name].done == count
+        return rows_read() - before
+
+    few = cost(2)
+    return cost(20) - few
+
+
 def tend(ticket, context):
     this = Ticket.objects.filter(pk=ticket.pk)
     exceptions.close_for(this, "stuck", "It moves again.", context)
@@ -57,12 +68,17 @@ def test_more_records_do_not_read_the_rows_of_others_again(lab, kind, monkeypatc
     stuck = {"kind": "stuck", "record_type": "lab.ticket", "opened_at": NOW, "last_seen_at": NOW}
     fill(SweepException, OTHERS, cause=cause.pk, **theirs, **stuck)
     tables.analyze(*TABLES)
+    assert read_for_18_more_records(lab) < OTHERS
 
-    def cost(count):
-        tickets(count, f"of-{count}-")
-        before = rows_read()
-        assert run(lab)[lab.passes[0].name].done == count
-        return rows_read() - before
 
-    few = cost(2)
-    assert cost(20) - few < OTHERS
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_a_burst_of_exceptions_after_a_quiet_time_is_not_read_once_for_each_record(lab, in_bulk):
+    lab.watch(OPEN, kind="stuck", in_bulk=in_bulk)(tell)
+    home = WorkspaceFactory(slug="idle", observing=True)
+    cause = Cause.objects.create(workspace=home, first_seen_at=NOW, last_seen_at=NOW)
+    theirs = {"workspace": home.pk, "cause": cause.pk, "pass_name": lab.passes[0].full_name}
+    stuck = {"kind": "stuck", "record_type": "lab.ticket", "opened_at": NOW, "last_seen_at": NOW}
+    fill(SweepException, OTHERS, record_id=Sql("md5(i::text)"), closed_at=NOW, **theirs, **stuck)
+    tables.analyze(*TABLES)
+    fill(SweepException, OTHERS, record_id=Sql("md5(i::text)"), **theirs, **stuck)
+    assert read_for_18_more_records(lab) < OTHERS

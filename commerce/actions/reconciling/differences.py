@@ -40,7 +40,7 @@ _ADVICE = {
 }
 
 _FIELDS = [each for each in Difference._meta.concrete_fields if not each.primary_key]
-_IS_TOLD = probed(exceptions_about(Difference).open().filter(kind=KIND))
+_IS_TOLD = probed(exceptions_about(Difference).open_by_record().filter(kind=KIND))
 
 
 @dataclass

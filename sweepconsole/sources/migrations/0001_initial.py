@@ -76,7 +76,7 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         condition=models.Q(("closed_at__isnull", True)),
-                        fields=["rule", "due_at"],
+                        fields=["rule", "due_at", "id"],
                         name="sources_finding_due",
                     ),
                     models.Index(
