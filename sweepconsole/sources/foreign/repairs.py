@@ -4,6 +4,7 @@ Each function returns an answer for `actions.record_repairs`. It raises `Refused
 certainly changed nothing.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -42,14 +43,17 @@ class Repairer:
             with transaction(self.rule.source, writes=True) as session:
                 self.table.require_repairable(session)
             self.can_roll_back = True
+        # The test is a statement of its own, so that it sees what the lock's holder committed.
+        test = self.table.meeting_conditions([key])
         with transaction(self.rule.source, writes=True) as session:
-            # The test is a statement of its own, so that it sees what the lock's holder committed.
-            if len(session.rows(self.locking, key)) > 1:
+            results = session.run_all((self.locking, key), test)
+            if len(next(results).fetchall()) > 1:
                 raise Refused("More than one row has this key.")
-            row = self._matching(session, call, key)
+            row = self._one(next(results).fetchall(), call)
             if row and self._is_same(call, row):
-                old = steps.run(self.steps, session, row, self.most)
-                if self._matching(session, call, key):
+                results = session.run_all(*steps.queries(self.steps, row), test)
+                old = steps.old_values(self.steps, results, self.most)
+                if self._one(next(results).fetchall(), call):
                     raise Refused("The row would still match the rule, so nothing was changed.")
                 session.commit()
                 return {"outcome": "repaired", "old": old}
@@ -87,7 +91,10 @@ class Repairer:
             return self._matching(session, call, key_of(self.rule, call.request["values"]))
 
     def _matching(self, session: Session, call: Call, key: Key) -> Row | None:
-        rows = self.table.matching(session, _time_of(call), [key])
+        return self._one(session.rows(*self.table.meeting_conditions([key])), call)
+
+    def _one(self, found: Sequence[Sequence[Any]], call: Call) -> Row | None:
+        rows = self.table.old_enough(found, _time_of(call))
         if len(rows) > 1:
             raise SourceError("More than one row has this key.")
         return rows[0] if rows else None

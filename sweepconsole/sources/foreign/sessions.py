@@ -10,8 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
+import psycopg
 from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, create_engine, make_url
 
 from sweepconsole.sources.foreign import errors
@@ -25,6 +27,8 @@ CONNECT_SECONDS = 5
 LOCK_WAIT_MS = 500
 SQLITE_WAIT_SECONDS = 2  # Its lock covers the whole file, so waiting is usual.
 
+Query = tuple[str, Sequence[Any]]  # A statement and its values.
+
 
 class Session:
     def __init__(self, source: Source, connection: Connection) -> None:
@@ -34,7 +38,8 @@ class Session:
         # The driver's own cursor: a repair is many small statements, and Core would double each.
         self.cursor: Any = connection.connection.cursor()
         self.is_sqlite = source.dialect == "sqlite"
-        self.mark = "?" if self.is_sqlite else "%s"
+        # The other two drivers quote a value themselves. Parentheses keep it one term, like a "?".
+        self.mark = "?" if self.is_sqlite else "(%s)"
 
     def quote(self, *names: str | None) -> str:
         quote = self.connection.dialect.identifier_preparer.quote_identifier
@@ -57,6 +62,22 @@ class Session:
         self.run(query, values)
         found: Sequence[Sequence[Any]] = self.cursor.fetchall()
         return found
+
+    def run_all(self, *queries: Query) -> Iterator[Any]:
+        """Yields the cursor at each query's result. Read them all, or roll back.
+
+        PostgreSQL gets them in one round trip, and each still sees what was committed before it.
+        """
+        if self.source.dialect == "postgresql":
+            statements, values = zip(*queries, strict=True)
+            self.run("; ".join(statements), [*chain(*values)])
+            yield self.cursor
+            while self.cursor.nextset():
+                yield self.cursor
+        else:
+            for each in queries:
+                self.run(*each)
+                yield self.cursor
 
     def commit(self) -> None:
         self.driver.commit()
@@ -156,9 +177,9 @@ def _engine(source: Source, writes: bool, pid: int) -> Engine:
         options |= {"read_timeout": seconds + 5, "write_timeout": seconds, "charset": "utf8mb4"}
     else:
         driver = "postgresql+psycopg"
-        options |= {"prepare_threshold": None, "application_name": "sweepconsole"}
+        options |= {"cursor_factory": psycopg.ClientCursor, "prepare_threshold": None}
         options |= {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-        options |= {"client_encoding": "utf8"}
+        options |= {"client_encoding": "utf8", "application_name": "sweepconsole"}
     return make(url.set(drivername=driver), connect_args=options, pool_size=4, max_overflow=-1)
 
 

@@ -1,10 +1,11 @@
 """The statements of a SQL repair. Each is counted, and an update first reads the old values."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sweepconsole.sources.foreign.sessions import Session
+from sweepconsole.sources.foreign.sessions import Query, Session
 from sweepconsole.sources.foreign.tables import Row
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.sql import Sql, Statement
@@ -56,16 +57,21 @@ def prepare(statement: Statement, session: Session, most: int) -> Step:
     )
 
 
-def run(steps: list[Step], session: Session, row: Row, most: int) -> dict[str, Any]:
-    """Returns the old values of what the updates set. `most` is the rows that each may change."""
+def queries(steps: list[Step], row: Row) -> Iterator[Query]:
+    for step in steps:
+        if step.reading:
+            yield step.reading, [row.values[name] for name in step.reads_with]
+        yield step.sql, [row.values[name] for name in step.statement.sql.placeholders]
+
+
+def old_values(steps: list[Step], results: Iterator[Any], most: int) -> dict[str, Any]:
+    """Read the results of `queries`. `most` is how many rows each statement may change."""
     old = defaultdict(list)
     for number, step in enumerate(steps, 1):
-        if step.reading:
-            for found in session.rows(step.reading, [row.values[n] for n in step.reads_with]):
-                for label, value in zip(step.labels, found, strict=True):
-                    old[label].append(values.readable(value))
-        changed = session.run(step.sql, [row.values[n] for n in step.statement.sql.placeholders])
-        if changed > most:
+        for found in next(results).fetchall() if step.reading else ():
+            for label, value in zip(step.labels, found, strict=True):
+                old[label].append(values.readable(value))
+        if (changed := next(results).rowcount) > most:
             raise Refused(
                 f"Statement {number} would change {counted(changed, 'row')}, and "
                 f"`repair.max_rows` allows {most}, so nothing was changed."

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from hashlib import sha256
+from itertools import chain
 from typing import Any
 
 from sweepconsole.sources.foreign import columns, requirements, times
 from sweepconsole.sources.foreign.columns import Kind
 from sweepconsole.sources.foreign.errors import SourceError
-from sweepconsole.sources.foreign.sessions import Session, transaction
+from sweepconsole.sources.foreign.sessions import Query, Session, transaction
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.schema import OLD_ENOUGH, Rule
 from sweeps.journal.exceptions import LARGEST_STAKE
@@ -106,8 +107,14 @@ class Table:
 
     def matching(self, session: Session, now: datetime, keys: Sequence[Key]) -> list[Row]:
         """Those of the rows that match the whole rule."""
-        query = f"{self._select} {self.where(now, self._among(keys))}"
-        return self._due(session.rows(query, [value for key in keys for value in key]), now)[0]
+        return self.old_enough(session.rows(*self.meeting_conditions(keys)), now)
+
+    def meeting_conditions(self, keys: Sequence[Key]) -> Query:
+        tests = " AND ".join([self._among(keys), *self.conditions])
+        return f"{self._select} FROM {self.name} WHERE {tests}", [*chain(*keys)]
+
+    def old_enough(self, found: Sequence[Sequence[Any]], now: datetime) -> list[Row]:
+        return self._due(found, now)[0]
 
     def read(self, session: Session, key: Key) -> dict[str, Any]:
         """A row's values, whether or not it matches. Empty if it is gone."""
@@ -122,10 +129,10 @@ class Table:
         selected = ", ".join([*self.selected[:width], self.at, *tests])
         query = f"SELECT {selected} FROM {self.name} WHERE {self._among(keys)}"
         with suppress(SourceError), transaction(self.rule.source) as session:
-            for row in session.rows(query, [value for key in keys for value in key]):
+            for row in session.rows(query, [*chain(*keys)]):
                 holds = dict(zip(self.rule.when, map(bool, row[width + 1 :]), strict=True))
                 if self.clock:
-                    holds[OLD_ENOUGH] = bool(self._due([row[: width + 1]], now)[0])
+                    holds[OLD_ENOUGH] = bool(self.old_enough([row[: width + 1]], now))
                 explained[identity(row[:width])] = holds
             return explained
         return {}

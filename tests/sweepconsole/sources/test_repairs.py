@@ -148,7 +148,7 @@ def test_what_the_application_commits_while_a_repair_waits_for_the_row_is_seen(
     run, commit = sessions.Session.run, threading.Timer(0.15, shop.sql, ["COMMIT"])
 
     def commit_during_the_lock(session, statement, values=()):
-        if statement.endswith("LIMIT 2 FOR UPDATE"):
+        if "LIMIT 2 FOR UPDATE" in statement:
             commit.start()
         return run(session, statement, values)
 

@@ -216,3 +216,17 @@ def test_a_view_can_be_reported_but_not_repaired_by_sql(any_shop):
     shop.use(seen=rule, changed=rule | repair)
     assert "must be no view" in shop.sweep()["repair_changed"].note
     assert (found(), shop.ids("held")) == (["MUG"], [1])
+
+
+def test_a_rows_values_are_never_read_as_sql(any_shop):
+    shop = any_shop
+    notes = ["'); DELETE FROM notes; --", "\\'; %s %% :id $1 $$ */", "", None]
+    shop.sql("CREATE TABLE notes (id int PRIMARY KEY, note text, copy text, n int)")
+    for pk, note in enumerate(notes, 1):
+        shop.sql("INSERT INTO notes VALUES (?, ?, 'none', ?)", pk, note, -pk)
+    repair = {"sql": "UPDATE notes SET copy = :note, n = 10-:n WHERE id = :id"}
+    rule = {"table": "notes", "key": "id", "when": {"Negative": "n < 0"}, "show": ["note", "n"]}
+    shop.use(notes=rule | {"repair": repair, "mode": "automatic"})
+    shop.sweep()
+    copies = shop.sql("SELECT copy, n FROM notes ORDER BY id")
+    assert [*map(tuple, copies)] == [(note, 10 + pk) for pk, note in enumerate(notes, 1)]
