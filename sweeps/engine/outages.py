@@ -17,6 +17,7 @@ from sweeps.journal import exceptions
 from sweeps.models import Backoff, Breaker, Connection, LaneBreaker, SweepException
 from sweeps.outcomes import Unavailable
 from sweeps.scheduling import routing
+from sweeps.text.errors import describe
 
 ANSWERED = "The service answered again."
 NOTHING_WAITS = "No record is waiting for the service any more."
@@ -100,6 +101,14 @@ def _save_whole(breakers: Breakers, context: Context) -> None:
         _close_exception(breakers.service, None, ANSWERED, context)
     elif breakers.errors:
         _report(breakers.service, None, [*breakers.errors.values()][-1], context)
+
+
+def begin(service: str, workspace_id: int | None, error: Unavailable, context: Context) -> None:
+    """Open a workspace's breaker and its exception at once, for a failure that is no record's."""
+    lane = LaneBreaker.of(service, workspace_id, "")
+    lane.is_open, lane.strikes, lane.failed_at, lane.why = True, 1, context.now, describe(error)
+    lane.store()
+    _report(service, workspace_id, error, context)
 
 
 def reset(service: str, workspace_id: int | None, resolution: str, context: Context) -> None:

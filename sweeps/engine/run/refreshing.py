@@ -65,7 +65,7 @@ class Refreshes:
             logger.error("%s failed: %s", refresh.name, describe(error), extra=about)
             if service and isinstance(error, Unavailable):
                 self.down.add(service)
-                job.write(workspace_id, partial(_open_outage, service, workspace_id, error))
+                job.write(workspace_id, partial(outages.begin, service, workspace_id, error))
                 return f"{service} is unavailable."
             failed = SweepException.PASS_FAILED, workspace_id, job.pass_.full_name
             subject = exceptions.Subject(*failed, record_id=refresh.name)
@@ -126,17 +126,6 @@ def _close_failures(job: Job, refresh: Refresh) -> None:
         lambda: set(failures.values_list("workspace", flat=True))
     ):
         job.write(pk, partial(exceptions.close, failures.filter(workspace=pk), "It worked again."))
-
-
-def _open_outage(
-    service: str, workspace_id: int | None, error: Unavailable, context: Context
-) -> None:
-    lane = LaneBreaker.of(service, workspace_id, "")
-    lane.is_open, lane.strikes, lane.failed_at, lane.why = True, 1, context.now, describe(error)
-    lane.store()
-    kind = SweepException.SERVICE_UNAVAILABLE
-    subject = exceptions.Subject(kind, workspace_id, record_id=service)
-    exceptions.report_error(subject, error, context, ref=service)
 
 
 def _close_outage(job: Job, service: str, workspace_id: int | None) -> None:
