@@ -147,6 +147,9 @@ register(
         "Confirm the lease": Action(
             stock.confirm_lease, when=Q(status=Hold.Status.ACTIVE, lease=Hold.Lease.PENDING)
         ),
+        "Mark as returned": Action(
+            stock.return_lease, when=Q(Hold.AT_SUPPLIER, status=Hold.Status.RELEASED)
+        ),
         "Release the hold": Action(stock.release_hold, when=Q(status=Hold.Status.ACTIVE)),
     },
 )

@@ -36,6 +36,8 @@ class Hold(Owned):
 
     # A hold has no ref, so it is shown as its cart's or order's ref and its SKU.
     NAME = Concat(Coalesce("item__cart__ref", "line__order__ref"), Value(" / "), "stock__sku")
+    # The supplier was asked for it, and has neither refused it nor taken it back.
+    AT_SUPPLIER = ~Q(lease_key="") & Q(lease__in=[Lease.PENDING, Lease.CONFIRMED])
 
     stock = models.ForeignKey(Stock, models.PROTECT, related_name="holds")
     quantity = models.PositiveIntegerField()

@@ -47,6 +47,12 @@ def confirm_lease(hold: QuerySet[Hold], context: Context) -> None:
     actions.leases.confirm_leases(hold, context)
 
 
+def return_lease(hold: QuerySet[Hold], context: Context) -> None:
+    """For a lease that you have cancelled with the supplier directly."""
+    locked_parents(Order, hold, "line__order")
+    actions.leases.return_leases(hold, context)
+
+
 def extend_cart(cart: QuerySet[Cart], context: Context, *, until: datetime) -> None:
     """Holds that were to expire with the cart are extended too."""
     actions.carts.extend_carts(cart, until, context)

@@ -52,6 +52,10 @@ BILLABLE: dict[str, Condition] = {
     "Its order is not void": ~Q(order__status=Order.Status.VOID),
     "Its order is not paid yet": Exists(_ORDER.filter(~facts.PAID)),
 }
+RETURNABLE: dict[str, Condition] = {
+    "The hold was released": Q(status=Hold.Status.RELEASED),
+    "The supplier may still be holding it for us": Hold.AT_SUPPLIER,
+}
 
 
 @checkout.bulk(Due(Cart, at="expires_at", when={"The cart is open": Q(status=Cart.Status.OPEN)}))
@@ -224,16 +228,7 @@ prune(
 
 
 @checkout.remote(
-    Due(
-        Hold,
-        when={
-            "The hold was released": Q(status=Hold.Status.RELEASED),
-            "The supplier may still be holding it for us": ~Q(lease_key="")
-            & Q(lease__in=[Hold.Lease.PENDING, Hold.Lease.CONFIRMED]),
-        },
-        lock="line__order",
-    ),
-    service=SUPPLIER.via(connections.LEASE),
+    Due(Hold, when=RETURNABLE, lock="line__order"), service=SUPPLIER.via(connections.LEASE)
 )
 class return_ended_leases(leases.Return):
     """Tell suppliers about the leases that void and released orders no longer need."""

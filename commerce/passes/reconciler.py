@@ -11,7 +11,7 @@ from commerce.facts import connections, history, our_side
 from commerce.facts import orders as facts
 from commerce.facts import stock as stock_facts
 from commerce.models import Adjustment, Bill, Difference, Hold, Order, Payment, Stock
-from commerce.passes.checkout import BILLABLE
+from commerce.passes.checkout import BILLABLE, RETURNABLE
 from commerce.passes.stalls import stalls
 from commerce.remote import adjustments, reading
 from commerce.services import ACCOUNTING
@@ -50,6 +50,24 @@ def watch_stranded_holds(hold: Hold, context: Context) -> str:
     if hold.lease:
         return "The supplier has not confirmed this lease, so its order cannot be fulfilled."
     return "The hold has expired, but it still reserves its stock."
+
+
+@reconciler.watch(
+    Due(
+        Hold,
+        when={
+            **RETURNABLE,
+            "The supplier's credentials are erased": connections.is_erased(connections.LEASE),
+        },
+    ),
+    kind="hold_stranded",
+)
+def watch_unreturned_leases(hold: Hold, context: Context) -> str:
+    """Report released leases that cannot be returned, as the supplier's credentials are erased."""
+    return (
+        "The supplier may still be holding this for us, and its credentials are erased. Enter them "
+        "again in Settings, or tell the supplier yourself and mark the lease as returned."
+    )
 
 
 _IN_FLIGHT_TOO_LONG = Least(

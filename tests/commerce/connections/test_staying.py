@@ -2,7 +2,7 @@
 
 import pytest
 
-from commerce.models import Adjustment, Bill, Order, Payment
+from commerce.models import Adjustment, Bill, Hold, Order, Payment
 from sweeps.models import Connection
 from tests.support.books import ago, compare, counted, row
 from tests.support.connections import connect, try_connect
@@ -114,6 +114,23 @@ def test_a_lease_is_returned_to_the_supplier_that_gave_it(api, account):
         ["released"],
         [],
     )
+
+
+def test_a_lease_at_an_erased_supplier_goes_to_a_person(api, account, sign_in):
+    closed, admin = connect("supplier", old := account()), sign_in("admin")
+    load(stock(supplier="north"), order(due=60))
+    run()
+    connect("supplier", new := account())
+    told(admin, f"/settings/workspaces/acme/connections/{closed.pk}/erase/", {})
+    run_all()
+    assert kinds() == []
+    api.post("/orders/o1/void", reason="Changed their mind")
+    run_all()
+    [stuck] = open_exceptions()
+    assert "credentials are erased" in stuck.message
+    act(admin, Hold.objects.get(), "Mark as returned"), run_all()
+    assert (kinds(), Hold.objects.get().lease) == ([], "returned")
+    assert (len(old.requests), [*new.requests]) == (1, [])
 
 
 def test_an_orders_installments_stay_with_its_first_and_an_unsent_bill_moves(account, travel):
