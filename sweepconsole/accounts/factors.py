@@ -50,10 +50,16 @@ def reset(user: User, context: Context) -> bool:
     ratelimit.clear(None, action="login_failed", key=f"mfa-auth-user-{user.pk}")
     if not Authenticator.objects.filter(user=user).delete()[0]:
         return False
-    with scope.for_request(None):
-        events.record(user.sweeps_memberships.all(), "member.second_factor_reset", context)
+    record_change(user, "reset", context)
     logger.warning("The second factor of %s was reset by %s.", user.username, context.actor)
     return True
+
+
+@transaction.atomic
+def record_change(user: User, verb: str, context: Context) -> None:
+    """Write it to the audit log of each of the person's workspaces."""
+    with scope.for_request(None):
+        events.record(user.sweeps_memberships.all(), f"member.second_factor_{verb}", context)
 
 
 @keys.source

@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from sweepconsole import proxy
 from sweepconsole.accounts import factors, guard, sessions, usernames
+from sweeps import Context
 
 logger = logging.getLogger(__name__)
 
@@ -57,10 +58,17 @@ def factor_proved(request: HttpRequest, user: User, **_: Any) -> None:
 
 
 @receiver(mfa.authenticator_added)
-def factor_added(request: HttpRequest, authenticator: Authenticator, **_: Any) -> None:
+def factor_added(request: HttpRequest, user: User, authenticator: Authenticator, **_: Any) -> None:
     """The guard ends only sessions in use. An idle one would work again once the factor is gone."""
     if authenticator.type != Authenticator.Type.RECOVERY_CODES:
         sessions.end_others(request)
+        factors.record_change(user, "added", Context(timezone.now(), user.username))
+
+
+@receiver(mfa.authenticator_removed)
+def factor_removed(user: User, authenticator: Authenticator, **_: Any) -> None:
+    if authenticator.type != Authenticator.Type.RECOVERY_CODES:
+        factors.record_change(user, "removed", Context(timezone.now(), user.username))
 
 
 @receiver(mfa.authenticator_used)

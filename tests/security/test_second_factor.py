@@ -110,6 +110,11 @@ def test_a_change_of_factors_ends_the_other_sessions_and_no_login_skips_the_code
     assert "is removed" in here.post(f"{FACTORS}app/remove/", follow=True).text
     assert [*map(is_in, (here, later, with_password()))] == [True, False, True]
     assert not Authenticator.objects.exists()
+    audited = Event.objects.filter(kind__contains="second_factor").order_by("pk")
+    assert [(each.kind, each.actor) for each in audited] == [
+        ("member.second_factor_added", "ada"),
+        ("member.second_factor_removed", "ada"),
+    ]
 
 
 @pytest.mark.sqlite
