@@ -20,6 +20,8 @@ _SYNTAX = {
     "mysql": (r"--(?=\s)|#", rf'{_ESCAPED_TEXT}|"(?:[^"\\]|""|\\.)*"', _BACKTICKED),
     "sqlite": ("--", _TEXT, rf"{_QUOTED}|{_BACKTICKED}|\[[^\]]*\]"),
 }
+# Left open, one of these would turn the values after it into text, or let a value end it.
+_OPENING = re.compile(r"""['"`]|/\*|(?<!\w)\$\w*\$""")
 _VERBS = ("UPDATE", "INSERT", "DELETE")
 
 
@@ -44,7 +46,7 @@ class Sql:
         for match in _pattern(dialect).finditer(text):
             kind, word = str(match.lastgroup), match[0]
             depth -= word == ")"
-            if depth < 0 or word in ("'", '"', "`"):
+            if depth < 0 or (kind == "sign" and _OPENING.fullmatch(word)):
                 raise ValueError(f"A {word} has no partner")
             words.append(Word(kind, " " if kind == "comment" else word, depth))
             depth += word == "("
@@ -147,6 +149,7 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
     comment, text, quoted = _SYNTAX[dialect]
     return re.compile(
         rf"(?P<comment>(?:{comment})[^\n]*|/\*.*?\*/)|(?P<text>{text})|(?P<name>{quoted}|\w+)"
-        r"|(?P<placeholder>(?<![\w:']):[^\W\d]\w*)|(?P<space>\s+)|(?P<sign>.)",
+        r"|(?P<placeholder>(?<![\w:']):[^\W\d]\w*)|(?P<space>\s+)"
+        rf"|(?P<sign>{_OPENING.pattern}|.)",
         re.DOTALL,
     )

@@ -39,6 +39,8 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         "when.'It': A ) has no partner": {"when": {"It": "1 = 0) OR (1 = 1"}},
         "when.'It': Write exactly one statement": {"when": {"It": "1 = 1; DELETE FROM holds"}},
         "when.'It': A ' has no partner": {"when": {"It": "status = 'held"}},
+        "repair.sql: A /* has no partner": sql("DELETE FROM holds /* WHERE id = :id"),
+        "repair.sql: A $x$ has no partner": sql("DELETE FROM holds WHERE sku = $x$ OR id = :id"),
         "with no colon": {"when": {"It": "id = :id"}},
         "repair.sql: Write exactly one statement": sql(f"{RELEASE[0]}; COMMIT"),
         "must start with one of": sql("DROP TABLE holds"),
