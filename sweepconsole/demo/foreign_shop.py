@@ -14,6 +14,7 @@ from sweepconsole.sandbox.server import Sandbox
 from sweeps.runner.processes import Every
 
 WORKSPACE = "old-town-tea"
+DATABASE, _AWAY = "tea_shop.sqlite3", "tea_shop.sqlite3.away"
 TEAS = ("ASSAM", "SENCHA", "OOLONG")
 
 SCHEMA = """
@@ -34,8 +35,8 @@ CREATE INDEX job_state ON jobs (state);
 RULES = f"""\
 [sources.tea_shop]
 workspace = "{WORKSPACE}"
-url = "sqlite:///tea_shop.sqlite3"
-write_url = "sqlite:///tea_shop.sqlite3"
+url = "sqlite:///{DATABASE}"
+write_url = "sqlite:///{DATABASE}"
 time_zone = "UTC"
 
 [sources.tea_shop.rules.expired_reservations]
@@ -44,7 +45,7 @@ table = "reservations"
 key = "id"
 at = "created_at"
 after = "30 minutes"
-when = {{ "It is still held" = "status = 'held'" }}
+when."It is still held" = "status = 'held'"
 show = ["sku", "quantity"]
 repair.sql = [
   "UPDATE reservations SET status = 'released' WHERE id = :id",
@@ -60,7 +61,7 @@ ref = "number"
 at = "created_at"
 after = "10 minutes"
 value = ["total", "currency"]
-when = {{ "It is pending" = "status = 'pending'" }}
+when."It is pending" = "status = 'pending'"
 payment = {{ column = "intent", is = "paid" }}
 repair.sql = "UPDATE orders SET status = 'paid' WHERE id = :id"
 mode = "approve"
@@ -72,7 +73,7 @@ key = "id"
 ref = "name"
 at = "started_at"
 after = "1 hour"
-when = {{ "It is running" = "state = 'running'" }}
+when."It is running" = "state = 'running'"
 """
 
 
@@ -84,15 +85,27 @@ def write_rules(folder: Path) -> Path:
     return path
 
 
+def go_down(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        (folder / DATABASE).rename(folder / _AWAY)
+
+
+def come_back(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        (folder / _AWAY).rename(folder / DATABASE)
+
+
 class ForeignShop:
     def __init__(self, folder: Path, sandbox: Sandbox) -> None:
-        self.path = folder / "tea_shop.sqlite3"
+        self.path = folder / DATABASE
         self.sandbox = sandbox
         self.rng = random.Random()
         self.visiting = Every(45)
 
     def open(self) -> None:
         load([{"type": "workspace", "slug": WORKSPACE, "name": "Old Town Tea"}])
+        come_back(self.path.parent)
+        self.path.touch()
         with self._database() as shop:
             if shop.execute("SELECT 1 FROM sqlite_master").fetchone():
                 return
@@ -132,5 +145,6 @@ class ForeignShop:
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path)) as shop, shop:
+        """It never creates the file, which would hide an outage behind an empty database."""
+        with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True)) as shop, shop:
             yield shop

@@ -3,7 +3,8 @@
 from django import forms
 from django.http import Http404, HttpResponse
 
-from sweepconsole.demo import incidents, money_incidents, month
+from sweepconsole import environment
+from sweepconsole.demo import foreign_shop, incidents, money_incidents, month
 from sweepconsole.demo.staging import sandbox_url
 from sweeps import Context
 from sweeps.views.kit.console import Console
@@ -20,7 +21,10 @@ def index(console: Console) -> HttpResponse:
     runner_is_off = incidents.runner_switch().exists()
     export_url = f"{sandbox_url()}/payments.csv?workspace={month.SHOP.slug}"
     return console.render(
-        "sweepconsole/demo.html", runner_is_off=runner_is_off, export_url=export_url
+        "sweepconsole/demo.html",
+        runner_is_off=runner_is_off,
+        export_url=export_url,
+        rules_path=environment.home() / "rules.toml",
     )
 
 
@@ -53,10 +57,10 @@ def stage(console: Console, name: str) -> str:
         case "correction":
             incidents.correct_the_deadlines(context)
             return "The deadlines are corrected. The brake lifts in the next run."
-    return _stage_warehouse(name, context) or _stage_money(name, context)
+    return _stage_shops(name, context) or _stage_money(name, context)
 
 
-def _stage_warehouse(name: str, context: Context) -> str:
+def _stage_shops(name: str, context: Context) -> str:
     match name:
         case "warehouse-outage":
             shop = incidents.warehouse_goes_down(context)
@@ -64,6 +68,12 @@ def _stage_warehouse(name: str, context: Context) -> str:
         case "warehouse-recovery":
             incidents.warehouse_comes_back()
             return "The warehouse is back. The next run sends the orders that waited."
+        case "source-outage":
+            foreign_shop.go_down(environment.home())
+            return "The tea shop's database is down. Press Test, or Run now."
+        case "source-recovery":
+            foreign_shop.come_back(environment.home())
+            return "The tea shop's database is back. Press Run now, or wait for the next run."
     return ""
 
 

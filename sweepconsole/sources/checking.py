@@ -11,7 +11,6 @@ from sweepconsole.sources.foreign.errors import Busy, SourceError
 from sweepconsole.sources.foreign.repairs import Repairer
 from sweepconsole.sources.foreign.sessions import Session, transaction
 from sweepconsole.sources.foreign.tables import Row, Table
-from sweepconsole.sources.foreign.times import Unreadable
 from sweepconsole.sources.rules.schema import Rule, Source
 from sweeps import Unavailable
 from sweeps.problems import Problem
@@ -88,7 +87,7 @@ def _check_rows(table: Table, now: datetime, verdict: Verdict) -> Row | None:
     with verdict.noting("key: "), transaction(rule.source) as session:
         _check_key(table, session, verdict)
     with transaction(rule.source) as session:
-        _check_times(table, session)
+        _check_times(table, session, verdict)
         unkeyed = table.count_unkeyed(session, now)
     while True:
         with transaction(rule.source) as session:
@@ -120,15 +119,20 @@ def _check_key(table: Table, session: Session, verdict: Verdict) -> None:
         verdict.warnings.append("key: It is unique now, but no index keeps it so.")
 
 
-def _check_times(table: Table, session: Session) -> None:
-    """Text shows whether it has a zone only when it is read, and no row may match yet."""
-    if clock := table.clock:
-        some = f"SELECT {clock.selected} FROM {table.name} WHERE {clock.column} IS NOT NULL"
-        for (value,) in session.rows(f"{some} LIMIT 100"):
-            try:
-                clock.read(value)
-            except Unreadable:
-                continue
+def _check_times(table: Table, session: Session, verdict: Verdict) -> None:
+    if not (clock := table.clock):
+        return
+
+    def have_times(*conditions: str) -> list[bool]:
+        query = f"SELECT {clock.selected} FROM {table.name} WHERE {' AND '.join(conditions)}"
+        return [clock.has_time(value) for (value,) in session.rows(f"{query} LIMIT 1000")]
+
+    # Text shows whether it has a zone only when it is read, and no row may match yet.
+    have_times(f"{clock.column} IS NOT NULL")
+    if table.conditions and (found := have_times(*table.conditions)) and not any(found):
+        verdict.warnings.append(
+            f"at: Rows that meet the conditions have no time in {clock.name!r}, so never match."
+        )
 
 
 def _check_repair(repairer: Repairer, now: datetime, sample: Row | None, verdict: Verdict) -> None:
@@ -143,6 +147,11 @@ def _check_repair(repairer: Repairer, now: datetime, sample: Row | None, verdict
         plans.explain(session, f"SELECT {', '.join(table.selected)} {table.where(now)}")
     for number, step in enumerate(repairer.steps, 1):
         place = f"repair.sql, statement {number}: "
+        if step.statement.ignores_the_row:
+            verdict.warnings.append(
+                f"{place}It picks the same rows for every finding. "
+                f"Does it need WHERE {table.rule.key[0]} = :{table.rule.key[0]}?"
+            )
         with verdict.noting(place), transaction(source, writes=True) as session:
             plans.explain(session, step.sql, bound(step.statement.sql.placeholders))
             if step.reading:

@@ -48,7 +48,7 @@ def _service(kind: type[Service], name: str) -> Service:
 def _declare_rule(sweep: Sweep, rule: Rule) -> None:
     database = _service(_Database, sweep.name)
     refresh = Refresh(rule.full_name, partial(scanning.scan, rule), database)
-    about = rule.about or f"{rule.name.replace('_', ' ').capitalize()}, in {rule.table}."
+    about = rule.about or f"A row of {rule.table} matches the rule {rule.name}."
     found = {"Its row matched in the last scan": Q(OPEN, rule=rule.full_name, digest=rule.digest)}
     says = f"Accounting says that it is {rule.payment.wanted}" if rule.payment else ""
     confirmed = found | ({says: _CONFIRMED} if says else {})

@@ -4,22 +4,24 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sweepconsole.sources.foreign import columns
 from sweepconsole.sources.foreign.columns import Column, Kind
 from sweepconsole.sources.foreign.sessions import Session, transaction
+from sweepconsole.sources.foreign.times import Clock
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.schema import Source
 from sweeps.text.escaping import one_line
 from sweeps.text.wording import few
 
-SAMPLE = 10_000  # How many rows are read for their statuses.
+SAMPLE = 10_000  # How many rows are read for their statuses and times.
 
 # Patterns for a column's name, the likeliest first.
-_TIMES = ("updated|modified|changed", "created|placed|inserted", "_at$|date|time")
+_TIMES = ("upd|modified|changed", "creat|placed|insert|add(ed)?$", "expir|_at$|date|time")
 _STATUSES = ("^(status|state)$", "(status|state)$")
 _REFS = ("^(number|ref|reference|code)$", "(number|increment_id|display_id)$")
-_AMOUNTS = ("^(total|amount)$", "(total|amount)$")
+_AMOUNTS = ("^(total|amount)$", "(total|amount)_?(cents|paid)?$")
 _UNFINISHED = ("pending|processing|held|reserved|running|locked|waiting", "new|open|active")
 
 
@@ -49,10 +51,7 @@ def _lines(session: Session, table: str, schema: str | None, name: str) -> Itera
         yield _setting("key", next(iter(found)), "A guess: the table has no unique index.")
     if ref := likeliest(_REFS, Kind.TEXT, Kind.INTEGER):
         yield _setting("ref", ref)
-    at = likeliest((*_TIMES, ""), Kind.MOMENT, Kind.LOCAL_TIME)
-    if at := at or likeliest(
-        (f"({_TIMES[0]}|{_TIMES[1]}).*(at|on|time)$", "_at$"), Kind.INTEGER, Kind.TEXT
-    ):
+    if at := _time_column(session, session.quote(schema, name), found):
         yield _setting("at", at, _zone_remark(found[at], source))
         yield _setting("after", "1 hour")
     yield from _condition(session, session.quote(schema, name), likeliest(_STATUSES, *Kind))
@@ -64,6 +63,21 @@ def _lines(session: Session, table: str, schema: str | None, name: str) -> Itera
         )
     yield _setting("show", [], f"The columns: {', '.join(found)}")
     yield _setting("mode", "report")
+
+
+def _time_column(session: Session, table: str, found: dict[str, Column]) -> str | None:
+    """The likeliest that has times in it. Failing that, the likeliest whose type is a time."""
+
+    def has_times(name: str) -> bool:
+        about = found[name].kind, session.source.dialect, ZoneInfo("UTC")  # Any zone will do here.
+        clock = Clock(name, session.quote(name), *about)
+        some = session.rows(f"SELECT {clock.selected} FROM {table} LIMIT {SAMPLE}")
+        return any(clock.has_time(value) for (value,) in some)
+
+    typed = [name for name, each in found.items() if each.kind in (Kind.MOMENT, Kind.LOCAL_TIME)]
+    plain = [name for name, each in found.items() if each.kind in (Kind.INTEGER, Kind.TEXT)]
+    typed = _ranked((*_TIMES, ""), typed)
+    return next(filter(has_times, [*typed, *_ranked(_TIMES, plain)]), next(iter(typed), None))
 
 
 def _zone_remark(column: Column, source: Source) -> str:
@@ -78,29 +92,29 @@ def _condition(session: Session, table: str, column: str | None) -> Iterator[str
         counted = f"SELECT s FROM {some} WHERE s IS NOT NULL GROUP BY s ORDER BY count(*) DESC"
         statuses = {values.as_text(each): each for (each,) in session.rows(counted)}
     if not (column and (status := _first(_UNFINISHED, statuses) or next(reversed(statuses), None))):
-        yield _setting("when", {}, 'Say which rows are stuck: { "It is open" = "closed = 0" }')
+        yield '# when."It is open" = "closed = 0"  # Say which rows are stuck.'
         return
     name = session.connection.dialect.identifier_preparer.quote(column).replace("%%", "%")
     test = f"{name} = {values.as_literal(statuses[status])}"
-    yield _setting("when", {f"It is {status}"[:200]: test}, f"A guess. Seen: {few([*statuses])}")
+    label = _toml(f"It is {status}"[:200])
+    yield _setting(f"when.{label}", test, f"A guess. Seen: {few([*statuses])}")
+
+
+def _ranked(patterns: Iterable[str], names: Iterable[str]) -> list[str]:
+    matches = (name for each in patterns for name in names if re.search(each, name, re.IGNORECASE))
+    return list(dict.fromkeys(matches))
 
 
 def _first(patterns: Iterable[str], names: Iterable[str]) -> str | None:
-    matches = (name for each in patterns for name in names if re.search(each, name, re.IGNORECASE))
-    return next(matches, None)
+    return next(iter(_ranked(patterns, names)), None)
 
 
 def _setting(name: str, value: Any, remark: str = "") -> str:
-    """TOML reads JSON's strings and arrays."""
-    if isinstance(value, dict):
-        pairs = ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items())
-        written = f"{{ {pairs} }}" if pairs else "{}"
-    else:
-        written = _toml(value)
-    return f"{name} = {written}" + (f"  # {one_line(remark)}" if remark else "")
+    return f"{name} = {_toml(value)}" + (f"  # {one_line(remark)}" if remark else "")
 
 
 def _toml(value: Any) -> str:
+    """TOML reads JSON's strings and arrays."""
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -68,17 +68,15 @@ def fail(source: Source, rule: str, context: Context) -> Iterator[Change]:
 
 def scan(rule: Rule, context: Context) -> Iterator[Change]:
     workspace_id, file = workspace_of(rule.source), loading.current()
-    on_disk = file.on_disk()
-    newer = on_disk.rules.get(rule.full_name)
-    if newer is None or newer.digest != rule.digest:
+    if not file.unedited(rule.full_name):
         raise Problem(
             f"{file.path} no longer has the rule as this process read it. "
             "Run `manage.py check_rules`, then restart the runner and the console."
         )
     of_source = Scan.objects.filter(rule__startswith=f"{rule.source.name}.")
-    stored = Scan()
+    stored, kept = Scan(), {*file.names, *file.on_disk().names}
     for each in read_all_workspaces(lambda: list(of_source)):
-        if each.workspace_id != workspace_id or each.rule not in {*file.names, *on_disk.names}:
+        if each.workspace_id != workspace_id or each.rule not in kept:
             yield Change(each.workspace_id, partial(actions.forget, each.row))
         elif each.rule == rule.full_name:
             stored = each

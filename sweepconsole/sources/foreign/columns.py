@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import Enum, auto
 from typing import Any
 
@@ -50,7 +51,25 @@ def of(session: Session, schema: str | None, table: str) -> dict[str, Column]:
     if found := read(session, schema, table):
         return found
     name = ".".join(filter(None, (schema, table)))
-    raise SourceError(f"There is no table {name!r}, or the user has no grant on it.")
+    known = {".".join(filter(None, each)) for each in tables(session)}
+    spellings = {each.lower(): each for each in known}
+    nearest = get_close_matches(name.lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    raise SourceError(f"There is no table {name!r}, or the user has no grant on it.{hint}")
+
+
+def tables(session: Session) -> list[tuple[str | None, str]]:
+    """The schema and name of each table and view that the user sees. The default schema is None."""
+    if session.is_sqlite:
+        query = "SELECT NULL, name FROM sqlite_master WHERE type IN ('table', 'view')"
+    else:
+        default = "DATABASE()" if session.source.dialect == "mysql" else "current_schema()"
+        query = (
+            f"SELECT NULLIF(table_schema, {default}), table_name FROM information_schema.tables"
+            " WHERE table_schema NOT IN"
+            " ('information_schema', 'pg_catalog', 'mysql', 'performance_schema', 'sys')"
+        )
+    return [(schema, name) for schema, name in session.rows(query)]
 
 
 def unique_keys(session: Session, schema: str | None, table: str) -> list[list[str]]:

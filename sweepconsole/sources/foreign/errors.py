@@ -18,7 +18,8 @@ from sweeps.outcomes import CredentialRejected
 from sweeps.problems import Problem
 from sweeps.text.escaping import storable
 
-DRIVER_ERRORS = (psycopg.Error, pymysql.MySQLError, sqlite3.Error, exc.SQLAlchemyError)
+# PyMySQL lets an OSError through when it cannot load a certificate or a key.
+DRIVER_ERRORS = (psycopg.Error, pymysql.MySQLError, sqlite3.Error, exc.SQLAlchemyError, OSError)
 
 # PostgreSQL's SQLSTATE, MySQL's number after an M, and SQLite's name.
 _LOST = re.compile(
@@ -54,6 +55,8 @@ class NotConnected(CredentialRejected):
 
 def of_connecting(error: Exception, source: Source, password: str | None) -> NotConnected:
     reason = _message(_original(error))
+    if isinstance(error, OSError):
+        reason = f"a certificate or key in its URL cannot be used: {reason}"
     reason = reason.replace(password, "…") if password else reason
     return NotConnected(f"{source.name} cannot be reached: {reason}.", outage=True)
 

@@ -12,7 +12,7 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
-from sweepconsole.sources.foreign import columns, requirements, times
+from sweepconsole.sources.foreign import columns, requirements, times, zones
 from sweepconsole.sources.foreign.columns import Kind
 from sweepconsole.sources.foreign.errors import SourceError
 from sweepconsole.sources.foreign.sessions import Session, transaction
@@ -25,7 +25,6 @@ from sweeps.text.wording import few, unknown
 MOST_KEYS = 500  # In one query.
 LONGEST_KEY = 400  # A longer one would not fit in our own index.
 
-_CLOCK_WORDS = {"now", "current_timestamp", "current_date", "localtimestamp", "curdate", "sysdate"}
 _CURRENCY = re.compile("[A-Z]{3}")
 
 Key = Sequence[Any]
@@ -61,7 +60,7 @@ class Table:
             about = self.columns[rule.at].kind, rule.source.dialect, rule.source.time_zone
             self.clock = times.Clock(rule.at, quoted[rule.at], *about)
             self.clock.check()
-        self._require_zone_for_conditions()
+        zones.require_for_sql(rule, session)
         self.conditions = [f"({session.write(each)})" for each in rule.conditions]
         self.at = self.clock.selected if self.clock else "NULL"
         self.selected = [self._selected(name, sql) for name, sql in quoted.items()]
@@ -75,15 +74,6 @@ class Table:
 
     def _sorted(self, name: str, sql: str) -> str:
         return f"CONCAT({sql})" if self.columns[name].sorts_by_number else sql
-
-    def _require_zone_for_conditions(self) -> None:
-        local = {
-            name.lower() for name, each in self.columns.items() if each.kind == Kind.LOCAL_TIME
-        }
-        for condition in () if self.rule.source.time_zone else self.rule.conditions:
-            words = {word.text.strip("'\"`").lower() for word in condition.words}
-            if words & _CLOCK_WORDS and words & local:
-                raise times.no_zone(min(words & local))
 
     def where(self, now: datetime, *more: str) -> str:
         """The rule as SQL. It may let through rows that are a little too young."""

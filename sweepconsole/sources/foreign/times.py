@@ -101,6 +101,12 @@ class Clock:
             return EARLIEST
         raise Unreadable
 
+    def has_time(self, value: Any) -> bool:
+        try:
+            return self.read(value) is not None
+        except Unreadable:
+            return False
+
     def _with_zone(self, moment: datetime) -> datetime:
         if not EARLIEST.year < moment.year < LATEST.year:  # Written for "always" or "never".
             return EARLIEST if moment.year <= EARLIEST.year else LATEST

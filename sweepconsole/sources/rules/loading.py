@@ -3,6 +3,7 @@
 Nothing here raises. A fault takes out only the rule or the source that has it.
 """
 
+import json
 import os
 import re
 import tomllib
@@ -13,23 +14,17 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sweepconsole.sources.rules import packs
-from sweepconsole.sources.rules.requests import HttpRepair
-from sweepconsole.sources.rules.schema import Payment, Repair, Rule, Source
+from sweepconsole.sources.rules import packs, wording
+from sweepconsole.sources.rules.schema import Rule, Source
 from sweeps.text import secrets
 from sweeps.text.escaping import storable
-from sweeps.text.wording import unknown
 
 M = TypeVar("M", bound=BaseModel)
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _BAD_NAME = "A name is up to 64 lowercase letters, digits and underscores."
-_PARTS: dict[object, type[BaseModel]] = {"repair": Repair, "http": HttpRepair, "payment": Payment}
-_HEADINGS: dict[type[BaseModel], str] = {
-    Source: "[sources.NAME]",
-    Rule: "[sources.NAME.rules.NAME]",
-}
-_GIVEN_BY_US = {"name", "folder", "source"}
+# A source is a service too, and its outage would stop another service of the same name.
+_OUR_SERVICES = {"alerts", "email"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +68,11 @@ class RulesFile:
         except OSError:
             return self
 
+    def unedited(self, name: str) -> Rule | None:
+        """The rule, unless the file has changed or lost it since this process read it."""
+        ours, newer = self.rules.get(name), self.on_disk().rules.get(name)
+        return ours if ours and newer and ours.digest == newer.digest else None
+
 
 class Invalid(Exception):
     """Its arguments are the causes."""
@@ -83,13 +83,14 @@ def load(path: Path, taken: Container[str] = ()) -> RulesFile:
     file = RulesFile(path)
     try:
         file.content = path.read_bytes()
-        document = tomllib.loads(file.content.decode("utf-8-sig"))
+        text = file.content.decode(json.detect_encoding(file.content))
+        document = tomllib.loads(text)
     except OSError as error:
         cause = f"It cannot be read: {error.strerror}."
     except UnicodeDecodeError:
         cause = "Save it as UTF-8."
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        cause = f"It is not valid TOML: {error}."
+        cause = wording.of_syntax(text, error)
     else:
         _add_sources(file, path, document, taken)
         return file
@@ -107,6 +108,8 @@ def _add_sources(
         try:
             if name in taken:
                 raise Invalid("Another sweep has this name.")
+            if name in _OUR_SERVICES:
+                raise Invalid("One of our own services has this name.")
             settings = dict(_table(given))
             rules = _table(settings.pop("rules", {}))
             source = read_source(name, settings, path.parent)
@@ -155,12 +158,12 @@ def _table(given: Any) -> dict[str, Any]:
 def _validate(model: type[M], name: str, given: Mapping[str, Any], **ours: Any) -> M:
     if not _NAME.fullmatch(name):
         raise Invalid(_BAD_NAME)
-    if stray := _GIVEN_BY_US.intersection(given):
+    if stray := wording.GIVEN_BY_US.intersection(given):
         raise Invalid(*(f"Unknown setting {each!r}." for each in sorted(stray)))
     try:
         return model.model_validate({**_resolved(given), "name": name, **ours})
     except ValidationError as error:
-        raise Invalid(*(_cause(model, each) for each in error.errors())) from None
+        raise Invalid(*(wording.of_setting(model, each) for each in error.errors())) from None
 
 
 def _resolved(value: Any, *, is_sent: bool = False) -> Any:
@@ -179,27 +182,6 @@ def _resolved(value: Any, *, is_sent: bool = False) -> Any:
 
 def _conceal(*texts: str) -> None:
     secrets.conceal(*(each for each in texts if len(each) >= secrets.SHORTEST))
-
-
-def _cause(model: type[BaseModel], error: Any) -> str:
-    """It never quotes the value, which may be a credential."""
-    place = ".".join(map(str, error["loc"]))
-    if error["type"] == "extra_forbidden":
-        *parents, name = error["loc"]
-        part = _PARTS[parents[-1]] if parents else model
-        for home, heading in _HEADINGS.items() if part in (Source, Rule, Repair) else ():
-            if name in _settings(home):  # TOML gives a line to the last heading above it.
-                return f"`{name}` belongs under {heading}, before the next heading."
-        return unknown("setting", name, _settings(part))
-    if error["type"] == "missing":
-        return f"`{place}` is missing."
-    text = error["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{place}: {text}." if place else f"{text}."
-
-
-def _settings(model: type[BaseModel]) -> set[str]:
-    fields = {each.alias or key for key, each in model.model_fields.items()} - _GIVEN_BY_US
-    return fields | {"rules"} if model is Source else fields
 
 
 _current = RulesFile()

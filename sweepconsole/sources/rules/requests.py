@@ -16,7 +16,16 @@ from sweeps.text.secrets import concealed
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
+def _whole(text: str) -> str:
+    """`env:NAME` has been replaced by now, unless it is only a part of the text."""
+    if re.search(r"\benv: ?[A-Z]", text):
+        raise ValueError("env:NAME must be the whole text, so put all of it in the variable")
+    return text
+
+
 def _address(url: str) -> str:
+    if named := re.search(r"[/=]:(\w+)(?:[/?&.]|$)", url):
+        raise ValueError(f"An address takes a column as {{{named[1]}}}, with no colon")
     with suppress(ValueError):
         parts = urlsplit(url)
         is_plain = re.fullmatch(r"[!-~]+", _PLACEHOLDER.sub("", url)) and "{" not in parts.netloc
@@ -37,17 +46,20 @@ def _upper(value: Any) -> Any:
     return value.upper() if isinstance(value, str) else value
 
 
+Whole = Annotated[str, AfterValidator(_whole)]
+
+
 class HttpRepair(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    url: Annotated[str, AfterValidator(_address)]
+    url: Annotated[Whole, AfterValidator(_address)]
     method: Annotated[Literal["POST", "PUT", "PATCH", "DELETE"], BeforeValidator(_upper)] = "POST"
     # These two are no part of the rule's digest, so that a new credential voids no approval.
     headers: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")],
-        Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")],
+        Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$"), AfterValidator(_whole)],
     ] = Field({}, exclude=True, repr=False)
-    secret: Annotated[str, AfterValidator(_secret)] = Field("", exclude=True, repr=False)
+    secret: Annotated[Whole, AfterValidator(_secret)] = Field("", exclude=True, repr=False)
     body: dict[str, JsonValue] | None = None
 
     @property

@@ -7,7 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -24,14 +24,21 @@ from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.requests import HttpRepair
 from sweepconsole.sources.rules.sql import Dialect, Sql, Statement, require_listed
 from sweeps.text.times import format_period, parse_period
+from sweeps.text.wording import few
 
 DIALECTS: dict[str, Dialect] = {
     "postgres": "postgresql",
     "postgresql": "postgresql",
+    "pgsql": "postgresql",
+    "postgis": "postgresql",
     "mysql": "mysql",
+    "mysql2": "mysql",
     "mariadb": "mysql",
     "sqlite": "sqlite",
 }
+# The driver takes any option as a Python argument. PostgreSQL's names those that it does not know.
+MYSQL_OPTIONS = ("ssl_ca", "ssl_cert", "ssl_key", "ssl_check_hostname", "unix_socket", "charset")
+_PLACE_OPTIONS = ("host", "hostaddr", "port", "dbname", "options", "service", "unix_socket")
 LONGEST_AFTER = timedelta(days=36500)
 OLD_ENOUGH = "It is old enough"  # The name of the condition that `at` and `after` make.
 
@@ -51,6 +58,14 @@ def _database(url: str) -> str:
         "Write it like postgres://user:password@host/shop, mysql://user:password@host/shop or "
         "sqlite:///shop.db, with any special characters percent-encoded"
     )
+
+
+def _known_options(url: str) -> str:
+    parts = urlsplit(url)
+    for name, _ in parse_qsl(parts.query) if DIALECTS[parts.scheme] == "mysql" else ():
+        if name not in MYSQL_OPTIONS:
+            raise ValueError(f"Leave out the option {name!r}. MySQL's are {few(MYSQL_OPTIONS)}")
+    return url
 
 
 def _period(text: Any) -> timedelta:
@@ -78,7 +93,7 @@ def _listed(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Period = Annotated[timedelta, BeforeValidator(_period)]
-Url = Annotated[str, AfterValidator(_database)]
+Url = Annotated[str, AfterValidator(_database), AfterValidator(_known_options)]
 
 
 class Part(BaseModel):
@@ -120,8 +135,11 @@ class Source(Part):
     @property
     def places(self) -> list[str]:
         """Where its databases are, without credentials."""
-        urls = map(urlsplit, filter(None, (self.url, self.write_url)))
-        return [each.netloc.rpartition("@")[2] + each.path for each in urls]
+        places = []
+        for url in map(urlsplit, filter(None, (self.url, self.write_url))):
+            places.append(url.netloc.rpartition("@")[2] + url.path)
+            places += [value for name, value in parse_qsl(url.query) if name in _PLACE_OPTIONS]
+        return places
 
 
 class Payment(Part):
@@ -198,9 +216,9 @@ class Rule(Part):
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the rule's text, and with the database or workspace that it is about."""
+        """Changes with the rule's text, and with the source or workspace that it is about."""
         source = self.source
-        about = [source.workspace, source.places, str(source.time_zone)]
+        about = [source.name, source.workspace, source.places, str(source.time_zone)]
         return sha256(f"{self.model_dump_json()} {about}".encode()).hexdigest()[:24]
 
     @property

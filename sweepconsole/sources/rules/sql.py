@@ -5,6 +5,7 @@ which keeps a `%`, `:` or `;` inside it from meaning anything.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -21,6 +22,13 @@ _SYNTAX = {
     "sqlite": ("--", _TEXT, rf"{_QUOTED}|{_BACKTICKED}|\[[^\]]*\]"),
 }
 _VERBS = ("UPDATE", "INSERT", "DELETE")
+
+# What a web page or a word processor puts in place of a space or a quote.
+PASTED = re.compile("[\u00a0\u200b\u202f\ufeff\u2018-\u201e]")
+
+
+def describe_pasted(character: str) -> str:
+    return f"It has a {unicodedata.name(character).lower()}, so type that part again"
 
 
 class Word(NamedTuple):
@@ -46,6 +54,8 @@ class Sql:
             depth -= word == ")"
             if depth < 0 or word in ("'", '"', "`"):
                 raise ValueError(f"A {word} has no partner")
+            if kind in ("space", "sign") and (pasted := PASTED.search(word)):
+                raise ValueError(describe_pasted(pasted[0]))
             words.append(Word(kind, " " if kind == "comment" else word, depth))
             depth += word == "("
         while words and words[-1].text.strip() in ("", ";"):
@@ -105,6 +115,16 @@ class Statement:
         if self.verb == "UPDATE" and self.target.names[0].upper() in ("OR", "IGNORE"):
             raise ValueError("An update must not ignore or replace rows that it conflicts with")
         require_listed((f":{name}" for name in self.sql.placeholders), columns)
+        for word in self.sql.words:  # Such a statement would match no row, and nothing would fail.
+            quoted = re.fullmatch(r"""['"]%?[:{](\w+)}?%?['"]""", word.text)
+            if quoted and quoted[1] in columns:
+                raise ValueError(f"{word.text} is plain text. Write :{quoted[1]}, with no quotes")
+
+    @property
+    def ignores_the_row(self) -> bool:
+        """Whether it would update or delete the same rows for every finding."""
+        choosing = self.target.placeholders + self.sql.split("FROM", "WHERE")[1].placeholders
+        return self.verb != "INSERT" and not choosing
 
     @property
     def verb(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,9 @@ from sweeps.text.escaping import escaped
 def _plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return {"hex": value.hex()}
+    if isinstance(value, timedelta):  # MySQL's TIME, which does not accept "1 day, 1:00:00".
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' * (value.days < 0)}{hours:02}{str(rest).removeprefix('0')}"
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 

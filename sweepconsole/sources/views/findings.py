@@ -1,6 +1,7 @@
 """The list of findings, and a finding's page."""
 
 from django import forms
+from django.db.models import Q
 from django.http import HttpResponse
 
 from sweepconsole.sources import names
@@ -9,14 +10,13 @@ from sweepconsole.sources.rules import loading, values
 from sweepconsole.sources.rules.schema import Rule
 from sweeps import Refused
 from sweeps.declare.values import worth
+from sweeps.models import Cause
 from sweeps.views.kit.console import Console
 from sweeps.views.kit.forms import FilterForm
 from sweeps.views.kit.pages import list_page, page
 from sweeps.views.records import record_pages
 
 MOST_RELATED = 20
-
-TABS = record_pages.status_tabs(Status) | {"to_approve": TO_APPROVE}
 
 
 class FindingFilter(FilterForm):
@@ -28,24 +28,35 @@ def finding_list(console: Console) -> HttpResponse:
     form = FindingFilter(console.request.GET)
     rule = form.chosen().get("rule")
     findings = Finding.objects.filter(rule=rule) if rule else Finding.objects.all()
+    current = [each for name, each in loading.current().rules.items() if rule in (None, name)]
+    approvable = TO_APPROVE & Q(digest__in=[each.digest for each in current])
+    tabs = record_pages.status_tabs(Status) | {"to_approve": approvable}
+    # By cause, so that approving a rule's findings takes along no other's, and no order or refund.
+    approving = [names.of_pass("approve", each.full_name) for each in current]
+    causes = Cause.objects.filter(
+        kind=names.APPROVAL_NEEDED, pass_name__in=approving, open_count__gt=0
+    )
     return console.render(
         "sweepconsole/sources/findings.html",
+        causes=console.access.operable(console.focus.visible(causes)).order_by("pass_name", "pk"),
         hint="Reference",
         rules=console.focus.visible(Scan.objects.order_by("rule")).values_list("rule", flat=True),
-        **record_pages.listing(console, findings, TABS, form),
+        **record_pages.listing(console, findings, tabs, form),
     )
 
 
 @page
 def detail(console: Console, pk: int) -> HttpResponse:
     finding = console.get_or_404(Finding.objects.select_related("workspace"), pk)
-    rule = loading.current().rules.get(finding.rule)
+    rule = loading.current().unedited(finding.rule)
     rule = rule if rule and rule.digest == finding.digest else None
     own = {"workspace": finding.workspace_id, "rule": finding.rule}
     same_row = Finding.objects.filter(key=finding.key, **own).exclude(pk=pk).order_by("-pk")
     passes = [names.of_pass(verb, finding.rule) for verb in names.VERBS] if rule else []
+    context = record_pages.page_context(console, finding, passes=passes)
     return console.render(
         "sweepconsole/sources/finding.html",
+        awaits_approval=Finding.objects.filter(TO_APPROVE, pk=pk).exists(),
         finding=finding,
         rule=rule,
         scan=Scan.objects.filter(**own).first(),
@@ -54,7 +65,7 @@ def detail(console: Console, pk: int) -> HttpResponse:
         conditions=_conditions(finding, rule),
         repair=_repair(finding, rule) if rule else "",
         related=[*same_row.filter(OPEN), *same_row.filter(~OPEN)[:MOST_RELATED]],
-        **record_pages.page_context(console, finding, passes=passes),
+        **context | ({} if rule else {"buttons": []}),
     )
 
 

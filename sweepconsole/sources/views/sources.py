@@ -55,8 +55,12 @@ def source_list(console: Console) -> HttpResponse:
         for each in console.health
         if each.sweep.workspace and (sees_all or each.sweep.workspace in ids)
     ]
-    faults = file.faults if console.access.sees_installation else []
-    return console.render("sweepconsole/sources/sources.html", cards=cards, faults=faults)
+    return console.render(
+        "sweepconsole/sources/sources.html",
+        cards=cards,
+        faults=file.faults if console.access.sees_installation else [],
+        is_edited=(cards or console.access.sees_installation) and file.on_disk() is not file,
+    )
 
 
 def _card(console: Console, source: Source, health: SweepHealth, home: int | None) -> SourceCard:
@@ -68,7 +72,8 @@ def _card(console: Console, source: Source, health: SweepHealth, home: int | Non
         kind=SweepException.SERVICE_UNAVAILABLE,
         record_id__in=[source.name, names.of_api(source.name)],
     )
-    failure = Q(kind=SweepException.PASS_FAILED, record_id__startswith=prefix)
+    stopping = SweepException.PASS_FAILED, SweepException.BRAKE_HELD
+    failure = Q(kind__in=stopping, pass_name__startswith=prefix)
     skipped = Q(kind=names.ROWS_SKIPPED, record_ref__startswith=prefix)
     problems = list(console.exceptions().open().filter(outage | failure | skipped))
     lines = [
@@ -77,13 +82,19 @@ def _card(console: Console, source: Source, health: SweepHealth, home: int | Non
             file.rules.get(name),
             scans.get(name),
             counts.get(name, 0),
-            [each for each in problems if name in (each.record_id, each.record_ref)],
+            [each for each in problems if _is_about(each, name)],
         )
         for name in file.names
         if name.startswith(prefix)
     ]
     outages = [each for each in problems if each.kind == SweepException.SERVICE_UNAVAILABLE]
     return SourceCard(source, health, console.access.can_operate(home), outages, lines)
+
+
+def _is_about(problem: SweepException, rule: str) -> bool:
+    if problem.kind == names.ROWS_SKIPPED:
+        return problem.record_ref == rule
+    return any(problem.pass_name == names.of_pass(verb, rule) for verb in names.VERBS)
 
 
 @click
@@ -98,9 +109,9 @@ def test(console: Console, name: str) -> str:
     checking = import_module("sweepconsole.sources.checking")
     verdicts = checking.check(source, rules, console.now, thorough=False)
     faults = [f"{each.rule}: {each.cause}" for each in file.all_faults if each.source == name]
-    faults += [f"{each.rule or name}: {text}" for each in verdicts for text in each.faults]
+    faults += [f"{each.rule}: {text}" for each in verdicts for text in each.faults]
     if faults:
-        raise Problem(" ".join(faults)[:1500])
+        raise Problem(" ".join(each.removeprefix(": ") for each in faults)[:1500])
     passed = f"{name} answered, and accepted {counted(len(rules), 'rule')}."
     warnings = [f"{each.rule}: {text}" for each in verdicts for text in each.warnings]
     return Caution(" ".join([passed, *warnings])[:1500]) if warnings else passed

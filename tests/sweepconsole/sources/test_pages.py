@@ -5,8 +5,8 @@ from django.utils.html import strip_tags
 
 from sweepconsole.sources import passes
 from sweepconsole.sources.models import Finding
-from tests.support.product import act, serve, told
-from tests.support.shops import APPROVING, HOLDS, PRIVATE, RELEASE
+from tests.support.product import act, serve, told, tune
+from tests.support.shops import APPROVING, HOLDS, ORDERS, PRIVATE, RELEASE, RELEASING
 
 
 def text(client, url):
@@ -30,20 +30,82 @@ def test_a_findings_page_shows_the_row_its_conditions_the_repair_and_its_history
     ):
         assert shown in page
     assert (PRIVATE in page, "Report other" in page) == (False, False)
-    assert "Approve</button>" not in sign_in("viewer").get(first.get_absolute_url()).text
-    many = re.search('"approve-many".*?href="(.*?)"', client.get("/findings/?show=to_approve").text)
-    assert 'id="bulk-approve"' in client.get(many[1]).text
+    viewed = sign_in("viewer").get(first.get_absolute_url()).text
+    assert ("Approve</button>" in viewed, "waits for a person" in viewed) == (False, True)
 
     act(client, first, "Approve", note="Checked")
     shop.sql("UPDATE holds SET status = 'paid' WHERE id = 2")
     serve("shop")
     page = text(client, first.get_absolute_url())
-    for shown in ("Approve: “Checked”", "holds.status was held.", "stock.reserved was 9."):
+    for shown in (
+        "Approve: “Checked”",
+        "holds.status was held.",
+        "stock.reserved was 9.",
+        "The repair that was approved UPDATE holds",
+    ):
         assert shown in page
     assert "No It is held" in text(client, second.get_absolute_url())
     assert first.get_absolute_url() in client.get("/findings/?show=repaired&rule=shop.holds").text
     assert first.get_absolute_url() not in client.get("/findings/?rule=shop.other").text
     assert client.get("/search/?q=2&go=1")["Location"] == second.get_absolute_url()
+
+
+def test_approving_many_from_a_rules_list_takes_in_only_that_rule(shop, sign_in):
+    def links(query):
+        page = client.get(f"/findings/?show=to_approve{query}").text
+        return re.findall(r'id="approve-\d+".*?href="(.*?)"', page)
+
+    shop.hold(1, 2), shop.hold(3, sku="DRIFTED")
+    shop.use(mugs=APPROVING | {"when": {"It": "sku = 'MUG'"}}, all=APPROVING)
+    shop.sweep()
+    client = sign_in("operator")
+    assert len(links("")) == 2
+    [link] = links("&rule=shop.mugs")
+    assert "All 2 that match: Approve" in text(client, link)
+
+
+def test_a_payment_is_a_condition_that_passes_or_fails(shop, sandbox, sign_in):
+    shop.order(1), sandbox.pay(ref="p1"), shop.order(2), sandbox.pay(ref="p2", status="pending")
+    shop.use(orders=ORDERS | {"payment": {"column": "intent", "is": "paid"}})
+    shop.sweep()
+    client = sign_in("viewer")
+    paid, pending = (text(client, f.get_absolute_url()) for f in Finding.objects.order_by("ref"))
+    assert "Payment Yes The payment has succeeded." in paid
+    assert "Payment No The payment is pending." in pending
+    assert "It waits until Accounting says that it is paid." in pending
+
+
+def test_an_edit_that_waits_for_a_restart_shows_and_offers_no_approval(shop, sign_in):
+    shop.hold(1)
+    shop.use(holds=APPROVING)
+    shop.sweep()
+    client, url = sign_in("operator"), Finding.objects.get().get_absolute_url()
+    assert "has changed" not in text(client, "/sources/")
+    assert "Approve</button>" in client.get(url).text
+    shop.write(holds=APPROVING | {"after": "45 minutes"})
+    assert "The rules file has changed." in text(client, "/sources/")
+    page = client.get(url).text
+    assert ("Approve</button>" in page, "nothing here will run" in page) == (False, True)
+
+
+def test_a_finding_of_a_source_that_was_renamed_cannot_be_approved(shop, sign_in):
+    shop.hold(1)
+    shop.use(holds=APPROVING)
+    shop.sweep()
+    shop.path.write_text(shop.path.read_text().replace("sources.shop", "sources.store"))
+    passes.install(shop.path)
+    client, finding = sign_in("operator"), Finding.objects.get()
+    assert "no longer applies" in act(client, finding, "Approve")
+    assert finding.get_absolute_url() not in client.get("/findings/?show=to_approve").text
+
+
+def test_a_rule_that_the_brake_has_stopped_says_so(shop, sign_in):
+    shop.hold(1, 2)
+    shop.use(holds=RELEASING, other=HOLDS)
+    tune("shop.repair_holds", brake_floor=1)
+    shop.sweep()
+    page = text(sign_in("operator"), "/sources/")
+    assert re.search("Holds ▲ The brake holds 2 findings[^▲]* Other Report", page)
 
 
 def test_a_console_with_another_version_of_the_rule_shows_no_repair_and_approves_none(

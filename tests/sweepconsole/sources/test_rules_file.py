@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from sweepconsole.demo import foreign_shop
 from sweepconsole.sources import passes
 from sweepconsole.sources.models import Finding
 from sweepconsole.sources.rules import loading
+from sweeps.declare.passes import all_passes
+from sweeps.runner.processes import Every
 from tests.support.product import manage, run
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import HOLDS, ORDERS, PASSWORD, RELEASE, RELEASING
@@ -20,6 +23,10 @@ pytestmark = pytest.mark.sqlite  # None of this depends on our own database.
 
 def sql(*statements):
     return {"repair": {"sql": list(statements)}}
+
+
+def http(url, **more):
+    return {"repair": {"http": {"url": url, **more}}}
 
 
 def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
@@ -47,11 +54,25 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         ":email is not a column that the rule names": sql("DELETE FROM holds WHERE email = :email"),
         "{email} is not a column": {"repair": {"http": {"url": "https://shop.test/{email}"}}},
         "with a fixed host": {"repair": {"http": {"url": "https://{sku}.test/"}}},
+        "takes a column as {id}": http("https://shop.test/orders/:id/cancel"),
+        "url: env:NAME must be the whole": http("https://shop.test/?key=env:HOME"),
+        "Key: env:NAME must be": http("https://shop.test/", headers={"Key": "Bearer env:HOME"}),
+        "secret: env:NAME must be": http("https://shop.test/", secret="env:SHOP-SECRET"),
+        "':sku' is plain text": sql(RELEASE[0], RELEASE[1].replace(":sku", "':sku'")),
+        "'%{sku}%' is plain text": sql(RELEASE[0], "DELETE FROM stock WHERE sku LIKE '%{sku}%'"),
+        "a left single quotation mark": {"when": {"It": "status = \u2018held\u2019"}},
+        "a no-break space": {"when": {"It": "status \u00a0= 'held'"}},
+        'when: Write it like when."It is held" =': {"when": "status = 'held'"},
+        "value: Write it like value = [": {"value": "quantity"},
+        'like value = ["total", "USD"]': {"value": ["quantity"]},
+        "repair: Write it like repair.sql =": {"repair": RELEASE[0]},
+        "http: Write it like repair.http =": {"repair": {"http": "https://shop.test/"}},
         "either `sql` or `http`": {"repair": {}},
         "needs the source's `write_url`": RELEASING,
     }
     rules = {f"r{number}": HOLDS | each for number, each in enumerate(faults.values())}
-    shop.use({"write_url": None}, good=HOLDS, **rules)
+    good = HOLDS | {"when": {"It": "status = 'held\u00a0\u2019'"}}
+    shop.use({"write_url": None}, good=good, **rules)
     ended = manage("check_rules")
     assert (ended.code, ended.out.splitlines()[0]) == (1, "shop.good: 0 rows match.")
     for number, (cause, line) in enumerate(zip(faults, ended.error.splitlines()[1:], strict=True)):
@@ -65,7 +86,9 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         ({"url": f"postgres://shop:a@{PASSWORD}@127.0.0.1/shop"}, "percent-encoded"),
         ({"url": f"mysql://shop:{PASSWORD}/a@127.0.0.1/shop"}, "percent-encoded"),
         ({"url": f"oracle://shop:{PASSWORD}@127.0.0.1/shop"}, "Write it like"),
-        ({"time_zone": "Mars/Olympus"}, "time_zone: "),
+        ({"url": f"mysql2://shop:{PASSWORD}@127.0.0.1/shop?ssl=true"}, "the option 'ssl'"),
+        ({"url": f"mysql://shop:{PASSWORD}@127.0.0.1:1/shop?ssl_ca=absent.pem"}, "a certificate"),
+        ({"time_zone": "Mars/Olympus"}, 'like time_zone = "UTC"'),
         ({"rule": {"holds": {}}}, "Did you mean 'rules'?"),
         ({"every": "90 seconds"}, "whole minutes"),
         ({"workspace": "acne"}, "Did you mean 'acme'?"),
@@ -84,7 +107,11 @@ def test_a_file_as_people_save_it_is_read_or_refused_by_name(shop):
     text = shop.path.read_text()
     cases = {
         b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(): "",
-        text.encode("utf-16"): "Save it as UTF-8.",
+        text.replace("\n", "\r\n").encode("utf-16"): "",  # As PowerShell's > writes it.
+        f"# Café\n{text}".encode("cp1252"): "Save it as UTF-8.",
+        text.replace('"acme"', "“acme”").encode(): "a left double quotation mark",
+        f"\u00a0{text}".encode(): "a no-break space",
+        text.replace('"when" = { ', '"when" = {\r\n').encode(): "on one line",
         text.replace("sources.shop", "source.shop").encode(): "must start with [sources.NAME]",
         text.replace("sources.shop", "sources.checkout").encode(): "Another sweep has this name.",
         text.replace("sources.shop", 'sources."My shop"').encode(): "lowercase letters",
@@ -100,18 +127,27 @@ def test_a_file_as_people_save_it_is_read_or_refused_by_name(shop):
     assert "absent.toml: It cannot be read" in manage("check_rules").error
 
 
+def test_a_source_cannot_share_the_outages_of_one_of_our_services(shop):
+    names = {each.service.name for each in all_passes() if each.service and each.service.name}
+    assert "email" in names
+    shop.write(holds=HOLDS)
+    text = shop.path.read_text()
+    for name in names:
+        shop.path.write_text(text.replace("sources.shop", f'sources."{name}"'))
+        assert loading.load(shop.path).sources == {}, name
+
+
 def test_a_new_credential_is_no_change_to_a_rule(shop):
-    def digest(password, host="127.0.0.1"):
-        http = {"url": "https://shop.test/{id}", "secret": password, "headers": {"Key": password}}
-        source = {"url": f"postgres://shop:{password}@{host}/shop", "write_url": None}
-        shop.write(source, holds=HOLDS | {"repair": {"http": http}})
+    def digest(password, place="127.0.0.1/shop"):
+        repair = http("https://shop.test/{id}", secret=password, headers={"Key": password})
+        source = {"url": f"postgres://shop:{password}@{place}", "write_url": None}
+        shop.write(source, holds=HOLDS | repair)
         return loading.load(shop.path).rules["shop.holds"].digest
 
-    assert (
-        digest("first-password")
-        == digest("second-password")
-        != digest("first-password", "localhost")
-    )
+    first = digest("first-password")
+    assert first == digest("second-password", "127.0.0.1/shop?sslmode=require")
+    for elsewhere in ("localhost/shop", "127.0.0.1/shop?options=-csearch_path%3Dother"):
+        assert first != digest("first-password", elsewhere)
 
 
 def test_check_rules_asks_the_source_and_changes_nothing(any_shop):
@@ -126,7 +162,7 @@ def test_check_rules_asks_the_source_and_changes_nothing(any_shop):
         "2 rules checked, with no fault. Nothing was changed.",
     ]
     faults = {
-        "There is no table 'hold'": {"table": "hold"},
+        "no table 'hold', or the user has no grant on it. Did you mean 'holds'?": {"table": "hold"},
         "Unknown column 'Quantity'. Did you mean 'quantity'?": {"show": ["Quantity"]},
         "key: It is not unique": {"key": "sku"},
         "when.'It': shop answered: ": {"when": {"It": "staus = 'held'"}},
@@ -142,6 +178,19 @@ def test_check_rules_asks_the_source_and_changes_nothing(any_shop):
         assert f"shop.r{number}: " in line
         assert cause in line
     assert (shop.ids("held"), shop.released, Finding.objects.count()) == ([1, 2], 0, 0)
+
+
+def test_check_rules_warns_of_rules_that_are_valid_but_cannot_be_what_was_meant(any_shop):
+    shop = any_shop
+    shop.hold(1, 2)
+    shop.sql("UPDATE holds SET created_at = NULL WHERE id = 2")
+    shop.use(
+        sound=RELEASING,
+        timeless=HOLDS | {"when": {"It": "id = 2"}},
+        sweeping=HOLDS | sql(RELEASE[0], "UPDATE stock SET reserved = reserved - :quantity"),
+    )
+    warnings = re.findall(r"(\w+): Warning: (at|repair.*?):", manage("check_rules").out)
+    assert warnings == [("timeless", "at"), ("sweeping", "repair.sql, statement 2")]
 
 
 def test_check_rules_finds_a_missing_grant_and_needs_none_on_unlisted_columns(server_shop):
@@ -189,13 +238,36 @@ def test_a_draft_works_once_its_zone_is_given(any_shop, monkeypatch):
     )
 
 
+def test_a_draft_takes_a_column_that_has_times_whatever_its_name_and_type(any_shop):
+    shop, time = any_shop, "timestamp" if any_shop.kind == "postgresql" else "datetime"
+    shop.sql(
+        f"CREATE TABLE carts (id int PRIMARY KEY, invoice_date {time}, updated_by int,"
+        " created bigint, total_cents int, total_currency char(3))"
+    )
+    never = "0000-00-00" if shop.kind == "mysql" else None
+    shop.sql("INSERT INTO carts VALUES (1, ?, 7, 1700000000, 1999, 'EUR')", never)
+    shop.use()
+    rule = tomllib.loads(manage("draft_rule", "shop", "carts").out)["sources"]["shop"]["rules"]
+    assert rule["stuck_carts"]["at"] == "created"
+    assert rule["stuck_carts"]["value"] == ["total_cents", "total_currency"]
+
+
 def test_the_demos_shop_has_a_repair_an_approval_and_a_report(shop, sandbox):
-    foreign_shop.ForeignShop(shop.folder, sandbox).open()
+    tea_shop = foreign_shop.ForeignShop(shop.folder, sandbox)
+    tea_shop.open()
     passes.install(foreign_shop.write_rules(shop.folder))
     assert manage("check_rules").out.count("Warning") == 0
     assert run("tea_shop")["repair_expired_reservations"].done == 10
     kinds = sorted(each.kind for each in open_exceptions())
     assert kinds == ["approval_needed"] * 3 + ["stuck_row"]
+
+    foreign_shop.go_down(shop.folder)
+    tea_shop.visiting = Every(0)
+    tea_shop.tick(), run("tea_shop")
+    assert len(open_exceptions(kind="service_unavailable")) == 1
+    foreign_shop.come_back(shop.folder)
+    run("tea_shop")
+    assert sorted(each.kind for each in open_exceptions()) == kinds
 
 
 @pytest.mark.slow

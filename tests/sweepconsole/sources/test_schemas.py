@@ -138,11 +138,37 @@ def test_a_time_with_a_zone_needs_none_and_ignores_the_sources(server_shop):
         assert found() == ["0"]
 
 
+def test_sql_that_uses_the_clock_on_a_local_time_of_any_table_needs_the_zone(any_shop):
+    shop, over = any_shop, "created_at < CURRENT_TIMESTAMP"
+    holds, stock = {"table": "holds", "key": "id"}, {"table": "stock", "key": "sku"}
+    stamping = {
+        "sql": "UPDATE holds SET status = '', created_at = CURRENT_TIMESTAMP WHERE id = :id"
+    }
+    shop.use(
+        {"time_zone": None},
+        own=holds | {"when": {"Over": over}},
+        other=stock | {"when": {"Over": f"EXISTS (SELECT 1 FROM holds WHERE {over})"}},
+        written=holds | {"when": HOLDS["when"], "repair": stamping, "mode": "automatic"},
+        unrelated=holds | {"when": {"Always": "CURRENT_TIMESTAMP IS NOT NULL"}},
+    )
+    failed = {name: each.note for name, each in shop.sweep().items() if each.pass_failed}
+    assert list(failed) == ["report_own", "report_other", "repair_written"]
+    assert all("'created_at' have no zone" in note for note in failed.values())
+
+
 @pytest.mark.sqlite
-def test_a_condition_that_compares_a_local_time_with_the_clock_needs_the_zone(shop):
-    rule = {"table": "holds", "key": "id", "when": {"Over": "created_at < datetime('now')"}}
-    shop.use({"time_zone": None}, holds=rule)
-    assert "'created_at' have no zone" in shop.sweep()["report_holds"].note
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["mysql"], indirect=True)
+def test_a_mysql_time_of_day_is_kept_as_mysql_writes_it(shop):
+    shop.sql("CREATE TABLE slots (at time(6) PRIMARY KEY, taken int)")
+    slots = ["-01:30:00", "09:00:00.250000", "25:10:00"]
+    for each in slots:
+        shop.sql("INSERT INTO slots VALUES (?, 1)", each)
+    repair = {"repair": {"sql": "DELETE FROM slots WHERE at = :at"}, "mode": "automatic"}
+    shop.use(slots={"table": "slots", "key": "at", "when": {"Taken": "taken = 1"}, **repair})
+    shop.sweep()
+    assert sorted(Finding.objects.values_list("ref", flat=True)) == slots
+    assert shop.sql("SELECT * FROM slots") == []
 
 
 @pytest.mark.sqlite
