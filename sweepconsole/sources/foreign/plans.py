@@ -8,10 +8,12 @@ from typing import Any
 from sweepconsole.sources.foreign.sessions import Session
 from sweepconsole.sources.foreign.tables import Table
 
+# MySQL's default depends on its version and settings. In 9.6 it is a tree.
+_FORMATS = {"postgresql": "(FORMAT JSON)", "mysql": "FORMAT=TRADITIONAL", "sqlite": "QUERY PLAN"}
+
 
 def explain(session: Session, statement: str, values: Sequence[Any] = ()) -> Sequence[Any]:
-    how = {"postgresql": "(FORMAT JSON)", "sqlite": "QUERY PLAN"}.get(session.source.dialect, "")
-    return session.rows(f"EXPLAIN {how} {statement}", values)
+    return session.rows(f"EXPLAIN {_FORMATS[session.source.dialect]} {statement}", values)
 
 
 def reads_every_row(session: Session, table: Table, now: datetime) -> bool:

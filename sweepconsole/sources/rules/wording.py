@@ -17,7 +17,7 @@ _HEADINGS: dict[type[BaseModel], str] = {
 }
 GIVEN_BY_US = {"name", "folder", "source"}
 # For a value of the wrong shape, which pydantic would describe in Python's terms.
-_SHAPE_ERRORS = {"dict_type", "model_type", "tuple_type", "too_long", "zoneinfo_str"}
+_SHAPE_ERRORS = {"dict_type", "model_type", "tuple_type", "too_long", "too_short", "zoneinfo_str"}
 _EXAMPLES = {
     "time_zone": 'time_zone = "UTC", or "Europe/Berlin"',
     "parameters": 'parameters.prefix = "wp_"',
@@ -37,7 +37,7 @@ _EXAMPLES = {
 
 def of_syntax(text: str, error: Exception) -> str:
     cause = f"It is not valid TOML: {error}."
-    if not (place := re.search(r"at line (\d+), column (\d+)", cause)):
+    if not (place := re.search(r"at line (\d+), column (\d+)\)$", str(error))):
         return cause
     line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
     if pasted := PASTED.match(line, column):

@@ -13,7 +13,6 @@ from sweepconsole.sources import passes
 from sweepconsole.sources.models import Finding
 from sweepconsole.sources.rules import loading
 from sweeps.declare.passes import all_passes
-from sweeps.runner.processes import Every
 from tests.support.product import manage, run
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import HOLDS, ORDERS, PASSWORD, RELEASE, RELEASING
@@ -262,7 +261,6 @@ def test_the_demos_shop_has_a_repair_an_approval_and_a_report(shop, sandbox):
     assert kinds == ["approval_needed"] * 3 + ["stuck_row"]
 
     foreign_shop.go_down(shop.folder)
-    tea_shop.visiting = Every(0)
     tea_shop.tick(), run("tea_shop")
     assert len(open_exceptions(kind="service_unavailable")) == 1
     foreign_shop.come_back(shop.folder)
