@@ -32,13 +32,14 @@ def finding_list(console: Console) -> HttpResponse:
     approvable = TO_APPROVE & Q(digest__in=[each.digest for each in current])
     tabs = record_pages.status_tabs(Status) | {"to_approve": approvable}
     # By cause, so that approving a rule's findings takes along no other's, and no order or refund.
-    approving = [names.of_pass("approve", each.full_name) for each in current]
+    approving = {names.of_pass("approve", each.full_name): each.full_name for each in current}
     causes = Cause.objects.filter(
         kind=names.APPROVAL_NEEDED, pass_name__in=approving, open_count__gt=0
     )
+    causes = console.access.operable(console.focus.visible(causes)).order_by("pass_name", "pk")
     return console.render(
         "sweepconsole/sources/findings.html",
-        causes=console.access.operable(console.focus.visible(causes)).order_by("pass_name", "pk"),
+        causes=[(approving[each.pass_name], each) for each in causes],
         hint="Reference",
         rules=console.focus.visible(Scan.objects.order_by("rule")).values_list("rule", flat=True),
         **record_pages.listing(console, findings, tabs, form),

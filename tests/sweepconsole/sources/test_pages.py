@@ -51,16 +51,13 @@ def test_a_findings_page_shows_the_row_its_conditions_the_repair_and_its_history
 
 
 def test_approving_many_from_a_rules_list_takes_in_only_that_rule(shop, sign_in):
-    def links(query):
-        page = client.get(f"/findings/?show=to_approve{query}").text
-        return re.findall(r'id="approve-\d+".*?href="(.*?)"', page)
-
     shop.hold(1, 2), shop.hold(3, sku="DRIFTED")
     shop.use(mugs=APPROVING | {"when": {"It": "sku = 'MUG'"}}, all=APPROVING)
     shop.sweep()
     client = sign_in("operator")
-    assert len(links("")) == 2
-    [link] = links("&rule=shop.mugs")
+    assert "by rule: shop.all (3); shop.mugs (2)." in text(client, "/findings/?show=to_approve")
+    page = client.get("/findings/?show=to_approve&rule=shop.mugs").text
+    [link] = re.findall(r'id="approve-\d+".*?href="(.*?)"', page)
     assert "All 2 that match: Approve" in text(client, link)
 
 
