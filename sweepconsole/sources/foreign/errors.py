@@ -7,6 +7,7 @@ it is of a kind that names nothing but tables, columns and the rule's own SQL.
 import re
 import sqlite3
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import psycopg
 import pymysql
@@ -28,6 +29,7 @@ _LOST = re.compile(
 _BUSY = re.compile(r"55P03|40001|40P01|M(1020|1205|1213)|SQLITE_(BUSY|LOCKED).*")
 _TIMED_OUT = re.compile(r"57014|M(1969|3024)|SQLITE_INTERRUPT")
 _WRITES = re.compile(r"25006|M(1290|1792)|SQLITE_READONLY.*")
+_BAD_BYTES = "22021"  # A SQL_ASCII database stores whatever it is given.
 _QUOTES_NO_ROW = re.compile(
     r"42...|3F000|0A000|21000"
     r"|M(1044|1048|1052|1054|1064|1093|1109|1111|1136|114[236]|124[12]|1267|1288|1305|1356|1364"
@@ -53,11 +55,13 @@ class NotConnected(CredentialRejected):
     """Nothing was sent. As after a rejected credential, the engine can forget the call."""
 
 
-def of_connecting(error: Exception, source: Source, password: str | None) -> NotConnected:
+def of_connecting(error: Exception, source: Source) -> NotConnected:
     reason = _message(_original(error))
     if isinstance(error, OSError):
         reason = f"a certificate or key in its URL cannot be used: {reason}"
-    reason = reason.replace(password, "…") if password else reason
+    for url in filter(None, (source.url, source.write_url)):
+        if password := urlsplit(url).password:
+            reason = reason.replace(unquote(password), "…")
     return NotConnected(f"{source.name} cannot be reached: {reason}.", outage=True)
 
 
@@ -75,6 +79,11 @@ def of_statement(error: Exception, source: Source) -> Exception:
         )
     if _WRITES.fullmatch(code):
         return SourceError("A statement tried to write, where it may only read.")
+    if code == _BAD_BYTES:
+        return SourceError(
+            "A row has text that is not UTF-8. Name the application's encoding in the source's "
+            "URLs, as in `?client_encoding=latin1`."
+        )
     if _is_about_the_sql(original, code) or _QUOTES_NO_ROW.fullmatch(code):
         return SourceError(f"{source.name} answered: {_message(original)}.")
     kind = _MYSQL_KINDS.get(code) or type(original).__name__

@@ -138,13 +138,13 @@ def transaction(source: Source, *, writes: bool = False) -> Iterator[Session]:
 
 
 def _begin(source: Source, writes: bool, *, may_retry: bool = True) -> Session:
-    engine = _engine(source, writes, os.getpid())
     try:
+        engine = _engine(source, writes, os.getpid())
         session = Session(source, engine.connect())
     except (*errors.DRIVER_ERRORS, TypeError, ValueError) as error:  # The last two: a bad option.
         if isinstance(busy := errors.of_statement(error, source), errors.Busy):
             raise busy from None
-        raise errors.of_connecting(error, source, engine.url.password) from None
+        raise errors.of_connecting(error, source) from None
     try:
         session.begin(writes=writes)
     except errors.DRIVER_ERRORS as error:
@@ -152,7 +152,7 @@ def _begin(source: Source, writes: bool, *, may_retry: bool = True) -> Session:
         if not isinstance(failure := errors.of_statement(error, source), Unavailable):
             raise failure from None
         if not may_retry:
-            raise errors.of_connecting(error, source, engine.url.password) from None
+            raise errors.of_connecting(error, source) from None
         engine.dispose()  # The server has closed the connections that were idle.
         return _begin(source, writes, may_retry=False)
     return session
@@ -179,7 +179,8 @@ def _engine(source: Source, writes: bool, pid: int) -> Engine:
         driver = "postgresql+psycopg"
         options |= {"cursor_factory": psycopg.ClientCursor, "prepare_threshold": None}
         options |= {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-        options |= {"client_encoding": "utf8", "application_name": "sweepconsole"}
+        options |= {"client_encoding": url.query.get("client_encoding", "utf8")}
+        options |= {"application_name": "sweepconsole"}
     return make(url.set(drivername=driver), connect_args=options, pool_size=4, max_overflow=-1)
 
 

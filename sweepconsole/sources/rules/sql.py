@@ -116,6 +116,8 @@ class Statement:
             raise ValueError("Write an update as UPDATE table SET column = value WHERE ...")
         if self.verb == "UPDATE" and self.target.names[0].upper() in ("OR", "IGNORE"):
             raise ValueError("An update must not ignore or replace rows that it conflicts with")
+        if self.ignores_the_row and not self.sql.split("WHERE")[1]:
+            raise ValueError("Add a WHERE, or each repair would lock the whole table")
         require_listed((f":{name}" for name in self.sql.placeholders), columns)
         for word in self.sql.words:  # Such a statement would match no row, and nothing would fail.
             quoted = re.fullmatch(r"""['"]%?[:{](\w+)}?%?['"]""", word.text)

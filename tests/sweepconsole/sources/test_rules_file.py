@@ -47,6 +47,8 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         "when.'It': A ' has no partner": {"when": {"It": "status = 'held"}},
         "repair.sql: A /* has no partner": sql("DELETE FROM holds /* WHERE id = :id"),
         "repair.sql: A $x$ has no partner": sql("DELETE FROM holds WHERE sku = $x$ OR id = :id"),
+        "Add a WHERE": sql("UPDATE holds SET status = 'released'"),
+        "would lock the whole table": sql("DELETE FROM holds"),
         "with no colon": {"when": {"It": "id = :id"}},
         "repair.sql: Write exactly one statement": sql(f"{RELEASE[0]}; COMMIT"),
         "must start with one of": sql("DROP TABLE holds"),
@@ -89,6 +91,8 @@ def test_each_fault_of_a_rule_is_named_and_takes_out_only_that_rule(shop):
         ({"url": f"oracle://shop:{PASSWORD}@127.0.0.1/shop"}, "Write it like"),
         ({"url": f"mysql2://shop:{PASSWORD}@127.0.0.1/shop?ssl=true"}, "the option 'ssl'"),
         ({"url": f"mysql://shop:{PASSWORD}@127.0.0.1:1/shop?ssl_ca=absent.pem"}, "a certificate"),
+        ({"url": f"postgres://shop:{PASSWORD}@127.0.0.1/shop?port=x"}, "cannot be reached"),
+        ({"url": f"mysql://a:{PASSWORD}@127.0.0.1:1/b?ssl_check_hostname=x"}, "cannot be reached"),
         ({"time_zone": "Mars/Olympus"}, 'like time_zone = "UTC"'),
         ({"rule": {"holds": {}}}, "Did you mean 'rules'?"),
         ({"every": "90 seconds"}, "whole minutes"),
@@ -167,7 +171,7 @@ def test_check_rules_asks_the_source_and_changes_nothing(any_shop):
         "Unknown column 'Quantity'. Did you mean 'quantity'?": {"show": ["Quantity"]},
         "key: It is not unique": {"key": "sku"},
         "when.'It': shop answered: ": {"when": {"It": "staus = 'held'"}},
-        "repair.sql, statement 2: shop answered": sql(RELEASE[0], "DELETE FROM nowhere"),
+        "repair.sql, statement 2: shop answered": sql(RELEASE[0], "DELETE FROM no WHERE id = :id"),
         "Accounting is not configured": {
             "value": ["id", "USD"],
             "payment": {"column": "sku", "is": "paid"},
@@ -188,7 +192,7 @@ def test_check_rules_warns_of_rules_that_are_valid_but_cannot_be_what_was_meant(
     shop.use(
         sound=RELEASING,
         timeless=HOLDS | {"when": {"It": "id = 2"}},
-        sweeping=HOLDS | sql(RELEASE[0], "UPDATE stock SET reserved = reserved - :quantity"),
+        sweeping=HOLDS | sql(RELEASE[0], "UPDATE stock SET reserved = 0 WHERE sku = 'MUG'"),
     )
     warnings = re.findall(r"(\w+): Warning: (at|repair.*?):", manage("check_rules").out)
     assert warnings == [("timeless", "at"), ("sweeping", "repair.sql, statement 2")]

@@ -256,3 +256,20 @@ def test_a_rows_values_are_never_read_as_sql(any_shop):
     shop.sweep()
     copies = shop.sql("SELECT copy, n FROM notes ORDER BY id")
     assert [*map(tuple, copies)] == [(note, 10 + pk) for pk, note in enumerate(notes, 1)]
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_text_of_an_undeclared_encoding_asks_for_it_and_then_is_read(shop):
+    name = f"{shop.name}_ascii"
+    shop.sql(f"CREATE DATABASE {name} ENCODING SQL_ASCII TEMPLATE template0")
+    with shop.connect(name) as theirs:
+        theirs.execute(r"CREATE TABLE towns AS SELECT 1 AS id, E'K\xf6ln' AS name")
+    url = shop.server.url("postgres", name)
+    rule = {"table": "towns", "key": "id", "ref": "name", "when": {"Any": "id > 0"}}
+    shop.use({"url": url}, towns=rule)
+    assert "?client_encoding=latin1" in shop.sweep()["report_towns"].note
+    shop.use({"url": f"{url}?client_encoding=latin1"}, towns=rule)
+    shop.sweep()
+    assert found() == ["Köln"]
