@@ -85,8 +85,10 @@ def completed(source: Source, name: str, given: Settings) -> Settings | None:
     is_enabled = given.pop("enabled", own.pop("enabled", True) or bool(given))
     if not isinstance(is_enabled, bool):
         raise Unfit("enabled: Write true or false.")
-    if (why := own.pop("needs_a_person", "")) and given.get("mode") == "automatic":
-        raise Unfit(f'It cannot be automatic, because {why}. Use mode = "approve".')
+    # An `env:NAME` is not yet replaced, and could be any mode.
+    may_be_automatic = str(given.get("mode")).startswith(("automatic", "env:"))
+    if (why := own.pop("needs_a_person", "")) and may_be_automatic:
+        raise Unfit(f'It cannot be automatic, because {why}. Write mode = "approve" in the file.')
     return _merged(pack, _values(pack, source), own, given) if is_enabled else None
 
 

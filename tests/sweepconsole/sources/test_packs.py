@@ -109,6 +109,7 @@ def test_a_source_that_does_not_fit_its_pack_has_one_fault(source, cause, load):
         ("unpaid_orders", {"mode": "approve"}, "needs the source's `parameters.address`"),
         ("unpaid_orders", {"mode": "automatic"}, "cannot be automatic"),
         ("paid_carts", {"mode": "automatic"}, "cannot be automatic"),
+        ("paid_carts", {"mode": "env:CART_MODE"}, "cannot be automatic"),
         ("unpaid_orders", {"aftr": "1 day"}, "Did you mean 'after'?"),
         ("unpaid_orders", {"enabled": "no"}, "true or false"),
         ("unpaid_orders", {"when": "1 = 1"}, "when: "),
@@ -118,7 +119,8 @@ def test_a_source_that_does_not_fit_its_pack_has_one_fault(source, cause, load):
         ("cancelled_but_paid", {"mode": "automatic"}, "needs a `repair`"),
     ],
 )
-def test_a_bad_override_takes_out_only_its_rule(name, given, cause, load):
+def test_a_bad_override_takes_out_only_its_rule(name, given, cause, load, monkeypatch):
+    monkeypatch.setenv("CART_MODE", "automatic")
     file = load(MEDUSA, **{name: given})
     [(rule, told)] = causes(file)
     assert (rule, cause in told, "shop.leaked_reservations" in file.rules) == (name, True, True)
