@@ -16,7 +16,7 @@ pytestmark = [
 ]
 
 HPOS, HOLD = "woocommerce_custom_orders_table_enabled", "woocommerce_hold_stock_minutes"
-NEVER = "0000-00-00 00:00:00"
+NEVER, EPOCH, PAID = "0000-00-00 00:00:00", "1970-01-01 00:00:00", "2024-05-06 07:08:09"
 TABLES = {
     "options": "option_name varchar(191) PRIMARY KEY, option_value longtext",
     "wc_orders": "id bigint unsigned PRIMARY KEY, type varchar(20), status varchar(20),"
@@ -24,6 +24,7 @@ TABLES = {
     " payment_method varchar(100), transaction_id varchar(100), date_updated_gmt datetime",
     "wc_order_operational_data": "order_id bigint unsigned UNIQUE, created_via varchar(100),"
     " date_paid_gmt datetime",
+    "wc_orders_meta": "order_id bigint unsigned, meta_key varchar(255), meta_value text",
     "wc_reserved_stock": "order_id bigint, product_id bigint, stock_quantity double,"
     " expires datetime NOT NULL, PRIMARY KEY (order_id, product_id)",
     "actionscheduler_actions": "action_id bigint unsigned PRIMARY KEY, hook varchar(191),"
@@ -47,11 +48,23 @@ class Woo:
     def option(self, name, value):
         self.insert("options", name, value)
 
-    def order(self, status, hours=5, via="checkout", is_paid=False, transaction="", refunded=0):
+    def order(
+        self,
+        status,
+        hours=5,
+        via="checkout",
+        paid=None,
+        transaction="",
+        refunded=0,
+        kind="shop_order",
+        meta=None,
+    ):
         pk, at = next(self.ids), ago(hours=hours)
-        row = f"wc-{status}", "USD", 40, 0, "stripe", transaction, at
-        self.insert("wc_orders", pk, "shop_order", *row)
-        self.insert("wc_order_operational_data", pk, via, at if is_paid else None)
+        status = status if status == "trash" else f"wc-{status}"
+        self.insert("wc_orders", pk, kind, status, "USD", 40, 0, "stripe", transaction, at)
+        self.insert("wc_order_operational_data", pk, via, paid)
+        if meta:
+            self.insert("wc_orders_meta", pk, meta, "1")
         if refunded:
             row = "wc-completed", "USD", -refunded, pk, None, None, at
             self.insert("wc_orders", next(self.ids), "shop_order_refund", *row)
@@ -75,14 +88,18 @@ class Woo:
         return told
 
 
-@pytest.mark.parametrize("prefix", ["wp_", "7e_Shop_", ""])
+@pytest.mark.parametrize("prefix", ["wp_", "7e_Shop_2_", ""])
 def test_stuck_rows_are_reported_and_their_look_alikes_are_not(shop, prefix):
     woo = Woo(shop, prefix)
     order, action = woo.order, woo.action
+    order("checkout-draft", hours=75), action("mail", "pending", ago(hours=7))
     stuck = {
-        "unpaid_orders": {order("pending"), order("pending", via="store-api")},
-        "paid_but_pending": {order("pending", is_paid=True), order("failed", is_paid=True)},
-        "cancelled_but_paid": {order("cancelled", is_paid=True, refunded=n) for n in (0, 39)},
+        "unpaid_orders": {order("pending", via="store-api"), order("pending", paid=NEVER)},
+        "paid_but_pending": {
+            order("pending", paid=PAID),
+            order("failed", paid=PAID, meta="_stripe_charge_captured"),
+        },
+        "cancelled_but_paid": {order("cancelled", paid=PAID, refunded=n) for n in (0, 39)},
         "old_drafts": {order("checkout-draft", hours=80)},
         "late_actions": {action(hook, "pending", ago(hours=9)) for hook in ("mail", "renew")},
         "stuck_actions": {
@@ -91,9 +108,12 @@ def test_stuck_rows_are_reported_and_their_look_alikes_are_not(shop, prefix):
         },
         "expired_holds": {"1 / 7"},
     }
-    order("pending", hours=1.5), order("pending", via="admin"), order("on-hold"), order("failed")
-    order("pending", hours=0.1, is_paid=True), order("processing", is_paid=True)
-    order("cancelled"), order("cancelled", is_paid=True, refunded=40)
+    order("pending", hours=2.1), order("pending", via="admin"), order("on-hold"), order("failed")
+    order("pending", hours=0.1, paid=PAID), order("processing", paid=PAID)
+    order("cancelled"), order("cancelled", paid=PAID, refunded=40)
+    order("cancelled", paid=NEVER), order("cancelled", paid=EPOCH)
+    order("failed", paid=PAID, refunded=40), order("failed", paid=PAID, meta="_stripe_status_final")
+    order("trash", paid=PAID), order("cancelled", paid=PAID, kind="shop_subscription")
     order("checkout-draft", hours=40)
     action("mail", "pending", ago(hours=8)), action("mail", "pending", NEVER)
     action("soon", "pending", ago(minutes=10)), action("later", "pending", ago(hours=-1))
@@ -110,7 +130,7 @@ def test_stuck_rows_are_reported_and_their_look_alikes_are_not(shop, prefix):
 
 def test_an_order_is_unpaid_by_the_shops_own_settings(shop):
     woo = Woo(shop)
-    older, old = woo.order("pending", hours=11), woo.order("pending", hours=9)
+    older, old = woo.order("pending", hours=12), woo.order("pending", hours=10)
     woo.use()
     for option, value, expected in [
         (HOLD, "300", {older}),
@@ -124,8 +144,9 @@ def test_an_order_is_unpaid_by_the_shops_own_settings(shop):
 
 def test_the_gateway_is_asked_about_orders_that_look_unpaid(shop, sandbox):
     woo = Woo(shop)
-    paid = {woo.order(s, 1, transaction=f"pi_{s}") for s in ("pending", "failed", "cancelled")}
-    for status in ("pending", "failed", "cancelled", "processing"):
+    unpaid = ("pending", "on-hold", "failed", "cancelled")
+    paid = {woo.order(status, 1, transaction=f"pi_{status}") for status in unpaid}
+    for status in (*unpaid, "processing"):
         sandbox.pay(ref=f"pi_{status}")
     woo.order("processing", transaction="pi_processing"), woo.order("failed")
     woo.order("failed", transaction="pi_declined"), sandbox.pay("failed", ref="pi_declined")
