@@ -1,6 +1,6 @@
 """A shop's staff and buyers, who use nothing but Medusa's own API.
 
-Only `age` writes to the database, since no API makes time pass.
+Here only `age` writes to the database, since no API makes time pass.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from tests.support.product import eventually
 
 GATEWAY, MANUAL = "pp_gateway_test", "pp_system_default"
 PRICE, STOCKED = 20, 10
+BUYER = "buyer@example.com"
 
 
 class PaidCart(NamedTuple):
@@ -39,7 +40,8 @@ class Shop:
         )
         self.location = self.make("stock-locations", name="Warehouse")
         self.profile = self.make("shipping-profiles", name=self.location, type="default")
-        self.shipping = self.ship_from(self.location)
+        self.zone = self.ship_from(self.location)
+        self.shipping = self.shipping_option()
 
     def request(self, method, path, **body):
         response = self.http.request(method, path, json=body if method == "POST" else None)
@@ -69,10 +71,13 @@ class Shop:
         zones = self.post(
             f"/admin/fulfillment-sets/{fulfillment['id']}/service-zones", name=location
         )
+        return zones["fulfillment_set"]["service_zones"][0]["id"]
+
+    def shipping_option(self):
         return self.make(
             "shipping-options",
             name="Post",
-            service_zone_id=zones["fulfillment_set"]["service_zones"][0]["id"],
+            service_zone_id=self.zone,
             shipping_profile_id=self.profile,
             provider_id="manual_manual",
             price_type="flat",
@@ -105,6 +110,16 @@ class Shop:
         )
         return made["product"]["variants"][0]["id"], item
 
+    def promotion(self, budget=None, **fields):
+        """The code of a promotion that takes $5 off an order."""
+        code = uuid4().hex
+        if budget:
+            fields["campaign"] = {"name": code, "campaign_identifier": code, "budget": budget}
+        method = {"type": "fixed", "target_type": "order", "value": 5, "currency_code": "usd"}
+        fields |= {"type": "standard", "status": "active", "application_method": method}
+        self.post("/admin/promotions", code=code, **fields)
+        return code
+
     def levels(self, item):
         path = f"/admin/inventory-items/{item}/location-levels"
         return self.request("GET", path)["inventory_levels"]
@@ -131,14 +146,16 @@ class Shop:
         self.post(path, location_id=location, stocked_quantity=STOCKED)
         self.post(f"/admin/reservations/{reservation}", location_id=location)
 
-    def cart(self, variant, quantity=2):
+    def cart(self, variant, shipping=None, code=None):
         cart = self.post(
             "/store/carts",
             region_id=self.region,
-            email="buyer@example.com",
-            items=[{"variant_id": variant, "quantity": quantity}],
+            email=BUYER,
+            items=[{"variant_id": variant, "quantity": 2}],
         )["cart"]["id"]
-        self.post(f"/store/carts/{cart}/shipping-methods", option_id=self.shipping)
+        self.post(f"/store/carts/{cart}/shipping-methods", option_id=shipping or self.shipping)
+        if code:
+            self.post(f"/store/carts/{cart}/promotions", promo_codes=[code])
         return cart
 
     def begin_payment(self, cart, outcome="authorized", provider=GATEWAY):
@@ -148,8 +165,8 @@ class Shop:
         collection = self.post(path, provider_id=provider, data={"outcome": outcome})
         return collection["payment_collection"]["payment_sessions"][0]
 
-    def order(self, variant, outcome="authorized", provider=GATEWAY):
-        cart = self.cart(variant)
+    def order(self, variant, outcome="authorized", provider=GATEWAY, **choices):
+        cart = self.cart(variant, **choices)
         session = self.begin_payment(cart, outcome, provider) if outcome else None
         order = self.post(f"/store/carts/{cart}/complete")["order"]
         return self.get(f"/admin/orders/{order['id']}") | {
@@ -158,6 +175,27 @@ class Shop:
             "cart": cart,
         }
 
+    def draft(self, variant):
+        items = [{"variant_id": variant, "quantity": 1}]
+        where = {"region_id": self.region, "sales_channel_id": self.channel}
+        made = self.post("/admin/draft-orders", **where, email=BUYER, items=items)
+        return made["draft_order"] | {"line": made["draft_order"]["items"][0]["id"]}
+
+    def replace(self, order, variant):
+        """A claim: one of a fulfilled order's items was lost, and another is reserved for it."""
+        claim = self.post("/admin/claims", order_id=order["id"], type="replace")["claim"]
+        path = f"/admin/claims/{claim['id']}"
+        self.post(f"{path}/claim-items", items=[{"id": order["line"], "quantity": 1}])
+        self.post(f"{path}/outbound/items", items=[{"variant_id": variant, "quantity": 1}])
+        self.post(f"{path}/outbound/shipping-method", shipping_option_id=self.shipping)
+        self.post(f"{path}/request")
+
+    def pay_again(self, order):
+        """The buyer follows a payment link, and begins a new transfer."""
+        path = f"/store/payment-collections/{order['session']['payment_collection_id']}"
+        data = {"outcome": "pending_authorization"}
+        self.post(f"{path}/payment-sessions", provider_id=GATEWAY, data=data)
+
     def fulfill(self, order, quantity):
         items = [{"id": order["line"], "quantity": quantity}]
         path = f"/admin/orders/{order['id']}/fulfillments"
@@ -165,6 +203,9 @@ class Shop:
 
     def cancel(self, order):
         self.post(f"/admin/orders/{order['id']}/cancel")
+
+    def archive(self, order):
+        self.post(f"/admin/orders/{order['id']}/archive")
 
     def status(self, order):
         return self.get(f"/admin/orders/{order['id']}")["status"]
@@ -183,16 +224,19 @@ class Shop:
         self.post("/hooks/payment/gateway_test", **event)
         eventually(lambda: (self.payment(session) or {}).get("captured_at"))
 
-    def paid_cart(self, variant):
+    def paid_cart(self, variant, **choices):
         """The payment arrives while the region has its gateway turned off, so no order follows."""
-        cart = self.cart(variant)
+        cart = self.cart(variant, **choices)
         session = self.begin_payment(cart)
-        self.post(f"/admin/regions/{self.region}", payment_providers=[MANUAL])
+        self.offer(MANUAL)
         self.report_capture(session)
         tried = "SELECT FROM workflow_execution WHERE state = 'reverted' AND context::text ~ %s"
         eventually(lambda: self.read(tried, cart))
-        self.post(f"/admin/regions/{self.region}", payment_providers=[GATEWAY, MANUAL])
+        self.offer(GATEWAY, MANUAL)
         return PaidCart(cart, session)
+
+    def offer(self, *providers):
+        self.post(f"/admin/regions/{self.region}", payment_providers=providers)
 
     def movements(self, session):
         """What the gateway did with the buyer's money."""
