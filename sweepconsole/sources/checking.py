@@ -109,7 +109,7 @@ def _check_rows(table: Table, now: datetime, verdict: Verdict) -> Row | None:
 
 def _check_key(table: Table, session: Session, verdict: Verdict) -> None:
     rule, key = table.rule, ", ".join(table.key)
-    if any(set(each) <= set(rule.key) for each in columns.unique_keys(session, *rule.place)):
+    if table.has_unique_key(session):
         return
     present = " AND ".join(f"{each} IS NOT NULL" for each in table.key)
     repeated = f"SELECT 1 FROM {table.name} WHERE {present} GROUP BY {key} HAVING count(*) > 1"

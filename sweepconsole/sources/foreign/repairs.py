@@ -31,8 +31,12 @@ class Repairer:
         self.table = table
         self.rule = rule = table.rule
         self.most = rule.repair.max_rows if rule.repair else 1
-        self.locking = f"SELECT 1 FROM {table.name} WHERE {table.is_key} LIMIT 2"
-        self.locking += "" if session.is_sqlite else " FOR UPDATE"
+        lock = "" if session.is_sqlite else " FOR UPDATE"
+        self.locking = f"SELECT 1 FROM {table.name} WHERE {table.is_key} LIMIT 2{lock}"
+        self.testing = table.meeting_conditions(1)
+        # A statement that waits for a lock then sees the locked row afresh, but no other row.
+        is_alone = table.has_unique_key(session) and not any(c.may_read for c in rule.conditions)
+        self.opening = [self.testing + lock] if is_alone else [self.locking, self.testing]
         self.steps = [steps.prepare(each, session, self.most) for each in rule.statements]
         self.can_roll_back = False  # Until the user of `write_url` has seen that it can.
 
@@ -43,15 +47,14 @@ class Repairer:
             with transaction(self.rule.source, writes=True) as session:
                 self.table.require_repairable(session)
             self.can_roll_back = True
-        # The test is a statement of its own, so that it sees what the lock's holder committed.
-        test = self.table.meeting_conditions([key])
         with transaction(self.rule.source, writes=True) as session:
-            results = session.run_all((self.locking, key), test)
-            if len(next(results).fetchall()) > 1:
+            results = session.run_all(*((each, key) for each in self.opening))
+            found = [each.fetchall() for each in results]
+            if len(found[0]) > 1:
                 raise Refused("More than one row has this key.")
-            row = self._one(next(results).fetchall(), call)
+            row = self._one(found[-1], call)
             if row and self._is_same(call, row):
-                results = session.run_all(*steps.queries(self.steps, row), test)
+                results = session.run_all(*steps.queries(self.steps, row), (self.testing, key))
                 old = steps.old_values(self.steps, results, self.most)
                 if self._one(next(results).fetchall(), call):
                     raise Refused("The row would still match the rule, so nothing was changed.")
@@ -91,7 +94,7 @@ class Repairer:
             return self._matching(session, call, key_of(self.rule, call.request["values"]))
 
     def _matching(self, session: Session, call: Call, key: Key) -> Row | None:
-        return self._one(session.rows(*self.table.meeting_conditions([key])), call)
+        return self._one(session.rows(self.testing, key), call)
 
     def _one(self, found: Sequence[Sequence[Any]], call: Call) -> Row | None:
         rows = self.table.old_enough(found, _time_of(call))

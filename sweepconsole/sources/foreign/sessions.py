@@ -25,6 +25,7 @@ CONNECT_SECONDS = 5
 # Shorter than PostgreSQL takes to look for a deadlock, so that it is never the application's
 # transaction that is ended.
 LOCK_WAIT_MS = 500
+WRITER_SECONDS = 5  # An older connection is replaced, since the server may have closed it.
 SQLITE_WAIT_SECONDS = 2  # Its lock covers the whole file, so waiting is usual.
 
 Query = tuple[str, Sequence[Any]]  # A statement and its values.
@@ -38,6 +39,7 @@ class Session:
         # The driver's own cursor: a repair is many small statements, and Core would double each.
         self.cursor: Any = connection.connection.cursor()
         self.is_sqlite = source.dialect == "sqlite"
+        self.beginning: list[str] = []  # Statements to send along with the next.
         # The other two drivers quote a value themselves. Parentheses keep it one term, like a "?".
         self.mark = "?" if self.is_sqlite else "(%s)"
 
@@ -55,7 +57,10 @@ class Session:
         if self.is_sqlite:
             deadline = time.monotonic() + self.source.timeout.total_seconds()
             self.driver.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
-        self.cursor.execute(statement, tuple(values))
+        beginning, self.beginning = self.beginning, []
+        self.cursor.execute("; ".join([*beginning, statement]), tuple(values))
+        for _ in beginning:
+            self.cursor.nextset()
         return int(self.cursor.rowcount)
 
     def rows(self, query: str, values: Sequence[Any] = ()) -> Sequence[Sequence[Any]]:
@@ -93,14 +98,22 @@ class Session:
                 self.connection.info["settings"] = settings
             self.run("START TRANSACTION" if writes else "START TRANSACTION READ ONLY")
         else:
-            limit = int(source.timeout.total_seconds() * 1000)
-            self.cursor.execute(
-                f"BEGIN ISOLATION LEVEL READ COMMITTED{'' if writes else ' READ ONLY'};"
-                f" SET LOCAL statement_timeout = {limit}; SET LOCAL DateStyle = ISO;"
-                " SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL jit = off;"
-                + (f" SET LOCAL lock_timeout = {LOCK_WAIT_MS};" if writes else "")
-                + (f" SET LOCAL TIME ZONE '{source.time_zone}'" if source.time_zone else "")
-            )
+            self.beginning = self._postgresql_beginning(writes)
+            if not writes:  # At once, so that `_begin` notices a closed connection.
+                self.run(self.beginning.pop())
+
+    def _postgresql_beginning(self, writes: bool) -> list[str]:
+        zone = self.source.time_zone
+        settings = [
+            f"statement_timeout = {int(self.source.timeout.total_seconds() * 1000)}",
+            "idle_in_transaction_session_timeout = '20s'",
+            "DateStyle = ISO",
+            "jit = off",
+            *([f"lock_timeout = {LOCK_WAIT_MS}"] if writes else []),
+            *([f"TIME ZONE '{zone}'"] if zone else []),
+        ]
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED{'' if writes else ' READ ONLY'}"
+        return [begin, *(f"SET LOCAL {each}" for each in settings)]
 
     def _mysql_settings(self) -> str:
         seconds = int(self.source.timeout.total_seconds())
@@ -181,7 +194,8 @@ def _engine(source: Source, writes: bool, pid: int) -> Engine:
         options |= {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
         options |= {"client_encoding": url.query.get("client_encoding", "utf8")}
         options |= {"application_name": "sweepconsole"}
-    return make(url.set(drivername=driver), connect_args=options, pool_size=4, max_overflow=-1)
+    pool = {"pool_size": 4, "max_overflow": -1, "pool_recycle": WRITER_SECONDS if writes else -1}
+    return make(url.set(drivername=driver), connect_args=options, **pool)
 
 
 def _open_sqlite(source: Source, url: URL, writes: bool) -> sqlite3.Connection:

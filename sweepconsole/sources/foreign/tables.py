@@ -16,7 +16,7 @@ from typing import Any
 from sweepconsole.sources.foreign import columns, requirements, times, zones
 from sweepconsole.sources.foreign.columns import Kind
 from sweepconsole.sources.foreign.errors import SourceError
-from sweepconsole.sources.foreign.sessions import Query, Session, transaction
+from sweepconsole.sources.foreign.sessions import Session, transaction
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.schema import OLD_ENOUGH, Rule
 from sweeps.journal.exceptions import LARGEST_STAKE
@@ -97,11 +97,13 @@ class Table:
 
     def matching(self, session: Session, now: datetime, keys: Sequence[Key]) -> list[Row]:
         """Those of the rows that match the whole rule."""
-        return self.old_enough(session.rows(*self.meeting_conditions(keys)), now)
+        found = session.rows(self.meeting_conditions(len(keys)), [*chain(*keys)])
+        return self.old_enough(found, now)
 
-    def meeting_conditions(self, keys: Sequence[Key]) -> Query:
-        tests = " AND ".join([self._among(keys), *self.conditions])
-        return f"{self._select} FROM {self.name} WHERE {tests}", [*chain(*keys)]
+    def meeting_conditions(self, count: int) -> str:
+        """A query that takes so many keys."""
+        tests = " AND ".join([self._among(count), *self.conditions])
+        return f"{self._select} FROM {self.name} WHERE {tests}"
 
     def old_enough(self, found: Sequence[Sequence[Any]], now: datetime) -> list[Row]:
         return self._due(found, now)[0]
@@ -117,7 +119,7 @@ class Table:
         width = len(self.key)
         explained = {identity(key): {"The row exists": False} for key in keys}
         selected = ", ".join([*self.selected[:width], self.at, *tests])
-        query = f"SELECT {selected} FROM {self.name} WHERE {self._among(keys)}"
+        query = f"SELECT {selected} FROM {self.name} WHERE {self._among(len(keys))}"
         with suppress(SourceError), transaction(self.rule.source) as session:
             for row in session.rows(query, [*chain(*keys)]):
                 holds = dict(zip(self.rule.when, map(bool, row[width + 1 :]), strict=True))
@@ -133,6 +135,11 @@ class Table:
             return 0
         unkeyed = " OR ".join(f"{each} IS NULL" for each in self.key)
         return int(session.rows(f"SELECT count(*) {self.where(now, f'({unkeyed})')}")[0][0])
+
+    def has_unique_key(self, session: Session) -> bool:
+        """Whether an index keeps it unique."""
+        indexed = columns.unique_keys(session, *self.rule.place)
+        return any(set(each) <= set(self.rule.key) for each in indexed)
 
     def require_repairable(self, session: Session) -> None:
         if columns.is_view(session, *self.rule.place):
@@ -169,10 +176,10 @@ class Table:
     def _select(self) -> str:
         return f"SELECT {', '.join(self.selected)}, {self.at}"
 
-    def _among(self, keys: Sequence[Key]) -> str:
+    def _among(self, count: int) -> str:
         if len(self.key) == 1:
-            return f"{self.key[0]} IN ({', '.join([self.mark] * len(keys))})"
-        return f"({' OR '.join([self.is_key] * len(keys))})"
+            return f"{self.key[0]} IN ({', '.join([self.mark] * count)})"
+        return f"({' OR '.join([self.is_key] * count)})"
 
     def _due(self, found: Sequence[Sequence[Any]], now: datetime) -> tuple[list[Row], int]:
         names, width, cutoff = self.rule.columns, len(self.key), now - self.rule.after

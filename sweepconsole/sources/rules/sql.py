@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 Dialect: TypeAlias = Literal["postgresql", "mysql", "sqlite"]
@@ -23,6 +24,7 @@ _SYNTAX = {
 }
 # Left open, one of these would turn the values after it into text, or let a value end it.
 _OPENING = re.compile(r"""['"`]|/\*|(?<!\w)\$\w*\$""")
+_OPERATORS = ("AND", "OR", "NOT", "IN")
 _VERBS = ("UPDATE", "INSERT", "DELETE")
 
 # What a web page or a word processor puts in place of a space or a quote.
@@ -75,6 +77,16 @@ class Sql:
     @property
     def names(self) -> list[str]:
         return [word.name for word in self.words if word.kind == "name"]
+
+    @property
+    def may_read(self) -> bool:
+        """Whether it has a subquery or calls a function, and so may read other rows."""
+        words = [word for word in self.words if word.text.strip()]
+        return any(
+            word.text.upper() in ("SELECT", "TABLE")
+            or (word.kind == "name" and after.text == "(" and word.text.upper() not in _OPERATORS)
+            for word, after in pairwise(words)
+        )
 
     def write(self, placeholder: Callable[[str], str], text: Callable[[str], str] = str) -> str:
         return "".join(

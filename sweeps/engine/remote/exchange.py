@@ -17,6 +17,8 @@ from sweeps.text.errors import describe
 
 LONGEST_QUEUE_SECONDS = 2.0
 
+_ENCODER = DjangoJSONEncoder()
+
 
 @dataclass(eq=False)
 class Exchange:
@@ -86,4 +88,4 @@ class Exchange:
 
 def as_json(value: Any) -> Any:
     """Round-trip through JSON, so that a step sees the same value whether or not it was stored."""
-    return json.loads(json.dumps(value, cls=DjangoJSONEncoder))
+    return json.loads(_ENCODER.encode(value))

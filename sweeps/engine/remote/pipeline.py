@@ -29,6 +29,7 @@ SETTLE_WITHIN_SECONDS = 3.0  # While its lane has more to do.
 POLL_SECONDS = 0.1
 # A loop's transaction holds its locks for as long as the loop takes, so it gets fewer records.
 MOST_TOGETHER, MOST_IN_A_LOOP = 200, 16
+MOST_EASY = 500  # Of calls that are easily looked up, as all of them have to be after a crash.
 
 
 class Lanes(Protocol):
@@ -53,7 +54,8 @@ class Pipeline:
         self.pool = pool
         self.lanes = lanes
         self.watchdog = watchdog
-        self.batch_size = MOST_TOGETHER if job.pass_.is_set_based else MOST_IN_A_LOOP
+        together = MOST_EASY if job.pass_.service.is_easily_looked_up else MOST_TOGETHER
+        self.batch_size = together if job.pass_.is_set_based else MOST_IN_A_LOOP
         self.answered: dict[LaneId, list[Exchange]] = {}
         self.settle_at: dict[LaneId, float] = {}
         self.impatient: set[LaneId] = set()  # They have had their one long wait for a lock.

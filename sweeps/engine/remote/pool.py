@@ -24,7 +24,7 @@ from sweeps.outcomes import Unavailable
 MOST_THREADS = 256  # Over all connections. Each holds a socket, and a process may open about 1,000.
 LINGER_SECONDS = 0.01  # After one answer, wait this long for others to store with it.
 BATCH_SECONDS = 0.25  # Calls that are easily looked up get this long to end, to be stored together.
-LOOKUP_SECONDS, MOST_ROUNDS = 0.8, 16  # Prepare as many lookups as take this long.
+LOOKUP_SECONDS = 0.8  # Prepare as many lookups as take this long.
 MOST_STORED_ROUNDS = 8  # Of calls that are stored, if as many other connections are in use.
 
 Limits = Mapping[int | None, tuple[int | None, int | None]]  # Concurrency and rate, by connection.
@@ -44,6 +44,7 @@ class Pool:
         self.out = self.threads = 0
         self.held = 0  # Submitted, and neither collected nor withdrawn.
         self.mutex = threading.Lock()
+        self.emptied = threading.Condition(self.mutex)  # No call is out any more.
         self.to_send: SimpleQueue[Exchange | None] = SimpleQueue()
         self.returned: SimpleQueue[Exchange] = SimpleQueue()
 
@@ -96,7 +97,7 @@ class Pool:
                 return 0
             if share.is_slow or not (share.is_answering and channel.prepares_ahead):
                 return max(min(self._allowance(share), max(channel.width - channel.out, 1)), 0)
-        rounds = int(min(LOOKUP_SECONDS / max(share.seconds, 0.001), MOST_ROUNDS))
+        rounds = int(LOOKUP_SECONDS / max(share.seconds, 0.001))
         at_once = 1 if share.most == 1 else channel.width
         if not (share.was_lookup or self.job.pass_.service.is_easily_looked_up):
             # A batch is one lane's, so many narrow connections would otherwise make tiny ones.
@@ -149,14 +150,13 @@ class Pool:
         if self.is_inline and self.out and (only := self.to_send.get()):
             with connection.execute_wrapper(_forbid_queries):
                 self._send(only)
-        until = time.monotonic() + BATCH_SECONDS * self.job.pass_.service.is_easily_looked_up
-        while self.out and time.monotonic() < until:
-            time.sleep(LINGER_SECONDS / 4)
+        if self.job.pass_.service.is_easily_looked_up:
+            self._wait_for_all(BATCH_SECONDS)
         ended = []
         with suppress(Empty):
             if wait and self.returned.empty():
                 ended.append(self.returned.get(timeout=wait))
-                time.sleep(LINGER_SECONDS if self.out else 0)
+                self._wait_for_all(LINGER_SECONDS)
             while True:
                 ended.append(self.returned.get_nowait())
         self.held -= len(ended)
@@ -166,6 +166,10 @@ class Pool:
         for _ in range(self.threads):
             self.to_send.put(None)
         self.threads = 0
+
+    def _wait_for_all(self, seconds: float) -> None:
+        with self.emptied:
+            self.emptied.wait_for(lambda: not self.out, seconds)
 
     def _allowance(self, share: Share) -> int:
         """How many more calls the lane may have out, if threads are free."""
@@ -217,6 +221,8 @@ class Pool:
             share.channel.out -= 1
             self.returned.put(exchange)
             self._deal()
+            if not self.out:
+                self.emptied.notify()
 
 
 def _forbid_queries(*_: Any) -> NoReturn:

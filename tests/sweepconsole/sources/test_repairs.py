@@ -15,6 +15,7 @@ from tests.support.product import act, in_thread, serve, tune
 from tests.support.records.tickets import open_exceptions
 from tests.support.shops import APPROVING, PASSWORD, PRIVATE, RELEASE, RELEASING, ago, found
 
+ORDERING = "INSERT INTO orders (id) VALUES (1)"
 KILLED_AFTER_THE_COMMIT = """
 import os, signal, sys
 from sweepconsole.cli import main
@@ -135,20 +136,30 @@ def test_a_row_that_the_application_holds_waits_and_then_its_change_wins(server_
     assert (shop.ids("paid"), shop.released, open_exceptions()) == ([1], 1, [])
 
 
+@pytest.mark.parametrize(
+    ("condition", "change"),
+    [
+        ("quantity IN (1, 2)", "UPDATE holds SET quantity = 3"),
+        ("NOT EXISTS (SELECT 1 FROM orders WHERE orders.id = holds.id)", ORDERING),
+        ("orders_of(id) = 0", ORDERING),
+    ],
+)
 def test_what_the_application_commits_while_a_repair_waits_for_the_row_is_seen(
-    server_shop, monkeypatch
+    server_shop, monkeypatch, condition, change
 ):
-    """The application changes another table, which only a fresh test of the whole rule sees."""
+    """A change to another table is seen only by a test that begins after the wait."""
     shop = server_shop
     shop.hold(1)
-    unordered = {"No order": "NOT EXISTS (SELECT 1 FROM orders WHERE orders.id = holds.id)"}
-    shop.use(holds=RELEASING | {"when": RELEASING["when"] | unordered})
-    shop.sql("BEGIN"), shop.sql("SELECT 1 FROM holds WHERE id = 1 FOR UPDATE"), shop.order(1)
+    kind = "STABLE" if shop.kind == "postgresql" else "READS SQL DATA"
+    counting = "RETURN (SELECT count(*) FROM orders WHERE id = n)"
+    shop.sql(f"CREATE FUNCTION orders_of(n int) RETURNS int {kind} {counting}")
+    shop.use(holds=RELEASING | {"when": RELEASING["when"] | {"It": condition}})
+    shop.sql("BEGIN"), shop.sql("SELECT 1 FROM holds WHERE id = 1 FOR UPDATE"), shop.sql(change)
     monkeypatch.setattr(sessions, "LOCK_WAIT_MS", 10_000)
     run, commit = sessions.Session.run, threading.Timer(0.15, shop.sql, ["COMMIT"])
 
     def commit_during_the_lock(session, statement, values=()):
-        if "LIMIT 2 FOR UPDATE" in statement:
+        if "FOR UPDATE" in statement:
             commit.start()
         return run(session, statement, values)
 
@@ -156,7 +167,32 @@ def test_what_the_application_commits_while_a_repair_waits_for_the_row_is_seen(
     shop.sweep()
     commit.join()
     assert (shop.ids("held"), shop.released) == ([1], 0)
-    assert Finding.objects.get().conditions["No order"] is False
+    assert Finding.objects.get().conditions["It"] is False
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_a_connection_that_the_server_closed_between_runs_delays_no_repair(shop, travel):
+    shop.hold(1)
+    shop.use(holds=RELEASING)
+    shop.sweep()
+    ours = "application_name = 'sweepconsole' AND datname = current_database()"
+    assert shop.sql(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {ours}")
+    shop.hold(2)
+    travel(minutes=1)
+    assert (shop.sweep()["repair_holds"].done, shop.released) == (1, 2)
+
+
+def test_a_row_that_shares_a_findings_key_is_not_changed_with_it(any_shop):
+    shop = any_shop
+    shop.hold(1, 2)
+    shop.sql("UPDATE holds SET status = 'paid' WHERE id = 2")
+    by_sku = repairing("UPDATE holds SET status = 'released' WHERE sku = :sku", max_rows=2)
+    shop.use(holds=by_sku | {"key": "sku"})
+    shop.sweep()
+    assert (shop.ids("held"), shop.ids("paid")) == ([1], [2])
+    assert "More than one row has this key" in open_exceptions()[0].message
 
 
 def test_the_application_and_the_repairs_race_and_each_hold_ends_once(server_shop, monkeypatch):
