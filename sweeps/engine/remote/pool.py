@@ -213,6 +213,7 @@ class Pool:
         with self.mutex:
             share.out.remove(exchange)
             if exchange.has_asked:
+                share.channel.is_warm.set()
                 share.seconds = time.monotonic() - exchange.started_at
                 share.was_lookup = exchange.operation is None
                 share.is_answering = not isinstance(exchange.error, Unavailable)

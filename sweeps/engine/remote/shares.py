@@ -26,10 +26,16 @@ class Channel:
         self.spacing = 1 / rate if rate else 0
         self.next_at = float("-inf")
         self.pacing = threading.Lock()
+        self.has_begun, self.is_warm = False, threading.Event()  # A call has begun, and has ended.
 
     def wait_for_turn(self) -> None:
         if self.spacing:
             with self.pacing:
+                # The first call loads the certificates. Those that waited for that with it would
+                # all arrive together.
+                if self.has_begun and not self.is_warm.wait(SLOW_SECONDS):
+                    self.is_warm.set()
+                self.has_begun = True
                 time.sleep(max(self.next_at - time.monotonic(), 0))
                 # Counted from now, so that calls which were held up do not all start together.
                 self.next_at = time.monotonic() + self.spacing

@@ -12,6 +12,7 @@ import pytest
 from sweeps import Service, Unavailable
 from sweeps.engine.breaker import PROBES, STRIKES, Breakers
 from sweeps.engine.job import Pick
+from sweeps.engine.remote import shares
 from sweeps.models import Operation, RunLock, SweepException
 from sweeps.problems import Problem
 from tests.lab.models import Ticket
@@ -86,6 +87,13 @@ def test_calls_start_no_faster_than_the_rate(line):
     tune("lab.charge", rate=10)
     assert line.declare()()["done"] == 6
     assert all(start - began >= n / 10 for n, start in enumerate(starts))
+
+
+def test_under_a_rate_no_calls_gather_behind_a_first_that_is_slow_to_start(line, monkeypatch):
+    monkeypatch.setattr(shares, "SLOW_SECONDS", 30)
+    tickets(1, "a", "acme"), tickets(1, "b", "bolt")
+    tune("lab.charge", rate=100)
+    assert (line.declare()()["done"], line.most) == (2, 1)
 
 
 def test_records_with_one_parent_never_have_calls_out_together(line):
