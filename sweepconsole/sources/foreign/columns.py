@@ -88,7 +88,8 @@ def unique_keys(session: Session, schema: str | None, table: str) -> list[list[s
         found: list[Any] = [inspector.get_pk_constraint(table, schema)["constrained_columns"]]
         found += [each["column_names"] for each in inspector.get_unique_constraints(table, schema)]
         for index in inspector.get_indexes(table, schema):
-            is_partial = any(name.endswith("_where") for name in index.get("dialect_options", ()))
+            options = index.get("dialect_options", ())  # A failed build leaves an invalid index.
+            is_partial = any(name.endswith(("_where", "_invalid")) for name in options)
             found += [index["column_names"]] if index["unique"] and not is_partial else []
     return [each for each in found if each and all(each)]
 

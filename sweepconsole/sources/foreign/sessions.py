@@ -9,11 +9,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from decimal import Decimal
 from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 import psycopg
+from psycopg.adapt import AdaptersMap, Dumper
 from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, create_engine, make_url
 
 from sweepconsole.sources.foreign import errors
@@ -28,6 +30,9 @@ LOCK_WAIT_MS = 500
 WRITER_SECONDS = 5  # An older connection is replaced, since the server may have closed it.
 SQLITE_WAIT_SECONDS = 2  # Its lock covers the whole file, so waiting is usual.
 
+# psycopg pastes a quoted value in. Parentheses keep a negative number one term, as in `:n::text`.
+_MARKS = {"postgresql": "(%s)", "mysql": "%s", "sqlite": "?"}
+
 Query = tuple[str, Sequence[Any]]  # A statement and its values.
 
 
@@ -40,8 +45,7 @@ class Session:
         self.cursor: Any = connection.connection.cursor()
         self.is_sqlite = source.dialect == "sqlite"
         self.beginning: list[str] = []  # Statements to send along with the next.
-        # The other two drivers quote a value themselves. Parentheses keep it one term, like a "?".
-        self.mark = "?" if self.is_sqlite else "(%s)"
+        self.mark = _MARKS[source.dialect]
 
     def quote(self, *names: str | None) -> str:
         quote = self.connection.dialect.identifier_preparer.quote_identifier
@@ -52,8 +56,7 @@ class Session:
         percent = "%" if self.is_sqlite else "%%"
         return sql.write(lambda name: self.mark, lambda text: text.replace("%", percent))
 
-    def run(self, statement: str, values: Sequence[Any] = ()) -> int:
-        """Returns the number of rows that it changed."""
+    def run(self, statement: str, values: Sequence[Any] = ()) -> None:
         if self.is_sqlite:
             deadline = time.monotonic() + self.source.timeout.total_seconds()
             self.driver.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
@@ -61,7 +64,6 @@ class Session:
         self.cursor.execute("; ".join([*beginning, statement]), tuple(values))
         for _ in beginning:
             self.cursor.nextset()
-        return int(self.cursor.rowcount)
 
     def rows(self, query: str, values: Sequence[Any] = ()) -> Sequence[Sequence[Any]]:
         self.run(query, values)
@@ -76,9 +78,11 @@ class Session:
         if self.source.dialect == "postgresql":
             statements, values = zip(*queries, strict=True)
             self.run("; ".join(statements), [*chain(*values)])
-            yield self.cursor
-            while self.cursor.nextset():
-                yield self.cursor
+            has_result = True
+            while has_result:
+                if self.cursor.statusmessage:  # Otherwise it is from a table's own CREATE RULE.
+                    yield self.cursor
+                has_result = self.cursor.nextset()
         else:
             for each in queries:
                 self.run(*each)
@@ -138,6 +142,12 @@ class Session:
             self.connection.close()
 
 
+def count_changed(cursor: Any) -> int:
+    """psycopg's `rowcount` would count what a table's own CREATE RULE selects, if it has one."""
+    is_psycopg = isinstance(cursor, psycopg.Cursor)
+    return int(cursor.pgresult.command_tuples if is_psycopg else cursor.rowcount)
+
+
 @contextmanager
 def transaction(source: Source, *, writes: bool = False) -> Iterator[Session]:
     """Rolls back unless the block commits. Raises only `SourceError` and `Unavailable`."""
@@ -193,9 +203,19 @@ def _engine(source: Source, writes: bool, pid: int) -> Engine:
         options |= {"cursor_factory": psycopg.ClientCursor, "prepare_threshold": None}
         options |= {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
         options |= {"client_encoding": url.query.get("client_encoding", "utf8")}
-        options |= {"application_name": "sweepconsole"}
+        options |= {"application_name": "sweepconsole", "context": AdaptersMap(psycopg.adapters)}
+        options["context"].register_dumper(Decimal, _NumericDumper)
     pool = {"pool_size": 4, "max_overflow": -1, "pool_recycle": WRITER_SECONDS if writes else -1}
     return make(url.set(drivername=driver), connect_args=options, **pool)
+
+
+class _NumericDumper(Dumper):
+    """Writes `'10'::numeric`. psycopg's own writes `10`, which would be divided as an integer."""
+
+    oid = psycopg.adapters.types["numeric"].oid
+
+    def dump(self, obj: Decimal) -> bytes:
+        return str(obj).encode()
 
 
 def _open_sqlite(source: Source, url: URL, writes: bool) -> sqlite3.Connection:

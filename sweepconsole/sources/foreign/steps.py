@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sweepconsole.sources.foreign.sessions import Query, Session
+from sweepconsole.sources.foreign.sessions import Query, Session, count_changed
 from sweepconsole.sources.foreign.tables import Row
 from sweepconsole.sources.rules import values
 from sweepconsole.sources.rules.sql import Sql, Statement
@@ -71,7 +71,7 @@ def old_values(steps: list[Step], results: Iterator[Any], most: int) -> dict[str
         for found in next(results).fetchall() if step.reading else ():
             for label, value in zip(step.labels, found, strict=True):
                 old[label].append(values.readable(value))
-        if (changed := next(results).rowcount) > most:
+        if (changed := count_changed(next(results))) > most:
             raise Refused(
                 f"Statement {number} would change {counted(changed, 'row')}, and "
                 f"`repair.max_rows` allows {most}, so nothing was changed."

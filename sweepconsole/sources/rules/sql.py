@@ -25,6 +25,7 @@ _SYNTAX = {
 # Left open, one of these would turn the values after it into text, or let a value end it.
 _OPENING = re.compile(r"""['"`]|/\*|(?<!\w)\$\w*\$""")
 _OPERATORS = ("AND", "OR", "NOT", "IN")
+_TAKES_JSON_PATH = re.compile("#|jsonb_(set|insert)", re.IGNORECASE)  # Which is written '{name}'.
 _VERBS = ("UPDATE", "INSERT", "DELETE")
 
 # What a web page or a word processor puts in place of a space or a quote.
@@ -131,16 +132,17 @@ class Statement:
         if self.ignores_the_row and not self.sql.split("WHERE")[1]:
             raise ValueError("Add a WHERE, or each repair would lock the whole table")
         require_listed((f":{name}" for name in self.sql.placeholders), columns)
+        has_paths = any(_TAKES_JSON_PATH.match(word.text) for word in self.sql.words)
         for word in self.sql.words:  # Such a statement would match no row, and nothing would fail.
             quoted = re.fullmatch(r"""['"]%?[:{](\w+)}?%?['"]""", word.text)
-            if quoted and quoted[1] in columns:
+            if quoted and quoted[1] in columns and not (has_paths and word.text[1] == "{"):
                 raise ValueError(f"{word.text} is plain text. Write :{quoted[1]}, with no quotes")
 
     @property
     def ignores_the_row(self) -> bool:
         """Whether it would update or delete the same rows for every finding."""
-        choosing = self.target.placeholders + self.sql.split("FROM", "WHERE")[1].placeholders
-        return self.verb != "INSERT" and not choosing
+        choosing = self.sql.split("SET")[0], self.sql.split("FROM", "WHERE")[1]
+        return self.verb != "INSERT" and not any(each.placeholders for each in choosing)
 
     @property
     def verb(self) -> str:

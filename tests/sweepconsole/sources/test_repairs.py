@@ -3,6 +3,7 @@
 import sys
 import threading
 
+import psycopg
 import pytest
 from django.apps import apps
 
@@ -110,6 +111,32 @@ def test_the_old_values_of_a_joined_update_are_kept(any_shop):
 @pytest.mark.sqlite
 @pytest.mark.slow
 @pytest.mark.parametrize("shop", ["mysql"], indirect=True)
+def test_a_value_may_stand_in_a_join_or_a_limit(shop):
+    shop.hold(1)
+    joined = "UPDATE stock s JOIN holds h ON (h.sku = s.sku AND h.id = :id) SET s.reserved = 999"
+    shop.use(holds=repairing(joined, f"{RELEASE[0]} LIMIT :quantity"))
+    shop.sweep()
+    assert (shop.ids("released"), shop.released) == ([1], 1)
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
+def test_the_rows_that_a_tables_own_rules_select_are_neither_kept_nor_counted(shop):
+    shop.hold(1), shop.hold(2, 3, sku="DRIFTED")
+    for name in ("first", "second"):
+        shop.sql(f"CREATE RULE {name} AS ON UPDATE TO holds DO ALSO SELECT NEW.email LIMIT 1")
+    shop.use(holds=repairing("UPDATE holds SET status = 'released' WHERE sku = :sku", RELEASE[1]))
+    shop.sql("UPDATE stock SET reserved = 1000")
+    shop.sweep()
+    assert repaired()["1"]["old"] == {"holds.status": "held", "stock.reserved": "1000"}
+    assert ["would change 2 rows" in each.message for each in open_exceptions()] == [True, True]
+    assert (shop.ids("held"), PRIVATE in everything_stored()) == ([2, 3], False)
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize("shop", ["mysql"], indirect=True)
 def test_a_table_that_cannot_roll_back_is_never_written(shop):
     shop.hold(1)
     shop.sql("ALTER TABLE stock ENGINE = MyISAM")
@@ -188,6 +215,9 @@ def test_a_row_that_shares_a_findings_key_is_not_changed_with_it(any_shop):
     shop = any_shop
     shop.hold(1, 2)
     shop.sql("UPDATE holds SET status = 'paid' WHERE id = 2")
+    if shop.kind == "postgresql":  # It leaves an index behind that is marked as unique.
+        with pytest.raises(psycopg.errors.UniqueViolation):
+            shop.sql("CREATE UNIQUE INDEX CONCURRENTLY ON holds (sku)")
     by_sku = repairing("UPDATE holds SET status = 'released' WHERE sku = :sku", max_rows=2)
     shop.use(holds=by_sku | {"key": "sku"})
     shop.sweep()

@@ -132,6 +132,15 @@ def test_a_file_as_people_save_it_is_read_or_refused_by_name(shop):
     assert "absent.toml: It cannot be read" in manage("check_rules").error
 
 
+def test_a_json_path_may_have_the_name_of_a_column(shop):
+    paths = sql(
+        "UPDATE holds SET data = jsonb_set(data, '{sku}', 'null') WHERE id = :id",
+        "DELETE FROM jobs WHERE data #>> '{sku}' = :sku",
+    )
+    shop.write({"url": "postgres://127.0.0.1/shop", "write_url": None}, holds=HOLDS | paths)
+    assert list(loading.load(shop.path).rules) == ["shop.holds"]
+
+
 def test_a_source_cannot_share_the_outages_of_one_of_our_services(shop):
     names = {each.service.name for each in all_passes() if each.service and each.service.name}
     assert "email" in names

@@ -258,6 +258,17 @@ def test_a_rows_values_are_never_read_as_sql(any_shop):
     assert [*map(tuple, copies)] == [(note, 10 + pk) for pk, note in enumerate(notes, 1)]
 
 
+def test_a_decimal_with_no_fraction_is_not_divided_as_an_integer(server_shop):
+    shop = server_shop
+    shop.sql("CREATE TABLE fees (id int PRIMARY KEY, total numeric(10), share numeric(10, 2))")
+    shop.sql("INSERT INTO fees VALUES (1, 10, NULL), (2, -10, NULL)")
+    repair = {"sql": "UPDATE fees SET share = :total / 4 WHERE id = :id"}
+    rule = {"table": "fees", "key": "id", "when": {"Unshared": "share IS NULL"}, "show": "total"}
+    shop.use(fees=rule | {"repair": repair, "mode": "automatic"})
+    shop.sweep()
+    assert shop.sql("SELECT share FROM fees ORDER BY id") == [(2.5,), (-2.5,)]
+
+
 @pytest.mark.sqlite
 @pytest.mark.slow
 @pytest.mark.parametrize("shop", ["postgresql"], indirect=True)
