@@ -71,14 +71,16 @@ def test_more_records_do_not_read_the_rows_of_others_again(lab, kind, monkeypatc
     assert read_for_18_more_records(lab) < OTHERS
 
 
-@pytest.mark.parametrize("in_bulk", [False, True])
-def test_a_burst_of_exceptions_after_a_quiet_time_is_not_read_once_for_each_record(lab, in_bulk):
+@pytest.mark.parametrize(("in_bulk", "past"), [(False, "i"), (True, "i"), (True, "mod(i, 3)")])
+def test_a_burst_of_exceptions_after_a_quiet_time_is_not_read_for_each_record(lab, in_bulk, past):
+    """The quiet time's exceptions were about many records, or about the same three."""
     lab.watch(OPEN, kind="stuck", in_bulk=in_bulk)(tell)
     home = WorkspaceFactory(slug="idle", observing=True)
     cause = Cause.objects.create(workspace=home, first_seen_at=NOW, last_seen_at=NOW)
     theirs = {"workspace": home.pk, "cause": cause.pk, "pass_name": lab.passes[0].full_name}
     stuck = {"kind": "stuck", "record_type": "lab.ticket", "opened_at": NOW, "last_seen_at": NOW}
-    fill(SweepException, OTHERS, record_id=Sql("md5(i::text)"), closed_at=NOW, **theirs, **stuck)
+    earlier = Sql(f"md5({past}::text)")
+    fill(SweepException, OTHERS, record_id=earlier, closed_at=NOW, **theirs, **stuck)
     tables.analyze(*TABLES)
     fill(SweepException, OTHERS, record_id=Sql("md5(i::text)"), **theirs, **stuck)
     assert read_for_18_more_records(lab) < OTHERS
