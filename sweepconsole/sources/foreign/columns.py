@@ -44,6 +44,7 @@ class Column:
     kind: Kind
     is_nullable: bool
     sorts_by_number: bool = False  # MySQL sorts an ENUM or a SET that way, but compares it as text.
+    is_inexact: bool = False  # A value that was read from it need not equal the stored one.
 
 
 def of(session: Session, schema: str | None, table: str) -> dict[str, Column]:
@@ -127,7 +128,10 @@ def _from_mysql(session: Session, schema: str | None, table: str) -> dict[str, C
     )
     return {
         name: Column(
-            _MYSQL_KINDS.get(type_, Kind.OTHER), nullable == "YES", type_ in ("enum", "set")
+            _MYSQL_KINDS.get(type_, Kind.OTHER),
+            nullable == "YES",
+            sorts_by_number=type_ in ("enum", "set"),
+            is_inexact=type_ in ("float", "bit"),
         )
         for name, type_, nullable in rows
     }
@@ -139,11 +143,15 @@ def _reflected(session: Session, schema: str | None, table: str) -> dict[str, Co
             found = inspect(session.connection).get_columns(table, schema)
     except exc.NoSuchTableError:
         return {}
-    return {each["name"]: Column(_kind(each["type"]), each["nullable"]) for each in found}
+    described = {}
+    for each in found:
+        type_ = getattr(each["type"], "data_type", each["type"])  # What a domain is based on.
+        is_inexact = isinstance(type_, types.REAL) and not session.is_sqlite
+        described[each["name"]] = Column(_kind(type_), each["nullable"], is_inexact=is_inexact)
+    return described
 
 
 def _kind(type_: Any) -> Kind:
-    type_ = getattr(type_, "data_type", type_)  # What a PostgreSQL domain is based on.
     if isinstance(type_, types.DateTime) and type_.timezone:
         return Kind.MOMENT
     return next((kind for classes, kind in _KINDS if isinstance(type_, classes)), Kind.OTHER)

@@ -53,6 +53,8 @@ class Table:
         self.columns = columns.of(session, *rule.place)
         if missing := [name for name in rule.columns if name not in self.columns]:
             raise SourceError(" ".join(unknown("column", name, self.columns) for name in missing))
+        if inexact := [name for name in rule.key if self.columns[name].is_inexact]:
+            raise SourceError(f"A row cannot be found again by {inexact[0]!r}. Choose another key.")
         self.name, self.mark = session.quote(*rule.place), session.mark
         quoted = {name: session.quote(rule.place[1], name) for name in rule.columns}
         self.key = [quoted[name] for name in rule.key]

@@ -211,14 +211,15 @@ def test_a_connection_that_the_server_closed_between_runs_delays_no_repair(shop,
     assert (shop.sweep()["repair_holds"].done, shop.released) == (1, 2)
 
 
-def test_a_row_that_shares_a_findings_key_is_not_changed_with_it(any_shop):
+@pytest.mark.parametrize("most", [1, 2])
+def test_a_row_that_shares_a_findings_key_is_not_changed_with_it(any_shop, most):
     shop = any_shop
     shop.hold(1, 2)
     shop.sql("UPDATE holds SET status = 'paid' WHERE id = 2")
     if shop.kind == "postgresql":  # It leaves an index behind that is marked as unique.
         with pytest.raises(psycopg.errors.UniqueViolation):
             shop.sql("CREATE UNIQUE INDEX CONCURRENTLY ON holds (sku)")
-    by_sku = repairing("UPDATE holds SET status = 'released' WHERE sku = :sku", max_rows=2)
+    by_sku = repairing("UPDATE holds SET status = 'released' WHERE sku = :sku", max_rows=most)
     shop.use(holds=by_sku | {"key": "sku"})
     shop.sweep()
     assert (shop.ids("held"), shop.ids("paid")) == ([1], [2])

@@ -78,6 +78,14 @@ def test_a_key_that_is_an_enum_is_paged_without_losing_rows(server_shop):
     assert len(found()) == 6
 
 
+def test_a_key_that_would_not_find_its_row_again_is_refused(server_shop):
+    shop = server_shop
+    shop.sql("CREATE TABLE sizes (width float(24) PRIMARY KEY, n int)")
+    shop.sql("INSERT INTO sizes VALUES (1.1, 1)")
+    shop.use(sizes={"table": "sizes", "key": "width", "when": {"Any": "n > 0"}})
+    assert "cannot be found again by 'width'" in shop.sweep()["report_sizes"].note
+
+
 def test_uuid_and_binary_keys_survive_being_stored(any_shop):
     shop = any_shop
     is_uuid = shop.kind == "postgresql"
