@@ -35,8 +35,12 @@ class Repairer:
         self.locking = f"SELECT 1 FROM {table.name} WHERE {table.is_key} LIMIT 2{lock}"
         self.testing = table.meeting_conditions(1)
         # A statement that waits for a lock then sees the locked row afresh, but no other row.
-        is_alone = not any(each.may_read for each in rule.conditions)
-        is_alone = is_alone and self.most == 1 and table.has_unique_key(session)
+        is_alone = (
+            rule.statements
+            and self.most == 1
+            and not any(each.may_read for each in rule.conditions)
+            and table.has_unique_key(session)
+        )
         self.opening = [self.testing + lock] if is_alone else [self.locking, self.testing]
         self.steps = [steps.prepare(each, session, self.most) for each in rule.statements]
         self.can_roll_back = False  # Until the user of `write_url` has seen that it can.
